@@ -1,0 +1,1 @@
+"""Models, errors and pure rules. No I/O."""
