@@ -1,0 +1,1 @@
+"""Add the Backchannel feedback channel to an MCP server, or report from any Python code."""
