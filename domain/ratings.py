@@ -1,0 +1,112 @@
+"""What the ERC-8004 registries record, as sync and import hand it to the database."""
+
+from dataclasses import dataclass
+from typing import Any
+
+# Tags whose values are quantities in some unit, whatever their size.
+MEASURE_TAGS = frozenset(
+    {"reachable", "ownerVerified", "responseTime", "blocktimeFreshness", "revenues", "tradingYield"}
+)
+
+# A tag is a flag once this many clients have used it, and this share of them only ever with 0 or 1.
+FLAG_MIN_CLIENTS = 5
+FLAG_MIN_PERCENT = 95
+
+OFF_CHAIN = 0
+MAX_AGENT_ID = 2**256 - 1
+MAX_VALUE = 10**38
+MAX_DECIMALS = 18
+MAX_BIGINT = 2**63 - 1
+# Two tags and a client's name must fit in one index entry, at four bytes a character.
+MAX_TAG_LENGTH = 200
+MAX_CLIENT_LENGTH = 200
+
+
+def address_key(address: str) -> str:
+    """The one spelling under which an address or a hash is stored."""
+    return address.strip().lower()
+
+
+def exact_value(value: int, decimals: int) -> str:
+    """A fixed-point value as text, with every digit: 9977 with 2 decimals is `99.77`."""
+    whole, fraction = divmod(abs(value), 10**decimals)
+    digits = f"{whole}.{fraction:0{decimals}d}" if decimals else str(whole)
+    return f"-{digits}" if value < 0 else digits
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    """One fact about an agent. Times are Unix seconds, and 0 stands for an unknown time or position."""
+
+    agent_id: int
+    timestamp: int = 0
+    block_number: int = 0
+    log_index: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rating(Record):
+    client: str
+    feedback_index: int
+    value: int
+    value_decimals: int = 0
+    tag1: str = ""
+    tag2: str = ""
+    endpoint: str | None = None
+    file_uri: str | None = None
+    file_hash: str | None = None
+
+    @property
+    def score(self) -> float | None:
+        """The value, when it lies in 0..100. Its tag or a revocation may still keep it out of statistics."""
+        unit: int = 10**self.value_decimals
+        return self.value / unit if 0 <= self.value <= 100 * unit else None
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether the value is anything but the 0 or 1 of a flag."""
+        return self.value not in (0, 10**self.value_decimals)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Revocation(Record):
+    client: str
+    feedback_index: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentEvent(Record):
+    """A registration, a transfer or a new URI. What is `None` stays as it was."""
+
+    is_registration: bool = False
+    owner: str | None = None
+    token_uri: str | None = None
+    profile: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ValidationEvent(Record):
+    contract: str
+    request_hash: str
+    validator: str
+    uri: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ValidationRequest(ValidationEvent):
+    pass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ValidationResponse(ValidationEvent):
+    score: int
+    response_hash: str | None = None
+    tag: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A block that sync has read up to. Another hash at its height means that the chain was reorganised."""
+
+    block_number: int
+    block_hash: str
