@@ -1,0 +1,33 @@
+"""What `get_diagnostics` asks and answers."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from domain.feedback import Feedback, Severity, Status
+from domain.inputs import Input, Many, Time
+
+
+class DiagnosticsRequest(Input):
+    include_feedback: bool = Field(False, description="Add known issues and, where the key allows, recent reports.")
+    feedback_since: Time | None = Field(None, description="Only what was reported at or after this time.")
+    feedback_severity: Severity | None = Field(None, description="Only this severity or a higher one.")
+    feedback_status: Many[Status] | None = Field(None, description="Only these statuses.")
+    known_issues_only: bool = Field(False, description="Leave out recent reports, whatever the key allows.")
+
+
+class RecentFeedback(BaseModel):
+    items: list[Feedback]
+    total: int
+
+
+def _is_absent(value: object) -> bool:
+    return value is None
+
+
+class Diagnostics(BaseModel):
+    service: str = "backchannel"
+    version: str
+    status: Literal["ok", "degraded"]
+    database: Literal["ok", "unavailable"]
+    recent_feedback: RecentFeedback | None = Field(None, exclude_if=_is_absent)

@@ -1,0 +1,85 @@
+"""The errors that callers may see. Each door gives them its own form."""
+
+import logging
+from typing import ClassVar
+
+logger = logging.getLogger("backchannel")
+
+
+class BackchannelError(Exception):
+    code: ClassVar[str]
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.field = field
+
+
+class RetryLater(BackchannelError):
+    def __init__(self, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class InvalidInput(BackchannelError):
+    code = "INVALID_INPUT"
+
+
+class Unauthenticated(BackchannelError):
+    code = "UNAUTHENTICATED"
+
+
+class PaymentRequired(BackchannelError):
+    code = "PAYMENT_REQUIRED"
+
+
+class Forbidden(BackchannelError):
+    code = "FORBIDDEN"
+
+
+class NotFound(BackchannelError):
+    code = "NOT_FOUND"
+
+
+class TooLarge(BackchannelError):
+    code = "TOO_LARGE"
+
+
+class RateLimited(RetryLater):
+    code = "RATE_LIMITED"
+
+
+class Unavailable(RetryLater):
+    code = "UNAVAILABLE"
+
+
+class CursorExpired(BackchannelError):
+    code = "CURSOR_EXPIRED"
+
+
+class InvalidAgentId(BackchannelError):
+    code = "INVALID_AGENT_ID"
+
+
+class InvalidPeriod(BackchannelError):
+    code = "INVALID_PERIOD"
+
+
+class InsufficientData(BackchannelError):
+    code = "INSUFFICIENT_DATA"
+
+
+class LlmError(BackchannelError):
+    code = "LLM_ERROR"
+
+
+class Internal(BackchannelError):
+    code = "INTERNAL"
+
+
+def public_error(error: BaseException) -> BackchannelError:
+    """What a caller may be told. The details of anything unexpected go to the log only."""
+    if isinstance(error, BackchannelError):
+        return error
+    logger.error("unexpected error", exc_info=error)
+    return Internal("Something went wrong on the server.")

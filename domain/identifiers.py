@@ -1,0 +1,24 @@
+import os
+import time
+from uuid import UUID, uuid5
+
+# Stored data depends on this value: it must never change.
+_FOREIGN_IDS = UUID("6b0f5c0e-53b4-4f0b-9a4e-1d7c2f8a9b31")
+
+
+def new_id() -> UUID:
+    """A version 7 UUID. It leads with the time, so new rows land together in an index."""
+    raw = bytearray((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10))
+    raw[6] = raw[6] & 0x0F | 0x70
+    raw[8] = raw[8] & 0x3F | 0x80
+    return UUID(bytes=bytes(raw))
+
+
+def as_uuid(given: str | UUID) -> UUID:
+    """The UUID for any id. One of another shape always maps to the same UUID, so imports keep their old ids."""
+    if isinstance(given, UUID):
+        return given
+    try:
+        return UUID(given.strip())
+    except ValueError:
+        return uuid5(_FOREIGN_IDS, given.strip().encode(errors="replace").decode())

@@ -1,0 +1,16 @@
+from dataclasses import dataclass
+
+VERSION = "0.1.0"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """The operator's choices that resolvers and doors act on."""
+
+    public_url: str = ""
+    visitor_projects: frozenset[str] = frozenset()
+    # Requests a minute for each key; 0 for no limit.
+    rate_limit: int = 0
+    redact: bool = True
+    ask_first: bool = False
+    retention_days: int | None = None
