@@ -1,0 +1,110 @@
+"""`Backchannel`: the one line that an MCP server's owner adds."""
+
+import inspect
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from backchannel_client.channel import Channel
+from backchannel_client.notices import logger
+from backchannel_client.sender import sender_for
+from backchannel_client.service import Service
+from backchannel_client.tools import Fields
+
+if TYPE_CHECKING:
+    from mcp.server.extension import Extension
+
+    from backchannel_client.mcp2 import ChannelMiddleware
+else:
+    try:
+        from mcp.server.extension import Extension
+    except ImportError:
+        Extension = object
+
+Host = TypeVar("Host")
+
+
+class Backchannel(Extension):
+    """Adds `submit_feedback`, `get_diagnostics` and their instructions, and reports the server's failing tool calls.
+
+    On mcp 2: `MCPServer(..., extensions=[Backchannel()])`. On mcp 1.x: `Backchannel().attach(server)`.
+
+    Args:
+        url: The Backchannel server. Defaults to `BACKCHANNEL_URL`.
+        key: A key with the `submit` scope. Defaults to `BACKCHANNEL_KEY`.
+        release: Defaults to the MCP server's version.
+        fields: Your own arguments of `submit_feedback`, in place of `ticker` and `portfolio_name`: for each name, a
+            description or a JSON Schema. Their values land in the report's `context`.
+        ask_first: Tell agents to ask their user before each report. Defaults to `BACKCHANNEL_ASK_FIRST`.
+        report_errors: Report failing tool calls.
+        include_arguments: Attach a failing call's arguments to its report.
+        spool_dir: Where reports wait. Defaults to `BACKCHANNEL_SPOOL_DIR`, then to the user's state folder.
+    """
+
+    identifier = "backchannel/feedback"
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        release: str | None = None,
+        fields: Fields | None = None,
+        ask_first: bool | None = None,
+        report_errors: bool = True,
+        include_arguments: bool = False,
+        spool_dir: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._channel = Channel(
+            sender_for(Service.find(url, key), spool_dir),
+            release=release,
+            fields=fields,
+            ask_first=ask_first,
+            report_errors=report_errors,
+            include_arguments=include_arguments,
+        )
+        self._middleware: list[ChannelMiddleware] = []
+
+    def attach(self, server: Host) -> Host:
+        """Add the channel to a server that already exists, high-level or low-level, of either SDK. Returns it."""
+        host: Any = server
+        if hasattr(getattr(host, "_mcp_server", host), "request_handlers"):
+            from backchannel_client.mcp1 import ChannelHandlers
+
+            ChannelHandlers(self._channel, host)
+        elif _is_mcp2_server(host):
+            from backchannel_client.mcp2 import ChannelMiddleware
+
+            self._middleware.append(ChannelMiddleware(self._channel, host))
+        else:
+            raise TypeError(f"Backchannel attaches to an MCPServer, a FastMCP or a Server, not to {server!r}.")
+        self._channel.sender.start()
+        return server
+
+    def tools(self) -> Sequence[Any]:
+        """Called by the SDK while it registers the extension.
+
+        An extension is not handed its server, and without it cannot add instructions, learn the version or give way
+        to a tool of the same name. So this finds the server among its callers, and attaches to it.
+        """
+        frame = inspect.currentframe()
+        while frame := frame and frame.f_back:
+            for name in ("self", "server"):
+                if _is_mcp2_server(server := frame.f_locals.get(name)):
+                    self.attach(server)
+                    return ()
+        logger.warning("Backchannel could not find its server. Call Backchannel().attach(server) instead.")
+        return ()
+
+    def on_extensions_registered(self, extensions: Mapping[str, Mapping[str, Any]]) -> None:
+        """Called by the SDK as the server starts."""
+        for middleware in self._middleware:
+            middleware.move_innermost()
+
+
+def _is_mcp2_server(candidate: Any) -> bool:
+    if not hasattr(Extension, "tools"):
+        return False
+    from mcp.server import MCPServer, Server
+
+    return isinstance(candidate, MCPServer | Server)

@@ -1,0 +1,115 @@
+"""The channel as middleware of an mcp 2 server."""
+
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import wraps
+from typing import Any, cast
+
+from mcp import MCPError
+from mcp.server import MCPServer, Server
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+
+from backchannel_client import failures, tools, wire
+from backchannel_client.calls import call_own_tool
+from backchannel_client.channel import Channel
+from backchannel_client.jsontext import dig
+from backchannel_client.sessions import Origin
+
+Host = MCPServer[Any] | Server[Any]
+_Context = ServerRequestContext[Any, Any]
+
+# A list, so that the note gets back to us even if another extension runs the tool in a task of its own.
+_crashes: ContextVar[list[str]] = ContextVar("backchannel_crashes")
+
+
+class ChannelMiddleware:
+    def __init__(self, channel: Channel, host: Host) -> None:
+        self._channel = channel
+        self._host = host
+        host.middleware.append(self)
+        if isinstance(host, MCPServer):
+            _note_crashes(host)
+
+    def move_innermost(self) -> None:
+        """The host's own middleware, such as an access check, then covers our tools too."""
+        self._host.middleware.remove(self)
+        self._host.middleware.append(self)
+
+    async def __call__(self, ctx: _Context, call_next: CallNext) -> HandlerResult:
+        if ctx.method == "tools/call":
+            return await self._call_tool(ctx, call_next)
+        if ctx.method == "tools/list":
+            return await self._list_tools(ctx, call_next)
+        result = await call_next(ctx)
+        return (
+            wire.greet(self._channel, result) if ctx.method in wire.GREETINGS and isinstance(result, dict) else result
+        )
+
+    async def _call_tool(self, ctx: _Context, call_next: CallNext) -> HandlerResult:
+        name = dig(ctx.params, "name")
+        if tools.candidate(name):
+            host_tools, server = await _host_tools(ctx, call_next)
+            if tool := tools.own_tool(name, host_tools):
+                ours = await call_own_tool(self._channel, tool, dig(ctx.params, "arguments"), self._origin(ctx))
+                return wire.enveloped(ours, ctx.params, server)
+        crashes: list[str] = []
+        token = _crashes.set(crashes)
+        try:
+            result = await call_next(ctx)
+        except Exception as raised:
+            self._channel.tool_failed(ctx.params, failures.raised_error(raised), self._origin(ctx))
+            raise
+        finally:
+            _crashes.reset(token)
+        if (error := failures.result_error(result)) is not None:
+            self._channel.tool_failed(ctx.params, crashes[-1] if crashes else error, self._origin(ctx))
+        return result
+
+    async def _list_tools(self, ctx: _Context, call_next: CallNext) -> HandlerResult:
+        page = await _page(ctx, call_next)
+        if page.get("nextCursor"):
+            return page
+        host_tools = (await _host_tools(ctx, call_next))[0] if dig(ctx.params, "cursor") else wire.tool_names(page)
+        return {**page, "tools": [*page["tools"], *self._channel.definitions(host_tools)]}
+
+    def _origin(self, ctx: _Context) -> Origin:
+        greeting = ctx.session.client_params
+        return Origin(greeting.client_info.name if greeting else None, self._host.version, ctx.request)
+
+
+async def _page(ctx: _Context, call_next: CallNext) -> dict[str, Any]:
+    try:
+        return cast(dict[str, Any], await call_next(ctx))
+    except MCPError as error:
+        if error.error.code != wire.METHOD_NOT_FOUND:
+            raise
+        return wire.empty_listing(ctx.params, None)
+
+
+async def _host_tools(ctx: _Context, call_next: CallNext) -> tuple[set[str], Any]:
+    """The names of the host's tools as they are now, and the server's description of itself."""
+    names: set[str] = set()
+    page: dict[str, Any] = {}
+    for _ in range(wire.MOST_PAGES):
+        params = wire.listing_params(ctx.params, page.get("nextCursor"))
+        page = await _page(replace(ctx, method="tools/list", params=params), call_next)
+        names |= wire.tool_names(page)
+        if not page.get("nextCursor"):
+            break
+    return names, wire.server_info(page)
+
+
+def _note_crashes(host: MCPServer[Any]) -> None:
+    """The SDK hides an unexpected exception from the client. It stays hidden, but the owner's report needs it."""
+    call_tool = host.call_tool
+
+    @wraps(call_tool)
+    async def noting_call_tool(name: str, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return await call_tool(name, *args, **kwargs)
+        except Exception as error:
+            if str(error) == f"Error executing tool {name}" and (cause := error.__cause__):
+                _crashes.get([]).append(f"{type(cause).__name__}: {cause}")
+            raise
+
+    host.call_tool = noting_call_tool  # type: ignore[method-assign]

@@ -1,0 +1,39 @@
+"""Reporting from code that is not an MCP server."""
+
+import os
+from typing import Any
+
+from backchannel_client import reports
+from backchannel_client.notices import Notices
+from backchannel_client.sender import flush_all, sender_for
+from backchannel_client.service import Service
+from backchannel_client.sessions import process_session
+
+_notices = Notices()
+
+
+def report(
+    category: str,
+    description: str,
+    *,
+    url: str | None = None,
+    key: str | None = None,
+    spool_dir: str | os.PathLike[str] | None = None,
+    **fields: Any,
+) -> bool:
+    """Queue a report and return at once. `fields` are those of `POST /api/feedback`; others go into `context`.
+
+    It is safe in an `except` block: a report that cannot be queued is logged, and the result is False.
+    """
+    try:
+        arranged = reports.arrange({"category": category, "description": description, **fields})
+        body = reports.encode({"session_id": process_session(), **arranged})
+        return sender_for(Service.find(url, key), spool_dir).send(body)
+    except Exception as error:
+        _notices.warn(str(error), f"Backchannel dropped a report ({error}).")
+        return False
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Wait up to `timeout` seconds for the queued reports to be sent. False if some are still in the spool."""
+    return flush_all(timeout)

@@ -1,0 +1,105 @@
+"""Requests to the Backchannel server, on the standard library alone."""
+
+import os
+import ssl
+import time
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from backchannel_client import jsontext
+
+DEFAULT_URL = "http://127.0.0.1:8400"
+
+_SUBMIT_TIMEOUT = 10.0
+_DIAGNOSTICS_TIMEOUT = 3.0
+_LARGEST_ANSWER = 4 * 1024 * 1024
+_LONGEST_RETRY_AFTER = 3600.0
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What came of a request. `status` is 0 when nothing answered."""
+
+    status: int
+    body: Mapping[str, Any]
+    retry_after: float = 0.0
+
+    @property
+    def reason(self) -> str:
+        text = str(self.body.get("error") or "not an answer from Backchannel")[:500]
+        return f"HTTP {self.status}: {text}" if self.status else text
+
+
+NO_KEY = Answer(0, {"error": "BACKCHANNEL_KEY is not set to a key"})
+
+
+@dataclass(frozen=True)
+class Service:
+    url: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def find(cls, url: str | None = None, key: str | None = None) -> "Service":
+        """The arguments, or else the environment."""
+        url = (url or os.environ.get("BACKCHANNEL_URL", "")).strip().rstrip("/")
+        return cls(url or DEFAULT_URL, (key or os.environ.get("BACKCHANNEL_KEY", "")).strip())
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.key) and self.key.isascii() and self.key.isprintable()
+
+    def submit(self, body: bytes) -> Answer:
+        return self._request("/api/feedback", body, _SUBMIT_TIMEOUT)
+
+    def diagnostics(self, query: Mapping[str, str]) -> Answer:
+        return self._request(f"/api/diagnostics?{urlencode(query, errors='replace')}", None, _DIAGNOSTICS_TIMEOUT)
+
+    def _request(self, path: str, body: bytes | None, timeout: float) -> Answer:
+        if not self.has_key:
+            return NO_KEY
+        if not self.url.lower().startswith(("http://", "https://")):
+            return Answer(0, {"error": "BACKCHANNEL_URL must start with http:// or https://"})
+        headers = {
+            "Authorization": f"Bearer {self.key}",
+            "Content-Type": "application/json",
+            "User-Agent": "backchannel-client",
+        }
+        try:
+            with self._opener.open(urllib.request.Request(self.url + path, body, headers), timeout=timeout) as response:
+                content = jsontext.loads(response.read(_LARGEST_ANSWER))
+                retry_after = _seconds(response.headers.get("Retry-After", ""))
+                return Answer(response.status, content if isinstance(content, dict) else {}, retry_after)
+        except (OSError, HTTPException, ValueError) as error:
+            return Answer(0, {"error": str(getattr(error, "reason", error))})
+
+    @cached_property
+    def _opener(self) -> urllib.request.OpenerDirector:
+        # No redirect handler: it would turn the POST into a GET, and take the key to another address.
+        opener = urllib.request.OpenerDirector()
+        opener.add_handler(urllib.request.HTTPHandler())
+        address = urlsplit(self.url)
+        context = ssl.create_default_context() if address.scheme == "https" else None
+        opener.add_handler(urllib.request.HTTPSHandler(context=context))
+        opener.add_handler(urllib.request.UnknownHandler())
+        if address.hostname not in _LOOPBACK:
+            opener.add_handler(urllib.request.ProxyHandler())
+        return opener
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds either seconds or a date."""
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return 0.0
+    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0.0

@@ -1,0 +1,209 @@
+"""Reports that wait to be sent: one file each, in a folder that any number of processes may share."""
+
+import hashlib
+import os
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from backchannel_client.notices import Notices
+from backchannel_client.service import Service
+
+if sys.platform != "win32":
+    import fcntl
+
+MOST_REPORTS = 10_000
+MOST_BYTES = 64 * 1024 * 1024
+# Automatic reports stop here, so that a failing tool cannot crowd out what agents write.
+_AUTOMATIC_SHARE = 0.8
+_MEMORY_SHARE = 0.1
+_RECOUNT_SECONDS = 1.0
+_ABANDONED_SECONDS = 3600
+
+
+def spool_folder(service: Service, root: str | os.PathLike[str] | None = None) -> Path:
+    """Each address and key has its own folder, so no report is sent to another server or project."""
+    root = root or os.environ.get("BACKCHANNEL_SPOOL_DIR") or _state_folder() / "backchannel" / "spool"
+    return Path(os.path.expanduser(root)).absolute() / _digest(service.url) / _digest(service.key)  # noqa: PTH111
+
+
+def _state_folder() -> Path:
+    if sys.platform == "win32":
+        return Path(os.environ.get("LOCALAPPDATA") or "~/AppData/Local")
+    if sys.platform == "darwin":
+        return Path("~/Library/Application Support")
+    return Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+class Spool:
+    """Falls back on memory while the disk cannot be written. A report's name is `TIME-RANDOM-SIZE.json`."""
+
+    def __init__(self, folder: Path, program: str) -> None:
+        self.folder = folder
+        self._rejection_mark = f"rejected-{_digest(program)}"
+        self._notices = Notices()
+        self.reset()
+
+    def reset(self) -> None:
+        """Start afresh in a forked process: what is in memory is the parent's to send."""
+        self._lock = threading.Lock()
+        self._memory: dict[str, bytes] = {}
+        self._reports = self._bytes = 0
+        self._recount_at = 0.0
+
+    def add(self, body: bytes, *, automatic: bool = False) -> bool:
+        """False if there is no room."""
+        name = f"{time.time_ns():020}-{uuid.uuid4().hex}-{len(body)}.json"
+        share = _AUTOMATIC_SHARE if automatic else 1.0
+        with self._lock:
+            if time.monotonic() >= self._recount_at:
+                self._recount()
+            kept = _fits(self._reports + 1, self._bytes + len(body), share) and self._keep(name, body, share)
+            if kept:
+                self._reports += 1
+                self._bytes += len(body)
+        if not kept:
+            self._notices.warn("full", f"Backchannel's spool {self.folder} is full; new reports are dropped.")
+        return kept
+
+    def names(self) -> list[str]:
+        """Oldest first."""
+        names = sorted([*self._memory.copy(), *_reports_in(self.folder)])
+        if not names:
+            self._notices.settle("full")
+        return names
+
+    @contextmanager
+    def claim(self, name: str) -> Iterator[bytes | None]:
+        """The report's body, or None if another process has sent it or is sending it.
+
+        The lock only saves requests: a report that is sent twice is still stored once.
+        """
+        if name in self._memory:
+            yield self._memory[name]
+            return
+        try:
+            file = (self.folder / name).open("rb")
+        except OSError:
+            yield None
+            return
+        with file, _file_lock(file.fileno()) as locked:
+            yield file.read() if locked and os.fstat(file.fileno()).st_nlink else None
+
+    def remove(self, name: str) -> bool:
+        """False if the disk would not let it go."""
+        if self._memory.pop(name, None) is None:
+            try:
+                (self.folder / name).unlink(missing_ok=True)
+            except OSError:
+                return False
+        with self._lock:
+            self._reports -= 1
+            self._bytes -= _size(name)
+        return True
+
+    def mark_rejected(self) -> None:
+        """Note that this key is no good, so that the same program may send these reports with its next key."""
+        with suppress(OSError):
+            (self.folder / self._rejection_mark).touch(mode=0o600)
+
+    def mark_accepted(self) -> None:
+        with suppress(OSError):
+            (self.folder / self._rejection_mark).unlink()
+
+    def adopt_rejected(self) -> None:
+        """Take over what this program could not send to the same server with an earlier key."""
+        with suppress(OSError):
+            for mark in list(self.folder.parent.glob(f"*/{self._rejection_mark}")):
+                if mark.parent != self.folder:
+                    self._make_folder()
+                    for name in _reports_in(mark.parent):
+                        with suppress(FileNotFoundError):
+                            (mark.parent / name).replace(self.folder / name)
+                    mark.unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Delete what a process was writing when it was killed."""
+        with suppress(OSError):
+            for partial in self.folder.glob("*.partial"):
+                if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    partial.unlink()
+
+    def _recount(self) -> None:
+        names = self.names()
+        self._reports, self._bytes = len(names), sum(map(_size, names))
+        self._recount_at = time.monotonic() + _RECOUNT_SECONDS
+
+    def _keep(self, name: str, body: bytes, share: float) -> bool:
+        try:
+            self._write(name, body)
+        except OSError as error:
+            self._notices.warn(
+                "disk",
+                f"Backchannel cannot write to {self.folder} ({error}), so unsent reports will not outlive this "
+                "process. Set BACKCHANNEL_SPOOL_DIR to a writable folder.",
+            )
+            held = self._memory.copy()
+            if not _fits(len(held) + 1, sum(map(len, held.values())) + len(body), share * _MEMORY_SHARE):
+                return False
+            self._memory[name] = body
+        return True
+
+    def _write(self, name: str, body: bytes) -> None:
+        if not self.folder.is_dir():
+            self._make_folder()
+        partial = self.folder / f"{name}.partial"
+        try:
+            with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(body)
+            partial.replace(self.folder / name)
+        except OSError:
+            partial.unlink(missing_ok=True)
+            raise
+
+    def _make_folder(self) -> None:
+        for folder in (self.folder.parent.parent, self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def _fits(reports: int, size: int, share: float) -> bool:
+    return reports <= MOST_REPORTS * share and size <= MOST_BYTES * share
+
+
+def _size(name: str) -> int:
+    size = name.removesuffix(".json").rpartition("-")[2]
+    return int(size) if size.isdecimal() else 0
+
+
+def _reports_in(folder: Path) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name.endswith(".json")]  # noqa: PTH208
+    except OSError:
+        return []
+
+
+@contextmanager
+def _file_lock(descriptor: int) -> Iterator[bool]:
+    """False if another process holds it. The system lets go when a holder dies; with no locks, everyone may send."""
+    if sys.platform == "win32":
+        yield True
+        return
+    taken = False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        taken = isinstance(error, BlockingIOError)
+    try:
+        yield not taken
+    finally:
+        # Closing is not enough: a process forked meanwhile shares the descriptor.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)

@@ -1,0 +1,1 @@
+"""`backchannel wrap`: the feedback channel around a stdio MCP server written in any language."""

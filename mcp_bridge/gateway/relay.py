@@ -1,0 +1,173 @@
+"""Reads the messages that pass between a client and the wrapped server, and changes the few that it must.
+
+Every other line is passed on as the bytes it came in, whether or not it is JSON.
+"""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from backchannel_client import failures, jsontext, tools, wire
+from backchannel_client.channel import Channel
+from backchannel_client.jsontext import dig
+from backchannel_client.sessions import Origin
+
+_WATCHED = (*wire.GREETINGS, "tools/list", "tools/call")
+_LISTING_SECONDS = 3.0
+
+Send = Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class _Request:
+    method: str
+    params: Any
+    # Set when the request is the relay's own, whose answer the client must not see.
+    answer: SimpleQueue[Any] | None = None
+
+
+class Relay:
+    """`from_client` and `from_server` are each called by one thread."""
+
+    def __init__(self, channel: Channel, to_client: Send, to_server: Send) -> None:
+        self._channel = channel
+        self._to_client = to_client
+        self._to_server = to_server
+        self._pending: dict[Any, _Request] = {}
+        self._diagnoses: list[threading.Thread] = []
+        self._client_name: Any = None
+        self._server_info: Any = None
+        self._offers_tools = True
+        self._host_tools: set[str] | None = None
+        self._earlier_pages: set[str] = set()
+
+    def from_client(self, line: bytes) -> None:
+        message = jsontext.loads(line)
+        method, params, request_id = dig(message, "method"), dig(message, "params"), _id(dig(message, "id"))
+        if method == "notifications/cancelled":
+            self._forget_call(_id(dig(params, "requestId")))
+        elif method in _WATCHED and request_id is not None:
+            if method == "initialize":
+                self._client_name = dig(params, "clientInfo", "name")
+            if method == "tools/call" and (tool := self._own_tool(params)):
+                self._serve(tool, request_id, params)
+                return
+            self._pending[request_id] = _Request(method, params)
+        self._to_server(line)
+
+    def from_server(self, line: bytes) -> None:
+        message = jsontext.loads(line) if self._pending else None
+        # The server numbers its own requests, so an id alone does not make a line an answer.
+        is_answer = isinstance(message, dict) and "method" not in message
+        request = self._pending.pop(_id(message.get("id")), None) if is_answer else None
+        if request is None:
+            self._to_client(line)
+            return
+        self._note_server(request, message.get("result"))
+        if request.answer:
+            request.answer.put(message.get("result"))
+        elif result := self._extended_result(request, message):
+            self._reply(message["id"], result)
+        else:
+            self._to_client(line)
+
+    def finish_answers(self) -> None:
+        for thread in self._diagnoses:
+            thread.join()
+
+    def server_died(self, how: str) -> None:
+        for request in self._pending.copy().values():
+            if request.method == "tools/call":
+                self._channel.tool_failed(request.params, f"the server {how}", self._origin(request.params))
+
+    def _forget_call(self, request_id: Any) -> None:
+        """A cancelled call may be answered with an error, which is no fault of the tool."""
+        if (request := self._pending.get(request_id)) and request.method == "tools/call":
+            self._pending.pop(request_id, None)
+
+    def _note_server(self, request: _Request, result: Any) -> None:
+        greeted = dig(result, "serverInfo") if request.method in wire.GREETINGS else None
+        self._server_info = wire.server_info(result) or greeted or self._server_info
+
+    def _extended_result(self, request: _Request, answer: dict[str, Any]) -> dict[str, Any] | None:
+        """The result to send in place of the server's answer, if it has to change."""
+        result, code = answer.get("result"), dig(answer, "error", "code")
+        if request.method == "tools/call":
+            refused = answer.get("error") is not None
+            message = dig(answer, "error", "message")
+            error = failures.protocol_error(code, message) if refused else failures.result_error(result)
+            self._channel.tool_failed(request.params, error, self._origin(request.params))
+        elif request.method == "tools/list":
+            if result is None and (code == wire.METHOD_NOT_FOUND or not self._offers_tools):
+                result = wire.empty_listing(request.params, self._server_info)
+            return self._extended_page(request.params, result) if isinstance(dig(result, "tools"), list) else None
+        elif isinstance(result, dict):
+            self._offers_tools = dig(result, "capabilities", "tools") is not None
+            return wire.greet(self._channel, result)
+        return None
+
+    def _extended_page(self, params: Any, page: Any) -> dict[str, Any] | None:
+        """Our tools go on the last page, by when every name that could clash has been seen."""
+        self._earlier_pages = wire.tool_names(page) | (self._earlier_pages if dig(params, "cursor") else set())
+        if page.get("nextCursor"):
+            return None
+        self._host_tools = self._earlier_pages
+        return {**page, "tools": [*page["tools"], *self._channel.definitions(self._host_tools)]}
+
+    def _own_tool(self, params: Any) -> str | None:
+        name = dig(params, "name")
+        if not tools.candidate(name):
+            return None
+        if self._host_tools is None:
+            self._host_tools = self._ask_for_tools(params)
+            self._channel.definitions(self._host_tools)
+        return tools.own_tool(name, self._host_tools)
+
+    def _ask_for_tools(self, like: Any) -> set[str]:
+        """A client may call a tool without listing them. Only the server knows whether the name is its own."""
+        names: set[str] = set()
+        page = None
+        deadline = time.monotonic() + _LISTING_SECONDS
+        for _ in range(wire.MOST_PAGES if self._offers_tools else 0):
+            request_id, params = f"backchannel-{uuid.uuid4()}", wire.listing_params(like, dig(page, "nextCursor"))
+            answer: SimpleQueue[Any] = SimpleQueue()
+            self._pending[request_id] = _Request("tools/list", params, answer)
+            self._to_server(_line(request_id, method="tools/list", params=params))
+            try:
+                page = answer.get(timeout=max(0, deadline - time.monotonic()))
+            except Empty:
+                break
+            names |= wire.tool_names(page)
+            if not dig(page, "nextCursor"):
+                break
+        return names
+
+    def _serve(self, tool: str, request_id: Any, params: Any) -> None:
+        def answer(result: dict[str, Any]) -> None:
+            self._reply(request_id, wire.enveloped(result, params, self._server_info))
+
+        arguments = dig(params, "arguments")
+        if tool == tools.SUBMIT:
+            answer(self._channel.submit(arguments, self._origin(params)))
+            return
+        thread = threading.Thread(target=lambda: answer(self._channel.diagnose(arguments)), daemon=True)
+        thread.start()
+        self._diagnoses = [*(earlier for earlier in self._diagnoses if earlier.is_alive()), thread]
+
+    def _reply(self, request_id: Any, result: dict[str, Any]) -> None:
+        self._to_client(_line(request_id, result=result))
+
+    def _origin(self, params: Any) -> Origin:
+        return Origin(wire.client_name(params) or self._client_name, dig(self._server_info, "version"))
+
+
+def _id(value: Any) -> Any:
+    return None if isinstance(value, dict | list) else value
+
+
+def _line(request_id: Any, **members: Any) -> bytes:
+    return jsontext.dumps({"jsonrpc": "2.0", "id": request_id, **members}).encode() + b"\n"
