@@ -1,0 +1,48 @@
+"""Makes .venv from a requirements file, unless it is already up to date."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / "bin" / "python"
+STAMP = VENV / "installed-from"
+EVERYTHING = "requirements-dev.txt"  # holds all of requirements.txt too
+
+
+def fingerprint(requirements: str) -> str:
+    # A virtual environment holds absolute paths, so a moved checkout needs a new one.
+    recipe = (ROOT / requirements).read_bytes() + (ROOT / "pyproject.toml").read_bytes()
+    return f"{hashlib.sha256(recipe).hexdigest()} {ROOT}"
+
+
+def stamp() -> str:
+    return STAMP.read_text() if STAMP.exists() and PYTHON.exists() else ""
+
+
+def run(*command: str | Path, advice: str) -> None:
+    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+        sys.exit(f"Could not set up {VENV}. {advice}")
+
+
+def install(requirements: str) -> None:
+    print(f"Installing {requirements} into {VENV}. Later runs skip this.", file=sys.stderr)
+    if not (stamp().endswith(f" {ROOT}") and (VENV / "bin" / "pip").exists()):
+        run(sys.executable, "-m", "venv", "--clear", VENV, advice="On Debian and Ubuntu, install python3-venv.")
+    pip = (PYTHON, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
+    run(*pip, "--requirement", ROOT / requirements, "--editable", ROOT, advice="See pip's message above.")
+    STAMP.write_text(fingerprint(requirements))
+
+
+def main(requirements: str) -> None:
+    fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)  # two scripts may start together
+    if stamp() not in (fingerprint(requirements), fingerprint(EVERYTHING)):
+        install(requirements)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
