@@ -1,0 +1,32 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).resolve().parents[2]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+RUNTIME = PYPROJECT["project"]["dependencies"]
+EXTRAS = [line for lines in PYPROJECT["project"]["optional-dependencies"].values() for line in lines]
+
+
+def pins(file):
+    lines = [line for line in (ROOT / file).read_text().splitlines() if not line.startswith("#")]
+    return {(canonicalize_name(pin.name), str(pin.specifier).removeprefix("==")) for pin in map(Requirement, lines)}
+
+
+@pytest.mark.parametrize(
+    ("file", "wanted"),
+    [("requirements.txt", RUNTIME), ("requirements-dev.txt", RUNTIME + EXTRAS + PYPROJECT["dependency-groups"]["dev"])],
+)
+def test_the_pins_satisfy_pyproject(file, wanted):
+    pinned = dict(pins(file))
+    for requirement in map(Requirement, wanted):
+        version = pinned.get(canonicalize_name(requirement.name))
+        assert version, f"{requirement} is not pinned: run ./scripts/pin"
+        assert version in requirement.specifier, f"{requirement} is pinned at {version}: run ./scripts/pin"
+
+
+def test_the_versions_that_serve_are_the_ones_tested():
+    assert pins("requirements.txt") <= pins("requirements-dev.txt")
