@@ -1,0 +1,1 @@
+"""The reputation tools' arguments, results and statistics."""

@@ -1,0 +1,127 @@
+"""What the reputation tools take."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from domain.errors import BackchannelError, InvalidPeriod
+from domain.inputs import Choice, Input, Text
+from domain.ratings import MAX_AGENT_ID, MAX_BIGINT, address_key
+from domain.reputation.periods import Period
+from domain.reputation.results import BIG
+from domain.summary import Granularity
+from domain.times import parse_time
+
+MAX_LIMIT = 1000
+
+
+def _not_a_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+def _at_most(most: int) -> AfterValidator:
+    """Checks an upper bound without advertising it: many JSON Schema readers can't hold so large a number."""
+
+    def check(number: int) -> int:
+        if number > most:
+            raise ValueError(f"must be below 2^{most.bit_length()}")
+        return number
+
+    return AfterValidator(check)
+
+
+Numeric = BeforeValidator(_not_a_truth_value)
+Count = Annotated[int, Field(ge=0), Numeric, _at_most(MAX_BIGINT)]
+Moment = Annotated[int, BIG, BeforeValidator(lambda given: int(parse_time(given).timestamp()))]
+
+
+class ValidationFilter(Choice):
+    ALL = "all"
+    PENDING = "pending"
+    VALIDATED = "validated"
+    REJECTED = "rejected"
+
+
+class TrendMetric(Choice):
+    AVERAGE_SCORE = "averageScore"
+    FEEDBACK_COUNT = "feedbackCount"
+    CLIENT_COUNT = "clientCount"
+
+
+class ReportFormat(Choice):
+    SUMMARY = "summary"
+    DETAILED = "detailed"
+    EXECUTIVE = "executive"
+
+
+class AgentQuery(Input):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    agent_id: Annotated[int, BIG, Field(ge=0), Numeric, _at_most(MAX_AGENT_ID)] = Field(
+        description="The agent's id in the identity registry."
+    )
+    chain_id: Annotated[Count, BIG] | None = Field(
+        None, description="The chain, needed only when several have an agent with this id."
+    )
+    force_fresh: bool = Field(False, description="Compute the answer even if one is cached.")
+
+    @classmethod
+    def _explain(cls, problem: ErrorDetails) -> BackchannelError:
+        error = super()._explain(problem)
+        return InvalidPeriod(error.message, error.field) if error.field == "period" else error
+
+
+class ListQuery(AgentQuery):
+    chain_id: Annotated[Count, BIG] | None = Field(None, description="One chain; all of them if omitted.")
+    limit: Annotated[Count, AfterValidator(lambda limit: min(limit, MAX_LIMIT))] = Field(
+        100, description=f"How many rows to return; {MAX_LIMIT} at most."
+    )
+    offset: Count = Field(0, description="How many rows to skip.")
+
+
+class FeedbacksQuery(ListQuery):
+    from_timestamp: Moment | None = Field(None, description="Only ratings from this moment on, in Unix seconds.")
+
+
+class ValidationsQuery(ListQuery):
+    status: ValidationFilter = Field(ValidationFilter.ALL, description="Only validations in this state.")
+
+
+class PeriodQuery(AgentQuery):
+    period: Period = Field(Period.DAYS_30, description="How far back from now to look.")
+
+
+class TrendQuery(PeriodQuery):
+    granularity: Granularity = Field(Granularity.DAY, description="The size of the UTC buckets.")
+    metric: TrendMetric = Field(TrendMetric.AVERAGE_SCORE, description="What each point measures.")
+
+
+class ClientsQuery(PeriodQuery):
+    min_feedbacks: Count = Field(3, description="How many scores a client needs to be listed as top or at risk.")
+
+
+class BaselineQuery(PeriodQuery):
+    category: Text = Field(description="A tag, exactly as ratings carry it in tag1 or tag2.")
+
+
+class ReportQuery(PeriodQuery):
+    format: ReportFormat = Field(ReportFormat.SUMMARY, description="How long the report is; executive is shortest.")
+    include_recommendations: bool = Field(True, description="Whether to say what to do about each concern.")
+
+
+class DisputeQuery(AgentQuery):
+    feedback_index: Annotated[Count, BIG] = Field(description="The rating's index, counted from 1 for each client.")
+    client_address: Annotated[Text, AfterValidator(address_key)] | None = Field(
+        None, description="Who gave the rating, needed when several clients have one with this index."
+    )
+    include_context: bool = Field(True, description="Whether to add the client's history and the nearest ratings.")
+
+
+class RootCauseQuery(PeriodQuery):
+    threshold: Annotated[float, Field(allow_inf_nan=False), Numeric] = Field(
+        -10, description="Causes are sought when the mean score changed by this many points or less."
+    )

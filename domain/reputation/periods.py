@@ -1,0 +1,47 @@
+"""Stretches of time that end now. Times are Unix seconds."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from domain.inputs import Choice
+
+HOUR = 3600
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+# A block's clock may run ahead of ours, and its ratings should still show at once.
+CLOCK_SKEW = 300
+
+
+class Span(NamedTuple):
+    """From `start` up to, but without, `end`."""
+
+    start: int
+    end: int
+
+
+def last_days(days: int, now: int) -> Span:
+    return Span(now - days * DAY, now + CLOCK_SKEW)
+
+
+class Period(Choice):
+    DAYS_7 = "7d"
+    DAYS_30 = "30d"
+    DAYS_90 = "90d"
+    DAYS_365 = "365d"
+    ALL = "all"
+
+    def span(self, now: int) -> Span:
+        return Span(0, now + CLOCK_SKEW) if self is Period.ALL else last_days(int(self[:-1]), now)
+
+    def span_before(self, now: int) -> Span:
+        """The period of the same length that ends where this one starts."""
+        start = self.span(now).start
+        return Span(start - (now - start), start)
+
+    @property
+    def phrase(self) -> str:
+        return "its whole history" if self is Period.ALL else f"the last {self[:-1]} days"
+
+
+def date_text(timestamp: int) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).date().isoformat()
