@@ -1,0 +1,93 @@
+"""The event log: its lock, and reading it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from psycopg import AsyncClientCursor
+from psycopg.rows import dict_row
+
+from db.conditions import Bindings, literals, matching
+from db.connecting import Connection
+from db.database import fetch_all
+from db.feedback import COLUMNS, to_feedback
+from domain.events import EventKind, FeedbackEvent, LogState, Position
+from domain.filters import FeedbackFilter
+
+_STATE = "SELECT epoch, last_seq, pruned_through FROM event_heads WHERE project_id = %s"
+
+
+class Selection(NamedTuple):
+    """The events that a subscriber wants."""
+
+    filter: FeedbackFilter
+    kinds: frozenset[EventKind]
+
+
+class LogSlice(NamedTuple):
+    state: LogState
+    # Every event up to this number has been considered.
+    through: int
+    # A list for each selection. An event that several of them want is one object.
+    selected: list[list[FeedbackEvent]]
+    has_deletion: bool
+
+
+async def lock_project(connection: Connection, project_id: int) -> LogState:
+    """The first step of every transaction that writes a project's reports or issues. Commit soon after."""
+    [row] = await fetch_all(connection, f"{_STATE} FOR NO KEY UPDATE", [project_id])
+    return LogState(**row)
+
+
+async def log_state(connection: Connection, project_id: int) -> LogState:
+    [row] = await fetch_all(connection, _STATE, [project_id])
+    return LogState(**row)
+
+
+async def read_log(
+    connection: Connection, project_id: int, after: int, selections: Sequence[Selection], limit: int
+) -> LogSlice:
+    """The next `limit` events, matched against every selection in one statement."""
+    bindings = Bindings(project=project_id, after=after, limit=limit)
+    wanted = ", ".join(_wanted(selection, bindings) for selection in selections)
+    query = f"""
+        SELECT h.epoch, h.last_seq, h.pruned_through, e.seq AS event, e.kind, e.feedback_id, m.wanted_by, report.*
+        FROM event_heads h
+        LEFT JOIN (
+            SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s ORDER BY seq LIMIT %(limit)s
+        ) e ON true
+        LEFT JOIN LATERAL (
+            SELECT * FROM mcp_feedback WHERE project_id = %(project)s AND id = e.feedback_id LIMIT 1
+        ) f ON true
+        CROSS JOIN LATERAL (SELECT array_positions(ARRAY[{wanted}]::boolean[], true) AS wanted_by OFFSET 0) m
+        LEFT JOIN LATERAL (SELECT {COLUMNS} WHERE m.wanted_by <> '{{}}') report ON true
+        WHERE h.project_id = %(project)s ORDER BY e.seq
+    """
+    # Bound by the client, since thousands of filters would pass the server's limit on parameters.
+    cursor = AsyncClientCursor(connection, row_factory=dict_row)
+    await cursor.execute(query, bindings)
+    rows = await cursor.fetchall()
+
+    state = LogState(rows[0]["epoch"], rows[0]["last_seq"], rows[0]["pruned_through"])
+    selected: list[list[FeedbackEvent]] = [[] for _ in selections]
+    for row in rows:
+        if row["event"] is not None and row["wanted_by"]:
+            event = FeedbackEvent(
+                seq=row["event"],
+                cursor=Position(state.epoch, row["event"]).cursor(project_id),
+                kind=EventKind(row["kind"]),
+                feedback_id=row["feedback_id"],
+                feedback=to_feedback(row) if row["id"] is not None else None,
+            )
+            for position in row["wanted_by"]:
+                selected[position - 1].append(event)
+    through = rows[-1]["event"] if len(rows) == limit else state.last_seq
+    return LogSlice(state, through, selected, any(row["kind"] == EventKind.DELETED for row in rows))
+
+
+def _wanted(selection: Selection, bindings: Bindings) -> str:
+    kinds = literals(selection.kinds)
+    if not selection.filter.narrowed_by:
+        return f"e.kind IN ({kinds})"
+    condition = matching(selection.filter, bindings, statuses=("e.status_before", "e.status_after"))
+    # Nothing is left of a deleted report to match, so everyone hears of the deletion.
+    return f"(e.kind IN ({kinds}) AND (e.kind = 'deleted' OR (f.id IS NOT NULL AND {condition})))"

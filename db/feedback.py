@@ -1,0 +1,138 @@
+"""Reading reports."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from db.conditions import Bindings, matching, may_prepare
+from db.connecting import Connection
+from db.counts import total_query
+from db.database import Row, fetch_all, fetch_values
+from domain.events import Position
+from domain.feedback import Feedback, StatusChange
+from domain.filters import FeedbackFilter, FeedbackSort
+from domain.listing import Place
+
+COLUMNS = ", ".join(f"f.{name}" for name in Feedback.model_fields)
+
+_SORT_KEYS = {
+    FeedbackSort.CREATED_AT_DESC: ("created_at", "seq"),
+    FeedbackSort.CREATED_AT_ASC: ("created_at", "seq"),
+    FeedbackSort.SEVERITY_DESC: ("severity_rank", "created_at", "seq"),
+}
+
+
+class Window(NamedTuple):
+    """Which rows of a sorted list to read. `backwards` reads from the far end, last row first."""
+
+    limit: int
+    offset: int = 0
+    after: Place | None = None
+    before: Place | None = None
+    backwards: bool = False
+    # Leaves out reports that arrived after this event.
+    last_seq: int | None = None
+
+
+class Snapshot(NamedTuple):
+    reports: list[Feedback]
+    position: Position
+    total: int | None
+
+
+def to_feedback(row: Row) -> Feedback:
+    return Feedback.model_validate(row)
+
+
+async def get_reports(connection: Connection, project_id: int, ids: Sequence[UUID]) -> list[Feedback]:
+    """Those that exist, in no set order."""
+    query = f"SELECT {COLUMNS} FROM mcp_feedback f WHERE f.project_id = %s AND f.id = ANY(%b)"
+    return [to_feedback(row) for row in await fetch_all(connection, query, [project_id, list(ids)])]
+
+
+async def read_page(
+    connection: Connection,
+    project_id: int,
+    filter: FeedbackFilter,
+    sort: FeedbackSort,
+    window: Window,
+    *,
+    with_total: bool = False,
+) -> Snapshot:
+    """One statement, so that the rows, their total and the log's position are of one moment."""
+    bindings = Bindings(project=project_id)
+    rows_query = _window_query(f"{COLUMNS}, f.severity_rank", filter, sort, window, bindings)
+    total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
+    query = f"""
+        SELECT h.epoch, h.last_seq, {total} AS total, f.*
+        FROM event_heads h LEFT JOIN ({rows_query}) f ON true
+        WHERE h.project_id = %(project)s ORDER BY {_order(sort, window)}
+    """
+    rows = await fetch_all(connection, query, bindings, prepare=may_prepare(filter))
+    reports = [to_feedback(row) for row in rows if row["id"] is not None]
+    return Snapshot(reports, Position(rows[0]["epoch"], rows[0]["last_seq"]), rows[0]["total"])
+
+
+async def read_places(
+    connection: Connection, project_id: int, filter: FeedbackFilter, window: Window
+) -> dict[UUID, Place]:
+    """Matching reports without their text, oldest first, for work that goes through many in chunks."""
+    bindings = Bindings(project=project_id)
+    columns = "f.id, f.severity_rank, f.created_at, f.seq"
+    query = _window_query(columns, filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
+    rows = await fetch_all(connection, query, bindings, prepare=False)
+    return {row.pop("id"): Place(**row) for row in rows}
+
+
+async def still_matching(
+    connection: Connection, project_id: int, ids: Sequence[UUID], filter: FeedbackFilter
+) -> dict[UUID, int]:
+    """Of these reports, the ones that match now, each with its `seq`."""
+    bindings = Bindings(project=project_id, ids=list(ids))
+    # In the select list, the filter cannot draw the planner away from the primary key.
+    query = f"""
+        SELECT f.id, f.seq, ({matching(filter, bindings)}) AS matches
+        FROM mcp_feedback f WHERE f.project_id = %(project)s AND f.id = ANY(%(ids)b)
+    """
+    return {row["id"]: row["seq"] for row in await fetch_all(connection, query, bindings) if row["matches"]}
+
+
+async def count_reports(connection: Connection, project_id: int, filter: FeedbackFilter) -> int:
+    bindings = Bindings(project=project_id)
+    return int((await fetch_values(connection, total_query(filter, bindings), bindings))[0])
+
+
+async def read_histories(
+    connection: Connection, project_id: int, ids: Sequence[UUID]
+) -> defaultdict[UUID, list[StatusChange]]:
+    query = """
+        SELECT feedback_id, changed_at AS at, changed_by AS by, status, resolution_notes
+        FROM status_history WHERE project_id = %s AND feedback_id = ANY(%b) ORDER BY seq
+    """
+    histories = defaultdict[UUID, list[StatusChange]](list)
+    for row in await fetch_all(connection, query, [project_id, list(ids)]):
+        histories[row["feedback_id"]].append(StatusChange.model_validate(row))
+    return histories
+
+
+def _window_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings) -> str:
+    conditions = [matching(filter, bindings)]
+    if window.last_seq is not None:
+        conditions.append(f"f.seq <= {bindings.bind(window.last_seq)}")
+    later, earlier = (">", "<") if sort is FeedbackSort.CREATED_AT_ASC else ("<", ">")
+    for place, comparison in ((window.after, later), (window.before, earlier)):
+        if place is not None:
+            keys = ", ".join(f"f.{key}" for key in _SORT_KEYS[sort])
+            values = ", ".join(bindings.bind(getattr(place, key)) for key in _SORT_KEYS[sort])
+            conditions.append(f"({keys}) {comparison} ({values})")
+    offset = f"OFFSET {bindings.bind(window.offset)}" if window.offset else ""
+    return f"""
+        SELECT {columns} FROM mcp_feedback f WHERE f.project_id = %(project)s AND {" AND ".join(conditions)}
+        ORDER BY {_order(sort, window)} LIMIT {window.limit:d} {offset}
+    """
+
+
+def _order(sort: FeedbackSort, window: Window) -> str:
+    ascending = (sort is FeedbackSort.CREATED_AT_ASC) != window.backwards
+    return ", ".join(f"f.{key} {'ASC' if ascending else 'DESC'}" for key in _SORT_KEYS[sort])

@@ -1,0 +1,6 @@
+"""Alembic's entry point. It runs in the transaction that `db.migrations` hands it."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

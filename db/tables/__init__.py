@@ -1,0 +1,13 @@
+"""The SQLModel tables, a module for each noun."""
+
+import importlib
+import pkgutil
+
+from sqlalchemy import MetaData
+from sqlmodel import SQLModel
+
+
+def all_tables() -> MetaData:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return SQLModel.metadata

@@ -1,0 +1,40 @@
+"""Column shapes that many tables use."""
+
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import BigInteger, CheckConstraint, Column, DateTime, Text, func
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlmodel import Field
+
+
+def project_key() -> Any:
+    """Leads a table's primary key. Projects are never deleted, so it spares each insert a foreign key's check."""
+    return Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+
+
+def text(*, nullable: bool = False, primary_key: bool = False) -> Any:
+    return Field(default=None, sa_column=Column(Text, nullable=nullable, primary_key=primary_key))
+
+
+def big_integer(*, primary_key: bool = False, default: str | None = None) -> Any:
+    column = Column(BigInteger, nullable=False, primary_key=primary_key, autoincrement=False, server_default=default)
+    return Field(default=None, sa_column=column)
+
+
+def json_value(*, nullable: bool = False) -> Any:
+    return Field(default=None, sa_column=Column(JSONB(none_as_null=True), nullable=nullable))
+
+
+def moment() -> Any:
+    """Now, unless given."""
+    return Field(default=None, sa_column=Column(DateTime(timezone=True), nullable=False, server_default=func.now()))
+
+
+def optional_moment() -> Any:
+    return Field(default=None, sa_column=Column(DateTime(timezone=True)))
+
+
+def one_of(table: str, column: str, choices: type[StrEnum]) -> CheckConstraint:
+    values = ", ".join(f"'{choice}'" for choice in choices)
+    return CheckConstraint(f"{column} IN ({values})", name=f"{table}_{column}_known")
