@@ -1,10 +1,13 @@
 """Opaque cursors: a few integers, tied to one project and one purpose."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from struct import Struct
+from uuid import UUID
 
 from domain.errors import InvalidInput
 
 _BIGINT = range(-(2**63), 2**63)
+_HALVES = Struct(">qq")
 
 
 def encode_cursor(purpose: str, project_id: int, *numbers: int) -> str:
@@ -28,3 +31,12 @@ def bad_cursor(field: str) -> InvalidInput:
     return InvalidInput(
         f"{field} must be a cursor that this project gave out for the same list, sort or stream.", field
     )
+
+
+def uuid_halves(value: UUID) -> tuple[int, int]:
+    high, low = _HALVES.unpack(value.bytes)
+    return high, low
+
+
+def uuid_from_halves(high: int, low: int) -> UUID:
+    return UUID(bytes=_HALVES.pack(high, low))

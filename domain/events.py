@@ -44,13 +44,17 @@ class LogState(NamedTuple):
     def head(self) -> Position:
         return Position(self.epoch, self.last_seq)
 
+    def continues(self, position: Position) -> bool:
+        """Whether the log still holds everything that came after the position."""
+        return position.epoch == self.epoch and self.pruned_through <= position.seq <= self.last_seq
+
     def check_same_history(self, position: Position, field: str) -> None:
         if position.epoch != self.epoch or position.seq > self.last_seq:
             raise CursorExpired("The database has been restored since this cursor. Read the list again.", field)
 
     def check_resumable(self, position: Position) -> None:
         self.check_same_history(position, "after")
-        if position.seq < self.pruned_through:
+        if not self.continues(position):
             raise CursorExpired("Events after this cursor are no longer kept. Read the list again.", "after")
 
 

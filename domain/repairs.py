@@ -26,6 +26,8 @@ def storable(text: str) -> str:
 class Repairer:
     def __init__(self, *, redacting: bool) -> None:
         self.repairs: list[str] = []
+        # Roughly how large all that it has handled is.
+        self.size = 0
         self._redacting = redacting
         self._bytes_left = 0
 
@@ -34,13 +36,16 @@ class Repairer:
             self.repairs.append(entry)
 
     def text(self, text: str, field: str) -> str:
+        self.size += len(text)
         if (mended := storable(text)) != text:
             self.record(field, "NUL or a lone surrogate became U+FFFD")
         return self._hidden(mended, redact(mended), field) if self._redacting else mended
 
     def json(self, value: object, field: str) -> Any:
         self._bytes_left = MAX_JSON_BYTES
-        return self._value(value, field, depth=0)
+        mended = self._value(value, field, depth=0)
+        self.size += MAX_JSON_BYTES - self._bytes_left
+        return mended
 
     def _hidden(self, text: str, redacted: str, field: str) -> str:
         if redacted != text:

@@ -42,9 +42,9 @@ class BulkUpdate(FeedbackUpdate):
     @classmethod
     def _no_unknown_criteria(cls, given: object) -> object:
         # Ignoring a misspelt criterion would change more reports than were meant.
-        if isinstance(given, dict) and isinstance(criteria := given.get("filter"), dict):
-            if not all(map(FeedbackFilter.field_named, criteria)):
-                raise InvalidInput(f"filter takes only: {', '.join(FeedbackFilter.model_fields)}.", "filter")
+        criteria = given.get("filter") if isinstance(given, dict) else None
+        if isinstance(criteria, dict) and not all(map(FeedbackFilter.field_named, criteria)):
+            raise InvalidInput(f"filter takes only: {', '.join(FeedbackFilter.model_fields)}.", "filter")
         return given
 
     @model_validator(mode="after")

@@ -1,0 +1,60 @@
+"""What every resolver is given: the process's services, and who is calling."""
+
+from dataclasses import dataclass, field
+
+from db.database import Database
+from db.wakeups import Wakeups
+from domain.errors import Forbidden, Unauthenticated
+from domain.keys import Caller, Scope
+from domain.policy import Policy
+from resolvers.keyring import Keyring
+from resolvers.rate_limit import RateLimiter
+from resolvers.report_writer import ReportWriter
+from resolvers.sharing import Streams
+
+
+class Services:
+    """The parts that a process has one of. None holds state that another process needs."""
+
+    def __init__(self, db: Database, policy: Policy) -> None:
+        self.db = db
+        self.policy = policy
+        self.wakeups = Wakeups(db)
+        self.streams = Streams()
+        self.keyring = Keyring(db, on_revocation=self.streams.rouse)
+        self.limiter = RateLimiter(policy.rate_limit)
+        self.writer = ReportWriter(db)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What the door knows of a request beyond its input. A submission's own fields come first."""
+
+    peer: str = ""
+    session_id: str | None = None
+    client_type: str | None = None
+    idempotency_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    services: Services
+    caller: Caller | None
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def db(self) -> Database:
+        return self.services.db
+
+    def allows(self, scope: Scope) -> bool:
+        return self.caller is not None and not self.caller.revoked and scope in self.caller.scopes
+
+    def require(self, *any_of: Scope) -> Caller:
+        """The caller, if their key has one of these scopes. With none named, any key will do."""
+        if self.caller is None:
+            raise Unauthenticated("This needs a key. Send it as: Authorization: Bearer KEY")
+        if self.caller.revoked:
+            raise Unauthenticated("This key has been revoked.")
+        if any_of and self.caller.scopes.isdisjoint(any_of):
+            raise Forbidden(f"This needs a key with the {' or '.join(any_of)} scope.")
+        return self.caller

@@ -1,0 +1,28 @@
+from domain.diagnostics import Diagnostics, DiagnosticsRequest, RecentFeedback
+from domain.keys import Scope
+from domain.listing import FeedbackQuery
+from domain.policy import VERSION
+from resolvers.context import Context, Services
+from resolvers.feedback import number_feedback
+
+
+async def is_ready(services: Services) -> bool:
+    return await services.db.answers()
+
+
+async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnostics:
+    ctx.require(Scope.SUBMIT, Scope.READ)
+    if not await is_ready(ctx.services):
+        return Diagnostics(version=VERSION, status="degraded", database="unavailable")
+    diagnostics = Diagnostics(version=VERSION, status="ok", database="ok")
+    if request.include_feedback and ctx.allows(Scope.READ) and not request.known_issues_only:
+        query = FeedbackQuery.parse(
+            {
+                "since": request.feedback_since,
+                "min_severity": request.feedback_severity,
+                "status": request.feedback_status,
+            }
+        )
+        recent = await number_feedback(ctx, query)
+        diagnostics.recent_feedback = RecentFeedback(items=recent.items, total=recent.total)
+    return diagnostics

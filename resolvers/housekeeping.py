@@ -1,0 +1,44 @@
+"""Retention, and the pruning of the log. Every step is safe for several processes to take at once."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from db.events import lock_project, log_state
+from db.pruning import prune_events, prune_idempotency_keys, prune_senders
+from domain.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
+from domain.filters import FeedbackFilter
+from domain.triage import CHUNK_SIZE
+from resolvers.context import Services
+from resolvers.projects import list_projects
+from resolvers.triage import matching_chunks, remove_reports
+
+_EVERY = 60.0
+
+
+async def keep_house(services: Services) -> None:
+    while True:
+        for project in await list_projects(services):
+            await _apply_retention(services, project.id)
+            await _prune(services, project.id)
+        await asyncio.sleep(_EVERY)
+
+
+async def _apply_retention(services: Services, project_id: int) -> None:
+    if services.policy.retention_days is None:
+        return
+    expired = FeedbackFilter.parse({"before": datetime.now(UTC) - timedelta(days=services.policy.retention_days)})
+    async with services.db.connection() as connection:
+        state = await log_state(connection, project_id)
+    async for ids in matching_chunks(services.db, project_id, expired, state.last_seq):
+        await remove_reports(services.db, project_id, ids)
+
+
+async def _prune(services: Services, project_id: int) -> None:
+    for prune, lifetime in ((prune_events, EVENT_LIFETIME), (prune_idempotency_keys, IDEMPOTENCY_LIFETIME)):
+        pruned = CHUNK_SIZE
+        while pruned == CHUNK_SIZE:
+            async with services.db.transaction() as connection:
+                await lock_project(connection, project_id)
+                pruned = await prune(connection, project_id, lifetime, CHUNK_SIZE)
+    async with services.db.connection() as connection:
+        await prune_senders(connection, project_id)

@@ -1,0 +1,77 @@
+"""Visitors' messages."""
+
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from db import messages
+from db.projects import find_project
+from domain.cursors import bad_cursor, decode_cursor, encode_cursor, uuid_from_halves, uuid_halves
+from domain.errors import NotFound, RateLimited
+from domain.identifiers import as_uuid, new_id
+from domain.keys import Scope
+from domain.messages import MESSAGES_A_MINUTE, Message, MessageInput
+from domain.paging import NumberedPage, Page, PageNumber, PageRequest
+from domain.redaction import redact
+from domain.times import from_microseconds, to_microseconds
+from resolvers.context import Context
+
+
+def check_accepts_visitors(ctx: Context, project: str) -> None:
+    """A project that takes no visitors looks like one that does not exist."""
+    if project not in ctx.services.policy.visitor_projects:
+        raise _no_such_project()
+
+
+def _no_such_project() -> NotFound:
+    return NotFound("No project of this name accepts visitors' messages.", "project")
+
+
+async def submit_message(ctx: Context, project: str, message: MessageInput) -> UUID:
+    """Needs no key."""
+    check_accepts_visitors(ctx, project)
+    if ctx.services.policy.redact:
+        message = message.model_copy(update={name: redact(text) for name, text in message if text is not None})
+    message_id = new_id()
+    async with ctx.db.session() as session:
+        if (found := await find_project(session, project)) is None:
+            raise _no_such_project()
+        if not await messages.take_turn(session, found.id, ctx.origin.peer, MESSAGES_A_MINUTE):
+            raise RateLimited(f"One address may send {MESSAGES_A_MINUTE} messages a minute.", retry_after=60)
+        messages.add_message(session, found.id, message_id, message)
+    return message_id
+
+
+async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
+    """Newest first. Pages go forwards only."""
+    project_id = ctx.require(Scope.READ).project_id
+    after = _place(project_id, request.after) if request.after else None
+    async with ctx.db.session() as session:
+        rows = await messages.newest_messages(session, project_id, limit=request.size + 1, after=after)
+        total = await messages.count_messages(session, project_id)
+    return Page.of(rows, request, partial(_cursor, project_id), total)
+
+
+async def number_messages(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        rows = await messages.newest_messages(session, project_id, limit=request.per_page, offset=request.offset)
+        return NumberedPage[Message].of(rows, await messages.count_messages(session, project_id), request)
+
+
+async def delete_message(ctx: Context, message_id: str | UUID) -> bool:
+    project_id = ctx.require(Scope.ADMIN).project_id
+    async with ctx.db.session() as session:
+        return await messages.delete_message(session, project_id, as_uuid(message_id))
+
+
+def _cursor(project_id: int, message: Message) -> str:
+    return encode_cursor("messages", project_id, to_microseconds(message.created_at), *uuid_halves(message.id))
+
+
+def _place(project_id: int, cursor: str) -> tuple[datetime, UUID]:
+    microseconds, high, low = decode_cursor(cursor, "messages", project_id, count=3, field="after")
+    try:
+        return from_microseconds(microseconds), uuid_from_halves(high, low)
+    except OverflowError:
+        raise bad_cursor("after") from None

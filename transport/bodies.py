@@ -1,0 +1,34 @@
+"""Request bodies, within the size limit."""
+
+from typing import Any
+
+from starlette.requests import Request
+
+from domain.errors import InvalidInput, TooLarge
+from domain.inputs import MAX_REQUEST_BYTES
+from domain.jsontext import loads
+
+
+def _too_large() -> TooLarge:
+    return TooLarge(f"A request body may be {MAX_REQUEST_BYTES // 2**20} MiB at most.")
+
+
+async def read_body(request: Request) -> bytes:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > MAX_REQUEST_BYTES:
+        raise _too_large()
+    body = bytearray()
+    while True:
+        message = await request.receive()
+        if message["type"] != "http.request":
+            raise InvalidInput("The connection closed before the whole body arrived.")
+        body += message.get("body", b"")
+        if len(body) > MAX_REQUEST_BYTES:
+            raise _too_large()
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+async def read_json(request: Request) -> Any:
+    """Whatever the content type says, since agents and `curl -d` often get it wrong."""
+    return loads(await read_body(request))

@@ -1,0 +1,52 @@
+"""JSON answers, and the HTTP form of errors."""
+
+from collections.abc import Mapping
+
+from starlette.responses import Response
+
+from domain.errors import BackchannelError, RetryLater, Unauthenticated, public_error
+from domain.jsontext import dumps
+from domain.repairs import storable
+from resolvers.metrics import REFUSALS
+
+HTTP_STATUS = {
+    "INVALID_INPUT": 400,
+    "INVALID_PERIOD": 400,
+    "UNAUTHENTICATED": 401,
+    "PAYMENT_REQUIRED": 402,
+    "FORBIDDEN": 403,
+    "NOT_FOUND": 404,
+    "INVALID_AGENT_ID": 404,
+    "CURSOR_EXPIRED": 410,
+    "TOO_LARGE": 413,
+    "INSUFFICIENT_DATA": 422,
+    "RATE_LIMITED": 429,
+    "INTERNAL": 500,
+    "LLM_ERROR": 502,
+    "UNAVAILABLE": 503,
+}
+
+
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(dumps(content), status, headers, media_type="application/json")
+
+
+def refusal(error: BaseException) -> BackchannelError:
+    """What the caller is told. Every door passes each error through here once, and so it is counted."""
+    shown = public_error(error)
+    REFUSALS.labels(shown.code).inc()
+    return shown
+
+
+def error_headers(error: BackchannelError) -> dict[str, str]:
+    if isinstance(error, RetryLater):
+        return {"Retry-After": str(error.retry_after)}
+    return {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
+
+
+def error_response(error: BaseException) -> Response:
+    shown = refusal(error)
+    body = {"error": storable(shown.message), "code": shown.code}
+    if shown.field is not None:
+        body["field"] = shown.field
+    return json_response(body, HTTP_STATUS[shown.code], error_headers(shown))
