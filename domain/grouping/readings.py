@@ -1,0 +1,162 @@
+"""What the rules make of one report: its pattern, and what that can be compared by."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import combinations, islice
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from domain.grouping import vocabulary as known
+from domain.grouping.evidence import Evidence, evidence_of
+from domain.grouping.templates import VARIABLE, Template, template_of
+from domain.grouping.words import GENERIC, SYMPTOMS, gist, is_identifier, is_ordinary, meanings
+
+# These bound the work on one report. A longer value gives no evidence.
+MAX_TEXT_READ = 4000
+MAX_VALUE_READ = 16_000
+_MAX_OWN_VALUES = 24
+_MAX_WORDS_COMPARED = 150
+_MAX_LEAD = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """The parts of a report that bear on grouping."""
+
+    description: str
+    category: str
+    tool_name: str | None = None
+    ticker: str | None = None
+    portfolio_name: str | None = None
+    observed_value: Any = None
+    expected_value: Any = None
+    context: dict[str, Any] | None = None
+
+
+class Reading(msgspec.Struct, array_like=True, frozen=True):
+    """What a pattern is compared by. It holds none of a report's values."""
+
+    tool: str
+    category: str
+    wording: int
+    said: frozenset[str]
+    lead: tuple[str, ...]
+    """The gist of the sentence that names the symptom, or else of the first."""
+    subject: frozenset[str]
+    """What the symptom is said of."""
+    identifiers: frozenset[str]
+    fields: frozenset[str]
+    suspects: frozenset[str]
+    error: frozenset[str]
+
+    def lookup_keys(self) -> list[int]:
+        """Two patterns that may be one issue are likely to share one of these."""
+        keys: list[tuple[object, ...]] = [("wording", self.wording)]
+        if at_fault := sorted(self.suspects or self.fields):
+            keys += [("fields", *at_fault), *(("field", name) for name in at_fault[:2])]
+        if self.error:
+            keys.append(("error", *sorted(self.error)))
+        keys += [("subject", word, *sorted(self.said & SYMPTOMS)[:1]) for word in sorted(self.subject)[:2]]
+        # Texts that share most of their words tend to share the few that hash lowest.
+        lowest = sorted(self.said, key=lambda word: crc32(word.encode()))[: 4 if self.tool else 3]
+        keys += combinations(lowest, min(len(lowest), 2 if self.tool else 3))
+        return list({digest(self.tool, *key) for key in keys})
+
+
+def digest(*parts: object) -> int:
+    """A stable hash that fits a Postgres bigint."""
+    return int.from_bytes(blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest(), signed=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """The cheap first look at a report. Reports with equal keys have one pattern."""
+
+    key: int
+    wording: int
+    observation: Observation
+    template: Template
+    evidence: Evidence
+    own_values: Sequence[str]
+
+    def reading(self) -> Reading:
+        tool = self.observation.tool_name or ""
+        sentences = [[word for word in sentence if word != tool] for sentence in self.template.sentences()]
+        words = list(islice((word for sentence in sentences for word in sentence), _MAX_WORDS_COMPARED))
+        lead = next((each for each in sentences[:4] if not SYMPTOMS.isdisjoint(gist(each[:_MAX_LEAD]))), None)
+        lead = (lead or next((each for each in sentences if gist(each[:_MAX_LEAD])), []))[:_MAX_LEAD]
+        return Reading(
+            tool=tool,
+            category=self.observation.category,
+            wording=self.wording,
+            said=frozenset(gist(words)) - GENERIC,
+            lead=tuple(gist(lead)),
+            subject=_subject(lead),
+            identifiers=frozenset("_".join(meanings(word)) for word in words if is_identifier(word)),
+            fields=frozenset(self.evidence.fields),
+            suspects=frozenset(self.evidence.suspects),
+            error=frozenset(self.evidence.error),
+        )
+
+
+def shape_of(report: Observation) -> Shape:
+    own_values = [value for value in (report.ticker, report.portfolio_name) if value]
+    own_values += islice(_context_values(report.context), _MAX_OWN_VALUES)
+    evidence = Evidence()
+    if report.observed_value is not None:
+        evidence = evidence_of(report.observed_value, report.expected_value, own_values)
+        own_values += [name for name in evidence.names[:_MAX_OWN_VALUES] if _may_be_a_name(name)]
+    own_values.sort(key=len, reverse=True)
+    text = report.description[:MAX_TEXT_READ]
+    template = template_of(text, own_values, {report.tool_name or "", *evidence.fields})
+    # A text of nothing but values, such as an error code, has only those to go by.
+    has_words = len(template.words) > 1 or template.words not in ([], [VARIABLE])
+    wording = digest(template.text() if has_words else text.lower())
+    at_fault = sorted(evidence.suspects or evidence.fields)
+    key = digest(report.tool_name or "", wording, *at_fault, "", *sorted(evidence.error))
+    return Shape(key, wording, report, template, evidence, own_values)
+
+
+def _context_values(value: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        if _may_be_a_name(value):
+            yield value
+    elif isinstance(value, dict) and depth < 3:
+        for key, item in islice(value.items(), _MAX_OWN_VALUES):
+            if key not in known.FIELD_KEYS:
+                yield from _context_values(item, depth + 1)
+    elif isinstance(value, list) and depth < 3:
+        for item in value[:_MAX_OWN_VALUES]:
+            yield from _context_values(item, depth + 1)
+
+
+def _may_be_a_name(value: str) -> bool:
+    return 1 < len(value) <= 100 and not is_ordinary(value) and not value.isspace()
+
+
+def _subject(sentence: list[str]) -> frozenset[str]:
+    """The noun phrase nearest the symptom: "the *dividend yield* is null", "null for *price*", "stale *quotes*"."""
+    at = next((end for end in range(len(sentence)) if SYMPTOMS.intersection(gist(sentence[: end + 1][-2:]))), None)
+    if at is None:
+        return frozenset()
+    start = at if SYMPTOMS.intersection(meanings(sentence[at])) else at - 1
+    before, after = sentence[:start][::-1], sentence[at + 1 :]
+    qualifies_next = bool(after) and bool(_content(after[0]))
+    return (_nearest_phrase(after) if qualifies_next else _nearest_phrase(before)) or _nearest_phrase(after)
+
+
+def _content(word: str) -> set[str]:
+    return set(meanings(word)) - GENERIC - SYMPTOMS - {"not", "fail"}
+
+
+def _nearest_phrase(words: list[str]) -> frozenset[str]:
+    phrase: set[str] = set()
+    for word in words:
+        if content := _content(word):
+            phrase |= content
+        elif phrase:
+            break
+    return frozenset(phrase)

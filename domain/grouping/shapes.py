@@ -1,0 +1,79 @@
+"""Splits text into tokens, and tells by its shape alone whether a token is a value: a number, id, path or host."""
+
+import re
+from functools import lru_cache
+
+from domain.grouping.vocabulary import FILE_EXTENSIONS, LITERALS, PACKAGE_ROOTS, TOP_LEVEL_DOMAINS
+
+# Scripts written without spaces: a number inside one of their runs is a token of its own.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+OWN_VALUE = "\0"
+
+_LETTER = rf"[^\W{UNSPACED}]"
+_REST = r"""[^\s"'`<>()\[\]{},;\0]"""
+# Every repeat is possessive or bounded, so that time is linear in the text.
+_TOKEN = re.compile(
+    rf"""
+      [A-Za-z][A-Za-z0-9+.]{{1,20}}+://{_REST}*+                           # URL
+    | (?:[A-Za-z]:[\\/]|\\\\|~/|\.{{0,2}}/(?=[\w.*~$%])){_REST}*+          # absolute path
+    | (?:[0-9A-Fa-f]{{1,4}}+::?){{3,20}}[0-9A-Fa-f]{{1,4}}+(?!\w)          # MAC or IPv6 address
+    | {_LETTER}++(?:[-./\\@$~+%\#&]{{1,3}}+{_LETTER}++)*+                  # word, or words joined by punctuation
+    | [{UNSPACED}]++
+    | (?<!\w)(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+'|`[^`\n]{{0,200}}+`|“[^”\n]{{0,200}}+”)(?!\w)
+    | =(?=\S) | [=:,;\n\0] | [.!?](?!\S)
+    """,
+    re.VERBOSE,
+)
+QUOTES = "\"'`“"
+PUNCTUATION = frozenset("=:,;\n.!?")
+
+_DIGIT = re.compile(r"\d")
+_HEX = re.compile(r"(?:[a-f]{8,}|f{4,}[a-f]*|[a-f]{4,}(?:-[a-f]{4,})+)")
+# One short number inside a name, as in high_52w, week52High or oauth2_callback.
+_NAME_WITH_NUMBER = re.compile(
+    r"(?:[a-z]{3,}_)+\d{1,3}[a-z](?:_[a-z]+)*|[a-z_]{2,}\d{1,3}(?:(?:_[a-z]{3,})+|(?:[A-Z][a-z]{2,})+)"
+)
+_CASE_CHANGE = re.compile(r"[a-z][A-Z]")
+_LONG_WORD = re.compile(r"[a-z]{4}")
+_LISTING = re.compile(r"[A-Z]{1,6}\.[A-Z]{1,3}")
+_FAULT_CLASS = re.compile(r"(?:Exception|Error)$")
+
+
+def tokens(text: str) -> list[str]:
+    """Words, values, quotations and the punctuation that bears on them."""
+    return _TOKEN.findall(text)
+
+
+def is_value(token: str) -> bool:
+    if token.isalpha() and len(token) < 4:
+        return False
+    return token.isdigit() or len(token) > 80 or _has_value_shape(token)
+
+
+@lru_cache(maxsize=20_000)
+def _has_value_shape(token: str) -> bool:
+    if _DIGIT.search(token):
+        return not _NAME_WITH_NUMBER.fullmatch(token)
+    lowered = token.lower()
+    if lowered in LITERALS or _HEX.fullmatch(lowered) or "@" in token or "\\" in token or token.count(":") > 2:
+        return True
+    if "/" in token:
+        # One slash between plain words is prose: "I/O", "gain/loss".
+        return token.count("/") > 1 or token[0] in "/~" or "." in token or ":" in token
+    if "." in token:
+        return _is_dotted_value(token)
+    return len(token) >= 10 and len(_CASE_CHANGE.findall(token)) * 5 >= len(token) and not _LONG_WORD.search(token)
+
+
+def _is_dotted_value(token: str) -> bool:
+    """Hosts, files and packages are values. Other dotted names, such as `quote.price`, name what went wrong."""
+    if _FAULT_CLASS.search(token):
+        return False
+    first, *_, last = token.lower().split(".")
+    return (
+        last in TOP_LEVEL_DOMAINS
+        or last in FILE_EXTENSIONS
+        or first in PACKAGE_ROOTS
+        or first == "www"
+        or bool(_LISTING.fullmatch(token))
+    )

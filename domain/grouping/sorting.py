@@ -1,0 +1,111 @@
+"""Places reports into issues, given the stored patterns that they might match."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from domain.grouping.matching import Rule, Verdict, compare
+from domain.grouping.readings import Reading, Shape, digest
+
+# How many of the newest patterns under each lookup key are compared. This is what keeps the cost of a report flat.
+CANDIDATES_PER_KEY = 6
+_MAX_MARKS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """The reports of one issue that differ only in their values."""
+
+    id: int
+    key: int
+    issue_id: UUID
+    marks: frozenset[int] = frozenset()
+    """After a split through a pattern: the values that send a report to this part of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    pattern: Pattern
+    rule: Rule
+    matched: Pattern | None = None
+    """The earlier pattern that decided it."""
+
+
+class Sorter:
+    """Sorts one batch. What it places counts as stored for the rest of the batch."""
+
+    def __init__(self, patterns: Iterable[Pattern]) -> None:
+        self._by_key: dict[int, list[Pattern]] = defaultdict(list)
+        self._candidates: dict[int, list[tuple[Pattern, Reading]]] = defaultdict(list)
+        for pattern in patterns:
+            self._by_key[pattern.key].append(pattern)
+
+    def knows(self, shape: Shape) -> bool:
+        return shape.key in self._by_key
+
+    def offer(self, lookup_key: int, pattern: Pattern, reading: Reading) -> None:
+        """Adds a candidate. Offer the oldest first."""
+        candidates = self._candidates[lookup_key]
+        candidates.append((pattern, reading))
+        del candidates[:-CANDIDATES_PER_KEY]
+
+    def place_known(self, shape: Shape) -> Placement:
+        parts = self._by_key[shape.key]
+        if len(parts) > 1:
+            marks = marks_of(shape)
+            marked = max(parts, key=lambda part: (len(part.marks & marks), part.id))
+            if marked.marks & marks:
+                return Placement(marked, Rule.SPLIT, marked)
+        whole = min(parts, key=lambda part: (bool(part.marks), part.id))
+        return Placement(whole, Rule.SAME_TEMPLATE, whole)
+
+    def place_new(self, pattern_id: int, shape: Shape, reading: Reading, lookup_keys: Sequence[int]) -> Placement:
+        candidates = {found[0].id: found for key in lookup_keys for found in self._candidates.get(key, ())}
+        forbidden: set[UUID] = set()
+        matches: list[tuple[Verdict, Pattern]] = []
+        for candidate, its_reading in candidates.values():
+            verdict = compare(reading, its_reading)
+            if verdict.forbids:
+                forbidden.add(candidate.issue_id)
+            elif verdict.rule and not candidate.marks:
+                matches.append((verdict, candidate))
+        allowed = [match for match in matches if match[1].issue_id not in forbidden or _is_certain(match[0])]
+        verdict, matched = max(allowed, key=_preference, default=(Verdict(Rule.FIRST), None))
+        pattern = Pattern(pattern_id, shape.key, matched.issue_id if matched else uuid4())
+        self._by_key[pattern.key].append(pattern)
+        for key in lookup_keys:
+            self.offer(key, pattern, reading)
+        return Placement(pattern, verdict.rule or Rule.FIRST, matched)
+
+
+def _is_certain(verdict: Verdict) -> bool:
+    return verdict.rule is Rule.SAME_TEMPLATE
+
+
+def _preference(match: tuple[Verdict, Pattern]) -> tuple[float, int]:
+    return match[0].strength, -match[1].id
+
+
+def marks_of(shape: Shape) -> frozenset[int]:
+    return frozenset(map(digest, [_whole_text(shape), *_values(shape)]))
+
+
+def telling_marks(moved: Sequence[Shape], staying: Sequence[Shape]) -> frozenset[int]:
+    """What tells the reports that an owner split off from the others of their pattern.
+
+    That is a value which all of them have and no other does; a name rather than a number, which may recur by chance.
+    Failing that, it is their exact texts. The result is never empty, since marks are what make a pattern a part.
+    """
+    telling = set.intersection(*map(_values, moved)).difference(*map(_values, staying))
+    names = {value for value in telling if not value[0].isdigit()}
+    texts = set(map(_whole_text, moved)).difference(map(_whole_text, staying))
+    return frozenset(map(digest, [*(names or telling), *texts][:_MAX_MARKS] or [""]))
+
+
+def _values(shape: Shape) -> set[str]:
+    return {value.lower() for value in (*shape.template.values, *shape.own_values) if value.strip("\0")}
+
+
+def _whole_text(shape: Shape) -> str:
+    return "\n".join([shape.observation.description, *shape.own_values])

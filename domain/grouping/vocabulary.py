@@ -1,0 +1,152 @@
+"""The English words that the rules know. Text in other languages is grouped by its shapes alone."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FUNCTION_WORDS = _words("""
+    a about after again against all almost already also although always am an and another any anymore apparently are
+    around as at be because been before being between both but by can could currently despite did do does doing due
+    during each either even ever every for from further had has have having he her here his how however i if in instead
+    into is it its itself just let likely may maybe me might more most much must my now of on once one only onto or
+    other our own per perhaps please possibly probably quite rather really same shall she should simply since so some
+    somehow still such than that the their them then there therefore these they this those though through thus to too
+    until upon us very via was we were what when whenever where whereas whether which while who whose why will with
+    within would yet you your s t ll ve re d m
+""")
+
+# How a report says that it saw something, which tells nothing about what it saw.
+REPORTING_WORDS = _words("""
+    appear appeared appears ask asked asking back call called calling came come comes coming contain contained contains
+    display displayed displays gave get gets getting give given gives giving got happen happened happening happens keep
+    keeps kept list listed lists look looked looking looks noticed observed occur occurred occurs reported reporting
+    reports respond responded responds returned returning returns said saw say says see seeing seem seemed seems seen
+    show showed showing shown shows tried try trying used using went yielded clearly consistently completely entirely
+    unexpectedly suddenly actually fyi
+""")
+
+# Nouns for the parts of any exchange with a tool. They may be dropped in a rewording, but they may also be a subject.
+GENERIC_NOUNS = _words("""
+    api attribute bug data endpoint field issue output payload problem property request response result tool value
+""")
+
+# Words for one symptom. The first of each line stands for the rest.
+SYMPTOMS = (
+    "missing null none nil undefined absent empty blank omitted omits omit lacks lacking lack unpopulated nothing",
+    "stale outdated old obsolete lagging lags lag behind frozen",
+    "timeout timeouts hang hangs hung hanging",
+    "wrong incorrect incorrectly wrongly inaccurate bad erroneous miscalculated inconsistent inconsistency mismatch"
+    " mismatched mismatches disagree disagrees contradicts contradict discrepancy",
+    "duplicate duplicates duplicated twice repeated repeats dupes",
+    "slow slowly sluggish",
+    "truncated truncates truncation clipped",
+    "denied forbidden unauthorized unauthorised",
+    "throttled ratelimited throttling",
+    "zero zeros zeroes zeroed",
+    "negative",
+    "ignored ignores ignoring ignore disregards disregarded",
+    "malformed garbled corrupt corrupted unparseable mangled",
+)
+SYNONYMS = (
+    "fail failed fails failing failure failures error errors errored",
+    "not no never cannot cant without doesn don didn isn aren wasn weren couldn won hasn haven unable",
+    "percent pct percentage",
+    "quantity qty",
+    "fetch fetching fetched fetches retrieve retrieving retrieved",
+    "parameter parameters param params argument arguments arg args",
+    "sync synced syncing synchronised synchronized synchronisation synchronization",
+)
+PHRASES = {
+    ("timed", "out"): "timeout",
+    ("times", "out"): "timeout",
+    ("time", "out"): "timeout",
+    ("timing", "out"): "timeout",
+    ("cut", "off"): "truncated",
+    ("rate", "limit"): "throttled",
+    ("rate", "limited"): "throttled",
+    ("many", "requests"): "throttled",
+    ("not", "populated"): "missing",
+    ("not", "present"): "missing",
+    ("not", "included"): "missing",
+    ("no", "value"): "missing",
+    ("not", "updated"): "stale",
+    ("not", "updating"): "stale",
+    ("not", "refreshed"): "stale",
+    ("of", "date"): "stale",
+    ("not", "match"): "wrong",
+    ("t", "match"): "wrong",
+    ("not", "reconcile"): "wrong",
+    ("t", "reconcile"): "wrong",
+}
+
+NULLS = _words("null none nil undefined nan")
+LITERALS = _words("""
+    true false two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty hundred thousand
+    localhost monday tuesday wednesday thursday friday saturday sunday january february april june july august september
+    october november december
+""")
+# These belong to the number beside them.
+CALENDAR = _words("""
+    mon tue tues wed thu thur thurs fri sat sun jan feb mar march apr may jun jul aug sep sept oct nov dec
+""")
+UNITS = _words("""
+    ns us µs ms msec msecs millis millisecond milliseconds microsecond microseconds nanosecond nanoseconds s sec secs
+    second seconds m min mins minute minutes h hr hrs hour hours d day days week weeks month months year years b byte
+    bytes k kb kib mb mib gb gib tb tib bps kbps mbps gbps hz khz mhz ghz percent million billion am pm utc gmt z pst
+    pdt mst mdt cst cdt est edt cet cest bst ist jst aest aedt usd eur gbp aud cad jpy chf cny inr nzd
+""")
+
+# A noun that the name of one of its kind follows: "user alice", "bucket invoices".
+NAMED_THINGS = _words("""
+    user username login account customer tenant org organization organisation workspace owner author sender recipient
+    host hostname server node pod container bucket repo repository branch namespace cluster region zone channel topic
+    queue database project team client device interface ticker symbol portfolio city named id
+""")
+# ...and those whose value is a name only when quoted: "query 'red shoes'".
+QUOTED_THINGS = NAMED_THINGS | _words("""
+    query search term keyword title text string input value entry file folder directory document page task job service
+    process product item order session tag label name called matching near subject event app application package
+""")
+# What "for NAME" follows.
+DONE_FOR_SOMEONE = _words("""
+    password publickey login logon authentication credentials results matches search searching searched
+""")
+# What follows a named thing without being its name: "user email", "server error".
+ATTRIBUTES = _words("""
+    access activity address age agent allocation amount avatar balance bio birthday capacity certificate city class code
+    config configuration connection cost count country creation credentials currency date depth description details down
+    email environment exists found full gain group groups health history holdings id identifier ids index info input ip
+    key label language length level limit link list locale location lock log login lookup loss manager members memory
+    message metadata mode name names not notes number off offline ok online open out owner password path permission
+    permissions phone plan policy pool port preferences price profile quota ready record return role roles search
+    session settings setup shutdown side size socket start startup state stats status stop summary tier time timezone
+    title token total type unavailable unknown unreachable up update url usage version weight busy closed lost reset
+    sent invalid
+""")
+# Keys whose value says which fault this is, so that "reason=timeout" is not "reason=denied".
+FAULT_KEYS = _words("""
+    action argument arguments attribute cause code column command constraint detail details err errno error errors event
+    exception failed failure fault field fields function key kind message method missing msg op operation option outcome
+    param parameter property reason result state status table tool type warning
+""")
+
+TOP_LEVEL_DOMAINS = _words("""
+    com net org edu gov mil int io ai co dev app cloud biz local localdomain internal lan corp svc example test invalid
+    ar at au be br ca ch cn cz de dk es eu fi fr hk ie il in it jp kr me mx nl no nz pl pt ru se sg tr tv tw ua uk us vn
+    za
+""")
+FILE_EXTENSIONS = _words("""
+    bak bin c cc cfg conf cpp cs css csv dat db dll doc docx exe gif go gz h htm html ini jar java jpeg jpg js json
+    jsonl jsx kt lock log md mov parquet pdf php pid plist png ppt pptx properties py rb rs sh so sock sql svg swift sys
+    tar tgz tmp toml ts tsv tsx txt wav webp xls xlsx xml yaml yml zip
+""")
+PACKAGE_ROOTS = _words("com org net io java javax sun android androidx")
+
+# Keys of an observed value: those that hold an error, those that name a field, and those that any value may have.
+ERROR_KEYS = _words("code detail err errno error errors exception message msg reason status")
+FIELD_KEYS = _words("attribute column field fields param parameter property")
+ENVELOPE_KEYS = _words("""
+    actual args arguments body content count data expected got id input items name observed ok output path payload raw
+    received response result results success text time timestamp tool type url value values
+""")

@@ -1,0 +1,74 @@
+"""Reduces words to what they mean, so that "timed out" meets "timeouts" and `netReturn` meets "net return"."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from domain.grouping import vocabulary as known
+from domain.grouping.shapes import UNSPACED
+
+_PART = re.compile(rf"[{UNSPACED}]+|[A-Z]+(?![^\W\dA-Z_])|[^\W\d_{UNSPACED}][^\W\dA-Z_{UNSPACED}]*|\d+")
+_IS_UNSPACED = re.compile(rf"[{UNSPACED}]")
+_IDENTIFIER = re.compile(r"[^\W_][_.][^\W_]{2}|[a-z][A-Z]")
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ments?|ing|ed|(?<![sui])s|ly)$")
+_STANDS_FOR = {word: line.split()[0] for line in known.SYMPTOMS + known.SYNONYMS for word in line.split()}
+_UNSPOKEN = known.FUNCTION_WORDS | known.REPORTING_WORDS
+
+SYMPTOMS = frozenset(line.split()[0] for line in known.SYMPTOMS)
+
+
+def is_ordinary(word: str) -> bool:
+    """Whether the rules know the word as part of any report's language."""
+    return word in _UNSPOKEN or word in _STANDS_FOR or word in known.GENERIC_NOUNS
+
+
+def is_identifier(word: str) -> bool:
+    return bool(_IDENTIFIER.search(word))
+
+
+@lru_cache(maxsize=20_000)
+def parts(word: str) -> tuple[str, ...]:
+    """The lower-case words inside an identifier. A script without spaces gives its overlapping pairs."""
+    found: list[str] = []
+    for part in _PART.findall(word):
+        if _IS_UNSPACED.match(part):
+            found += [part[start : start + 2] for start in range(max(len(part) - 1, 1))]
+        else:
+            found.append(part.lower())
+    return tuple(found)
+
+
+@lru_cache(maxsize=20_000)
+def stem(word: str) -> str:
+    word = _ENDING.sub("", word[:-3] + "y" if word.endswith(("ies", "ied")) else word)
+    if len(word) > 3 and (word[-1] == "e" or word[-1] == word[-2]):
+        return word[:-1]
+    return word
+
+
+GENERIC = frozenset(map(stem, known.GENERIC_NOUNS))
+
+
+@lru_cache(maxsize=20_000)
+def meanings(word: str) -> tuple[str, ...]:
+    if word.lower() in _UNSPOKEN:
+        return ()
+    return tuple(_STANDS_FOR.get(part) or stem(part) for part in parts(word))
+
+
+def gist(words: Sequence[str]) -> list[str]:
+    """What the words say, in order, without those that only hold a sentence together."""
+    said: list[str] = []
+    previous, previous_length = "", 0
+    for word in words:
+        lowered = word.lower()
+        if phrase := known.PHRASES.get((previous, lowered)):
+            del said[len(said) - previous_length :]
+            if previous == "t" and said[-1:] == ["not"]:
+                said.pop()
+            meant: tuple[str, ...] = (phrase,)
+        else:
+            meant = meanings(word)
+        said += meant
+        previous, previous_length = lowered, len(meant)
+    return said
