@@ -1,0 +1,76 @@
+"""What Postgres says the current schema holds, so that no list of tables is kept by hand."""
+
+from collections.abc import Collection, Iterable
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
+
+import psycopg
+from psycopg.sql import SQL, Composable, Identifier
+
+from db.tables import all_tables
+
+Connection = psycopg.Connection[Any]
+
+# No time limits, and text forms that every version and locale reads back alike.
+BULK_SETTINGS = """
+    SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
+    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC;
+    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL row_security = off
+"""
+
+_TABLES = """
+    SELECT t.relname::text,
+        ARRAY(
+            SELECT attname::text FROM pg_attribute
+            WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum
+        ),
+        ARRAY(
+            SELECT parent.relname::text FROM pg_constraint JOIN pg_class parent ON parent.oid = confrelid
+            WHERE conrelid = t.oid AND parent.oid <> t.oid
+        )
+    FROM pg_class t
+    WHERE t.relkind IN ('r', 'p') AND NOT t.relispartition AND pg_table_is_visible(t.oid)
+        AND t.relnamespace <> 'pg_catalog'::regnamespace AND t.relname <> 'alembic_version'
+    ORDER BY 1
+"""
+_SEQUENCES = """
+    SELECT s.relname::text, coalesce(pg_sequence_last_value(s.oid), 0)
+    FROM pg_class s JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = s.oid
+    WHERE s.relkind = 'S' AND d.refclassid = 'pg_class'::regclass
+        AND d.refobjid IN (SELECT quote_ident(name)::regclass FROM unnest(%s::text[]) name)
+"""
+
+
+class Table(NamedTuple):
+    name: str
+    columns: list[str]
+
+    @property
+    def with_columns(self) -> Composable:
+        return SQL("{} ({})").format(Identifier(self.name), listed(self.columns))
+
+
+def visible_tables(connection: Connection, among: Collection[str] | None = None) -> list[Table]:
+    """Each comes after the tables that it refers to."""
+    rows = [row for row in connection.execute(_TABLES) if among is None or row[0] in among]
+    tables = {name: Table(name, columns) for name, columns, _ in rows}
+    order = TopologicalSorter({name: parents for name, _, parents in rows}).static_order()
+    return [tables[name] for name in order if name in tables]
+
+
+def our_tables(connection: Connection) -> list[Table]:
+    """Leaves out the tables of any other application that shares the database."""
+    return visible_tables(connection, among=all_tables().tables.keys())
+
+
+def sequence_values(connection: Connection, tables: list[Table]) -> dict[str, int]:
+    return dict(connection.execute(_SEQUENCES, [[table.name for table in tables]]).fetchall())
+
+
+def revision(connection: Connection) -> str:
+    [(name,)] = connection.execute("SELECT version_num FROM alembic_version")
+    return str(name)
+
+
+def listed(names: Iterable[str]) -> Composable:
+    return SQL(", ").join(map(Identifier, names))

@@ -1,0 +1,55 @@
+"""Writing a backup: one snapshot of every table, taken while the service carries on."""
+
+from datetime import UTC, datetime
+from typing import IO
+
+import psycopg
+from psycopg.sql import SQL
+
+from db.backup import catalog
+from db.backup.archive import ArchiveWriter, Manifest
+from db.connecting import connection_options
+from domain.errors import Unavailable
+
+_BUFFER_BYTES = 1 << 18
+
+
+def write_backup(url: str, file: IO[bytes]) -> Manifest:
+    archive = ArchiveWriter(file)
+    try:
+        with archive.zip, psycopg.connect(**connection_options(url), prepare_threshold=None) as connection:
+            manifest = _dump(connection, archive)
+            archive.finish(manifest)
+    except psycopg.Error as error:
+        raise Unavailable(f"The backup failed: {str(error).splitlines()[0]}") from error
+    return manifest
+
+
+def _dump(connection: catalog.Connection, archive: ArchiveWriter) -> Manifest:
+    names = [table.name for table in catalog.our_tables(connection)]
+    connection.rollback()
+    connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    connection.execute(catalog.BULK_SETTINGS)
+    # Locked before the first query takes the snapshot, to which a table that a restore truncates would look empty.
+    connection.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(catalog.listed(names)))
+    tables = catalog.our_tables(connection)
+    return Manifest(
+        created_at=datetime.now(UTC),
+        revision=catalog.revision(connection),
+        columns={table.name: table.columns for table in tables},
+        rows={table.name: _dump_table(connection, table, archive) for table in tables},
+        sequences=catalog.sequence_values(connection, tables),
+    )
+
+
+def _dump_table(connection: catalog.Connection, table: catalog.Table, archive: ArchiveWriter) -> int:
+    cursor = connection.cursor()
+    with archive.table(table.name) as member, cursor.copy(SQL("COPY {} TO STDOUT").format(table.with_columns)) as rows:
+        pending = bytearray()
+        for row in rows:
+            pending += row
+            if len(pending) >= _BUFFER_BYTES:
+                member.write(pending)
+                pending.clear()
+        member.write(pending)
+    return cursor.rowcount

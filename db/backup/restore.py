@@ -1,0 +1,131 @@
+"""Replacing the database's contents with a backup's, in one transaction."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, cast
+
+import psycopg
+import sqlalchemy
+from alembic.util import CommandError
+from psycopg.sql import SQL, Identifier
+
+from db.backup import catalog
+from db.backup.archive import ArchiveReader, Manifest, damaged
+from db.backup.catalog import Connection, Table
+from db.migrations import migration_transaction, upgrade
+from db.tables.events import NEW_EPOCH
+from domain.errors import InvalidInput, Unavailable
+
+_STAGING = Identifier("backchannel_restore")
+_LOCK_PATIENCE_SECONDS = 60
+_PLAIN_INDEXES = """
+    SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
+    WHERE indrelid = quote_ident(%s)::regclass AND NOT indisunique AND NOT indisexclusion
+"""
+
+
+def restore_backup(url: str, file: IO[bytes]) -> Manifest:
+    archive = ArchiveReader(file)
+    with migration_transaction(url) as migrating, _failures_translated():
+        connection = cast(Connection, migrating.connection.driver_connection)
+        connection.execute(catalog.BULK_SETTINGS)
+        upgrade(migrating)
+        tables = catalog.our_tables(connection)
+        if archive.manifest.revision == catalog.revision(connection):
+            _lock_out_others(connection, tables)
+            _load(connection, tables, archive)
+        else:
+            _load_older(migrating, connection, tables, archive)
+        # Event numbers will be given out again, so no cursor from before may be believed.
+        connection.execute(f"UPDATE event_heads SET epoch = {NEW_EPOCH}")
+        connection.execute(SQL("ANALYZE {}").format(_names(tables)))
+    return archive.manifest
+
+
+def _load(connection: Connection, tables: list[Table], archive: ArchiveReader) -> None:
+    columns = archive.manifest.columns
+    if {name: set(names) for name, names in columns.items()} != {table.name: set(table.columns) for table in tables}:
+        raise damaged(f"its tables are not those of schema {archive.manifest.revision}")
+    with _refilling(connection, tables):
+        for table in tables:
+            statement = SQL("COPY {} FROM STDIN").format(Table(table.name, columns[table.name]).with_columns)
+            with connection.cursor().copy(statement) as copy:
+                for chunk in archive.table(table.name):
+                    copy.write(chunk)
+    _advance_sequences(connection, tables, archive.manifest.sequences)
+
+
+def _load_older(
+    migrating: sqlalchemy.Connection, connection: Connection, tables: list[Table], archive: ArchiveReader
+) -> None:
+    """Rebuilds the backup's schema beside ours and migrates it there, so that no migration needs a way back."""
+    [(search_path,)] = connection.execute("SHOW search_path")
+    connection.execute(SQL("CREATE SCHEMA {0}; SET LOCAL search_path = {0}").format(_STAGING))
+    try:
+        upgrade(migrating, archive.manifest.revision)
+    except CommandError:
+        message = f"The backup has schema {archive.manifest.revision}, from a newer Backchannel. Upgrade, then restore."
+        raise InvalidInput(message) from None
+    _load(connection, catalog.visible_tables(connection), archive)
+    upgrade(migrating)
+    sequences = catalog.sequence_values(connection, tables)
+    connection.execute("SELECT set_config('search_path', %s, true)", [search_path])
+
+    _lock_out_others(connection, tables)
+    with _refilling(connection, tables):
+        for table in tables:
+            statement = SQL("INSERT INTO {} OVERRIDING SYSTEM VALUE SELECT {} FROM {}.{}")
+            connection.execute(
+                statement.format(table.with_columns, catalog.listed(table.columns), _STAGING, Identifier(table.name))
+            )
+    _advance_sequences(connection, tables, sequences)
+    connection.execute(SQL("DROP SCHEMA {} CASCADE").format(_STAGING))
+
+
+def _lock_out_others(connection: Connection, tables: list[Table]) -> None:
+    """Backs off before Postgres would look for a deadlock, so that a running server's transaction never loses one."""
+    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            with connection.transaction():
+                connection.execute("SET LOCAL lock_timeout = '300ms'")
+                connection.execute(SQL("LOCK event_heads, {}").format(_names(tables)))
+                connection.execute("SET LOCAL lock_timeout = 0")
+            return
+        except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+            time.sleep(0.1)
+    raise Unavailable("The database is held by a long job, such as a backup or an import. Nothing was changed.")
+
+
+@contextmanager
+def _refilling(connection: Connection, tables: list[Table]) -> Iterator[None]:
+    """Empties the tables, and builds their indexes after the rows are in, which is several times quicker."""
+    connection.execute(SQL("TRUNCATE {}").format(_names(tables)))
+    indexes = [index for table in tables for index in connection.execute(_PLAIN_INDEXES, [table.name])]
+    for name, _ in indexes:
+        connection.execute(f"DROP INDEX {name}")
+    yield
+    for _, definition in indexes:
+        connection.execute(definition)
+
+
+def _advance_sequences(connection: Connection, tables: list[Table], values: dict[str, int]) -> None:
+    """None goes back: a running server may remember an id that was given out after the backup."""
+    for name, current in catalog.sequence_values(connection, tables).items():
+        if values.get(name, 0) > current:
+            connection.execute("SELECT setval(quote_ident(%s)::regclass, %s)", [name, values[name]])
+
+
+def _names(tables: list[Table]) -> psycopg.sql.Composable:
+    return catalog.listed(table.name for table in tables)
+
+
+@contextmanager
+def _failures_translated() -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.DataError, psycopg.IntegrityError) as error:
+        raise damaged(str(error).splitlines()[0]) from error
+    except psycopg.Error as error:
+        raise Unavailable(f"The restore failed, and nothing was changed: {str(error).splitlines()[0]}") from error
