@@ -25,14 +25,16 @@ def stamp() -> str:
 
 
 def run(*command: str | Path, advice: str) -> None:
-    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
-        sys.exit(f"Could not set up {VENV}. {advice}")
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    if result.returncode != 0:
+        sys.exit(f"{result.stdout}\nCould not set up {VENV}. {advice}")
 
 
 def install(requirements: str) -> None:
-    print(f"Installing {requirements} into {VENV}. Later runs skip this.", file=sys.stderr)
+    print(f"Installing {requirements} into {VENV}. This takes a minute, once.", file=sys.stderr)
     if not (stamp().endswith(f" {ROOT}") and (VENV / "bin" / "pip").exists()):
-        run(sys.executable, "-m", "venv", "--clear", VENV, advice="On Debian and Ubuntu, install python3-venv.")
+        base = Path(sys.executable).resolve()  # this may be the Python of the environment that is being replaced
+        run(base, "-m", "venv", "--clear", VENV, advice="On Debian and Ubuntu, install python3-venv.")
     pip = (PYTHON, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
     run(*pip, "--requirement", ROOT / requirements, "--editable", ROOT, advice="See pip's message above.")
     STAMP.write_text(fingerprint(requirements))
