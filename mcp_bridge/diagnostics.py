@@ -1,0 +1,31 @@
+"""The tool that tells an agent what is already known."""
+
+from backchannel_client import wording
+from domain.diagnostics import DiagnosticsRequest
+from domain.keys import Scope
+from mcp_bridge.results import Content, as_object, labelled, with_short_items
+from mcp_bridge.tools import Effect, Tool
+from resolvers.context import Context
+from resolvers.diagnostics import get_diagnostics
+
+
+async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
+    diagnostics = await get_diagnostics(ctx, request)
+    # Known issues hold the owner's words alone, which an agent is meant to act on.
+    if diagnostics.recent_feedback is None:
+        return diagnostics
+    return labelled(as_object(diagnostics) | {"recent_feedback": with_short_items(diagnostics.recent_feedback)})
+
+
+TOOLS = [
+    Tool(
+        name="get_diagnostics",
+        title="Check health and known issues",
+        description=wording.GET_DIAGNOSTICS,
+        scope=(Scope.SUBMIT, Scope.READ),
+        input=DiagnosticsRequest,
+        arguments=wording.GET_DIAGNOSTICS_ARGUMENTS,
+        run=_diagnose,
+        effect=Effect.READS,
+    ),
+]

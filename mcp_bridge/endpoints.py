@@ -1,0 +1,39 @@
+"""Which tools are served where."""
+
+from starlette.routing import BaseRoute, Route
+
+from backchannel_client import wording
+from domain.policy import Policy
+from mcp_bridge import diagnostics, feedback, messages, triage
+from mcp_bridge.http import EndpointFinder, StreamableHttp
+from mcp_bridge.tools import Endpoint
+from resolvers.context import Services
+
+
+def endpoints(policy: Policy) -> list[Endpoint]:
+    return [
+        Endpoint(
+            path="/mcp",
+            name="backchannel",
+            instructions=wording.instructions(ask_first=policy.ask_first),
+            tools=[
+                feedback.submit_tool(ask_first=policy.ask_first),
+                *diagnostics.TOOLS,
+                *feedback.TOOLS,
+                *messages.TOOLS,
+                *triage.TOOLS,
+            ],
+        ),
+    ]
+
+
+def routes(services: Services) -> list[BaseRoute]:
+    finders = {endpoint.path: _always(endpoint) for endpoint in endpoints(services.policy)}
+    finders[messages.VISITORS_PATH] = messages.visitors_endpoint
+    apps = {path: StreamableHttp(services, finder) for path, finder in finders.items()}
+    # Both spellings are routes, because many clients do not follow a redirect, or drop their key when they do.
+    return [Route(path + slash, app) for path, app in apps.items() for slash in ("", "/")]
+
+
+def _always(endpoint: Endpoint) -> EndpointFinder:
+    return lambda ctx, parameters: endpoint

@@ -1,0 +1,132 @@
+"""JSON-RPC messages in and out. The SDK's parser would refuse or round what intake must repair or keep."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from domain.errors import BackchannelError, InvalidInput, TooLarge
+from domain.jsontext import loads
+from domain.repairs import MAX_JSON_DEPTH, storable
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+# Outside the range that JSON-RPC reserves, where the SDKs give codes meanings of their own.
+REFUSED = -31000
+
+_STRINGS_AND_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|[\[\]{}]', re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    id: str | int
+    method: str
+    params: dict[str, Any]
+
+    @property
+    def calls_a_tool(self) -> bool:
+        return self.method == "tools/call"
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        meta = self.params.get("_meta")
+        return meta if isinstance(meta, dict) else {}
+
+    @property
+    def revision(self) -> object:
+        """Named in every request from 2026-07-28 on. Earlier revisions agree on it in `initialize`."""
+        return self.meta.get("io.modelcontextprotocol/protocolVersion")
+
+    @property
+    def client_name(self) -> str | None:
+        match self.params.get("clientInfo") or self.meta.get("io.modelcontextprotocol/clientInfo"):
+            case {"name": str(name)}:
+                return name
+        return None
+
+
+class Malformed(InvalidInput):
+    """What arrived is not a JSON-RPC message."""
+
+    def __init__(self, message: str, rpc_code: int, request_id: str | int | None = None) -> None:
+        super().__init__(message)
+        self.rpc_code = rpc_code
+        self.request_id = request_id
+
+
+def read_request(raw: bytes) -> Request | None:
+    """None for a notification or a response: nothing is owed for those, and no endpoint acts on them."""
+    message = _decoded(raw)
+    if not isinstance(message, dict):
+        raise Malformed("Send one JSON-RPC message at a time, as an object.", INVALID_REQUEST)
+    request_id, method, params = message.get("id"), message.get("method"), message.get("params")
+    if not (type(request_id) is int or (type(request_id) is str and storable(request_id) == request_id)):
+        request_id = None
+    if message.get("jsonrpc") != "2.0":
+        raise Malformed('jsonrpc must be "2.0".', INVALID_REQUEST, request_id)
+    if method is None and ("result" in message or "error" in message):
+        return None
+    if not isinstance(method, str) or not isinstance(params, dict | None):
+        raise Malformed("method must be text, and params an object.", INVALID_REQUEST, request_id)
+    if request_id is not None:
+        return Request(request_id, storable(method), params or {})
+    if "id" in message and not method.startswith("notifications/"):
+        raise Malformed("id must be text or an integer.", INVALID_REQUEST)
+    return None
+
+
+def result_reply(request_id: str | int, result: dict[str, Any]) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def error_reply(request_id: str | int | None, code: int, message: str, data: object = None) -> dict[str, Any]:
+    error = {"code": code, "message": message} | ({} if data is None else {"data": data})
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def error_text(error: BackchannelError) -> str:
+    return f"{error.code}: {storable(error.message)}"
+
+
+def refusal_reply(request: Request | None, error: BackchannelError) -> dict[str, Any]:
+    """The reply to a request that reached no tool."""
+    if isinstance(error, Malformed):
+        return error_reply(error.request_id, error.rpc_code, error_text(error))
+    return refusal_saying(request, error_text(error))
+
+
+def refusal_saying(request: Request | None, text: str) -> dict[str, Any]:
+    """A tool call fails as a result, because clients show those to the model and keep protocol errors from it."""
+    if request is None or not request.calls_a_tool:
+        return error_reply(request.id if request else None, REFUSED, text)
+    result = {"content": [{"type": "text", "text": text}], "isError": True}
+    return result_reply(request.id, result | ({"resultType": "complete"} if request.revision else {}))
+
+
+def _decoded(raw: bytes) -> Any:
+    try:
+        try:
+            return loads(raw)
+        except TooLarge:
+            return loads(_pruned(raw))
+    except (InvalidInput, TooLarge) as error:
+        raise Malformed(error.message, PARSE_ERROR) from None
+
+
+def _pruned(raw: bytes) -> bytes:
+    """Empties what is nested too deeply to parse, so that the refusal can name the request and the field.
+
+    What is left is still twice as deep as intake allows, so it is never stored.
+    """
+    kept: list[bytes] = []
+    depth = resume_at = 0
+    for token in _STRINGS_AND_BRACKETS.finditer(raw):
+        if token[0] in b"[{":
+            depth += 1
+            if depth == 2 * MAX_JSON_DEPTH:
+                kept.append(raw[resume_at : token.end()])
+                resume_at = len(raw)
+        elif token[0] in b"]}":
+            if depth == 2 * MAX_JSON_DEPTH:
+                resume_at = token.start()
+            depth -= 1
+    return b"".join([*kept, raw[resume_at:]])

@@ -1,0 +1,50 @@
+"""Flat input schemas. Real clients drop a tool whose schema has `$ref`, `anyOf` or a list of types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from domain.inputs import Input
+
+Schema = dict[str, Any]
+
+# What every provider's tool calling takes. The server checks the rest, and its errors say what a field accepts.
+_KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "minItems", "maxItems", "maxLength")
+
+
+def input_schema(model: type[Input], advertised: Mapping[str, str | None] | None = None) -> Schema:
+    """`advertised` picks the fields to show, each with new wording, or None to keep the model's."""
+    full = model.model_json_schema()
+    properties = _flattened(full, full.get("$defs", {}))["properties"]
+    if advertised is not None:
+        properties = {
+            name: properties[name] | ({"description": wording} if wording else {})
+            for name, wording in advertised.items()
+        }
+    required = full.get("required")
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def _flattened(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
+    schema = _resolved(schema, definitions)
+    # A field that takes any JSON is advertised as text, which every client can send.
+    flat: Schema = {"type": "string"} | {name: schema[name] for name in _KEYWORDS if schema.get(name) is not None}
+    if "const" in schema:
+        flat["enum"] = [schema["const"]]
+    if schema.get("format") == "date-time" and "ISO 8601" not in flat.get("description", ""):
+        flat["description"] = f"{flat.get('description', '')} ISO 8601.".strip()
+    if flat["type"] == "array":
+        flat["items"] = _flattened(schema.get("items", {}), definitions)
+    if "properties" in schema:
+        flat["properties"] = {name: _flattened(part, definitions) for name, part in schema["properties"].items()}
+    return flat
+
+
+def _resolved(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
+    """Follows references, and takes the first alternative of a union that is not null."""
+    own = {name: value for name, value in schema.items() if name not in ("$ref", "anyOf", "oneOf")}
+    if "$ref" in schema:
+        return _resolved(definitions[schema["$ref"].rpartition("/")[2]], definitions) | own
+    for alternative in schema.get("anyOf") or schema.get("oneOf") or ():
+        if alternative.get("type") != "null":
+            return _resolved(alternative, definitions) | own
+    return own

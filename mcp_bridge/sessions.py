@@ -1,0 +1,34 @@
+"""Session ids for the revisions that have `initialize`.
+
+Such a client says its name only once. The id carries the name, so that any worker can serve its later requests.
+The id grants nothing: every request brings its own key.
+"""
+
+import base64
+import re
+import secrets
+
+from domain.repairs import storable
+
+# Leaves the id within the limit of a report's `session_id`.
+_MAX_NAME_BYTES = 150
+_SESSION_ID = re.compile(r"mcp-[0-9a-f]{24}\.([A-Za-z0-9_-]+)")
+
+
+def tidy_name(client_name: str | None) -> str | None:
+    """A client's name never costs it a report, however long or odd."""
+    return storable(client_name or "").strip().encode()[:_MAX_NAME_BYTES].decode(errors="ignore") or None
+
+
+def new_session_id(client_name: str | None) -> str:
+    name = base64.urlsafe_b64encode((tidy_name(client_name) or "").encode()).decode().rstrip("=")
+    return f"mcp-{secrets.token_hex(12)}.{name}".rstrip(".")
+
+
+def client_named_in(session_id: str | None) -> str | None:
+    if not (match := _SESSION_ID.fullmatch(session_id or "")):
+        return None
+    try:
+        return tidy_name(base64.urlsafe_b64decode(match[1] + "==").decode())
+    except ValueError:
+        return None

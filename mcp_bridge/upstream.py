@@ -1,0 +1,129 @@
+"""A running server's `/mcp`, as the stdio bridge reaches it."""
+
+import base64
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any
+
+import httpx2
+
+from domain.errors import BackchannelError, TooLarge, Unauthenticated, Unavailable
+from domain.inputs import MAX_REQUEST_BYTES
+from domain.jsontext import dumps, loads
+from domain.repairs import storable
+from mcp_bridge.jsonrpc import REFUSED, Request, error_text, refusal_saying
+
+# Long enough for a bulk update by filter.
+_TIMEOUT = httpx2.Timeout(600, connect=5)
+_CHECK_TIMEOUT = httpx2.Timeout(5)
+# Shorter than the server's own, so that no request goes down a connection that is being closed.
+_KEEP_ALIVE_SECONDS = 2
+# Agents don't retry. A request that never connected was never received, so the bridge can, and outlasts a restart.
+_SECONDS_BETWEEN_TRIES = (0.25, 0.75, 1, 1)
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class _Refused(Exception):
+    """The request reached no tool. The text is `CODE: TEXT`."""
+
+
+def _refused(error: BackchannelError) -> _Refused:
+    return _Refused(error_text(error))
+
+
+class Upstream:
+    def __init__(self, url: str, key: str, warn: Callable[[str], None]) -> None:
+        self.has_served = False
+        self._url = url.rstrip("/")
+        self._warn = warn
+        self._handshake_headers: dict[str, str] = {}
+        self._http = httpx2.Client(
+            headers={
+                "Authorization": f"Bearer {key}",
+                "Content-Type": "application/json",
+                "Accept": "application/json, text/event-stream",
+                "X-Session-Id": f"stdio-{secrets.token_hex(12)}",
+            },
+            limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
+            # A proxy named in the environment can't reach this machine's loopback.
+            trust_env=httpx2.URL(url).host not in _LOOPBACK,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def check(self) -> None:
+        """Tells of a fault in the set-up before any client has asked for anything."""
+        try:
+            self._read(self._post(b'{"jsonrpc":"2.0","id":0,"method":"ping"}', {}, _CHECK_TIMEOUT, pauses=()))
+        except _Refused as refused:
+            self._warn(str(refused))
+
+    def reply_to(self, request: Request, line: bytes) -> bytes:
+        """One line of JSON-RPC, whatever became of the request."""
+        try:
+            if len(line) > MAX_REQUEST_BYTES:
+                raise _refused(TooLarge(f"A message may be {MAX_REQUEST_BYTES // 2**20} MiB at most."))
+            response = self._post(line, self._headers_for(request), _TIMEOUT, _SECONDS_BETWEEN_TRIES)
+            reply = self._read(response)
+        except _Refused as refused:
+            self._warn(str(refused))
+            return dumps(refusal_saying(request, str(refused)))
+        if request.method == "initialize" and "result" in reply:
+            # The session id is how the client's name gets to whichever worker takes a later request.
+            self._handshake_headers = {
+                "MCP-Protocol-Version": reply["result"].get("protocolVersion", ""),
+                "Mcp-Session-Id": response.headers.get("mcp-session-id", ""),
+            }
+        return dumps(reply | {"id": request.id})
+
+    def _headers_for(self, request: Request) -> dict[str, str]:
+        if request.method == "initialize":
+            return {}
+        if request.revision is None:
+            return self._handshake_headers
+        mirrored = {"MCP-Protocol-Version": request.revision, "Mcp-Method": request.method}
+        if "name" in request.params:
+            mirrored["Mcp-Name"] = request.params["name"]
+        return {name: _header_value(str(value)) for name, value in mirrored.items()}
+
+    def _post(
+        self, body: bytes, headers: dict[str, str], timeout: httpx2.Timeout, pauses: tuple[float, ...]
+    ) -> httpx2.Response:
+        try:
+            return self._http.post(f"{self._url}/mcp", content=body, headers=headers, timeout=timeout)
+        except httpx2.ConnectError as error:
+            if not pauses:
+                advice = "Start one with `backchannel serve`, or set BACKCHANNEL_URL."
+                raise _refused(Unavailable(f"No server answers at {self._url} ({error}). {advice}")) from None
+        except httpx2.HTTPError as error:
+            raise _refused(Unavailable(f"The server at {self._url} gave no reply ({error!r}).")) from None
+        time.sleep(pauses[0])
+        return self._post(body, headers, timeout, pauses[1:])
+
+    def _read(self, response: httpx2.Response) -> dict[str, Any]:
+        if response.status_code == 401:
+            raise _refused(Unauthenticated(f"The server at {self._url} refused the key. Check BACKCHANNEL_KEY."))
+        try:
+            reply = loads(response.content)
+        except BackchannelError:
+            reply = None
+        match reply:
+            case {"error": {"code": code, "message": str(text)}} if code == REFUSED:
+                raise _Refused(text)
+            case {"jsonrpc": "2.0", "result": dict()} | {"jsonrpc": "2.0", "error": dict()}:
+                self.has_served = True
+                return dict(reply)
+            # The guards in front of every door answer in the REST form.
+            case {"error": str(text), "code": str(code)}:
+                raise _Refused(f"{code}: {text}")
+        problem = f"{self._url}/mcp answered HTTP {response.status_code}, and not in MCP. Check BACKCHANNEL_URL."
+        raise _refused(Unavailable(problem))
+
+
+def _header_value(text: str) -> str:
+    """The protocol's own escape for what a header can't carry."""
+    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?"):
+        return text
+    return f"=?base64?{base64.b64encode(storable(text).encode()).decode()}?="
