@@ -102,11 +102,3 @@ class ValidationResponse(ValidationEvent):
     score: int
     response_hash: str | None = None
     tag: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
-    """A block that sync has read up to. Another hash at its height means that the chain was reorganised."""
-
-    block_number: int
-    block_hash: str

@@ -1,0 +1,71 @@
+"""What `reputation sync` reads, and how far it has got."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+
+class Registry(StrEnum):
+    IDENTITY = "identity"
+    REPUTATION = "reputation"
+    VALIDATION = "validation"
+
+
+# The official addresses. There is none for validation.
+MAIN_NETS = {
+    Registry.IDENTITY: "0x8004a169fb4a3325136eb29fa0ceb6d2e539a432",
+    Registry.REPUTATION: "0x8004baa17c55a88189ae136b182e5fda19de9b63",
+}
+TEST_NETS = {
+    Registry.IDENTITY: "0x8004a818bfb912233c491871b3d84c89a494bd9e",
+    Registry.REPUTATION: "0x8004b663056a597dffe9eccc1965a193b7388713",
+}
+# Sepolia and its Base, Arbitrum and Optimism layers, Amoy, Fuji and BNB's. Others are told by where the code is.
+TEST_CHAINS = frozenset({11155111, 84532, 421614, 11155420, 80002, 43113, 97})
+
+
+@dataclass(frozen=True, slots=True)
+class SyncPlan:
+    identity: str | None = None
+    reputation: str | None = None
+    validation: tuple[str, ...] = ()
+    from_block: int | None = None
+    confirmations: int = 0
+    follow: bool = False
+    fetch_metadata: bool = False
+    ipfs_gateway: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A block that sync has read up to. Another hash at its height means that the chain was reorganised."""
+
+    block_number: int
+    block_hash: str
+
+
+@dataclass(frozen=True, slots=True)
+class SyncPlace:
+    next_blocks: dict[str, int]
+    # From the newest back.
+    checkpoints: list[Checkpoint]
+
+
+@dataclass(slots=True)
+class SyncProgress:
+    """Totals since the command started. Whatever they count is committed."""
+
+    chain_id: int = 0
+    first_block: int | None = None
+    next_block: int = 0
+    last_block: int = 0
+    stored: int = 0
+    malformed: int = 0
+    undone: int = 0
+    profiles: int = 0
+
+
+class SyncWatcher(Protocol):
+    def advanced(self, progress: SyncProgress) -> None: ...
+
+    def notice(self, text: str) -> None: ...
