@@ -1,0 +1,164 @@
+"""A JSON-RPC node, with the patience that public ones need."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, TCPConnector
+from web3 import AsyncHTTPProvider
+from web3.types import RPCEndpoint
+
+from domain.errors import InvalidInput, Unavailable
+
+_TIMEOUT_SECONDS = 30
+_CONNECTIONS = 8
+_FIRST_WAIT_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 60
+_ATTEMPTS = 10
+# A wrong URL should fail in seconds.
+_ATTEMPTS_AT_FIRST_CONTACT = 3
+# Nodes share no error code for this: several use one code for a rate limit and for a range that is too wide.
+_RATE_LIMIT = re.compile(
+    r"rate.?limit|too many requests|request (?:rate|limit|count)|per second|throttl|capacity|quota|\b429\b", re.I
+)
+
+# Providers put the key in the URL, and web3 logs the URL.
+logging.getLogger("web3").addHandler(logging.NullHandler())
+logging.getLogger("web3").propagate = False
+
+
+class NodeRefusal(Unavailable):
+    """The node won't answer this request, though it might a smaller one."""
+
+
+class _Setback(Exception):
+    """Worth trying again as it is."""
+
+    def __init__(self, reason: str, *, wait: float = 0, too_heavy: bool = False, limited: bool = False) -> None:
+        self.reason, self.wait, self.too_heavy, self.limited = reason, wait, too_heavy, limited
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    number: int
+    hash: str
+    timestamp: int
+
+
+class Node:
+    def __init__(self, provider: AsyncHTTPProvider, url: str, notify: Callable[[str], None]) -> None:
+        self._provider = provider
+        self._notify = notify
+        self._answered = False
+        parts = urlsplit(url)
+        pieces = [*re.split(r"[/&=]", f"{parts.path}/{parts.query}"), *(parts.hostname or "").split(".")[:-2]]
+        secrets = {url, parts.username, parts.password, *(piece for piece in pieces if len(piece) >= 6)}
+        self._secrets = sorted({form for s in secrets if s for form in (s, unquote(s))}, key=len, reverse=True)
+
+    async def chain_id(self) -> int:
+        return _quantity(await self._call("eth_chainId"))
+
+    async def head(self) -> int:
+        return _quantity(await self._call("eth_blockNumber"))
+
+    async def has_code(self, address: str) -> bool:
+        return await self._call("eth_getCode", address, "latest") not in ("0x", None)
+
+    async def block(self, number: int) -> Block:
+        header = await self._call("eth_getBlockByNumber", hex(number), False)
+        if not isinstance(header, dict) or not isinstance(header.get("hash"), str):
+            raise Unavailable(f"The node does not have block {number}.")
+        return Block(number, header["hash"].lower(), _quantity(header.get("timestamp")))
+
+    async def logs(self, contracts: Collection[str], topics: Collection[str], first: int, last: int) -> list[Any]:
+        query = {"address": list(contracts), "topics": [list(topics)], "fromBlock": hex(first), "toBlock": hex(last)}
+        logs = await self._call("eth_getLogs", query, divisible=first < last)
+        if not isinstance(logs, list):
+            raise NodeRefusal("The node answered eth_getLogs with something other than a list.")
+        return logs
+
+    async def _call(self, method: str, *params: object, divisible: bool = False) -> Any:
+        attempt = 0
+        while True:
+            try:
+                return await self._attempt(method, params)
+            except _Setback as setback:
+                attempt += 1
+                reason = f"The node failed at {method}: {self._scrubbed(setback.reason)}"
+                if setback.too_heavy and divisible:
+                    raise NodeRefusal(reason) from None
+                if attempt >= (_ATTEMPTS if self._answered or setback.limited else _ATTEMPTS_AT_FIRST_CONTACT):
+                    raise Unavailable(reason) from None
+                wait = min(max(setback.wait, _FIRST_WAIT_SECONDS * 2 ** (attempt - 1)), _LONGEST_WAIT_SECONDS)
+                if wait >= 2:
+                    self._notify(f"{reason}. Trying again in {wait:.0f} s.")
+            await asyncio.sleep(wait)
+
+    async def _attempt(self, method: str, params: object) -> Any:
+        try:
+            answer: Any = await self._provider.make_request(RPCEndpoint(method), params)
+        except TimeoutError:
+            raise _Setback(f"no answer within {_TIMEOUT_SECONDS} s", too_heavy=True) from None
+        except ClientError as error:
+            raise _Setback(str(error) or type(error).__name__) from None
+        except ValueError:
+            raise _Setback("the answer is not JSON") from None
+        if not isinstance(answer, dict) or not (answer.get("error") or "result" in answer):
+            raise _Setback("the answer is not JSON-RPC")
+        self._answered = True
+        if not answer.get("error"):
+            return answer["result"]
+        error_text = str(answer["error"])
+        if _RATE_LIMIT.search(error_text):
+            raise _Setback(error_text, limited=True)
+        raise NodeRefusal(f"The node refused {method}: {self._scrubbed(error_text)}")
+
+    async def check_status(self, response: ClientResponse) -> None:
+        if response.ok:
+            return
+        reason = f"HTTP {response.status} {(await response.content.read(4096)).decode(errors='replace')}".strip()
+        if response.status == 429 or _RATE_LIMIT.search(reason):
+            asked = response.headers.get("Retry-After", "")
+            raise _Setback(reason, wait=int(asked) if asked.isdecimal() else 0, limited=True)
+        if response.status >= 500 or response.status == 408:
+            raise _Setback(reason, too_heavy=response.status in (408, 500, 504))
+        if response.status in (401, 404) or not self._answered:
+            raise InvalidInput(f"The node refused the RPC URL. Check it, and its key: {self._scrubbed(reason)}", "rpc")
+        raise NodeRefusal(f"The node refused a request: {self._scrubbed(reason)}")
+
+    def _scrubbed(self, text: str) -> str:
+        for secret in self._secrets:
+            text = re.sub(re.escape(secret), "[redacted]", text, flags=re.IGNORECASE)
+        return " ".join(text.split())[:300]
+
+
+def _quantity(value: Any) -> int:
+    try:
+        return value if isinstance(value, int) else int(value, 16)
+    except (TypeError, ValueError):
+        raise Unavailable("The node gave something other than a number where one was due.") from None
+
+
+@asynccontextmanager
+async def connect(url: str, notify: Callable[[str], None]) -> AsyncIterator[Node]:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InvalidInput("The RPC URL must be an http:// or https:// address.", "rpc")
+    provider = AsyncHTTPProvider(
+        url, request_kwargs={"timeout": ClientTimeout(_TIMEOUT_SECONDS)}, exception_retry_configuration=None
+    )
+    node = Node(provider, url, notify)
+    # web3's own session opens a connection for each request, and throws away the text of a refusal.
+    connector = TCPConnector(limit=_CONNECTIONS)
+    async with ClientSession(connector=connector, raise_for_status=node.check_status, trust_env=True) as session:
+        await provider.cache_async_session(session)
+        yield node

@@ -1,0 +1,96 @@
+"""Fetches what a stranger's URL names, without letting it reach into our own network."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+import httpx2
+
+Resolver = Callable[[str], Awaitable[list[str]]]
+
+_REDIRECTS = 3
+# The only part of IPv6 that is handed out for public use, and the one that translates to IPv4.
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+class FetchFailed(Exception):
+    pass
+
+
+def is_public(address: str) -> bool:
+    ip = ip_address(address)
+    if isinstance(ip, IPv6Address):
+        inner = IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
+        if inner is None:
+            return ip in _GLOBAL_UNICAST and ip.is_global
+        ip = inner
+    return ip.is_global and not ip.is_multicast
+
+
+async def system_resolver(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+class PublicHttp:
+    def __init__(
+        self,
+        *,
+        max_bytes: int,
+        seconds: float,
+        resolve: Resolver = system_resolver,
+        transport: httpx2.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._max_bytes, self._seconds, self._resolve = max_bytes, seconds, resolve
+        # No proxy, which would look the name up again. No reuse, since two names may share an address.
+        self._transport = transport or httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    async def get(self, url: str, *, trusted: bool = False) -> bytes:
+        """`trusted` is for a host that the operator chose. Where it redirects to is checked like any other."""
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await self._follow(httpx2.URL(url), trusted)
+        except TimeoutError:
+            raise FetchFailed(f"no answer within {self._seconds:g} s") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, OverflowError) as error:
+            raise FetchFailed(type(error).__name__) from None
+
+    async def _follow(self, url: httpx2.URL, trusted: bool) -> bytes:
+        for hop in range(_REDIRECTS + 1):
+            response = await self._transport.handle_async_request(await self._request(url, trusted and not hop))
+            try:
+                if not response.has_redirect_location:
+                    return await self._body(response)
+                url = url.join(response.headers["Location"])
+            finally:
+                await response.aclose()
+        raise FetchFailed(f"over {_REDIRECTS} redirects")
+
+    async def _request(self, url: httpx2.URL, trusted: bool) -> httpx2.Request:
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+            raise FetchFailed("not an http or https URL")
+        name = url.raw_host.decode()
+        headers = {"Host": url.netloc.decode(), "Accept": "application/json", "User-Agent": "backchannel"}
+        if not trusted:
+            addresses = await self._resolve(name)
+            if not addresses or not all(map(is_public, addresses)):
+                raise FetchFailed("not a public address")
+            # Connect to the address that was checked: the name could resolve to another by now.
+            url = url.copy_with(host=addresses[0])
+        return httpx2.Request("GET", url, headers=headers, extensions={"sni_hostname": name})
+
+    async def _body(self, response: httpx2.Response) -> bytes:
+        if not response.is_success:
+            raise FetchFailed(f"HTTP {response.status_code}")
+        body = bytearray()
+        # Raw, so that a small compressed body can't swell past the limit.
+        async for chunk in response.aiter_raw():
+            body += chunk
+            if len(body) > self._max_bytes:
+                raise FetchFailed(f"over {self._max_bytes:,} bytes")
+        return bytes(body)
