@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from domain.reputation.chance import SIGNIFICANCE, Pool, chance_of_gap
+from domain.reputation.chance import SIGNIFICANCE
 from domain.reputation.clients import Segment
 from domain.reputation.scores import Score, mean
-from domain.reputation.suspects import CauseKind, Group, Marked, likeliest_group
+from domain.reputation.suspects import CauseKind, Group, Marked, Sample, chance_of_change, likeliest_group
 
 _MOST_GROUPS = 4
 
@@ -86,9 +86,7 @@ def decompose(earlier: Sequence[Marked], later: Sequence[Marked]) -> Decompositi
         pull_now = sum(score.value - level_now for score in now) / later_count
         components.append(Component(group, was, now, len(now) / later_count, pull_now - pull_was, chance))
 
-    pool = Pool(score.value for score in rest_earlier + rest_later)
-    chance = chance_of_gap(level_now - level_was, pool, len(rest_later), len(rest_earlier))
-    if chance <= SIGNIFICANCE:
+    if (chance := chance_of_change(Sample(earlier), Sample(later))) <= SIGNIFICANCE:
         whole, share = _whole(rest_earlier, rest_later), len(rest_later) / later_count
         components.append(Component(whole, rest_earlier, rest_later, share, level_now - level_was, chance))
     falls = sorted((component for component in components if component.points < 0), key=lambda one: one.points)

@@ -15,6 +15,8 @@ from domain.reputation.scores import Score
 
 # Testing is slow beside ranking, and a group that fits far worse than the best of its kind is not the cause.
 _TESTED_PER_KIND = 5
+# Once a fall is known to be real, a group that holds most of it need only be likelier a cause than not.
+_EVEN_CHANCE = 0.5
 
 
 class CauseKind(Choice):
@@ -84,6 +86,7 @@ class Sample:
         self.scores = scores
         self.values = [marked.score.value for marked in scores]
         self._total = sum(self.values)
+        self.mean = self._total / len(scores)
 
     @cached_property
     def pool(self) -> Pool:
@@ -114,6 +117,10 @@ class Suspect(NamedTuple):
     later: Part
     # Whether its share of the scores changed, and not their level.
     is_shift: bool
+
+    @property
+    def points(self) -> float:
+        return self.later.share * self.later.gap - self.earlier.share * self.earlier.gap
 
 
 def _suspects_by_name(kind: CauseKind, before: Sample, after: Sample) -> Iterator[Suspect]:
@@ -163,13 +170,19 @@ def _chance_of(suspect: Suspect, before: Sample, after: Sample) -> float:
     return chance * suspect.rivals * _KINDS_SEARCHED
 
 
+def chance_of_change(before: Sample, after: Sample) -> float:
+    pool = Pool(before.values + after.values)
+    return chance_of_gap(after.mean - before.mean, pool, len(after.values), len(before.values))
+
+
 def likeliest_group(earlier: Sequence[Marked], later: Sequence[Marked]) -> tuple[Group, float] | None:
     """The best-fitting group that chance does not explain, with the bound on that chance."""
     before, after = Sample(earlier), Sample(later)
     searches = [*(_suspects_by_name(kind, before, after) for kind in NAMES), _suspects_by_time(before, after)]
     best = [one for found in searches for one in heapq.nlargest(_TESTED_PER_KIND, found, key=lambda one: one.fit)]
-    preference = list(CauseKind)
+    preference, is_real = list(CauseKind), chance_of_change(before, after) <= SIGNIFICANCE
     for suspect in sorted(best, key=lambda one: (-round(one.fit, 3), preference.index(one.group.kind))):
-        if (chance := _chance_of(suspect, before, after)) <= SIGNIFICANCE:
+        holds_most = is_real and suspect.points < (after.mean - before.mean) / 2 < 0
+        if (chance := _chance_of(suspect, before, after)) <= (_EVEN_CHANCE if holds_most else SIGNIFICANCE):
             return suspect.group, chance
     return None

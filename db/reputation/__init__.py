@@ -1,0 +1,1 @@
+"""What the reputation tools read, and their cache and usage log."""

@@ -1,0 +1,16 @@
+from dataclasses import dataclass, field
+from typing import Literal
+
+Provider = Literal["anthropic", "openai"]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoice:
+    """The language model that writes tier 3's prose."""
+
+    provider: Provider
+    name: str
+    url: str | None
+    key: str | None = field(repr=False)
+    # In seconds, retries included.
+    timeout: float

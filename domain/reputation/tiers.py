@@ -1,0 +1,17 @@
+from datetime import timedelta
+from typing import NamedTuple
+
+
+class Tier(NamedTuple):
+    number: int
+    # In micro-USDC.
+    base_price: int
+    cache_lifetime: timedelta
+    # Whether new ratings show at once, and not only when the cached answer expires.
+    follows_data: bool
+
+
+RAW = Tier(0, 1_000, timedelta(minutes=5), follows_data=True)
+AGGREGATED = Tier(1, 10_000, timedelta(hours=1), follows_data=True)
+ANALYSIS = Tier(2, 50_000, timedelta(hours=6), follows_data=False)
+NARRATED = Tier(3, 200_000, timedelta(hours=24), follows_data=False)
