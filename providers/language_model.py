@@ -43,6 +43,7 @@ async def complete(model: ModelChoice, instructions: str, prompt: str) -> Comple
         logger.warning("the language model failed: %s: %.300s", type(error).__name__, error)
         raise LlmError(f"The language model {_failure(error)}.") from None
 
+
 async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> Completion:
     from anthropic import AsyncAnthropic
 
@@ -60,6 +61,7 @@ async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> 
         tokens=reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else 0,
         is_cut_short=reply.stop_reason == "max_tokens",
     )
+
 
 async def _ask_openai(model: ModelChoice, instructions: str, prompt: str) -> Completion:
     from openai import AsyncOpenAI, omit

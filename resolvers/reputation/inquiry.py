@@ -36,11 +36,15 @@ def unknown_agent(query: AgentQuery) -> InvalidAgentId:
 
 async def open_inquiry(db: Database, query: Q, default_chain: int | None) -> Inquiry[Q]:
     async with db.connection() as connection:
-        agents = [one for one in await find_agents(connection, query.agent_id) if query.chain_id in (None, one.chain_id)]
+        agents = [
+            one for one in await find_agents(connection, query.agent_id) if query.chain_id in (None, one.chain_id)
+        ]
     if not agents:
         raise unknown_agent(query)
     if len(agents) > 1 and not isinstance(query, ListQuery):
         chains = ", ".join(str(agent.chain_id) for agent in agents)
         if not (agents := [agent for agent in agents if agent.chain_id == default_chain]):
-            raise InvalidInput(f"chainId is required, as these chains have an agent {query.agent_id}: {chains}.", "chainId")
+            raise InvalidInput(
+                f"chainId is required, as these chains have an agent {query.agent_id}: {chains}.", "chainId"
+            )
     return Inquiry(db, query, agents, int(time.time()))

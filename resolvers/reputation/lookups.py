@@ -1,7 +1,14 @@
 """Tiers 0 and 1, which Postgres answers."""
 
 from db.reputation import records, statistics
-from domain.reputation.arguments import AgentQuery, FeedbacksQuery, PeriodQuery, TrendMetric, TrendQuery, ValidationsQuery
+from domain.reputation.arguments import (
+    AgentQuery,
+    FeedbacksQuery,
+    PeriodQuery,
+    TrendMetric,
+    TrendQuery,
+    ValidationsQuery,
+)
 from domain.reputation.periods import Period
 from domain.reputation.records import AgentProfile, RatingList, ValidationList
 from domain.reputation.summary import ReputationPoint, ReputationSummary, ReputationTrend, TrendOutline
