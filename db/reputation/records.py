@@ -37,7 +37,10 @@ async def find_agents(connection: Connection, agent_id: int) -> list[Agent]:
 
 
 async def profile(connection: Connection, agent: Agent) -> AgentProfile | None:
-    query = f"SELECT owner, token_uri, nullif(registered_at, 0) AS registered_at, profile AS metadata FROM agents WHERE {OF_AGENT}"
+    query = f"""
+        SELECT owner, token_uri, nullif(registered_at, 0) AS registered_at, profile AS metadata
+        FROM agents WHERE {OF_AGENT}
+    """
     rows = await fetch_all(connection, query, parameters(agent))
     return AgentProfile(agent_id=agent.agent_id, chain_id=agent.chain_id, **rows[0]) if rows else None
 
