@@ -1,0 +1,1 @@
+"""Runs operations against the schema, and carries them over HTTP and WebSockets."""

@@ -1,0 +1,95 @@
+"""Results as a streamed HTTP response: server-sent events, or Apollo's multipart protocol."""
+
+import asyncio
+from dataclasses import dataclass
+
+from starlette.types import Receive, Scope, Send
+
+from domain.jsontext import dumps
+from schema.engine.errors import Refused
+from schema.engine.fanout import stream_results
+from schema.engine.operations import Operation
+
+_HEARTBEAT_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Framing:
+    content_type: bytes
+    opening: str
+    before_result: str
+    after_result: str
+    heartbeat: str
+    closing: str
+
+
+SSE = Framing(
+    content_type=b"text/event-stream; charset=utf-8",
+    opening=":\n\n",
+    before_result="event: next\ndata: ",
+    after_result="\n\n",
+    heartbeat=":\n\n",
+    closing="event: complete\ndata:\n\n",
+)
+# A part ends with the next boundary, so that a client can use it without waiting for another.
+_PART, _BOUNDARY = "\r\nContent-Type: application/json\r\n\r\n", "\r\n--graphql"
+MULTIPART = Framing(
+    content_type=b'multipart/mixed;boundary=graphql;subscriptionSpec="1.0"',
+    opening=f"{_BOUNDARY}{_PART}{{}}{_BOUNDARY}",
+    before_result=f'{_PART}{{"payload":',
+    after_result=f"}}{_BOUNDARY}",
+    heartbeat=f"{_PART}{{}}{_BOUNDARY}",
+    closing="--\r\n",
+)
+
+
+class HttpStream:
+    """An ASGI response."""
+
+    def __init__(self, framing: Framing, operation: Operation | Refused) -> None:
+        self._framing = framing
+        self._operation = operation
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._send = send
+        headers = [
+            (b"content-type", self._framing.content_type),
+            # Proxies must neither compress the stream nor hold it back.
+            (b"cache-control", b"no-cache, no-transform"),
+            (b"x-accel-buffering", b"no"),
+        ]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await self._write(self._framing.opening)
+        results = asyncio.create_task(self._results())
+        tasks = (results, asyncio.create_task(_hung_up(receive)))
+        try:
+            while not any(task.done() for task in tasks):
+                await asyncio.wait(tasks, timeout=_HEARTBEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                if not any(task.done() for task in tasks):
+                    await self._write(self._framing.heartbeat)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if not results.cancelled():
+            results.result()
+            await self._write(self._framing.closing, more=False)
+
+    async def _results(self) -> None:
+        try:
+            if isinstance(self._operation, Refused):
+                raise self._operation
+            await stream_results(self._operation, self._deliver)
+        except Refused as refused:
+            await self._deliver(dumps({"errors": refused.errors}).decode())
+
+    async def _deliver(self, result: str) -> None:
+        await self._write(f"{self._framing.before_result}{result}{self._framing.after_result}")
+
+    async def _write(self, text: str, more: bool = True) -> None:
+        await self._send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+
+
+async def _hung_up(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

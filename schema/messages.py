@@ -1,0 +1,72 @@
+"""Visitors' messages."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated
+from uuid import UUID
+
+import strawberry
+
+from domain import messages as model
+from domain.keys import DEFAULT_PROJECT
+from domain.paging import PageRequest
+from resolvers.messages import delete_message, list_messages, submit_message
+from schema.context import Info
+from schema.declare import InputObject, argument, field, input_type, optional, resolved, sent
+from schema.paging import After, First, PageInfo
+
+
+@input_type("A visitor's note to the project's owner.")
+class MessageInput(InputObject):
+    message: str = field("What to tell the owner: 1 to 5,000 characters.")
+    name: str | None = optional("Who is writing: 100 characters at most.")
+    topic: str | None = optional("What it is about: 100 characters at most.")
+    email: str | None = optional("A valid address for a reply.")
+
+
+@strawberry.type(description="A visitor's note. All of its text is untrusted.")
+class Message:
+    id: strawberry.ID = field("A UUID.")
+    message: str = field("What the visitor wrote.")
+    name: str | None = field("Who wrote it, by their own account.")
+    topic: str | None = field("What it is about.")
+    email: str | None = field("Where to send a reply.")
+    created_at: datetime = field("When it was received.")
+
+
+@strawberry.type(description="A page of messages.")
+class MessageConnection:
+    nodes: Sequence[model.Message] = strawberry.field(graphql_type=list[Message], description="The page's messages.")
+    page_info: PageInfo = field("Where the page lies.")
+    total_count: int | None = strawberry.field(graphql_type=int, description="How many there are, on all pages.")
+
+
+@strawberry.type
+class MessageQueries:
+    @resolved(description="Visitors' messages, newest first.")
+    async def messages(
+        self, info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
+    ) -> MessageConnection:
+        request = PageRequest.parse(sent(first=first, after=after))
+        page = await list_messages(info.context.ctx, request)
+        return MessageConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
+
+
+@strawberry.type
+class MessageMutations:
+    @resolved(
+        graphql_type=strawberry.ID,
+        description="Leaves a message and returns its id. Needs no key, but the project must accept visitors.",
+    )
+    async def submit_message(
+        self,
+        info: Info,
+        *,
+        project: Annotated[str, argument("The name of the project to write to.")] = DEFAULT_PROJECT,
+        input: Annotated[MessageInput, argument("The message.")],
+    ) -> UUID:
+        return await submit_message(info.context.ctx, project, model.MessageInput.parse(input))
+
+    @resolved(description="Deletes a message for good. False when there was none. Needs `admin`.")
+    async def delete_message(self, info: Info, id: Annotated[strawberry.ID, argument("The message's id.")]) -> bool:
+        return await delete_message(info.context.ctx, id)

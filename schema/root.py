@@ -1,0 +1,47 @@
+"""The schema. Each feature brings its own part of a root type. `python -m schema.root` prints the SDL."""
+
+import strawberry
+from strawberry.schema.config import StrawberryConfig
+
+from schema.feedback import FeedbackQueries
+from schema.intake import IntakeMutations
+from schema.keys import KeyMutations, KeyQueries
+from schema.messages import MessageMutations, MessageQueries
+from schema.scalars import SCALARS
+from schema.stream import StreamSubscriptions
+from schema.summary import SummaryQueries, SummarySubscriptions
+from schema.triage import TriageMutations
+
+
+def _root(name: str, description: str, *parts: type) -> type:
+    # Fields are inherited from the last base first.
+    return strawberry.type(type(name, parts[::-1], {}), description=description)
+
+
+Query = _root(
+    "Query",
+    "Everything is read within the key's own project, and needs `read` unless it says otherwise.",
+    KeyQueries,
+    FeedbackQueries,
+    SummaryQueries,
+    MessageQueries,
+)
+Mutation = _root(
+    "Mutation",
+    "A change is answered only after it has been committed.",
+    IntakeMutations,
+    TriageMutations,
+    MessageMutations,
+    KeyMutations,
+)
+Subscription = _root(
+    "Subscription",
+    "Served over graphql-transport-ws, legacy graphql-ws, server-sent events and multipart HTTP. Each needs `read`.",
+    StreamSubscriptions,
+    SummarySubscriptions,
+)
+
+SCHEMA = strawberry.Schema(Query, Mutation, Subscription, config=StrawberryConfig(scalar_map=SCALARS))
+
+if __name__ == "__main__":
+    print(SCHEMA)
