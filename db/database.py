@@ -49,13 +49,13 @@ _LIFT_LOCAL_LIMITS = _set_statement(dict.fromkeys(_TIME_LIMITS, "0"), local=True
 class Database:
     """psycopg for hot and set-based SQL, SQLModel for the rest. One transaction uses one or the other."""
 
-    def __init__(self, url: str, *, behind_pooler: bool) -> None:
+    def __init__(self, url: str) -> None:
         self.url = url
         # A pooler hands each transaction to any server connection, so nothing may be left on a session.
-        self.behind_pooler = behind_pooler
+        self.behind_pooler = False
         options = connection_options(url)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            kwargs=options | {"autocommit": True, "prepare_threshold": None if behind_pooler else 2},
+            kwargs=options | {"autocommit": True, "prepare_threshold": None},
             configure=self._configure,
             min_size=2,
             max_size=POOL_SIZE,
@@ -77,16 +77,15 @@ class Database:
             use_native_hstore=False,
         )
 
-    @classmethod
     @asynccontextmanager
-    async def open(cls, url: str) -> AsyncIterator[Self]:
-        async with await connect(url) as probe:
-            database = cls(url, behind_pooler=await is_behind_pooler(probe))
+    async def opened(self) -> AsyncIterator[Self]:
+        async with await connect(self.url) as probe:
+            self.behind_pooler = await is_behind_pooler(probe)
         try:
-            async with database._pool:
-                yield database
+            async with self._pool:
+                yield self
         finally:
-            await database._engine.dispose()
+            await self._engine.dispose()
 
     @asynccontextmanager
     async def connection(self, *, within: float | None = _WAIT_FOR_ANSWER) -> AsyncIterator[Connection]:
@@ -143,6 +142,7 @@ class Database:
         await connection.execute("SET TimeZone TO 'UTC'")
         if not self.behind_pooler:
             await connection.execute(_SET_SESSION_LIMITS)
+            connection.prepare_threshold = 2
 
     async def _live_connection(self) -> Connection:
         """Passes over connections that a restart of Postgres has closed, so that no request fails for them."""

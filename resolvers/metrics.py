@@ -1,9 +1,24 @@
 """What `/metrics` shows."""
 
-from prometheus_client import Counter, Gauge, Histogram
+import os
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+# Where workers keep their figures, so that any of them can answer for all.
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 REPORTS = Counter("backchannel_reports", "Reports committed.")
 COMMIT_SECONDS = Histogram("backchannel_commit_seconds", "The time that one shared commit of reports took.")
 REFUSALS = Counter("backchannel_refusals", "Requests and operations refused, by error code.", ["code"])
 QUEUED_REPORTS = Gauge("backchannel_queued_reports", "Reports waiting for a commit.", multiprocess_mode="livesum")
 SUBSCRIPTIONS = Gauge("backchannel_subscriptions", "Open subscriptions.", multiprocess_mode="livesum")
+
+
+def exposition() -> bytes:
+    if SHARED_FOLDER_VARIABLE not in os.environ:
+        return generate_latest()
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return generate_latest(registry)

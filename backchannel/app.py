@@ -1,0 +1,90 @@
+"""The one place where the doors, the guards and the background jobs are put together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+import rest.routes
+from backchannel.settings import Settings
+from backchannel.stopping import on_stop_signal
+from db.database import Database
+from domain.errors import BackchannelError, InvalidInput, NotFound
+from resolvers.context import Services
+from resolvers.housekeeping import keep_house
+from resolvers.sharing import persist
+from rest.probes import probe_routes
+from transport.guards import HostAndOriginGuard
+from transport.responses import error_response
+
+Job = Callable[[Services], Awaitable[None]]
+
+JOBS: list[Job] = [
+    lambda services: services.wakeups.listen(),
+    lambda services: services.keyring.keep_true(),
+    keep_house,
+]
+
+
+def create_app(settings: Settings, database_url: str) -> Starlette:
+    services = Services(Database(database_url), settings.policy())
+    metrics_token = settings.metrics_token.get_secret_value() if settings.metrics_token else None
+    app = Starlette(
+        routes=[
+            *rest.routes.routes(services),
+            *probe_routes(services, metrics_token),
+        ],
+        middleware=_middleware(settings),
+        exception_handlers={BackchannelError: _refuse, HTTPException: _refuse, Exception: _refuse},
+        lifespan=lambda _: _running(services, JOBS),
+    )
+    app.router.redirect_slashes = False
+    return app
+
+
+def _middleware(settings: Settings) -> list[Middleware]:
+    guard = Middleware(HostAndOriginGuard, settings.public_url or "", settings.allowed_hosts, settings.cors_origins)
+    if not settings.cors_origins:
+        return [guard]
+    # Credentials stay off, so the dashboard's cookie never counts from another origin.
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=settings.cors_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["*"],
+    )
+    return [guard, cors]
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):
+        return error_response(error)
+    response = error_response(
+        NotFound("There is nothing at this path.") if error.status_code == 404 else InvalidInput(error.detail)
+    )
+    response.status_code = error.status_code
+    response.headers.update(error.headers or {})
+    return response
+
+
+@asynccontextmanager
+async def _running(services: Services, jobs: list[Job]) -> AsyncIterator[None]:
+    async with services.db.opened():
+        tasks = [asyncio.create_task(persist(partial(job, services))) for job in jobs]
+        try:
+            # The server waits for open responses before it ends the lifespan, so streams must end on the signal itself.
+            with on_stop_signal(services.streams.close):
+                yield
+        finally:
+            await services.writer.finish()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)

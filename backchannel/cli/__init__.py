@@ -1,0 +1,27 @@
+"""The `backchannel` command. Each command imports what it needs when it runs, so that all of them start quickly."""
+
+import sys
+
+import typer
+
+from backchannel.cli import keys, projects, serve, tail
+from domain.errors import BackchannelError
+
+app = typer.Typer(
+    name="backchannel",
+    help="The channel through which AI agents tell an MCP server's owners what went wrong.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.add_typer(projects.app, name="project")
+app.add_typer(keys.app, name="key")
+app.command()(tail.tail)
+
+
+def main() -> None:
+    try:
+        app(prog_name="backchannel")
+    except BackchannelError as error:
+        sys.exit(f"backchannel: {error.message}")

@@ -1,0 +1,56 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backchannel.cli.local import ProjectOption, in_project, with_services
+from backchannel.cli.terminal import print_table
+from domain.errors import NotFound
+from domain.keys import DEFAULT_PROJECT, KeyRequest, Scope
+
+if TYPE_CHECKING:
+    from resolvers.context import Services
+
+app = typer.Typer(help="Keys. Each belongs to one project and has scopes.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    scope: Annotated[list[str], typer.Option(help=f"One of {', '.join(Scope)}. Repeat it for several.")],
+    project: ProjectOption = DEFAULT_PROJECT,
+    name: Annotated[str | None, typer.Option(help="Shown in histories. By default, the scopes.")] = None,
+) -> None:
+    """Make a key and print it. It cannot be shown again."""
+    from resolvers.keys import create_key
+
+    request = KeyRequest.parse({"name": name or "+".join(scope), "scopes": ",".join(scope)})
+    print(in_project(project, lambda ctx: create_key(ctx, request)).secret)
+
+
+@app.command("list")
+def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
+    """List a project's keys that are in force."""
+    from resolvers.keys import list_keys
+
+    keys = in_project(project, list_keys)
+    print_table(
+        ["ID", "SCOPES", "CREATED", "NAME"],
+        ([key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in keys),
+    )
+
+
+@app.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it.")],
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this project only.")] = None,
+) -> None:
+    """Revoke a key. Every server stops taking it within 5 seconds."""
+    from resolvers.keys import revoke_key
+    from resolvers.projects import as_operator, list_projects
+
+    async def revoke_where_found(services: "Services") -> None:
+        for name in [project] if project else [found.name for found in await list_projects(services)]:
+            if await revoke_key(await as_operator(services, name), key_id):
+                return print(f"Revoked the key, in the project {name}.")
+        raise NotFound("No key in force has this id. See: backchannel key list")
+
+    with_services(revoke_where_found)

@@ -1,0 +1,31 @@
+"""For commands that reach a running server."""
+
+from typing import NamedTuple
+
+from backchannel.saved_access import SavedAccess
+from backchannel.settings import Settings
+from domain.errors import InvalidInput
+from domain.keys import Scope
+
+DEFAULT_PORT = 8400
+
+
+class Remote(NamedTuple):
+    url: str
+    key: str
+
+
+def find_remote(scope: Scope) -> Remote:
+    """From the settings, or else the first start's key with this scope. A saved key never goes to another address."""
+    settings = Settings.load()
+    if settings.key is not None:
+        saved = None if settings.url else SavedAccess.load(settings.data_dir)
+        url = settings.url or (saved.url if saved else f"http://127.0.0.1:{DEFAULT_PORT}")
+        return Remote(url, settings.key.get_secret_value().strip())
+    if settings.url is not None:
+        raise InvalidInput("BACKCHANNEL_URL is set, so BACKCHANNEL_KEY must be set too.")
+    if (saved := SavedAccess.load(settings.data_dir)) is None:
+        raise InvalidInput(
+            f"Set BACKCHANNEL_URL and BACKCHANNEL_KEY. No server has saved its keys in {settings.data_dir}."
+        )
+    return Remote(saved.url, saved.submit_key if scope is Scope.SUBMIT else saved.admin_key)

@@ -1,0 +1,123 @@
+"""`backchannel tail`: an ordinary GraphQL subscriber that resumes from its cursor."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+from pydantic.alias_generators import to_camel, to_snake
+
+from backchannel.cli.remote import Remote, find_remote
+from backchannel.cli.terminal import printable
+from domain.errors import InvalidInput, Unavailable
+from domain.filters import FeedbackFilter
+from domain.inputs import Choice
+from domain.jsontext import dumps, loads
+from domain.keys import Scope
+
+_START = "{ feedbackList(first: 0) { streamCursor } }"
+_FOLLOW = """subscription ($filter: FeedbackFilter, $after: String) { feedbackAdded(filter: $filter, after: $after) {
+    cursor
+    feedback {
+        id createdAt category severity status description toolName ticker portfolioName sessionId clientType release
+        observedValue expectedValue context
+    }
+} }"""
+_KEY_REFUSED = 4403
+_RECONNECT_AFTER = 1.0
+
+Several = Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas, for several.")]
+One = Annotated[str | None, typer.Option()]
+
+
+def tail(
+    category: Several = None,
+    severity: Several = None,
+    min_severity: One = None,
+    status: Several = None,
+    tool_name: Annotated[str | None, typer.Option("--tool-name", "--tool")] = None,
+    ticker: One = None,
+    portfolio_name: One = None,
+    session_id: One = None,
+    client_type: One = None,
+    release: One = None,
+    search: Annotated[str | None, typer.Option(help="Words of the description.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each report as a line of JSON.")] = False,
+) -> None:
+    """Print reports as they arrive. It reconnects by itself, and misses none."""
+    lists = {"category": category, "severity": severity, "status": status}
+    filter = FeedbackFilter.parse(
+        {name: ",".join(values or ()) for name, values in lists.items()}
+        | {"min_severity": min_severity, "tool_name": tool_name, "ticker": ticker, "portfolio_name": portfolio_name}
+        | {"session_id": session_id, "client_type": client_type, "release": release, "search": search}
+    )
+    criteria = {to_camel(name): _as_graphql(getattr(filter, name)) for name in filter.narrowed_by}
+    for report in _follow(find_remote(Scope.ADMIN), criteria):
+        report |= {name: report[name].lower() for name in lists}
+        print(_json_line(report) if as_json else _line(report), flush=True)
+
+
+def _as_graphql(value: object) -> object:
+    if isinstance(value, tuple):
+        return [_as_graphql(item) for item in value]
+    return value.name if isinstance(value, Choice) else value
+
+
+def _json_line(report: dict[str, Any]) -> str:
+    return dumps({to_snake(name): value for name, value in report.items()}).decode()
+
+
+def _line(report: dict[str, Any]) -> str:
+    subject = "".join(f"[{report[name]}] " for name in ("toolName", "ticker") if report[name])
+    text = printable(subject + report["description"][:500])
+    return f"{report['createdAt'][:19]}Z  {report['severity']:<6}  {report['category']:<17}  {text}"
+
+
+def _follow(remote: Remote, criteria: dict[str, object]) -> Iterator[dict[str, Any]]:
+    [start] = _results(remote, _START, {})
+    cursor = start["feedbackList"]["streamCursor"]
+    print(f"Following {remote.url}", file=sys.stderr, flush=True)
+    told_of_outage_at = None
+    while True:
+        try:
+            for result in _results(remote, _FOLLOW, {"filter": criteria, "after": cursor}):
+                cursor = result["feedbackAdded"]["cursor"]
+                if report := result["feedbackAdded"]["feedback"]:
+                    yield report
+        except Unavailable as outage:
+            if told_of_outage_at != cursor:
+                print(f"{outage.message} Reconnecting.", file=sys.stderr, flush=True)
+                told_of_outage_at = cursor
+        time.sleep(_RECONNECT_AFTER)
+
+
+def _results(remote: Remote, query: str, variables: dict[str, object]) -> Iterator[dict[str, Any]]:
+    """One operation over graphql-transport-ws. `Unavailable` means that trying again may help."""
+    from websockets import ConnectionClosed, Subprotocol, WebSocketException
+    from websockets.sync.client import connect
+
+    url = f"ws{remote.url.removeprefix('http')}/graphql"
+    try:
+        with connect(url, subprotocols=[Subprotocol("graphql-transport-ws")], max_size=None) as socket:
+            socket.send(
+                dumps({"type": "connection_init", "payload": {"Authorization": f"Bearer {remote.key}"}}), text=True
+            )
+            socket.recv()
+            socket.send(
+                dumps({"type": "subscribe", "id": "1", "payload": {"query": query, "variables": variables}}), text=True
+            )
+            while (message := loads(socket.recv()))["type"] != "complete":
+                if message["type"] in ("next", "error"):
+                    yield _data(message["payload"] if message["type"] == "next" else {"errors": message["payload"]})
+    except (OSError, WebSocketException) as error:
+        if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == _KEY_REFUSED:
+            raise InvalidInput(f"The server at {remote.url} refused the key. Check BACKCHANNEL_KEY.") from None
+        raise Unavailable(f"Cannot reach {remote.url}: {error}.") from None
+
+
+def _data(result: dict[str, Any]) -> dict[str, Any]:
+    for error in result.get("errors") or ():
+        passing = error.get("extensions", {}).get("code") in ("UNAVAILABLE", "RATE_LIMITED")
+        raise (Unavailable if passing else InvalidInput)(error["message"])
+    return dict(result["data"])

@@ -1,0 +1,82 @@
+"""The operator's settings, read from `BACKCHANNEL_*` environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from db.embedded import default_data_dir
+from domain.errors import InvalidInput
+from domain.keys import MIN_KEY_LENGTH
+from domain.policy import Policy
+
+PREFIX = "BACKCHANNEL_"
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must start with http:// or https:// and name a host")
+    return url.rstrip("/")
+
+
+def _origin(origin: str) -> str:
+    return origin if origin == "*" else _web_address(origin).lower()
+
+
+def _usable_key(key: SecretStr) -> SecretStr:
+    secret = key.get_secret_value().strip()
+    if len(secret) < MIN_KEY_LENGTH or not secret.isascii() or not secret.isprintable():
+        raise ValueError(f"must be {MIN_KEY_LENGTH} or more printable ASCII characters")
+    return SecretStr(secret)
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    database_url: SecretStr | None = None
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(default_factory=default_data_dir)
+    admin_key: Annotated[SecretStr, AfterValidator(_usable_key)] | None = None
+    visitor_projects: Names = ()
+    rate_limit: int = Field(60_000, ge=0)
+    public_url: WebAddress | None = None
+    allowed_hosts: Names = ()
+    cors_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_split)] = ()
+    trusted_proxies: Names = ("127.0.0.0/8", "::1")
+    metrics_token: SecretStr | None = None
+    redact: bool = True
+    ask_first: bool = False
+    retention_days: int | None = Field(None, ge=1, le=36_500)
+
+    # How `mcp`, `wrap` and `tail` reach a server.
+    url: WebAddress | None = None
+    key: SecretStr | None = None
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            problem = error.errors()[0]
+            complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+            raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()} {complaint}.") from None
+
+    def policy(self) -> Policy:
+        return Policy(
+            public_url=self.public_url or "",
+            visitor_projects=frozenset(self.visitor_projects),
+            rate_limit=self.rate_limit,
+            redact=self.redact,
+            ask_first=self.ask_first,
+            retention_days=self.retention_days,
+        )

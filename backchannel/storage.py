@@ -1,0 +1,29 @@
+"""Opens the database that the settings name, whether or not a server is running on it."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from backchannel.settings import Settings
+from db.database import Database
+from db.embedded import embedded_postgres
+from db.migrations import migrate
+from resolvers.context import Services
+
+
+@contextmanager
+def database_url(settings: Settings) -> Iterator[str]:
+    """The private Postgres, if that is the one, runs for the length of the block."""
+    if settings.database_url is not None:
+        yield settings.database_url.get_secret_value()
+    else:
+        with embedded_postgres(settings.data_dir) as url:
+            yield url
+
+
+@asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    """For a command: migrated and connected, with no background jobs."""
+    with database_url(settings) as url:
+        migrate(url)
+        async with Database(url).opened() as db:
+            yield Services(db, settings.policy())

@@ -1,0 +1,133 @@
+"""The report routes."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from domain.feedback import Feedback
+from domain.filters import FeedbackFilter
+from domain.intake import Submission
+from domain.keys import Scope
+from domain.listing import FeedbackQuery
+from domain.paging import NumberedPage
+from domain.summary import FeedbackSummary
+from domain.triage import BulkResult, BulkUpdate, FeedbackUpdate
+from resolvers.context import Context
+from resolvers.feedback import get_feedback, number_feedback, submit_feedback
+from resolvers.summary import summarize_feedback
+from resolvers.triage import bulk_update_feedback, delete_feedback, update_feedback
+from rest.operations import Operation
+from transport.bodies import read_json
+from transport.queries import read_query
+
+_SUBMIT_HEADERS = {
+    "Idempotency-Key": "Stands in for `idempotency_key`.",
+    "X-Session-Id": "Stands in for `session_id`.",
+    "X-Client-Type": "Stands in for `client_type`.",
+}
+
+
+class Accepted(BaseModel):
+    """The report has been committed."""
+
+    accepted: bool
+    feedback_id: UUID
+    id: UUID = Field(description="The same as `feedback_id`.")
+    session_id: str
+
+
+async def _submit(ctx: Context, request: Request) -> dict[str, object]:
+    receipt = await submit_feedback(ctx, await read_json(request))
+    return {"accepted": True, "feedback_id": receipt.id, "id": receipt.id, "session_id": receipt.session_id}
+
+
+async def _list(ctx: Context, request: Request) -> NumberedPage[Feedback]:
+    return await number_feedback(ctx, read_query(request, FeedbackQuery))
+
+
+async def _summarize(ctx: Context, request: Request) -> FeedbackSummary:
+    return await summarize_feedback(ctx, read_query(request, FeedbackFilter))
+
+
+async def _get(ctx: Context, request: Request) -> Feedback:
+    return await get_feedback(ctx, request.path_params["id"])
+
+
+async def _update(ctx: Context, request: Request) -> Feedback:
+    return await update_feedback(ctx, request.path_params["id"], FeedbackUpdate.parse(await read_json(request)))
+
+
+async def _bulk_update(ctx: Context, request: Request) -> BulkResult:
+    return await bulk_update_feedback(ctx, BulkUpdate.parse(await read_json(request)))
+
+
+async def _delete(ctx: Context, request: Request) -> Response:
+    await delete_feedback(ctx, request.path_params["id"])
+    return Response(status_code=204)
+
+
+_UNDER_A_PREFIX = [
+    Operation(
+        "POST",
+        "",
+        _submit,
+        "submit_feedback",
+        "Submit a report",
+        (Scope.SUBMIT,),
+        body=Submission,
+        result=Accepted,
+        status=202,
+        headers=_SUBMIT_HEADERS,
+    ),
+    Operation(
+        "GET",
+        "",
+        _list,
+        "list_feedback",
+        "List reports",
+        (Scope.READ,),
+        query=FeedbackQuery,
+        result=NumberedPage[Feedback],
+    ),
+    Operation(
+        "GET",
+        "/summary",
+        _summarize,
+        "get_feedback_summary",
+        "Count reports",
+        (Scope.READ,),
+        query=FeedbackFilter,
+        result=FeedbackSummary,
+    ),
+    Operation(
+        "PATCH",
+        "/bulk",
+        _bulk_update,
+        "bulk_update_feedback",
+        "Triage many reports",
+        (Scope.TRIAGE,),
+        body=BulkUpdate,
+        result=BulkResult,
+    ),
+    Operation("GET", "/{id}", _get, "get_feedback", "Get a report", (Scope.READ,), result=Feedback),
+    Operation(
+        "PATCH",
+        "/{id}",
+        _update,
+        "update_feedback",
+        "Triage a report",
+        (Scope.TRIAGE,),
+        body=FeedbackUpdate,
+        result=Feedback,
+    ),
+    Operation("DELETE", "/{id}", _delete, "delete_feedback", "Delete a report", (Scope.ADMIN,), status=204),
+]
+
+OPERATIONS = [
+    replace(operation, path=prefix + operation.path, name=operation.name + suffix)
+    for prefix, suffix in (("/api/feedback", ""), ("/api/v1/feedback", "_v1"))
+    for operation in _UNDER_A_PREFIX
+]

@@ -1,0 +1,90 @@
+"""The OpenAPI document, made from the operations and the domain's models."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from domain.policy import VERSION
+from rest.operations import Operation
+
+Json = dict[str, Any]
+References = dict[Any, Json]
+
+_REFERENCE = "#/components/schemas/{model}"
+
+
+class Error(BaseModel):
+    error: str = Field(description="What was wrong, and what is accepted.")
+    code: str = Field(description="Such as INVALID_INPUT, NOT_FOUND or RATE_LIMITED.")
+    field: str | None = Field(None, description="The field at fault, where there is one.")
+
+
+def openapi_document(operations: Sequence[Operation]) -> Json:
+    models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Error, "serialization")]
+    for operation in operations:
+        models += [(model, "validation") for model in (operation.query, operation.body) if model]
+        models += [(operation.result, "serialization")] if operation.result else []
+    references, definitions = models_json_schema(list(dict.fromkeys(models)), ref_template=_REFERENCE)
+    schemas = definitions["$defs"]
+
+    paths: dict[str, Json] = {}
+    for operation in operations:
+        paths.setdefault(operation.path, {})[operation.method.lower()] = _describe(operation, references, schemas)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Backchannel", "version": VERSION},
+        "paths": paths,
+        "security": [{"key": []}],
+        "components": {"schemas": schemas, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _describe(operation: Operation, references: References, schemas: Json) -> Json:
+    success: Json = {"description": "Done."}
+    if operation.result:
+        success |= _content(references[operation.result, "serialization"])
+    refusal = {"description": "Refused.", **_content(references[Error, "serialization"])}
+    described: Json = {
+        "operationId": operation.name,
+        "summary": operation.summary,
+        "parameters": _path_and_header_parameters(operation),
+        "responses": {str(operation.status): success, "default": refusal},
+    }
+    if operation.scopes:
+        described["description"] = f"Needs a key with the {' or '.join(operation.scopes)} scope."
+    if operation.query:
+        model_name = references[operation.query, "validation"]["$ref"].rpartition("/")[2]
+        described["parameters"] += [_query_parameter(*field) for field in schemas[model_name]["properties"].items()]
+    if operation.body:
+        described["requestBody"] = {"required": True, **_content(references[operation.body, "validation"])}
+    return described
+
+
+def _content(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _path_and_header_parameters(operation: Operation) -> list[Json]:
+    text = {"type": "string"}
+    return [
+        *(
+            {"name": name, "in": "path", "required": True, "schema": text}
+            for name in re.findall(r"{(\w+)}", operation.path)
+        ),
+        *(
+            {"name": name, "in": "header", "description": meaning, "schema": text}
+            for name, meaning in operation.headers.items()
+        ),
+    ]
+
+
+def _query_parameter(name: str, field: Json) -> Json:
+    # In a query string, leaving a parameter out is the way to say null.
+    schema = next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), field)
+    parameter = {"name": name, "in": "query", "description": field.get("description", "")}
+    if schema.get("type") == "object":
+        return parameter | _content(schema)
+    return parameter | {"schema": schema, "explode": False}

@@ -1,0 +1,142 @@
+"""Real Backchannel processes on real databases."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+import psutil
+import psycopg
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "backchannel"]
+
+
+def eventually(check, timeout=30.0):
+    """The first truthy result of `check`. A failed assertion inside it counts as not yet."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            if result := check():
+                return result
+            failure = AssertionError(f"still {result!r} after {timeout} s")
+        except AssertionError as error:
+            failure = error
+        if time.monotonic() > deadline:
+            raise failure
+        time.sleep(0.05)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def environment(**settings):
+    """This environment with only the given settings, named as in `Settings`."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("BACKCHANNEL_")}
+    chosen = {f"BACKCHANNEL_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+    return inherited | chosen | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "client")])}
+
+
+def run_command(*arguments, check=True, stdin=None, **settings):
+    finished = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        env=environment(**settings),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert not check or finished.returncode == 0, finished.stderr
+    return finished
+
+
+class Server:
+    """`backchannel serve`. With no `database_url` it runs its private Postgres. A restart keeps the port."""
+
+    def __init__(self, folder, *arguments, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.arguments = [str(argument) for argument in arguments]
+        self.settings = {"data_dir": folder / "data", "rate_limit": 0, **settings}
+        self.database_url = settings.get("database_url")
+        self.port = 0
+        self.url = None
+        self.process = None
+        self._stdout, self._stderr = folder / "stdout", folder / "stderr"
+
+    def start(self, wait=True):
+        with self._stdout.open("w") as stdout, self._stderr.open("a") as stderr:
+            self.process = subprocess.Popen(
+                [*COMMAND, "serve", "--port", str(self.port), *self.arguments],
+                env=environment(**self.settings),
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+            )
+        return self.wait_until_ready() if wait else self
+
+    def wait_until_ready(self):
+        address = eventually(self._announced_address, timeout=90)
+        self.url, self.port = address[1], int(address[2])
+        eventually(lambda: self._announced_address() and self.is_ready(), timeout=90)
+        return self
+
+    def _announced_address(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the server ended:\n{self.log}")
+        return re.search(r"serving at (http://\S+:(\d+))", self.output)
+
+    def is_ready(self):
+        try:
+            return httpx2.get(f"{self.url}/readyz", timeout=30, verify=False).status_code == 200
+        except httpx2.TransportError:
+            return False
+
+    @property
+    def output(self):
+        return self._stdout.read_text()
+
+    @property
+    def log(self):
+        return self._stderr.read_text()
+
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+    def stop(self):
+        """Gracefully. Returns the exit status."""
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            return self.process.wait(timeout=60)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise
+
+    def kill(self):
+        """`kill -9`, of the workers too."""
+        workers = self.workers()
+        self.process.kill()
+        for worker in workers:
+            worker.kill()
+        self.process.wait()
+        eventually(self._port_is_free)
+
+    def _port_is_free(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) != 0
+
+    def command(self, *arguments, check=True, stdin=None, **settings):
+        """Runs another `backchannel` command with this server's settings."""
+        return run_command(*arguments, check=check, stdin=stdin, **self.settings | settings)
+
+    def sql(self, query, parameters=None):
+        with psycopg.connect(self.database_url, autocommit=True) as connection:
+            cursor = connection.execute(query, parameters)
+            return cursor.fetchall() if cursor.description else None

@@ -1,0 +1,50 @@
+"""Refuses requests meant for another host, or sent by another site's page."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from domain.errors import Forbidden
+from transport.responses import error_response
+
+PROBES = frozenset({"/healthz", "/readyz"})
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def _host_name(authority: str) -> str:
+    try:
+        return urlsplit(f"//{authority}").hostname or authority
+    except ValueError:
+        return authority
+
+
+class HostAndOriginGuard:
+    def __init__(self, app: ASGIApp, public_url: str, hosts: Iterable[str], origins: Iterable[str]) -> None:
+        public = urlsplit(public_url.lower())
+        self._app = app
+        self._hosts = {*_LOOPBACK, *map(_host_name, [public.netloc, *hosts])}
+        self._origins = {f"{public.scheme}://{public.netloc}", *origins}
+        self._objection = lru_cache(maxsize=256)(self._find_objection)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and scope["path"] not in PROBES:
+            headers = dict(scope["headers"])
+            if objection := self._objection(headers.get(b"host", b""), headers.get(b"origin")):
+                await error_response(Forbidden(objection))(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+    def _find_objection(self, host_header: bytes, origin_header: bytes | None) -> str | None:
+        host = host_header.decode("latin-1").lower()
+        if not any(fnmatchcase(_host_name(host), pattern) for pattern in self._hosts):
+            return f"The host {host[:100]!r} is not allowed. Add it to BACKCHANNEL_ALLOWED_HOSTS."
+        if origin_header is None or "*" in self._origins:
+            return None
+        origin = origin_header.decode("latin-1").lower()
+        if origin in self._origins or origin in (f"http://{host}", f"https://{host}"):
+            return None
+        return f"Pages from {origin[:100]!r} are not allowed. Add that origin to BACKCHANNEL_CORS_ORIGINS."

@@ -1,0 +1,13 @@
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from domain.inputs import Input
+
+InputT = TypeVar("InputT", bound=Input)
+
+
+def read_query(request: Request, model: type[InputT]) -> InputT:
+    """A parameter that is given several times counts as a list."""
+    given = request.query_params
+    return model.parse({name: values if len(values := given.getlist(name)) > 1 else values[0] for name in given})
