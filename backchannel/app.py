@@ -12,6 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
+import mcp_bridge.endpoints
 import rest.routes
 from backchannel.settings import Settings
 from backchannel.stopping import on_stop_signal
@@ -39,6 +40,7 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
     app = Starlette(
         routes=[
             *rest.routes.routes(services),
+            *mcp_bridge.endpoints.routes(services),
             *probe_routes(services, metrics_token),
         ],
         middleware=_middleware(settings),
