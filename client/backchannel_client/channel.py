@@ -72,11 +72,7 @@ class Channel:
     def diagnose(self, arguments: Any) -> dict[str, Any]:
         """The result of `get_diagnostics`. It waits for the server, so call it off the event loop."""
         given = {name: jsontext.dig(arguments, name) for name in wording.GET_DIAGNOSTICS_ARGUMENTS}
-        query = {
-            name: jsontext.dumps(value) if isinstance(value, bool) else str(value)
-            for name, value in given.items()
-            if value is not None
-        }
+        query = {name: _query_text(value) for name, value in given.items() if value is not None}
         answer = self.sender.service.diagnostics({**query, "known_issues_only": "true"})
         if answer.status == 400 and answer.body.get("field") in query:
             return tools.failure(f"INVALID_INPUT: {answer.body.get('error')}")
@@ -104,3 +100,9 @@ class Channel:
     def _send(self, report: Mapping[str, Any], origin: Origin, *, automatic: bool) -> bool:
         body = reports.encode({**report, **origin.fields(self.sender.service.key), **self._release})
         return self.sender.send(body, automatic=automatic)
+
+
+def _query_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_query_text, value))
+    return value if isinstance(value, str) else jsontext.dumps(value)

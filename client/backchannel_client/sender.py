@@ -21,7 +21,6 @@ _LONGEST_BACKOFF = 15.0
 # Other processes may leave reports behind in a shared spool.
 _IDLE_LOOK_SECONDS = 5.0
 _FLUSH_LOOK_SECONDS = 0.02
-_KEY_REJECTED = (401, 403)
 _NOT_ABOUT_THE_REPORT = (0, 401, 429, 502, 503, 504)
 
 
@@ -108,6 +107,7 @@ class Sender:
                 elif not _is_receipt(answer):
                     self._strikes[name] += answer.status not in _NOT_ABOUT_THE_REPORT
                     return answer
+                self.spool.mark_accepted()
                 removed = self.spool.remove(name)
             # Windows deletes no file that is open.
             if not removed and not self.spool.remove(name):
@@ -115,13 +115,11 @@ class Sender:
             self._backoff = _FIRST_BACKOFF
         self._strikes.clear()
         if names and not self.waiting() and self._notices.settle("outage"):
-            self.spool.mark_accepted()
             logger.info("Backchannel has received the reports that were waiting.")
         return None
 
     def _back_off(self, failure: Answer) -> None:
-        # A proxy's 401 says nothing about the key.
-        if failure.status in _KEY_REJECTED and failure.body.get("code") in ("UNAUTHENTICATED", "FORBIDDEN"):
+        if _is_bad_key(failure):
             self.spool.mark_rejected()
         self.warn(failure)
         self._silent_until = time.monotonic() + failure.retry_after
@@ -147,6 +145,11 @@ def _is_receipt(answer: Answer) -> bool:
 def _is_refusal(answer: Answer) -> bool:
     """Whether the report itself is at fault, rather than the key, the address or the server."""
     return answer.status == 413 or (answer.status == 400 and answer.body.get("code") == "INVALID_INPUT")
+
+
+def _is_bad_key(answer: Answer) -> bool:
+    """Neither a proxy's 401 nor a refused Host header says anything about the key."""
+    return answer.body.get("code") in ("UNAUTHENTICATED", "FORBIDDEN") and "ALLOWED_HOSTS" not in answer.reason
 
 
 _senders: dict[Path, Sender] = {}

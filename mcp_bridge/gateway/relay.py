@@ -60,7 +60,7 @@ class Relay:
         self._to_server(line)
 
     def from_server(self, line: bytes) -> None:
-        message = jsontext.loads(line) if self._pending else None
+        message: Any = jsontext.loads(line) if self._pending else None
         # The server numbers its own requests, so an id alone does not make a line an answer.
         is_answer = isinstance(message, dict) and "method" not in message
         request = self._pending.pop(_id(message.get("id")), None) if is_answer else None
