@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+from domain.reputation.model_choice import ModelChoice
+
 VERSION = "0.1.0"
 
 
@@ -14,3 +16,6 @@ class Policy:
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = None
+    # The chain meant when several have an agent with the id asked about.
+    default_chain: int | None = None
+    model: ModelChoice | None = None

@@ -4,7 +4,7 @@ from starlette.routing import BaseRoute, Route
 
 from backchannel_client import wording
 from domain.policy import Policy
-from mcp_bridge import diagnostics, feedback, messages, triage
+from mcp_bridge import diagnostics, feedback, messages, reputation, triage
 from mcp_bridge.http import EndpointFinder, StreamableHttp
 from mcp_bridge.tools import Endpoint
 from resolvers.context import Services
@@ -24,6 +24,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
                 *triage.TOOLS,
             ],
         ),
+        reputation.ENDPOINT,
     ]
 
 

@@ -10,6 +10,7 @@ from domain.policy import Policy
 from resolvers.keyring import Keyring
 from resolvers.rate_limit import RateLimiter
 from resolvers.report_writer import ReportWriter
+from resolvers.reputation.answers import Answers
 from resolvers.sharing import Streams
 
 
@@ -24,6 +25,7 @@ class Services:
         self.keyring = Keyring(db, on_revocation=self.streams.rouse)
         self.limiter = RateLimiter(policy.rate_limit)
         self.writer = ReportWriter(db)
+        self.answers = Answers(db, policy)
 
 
 @dataclass(frozen=True, slots=True)
