@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from domain.errors import BackchannelError, TooLarge, Unauthenticated, Unavailable
+from domain.errors import BackchannelError, InvalidInput, TooLarge, Unauthenticated, Unavailable
 from domain.inputs import MAX_REQUEST_BYTES
 from domain.jsontext import dumps, loads
 from domain.repairs import storable
@@ -34,6 +34,8 @@ def _refused(error: BackchannelError) -> _Refused:
 
 class Upstream:
     def __init__(self, url: str, key: str, warn: Callable[[str], None]) -> None:
+        if not (key.isascii() and key.isprintable()):
+            raise InvalidInput("BACKCHANNEL_KEY holds a character that no key has.")
         self.has_served = False
         self._url = url.rstrip("/")
         self._warn = warn
@@ -98,7 +100,7 @@ class Upstream:
                 advice = "Start one with `backchannel serve`, or set BACKCHANNEL_URL."
                 raise _refused(Unavailable(f"No server answers at {self._url} ({error}). {advice}")) from None
         except httpx2.HTTPError as error:
-            raise _refused(Unavailable(f"The server at {self._url} gave no reply ({error!r}).")) from None
+            raise _refused(Unavailable(f"The server at {self._url} gave no reply ({type(error).__name__}).")) from None
         time.sleep(pauses[0])
         return self._post(body, headers, timeout, pauses[1:])
 
