@@ -14,8 +14,7 @@ from schema.triage import TriageMutations
 
 
 def _root(name: str, description: str, *parts: type) -> type:
-    # Fields are inherited from the last base first.
-    return strawberry.type(type(name, parts[::-1], {}), description=description)
+    return strawberry.type(type(name, parts, {}), description=description)
 
 
 Query = _root(
