@@ -3,15 +3,15 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, cast
+from typing import cast
 
 import psycopg
 import sqlalchemy
 from alembic.util import CommandError
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from db.backup import catalog
-from db.backup.archive import ArchiveReader, Manifest, damaged
+from db.backup.archive import ArchiveReader, damaged
 from db.backup.catalog import Connection, Table
 from db.migrations import migration_transaction, upgrade
 from db.tables.events import NEW_EPOCH
@@ -25,8 +25,7 @@ _PLAIN_INDEXES = """
 """
 
 
-def restore_backup(url: str, file: IO[bytes]) -> Manifest:
-    archive = ArchiveReader(file)
+def restore_backup(url: str, archive: ArchiveReader) -> None:
     with migration_transaction(url) as migrating, _failures_translated():
         connection = cast(Connection, migrating.connection.driver_connection)
         connection.execute(catalog.BULK_SETTINGS)
@@ -40,7 +39,6 @@ def restore_backup(url: str, file: IO[bytes]) -> Manifest:
         # Event numbers will be given out again, so no cursor from before may be believed.
         connection.execute(f"UPDATE event_heads SET epoch = {NEW_EPOCH}")
         connection.execute(SQL("ANALYZE {}").format(_names(tables)))
-    return archive.manifest
 
 
 def _load(connection: Connection, tables: list[Table], archive: ArchiveReader) -> None:
@@ -117,7 +115,7 @@ def _advance_sequences(connection: Connection, tables: list[Table], values: dict
             connection.execute("SELECT setval(quote_ident(%s)::regclass, %s)", [name, values[name]])
 
 
-def _names(tables: list[Table]) -> psycopg.sql.Composable:
+def _names(tables: list[Table]) -> Composable:
     return catalog.listed(table.name for table in tables)
 
 

@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 
 from domain.errors import Unavailable
 
-__all__ = ["default_data_dir", "embedded_postgres"]
+# The modules beside this one need POSIX, and the commands that only reach a server must load without it.
 
 
 def default_data_dir() -> Path:
@@ -22,17 +22,40 @@ def default_data_dir() -> Path:
 @contextmanager
 def embedded_postgres(data_dir: Path) -> Iterator[str]:
     """Yield the URL of the folder's Postgres, which runs for as long as any process is inside this block."""
+    with ExitStack() as stack:
+        with _failures_explained(data_dir):
+            from db.embedded.cluster import Cluster
+            from db.embedded.lease import lease
+
+            url = stack.enter_context(lease(Cluster(data_dir)))
+        yield url
+
+
+def holds_database(data_dir: Path) -> bool:
+    with _failures_explained(data_dir):
+        from db.embedded.cluster import Cluster
+
+        return Cluster(data_dir).data.exists()
+
+
+def first_binaries(data_dir: Path) -> Path:
+    """The folder of the programs that would create a database here."""
+    with _failures_explained(data_dir):
+        from db.embedded.account import Account
+        from db.embedded.binaries import find_binaries
+        from db.embedded.cluster import Cluster
+
+        return find_binaries(Account.for_folder(Cluster(data_dir).folder))
+
+
+@contextmanager
+def _failures_explained(data_dir: Path) -> Iterator[None]:
     if os.name != "posix":
         raise Unavailable("The private Postgres needs Linux or macOS. Set BACKCHANNEL_DATABASE_URL.")
-    from db.embedded.cluster import Cluster
-    from db.embedded.lease import lease
-
-    with ExitStack() as stack:
-        try:
-            url = stack.enter_context(lease(Cluster.inside(data_dir)))
-        except OSError as error:
-            raise Unavailable(
-                f"Cannot run the private Postgres in {data_dir}: {error}. "
-                "Set BACKCHANNEL_DATA_DIR to a folder of your own, or set BACKCHANNEL_DATABASE_URL."
-            ) from error
-        yield url
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot run the private Postgres in {data_dir}: {error}. "
+            "Set BACKCHANNEL_DATA_DIR to a folder of your own, or set BACKCHANNEL_DATABASE_URL."
+        ) from error

@@ -55,20 +55,16 @@ _FIXED_SETTINGS = (
 
 
 class Cluster:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.data = folder / "data"
-        self.log = folder / "postgres.log"
-        self.users_lock = folder / "users.lock"
-        self.server_lock = folder / "server.lock"
+    def __init__(self, data_dir: Path) -> None:
+        self.folder = data_dir.expanduser().resolve() / "postgres"
+        self.data = self.folder / "data"
+        self.log = self.folder / "postgres.log"
+        self.users_lock = self.folder / "users.lock"
+        self.server_lock = self.folder / "server.lock"
 
-    @classmethod
-    def inside(cls, data_dir: Path) -> "Cluster":
-        data_dir = data_dir.expanduser().resolve()
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        cluster = cls(data_dir / "postgres")
-        cluster.folder.mkdir(mode=0o700, exist_ok=True)
-        return cluster
+    def make_folder(self) -> None:
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
 
     def create(self, server_lock: int) -> None:
         """Make the data under another name and rename it, so that it is either whole or absent."""

@@ -28,6 +28,7 @@ _MAX_SOCKET_PATH = 103  # on macOS; Linux allows 107
 
 @contextmanager
 def lease(cluster: Cluster) -> Iterator[str]:
+    cluster.make_folder()
     with _socket_folder(cluster.data) as host:
         url = f"postgresql://{SUPERUSER}@/postgres?host={quote(str(host))}&port={PORT}"
         with _as_user(cluster):

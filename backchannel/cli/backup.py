@@ -1,0 +1,109 @@
+"""`backchannel backup` and `backchannel restore`."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
+
+import typer
+
+from backchannel.settings import Settings
+from db.embedded import holds_database
+from domain.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from db.backup.archive import Manifest
+
+_STANDARD_STREAM = Path("-")
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")]) -> None:
+    """Write the whole database to a file. Servers keep running meanwhile."""
+    from backchannel.storage import database_url
+    from db.backup.dump import write_backup
+    from db.migrations import migrate
+
+    settings = Settings.load()
+    # A job that lacks the server's settings must not replace a good backup with an empty one.
+    if settings.database_url is None and not holds_database(settings.data_dir):
+        raise NotFound(
+            f"There is no database in {settings.data_dir}. "
+            "Set BACKCHANNEL_DATA_DIR or BACKCHANNEL_DATABASE_URL as for the server."
+        )
+    with _failure_named(f"Cannot write {file}"), _written_whole(file) as output, database_url(settings) as url:
+        migrate(url)
+        manifest = write_backup(url, output)
+    print(f"Backed up {_contents(manifest)}.", file=sys.stderr)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `backup` wrote, or - for stdin.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first, as it does at a terminal.")] = False,
+) -> None:
+    """Replace the whole database, keys included, with a backup."""
+    from backchannel.storage import database_url
+    from db.backup.archive import ArchiveReader
+    from db.backup.restore import restore_backup
+
+    settings = Settings.load()
+    with _failure_named(f"Cannot read {file}"), _seekable(file) as source:
+        archive = ArchiveReader(source)
+        contents = f"{_contents(archive.manifest)}, as of {archive.manifest.created_at:%Y-%m-%d %H:%M} UTC"
+        if sys.stdin.isatty() and not yes:
+            typer.confirm(f"Replace everything in the database with {contents}?", abort=True, err=True)
+        with database_url(settings) as url:
+            restore_backup(url, archive)
+    print(f"Restored {contents}.", file=sys.stderr)
+    print("The keys in force are those of that time. Review them with: backchannel key list", file=sys.stderr)
+
+
+def _contents(manifest: "Manifest") -> str:
+    counts = {"report": manifest.rows.get("mcp_feedback", 0), "project": manifest.rows.get("projects", 0)}
+    return " in ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+
+
+@contextmanager
+def _failure_named(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InvalidInput(f"{action}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _written_whole(path: Path) -> Iterator[IO[bytes]]:
+    """A file appears only once it is complete and on disk, readable by its owner alone."""
+    if path == _STANDARD_STREAM:
+        if sys.stdout.isatty():
+            raise InvalidInput("A backup is binary. Redirect stdout, or name a file.")
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
+        with path.open("wb") as stream:
+            yield stream
+    else:
+        path = path.resolve()
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".backup-", suffix=".partial")
+        try:
+            with os.fdopen(descriptor, "wb") as draft:
+                yield draft
+                draft.flush()
+                os.fsync(descriptor)
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _seekable(path: Path) -> Iterator[IO[bytes]]:
+    with sys.stdin.buffer if path == _STANDARD_STREAM else path.open("rb") as source:
+        if source.seekable():
+            yield source
+        else:
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(source, copy)
+                yield copy

@@ -1,0 +1,88 @@
+"""Checks of the database."""
+
+import asyncio
+from collections.abc import Iterator
+
+from backchannel.doctor.findings import Finding, fail, ok, warn
+from backchannel.saved_access import SavedAccess
+from backchannel.settings import Settings
+from backchannel.storage import database_url
+from db.embedded import first_binaries, holds_database
+from db.inspection import DatabaseFacts, inspect_database
+from db.migrations import OLDEST_POSTGRES, known_revisions
+from domain.errors import BackchannelError
+from domain.keys import digest_of
+
+_CONNECTIONS_PER_WORKER = 17
+
+
+def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Finding]:
+    private = settings.database_url is None
+    saved_keys = {"admin": digest_of(saved.admin_key), "submit": digest_of(saved.submit_key)} if saved else {}
+    try:
+        if private and not holds_database(settings.data_dir):
+            programs = first_binaries(settings.data_dir)
+            yield ok(f"The first start will create a private Postgres with the programs in {programs}.")
+            return
+        with database_url(settings) as url:
+            facts = asyncio.run(inspect_database(url, saved_keys.values()))
+    except BackchannelError as error:
+        yield fail(error.message, "" if private else "Check BACKCHANNEL_DATABASE_URL, and that Postgres is running.")
+        return
+    pooled = ", through a pooler" if facts.behind_pooler else ""
+    yield ok(f"{'The private ' if private else ''}Postgres {facts.version} answers{pooled}, and holds {facts.size}.")
+    yield from _check_postgres(facts)
+    yield _check_schema(facts)
+    if facts.revision == known_revisions()[0]:
+        yield from _check_contents(facts, settings, saved_keys)
+
+
+def _check_postgres(facts: DatabaseFacts) -> Iterator[Finding]:
+    recreate = "Use a database made with: CREATE DATABASE … TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C.UTF-8'"
+    if facts.version < OLDEST_POSTGRES:
+        yield fail(f"Postgres {facts.version} is too old.", f"Upgrade it to {OLDEST_POSTGRES} or later.")
+    if facts.encoding != "UTF8":
+        yield fail(f"The database's encoding is {facts.encoding}.", recreate)
+    elif not facts.folds_case:
+        yield warn("The database's locale is C, so search ignores letter case in ASCII only.", recreate)
+    if facts.read_only:
+        yield fail("The database is read-only.", "Point BACKCHANNEL_DATABASE_URL at the primary.")
+    for name in facts.switched_off:
+        risk = "queries will slow down" if name == "autovacuum" else "a crash can lose acknowledged reports"
+        yield warn(f"Postgres has {name} off, so {risk}.", "Turn it on.")
+    if facts.free_connections < _CONNECTIONS_PER_WORKER and not facts.behind_pooler:
+        yield warn(
+            f"Postgres has {facts.free_connections} connections free; a worker may use {_CONNECTIONS_PER_WORKER}.",
+            "Raise max_connections, or put PgBouncer in front.",
+        )
+
+
+def _check_schema(facts: DatabaseFacts) -> Finding:
+    known = known_revisions()
+    if facts.revision == known[0]:
+        return ok(f"The schema is up to date ({facts.revision}).")
+    if facts.revision is not None and facts.revision not in known:
+        return fail(f"The schema ({facts.revision}) is from a newer Backchannel.", "Upgrade this installation.")
+    if not facts.may_create:
+        return fail("The database user may not create tables.", "Make that user the owner of the database.")
+    return ok(f"The next start will {'migrate' if facts.revision else 'create'} the tables.")
+
+
+def _check_contents(facts: DatabaseFacts, settings: Settings, saved_keys: dict[str, bytes]) -> Iterator[Finding]:
+    for name in settings.visitor_projects:
+        if name not in facts.projects:
+            yield warn(
+                f"BACKCHANNEL_VISITOR_PROJECTS names {name}, which is not a project.",
+                f"Make it with: backchannel project create {name}",
+            )
+    for scope, digest in saved_keys.items():
+        if digest not in facts.keys_in_force:
+            yield warn(
+                f"The {scope} key in {SavedAccess.path(settings.data_dir)} is revoked, or is another database's.",
+                f"Put a new one there, from: backchannel key create --scope {scope}",
+            )
+    for reader in facts.stalled_readers:
+        yield warn(
+            f"The background job {reader} is more than an hour behind.",
+            "Start a server; if one is running, read its log.",
+        )

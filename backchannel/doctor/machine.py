@@ -1,0 +1,42 @@
+"""Checks of the environment and the data folder."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from backchannel.doctor.findings import Finding, fail, ok, warn
+from backchannel.saved_access import SavedAccess
+from backchannel.settings import PREFIX, Settings
+
+_LOW_DISK_BYTES = 3 * 10**9  # the write-ahead log alone may take 2 GB
+_CLIENT_SETTINGS = ("SPOOL_DIR",)
+
+
+def check_variable_names() -> Iterator[Finding]:
+    known = [*map(str.upper, Settings.model_fields), *_CLIENT_SETTINGS]
+    for variable in sorted(os.environ):
+        name = variable.removeprefix(PREFIX)
+        if variable.startswith(PREFIX) and name not in known:
+            meant = get_close_matches(name, known, n=1)
+            advice = f"Did you mean {PREFIX}{meant[0]}?" if meant else "Unset it."
+            yield warn(f"{variable} is not a setting, so it has no effect.", advice)
+
+
+def check_data_folder(settings: Settings) -> Iterator[Finding]:
+    folder = settings.data_dir.absolute()
+    nearest = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        # With another Postgres, the folder only keeps a copy of the first keys.
+        grade = fail if settings.database_url is None else warn
+        yield grade(f"The data folder {folder} cannot be written.", "Set BACKCHANNEL_DATA_DIR to a folder of your own.")
+        return
+    free = shutil.disk_usage(nearest).free
+    fact = f"The data folder {folder} has {free / 10**9:.1f} GB free."
+    if free < _LOW_DISK_BYTES and settings.database_url is None:
+        yield warn(fact, "Postgres stops when the disk is full. Free some space, or set BACKCHANNEL_RETENTION_DAYS.")
+    else:
+        yield ok(fact)
+    keys = SavedAccess.path(folder)
+    if keys.exists() and keys.stat().st_mode & 0o077:
+        yield warn(f"Other users may read {keys}.", "Give it mode 600.")
