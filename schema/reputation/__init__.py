@@ -1,0 +1,1 @@
+"""The reputation tools as query fields."""

@@ -1,0 +1,43 @@
+"""A query field for each reputation tool, with the tool's name and arguments."""
+
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+import strawberry
+from pydantic.fields import FieldInfo
+
+from domain.keys import Scope
+from resolvers.reputation.query import query
+from resolvers.reputation.tools import TOOLS, QueryTool
+from schema.context import Info
+from schema.declare import SCAN, argument, sent
+from schema.reputation.types import graphql_type
+
+
+def _parameter(name: str, declared: FieldInfo) -> Parameter:
+    kind, default = graphql_type(declared.annotation, declared.metadata), Parameter.empty
+    if not declared.is_required():
+        kind, default = kind | None, strawberry.UNSET if declared.default is None else declared.default
+    annotation = Annotated[kind, argument(declared.description or "")]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _field(tool: QueryTool[Any, Any]) -> object:
+    async def resolve(info: Info, **given: object) -> object:
+        return await query(info.context.ctx, tool, tool.arguments.parse(sent(**given)))
+
+    parameters = [_parameter(name, declared) for name, declared in tool.arguments.model_fields.items()]
+    resolve.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("info", Parameter.KEYWORD_ONLY, annotation=Info), *parameters]
+    )
+    return strawberry.field(
+        resolver=resolve,
+        name=tool.name,
+        # Nullable, so that one field's error does not take with it the answers to the others, which may be paid for.
+        graphql_type=graphql_type(tool.result) | None,
+        description=f"{tool.description} Needs `{Scope.QUERY}`.",
+        metadata=SCAN,
+    )
+
+
+ReputationQueries = strawberry.type(type("ReputationQueries", (), {tool.name: _field(tool) for tool in TOOLS}))
