@@ -21,7 +21,7 @@ _COMMA_DECIMAL = re.compile(
 )
 _ACCOUNTANTS_MINUS = re.compile(r"\(([0-9].*)\)|([0-9].*)-")
 # A spreadsheet shows a long number as 1.77105E+12, and saves what it shows.
-_ROUNDED = re.compile(r"[+-]?[0-9][.,]([0-9]{2,5})[eE]\+?(09|9|[1-9][0-9])")
+_ROUNDED = re.compile(r"[+-]?[0-9][.,]([0-9]{2,5})E\+(09|[1-9][0-9])")
 
 # Days since 1900 or 1904, from the 1950s to the 2110s. As Unix seconds they would all fall on 1 January 1970.
 _DATE_SERIALS = (20_000, 80_000)

@@ -8,12 +8,11 @@ from unicodedata import normalize
 from domain.cells import bad_value, is_whole, read_number, read_time, read_whole
 from domain.errors import InvalidInput
 from domain.inputs import is_blank
-from domain.ratings import MAX_BIGINT, MAX_CLIENT_LENGTH, MAX_DECIMALS, MAX_VALUE, OFF_CHAIN, address_key
+from domain.ratings import ADDRESS, MAX_BIGINT, MAX_CLIENT_LENGTH, MAX_DECIMALS, MAX_VALUE, OFF_CHAIN, address_key
 from domain.repairs import storable
 from domain.rows import Row, column_key
 from domain.times import to_microseconds
 
-_ADDRESS = re.compile(r"0x[0-9a-f]{40}")
 _HASH = re.compile(r"0x[0-9a-f]{64}")
 _HEX_NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,64}")
 _TRUTHS = {"true": True, "yes": True, "1": True, "t": True, "false": False, "no": False, "0": False, "f": False}
@@ -97,7 +96,7 @@ class Cells:
         return answer
 
     def address(self, column: str) -> str:
-        return self._name(column, _ADDRESS, "an address: 0x and 40 hexadecimal digits")
+        return self._name(column, ADDRESS, "an address: 0x and 40 hexadecimal digits")
 
     def digest(self, column: str) -> str:
         return self._name(column, _HASH, "a hash: 0x and 64 hexadecimal digits")

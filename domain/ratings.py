@@ -1,5 +1,6 @@
 """What the ERC-8004 registries record, as sync and import hand it to the database."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ MEASURE_TAGS = frozenset(
 FLAG_MIN_CLIENTS = 5
 FLAG_MIN_PERCENT = 95
 
+ADDRESS = re.compile(r"0x[0-9a-f]{40}")
 OFF_CHAIN = 0
 MAX_AGENT_ID = 2**256 - 1
 MAX_VALUE = 10**38

@@ -64,6 +64,11 @@ class SyncProgress:
     undone: int = 0
     profiles: int = 0
 
+    @property
+    def share_read(self) -> float:
+        first = self.first_block or 0
+        return 1.0 if self.next_block > self.last_block else (self.next_block - first) / (self.last_block + 1 - first)
+
 
 class SyncWatcher(Protocol):
     def advanced(self, progress: SyncProgress) -> None: ...

@@ -1,0 +1,46 @@
+"""Shows how long work is getting on, on stderr."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from backchannel.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 2
+
+
+class Meter:
+    """A bar on a terminal. In a log, a line now and then."""
+
+    def __init__(self, bar: "Progress | None") -> None:
+        self._bar = bar
+        self._last_line_at = time.monotonic()
+        self._last_line = ""
+
+    def show(self, share_done: float, status: str) -> None:
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], completed=share_done, description=status)
+        elif time.monotonic() - self._last_line_at >= _SECONDS_BETWEEN_LINES and status != self._last_line:
+            self._last_line_at, self._last_line = time.monotonic(), status
+            self.say(f"{share_done:.0%} {status}")
+
+    def say(self, text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def meter() -> Iterator[Meter]:
+    if not sys.stderr.isatty():
+        yield Meter(None)
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        bar.add_task("Starting", total=1)
+        yield Meter(bar)

@@ -1,0 +1,48 @@
+"""`backchannel export` and `backchannel import`."""
+
+import sys
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgument, report_import
+from backchannel.cli.local import ProjectOption, in_project
+from domain.feedback_rows import ExportFormat
+from domain.filters import EVERYTHING
+from domain.keys import DEFAULT_PROJECT
+from domain.rows import ReadOptions
+
+if TYPE_CHECKING:
+    from resolvers.context import Context
+
+
+def export_reports(
+    format: Annotated[
+        ExportFormat, typer.Option(case_sensitive=False, help="JSON Lines or CSV.")
+    ] = ExportFormat.NDJSON,
+    project: ProjectOption = DEFAULT_PROJECT,
+) -> None:
+    """Write a project's reports to stdout, oldest first."""
+    from resolvers.transfer import export_feedback
+
+    async def write(ctx: "Context") -> None:
+        async with aclosing(export_feedback(ctx, EVERYTHING, format)) as pieces:
+            async for piece in pieces:
+                sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
+
+    in_project(project, write)
+
+
+def import_reports(
+    file: FileArgument,
+    project: ProjectOption = DEFAULT_PROJECT,
+    encoding: EncodingOption = None,
+    date_order: DateOrderOption = None,
+) -> None:
+    """Read reports from JSON Lines, a JSON array, a saved REST page or CSV. It is safe to run twice."""
+    from resolvers.transfer import import_feedback
+
+    options = ReadOptions(encoding, date_order)
+    raise typer.Exit(in_project(project, lambda ctx: report_import(import_feedback(ctx, file, options), "reports")))
