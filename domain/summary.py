@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from domain.feedback import UNRESOLVED, Category, Severity, Status
 from domain.inputs import Choice
 
-DEFAULT_TREND_SPAN = timedelta(days=30)
+# Today and the 29 days before it.
+DEFAULT_TREND_SPAN = timedelta(days=29)
 MAX_TREND_POINTS = 10_000
 
 
