@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backchannel.cli import keys, projects, serve, tail
+from backchannel.cli import backup, doctor, keys, mcp, projects, reputation, serve, tail, transfer, wrap
 from domain.errors import BackchannelError
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.add_typer(projects.app, name="project")
 app.add_typer(keys.app, name="key")
+app.command("export")(transfer.export_reports)
+app.command("import")(transfer.import_reports)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.command()(mcp.mcp)
+app.command(context_settings=wrap.CONTEXT_SETTINGS)(wrap.wrap)
 app.command()(tail.tail)
+app.command()(doctor.doctor)
+app.add_typer(reputation.app, name="reputation")
 
 
 def main() -> None:

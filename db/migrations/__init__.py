@@ -40,15 +40,24 @@ def migration_transaction(url: str) -> Iterator[Connection]:
         raise Unavailable(f"Cannot set up the database: {cause}") from error
 
 
+def known_revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
 def upgrade(connection: Connection, revision: str = "head") -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    known = known_revisions()
     current = MigrationContext.configure(connection).get_current_revision()
     if current is not None and current not in known:
         raise Unavailable(f"The database has schema {current}, which this Backchannel does not know. Upgrade it.")
     if current != known[0]:
-        command.upgrade(config, revision)
+        command.upgrade(_config(connection), revision)
+
+
+def _config(connection: Connection | None = None) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
 
 
 def _check_server(connection: Connection) -> None:
