@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 import mcp_bridge.endpoints
 import rest.routes
+import schema.routes
 from backchannel.settings import Settings
 from backchannel.stopping import on_stop_signal
 from db.database import Database
@@ -39,6 +40,7 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
     metrics_token = settings.metrics_token.get_secret_value() if settings.metrics_token else None
     app = Starlette(
         routes=[
+            *schema.routes.routes(services),
             *rest.routes.routes(services),
             *mcp_bridge.endpoints.routes(services),
             *probe_routes(services, metrics_token),
