@@ -21,6 +21,7 @@ from db.database import Database
 from domain.errors import BackchannelError, InvalidInput, NotFound
 from resolvers.context import Services
 from resolvers.housekeeping import keep_house
+from resolvers.reputation.query import expire_answers
 from resolvers.sharing import persist
 from rest.probes import probe_routes
 from transport.guards import HostAndOriginGuard
@@ -32,6 +33,7 @@ JOBS: list[Job] = [
     lambda services: services.wakeups.listen(),
     lambda services: services.keyring.keep_true(),
     keep_house,
+    expire_answers,
 ]
 
 

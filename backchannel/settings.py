@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from db.embedded import default_data_dir
 from domain.errors import InvalidInput
 from domain.keys import MIN_KEY_LENGTH
 from domain.policy import Policy
+from domain.reputation.model_choice import ModelChoice, Provider
 
 PREFIX = "BACKCHANNEL_"
 
@@ -58,6 +59,14 @@ class Settings(BaseSettings):
     ask_first: bool = False
     retention_days: int | None = Field(None, ge=1, le=36_500)
 
+    # The reputation tools.
+    default_chain: int | None = Field(None, ge=0)
+    llm_provider: Provider | None = None
+    llm_model: str | None = None
+    llm_url: WebAddress | None = None
+    llm_key: SecretStr | None = None
+    llm_timeout: float = Field(30, gt=0, le=600)
+
     # How `mcp`, `wrap` and `tail` reach a server.
     url: WebAddress | None = None
     key: SecretStr | None = None
@@ -71,6 +80,23 @@ class Settings(BaseSettings):
             complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
             raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()} {complaint}.") from None
 
+    @model_validator(mode="after")
+    def _model_is_whole(self) -> Self:
+        if not (self.llm_provider or self.llm_model or self.llm_url or self.llm_key):
+            return self
+        if not (self.llm_provider and self.llm_model and (self.llm_key or self.llm_url)):
+            raise InvalidInput(
+                f"A language model needs {PREFIX}LLM_PROVIDER (anthropic or openai), {PREFIX}LLM_MODEL, "
+                f"and {PREFIX}LLM_KEY or {PREFIX}LLM_URL."
+            )
+        return self
+
+    def _model_choice(self) -> ModelChoice | None:
+        if not (self.llm_provider and self.llm_model):
+            return None
+        key = self.llm_key.get_secret_value().strip() if self.llm_key else None
+        return ModelChoice(self.llm_provider, self.llm_model, self.llm_url, key, self.llm_timeout)
+
     def policy(self) -> Policy:
         return Policy(
             public_url=self.public_url or "",
@@ -79,4 +105,6 @@ class Settings(BaseSettings):
             redact=self.redact,
             ask_first=self.ask_first,
             retention_days=self.retention_days,
+            default_chain=self.default_chain,
+            model=self._model_choice(),
         )

@@ -5,12 +5,12 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from resolvers.context import Services
-from rest import diagnostics, feedback
+from rest import diagnostics, feedback, reputation
 from rest.openapi import Json, openapi_document
 from rest.operations import routes_for
 from transport.responses import json_response
 
-OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS]
+OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS, *reputation.OPERATIONS]
 
 
 def routes(services: Services) -> list[BaseRoute]:

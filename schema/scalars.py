@@ -1,4 +1,4 @@
-"""The scalars. Both hand input on as it came, so that the domain's rules decide, as they do at every door."""
+"""The scalars. They hand input on as it came, so that the domain's rules decide, as they do at every door."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -20,6 +20,9 @@ from strawberry.types.scalar import ScalarDefinition
 from domain.jsontext import parse_number
 
 JSON = NewType("JSON", object)
+BigInt = NewType("BigInt", int)
+
+_MOST_EXACT_IN_JAVASCRIPT = 2**53 - 1
 
 
 def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
@@ -40,13 +43,30 @@ def _time_as_sent(value: object) -> object:
     return value
 
 
-# Values go out untouched as well: `jsontext.dumps` writes times and exact numbers.
+def _big_integer_as_sent(value: object) -> object:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise GraphQLError("A BigInt is a whole number, or its digits as a string.")
+    return value
+
+
+def _big_integer_out(number: int) -> int | str:
+    return number if abs(number) <= _MOST_EXACT_IN_JAVASCRIPT else str(number)
+
+
+# JSON and times go out untouched as well: `jsontext.dumps` writes times and exact numbers.
 SCALARS: dict[object, ScalarDefinition] = {
     JSON: strawberry.scalar(
         name="JSON",
         description="Any JSON value. Numbers keep their exact value, however large.",
         parse_value=lambda value: value,
         parse_literal=_json_literal,
+    ),
+    BigInt: strawberry.scalar(
+        name="BigInt",
+        description="A whole number of any size. From 2^53 on it is given out as a string; input may be either.",
+        serialize=_big_integer_out,
+        parse_value=_big_integer_as_sent,
+        parse_literal=lambda node, variables=None: _big_integer_as_sent(_json_literal(node, variables)),
     ),
     datetime: strawberry.scalar(
         name="DateTime",
