@@ -27,9 +27,8 @@ _RATE_LIMIT = re.compile(
     r"rate.?limit|too many requests|request (?:rate|limit|count)|per second|throttl|capacity|quota|\b429\b", re.I
 )
 
-# Providers put the key in the URL, and web3 logs the URL.
-logging.getLogger("web3").addHandler(logging.NullHandler())
-logging.getLogger("web3").propagate = False
+# Providers put the key in the URL, and web3 logs the URL at the levels below this one.
+logging.getLogger("web3").setLevel(logging.WARNING)
 
 
 class NodeRefusal(Unavailable):

@@ -195,8 +195,8 @@ def test_rows_without_ids_import_once_even_after_the_file_is_mended(project):
 
 def test_cells_that_people_typed_are_read_like_submissions(project):
     secret = "ghp_" + "a1" * 18
-    content = f"id,category,description,observed value,expected value,Resolution Notes,Team\n1,tool_error,d,n/a,7.4,{secret},\n"
-    assert load(project, content) == (1, 0, [])
+    header = "id,category,description,observed value,expected value,Resolution Notes,Team"
+    assert load(project, f"{header}\n1,tool_error,d,n/a,7.4,{secret},\n") == (1, 0, [])
     report = project.report("1")
     assert (report["observed_value"], report["expected_value"], report["context"]) == ("n/a", 7.4, {})
     assert report["resolution_notes"] == "[redacted]"
