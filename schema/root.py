@@ -7,6 +7,7 @@ from schema.feedback import FeedbackQueries
 from schema.intake import IntakeMutations
 from schema.keys import KeyMutations, KeyQueries
 from schema.messages import MessageMutations, MessageQueries
+from schema.reputation.queries import ReputationQueries
 from schema.scalars import SCALARS
 from schema.stream import StreamSubscriptions
 from schema.summary import SummaryQueries, SummarySubscriptions
@@ -24,6 +25,7 @@ Query = _root(
     FeedbackQueries,
     SummaryQueries,
     MessageQueries,
+    ReputationQueries,
 )
 Mutation = _root(
     "Mutation",
