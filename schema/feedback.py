@@ -2,22 +2,28 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import strawberry
 from strawberry import Parent
 
 from domain import feedback as model
+from domain import issues
 from domain.feedback import Category, Severity, Status
 from domain.filters import FeedbackSort
 from domain.listing import FeedbackPage
-from domain.paging import PageRequest
+from domain.paging import MAX_PAGE_SIZE, PageRequest
 from resolvers.feedback import feedback_histories, find_feedback, list_feedback
+from resolvers.similar import similar_feedback
 from schema.context import Info
 from schema.declare import BULKY, argument, field, resolved, sent
 from schema.filters import Filter, read_filter
+from schema.grouping import Grouping, load_groupings, load_issues
 from schema.paging import After, Before, First, Last, PageInfo, wants_total
 from schema.scalars import JSON
+
+if TYPE_CHECKING:
+    from schema.issues import Issue
 
 FeedbackId = Annotated[strawberry.ID, argument("The report's id. An imported report also answers to its old one.")]
 
@@ -60,6 +66,34 @@ class Feedback:
     @staticmethod
     async def history(report: Parent[model.Feedback], info: Info) -> Sequence[model.StatusChange]:
         return await info.context.load(feedback_histories, report.id)
+
+    @resolved(
+        graphql_type=Annotated["Issue", strawberry.lazy("schema.issues")] | None,
+        description="Null until the report has been grouped, which normally takes less than a second.",
+        metadata={"cost": 10},
+    )
+    @staticmethod
+    async def issue(report: Parent[model.Feedback], info: Info) -> issues.Issue | None:
+        return await info.context.load(load_issues, report.issue_id) if report.issue_id else None
+
+    @resolved(
+        graphql_type=Grouping | None, description="Why it is in its issue; null until it is.", metadata={"cost": 10}
+    )
+    @staticmethod
+    async def grouping(report: Parent[model.Feedback], info: Info) -> issues.Grouping | None:
+        return await info.context.load(load_groupings, report.id) if report.issue_id else None
+
+    @resolved(
+        graphql_type=list[Annotated["Feedback", strawberry.lazy("schema.feedback")]],
+        description="Earlier reports most like this one, best first, from any issue.",
+    )
+    @staticmethod
+    async def similar(
+        report: Parent[model.Feedback],
+        info: Info,
+        first: Annotated[int, argument(f"How many to take: {MAX_PAGE_SIZE} at most.")] = 5,
+    ) -> Sequence[model.Feedback]:
+        return await similar_feedback(info.context.ctx, report, first)
 
 
 @strawberry.type(description="A report, and its place in a list.")

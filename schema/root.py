@@ -5,6 +5,8 @@ from strawberry.schema.config import StrawberryConfig
 
 from schema.feedback import FeedbackQueries
 from schema.intake import IntakeMutations
+from schema.issue_triage import IssueMutations
+from schema.issues import IssueQueries, IssueSubscriptions
 from schema.keys import KeyMutations, KeyQueries
 from schema.messages import MessageMutations, MessageQueries
 from schema.reputation.queries import ReputationQueries
@@ -24,6 +26,7 @@ Query = _root(
     KeyQueries,
     FeedbackQueries,
     SummaryQueries,
+    IssueQueries,
     MessageQueries,
     ReputationQueries,
 )
@@ -32,6 +35,7 @@ Mutation = _root(
     "A change is answered only after it has been committed.",
     IntakeMutations,
     TriageMutations,
+    IssueMutations,
     MessageMutations,
     KeyMutations,
 )
@@ -40,6 +44,7 @@ Subscription = _root(
     "Served over graphql-transport-ws, legacy graphql-ws, server-sent events and multipart HTTP. Each needs `read`.",
     StreamSubscriptions,
     SummarySubscriptions,
+    IssueSubscriptions,
 )
 
 SCHEMA = strawberry.Schema(Query, Mutation, Subscription, config=StrawberryConfig(scalar_map=SCALARS))

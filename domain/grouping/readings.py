@@ -120,6 +120,11 @@ def shape_of(report: Observation) -> Shape:
     return Shape(key, wording, report, template, evidence, own_values)
 
 
+def opaque(report: Observation) -> Observation:
+    """A stand-in that matches only the report's exact copies."""
+    return Observation(str(digest(report.description)), report.category, report.tool_name)
+
+
 def _context_values(value: Any, depth: int = 0) -> Iterator[str]:
     if isinstance(value, str):
         if _may_be_a_name(value):

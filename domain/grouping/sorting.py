@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from domain.grouping.matching import Rule, Verdict, compare
 from domain.grouping.readings import Reading, Shape, digest
+from domain.identifiers import new_id
 
 # How many of the newest patterns under each lookup key are compared. This is what keeps the cost of a report flat.
 CANDIDATES_PER_KEY = 6
@@ -72,7 +73,7 @@ class Sorter:
                 matches.append((verdict, candidate))
         allowed = [match for match in matches if match[1].issue_id not in forbidden or _is_certain(match[0])]
         verdict, matched = max(allowed, key=_preference, default=(Verdict(Rule.FIRST), None))
-        pattern = Pattern(pattern_id, shape.key, matched.issue_id if matched else uuid4())
+        pattern = Pattern(pattern_id, shape.key, matched.issue_id if matched else new_id())
         self._by_key[pattern.key].append(pattern)
         for key in lookup_keys:
             self.offer(key, pattern, reading)
@@ -97,7 +98,7 @@ def telling_marks(moved: Sequence[Shape], staying: Sequence[Shape]) -> frozenset
     That is a value which all of them have and no other does; a name rather than a number, which may recur by chance.
     Failing that, it is their exact texts. The result is never empty, since marks are what make a pattern a part.
     """
-    telling = set.intersection(*map(_values, moved)).difference(*map(_values, staying))
+    telling = set.intersection(*map(_values, moved)).difference(*map(_values, staying)) if moved else set()
     names = {value for value in telling if not value[0].isdigit()}
     texts = set(map(_whole_text, moved)).difference(map(_whole_text, staying))
     return frozenset(map(digest, [*(names or telling), *texts][:_MAX_MARKS] or [""]))

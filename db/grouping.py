@@ -1,0 +1,68 @@
+"""The grouping job's place in each project's log."""
+
+from typing import NamedTuple
+
+from db.connecting import Connection
+from db.database import fetch_all, fetch_values
+
+_READER = "grouping"
+
+
+class Backlog(NamedTuple):
+    read_through: int
+    last_seq: int
+
+
+async def prefer_indexes(connection: Connection) -> None:
+    """For this transaction. A plan made while a table was tiny is kept, and must stay right when it is not."""
+    await connection.execute("SET LOCAL enable_seqscan = off")
+
+
+async def projects_behind(connection: Connection) -> list[int]:
+    query = f"""
+        SELECT project_id FROM event_heads h WHERE last_seq > coalesce(
+            (SELECT read_through FROM event_readers WHERE project_id = h.project_id AND name = '{_READER}'), 0
+        )
+    """
+    return await fetch_values(connection, query)
+
+
+async def claim_backlog(connection: Connection, project_id: int) -> Backlog | None:
+    """Makes this transaction the only one that groups the project. None while another is.
+
+    Nothing that holds the project's lock waits for this row, so it may be taken first.
+    """
+    claim = f"""
+        SELECT read_through, last_seq FROM event_readers r JOIN event_heads USING (project_id)
+        WHERE project_id = %s AND name = '{_READER}' FOR UPDATE OF r SKIP LOCKED
+    """
+    if rows := await fetch_all(connection, claim, [project_id]):
+        return Backlog(**rows[0])
+    begin = f"""
+        INSERT INTO event_readers (project_id, name) SELECT %(project)s, '{_READER}'
+        WHERE NOT EXISTS (SELECT FROM event_readers WHERE project_id = %(project)s AND name = '{_READER}')
+        ON CONFLICT DO NOTHING RETURNING project_id
+    """
+    has_begun = await fetch_values(connection, begin, {"project": project_id})
+    return await claim_backlog(connection, project_id) if has_begun else None
+
+
+async def mark_read(connection: Connection, project_id: int, through: int | None) -> None:
+    """None stands for the whole log, and needs the project's lock."""
+    query = f"""
+        UPDATE event_readers SET read_through = coalesce(
+            %(through)s::bigint, (SELECT last_seq FROM event_heads WHERE project_id = %(project)s)
+        ) WHERE project_id = %(project)s AND name = '{_READER}'
+    """
+    await connection.execute(query, {"project": project_id, "through": through})
+
+
+async def has_received(connection: Connection, project_id: int, reports: int, seconds: float) -> bool:
+    """Whether at least so many reports have arrived in the last seconds."""
+    query = """
+        SELECT count(*) >= %(reports)s FROM (
+            SELECT kind, created_at FROM events WHERE project_id = %(project)s ORDER BY seq DESC LIMIT 4 * %(reports)s
+        ) latest WHERE kind = 'added' AND created_at > clock_timestamp() - make_interval(secs => %(seconds)s)
+    """
+    parameters = {"project": project_id, "reports": reports, "seconds": seconds}
+    return bool((await fetch_values(connection, query, parameters))[0])

@@ -1,0 +1,128 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ARRAY, BigInteger, Column, Index, Integer, SmallInteger
+from sqlalchemy import text as sql
+from sqlmodel import Field, SQLModel
+
+from db.tables.columns import big_integer, moment, one_of, project_key, text
+from domain.feedback import Category, Severity, Status
+
+
+def _index(name: str, *columns: str, where: str) -> Index:
+    """Every index here is partial, even where the condition always holds, so that it serves only its own queries.
+
+    While a project is new to the planner's statistics, any index that leads with the project looks as good as the
+    primary key, and a look-up by id would then walk all of the project's rows.
+    """
+    return Index(name, "project_id", *columns, postgresql_where=sql(where))
+
+
+def _array(item: Any) -> Any:
+    return Field(sa_column=Column(ARRAY(item), nullable=False))
+
+
+class IssueRow(SQLModel, table=True):
+    """One that was merged away stays, without its text, to point to the survivor."""
+
+    __tablename__ = "issues"
+    __table_args__ = (
+        one_of("issues", "category", Category),
+        one_of("issues", "severity", Severity),
+        one_of("issues", "status", Status),
+        _index("issues_last_seen", "last_seen", "number", where="merged_into IS NULL"),
+        _index("issues_count", "count", "number", where="merged_into IS NULL"),
+        _index("issues_sessions", "session_count", "number", where="merged_into IS NULL"),
+        _index("issues_revision", "revision", where="revision IS NOT NULL"),
+        _index("issues_known", "last_seen", where="public_note IS NOT NULL"),
+        _index("issues_merged", "merged_into", where="merged_into IS NOT NULL"),
+        _index("issues_unsettled", where="passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"),
+    )
+
+    project_id: int = project_key()
+    id: UUID = Field(primary_key=True)
+    number: int = big_integer()
+    revision: int = big_integer()
+    title: str = text()
+    # The report that the title was taken from; null once the owner has written one.
+    title_source: UUID | None = None
+    tool_name: str | None = text(nullable=True)
+    category: str = text()
+    status: str = text()
+    severity: str = text()
+    count: int = big_integer()
+    session_count: int = big_integer()
+    first_seen: datetime = moment()
+    last_seen: datetime = moment()
+    regressed: bool = Field(sa_column_kwargs={"server_default": "false"})
+    resolved_seq: int | None = Field(sa_column=Column(BigInteger))
+    resolved_in_release: str | None = text(nullable=True)
+    public_note: str | None = text(nullable=True)
+    merged_into: UUID | None = None
+    # A status that has yet to reach all of the reports that had arrived by an event, and who set it.
+    passing_status: str | None = text(nullable=True)
+    passing_through: int | None = Field(sa_column=Column(BigInteger))
+    passing_by: str | None = text(nullable=True)
+
+
+class IssueTallyRow(SQLModel, table=True):
+    """An issue's reports by session, release, severity and day. Changed with the reports, so it equals a recount."""
+
+    __tablename__ = "issue_tallies"
+
+    project_id: int = project_key()
+    issue_id: UUID = Field(primary_key=True)
+    kind: str = text(primary_key=True)
+    value: str = text(primary_key=True)
+    reports: int = big_integer()
+
+
+class PatternRow(SQLModel, table=True):
+    """Reports of one issue that differ only in their values. It lasts as long as one of them does."""
+
+    __tablename__ = "patterns"
+    __table_args__ = (
+        _index("patterns_rules", "rules_version", where="rules_version IS NOT NULL"),
+        # GIN cannot lead with the project without an extension, so the terms are salted with it.
+        Index("patterns_terms", "terms", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 512}),
+    )
+
+    project_id: int = project_key()
+    # The number of the event at which it began.
+    id: int = big_integer(primary_key=True)
+    issue_id: UUID
+    key: int = big_integer()
+    marks: list[int] = _array(BigInteger)
+    # The rest was read from the source report, and is blank, with version 0, from its deletion until another is read.
+    source_id: UUID | None = None
+    rules_version: int = Field(sa_column=Column(SmallInteger, nullable=False))
+    reading: bytes | None = None
+    lookup_keys: list[int] = _array(BigInteger)
+    terms: list[int] = _array(Integer)
+    weights: list[int] = _array(SmallInteger)
+
+
+class PatternKeyRow(SQLModel, table=True):
+    """Finds the newest few patterns under a key in one step, however many there are."""
+
+    __tablename__ = "pattern_keys"
+
+    project_id: int = project_key()
+    key: int = big_integer(primary_key=True)
+    pattern_id: int = big_integer(primary_key=True)
+
+
+class PatternMemberRow(SQLModel, table=True):
+    """A grouped report, and why it is where it is."""
+
+    __tablename__ = "pattern_members"
+    __table_args__ = (_index("pattern_members_pattern", "pattern_id", "seq", where="pattern_id IS NOT NULL"),)
+
+    project_id: int = project_key()
+    feedback_id: UUID = Field(primary_key=True)
+    seq: int = big_integer()
+    pattern_id: int = big_integer()
+    matched_pattern_id: int | None = Field(sa_column=Column(BigInteger))
+    rules_version: int = Field(sa_column=Column(SmallInteger, nullable=False))
+    rule: str = text()

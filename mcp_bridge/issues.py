@@ -1,0 +1,71 @@
+"""Tools that read and triage issues."""
+
+from domain.issues import IssueId, IssueQuery, IssueUpdate
+from domain.keys import Scope
+from mcp_bridge.results import Content, as_object, shortened, with_short_items
+from mcp_bridge.tools import Effect, Tool
+from resolvers.context import Context
+from resolvers.issue_triage import update_issue
+from resolvers.issues import brief_issue, number_issues
+
+_DIFFERENCES_SHOWN = 20
+
+
+async def _list(ctx: Context, query: IssueQuery) -> Content:
+    return with_short_items(await number_issues(ctx, query))
+
+
+async def _get(ctx: Context, which: IssueId) -> Content:
+    brief = as_object(await brief_issue(ctx, which.id))
+    examples = []
+    for example in brief["examples"]:
+        found = example.pop("differences")
+        shown = shortened(example) | {"differences": list(map(shortened, found[:_DIFFERENCES_SHOWN]))}
+        if len(found) > _DIFFERENCES_SHOWN:
+            shown["truncated"] = [*shown.get("truncated", ()), "differences"]
+        examples.append(shown)
+    return brief | {"examples": examples}
+
+
+TOOLS = [
+    Tool(
+        name="list_issues",
+        title="List issues",
+        description=(
+            "List issues, each of which holds the reports of one problem. Start here to see what is wrong: "
+            "sort by sessions_desc for what affects the most users. Every filter given must match."
+        ),
+        scope=Scope.READ,
+        input=IssueQuery,
+        run=_list,
+        effect=Effect.READS,
+        untrusted=True,
+    ),
+    Tool(
+        name="get_issue",
+        title="Get an issue",
+        description=(
+            "Get what it takes to start on a fix: an issue's counts, the releases it was seen in, and a few distinct "
+            "examples, each with the difference between its observed and expected values, field by field. "
+            "list_feedback with issue_id has all of its reports."
+        ),
+        scope=Scope.READ,
+        input=IssueId,
+        run=_get,
+        effect=Effect.READS,
+        untrusted=True,
+    ),
+    Tool(
+        name="update_issue",
+        title="Update an issue",
+        description=(
+            "Set an issue's status, title, fixing release or public note. What you leave out is kept. "
+            "A resolved issue reopens if it is reported again; a dismissed one dismisses its later reports."
+        ),
+        scope=Scope.TRIAGE,
+        input=IssueUpdate,
+        run=update_issue,
+        effect=Effect.UPDATES,
+        untrusted=True,
+    ),
+]

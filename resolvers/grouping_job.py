@@ -1,0 +1,66 @@
+"""The background job that follows every project's log, and groups its reports."""
+
+import asyncio
+import logging
+from time import monotonic
+
+from db.grouping import has_received, projects_behind
+from domain.errors import Unavailable
+from resolvers.context import Services
+from resolvers.grouping import group_batch
+from resolvers.issue_triage import settle
+from resolvers.projects import list_projects
+
+logger = logging.getLogger("backchannel")
+
+# A steady trickle is grouped in batches too.
+_GATHER_FOR = 0.1
+# From this many reports in half a second, intake comes first: grouping rests for a multiple of the time that it works.
+_FLOOD = 600
+_REST_PER_WORK = 3
+_LONGEST_REST = 1.0
+_REST_AFTER_FAILURE = 5.0
+_SETTLE_EVERY = 30.0
+
+
+async def group_reports(services: Services) -> None:
+    """Projects take turns, a batch each, so that one's backlog delays no other."""
+    resting_until: dict[int, float] = {}
+    with services.wakeups.watch() as bell:
+        while True:
+            async with services.db.connection() as connection:
+                behind = await projects_behind(connection)
+            for project_id in behind:
+                if resting_until.get(project_id, 0) <= monotonic():
+                    rest = await _take_turn(services, project_id)
+                    resting_until[project_id] = monotonic() + rest
+            if behind:
+                await asyncio.sleep(min(min(map(resting_until.__getitem__, behind)) - monotonic(), _GATHER_FOR))
+            else:
+                await bell.wait()
+
+
+async def settle_issues(services: Services) -> None:
+    """Finishes the merges and changes of status that a crash or a dropped request left half done."""
+    while True:
+        for project in await list_projects(services):
+            await settle(services.db, project.id)
+        await asyncio.sleep(_SETTLE_EVERY)
+
+
+async def _take_turn(services: Services, project_id: int) -> float:
+    """Returns how long to leave the project alone."""
+    began = monotonic()
+    try:
+        has_more = await group_batch(services.db, project_id)
+    except Unavailable:
+        return _LONGEST_REST
+    except Exception:
+        logger.exception("grouping failed, and will be tried again", extra={"project_id": project_id})
+        return _REST_AFTER_FAILURE
+    if not has_more:
+        return _GATHER_FOR
+    worked = monotonic() - began
+    async with services.db.connection() as connection:
+        is_flooded = await has_received(connection, project_id, _FLOOD, 0.5)
+    return min(worked * _REST_PER_WORK, _LONGEST_REST) if is_flooded else 0.0

@@ -1,0 +1,110 @@
+"""Submitting reports and waiting for their issues."""
+
+from collections import Counter
+from datetime import UTC
+
+from db.feedback_writes import insert_reports
+from domain.identifiers import new_id
+from domain.intake import NewReport, Submission
+from tests.support.servers import eventually
+
+ISSUE = """
+    id title toolName category status severity count sessionCount firstSeen lastSeen
+    regressed resolvedInRelease publicNote
+"""
+
+
+def store(project, reports, imported=False):
+    """Many reports in one commit. Returns their ids."""
+    made = [
+        NewReport(
+            new_id(), Submission.parse({"category": "observation", **each}), each.get("session_id", "s"), "test", []
+        )
+        for each in reports
+    ]
+
+    async def work(ctx):
+        async with ctx.db.connection() as connection:
+            await insert_reports(connection, project.id, made, imported=imported)
+
+    project.run(work)
+    return [str(report.id) for report in made]
+
+
+def issue_of(project, report_id):
+    """The id of the report's issue, once it has one."""
+    return eventually(lambda: project.report(report_id)["issue_id"], timeout=90)
+
+
+def grouped(project, description, **fields):
+    """Submits a report. Returns its id and its issue's."""
+    report_id = project.submit(description, **fields)
+    return report_id, issue_of(project, report_id)
+
+
+def issue(project, issue_id):
+    return project.graphql(f"query($id: ID!) {{ issue(id: $id) {{ {ISSUE} }} }}", id=issue_id)["issue"]
+
+
+def issues(project, arguments="first: 100"):
+    return project.graphql(f"{{ issues({arguments}) {{ nodes {{ {ISSUE} }} }} }}")["issues"]["nodes"]
+
+
+def update(project, issue_id, arguments):
+    return project.graphql(f'mutation {{ updateIssue(id: "{issue_id}", {arguments}) {{ {ISSUE} }} }}')["updateIssue"]
+
+
+def merge(project, into, *ids):
+    query = f"mutation($into: ID!, $ids: [ID!]!) {{ mergeIssues(into: $into, ids: $ids) {{ {ISSUE} }} }}"
+    return project.graphql(query, into=into, ids=ids)["mergeIssues"]
+
+
+def split(project, *ids):
+    return project.graphql(f"mutation($ids: [ID!]!) {{ splitIssue(feedbackIds: $ids) {{ {ISSUE} }} }}", ids=ids)[
+        "splitIssue"
+    ]
+
+
+def refusal(project, query, scope="admin"):
+    """The code and field of an operation's error."""
+    body = project.http.post("/graphql", json={"query": query}, headers=project.auth(scope)).json()
+    extensions = body["errors"][0]["extensions"]
+    return extensions["code"], extensions.get("field")
+
+
+def rows(project, query):
+    return project.server.sql(query, {"project": project.id})
+
+
+def assert_equals_a_recount(project):
+    reports = rows(
+        project,
+        "SELECT issue_id, session_id, severity, release, created_at FROM mcp_feedback WHERE project_id = %(project)s",
+    )
+    tallies = Counter()
+    for issue_id, session, severity, release, at in reports:
+        day = at.astimezone(UTC).date().isoformat()
+        kinds = {"session": session, "severity": severity, "release": release, "day": day}
+        tallies.update((issue_id, kind, value) for kind, value in kinds.items() if value)
+    kept = rows(project, "SELECT issue_id, kind, value, reports FROM issue_tallies WHERE project_id = %(project)s")
+    assert {row[:3]: row[3] for row in kept} == tallies
+
+    recount = """
+        SELECT issue_id, count(*), count(DISTINCT session_id), (ARRAY['low', 'medium', 'high'])[max(severity_rank)],
+            min(created_at), max(created_at)
+        FROM mcp_feedback WHERE project_id = %(project)s GROUP BY 1 ORDER BY 1
+    """
+    listed = """
+        SELECT id, count, session_count, severity, first_seen, last_seen FROM issues
+        WHERE project_id = %(project)s AND merged_into IS NULL ORDER BY 1
+    """
+    assert rows(project, listed) == rows(project, recount)
+
+    through_patterns = """
+        SELECT m.feedback_id, coalesce(i.merged_into, i.id) FROM patterns p
+        LEFT JOIN pattern_members m ON (m.project_id, m.pattern_id) = (p.project_id, p.id)
+        LEFT JOIN issues i ON (i.project_id, i.id) = (p.project_id, p.issue_id)
+        WHERE p.project_id = %(project)s ORDER BY 1
+    """
+    direct = "SELECT id, issue_id FROM mcp_feedback WHERE project_id = %(project)s ORDER BY 1"
+    assert rows(project, through_patterns) == rows(project, direct)
