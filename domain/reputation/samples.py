@@ -4,7 +4,9 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
+from urllib.parse import quote
 
+from domain.jsontext import dumps
 from domain.ratings import AgentEvent, Rating, Record, Revocation, ValidationRequest, ValidationResponse
 from domain.reputation.periods import DAY, HOUR
 
@@ -90,12 +92,14 @@ class _Story:
 
     def records(self) -> Iterator[Record]:
         name, usual, story = _AGENTS[self._number]
+        profile = {"name": name, "description": f"A sample agent. {story}"}
         yield AgentEvent(
             agent_id=self._agent_id,
             timestamp=self._now - _DAYS * DAY,
             is_registration=True,
             owner=_hex("owner", name),
-            profile={"name": name, "description": f"A sample agent. {story}"},
+            token_uri=f"data:application/json,{quote(dumps(profile))}",
+            profile=profile,
         )
         yield from self._scores(usual)
         yield from self._oddities()
