@@ -20,6 +20,7 @@ from backchannel.stopping import on_stop_signal
 from db.database import Database
 from domain.errors import BackchannelError, InvalidInput, NotFound
 from resolvers.context import Services
+from resolvers.grouping_job import group_reports, settle_issues
 from resolvers.housekeeping import keep_house
 from resolvers.reputation.query import expire_answers
 from resolvers.sharing import persist
@@ -34,6 +35,8 @@ JOBS: list[Job] = [
     lambda services: services.keyring.keep_true(),
     keep_house,
     expire_answers,
+    group_reports,
+    settle_issues,
 ]
 
 

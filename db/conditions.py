@@ -58,7 +58,9 @@ def matching(filter: FeedbackFilter, bindings: Bindings, *, statuses: tuple[str,
     if filter.context:
         conditions.append(f"f.context <> '{{}}' AND f.context @> {bind(Jsonb(filter.context))}")
     if filter.issue_id:
-        conditions.append(f"f.issue_id = {bind(as_uuid(filter.issue_id))}")
+        named = bind(as_uuid(filter.issue_id))
+        survivor = f"SELECT merged_into FROM issues WHERE project_id = %(project)s AND id = {named}"
+        conditions.append(f"f.issue_id = coalesce(({survivor}), {named})")
     if filter.search:
         conditions.append(f"f.words @@ websearch_to_tsquery('simple', {bind(web_search(filter.search))})")
     if filter.since:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from domain.feedback import Feedback, Severity, Status
 from domain.inputs import Input, Many, Time
+from domain.issues import KnownIssue
 
 
 class DiagnosticsRequest(Input):
@@ -30,4 +31,5 @@ class Diagnostics(BaseModel):
     version: str
     status: Literal["ok", "degraded"]
     database: Literal["ok", "unavailable"]
+    known_issues: list[KnownIssue] | None = Field(None, exclude_if=_is_absent)
     recent_feedback: RecentFeedback | None = Field(None, exclude_if=_is_absent)

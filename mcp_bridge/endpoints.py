@@ -4,7 +4,7 @@ from starlette.routing import BaseRoute, Route
 
 from backchannel_client import wording
 from domain.policy import Policy
-from mcp_bridge import diagnostics, feedback, messages, reputation, triage
+from mcp_bridge import diagnostics, feedback, issues, messages, reputation, triage
 from mcp_bridge.http import EndpointFinder, StreamableHttp
 from mcp_bridge.tools import Endpoint
 from resolvers.context import Services
@@ -22,6 +22,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
                 *feedback.TOOLS,
                 *messages.TOOLS,
                 *triage.TOOLS,
+                *issues.TOOLS,
             ],
         ),
         reputation.ENDPOINT,

@@ -8,6 +8,7 @@ from domain.errors import Forbidden, Unauthenticated
 from domain.keys import Caller, Scope
 from domain.policy import Policy
 from resolvers.keyring import Keyring
+from resolvers.rarities import Rarities
 from resolvers.rate_limit import RateLimiter
 from resolvers.report_writer import ReportWriter
 from resolvers.reputation.answers import Answers
@@ -24,6 +25,7 @@ class Services:
         self.streams = Streams()
         self.keyring = Keyring(db, on_revocation=self.streams.rouse)
         self.limiter = RateLimiter(policy.rate_limit)
+        self.rarities = Rarities()
         self.writer = ReportWriter(db)
         self.answers = Answers(db, policy)
 

@@ -4,6 +4,7 @@ from domain.listing import FeedbackQuery
 from domain.policy import VERSION
 from resolvers.context import Context, Services
 from resolvers.feedback import number_feedback
+from resolvers.issues import known_issues
 
 
 async def is_ready(services: Services) -> bool:
@@ -15,6 +16,8 @@ async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnost
     if not await is_ready(ctx.services):
         return Diagnostics(version=VERSION, status="degraded", database="unavailable")
     diagnostics = Diagnostics(version=VERSION, status="ok", database="ok")
+    if request.include_feedback:
+        diagnostics.known_issues = await known_issues(ctx)
     if request.include_feedback and ctx.allows(Scope.READ) and not request.known_issues_only:
         query = FeedbackQuery.parse(
             {

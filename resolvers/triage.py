@@ -8,6 +8,8 @@ from db.database import Database
 from db.events import lock_project, log_state
 from db.feedback import Window, get_reports, read_places, still_matching
 from db.feedback_writes import delete_reports, update_reports
+from db.issue_writes import forget_reports
+from db.observations import read_facts
 from domain.events import Position
 from domain.feedback import Feedback
 from domain.filters import EVERYTHING, FeedbackFilter
@@ -54,7 +56,10 @@ async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> 
     """The one way in which reports are deleted, by an owner or by retention."""
     async with db.transaction() as connection:
         await lock_project(connection, project_id)
-        return len(await delete_reports(connection, project_id, ids))
+        reports = await read_facts(connection, project_id, ids)
+        await delete_reports(connection, project_id, ids)
+        await forget_reports(connection, project_id, reports)
+    return len(reports)
 
 
 async def matching_chunks(
