@@ -3,7 +3,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from db.embedded import binaries, default_data_dir, embedded_postgres
 from db.embedded.account import Account
 from domain.errors import Unavailable
 from tests.support import programs
+from tests.support.servers import ROOT, eventually
 
-ROOT = Path(__file__).resolve().parents[2]
 HOLD_OPEN = """
 import pathlib, sys
 from db.embedded import embedded_postgres
@@ -31,13 +30,6 @@ def ask(url, statement):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement)
         return cursor.fetchone()[0] if cursor.description else None
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def answers(url):
