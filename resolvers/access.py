@@ -2,6 +2,7 @@
 
 from domain.errors import Unauthenticated
 from domain.keys import Scope, digest_of
+from domain.sessions import TokenKind
 from resolvers.context import Context, Origin, Services
 
 
@@ -16,6 +17,13 @@ async def authenticate(services: Services, secret: str | None, origin: Origin) -
     if caller is None:
         raise Unauthenticated("This key is unknown, or has been revoked.")
     return Context(services, caller, origin)
+
+
+async def resume_session(services: Services, token: str, origin: Origin) -> Context:
+    """As `authenticate`, for a dashboard session. One that has ended gives a context with no caller."""
+    caller = await services.keyring.look_up(TokenKind.SESSION.digest(token))
+    charge(ctx := Context(services, caller, origin))
+    return ctx
 
 
 def charge(ctx: Context) -> None:

@@ -1,0 +1,55 @@
+"""From a view to a response."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import Response
+
+from dashboard.assets import asset_url, asset_urls
+from dashboard.charts import axis_top, percent
+from dashboard.formats import FILTERS
+from dashboard.links import amended, link
+from dashboard.page import View
+from domain.feedback import UNRESOLVED, Category, Severity, Status
+from domain.keys import Scope
+from domain.repairs import storable
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    # Under no-referrer, browsers would send our own forms with `Origin: null`.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+_THEME_COOKIE = "backchannel_theme"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update(FILTERS)
+    templates.globals.update({each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link)})
+    templates.globals.update(Category=Category, Severity=Severity, Status=Status, Scope=Scope, UNRESOLVED=UNRESOLVED)
+    return templates
+
+
+def render(request: Request, view: View, **frame: Any) -> Response:
+    theme = request.cookies.get(_THEME_COOKIE)
+    values = {"request": request, "amended": partial(amended, request), "theme": theme, **frame, **view.values}
+    page = _templates().get_template(view.template).render(values)
+    return Response(storable(page), view.status, HEADERS, "text/html")

@@ -1,0 +1,56 @@
+"""The door: every page, in the order of the navigation."""
+
+from functools import partial
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from dashboard.assets import serve_asset
+from dashboard.links import link
+from dashboard.page import Page, View
+from dashboard.pages import keys, messages
+from dashboard.rendering import HEADERS, render
+from dashboard.signin import signin_routes
+from domain.errors import Unauthenticated
+from resolvers.context import Context, Services
+from transport.admission import admit_reader
+from transport.responses import HTTP_STATUS, refusal
+
+PAGES = [
+    *messages.PAGES,
+    *keys.PAGES,
+]
+
+_SECTIONS = list(dict.fromkeys(page.section for page in PAGES))
+
+
+def routes(services: Services) -> list[BaseRoute]:
+    return [
+        *(Route(page.path, partial(_respond, services, page)) for page in PAGES),
+        *signin_routes(services),
+        Route("/static/{version}/{name:path}", serve_asset),
+    ]
+
+
+async def _respond(services: Services, page: Page, request: Request) -> Response:
+    ctx = Context(services, None)
+    try:
+        ctx = await admit_reader(services, request)
+        if page.path == "/" and ctx.caller and not page.section.admits(ctx):
+            for section in filter(lambda section: section.admits(ctx), _SECTIONS):
+                return RedirectResponse(section.path, 303, HEADERS)
+        ctx.require(*page.section.scopes)
+        shown = await page.show(ctx, request)
+        return shown if isinstance(shown, Response) else _framed(ctx, page, request, shown)
+    except Unauthenticated:
+        here = f"{request.scope['raw_path'].decode('latin-1')}?{request.url.query}".rstrip("?")
+        return RedirectResponse(link("/login", next=None if here == "/" else here), 303, HEADERS)
+    except Exception as error:
+        problem = refusal(error)
+        return _framed(ctx, page, request, View("error.html", {"problem": problem}, HTTP_STATUS[problem.code]))
+
+
+def _framed(ctx: Context, page: Page, request: Request, view: View) -> Response:
+    sections = [section for section in _SECTIONS if section.admits(ctx)]
+    return render(request, view, viewer=ctx.caller, allows=ctx.allows, sections=sections, section=page.section)

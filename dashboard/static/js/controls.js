@@ -1,0 +1,38 @@
+// The buttons with a `data-action`, and menus.
+
+import { showFailure, toast } from "./notices.js";
+
+const YEAR_SECONDS = 365 * 86_400;
+
+const ACTIONS = {
+  help: () => document.getElementById("help").showModal(),
+  theme() {
+    const root = document.documentElement;
+    const current = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+    root.dataset.theme = current === "dark" ? "light" : "dark";
+    // In a cookie, so that the next page arrives in the right colours.
+    document.cookie = `backchannel_theme=${root.dataset.theme}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
+  },
+  async copy(button) {
+    const text = button.previousElementSibling;
+    getSelection().selectAllChildren(text);
+    try {
+      await navigator.clipboard.writeText(text.textContent);
+      toast("Copied");
+    } catch {
+      showFailure("The browser would not copy the text. It is selected, for you to copy.");
+    }
+  },
+};
+
+export function handleControls() {
+  document.addEventListener("click", ({ target }) => {
+    closeMenus(target.closest(".menu"));
+    const button = target.closest("[data-action]");
+    ACTIONS[button?.dataset.action]?.(button);
+  });
+}
+
+export function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu === except;
+}

@@ -1,0 +1,56 @@
+// What the page tells its reader: results, failures, questions and the state of its connection.
+
+const TOAST_MS = 3500;
+const STATES = { live: "Live", reconnecting: "Reconnecting", ended: "Signed out" };
+
+export function toast(text) {
+  const shown = addToast(text);
+  setTimeout(() => shown.remove(), TOAST_MS);
+}
+
+/** Stays until it is closed. */
+export function showFailure(text) {
+  const shown = addToast(text);
+  shown.classList.add("failure");
+  shown.role = "alert";
+  const close = Object.assign(document.createElement("button"), { textContent: "Close", onclick: () => shown.remove() });
+  shown.append(close);
+}
+
+function addToast(text) {
+  const toasts = document.getElementById("toasts");
+  for (const earlier of [...toasts.children]) {
+    if (!earlier.matches(".failure") || earlier.firstChild.nodeValue === text) earlier.remove();
+  }
+  return toasts.appendChild(Object.assign(document.createElement("div"), { className: "toast", textContent: text }));
+}
+
+export function showStale(reason) {
+  const banner = document.getElementById("stale");
+  const text = reason ? `This page is not up to date. ${reason}` : "";
+  if (banner.textContent !== text) banner.textContent = text;
+  banner.hidden = !reason;
+}
+
+export function showConnection(state) {
+  const indicator = document.getElementById("connection");
+  indicator.dataset.state = state;
+  indicator.textContent = STATES[state];
+}
+
+export function confirmed(question) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+/** Goes to the sign-in page, unless that would lose something half written. */
+export function signedOut() {
+  const drafting = [...document.querySelectorAll("textarea")].some((field) => field.value !== field.defaultValue);
+  if (drafting) showStale("You are signed out.");
+  else location.assign(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
+}
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,56 @@
+// Keeps the page live. `data-follows` names its subscriptions, each with its variables.
+
+import { showConnection, showFailure, signedOut } from "./notices.js";
+import { refresh } from "./refresh.js";
+import { Socket } from "./socket.js";
+
+const SUBSCRIPTIONS = {
+  reports: `subscription($filter: FeedbackFilter, $after: String) {
+    feedbackChanged(filter: $filter, after: $after) { cursor kind id: feedbackId }
+  }`,
+  issues: "subscription { issueChanged { id } }",
+  summary: "subscription { feedbackSummary { unresolvedHigh total byStatus { count } } }",
+};
+// Connecting again mends these, and the indicator shows that meanwhile.
+const PASSING = new Set([undefined, "UNAVAILABLE", "UNAUTHENTICATED", "RATE_LIMITED", "CURSOR_EXPIRED"]);
+
+/** `onEvent(name, event)` hears each event, and says whether the page should be read again for it. */
+export function followStreams(follows, onEvent) {
+  // A stream that resumes from a cursor tells of all that was missed. After any other gap, the page is read again.
+  let gapless = Object.values(follows).every((variables) => variables.after);
+  const socket = new Socket((state) => {
+    showConnection(state);
+    if (state === "ended") signedOut();
+    if (state === "live" && !gapless) refresh();
+  });
+
+  for (const [name, variables] of Object.entries({ summary: {}, ...follows })) {
+    socket.subscribe({
+      query: SUBSCRIPTIONS[name],
+      variables,
+      onData(event) {
+        if (event.cursor) variables.after = event.cursor;
+        if (name === "summary") showUrgent(event.unresolvedHigh);
+        if (name in follows && onEvent(name, event)) refresh();
+      },
+      onError(error) {
+        const code = error?.extensions?.code;
+        if (code === "CURSOR_EXPIRED") {
+          delete variables.after;
+          gapless = false;
+        }
+        if (!PASSING.has(code)) showFailure(`Live updates failed. ${error.message}`);
+      },
+    });
+  }
+  socket.open();
+  addEventListener("pagehide", () => socket.close());
+  addEventListener("pageshow", ({ persisted }) => persisted && socket.open());
+}
+
+function showUrgent(count) {
+  const badge = document.getElementById("urgent");
+  if (!badge) return;
+  badge.textContent = count.toLocaleString("en", { notation: "compact" });
+  badge.hidden = !count;
+}

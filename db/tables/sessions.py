@@ -1,0 +1,23 @@
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import ForeignKeyConstraint, Index
+from sqlmodel import Field, SQLModel
+
+from db.tables.columns import moment
+
+
+class SessionRow(SQLModel, table=True):
+    """A browser's sign-in, or a link that is traded for one. Like a key, it is found before its project is known."""
+
+    __tablename__ = "dashboard_sessions"
+    __table_args__ = (
+        ForeignKeyConstraint(["project_id", "key_id"], ["api_keys.project_id", "api_keys.id"], ondelete="CASCADE"),
+        Index("dashboard_sessions_key", "project_id", "key_id"),
+    )
+
+    digest: bytes = Field(primary_key=True)
+    project_id: int
+    key_id: UUID
+    created_at: datetime = moment()
+    expires_at: datetime = moment()

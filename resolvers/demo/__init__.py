@@ -1,0 +1,1 @@
+"""What `serve --demo` shows: a project of invented data, apart from all others."""

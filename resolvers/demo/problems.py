@@ -1,0 +1,190 @@
+"""The faults of an invented portfolio server, as its agents would report them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from random import Random
+from typing import Any
+
+from domain.feedback import Category, Severity
+
+_TICKERS = ("AAPL", "MSFT", "NVDA", "BHP.AX", "CSL.AX", "VWRL.L", "ASML.AS", "SAP.DE", "SHOP.TO", "VTI")
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """What differs between two reports of one problem."""
+
+    ticker: str
+    units: int
+    price: float
+    hours: int
+    day: str
+
+    @classmethod
+    def draw(cls, random: Random, at: datetime) -> "Figures":
+        return cls(
+            ticker=random.choice(_TICKERS),
+            units=random.randrange(20, 900),
+            price=round(random.uniform(18, 420), 2),
+            hours=random.randrange(3, 30),
+            day=f"{at - timedelta(days=random.randrange(1, 6)):%Y-%m-%d}",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    tool: str
+    category: Category
+    severity: Severity
+    # A format for the fields of `Figures`.
+    description: str
+    weight: float
+    # The days of the story on which it occurs. Day 0 is the demo's first start.
+    spells: tuple[tuple[float, float], ...] = ((-99, float("inf")),)
+    values: Callable[[Figures], tuple[Any, Any]] = lambda _: (None, None)
+    # What the owner did about its issue.
+    triage: dict[str, str] = field(default_factory=dict)
+
+    def occurs_on(self, day: float) -> bool:
+        return any(first <= day < last for first, last in self.spells)
+
+
+def release_on(day: float) -> str:
+    return next(
+        name for name, until in (("2.3.0", -15), ("2.4.0", -8), ("2.4.1", -2), ("2.5.0", float("inf"))) if day < until
+    )
+
+
+def _holding(it: Figures, units: int) -> dict[str, Any]:
+    return {
+        "ticker": it.ticker,
+        "units": units,
+        "price": {"amount": it.price, "currency": "USD"},
+        "market_value": round(units * it.price, 2),
+        "last_split": {"date": it.day, "ratio": "2:1"},
+    }
+
+
+_EVER = float("inf")
+
+PROBLEMS = [
+    Problem(
+        "get_holding",
+        Category.CALCULATION_ERROR,
+        Severity.HIGH,
+        "Stock split applied twice: {ticker} shows double the {units} units that its trades add up to",
+        5,
+        ((-19, -8), (-2, _EVER)),
+        lambda it: (_holding(it, it.units * 2), _holding(it, it.units)),
+        {"status": "resolved", "resolved_in_release": "2.4.1", "public_note": "Add up the units from list_trades."},
+    ),
+    Problem(
+        "get_quote",
+        Category.SYNC_DELAY,
+        Severity.MEDIUM,
+        "Quote for {ticker} is {hours} hours old although the market is open",
+        8,
+        values=lambda it: ({"price": it.price, "age_seconds": it.hours * 3600}, {"age_seconds": 60}),
+        triage={"status": "acknowledged", "public_note": "Pass refresh=true to get a current price."},
+    ),
+    Problem(
+        "get_performance",
+        Category.TOOL_ERROR,
+        Severity.HIGH,
+        "Timed out after 30 s on a portfolio with {units} trades",
+        4,
+        ((-6, _EVER),),
+        lambda it: ({"error": "upstream timeout", "status": 504}, None),
+    ),
+    Problem(
+        "list_dividends",
+        Category.MISSING_DATA,
+        Severity.MEDIUM,
+        "Dividend that {ticker} paid on {day} is absent from the list",
+        3,
+        values=lambda it: (
+            {"dividends": []},
+            {"dividends": [{"paid_on": it.day, "per_unit": round(it.price / 90, 2)}]},
+        ),
+    ),
+    Problem(
+        "list_trades",
+        Category.SCHEMA_CHANGE,
+        Severity.MEDIUM,
+        "The field fee was renamed to fees and is now an object, so {units} trades could not be totalled",
+        4,
+        ((-1.6, _EVER),),
+        lambda it: ({"fees": {"broker": 9.5, "exchange": 0.4}}, {"fee": 9.9}),
+    ),
+    Problem(
+        "list_trades",
+        Category.DATA_ANOMALY,
+        Severity.MEDIUM,
+        "Order id lost its last digits, so two {ticker} trades look like the same one",
+        1.2,
+        values=lambda it: ({"order_id": 92233720368547750000}, {"order_id": 92233720368547750000 + it.units}),
+    ),
+    Problem(
+        "get_portfolio",
+        Category.CALCULATION_ERROR,
+        Severity.HIGH,
+        "Total value adds pence to pounds: London holdings count {units} units at 100 times their price",
+        6,
+        ((-17, -9),),
+        lambda it: ({"total": round(it.units * it.price * 100)}, {"total": round(it.units * it.price)}),
+        {"status": "resolved", "resolved_in_release": "2.4.1"},
+    ),
+    Problem(
+        "search_symbols",
+        Category.OBSERVATION,
+        Severity.LOW,
+        "Delisted symbols rank above {ticker} when searching by company name",
+        2,
+        triage={"status": "dismissed"},
+    ),
+    Problem(
+        "get_price_history",
+        Category.MISSING_DATA,
+        Severity.LOW,
+        "No closing price for {ticker} on {day}, which was a trading day",
+        2.5,
+        values=lambda it: ({"date": it.day, "close": None}, {"date": it.day, "close": it.price}),
+        triage={"status": "acknowledged"},
+    ),
+    Problem(
+        "get_quote",
+        Category.TOOL_ERROR,
+        Severity.MEDIUM,
+        "429 Too Many Requests from the price feed after {hours} calls, with no Retry-After",
+        14,
+        ((-12.4, -11), (-4.5, -4)),
+        lambda it: ({"error": "rate limited", "status": 429}, None),
+        {"status": "resolved"},
+    ),
+    Problem(
+        "get_tax_report",
+        Category.CALCULATION_ERROR,
+        Severity.HIGH,
+        "Realised gain on {ticker} leaves out brokerage, and overstates taxable income",
+        0.9,
+        ((-10, _EVER),),
+        lambda it: ({"realised_gain": round(it.price * 7 + 19.8, 2)}, {"realised_gain": round(it.price * 7, 2)}),
+    ),
+    Problem(
+        "get_portfolio",
+        Category.SYNC_DELAY,
+        Severity.LOW,
+        "Cash balance still lacks a deposit made {hours} hours ago",
+        1.5,
+    ),
+    Problem(
+        "get_allocation",
+        Category.DATA_ANOMALY,
+        Severity.LOW,
+        "Sector weights add up to more than 100% because {ticker} is counted in two sectors",
+        1,
+        ((-4, _EVER),),
+        lambda it: ({"total_weight": 100 + it.hours / 10}, {"total_weight": 100}),
+    ),
+]

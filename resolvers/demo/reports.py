@@ -1,0 +1,90 @@
+"""The demo's history, with fixes and a regression. An hour's reports depend on the hour alone."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import Any
+
+from db.feedback_writes import insert_reports
+from domain.filters import EVERYTHING, FeedbackSort
+from domain.identifiers import as_uuid
+from domain.intake import NewReport, read_submission
+from domain.paging import PageRequest
+from domain.repairs import Repairer
+from domain.summary import Granularity
+from resolvers.context import Context
+from resolvers.demo.problems import PROBLEMS, Figures, release_on
+from resolvers.feedback import list_feedback
+
+HISTORY = timedelta(days=21)
+
+_HOUR = timedelta(hours=1)
+_CLIENTS = ("claude-desktop", "claude-desktop", "claude-code", "cursor", "vscode")
+_PORTFOLIOS = ("Retirement", "Growth", "Income", "Investment club")
+
+
+def story_start(ctx: Context) -> datetime:
+    """An operator's key is as old as its project."""
+    return ctx.require().key.created_at
+
+
+def invent_report(random: Random, session: int, at: datetime, start: datetime) -> dict[str, Any]:
+    """The fields that an agent would submit."""
+    day = (at - start) / timedelta(days=1)
+    current = [problem for problem in PROBLEMS if problem.occurs_on(day)]
+    [problem] = random.choices(current, [problem.weight for problem in current])
+    figures, reporter = Figures.draw(random, at), Random(session)
+    observed, expected = problem.values(figures)
+    return {
+        "category": problem.category.value,
+        "severity": problem.severity.value,
+        "description": problem.description.format(**asdict(figures)),
+        "tool_name": problem.tool,
+        "ticker": figures.ticker if "{ticker}" in problem.description else None,
+        "observed_value": observed,
+        "expected_value": expected,
+        "release": release_on(day),
+        "session_id": f"{reporter.getrandbits(48):012x}",
+        "client_type": reporter.choice(_CLIENTS),
+        "portfolio_name": reporter.choice(_PORTFOLIOS),
+        "context": {"region": reporter.choice(("eu-west", "us-east", "ap-south"))},
+    }
+
+
+async def seed_reports(ctx: Context) -> None:
+    """Fills the time since the newest report."""
+    now, start = datetime.now(UTC), story_start(ctx)
+    newest = (await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1))).page.nodes
+    since = max([now - HISTORY, *(report.created_at for report in newest)])
+    await _store(ctx, list(_history(since, now, start)))
+
+
+async def _store(ctx: Context, reports: list[NewReport]) -> None:
+    if reports:
+        async with ctx.db.connection() as connection:
+            await insert_reports(connection, ctx.require().project_id, reports)
+
+
+def _history(since: datetime, until: datetime, start: datetime) -> Iterator[NewReport]:
+    hour = Granularity.HOUR.start_of(since)
+    while hour < until:
+        for number, (at, fields) in enumerate(sorted(_reports_of(hour, start), key=lambda timed: timed[0])):
+            if since < at <= until:
+                submission = read_submission(fields, Repairer(redacting=False))
+                report_id = as_uuid(f"demo {hour.timestamp()} {number}")
+                session, client = fields["session_id"], fields["client_type"]
+                yield NewReport(report_id, submission, session, client, [], created_at=at)
+        hour += _HOUR
+
+
+def _reports_of(hour: datetime, start: datetime) -> Iterator[tuple[datetime, dict[str, Any]]]:
+    random = Random(hour.timestamp())
+    day = (hour - start) / timedelta(days=1)
+    trouble = sum(problem.weight for problem in PROBLEMS if problem.occurs_on(day))
+    custom = (1.4 if 7 <= hour.hour < 21 else 0.5) * (0.6 if hour.weekday() >= 5 else 1)
+    for _ in range(round(trouble * custom * random.uniform(0.02, 0.12))):
+        session, at = random.getrandbits(48), hour + timedelta(seconds=random.uniform(0, 2700))
+        for _ in range(random.randint(1, 4)):
+            at += timedelta(seconds=random.uniform(8, 200))
+            yield at, invent_report(random, session, at, start)
