@@ -14,6 +14,8 @@ INVALID_REQUEST = -32600
 REFUSED = -31000
 
 _STRINGS_AND_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|[\[\]{}]', re.DOTALL)
+# Pruning takes a step for each bracket and string, and a caller with no key can ask for it.
+_MOST_MARKS_TO_PRUNE = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +109,10 @@ def _decoded(raw: bytes) -> Any:
         try:
             return loads(raw)
         except TooLarge:
+            if sum(map(raw.count, b'[]{}"')) > _MOST_MARKS_TO_PRUNE:
+                raise
             return loads(_pruned(raw))
-    except (InvalidInput, TooLarge) as error:
+    except InvalidInput as error:
         raise Malformed(error.message, PARSE_ERROR) from None
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
+from domain.errors import BackchannelError, public_error
 from domain.jsontext import dumps
-from mcp_bridge.jsonrpc import Malformed, Request, read_request, refusal_reply
+from mcp_bridge.jsonrpc import Request, read_request, refusal_reply
 from mcp_bridge.upstream import Upstream
 
 _REQUESTS_AT_ONCE = 16
@@ -28,6 +29,9 @@ def bridge(lines: Iterable[bytes], output: BinaryIO, upstream: Upstream) -> None
     def relay(request: Request, line: bytes) -> None:
         try:
             write(upstream.reply_to(request, line))
+        except Exception as error:
+            # The pool would swallow it, and the client would wait for ever.
+            write(dumps(refusal_reply(request, public_error(error))))
         finally:
             free.release()
 
@@ -35,7 +39,7 @@ def bridge(lines: Iterable[bytes], output: BinaryIO, upstream: Upstream) -> None
         for line in filter(None, map(bytes.strip, lines)):
             try:
                 request = read_request(line)
-            except Malformed as error:
+            except BackchannelError as error:
                 write(dumps(refusal_reply(None, error)))
                 continue
             if request is not None:

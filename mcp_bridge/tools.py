@@ -46,7 +46,7 @@ class Tool:
     untrusted: bool = False
     # The fields to advertise, each with its own wording or None for the model's. All of them by default.
     arguments: Mapping[str, str | None] | None = None
-    # Stands in for `input.parse`, where the resolver wants the arguments as they came.
+    # Stands in for `input.parse`, where the arguments need more than that, or the resolver wants them as they came.
     parse: Callable[[dict[str, Any]], object] | None = None
 
     @property

@@ -1,6 +1,9 @@
 """Tools that change and delete reports."""
 
+from typing import Any
+
 from domain.feedback import Feedback
+from domain.inputs import decode_if_json
 from domain.keys import Scope
 from domain.triage import BulkUpdate, FeedbackUpdate
 from mcp_bridge.feedback import FeedbackId
@@ -12,6 +15,11 @@ from resolvers.context import Context
 
 class UpdateById(FeedbackUpdate, FeedbackId):
     pass
+
+
+def _bulk_update(arguments: dict[str, Any]) -> BulkUpdate:
+    """Some clients send an object inside a string."""
+    return BulkUpdate.parse(arguments | {"filter": decode_if_json(arguments.get("filter"))})
 
 
 async def _update(ctx: Context, update: UpdateById) -> Feedback:
@@ -44,6 +52,7 @@ TOOLS = [
         input=BulkUpdate,
         # No tool gives out the stream cursor that `up_to` takes.
         arguments=dict.fromkeys(["ids", "filter", "status", "resolution_notes"]),
+        parse=_bulk_update,
         run=triage.bulk_update_feedback,
         effect=Effect.UPDATES,
     ),

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from domain.errors import BackchannelError, InvalidInput, TooLarge, Unauthenticated, Unavailable
+from domain.errors import BackchannelError, InvalidInput, NotFound, TooLarge, Unauthenticated, Unavailable
 from domain.inputs import MAX_REQUEST_BYTES
 from domain.jsontext import dumps, loads
 from domain.repairs import storable
@@ -36,9 +36,14 @@ class Upstream:
     def __init__(self, url: str, key: str, warn: Callable[[str], None]) -> None:
         if not (key.isascii() and key.isprintable()):
             raise InvalidInput("BACKCHANNEL_KEY holds a character that no key has.")
+        try:
+            host = httpx2.URL(url).host
+        except httpx2.InvalidURL as error:
+            raise InvalidInput(f"BACKCHANNEL_URL is not an address: {error}.") from None
         self.has_served = False
         self._url = url.rstrip("/")
         self._warn = warn
+        self._last_warning: str | None = None
         self._handshake_headers: dict[str, str] = {}
         self._http = httpx2.Client(
             headers={
@@ -49,7 +54,7 @@ class Upstream:
             },
             limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
             # A proxy named in the environment can't reach this machine's loopback.
-            trust_env=httpx2.URL(url).host not in _LOOPBACK,
+            trust_env=host not in _LOOPBACK,
         )
 
     def close(self) -> None:
@@ -60,7 +65,7 @@ class Upstream:
         try:
             self._read(self._post(b'{"jsonrpc":"2.0","id":0,"method":"ping"}', {}, _CHECK_TIMEOUT, pauses=()))
         except _Refused as refused:
-            self._warn(str(refused))
+            self._warn_once(str(refused))
 
     def reply_to(self, request: Request, line: bytes) -> bytes:
         """One line of JSON-RPC, whatever became of the request."""
@@ -70,7 +75,7 @@ class Upstream:
             response = self._post(line, self._headers_for(request), _TIMEOUT, _SECONDS_BETWEEN_TRIES)
             reply = self._read(response)
         except _Refused as refused:
-            self._warn(str(refused))
+            self._warn_once(str(refused))
             return dumps(refusal_saying(request, str(refused)))
         if request.method == "initialize" and "result" in reply:
             # The session id is how the client's name gets to whichever worker takes a later request.
@@ -79,6 +84,11 @@ class Upstream:
                 "Mcp-Session-Id": response.headers.get("mcp-session-id", ""),
             }
         return dumps(reply | {"id": request.id})
+
+    def _warn_once(self, text: str) -> None:
+        if text != self._last_warning:
+            self._last_warning = text
+            self._warn(text)
 
     def _headers_for(self, request: Request) -> dict[str, str]:
         if request.method == "initialize":
@@ -115,9 +125,11 @@ class Upstream:
             case {"error": {"code": code, "message": str(text)}} if code == REFUSED:
                 raise _Refused(text)
             case {"jsonrpc": "2.0", "result": dict()} | {"jsonrpc": "2.0", "error": dict()}:
-                self.has_served = True
+                self.has_served, self._last_warning = True, None
                 return dict(reply)
-            # The guards in front of every door answer in the REST form.
+            # The router and the guards in front of every door answer in the REST form.
+            case {"error": str(), "code": "NOT_FOUND"}:
+                raise _refused(NotFound(f"There is nothing at {self._url}/mcp. Check BACKCHANNEL_URL."))
             case {"error": str(text), "code": str(code)}:
                 raise _Refused(f"{code}: {text}")
         problem = f"{self._url}/mcp answered HTTP {response.status_code}, and not in MCP. Check BACKCHANNEL_URL."
