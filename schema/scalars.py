@@ -7,7 +7,6 @@ from typing import Any, NewType
 import strawberry
 from graphql import (
     FloatValueNode,
-    GraphQLError,
     IntValueNode,
     ListValueNode,
     ObjectValueNode,
@@ -39,13 +38,13 @@ def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> o
 
 def _time_as_sent(value: object) -> object:
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
-        raise GraphQLError("A DateTime is an ISO 8601 time or date, or Unix seconds or milliseconds.")
+        raise ValueError("must be an ISO 8601 time or date, or Unix seconds or milliseconds")
     return value
 
 
 def _big_integer_as_sent(value: object) -> object:
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise GraphQLError("A BigInt is a whole number, or its digits as a string.")
+        raise ValueError("must be a whole number, or its digits as a string")
     return value
 
 

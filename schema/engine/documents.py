@@ -18,6 +18,7 @@ from graphql import (
     validate,
     visit,
 )
+from graphql.validation.rules import overlapping_fields_can_be_merged
 
 from domain.errors import InvalidInput, TooLarge
 from schema.engine.errors import MAX_MESSAGE, invalid, unreadable
@@ -27,6 +28,9 @@ from schema.engine.limits import MAX_TOKENS, Scale
 _CACHE_SIZE = 200_000
 _LARGEST_CACHED = 20_000
 _MAX_ERRORS = 10
+
+# Checking that repeated fields agree takes quadratic time. graphql-core's own bound allows a second of it.
+overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = 30_000
 
 
 @dataclass
@@ -70,6 +74,8 @@ class Documents:
             if isinstance(definition, OperationDefinitionNode):
                 scale.check(definition)
         if errors := validate(self._schema, tree, max_errors=_MAX_ERRORS):
+            if errors[0].message.startswith("Validation aborted"):
+                raise TooLarge("The document repeats fields or nests fragments too often to be checked.", "query")
             raise invalid(self._schema, tree, errors)
         return Document(self._schema, text, tree, scale.needs_variables)
 

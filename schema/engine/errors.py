@@ -28,9 +28,9 @@ MAX_MESSAGE = 1000
 
 # graphql-core says which input is at fault in its messages alone. The most specific form comes first.
 _FIELD_IN_MESSAGE = (
-    re.compile(r"^[^{]*? to include (?:required|unknown) field '(\w+)'"),
+    re.compile(r"^[^{]*? to include (?:required|unknown) field '(\w{1,100})'"),
     re.compile(r"^Variable '\$\w+' has invalid value at \S*\.(\w+)(?:\[\d+\])*:"),
-    re.compile(r"^Argument '[\w.]+\((\w+):\)'"),
+    re.compile(r"^Argument '(?:[\w.]+\()?(\w+)(?::\))?'"),
 )
 _VARIABLE_IN_MESSAGE = re.compile(r"^Variable '\$(\w+)'")
 _ENUM_IN_MESSAGE = re.compile(r"does not exist in '(\w+)' enum\.|Enum '(\w+)' cannot represent")

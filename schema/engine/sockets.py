@@ -168,6 +168,9 @@ class _Socket:
         except OSError:
             return
         except Exception as error:
+            if _stopping(operation.ctx):
+                # The server is about to close the socket with 1012. Clients reconnect on that, but not on an error.
+                return
             ending = self._error(operation_id, Refused.because(error))
         with suppress(OSError):
             await self._say(ending)
@@ -186,6 +189,14 @@ class _Socket:
         except RuntimeError as error:
             # uvicorn's answer between closing a socket itself and learning that it is closed.
             raise ConnectionResetError from error
+
+
+def _stopping(ctx: Context) -> bool:
+    try:
+        ctx.services.streams.check_open()
+    except RetryLater:
+        return True
+    return False
 
 
 def _authorization(payload: object) -> str | None:

@@ -1,0 +1,167 @@
+"""What the door spends: queries, renderings, tasks and memory. It runs in this process, where they can be counted."""
+
+import asyncio
+import json
+import socket
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import httpx2
+import uvicorn
+from starlette.applications import Starlette
+from websockets.asyncio.client import connect
+
+from db import feedback as stored_reports
+from resolvers.feedback import submit_feedback
+from schema.engine import fanout
+from schema.routes import routes
+from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PATIENCE, SSE, stream_cursor
+
+
+@dataclass
+class Door:
+    server: uvicorn.Server
+    port: int
+    headers: dict
+
+    async def query(self, query):
+        async with httpx2.AsyncClient(headers=self.headers, timeout=PATIENCE, verify=False) as client:
+            body = (await client.post(f"http://127.0.0.1:{self.port}/graphql", json={"query": query})).json()
+        assert "errors" not in body
+        return body["data"]
+
+    async def subscribe(self, query, protocol=MODERN, **variables):
+        url = f"ws://127.0.0.1:{self.port}/graphql"
+        client = await connect(url, subprotocols=[protocol], proxy=None, max_queue=1, open_timeout=PATIENCE)
+        kind, payload = "subscribe" if protocol == MODERN else "start", {"query": query, "variables": variables}
+        await client.send(json.dumps({"type": "connection_init", "payload": self.headers}))
+        await client.send(json.dumps({"type": kind, "id": "1", "payload": payload}))
+        await client.send('{"type": "ping"}')
+        assert [json.loads(await client.recv())["type"] for _ in range(2)] == ["connection_ack", "pong"]
+        return client
+
+    async def stream(self, query):
+        body = json.dumps({"query": query})
+        headers = self.headers | {"Accept": SSE, "Content-Type": "application/json", "Content-Length": len(body)}
+        lines = ["POST /graphql HTTP/1.1", "Host: localhost", *(f"{k}: {v}" for k, v in headers.items()), "", body]
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        writer.write("\r\n".join(lines).encode())
+        assert b"200" in await reader.readline()
+        return writer
+
+
+@asynccontextmanager
+async def serving(ctx, project):
+    config = uvicorn.Config(Starlette(routes=routes(ctx.services)), log_config=None, ws_per_message_deflate=False)
+    server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
+    # Small, so that the kernel cannot hide a stalled reader.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65_536)
+    running = asyncio.create_task(server.serve([listener]))
+    listening = asyncio.create_task(ctx.services.wakeups.listen())
+    try:
+        async with asyncio.timeout(90):
+            yield Door(server, listener.getsockname()[1], project.auth("read"))
+    finally:
+        server.should_exit = server.force_exit = True
+        listening.cancel()
+        await asyncio.wait([running, listening])
+
+
+def spy(module, name):
+    return patch.object(module, name, wraps=getattr(module, name))
+
+
+async def submit(ctx, count, description="x"):
+    reports = (submit_feedback(ctx, {"category": "observation", "description": description}) for _ in range(count))
+    return [str(receipt.id) for receipt in await asyncio.gather(*reports)]
+
+
+async def received(client, count):
+    return [json.loads(await client.recv())["payload"]["data"]["feedbackAdded"]["feedbackId"] for _ in range(count)]
+
+
+def test_a_page_reads_all_its_histories_at_once_and_counts_only_when_asked(project):
+    async def check(ctx):
+        await submit(ctx, 30)
+        async with serving(ctx, project) as door:
+            with spy(stored_reports, "read_histories") as histories, spy(stored_reports, "total_query") as totals:
+                page = "nodes { history { at } } edges { node { history { by } } } totalCount @include(if: false)"
+                assert (
+                    len((await door.query(f"{{ feedbackList(first: 30) {{ {page} }} }}"))["feedbackList"]["nodes"])
+                    == 30
+                )
+                assert (histories.call_count, totals.call_count) == (1, 0)
+                assert await door.query("{ feedbackList { totalCount } }") == {"feedbackList": {"totalCount": 30}}
+                assert totals.call_count == 1
+
+    project.run(check)
+
+
+def test_an_event_is_rendered_once_for_all_who_ask_alike(project):
+    query, cursor = ADDED.replace("description", "history { at }"), stream_cursor(project)
+
+    async def check(ctx):
+        async with serving(ctx, project) as door:
+            clients = [await door.subscribe(query, protocol) for protocol in (MODERN, LEGACY) * 3]
+            clients.append(await door.subscribe(query, after=cursor, filter={"status": ["NEW"]}))
+            # Once each has had a report, none is still catching up by itself.
+            for _ in range(2):
+                await submit(ctx, 1)
+                await asyncio.gather(*(received(client, 1) for client in clients))
+            with spy(fanout, "encode") as renderings, spy(stored_reports, "read_histories") as histories:
+                reports = await submit(ctx, 20)
+                for client in clients:
+                    assert await received(client, 20) == reports
+                    await client.close()
+            assert renderings.call_count == 20
+            assert histories.call_count <= 2
+
+    project.run(check)
+
+
+def test_a_subscriber_that_never_reads_holds_little_and_hinders_nobody(project):
+    async def check(ctx):
+        async with serving(ctx, project) as door:
+            stalled = await door.subscribe(ADDED)
+            keen = await door.subscribe("subscription { feedbackAdded { feedbackId } }")
+            reports = []
+            with spy(fanout, "encode") as renderings:
+                for _ in range(15):
+                    reports += await submit(ctx, 20, "word " * 10_000)
+                    assert await received(keen, 20) == reports[-20:]
+            assert renderings.call_count - len(reports) < len(reports) / 2
+            assert all(
+                held.transport.get_write_buffer_size() < 200_000 for held in door.server.server_state.connections
+            )
+            assert await received(stalled, len(reports)) == reports
+            await asyncio.gather(stalled.close(), keen.close())
+
+    project.run(check)
+
+
+def test_a_thousand_abruptly_closed_connections_leave_no_task(project):
+    async def come_and_vanish(door, number):
+        if number % 10 == 0:
+            client = await door.stream(ADDED)
+        else:
+            query = ADDED if number % 7 else "subscription { feedbackSummary { total } }"
+            client = await door.subscribe(query, MODERN if number % 2 else LEGACY)
+        client.transport.abort()
+
+    def serving_tasks():
+        files = [(task, task.get_coro().cr_code.co_filename) for task in asyncio.all_tasks()]
+        return {task for task, file in files if "psycopg" not in file}
+
+    async def check(ctx):
+        async with serving(ctx, project) as door:
+            await door.query("{ viewer { project } }")
+            before = serving_tasks()
+            for start in range(0, 1000, 100):
+                await asyncio.gather(*(come_and_vanish(door, number) for number in range(start, start + 100)))
+                await submit(ctx, 1)
+            while serving_tasks() - before:
+                await asyncio.sleep(0.05)
+            assert not door.server.server_state.connections
+
+    project.run(check)

@@ -1,0 +1,91 @@
+"""The short path for plain fields gives what graphql-core's own executor gives, faults included."""
+
+import asyncio
+from datetime import UTC
+from inspect import isawaitable
+from types import SimpleNamespace
+
+from graphql import get_named_type, is_leaf_type, parse, validate
+from graphql.execution import Executor
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from domain.events import EventKind
+from domain.feedback import Category, Severity, Status
+from domain.jsontext import dumps
+from schema.engine.executor import ShortPathExecutor
+from schema.root import SCHEMA
+
+GRAPHQL = SCHEMA._schema
+GOOD = {
+    "String": st.text(max_size=3),
+    "ID": st.uuids(),
+    "DateTime": st.datetimes(timezones=st.just(UTC)),
+    "JSON": st.sampled_from([0, False, "", [], {"a": [2**70, None]}]),
+    **{choices.__name__: st.sampled_from(choices) for choices in (Category, Severity, Status, EventKind)},
+}
+ODD = st.sampled_from([None, None, 7, 1.5, True, "new", "unheard of", ["x"], {"x": 1}])
+# The fields under which the test can supply the values itself.
+NESTED = {"FeedbackEvent": {"feedback"}, "Feedback": {"history"}, "StatusChange": set()}
+
+
+def leaves(type_name):
+    return {
+        name: field
+        for name, field in GRAPHQL.get_type(type_name).fields.items()
+        if is_leaf_type(get_named_type(field.type))
+    }
+
+
+@st.composite
+def sources(draw, type_name):
+    values = {}
+    for field in leaves(type_name).values():
+        good = GOOD.get(get_named_type(field.type).name, st.none())
+        luck = draw(st.integers(0, 30))
+        if luck != 30:
+            value = draw(ODD if luck > 27 else good)
+            values[field.extensions["strawberry-definition"].python_name] = [value] if "[" in str(field.type) else value
+    if type_name == "FeedbackEvent":
+        values["feedback"] = draw(sources("Feedback"))
+    return SimpleNamespace(**values)
+
+
+@st.composite
+def selections(draw, type_name, fragments_left=2):
+    parts = []
+    for name in draw(st.lists(st.sampled_from([*leaves(type_name), "__typename"]), min_size=1, max_size=8)):
+        alias = draw(st.sampled_from(["", "", f"{name.strip('_')}Again: "]))
+        parts.append(alias + name + draw(st.sampled_from(["", "", " @skip(if: $flag)", " @include(if: $flag)"])))
+    for name in NESTED[type_name]:
+        if draw(st.integers(0, 3)) < 3:
+            inner = get_named_type(GRAPHQL.get_type(type_name).fields[name].type).name
+            parts.append(f"{name} {draw(selections(inner, 1))}")
+    if fragments_left and draw(st.booleans()):
+        parts.append(f"... on {type_name} {draw(selections(type_name, fragments_left - 1))}")
+    return f"{{ {' '.join(draw(st.permutations(parts)))} }}"
+
+
+async def result_of(executor_class, document, event, history, flag):
+    async def load(_fetch, _key):
+        return history
+
+    executor = executor_class.build(GRAPHQL, document, event, SimpleNamespace(load=load), {"flag": flag})
+    result = executor.execute_operation()
+    result = await result if isawaitable(result) else result
+    await asyncio.gather(*executor.background_futures)
+    # As text, so that the order of fields counts.
+    return dumps(result.formatted)
+
+
+@settings(max_examples=100)
+@given(
+    selections("FeedbackEvent"), sources("FeedbackEvent"), st.lists(sources("StatusChange"), max_size=2), st.booleans()
+)
+def test_the_short_path_equals_stock_execution(selection, event, history, flag):
+    document = parse(f"subscription($flag: Boolean!) {{ feedbackChanged {selection} }}")
+    assert all("never used" in error.message for error in validate(GRAPHQL, document))
+    short, stock = (
+        asyncio.run(result_of(kind, document, event, history, flag)) for kind in (ShortPathExecutor, Executor)
+    )
+    assert short == stock

@@ -1,0 +1,154 @@
+"""The stream, over each of its four transports."""
+
+import asyncio
+import json
+from contextlib import ExitStack
+
+import pytest
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed
+
+from tests.graphql_api.clients import (
+    ADDED,
+    MODERN,
+    MULTIPART,
+    PROTOCOLS,
+    SSE,
+    TRANSPORTS,
+    events,
+    fault,
+    open_socket,
+    socket_url,
+    stream_cursor,
+    subscribe,
+)
+
+CHANGED = """subscription($after: String) {
+    feedbackChanged(after: $after) { kind feedbackId feedback { status history { status } } }
+}"""
+
+
+def ids(results, count):
+    return [event["feedbackId"] for event in events(results, count)]
+
+
+def next_of_kind(results, kind):
+    return next(event for result in results if (event := result["data"]["feedbackChanged"])["kind"] == kind)
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_subscriber_gets_what_matches_from_now_on(project, transport):
+    project.submit("before", severity="high")
+    with subscribe(project, transport, ADDED, filter={"minSeverity": "HIGH"}) as results:
+        first = project.submit('é "quoted"\r\n--graphql\n\ndata: 😀', severity="high")
+        project.submit("unwanted", severity="low")
+        second = project.submit("second", severity="high")
+        received = events(results, 2)
+    assert [(event["kind"], event["feedbackId"]) for event in received] == [("ADDED", first), ("ADDED", second)]
+    assert received[0]["feedback"] == {"description": 'é "quoted"\r\n--graphql\n\ndata: 😀'}
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_stream_resumes_from_a_page_or_an_event(project, transport):
+    project.submit()
+    cursor = stream_cursor(project)
+    missed = [project.submit() for _ in range(3)]
+    with subscribe(project, transport, ADDED, after=cursor) as results:
+        [first] = events(results, 1)
+    with subscribe(project, transport, ADDED, after=first["cursor"]) as results:
+        live = project.submit()
+        assert [first["feedbackId"], *ids(results, 3)] == [*missed, live]
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_stream_that_cannot_start_says_why_and_ends(project, transport):
+    cursor = stream_cursor(project)
+    project.server.sql("UPDATE event_heads SET epoch = epoch + 1 WHERE project_id = %s", [project.id])
+    for query, after, code in (
+        (ADDED, cursor, "CURSOR_EXPIRED"),
+        (ADDED, "junk", "INVALID_INPUT"),
+        ("subscription { nothing }", None, "INVALID_INPUT"),
+    ):
+        with subscribe(project, transport, query, after=after) as results:
+            assert [fault(result)[0] for result in results] == [code]
+
+
+def test_nested_fields_are_read_afresh_for_each_event(project):
+    report = project.submit()
+    with subscribe(project, MODERN, CHANGED, after=stream_cursor(project)) as results:
+        history = []
+        for status in ("ACKNOWLEDGED", "RESOLVED"):
+            project.http.patch(f"/api/feedback/{report}", json={"status": status})
+            history.append({"status": status})
+            assert next_of_kind(results, "UPDATED")["feedback"] == {"status": status, "history": history}
+        project.http.delete(f"/api/feedback/{report}")
+        assert next_of_kind(results, "DELETED") == {"kind": "DELETED", "feedbackId": report, "feedback": None}
+
+
+def test_the_summary_comes_at_once_and_again_when_it_changes(project):
+    with subscribe(project, MODERN, "subscription { feedbackSummary { total bySeverity { count } } }") as results:
+        assert events(results, 1)[0]["total"] == 0
+        project.submit(severity="low")
+        assert events(results, 1) == [{"total": 1, "bySeverity": [{"count": 1}, {"count": 0}, {"count": 0}]}]
+
+
+def test_sharing_never_gives_a_subscriber_anothers_text(project, new_project):
+    other = new_project(project.server)
+    query = "subscription($more: Boolean!) { feedbackAdded { feedbackId kind @include(if: $more) } }"
+    with (
+        subscribe(project, SSE, query, more=True) as more,
+        subscribe(project, MODERN, query, more=False) as less,
+        subscribe(other, MODERN, query, more=False) as elsewhere,
+    ):
+        ours, theirs = project.submit(), other.submit()
+        assert events(more, 1) == [{"feedbackId": ours, "kind": "ADDED"}]
+        assert events(less, 1) == [{"feedbackId": ours}]
+        assert events(elsewhere, 1) == [{"feedbackId": theirs}]
+
+
+def test_a_report_sent_right_behind_a_crowd_of_subscriptions_reaches_them_all(project):
+    """The crowd is still queueing to learn where the log stands when the report is committed."""
+    project.submit("before")
+
+    async def crowd():
+        async with connect(socket_url(project.server), subprotocols=[MODERN], proxy=None) as socket:
+            await socket.send(json.dumps({"type": "connection_init", "payload": project.auth("admin")}))
+            submit = 'mutation { submitFeedback(input: {category: OBSERVATION, description: "behind"}) { id } }'
+            for number, query in enumerate([ADDED] * 99 + [submit]):
+                await socket.send(json.dumps({"type": "subscribe", "id": str(number), "payload": {"query": query}}))
+            async with asyncio.timeout(30):
+                return [await socket.recv() for _ in range(102)]
+
+    assert sum('"description":"behind"' in message for message in asyncio.run(crowd())) == 99
+
+
+def test_revoking_a_key_ends_its_streams(project):
+    with ExitStack() as stack:
+        streams = {accept: stack.enter_context(subscribe(project, accept, ADDED)) for accept in (SSE, MULTIPART)}
+        sockets = {protocol: stack.enter_context(open_socket(project.server, protocol)) for protocol in PROTOCOLS}
+        for protocol, socket in sockets.items():
+            socket.init(project.auth("read")).start("1", ADDED)
+            streams[protocol] = socket.results()
+        report = project.submit()
+        assert all(ids(results, 1) == [report] for results in streams.values())
+        # As another process would do it.
+        project.server.sql("UPDATE api_keys SET revoked_at = now() WHERE id = %s", [project.key_ids["read"]])
+        for transport in (SSE, MULTIPART):
+            assert [fault(result)[0] for result in streams[transport]] == ["UNAUTHENTICATED"]
+        for protocol in PROTOCOLS:
+            assert [fault(result)[0] for result in sockets[protocol].results()] == ["UNAUTHENTICATED"]
+            assert sockets[protocol].close_code() == 4403
+
+
+def test_streams_end_when_the_server_stops(start_server, new_project):
+    project = new_project(server := start_server())
+    with subscribe(project, SSE, ADDED) as streamed, subscribe(project, MODERN, ADDED) as socket:
+        report = project.submit()
+        assert ids(streamed, 1) == ids(socket, 1) == [report]
+        assert server.stop() == 0
+        assert [fault(result)[0] for result in streamed] == ["UNAVAILABLE"]
+        with pytest.raises(ConnectionClosed) as closed:
+            next(socket)
+    assert closed.value.rcvd.code == 1012
+    assert "graceful shutdown exceeded" not in server.log
+    assert "Traceback" not in server.log
