@@ -12,6 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
+import dashboard.routes
 import mcp_bridge.endpoints
 import rest.routes
 import schema.routes
@@ -20,6 +21,7 @@ from backchannel.stopping import on_stop_signal
 from db.database import Database
 from domain.errors import BackchannelError, InvalidInput, NotFound
 from resolvers.context import Services
+from resolvers.demo.traffic import send_demo_traffic
 from resolvers.grouping_job import group_reports, settle_issues
 from resolvers.housekeeping import keep_house
 from resolvers.reputation.query import expire_answers
@@ -37,6 +39,7 @@ JOBS: list[Job] = [
     expire_answers,
     group_reports,
     settle_issues,
+    send_demo_traffic,
 ]
 
 
@@ -48,6 +51,7 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
             *schema.routes.routes(services),
             *rest.routes.routes(services),
             *mcp_bridge.endpoints.routes(services),
+            *dashboard.routes.routes(services),
             *probe_routes(services, metrics_token),
         ],
         middleware=_middleware(settings),

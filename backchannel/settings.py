@@ -58,6 +58,8 @@ class Settings(BaseSettings):
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = Field(None, ge=1, le=36_500)
+    # What `serve --demo` turns on.
+    demo: bool = False
 
     # The reputation tools.
     default_chain: int | None = Field(None, ge=0)
@@ -107,4 +109,5 @@ class Settings(BaseSettings):
             retention_days=self.retention_days,
             default_chain=self.default_chain,
             model=self._model_choice(),
+            demo=self.demo,
         )

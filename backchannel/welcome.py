@@ -7,9 +7,13 @@ import sys
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
 from db.database import Database
+from domain.errors import Forbidden, Unauthenticated
 from domain.policy import VERSION
-from resolvers.context import Services
+from resolvers.access import authenticate
+from resolvers.context import Origin, Services
+from resolvers.demo.project import make_owner_link, prepare_demo
 from resolvers.projects import FirstKeys, adopt_admin_key, make_first_keys
+from resolvers.sessions import make_link
 
 logger = logging.getLogger("backchannel")
 
@@ -17,13 +21,42 @@ logger = logging.getLogger("backchannel")
 async def welcome(settings: Settings, database_url: str, address: str) -> str:
     async with Database(database_url).opened() as db:
         services = Services(db, settings.policy())
+        if settings.demo:
+            await prepare_demo(services)
         if settings.admin_key is not None:
             await adopt_admin_key(services, settings.admin_key.get_secret_value())
             first = None
         else:
             first = await make_first_keys(services)
-    saved = _save(settings, address, first)
-    return "\n".join([*_addresses(settings, address), "", *_keys(settings, first, saved), ""])
+        saved = _save(settings, address, first)
+        entrances = await _entrances(services, settings)
+    return "\n".join([*_addresses(settings, address), "", *_keys(settings, first, saved), "", *entrances])
+
+
+async def _entrances(services: Services, settings: Settings) -> list[str]:
+    """A link that signs in is for a person's eyes only: other output ends up in logs."""
+    login = f"{settings.public_url}/login"
+    if not sys.stdout.isatty():
+        return [f"To see the demo, open {login} and choose: Explore the demo", ""] if settings.demo else []
+    tokens = {"Your project": await _admin_link(services, settings)}
+    if settings.demo:
+        tokens["The demo"] = await make_owner_link(services)
+    links = [f"  {name:<12}  {login}?token={token}" for name, token in tokens.items() if token]
+    return ["To sign in, open a link. Each works once, within an hour:", "", *links, ""] if links else []
+
+
+async def _admin_link(services: Services, settings: Settings) -> str | None:
+    """None when the server holds no admin key that is still in force."""
+    if settings.admin_key is not None:
+        secret = settings.admin_key.get_secret_value()
+    elif saved := SavedAccess.load(settings.data_dir):
+        secret = saved.admin_key
+    else:
+        return None
+    try:
+        return await make_link(await authenticate(services, secret, Origin()))
+    except (Unauthenticated, Forbidden):
+        return None
 
 
 def _save(settings: Settings, address: str, first: FirstKeys | None) -> bool:

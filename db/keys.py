@@ -8,6 +8,7 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 
 from db.connecting import Connection
 from db.database import fetch_all
+from db.sessions import drop_tokens_of_revoked_keys
 from db.tables.keys import KeyRow
 from domain.identifiers import new_id
 from domain.keys import Caller, Key, KeyRequest, allowed_by
@@ -51,7 +52,9 @@ async def _revoke(session: AsyncSession, project_id: int, *conditions: ColumnEle
     statement = update(KeyRow).where(
         col(KeyRow.project_id) == project_id, col(KeyRow.revoked_at).is_(None), *conditions
     )
-    return (await session.exec(statement.values(revoked_at=func.now()))).rowcount > 0
+    revoked = await session.exec(statement.values(revoked_at=func.now()))
+    await drop_tokens_of_revoked_keys(session, project_id)
+    return revoked.rowcount > 0
 
 
 async def find_callers(connection: Connection, digests: Collection[bytes]) -> dict[bytes, Caller]:

@@ -21,8 +21,10 @@ async def take_turn(session: AsyncSession, project_id: int, address: str, limit:
     return bool(await session.scalar(_TAKE_TURN, {"project": project_id, "address": address, "limit": limit}))
 
 
-def add_message(session: AsyncSession, project_id: int, message_id: UUID, message: MessageInput) -> None:
-    session.add(MessageRow(project_id=project_id, id=message_id, **message.model_dump()))
+def add_message(
+    session: AsyncSession, project_id: int, message_id: UUID, message: MessageInput, at: datetime | None = None
+) -> None:
+    session.add(MessageRow(project_id=project_id, id=message_id, created_at=at, **message.model_dump()))
 
 
 async def newest_messages(

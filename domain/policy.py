@@ -16,6 +16,7 @@ class Policy:
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = None
+    demo: bool = False
     # The chain meant when several have an agent with the id asked about.
     default_chain: int | None = None
     model: ModelChoice | None = None

@@ -49,10 +49,15 @@ def _automatic_session(caller: Caller, client_type: str, peer: str) -> str:
     )
 
 
-async def find_feedback(ctx: Context, feedback_id: str | UUID) -> Feedback | None:
+async def find_reports(ctx: Context, ids: Sequence[UUID]) -> list[Feedback]:
+    """Those that exist, in no set order."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.connection() as connection:
-        return next(iter(await reports.get_reports(connection, project_id, [as_uuid(feedback_id)])), None)
+        return await reports.get_reports(connection, project_id, ids)
+
+
+async def find_feedback(ctx: Context, feedback_id: str | UUID) -> Feedback | None:
+    return next(iter(await find_reports(ctx, [as_uuid(feedback_id)])), None)
 
 
 async def get_feedback(ctx: Context, feedback_id: str | UUID) -> Feedback:

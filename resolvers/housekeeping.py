@@ -18,15 +18,14 @@ _EVERY = 60.0
 async def keep_house(services: Services) -> None:
     while True:
         for project in await list_projects(services):
-            await _apply_retention(services, project.id)
+            if services.policy.retention_days is not None:
+                await remove_older_than(services, project.id, timedelta(days=services.policy.retention_days))
             await _prune(services, project.id)
         await asyncio.sleep(_EVERY)
 
 
-async def _apply_retention(services: Services, project_id: int) -> None:
-    if services.policy.retention_days is None:
-        return
-    expired = FeedbackFilter.parse({"before": datetime.now(UTC) - timedelta(days=services.policy.retention_days)})
+async def remove_older_than(services: Services, project_id: int, age: timedelta) -> None:
+    expired = FeedbackFilter.parse({"before": datetime.now(UTC) - age})
     async with services.db.connection() as connection:
         state = await log_state(connection, project_id)
     async for ids in matching_chunks(services.db, project_id, expired, state.last_seq):

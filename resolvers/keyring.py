@@ -1,9 +1,10 @@
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from db.database import Database
 from db.keys import find_callers
+from db.sessions import find_signed_in
 from domain.errors import Unavailable
 from domain.keys import Caller
 
@@ -11,7 +12,7 @@ _RECHECK_EVERY = 1.5
 
 
 class Keyring:
-    """The keys that this process has met. Requests trust it, and one query now and then keeps it true."""
+    """The keys and sessions that this process has met. Requests trust it, and a look now and then keeps it true."""
 
     def __init__(self, db: Database, on_revocation: Callable[[], None]) -> None:
         self._db = db
@@ -21,26 +22,24 @@ class Keyring:
     async def look_up(self, digest: bytes) -> Caller | None:
         if caller := self._callers.get(digest):
             return caller
-        async with self._db.connection(within=5) as connection:
-            caller = (await find_callers(connection, [digest])).get(digest)
+        caller = (await self._in_force([digest])).get(digest)
         return caller and self._callers.setdefault(digest, caller)
 
     async def recheck(self) -> None:
         if not (callers := dict(self._callers)):
             return
-        async with self._db.connection(within=5) as connection:
-            in_force = await find_callers(connection, callers)
+        in_force = await self._in_force(callers)
         # After a restore, the same secret may belong to another project.
         lapsed = [
-            caller
+            (digest, caller)
             for digest, caller in callers.items()
             if digest not in in_force
             or (in_force[digest].project_id, in_force[digest].scopes) != (caller.project_id, caller.scopes)
         ]
-        for caller in lapsed:
+        for digest, caller in lapsed:
             if not caller.revoked:
                 caller.revoked = True
-                del self._callers[caller.digest]
+                del self._callers[digest]
         if lapsed:
             self._on_revocation()
 
@@ -49,3 +48,10 @@ class Keyring:
             await asyncio.sleep(_RECHECK_EVERY)
             with suppress(Unavailable):
                 await self.recheck()
+
+    async def _in_force(self, digests: Collection[bytes]) -> dict[bytes, Caller]:
+        async with self._db.connection(within=5) as connection:
+            callers = await find_callers(connection, digests)
+            if others := [digest for digest in digests if digest not in callers]:
+                callers |= await find_signed_in(connection, others)
+        return callers

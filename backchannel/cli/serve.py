@@ -11,6 +11,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")] = DEFAULT_PORT,
     workers: Annotated[int, typer.Option(min=1, help="How many processes serve.")] = 1,
+    demo: Annotated[bool, typer.Option("--demo", help="Fill a separate demo project with sample traffic.")] = False,
 ) -> None:
     """Migrate the database, then serve GraphQL, REST, MCP and the dashboard."""
     from backchannel import server
@@ -23,7 +24,9 @@ def serve(
     configure_logging()
     with server.listen(host, port) as listener, database_url(settings) as url:
         address = server.local_url(listener)
-        settings = settings.model_copy(update={"public_url": settings.public_url or address})
+        settings = settings.model_copy(
+            update={"public_url": settings.public_url or address, "demo": demo or settings.demo}
+        )
         migrate(url)
         print(asyncio.run(welcome(settings, url, address)), flush=True)
         server.run(settings, url, listener, workers)

@@ -70,7 +70,7 @@ class HttpEndpoint:
         posted = request.method == "POST"
         if not posted and _wants_graphiql(request):
             return HTMLResponse(get_graphql_ide_html("graphiql"))
-        ctx = await admit(self._services, request.scope)
+        ctx = await admit(self._services, request.scope, cookie=True)
         # A form on another site cannot send this type, which keeps it from acting with the dashboard's cookie.
         if posted and request.headers.get("content-type", "").partition(";")[0].strip().lower() != _JSON:
             return accepted.refuse(InvalidInput(f"Send the request with Content-Type: {_JSON}."), 415)

@@ -96,7 +96,7 @@ class _Socket:
             known = message["type"] in (self._dialect.start, self._dialect.stop)
             raise _Close(4401 if known else 4400, "Send connection_init first.")
         try:
-            ctx = await admit(services, scope, _authorization(message.get("payload")))
+            ctx = await admit(services, scope, _authorization(message.get("payload")), cookie=True)
             ctx.require()
         except Exception as error:
             shown = refusal(error)
