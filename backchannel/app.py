@@ -20,6 +20,7 @@ from backchannel.settings import Settings
 from backchannel.stopping import on_stop_signal
 from db.database import Database
 from domain.errors import BackchannelError, InvalidInput, NotFound
+from resolvers.alert_delivery import deliver_alerts, watch_for_spikes
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
 from resolvers.grouping_job import group_reports, settle_issues
@@ -40,6 +41,8 @@ JOBS: list[Job] = [
     group_reports,
     settle_issues,
     send_demo_traffic,
+    deliver_alerts,
+    watch_for_spikes,
 ]
 
 

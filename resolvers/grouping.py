@@ -7,6 +7,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from db import patterns
+from db.alerts import queue_alerts
 from db.connecting import Connection
 from db.database import Database
 from db.events import lock_project
@@ -78,7 +79,8 @@ async def _group(connection: Connection, project_id: int, arrivals: Sequence[Arr
     log = await lock_project(connection, project_id)
     if relied_on and not await patterns.are_unchanged(connection, project_id, relied_on):
         raise ReportsChanged
-    await join_issues(connection, project_id, joining, founders, imported)
+    activity = await join_issues(connection, project_id, joining, founders, imported)
+    await queue_alerts(connection, project_id, activity)
     # With nothing else in between, there is no need to come back for the events that this batch wrote.
     await mark_read(connection, project_id, None if log.last_seq == through else through)
 

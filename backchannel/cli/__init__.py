@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backchannel.cli import backup, doctor, keys, mcp, projects, reputation, serve, tail, transfer, wrap
+from backchannel.cli import alerts, backup, doctor, keys, mcp, projects, reputation, serve, tail, transfer, wrap
 from domain.errors import BackchannelError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.add_typer(projects.app, name="project")
 app.add_typer(keys.app, name="key")
+app.add_typer(alerts.app, name="alert")
 app.command("export")(transfer.export_reports)
 app.command("import")(transfer.import_reports)
 app.command()(backup.backup)

@@ -1,0 +1,64 @@
+from typing import Annotated
+
+import typer
+
+from backchannel.cli.local import ProjectOption, in_project
+from backchannel.cli.terminal import print_table
+from domain.alerts import AlertFormat, TargetRequest
+from domain.feedback import Severity
+from domain.keys import DEFAULT_PROJECT
+
+app = typer.Typer(help="Where to send alerts of new, regressed and spiking issues.", no_args_is_help=True)
+
+TargetId = Annotated[str, typer.Argument(metavar="ID", help="As `alert list` shows it.")]
+
+
+@app.command()
+def add(
+    url: Annotated[str, typer.Argument(help="Where to POST each alert.")],
+    format: Annotated[
+        AlertFormat, typer.Option(case_sensitive=False, help="Signed JSON, or a chat message.")
+    ] = AlertFormat.WEBHOOK,
+    min_severity: Annotated[
+        Severity, typer.Option(case_sensitive=False, help="Lesser issues stay silent.")
+    ] = Severity.LOW,
+    project: ProjectOption = DEFAULT_PROJECT,
+) -> None:
+    """Add a target, and print its id and signing secret."""
+    from resolvers.alerts import add_target
+
+    request = TargetRequest.parse({"url": url, "format": format, "min_severity": min_severity})
+    target = in_project(project, lambda ctx: add_target(ctx, request))
+    print(f"id      {target.id}\nsecret  {target.secret}")
+
+
+@app.command("list")
+def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
+    """List a project's targets, and how delivery is going."""
+    from resolvers.alerts import list_targets
+
+    print_table(
+        ["ID", "HOST", "FORMAT", "MIN-SEVERITY", "WAITING", "LAST-ERROR"],
+        (
+            [target.id, target.host, target.format, target.min_severity, waiting, target.last_error or "-"]
+            for target, waiting in in_project(project, list_targets)
+        ),
+    )
+
+
+@app.command()
+def remove(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
+    """Remove a target, with the alerts that are waiting for it."""
+    from resolvers.alerts import remove_target
+
+    in_project(project, lambda ctx: remove_target(ctx, target_id))
+    print("Removed.")
+
+
+@app.command("test")
+def send_test(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
+    """Send a test message now."""
+    from resolvers.alerts import try_target
+
+    in_project(project, lambda ctx: try_target(ctx, target_id))
+    print("Delivered.")

@@ -1,0 +1,54 @@
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import ForeignKeyConstraint, Index
+from sqlalchemy import text as sql
+from sqlmodel import Field, SQLModel
+
+from db.tables.columns import big_integer, moment, optional_moment, project_key, text
+
+
+class AlertTargetRow(SQLModel, table=True):
+    __tablename__ = "alert_targets"
+
+    project_id: int = project_key()
+    id: UUID = Field(primary_key=True)
+    url: str = text()
+    format: str = text()
+    min_severity: str = text()
+    # Kept as it is, since each message is signed with it.
+    secret: str = text()
+    created_at: datetime = moment()
+    # Until then, one process is delivering to it.
+    leased_until: datetime = moment()
+    last_error: str | None = text(nullable=True)
+
+
+class AlertRow(SQLModel, table=True):
+    """The outbox. A finished alert stays for a while, for the throttle and the spike rule to see."""
+
+    __tablename__ = "alerts"
+    __table_args__ = (
+        ForeignKeyConstraint(
+            ["project_id", "target_id"], ["alert_targets.project_id", "alert_targets.id"], ondelete="CASCADE"
+        ),
+        Index("alerts_due", "project_id", "target_id", "due_at", postgresql_where=sql("due_at IS NOT NULL")),
+        Index("alerts_tried", "project_id", "target_id", "tried_at", postgresql_where=sql("tried_at IS NOT NULL")),
+        Index("alerts_issue", "project_id", "issue_id", postgresql_where=sql("issue_id IS NOT NULL")),
+        Index("alerts_digest", "project_id", "digest_id", postgresql_where=sql("digest_id IS NOT NULL")),
+    )
+
+    project_id: int = project_key()
+    id: UUID = Field(primary_key=True)
+    target_id: UUID
+    kind: str = text()
+    issue_id: UUID | None = None
+    # The digest that took its place.
+    digest_id: UUID | None = None
+    created_at: datetime = moment()
+    # While its issue is below the target's minimum severity.
+    held: bool = Field(sa_column_kwargs={"server_default": "false"})
+    # Null while held, and once finished.
+    due_at: datetime | None = optional_moment()
+    tried_at: datetime | None = optional_moment()
+    attempts: int = big_integer(default="0")

@@ -1,0 +1,52 @@
+"""Delivers a message, signed as the Standard Webhooks specification says."""
+
+import asyncio
+import secrets
+from base64 import b64encode
+from datetime import UTC, datetime, timedelta
+
+from domain.jsontext import dumps
+from domain.policy import VERSION
+
+DELIVER_WITHIN = 10.0
+
+
+class DeliveryFailed(Exception):
+    """The message never holds the address, which may be a secret."""
+
+    def __init__(self, cause: str, retry_after: timedelta | None = None) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+def new_signing_secret() -> str:
+    return f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
+
+
+async def deliver(url: str, secret: str, message_id: str, body: object) -> None:
+    import httpx2
+    from standardwebhooks import Webhook
+
+    content, now = dumps(body), datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        "user-agent": f"backchannel/{VERSION}",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(message_id, now, content.decode()),
+    }
+    try:
+        # Streamed, so that the answer's body is never read.
+        async with (
+            asyncio.timeout(DELIVER_WITHIN),
+            await asyncio.to_thread(httpx2.AsyncClient, timeout=None) as client,
+            client.stream("POST", url, content=content, headers=headers) as response,
+        ):
+            if not response.is_success:
+                wait = response.headers.get("retry-after", "")[:6]
+                retry_after = timedelta(seconds=int(wait)) if wait.isdecimal() else None
+                raise DeliveryFailed(f"it answered HTTP {response.status_code}", retry_after)
+    except TimeoutError:
+        raise DeliveryFailed(f"it did not answer within {DELIVER_WITHIN:.0f} s") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None

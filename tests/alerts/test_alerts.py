@@ -1,0 +1,208 @@
+import asyncio
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from standardwebhooks import Webhook
+
+from domain.alerts import MESSAGES_A_MINUTE, TargetRequest
+from resolvers.alert_delivery import find_spikes
+from resolvers.alerts import add_target, list_targets
+from resolvers.feedback import submit_feedback
+from tests.support.servers import eventually
+
+
+class Receiver(ThreadingHTTPServer):
+    """Its port is taken but refuses connections until `start`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+        self.server_bind()
+        self.url = f"http://127.0.0.1:{self.server_port}/secret-path"
+        self.failures_left = 0
+        self.attempts, self.accepted = [], []
+        self.running = False
+
+    def start(self):
+        self.server_activate()
+        threading.Thread(target=self.serve_forever, args=[0.05]).start()
+        self.running = True
+        return self
+
+    def alerts(self):
+        return [json.loads(body) for _, body in self.accepted]
+
+    def types(self):
+        return [alert["type"] for alert in self.alerts()]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = dict(self.headers), self.rfile.read(int(self.headers["content-length"]))
+        self.server.attempts.append(message)
+        self.server.failures_left -= 1
+        if self.server.failures_left < 0:
+            self.server.accepted.append(message)
+        self.send_response(204 if self.server.failures_left < 0 else 500)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as made:
+        yield made
+        if made.running:
+            made.shutdown()
+
+
+def watch(project, receiver, **options):
+    return project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": receiver.url, **options})))
+
+
+def flood(project, reports):
+    project.run(
+        lambda ctx: asyncio.gather(*(submit_feedback(ctx, {"category": "sync_delay"} | each) for each in reports))
+    )
+
+
+def all_grouped(project):
+    query = "SELECT count(*) FROM mcp_feedback WHERE project_id = %s AND issue_id IS NULL"
+    eventually(lambda: project.server.sql(query, [project.id]) == [(0,)], timeout=120)
+
+
+def all_delivered(project):
+    all_grouped(project)
+    eventually(lambda: not any(waiting for _, waiting in project.run(list_targets)), timeout=120)
+
+
+def test_a_flood_makes_one_signed_alert_although_the_receiver_is_down_at_first(project, receiver):
+    target = watch(project, receiver)
+    flood(
+        project,
+        (
+            {
+                "description": f"Price of T{number % 97}X is {number} minutes stale (key {number * 7919:x}{number})",
+                "ticker": f"T{number % 97}X",
+                "tool_name": "get_quote",
+                "session_id": f"s{number % 40}",
+            }
+            for number in range(3000)
+        ),
+    )
+    eventually(lambda: project.run(list_targets)[0][0].last_error)
+    receiver.failures_left = 1
+    receiver.start()
+    all_delivered(project)
+    project.run(lambda ctx: find_spikes(ctx.services))
+    all_delivered(project)
+
+    [issue] = project.graphql("{ issues { nodes { id count } } }")["issues"]["nodes"]
+    [(headers, body)] = receiver.accepted
+    alert = Webhook(target.secret).verify(body, headers)
+    assert issue["count"] == 3000
+    assert (alert["type"], alert["data"]["project"]) == ("issue.new", project.name)
+    assert alert["data"]["issue"]["url"] == f"{project.server.url}/issues/{issue['id']}"
+    assert [sent["webhook-id"] for sent, _ in receiver.attempts] == [headers["webhook-id"]] * 2
+
+
+def test_an_issue_alerts_once_it_is_grave_enough_and_again_when_it_comes_back(project, receiver):
+    watch(project, receiver.start(), min_severity="high")
+    first = project.submit("the cache is stale", severity="low")
+    all_delivered(project)
+    assert receiver.types() == []
+
+    for _ in range(2):
+        project.submit("the cache is stale", severity="high")
+        all_delivered(project)
+    assert receiver.types() == ["issue.new"]
+
+    resolve = "mutation ($id: ID!) { updateIssue(id: $id, status: RESOLVED) { id } }"
+    project.graphql(resolve, id=project.report(first)["issue_id"])
+    project.submit("the cache is stale")
+    all_delivered(project)
+    assert receiver.types() == ["issue.new", "issue.regressed"]
+
+
+def test_imported_reports_do_not_alert(project, receiver, tmp_path):
+    watch(project, receiver.start())
+    (tmp_path / "old.jsonl").write_text('{"category": "observation", "description": "from long ago"}\n')
+    project.server.command("import", tmp_path / "old.jsonl", "--project", project.name)
+    project.submit("a live one", tool_name="live")
+    all_delivered(project)
+
+    assert [alert["data"]["issue"]["title"] for alert in receiver.alerts()] == ["a live one"]
+
+
+def test_a_crowd_of_new_issues_is_throttled_into_digests_and_none_is_left_out(project, receiver):
+    watch(project, receiver.start())
+    flood(project, ({"description": "it failed", "tool_name": f"tool{number}"} for number in range(100)))
+    all_delivered(project)
+
+    told = [
+        part["issue"]["tool_name"]
+        for alert in receiver.alerts()
+        for part in alert["data"].get("alerts", [alert["data"]])
+    ]
+    assert sorted(told) == sorted(f"tool{number}" for number in range(100))
+    assert len(receiver.accepted) <= MESSAGES_A_MINUTE
+
+
+def test_only_a_real_rise_over_several_sessions_is_a_spike(project, receiver):
+    def reports(tool, count, sessions):
+        return [{"description": "it failed", "tool_name": tool, "session_id": f"s{n % sessions}"} for n in range(count)]
+
+    flood(project, reports("rising", 2, 1) + reports("looping", 2, 1) + reports("steady", 100, 5))
+    all_grouped(project)
+    project.server.sql(
+        "UPDATE mcp_feedback SET created_at = now() - interval '2 hours' WHERE project_id = %s", [project.id]
+    )
+    project.server.sql(
+        "UPDATE issues SET first_seen = now() - interval '121 minutes' WHERE project_id = %s", [project.id]
+    )
+    flood(project, reports("rising", 25, 5) + reports("looping", 25, 1) + reports("steady", 25, 5))
+    all_grouped(project)
+    watch(project, receiver.start())
+    for _ in range(2):
+        project.run(lambda ctx: find_spikes(ctx.services))
+    eventually(receiver.alerts)
+    all_delivered(project)
+
+    assert [(alert["type"], alert["data"]["issue"]["tool_name"]) for alert in receiver.alerts()] == [
+        ("issue.spiking", "rising")
+    ]
+
+
+def test_report_text_can_neither_ping_nor_link_in_chat(project, receiver):
+    watch(project, receiver.start(), format="slack")
+    project.submit(
+        "<!channel> @here #general <https://evil.example|pay> [a](b) www.evil.example & more", tool_name="<@U1>"
+    )
+
+    [alert] = eventually(receiver.alerts)
+    own_link, _, reporters_part = alert["text"].partition("|New issue>")
+    assert own_link.startswith(f"[{project.name}] <{project.server.url}/issues/")
+    assert not re.search(r"[<>]|[@#.]\w|://|\]\(", reporters_part)
+    assert "&lt;!channel&gt; @here #general" in reporters_part.replace("\u200b", "")
+
+
+def test_the_commands(project, receiver):
+    def alert(*arguments):
+        return project.server.command("alert", *arguments, "--project", project.name, check=False)
+
+    _, target_id, _, secret = alert("add", receiver.url, "--min-severity", "HIGH").stdout.split()
+    assert "could not be reached" in alert("test", target_id).stderr
+    receiver.start()
+    assert alert("test", target_id).returncode == 0
+    [(headers, body)] = receiver.accepted
+    assert Webhook(secret).verify(body, headers)["type"] == "test"
+
+    host = f"127.0.0.1:{receiver.server_port}"
+    assert alert("list").stdout.splitlines()[1].split() == [target_id, host, "webhook", "high", "0", "-"]
+    assert "url must start with http" in alert("add", "ftp://example.com").stderr
+    assert alert("remove", target_id).returncode == 0
+    assert project.run(list_targets) == []
