@@ -1,5 +1,7 @@
 """Requests to the Backchannel server, on the standard library alone."""
 
+# Sockets import this on first use. A process forked during that import would wait for it for ever.
+import encodings.idna  # noqa: F401
 import os
 import ssl
 import time
@@ -7,7 +9,7 @@ import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cache
 from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -72,25 +74,27 @@ class Service:
             "User-Agent": "backchannel-client",
         }
         try:
-            with self._opener.open(urllib.request.Request(self.url + path, body, headers), timeout=timeout) as response:
+            request = urllib.request.Request(self.url + path, body, headers)
+            with _opener(self.url).open(request, timeout=timeout) as response:
                 content = jsontext.loads(response.read(_LARGEST_ANSWER))
                 retry_after = _seconds(response.headers.get("Retry-After", ""))
                 return Answer(response.status, content if isinstance(content, dict) else {}, retry_after)
         except (OSError, HTTPException, ValueError) as error:
             return Answer(0, {"error": str(getattr(error, "reason", error))})
 
-    @cached_property
-    def _opener(self) -> urllib.request.OpenerDirector:
-        # No redirect handler: it would turn the POST into a GET, and take the key to another address.
-        opener = urllib.request.OpenerDirector()
-        opener.add_handler(urllib.request.HTTPHandler())
-        address = urlsplit(self.url)
-        context = ssl.create_default_context() if address.scheme == "https" else None
-        opener.add_handler(urllib.request.HTTPSHandler(context=context))
-        opener.add_handler(urllib.request.UnknownHandler())
-        if address.hostname not in _LOOPBACK:
-            opener.add_handler(urllib.request.ProxyHandler())
-        return opener
+
+@cache
+def _opener(url: str) -> urllib.request.OpenerDirector:
+    # No redirect handler: it would turn the POST into a GET, and take the key to another address.
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.HTTPHandler())
+    address = urlsplit(url)
+    context = ssl.create_default_context() if address.scheme == "https" else None
+    opener.add_handler(urllib.request.HTTPSHandler(context=context))
+    opener.add_handler(urllib.request.UnknownHandler())
+    if address.hostname not in _LOOPBACK:
+        opener.add_handler(urllib.request.ProxyHandler())
+    return opener
 
 
 def _seconds(retry_after: str) -> float:
