@@ -1,0 +1,32 @@
+"""A project on the real server, and the spool of the hosts that report to it."""
+
+from tests.support.servers import environment, eventually
+
+
+class Backend:
+    def __init__(self, project, spool):
+        self._project = project
+        self.spool = spool
+        self.url = project.server.url
+        self.submit_key, self.admin_key = project.keys["submit"], project.keys["admin"]
+
+    def environment(self, **settings):
+        return environment(**{"url": self.url, "key": self.submit_key, "spool_dir": self.spool, **settings})
+
+    def reports(self):
+        """In the order of their making."""
+        pages = [self._project.get(per_page=100)]
+        pages += [self._project.get(per_page=100, page=page) for page in range(2, pages[0]["pages"] + 1)]
+        return sorted((report for page in pages for report in page["items"]), key=lambda report: report["observed_at"])
+
+    def await_reports(self, count, at_least=False):
+        eventually(lambda: self._project.get(per_page=1)["total"] >= count, timeout=90)
+        reports = self.reports()
+        assert at_least or len(reports) == count
+        return reports
+
+    def spooled(self):
+        return sorted(self.spool.rglob("*.json"))
+
+    def await_empty_spool(self):
+        eventually(lambda: not self.spooled(), timeout=90)

@@ -1,0 +1,116 @@
+"""What is particular to mcp 2, with the host in this process."""
+
+import asyncio
+import socket
+from contextlib import asynccontextmanager
+
+import pytest
+import uvicorn
+from mcp import Client, MCPError
+from mcp.server import MCPServer, Server
+from mcp_types import Implementation, ListToolsResult, Tool
+
+from backchannel_client import Backchannel
+
+REPORT = {"category": "observation", "description": "hello"}
+
+
+def call(server, name, arguments):
+    async def converse():
+        async with Client(server) as client:
+            try:
+                return await client.call_tool(name, arguments)
+            except MCPError as error:
+                return error
+
+    return asyncio.run(converse())
+
+
+def dividing_server(backend, **options):
+    server = MCPServer("maths", log_level=None, extensions=[Backchannel(backend.url, backend.submit_key, **options)])
+
+    @server.tool()
+    def divide(by: int) -> float:
+        if by < 0:
+            raise MCPError(code=-32602, message="negative")
+        return 1 / by
+
+    return server
+
+
+def test_a_crash_is_hidden_from_the_agent_but_not_from_the_owner(backend):
+    server = dividing_server(backend)
+    assert call(server, "divide", {"by": 0}).content[0].text == "Error executing tool divide"
+    assert call(server, "divide", {"by": -1}).error.message == "negative"
+    assert [report["description"] for report in backend.await_reports(2)] == [
+        "divide failed: ZeroDivisionError: division by zero",
+        "divide failed: negative (JSON-RPC error -32602)",
+    ]
+
+
+def test_automatic_reports_can_be_turned_off(backend):
+    server = dividing_server(backend, report_errors=False)
+    assert call(server, "divide", {"by": 0}).is_error
+    call(server, "submit_feedback", REPORT)
+    backend.await_empty_spool()
+    assert [report["description"] for report in backend.reports()] == ["hello"]
+
+
+def test_middleware_added_later_still_guards_our_tools(backend):
+    async def refuse_calls(ctx, call_next):
+        if ctx.method == "tools/call":
+            raise MCPError(code=-32001, message="not you")
+        return await call_next(ctx)
+
+    server = dividing_server(backend)
+    server.middleware.append(refuse_calls)
+    assert call(server, "submit_feedback", REPORT).error.message == "not you"
+
+
+def test_a_low_level_server_with_pages_of_tools(backend):
+    async def list_tools(ctx, params):
+        name, cursor = ("last", None) if params.cursor else ("submit_feedback", "more")
+        return ListToolsResult(tools=[Tool(name=name, input_schema={"type": "object"})], next_cursor=cursor)
+
+    server = Backchannel(backend.url, backend.submit_key).attach(Server("low", version="9", on_list_tools=list_tools))
+
+    async def converse():
+        async with Client(server) as client:
+            await client.call_tool("backchannel_submit_feedback", REPORT)
+            return [await client.list_tools(), await client.list_tools(cursor="more")]
+
+    pages = [[tool.name for tool in page.tools] for page in asyncio.run(converse())]
+    assert pages == [["submit_feedback"], ["last", "backchannel_submit_feedback", "get_diagnostics"]]
+    assert backend.await_reports(1)[0]["release"] == "9"
+
+
+@asynccontextmanager
+async def served(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        finally:
+            server.should_exit = True
+            await serving
+
+
+def test_over_http_each_client_has_its_own_session(backend):
+    async def converse():
+        async with served(dividing_server(backend).streamable_http_app(json_response=True)) as url:
+            for name, mode in [("old", "legacy"), ("old", "legacy"), ("new", "auto"), ("newer", "auto")]:
+                async with Client(url, mode=mode, client_info=Implementation(name=name, version="1")) as client:
+                    await client.call_tool("submit_feedback", REPORT)
+
+    asyncio.run(converse())
+    reports = backend.await_reports(4)
+    assert [report["client_type"] for report in reports] == ["old", "old", "new", "newer"]
+    assert [report["session_id"].startswith("auto-") for report in reports] == [False, False, True, True]
+    assert len({report["session_id"] for report in reports}) == 4
+
+
+@pytest.mark.parametrize("name", ["description", "context", "two words"])
+def test_an_unusable_field_name_is_refused_at_start(name):
+    with pytest.raises(ValueError, match=name):
+        Backchannel(fields={name: "Mine."})
