@@ -11,22 +11,25 @@ from backchannel.cli.terminal import printable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_SECONDS_BETWEEN_LINES = 2
+_SECONDS_TO_FIRST_LINE = 1
+_MOST_SECONDS_BETWEEN_LINES = 30
 
 
 class Meter:
-    """A bar on a terminal. In a log, a line now and then."""
+    """A bar on a terminal. In a log, a line now and then, and less often as time goes on."""
 
     def __init__(self, bar: "Progress | None") -> None:
         self._bar = bar
         self._last_line_at = time.monotonic()
         self._last_line = ""
+        self._pause = _SECONDS_TO_FIRST_LINE
 
     def show(self, share_done: float, status: str) -> None:
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=share_done, description=status)
-        elif time.monotonic() - self._last_line_at >= _SECONDS_BETWEEN_LINES and status != self._last_line:
+        elif time.monotonic() - self._last_line_at >= self._pause and status != self._last_line:
             self._last_line_at, self._last_line = time.monotonic(), status
+            self._pause = min(2 * self._pause, _MOST_SECONDS_BETWEEN_LINES)
             self.say(f"{share_done:.0%} {status}")
 
     def say(self, text: str) -> None:

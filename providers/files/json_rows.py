@@ -14,6 +14,7 @@ _DECODER = json.JSONDecoder(parse_float=parse_number, parse_int=parse_number, st
 
 # Also what joining files, or copying from a chat or an editor, leaves between values.
 _FILLER = re.compile(r"[\s,\ufeff\x1a\x1e]+|(?://|```)[^\r\n]*")
+_LAST_COMMA = re.compile(r",\s*(?=[}\]])")
 _SCALAR_MEMBER = r'\s*"([^"\\]*)"\s*:\s*(?:"(?:[^"\\]|\\.)*+"|[\w.+-]+)\s*'
 _PAGE_START = re.compile(rf'\{{(?P<members>(?:{_SCALAR_MEMBER},)*+)\s*"items"\s*:\s*\[(?=\s*[{{\]])')
 _PAGE_END = re.compile(rf"\](?:\s*,{_SCALAR_MEMBER})*+\s*,?\s*\}}")
@@ -73,6 +74,8 @@ class _Window:
             except RecursionError:
                 raise ValueError("The JSON is nested too deeply.") from None
             except json.JSONDecodeError as error:
+                if self._drop_last_comma(error.pos):
+                    continue
                 held = len(self.text) - self.at
                 may_go_on = error.msg.startswith("Unterminated") or error.pos > len(self.text) - 16
                 if may_go_on and held >= MAX_ROW_CHARACTERS:
@@ -81,6 +84,15 @@ class _Window:
                     start = self.text[max(self.at, error.pos - 30) : error.pos + 10]
                     cause = error.msg.removesuffix(" at").removesuffix(" starting")
                     raise ValueError(f"The text is not valid JSON: {cause}, near {start!r}.") from None
+
+    def _drop_last_comma(self, fault: int) -> bool:
+        """A comma before a closing bracket has one meaning. Python reports either as the fault, by version."""
+        comma = self.text.rfind(",", self.at, fault + 1)
+        found = _LAST_COMMA.match(self.text, comma) if comma >= 0 else None
+        if found is None or fault > found.end():
+            return False
+        self.text = f"{self.text[:comma]} {self.text[comma + 1 :]}"
+        return True
 
 
 def json_rows(source: TextIO, layout: Layout, date_order: DateOrder | None) -> Iterator[Row | Refusal]:

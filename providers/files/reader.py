@@ -50,8 +50,9 @@ def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int
             shutil.copyfileobj(file, copy)
             file = copy
         length = file.seek(0, SEEK_END)
-        batch, characters = Batch(), 0
-        notify = batch.step.notices.append
+        first = batch = Batch()
+        characters = 0
+        notify = first.step.notices.append
         text = as_text(file, detect_encoding(file, options.encoding, notify))
         # Or the wrapper would close a file that is the caller's.
         stack.callback(lambda: file.closed or text.detach())
@@ -62,6 +63,8 @@ def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int
                 batch.step.share_read = file.tell() / length
                 yield batch
                 batch, characters = Batch(), 0
+        if batch is first and not batch.entries:
+            notify("The file holds no rows.")
         batch.step.share_read = 1.0
         yield batch
 

@@ -77,6 +77,7 @@ SAVED = {
     "array": json.dumps(ROWS),
     "indented array": json.dumps(ROWS, indent=4),
     "array with a last comma": json.dumps(ROWS)[:-1] + ",]",
+    "objects with a last comma": LINES.replace('"}', '", }'),
     "rest page": json.dumps({"items": ROWS, "total": 2, "page": 1, "per_page": 20, "pages": 1}, indent=2),
     "rest page, items last": json.dumps({"total": 2, "next": None, "items": ROWS}),
     "rest pages": "".join(json.dumps({"items": page, "total": 2}) for page in ([ROWS[0]], [ROWS[1]], [])),
@@ -171,7 +172,14 @@ def test_a_file_that_cannot_be_read_says_why(content, complaint):
         entries(content)
 
 
+def test_only_a_last_comma_outside_a_text_is_dropped():
+    assert rows('{"a": [",]", {"b": ",}",},],}') == [{"a": [",]", {"b": ",}"}]}]
+    assert outcome('{"a": ",}" "b": 1}\n{"a": ,}\n') == [("line 1", False), ("line 2", False)]
+
+
 def test_an_empty_file_has_no_rows():
+    [batch] = read_batches(io.BytesIO(), FEEDBACK_LAYOUT, ReadOptions(), 10)
+    assert batch.step.notices == ["The file holds no rows."]
     assert entries("") == entries(" \n") == entries("[]") == entries("category,description\n") == []
 
 
