@@ -13,6 +13,8 @@ _REDIRECTS = 3
 # The only part of IPv6 that is handed out for public use, and the one that translates to IPv4.
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
+# Cloud providers serve a machine's own credentials here, on addresses that Python may call global.
+_CLOUD_INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
 class FetchFailed(Exception):
@@ -26,7 +28,7 @@ def is_public(address: str) -> bool:
         if inner is None:
             return ip in _GLOBAL_UNICAST and ip.is_global
         ip = inner
-    return ip.is_global and not ip.is_multicast
+    return ip.is_global and not ip.is_multicast and not any(ip in network for network in _CLOUD_INTERNAL)
 
 
 async def system_resolver(host: str) -> list[str]:

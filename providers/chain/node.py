@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -20,12 +21,14 @@ _CONNECTIONS = 8
 _FIRST_WAIT_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 60
 _ATTEMPTS = 10
-# A wrong URL should fail in seconds.
-_ATTEMPTS_AT_FIRST_CONTACT = 3
-# Nodes share no error code for this: several use one code for a rate limit and for a range that is too wide.
+# For a node that has never answered, or that says no: a wrong URL or request should fail in seconds.
+_FEW_ATTEMPTS = 3
+_NO_SUCH_METHOD = -32601
+# Nodes share no error codes: several use one code both for a rate limit and for a range that is too wide.
 _RATE_LIMIT = re.compile(
-    r"rate.?limit|too many requests|request (?:rate|limit|count)|per second|throttl|capacity|quota|\b429\b", re.I
+    r"rate.?limit|too many requests|request (?:rate|limit|count)|per second|throttl|capacity|quota"
 )
+_TOO_WIDE = re.compile(r"range|results|response size")
 
 # Providers put the key in the URL, and web3 logs the URL at the levels below this one.
 logging.getLogger("web3").setLevel(logging.WARNING)
@@ -35,11 +38,21 @@ class NodeRefusal(Unavailable):
     """The node won't answer this request, though it might a smaller one."""
 
 
-class _Setback(Exception):
-    """Worth trying again as it is."""
+class _Cause(Enum):
+    OUTAGE = auto()
+    RATE_LIMIT = auto()
+    OVERLOAD = auto()
+    REFUSAL = auto()
 
-    def __init__(self, reason: str, *, wait: float = 0, too_heavy: bool = False, limited: bool = False) -> None:
-        self.reason, self.wait, self.too_heavy, self.limited = reason, wait, too_heavy, limited
+    @classmethod
+    def of(cls, complaint: str, otherwise: "_Cause") -> "_Cause":
+        is_limit = _RATE_LIMIT.search(complaint.lower()) and not _TOO_WIDE.search(complaint.lower())
+        return cls.RATE_LIMIT if is_limit else otherwise
+
+
+class _Setback(Exception):
+    def __init__(self, cause: _Cause, reason: str, wait: float = 0) -> None:
+        self.cause, self.reason, self.wait = cause, reason, wait
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,12 +79,12 @@ class Node:
         return _quantity(await self._call("eth_blockNumber"))
 
     async def has_code(self, address: str) -> bool:
-        return await self._call("eth_getCode", address, "latest") not in ("0x", None)
+        return bool(await self._call("eth_getCode", address, "latest") != "0x")
 
     async def block(self, number: int) -> Block:
         header = await self._call("eth_getBlockByNumber", hex(number), False)
         if not isinstance(header, dict) or not isinstance(header.get("hash"), str):
-            raise Unavailable(f"The node does not have block {number}.")
+            raise Unavailable(f"The node gave no hash for block {number}.")
         return Block(number, header["hash"].lower(), _quantity(header.get("timestamp")))
 
     async def logs(self, contracts: Collection[str], topics: Collection[str], first: int, last: int) -> list[Any]:
@@ -88,47 +101,57 @@ class Node:
                 return await self._attempt(method, params)
             except _Setback as setback:
                 attempt += 1
-                reason = f"The node failed at {method}: {self._scrubbed(setback.reason)}"
-                if setback.too_heavy and divisible:
+                reason = f"The node failed at {method}: {self._scrubbed(setback.reason).rstrip('.')}."
+                if divisible and setback.cause in (_Cause.OVERLOAD, _Cause.REFUSAL):
                     raise NodeRefusal(reason) from None
-                if attempt >= (_ATTEMPTS if self._answered or setback.limited else _ATTEMPTS_AT_FIRST_CONTACT):
-                    raise Unavailable(reason) from None
+                if attempt >= self._attempts_for(setback.cause):
+                    raise (NodeRefusal if setback.cause is _Cause.REFUSAL else Unavailable)(reason) from None
                 wait = min(max(setback.wait, _FIRST_WAIT_SECONDS * 2 ** (attempt - 1)), _LONGEST_WAIT_SECONDS)
                 if wait >= 2:
-                    self._notify(f"{reason}. Trying again in {wait:.0f} s.")
+                    self._notify(f"{reason} Trying again in {wait:.0f} s.")
             await asyncio.sleep(wait)
+
+    def _attempts_for(self, cause: _Cause) -> int:
+        may_pass = cause is _Cause.RATE_LIMIT or (self._answered and cause is not _Cause.REFUSAL)
+        return _ATTEMPTS if may_pass else _FEW_ATTEMPTS
 
     async def _attempt(self, method: str, params: object) -> Any:
         try:
             answer: Any = await self._provider.make_request(RPCEndpoint(method), params)
         except TimeoutError:
-            raise _Setback(f"no answer within {_TIMEOUT_SECONDS} s", too_heavy=True) from None
+            raise _Setback(_Cause.OVERLOAD, f"no answer within {_TIMEOUT_SECONDS} s") from None
         except ClientError as error:
-            raise _Setback(str(error) or type(error).__name__) from None
+            raise _Setback(_Cause.OUTAGE, str(error) or type(error).__name__) from None
         except ValueError:
-            raise _Setback("the answer is not JSON") from None
+            raise _Setback(_Cause.OUTAGE, "the answer is not JSON") from None
         if not isinstance(answer, dict) or not (answer.get("error") or "result" in answer):
-            raise _Setback("the answer is not JSON-RPC")
+            raise _Setback(_Cause.OUTAGE, "the answer is not JSON-RPC")
         self._answered = True
-        if not answer.get("error"):
-            return answer["result"]
-        error_text = str(answer["error"])
-        if _RATE_LIMIT.search(error_text):
-            raise _Setback(error_text, limited=True)
-        raise NodeRefusal(f"The node refused {method}: {self._scrubbed(error_text)}")
+        if refusal := answer.get("error"):
+            code = refusal.get("code") if isinstance(refusal, dict) else None
+            if code == _NO_SUCH_METHOD:
+                raise NodeRefusal(f"The node does not serve {method}.")
+            raise _Setback(_Cause.RATE_LIMIT if code == 429 else _Cause.of(str(refusal), _Cause.REFUSAL), str(refusal))
+        if answer["result"] is None:
+            # Behind a load balancer, one node may not yet have the block that another has announced.
+            raise _Setback(_Cause.REFUSAL, f"it has nothing for {params}")
+        return answer["result"]
 
     async def check_status(self, response: ClientResponse) -> None:
         if response.ok:
             return
-        reason = f"HTTP {response.status} {(await response.content.read(4096)).decode(errors='replace')}".strip()
-        if response.status == 429 or _RATE_LIMIT.search(reason):
-            asked = response.headers.get("Retry-After", "")
-            raise _Setback(reason, wait=int(asked) if asked.isdecimal() else 0, limited=True)
-        if response.status >= 500 or response.status == 408:
-            raise _Setback(reason, too_heavy=response.status in (408, 500, 504))
-        if response.status in (401, 404) or not self._answered:
-            raise InvalidInput(f"The node refused the RPC URL. Check it, and its key: {self._scrubbed(reason)}", "rpc")
-        raise NodeRefusal(f"The node refused a request: {self._scrubbed(reason)}")
+        status = response.status
+        reason = f"HTTP {status} {(await response.content.read(4096)).decode(errors='replace')}".strip()
+        cause = _Cause.RATE_LIMIT if status == 429 else _Cause.of(reason, _Cause.REFUSAL)
+        if cause is _Cause.REFUSAL:
+            if status in (408, 500, 504):
+                cause = _Cause.OVERLOAD
+            elif status > 500:
+                cause = _Cause.OUTAGE
+            elif status in (401, 404) or not self._answered:
+                raise InvalidInput(f"The node refused the RPC URL. Check it, and its key: {self._scrubbed(reason)}")
+        asked = response.headers.get("Retry-After", "")
+        raise _Setback(cause, reason, wait=int(asked) if asked.isdecimal() else 0)
 
     def _scrubbed(self, text: str) -> str:
         for secret in self._secrets:

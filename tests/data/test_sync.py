@@ -192,9 +192,12 @@ def test_rate_limits_outages_and_plain_logs_lose_nothing(chain, ask, sync):
         lambda call: (502, "Bad Gateway"),
         lambda call: (400, rpc_error(call, "Log response size exceeded")),
     ]
+    hiccups = [{"result": None}, {"error": {"code": -32603, "message": "internal error"}}]
     ranges = []
 
     def troubled(call, forward):
+        if call["method"] == "eth_getBlockByNumber" and hiccups:
+            return 200, {"jsonrpc": "2.0", "id": call["id"], **hiccups.pop()}
         if call["method"] != "eth_getLogs":
             return 200, forward()
         ranges.append(call["params"][0]["toBlock"])
@@ -210,6 +213,34 @@ def test_rate_limits_outages_and_plain_logs_lose_nothing(chain, ask, sync):
         assert sync(url).malformed == 1
     assert ranges[:5] == ["0x4"] * 4 + ["0x1"]
     assert sorted(rating["timestamp"] for rating in ask("getMyFeedbacks", 0)["feedbacks"]) == times
+
+
+def test_a_node_that_cuts_its_answer_short_is_asked_for_less(chain, ask, sync):
+    rate(chain, 1, 10)
+    rate(chain, 2, 20)
+
+    def cut_at_a_thousand(call, forward):
+        answer = forward()
+        if call["method"] == "eth_getLogs" and len(answer["result"]) > 1:
+            answer["result"] = answer["result"][:1] * 1000
+        return 200, answer
+
+    with front(chain, cut_at_a_thousand) as url:
+        sync(url)
+    assert values(ask) == ["10", "20"]
+
+
+def test_a_node_that_is_far_behind_takes_nothing_back(chain, ask, sync):
+    rate(chain, 1, 10)
+    chain.mine(1010)
+    sync(chain.url)
+
+    def behind(call, forward):
+        return 200, forward() | ({"result": "0x0"} if call["method"] == "eth_blockNumber" else {})
+
+    with front(chain, behind) as url, pytest.raises(BackchannelError, match="far behind block 1,011"):
+        sync(url)
+    assert values(ask) == ["10"]
 
 
 def test_an_earlier_start_or_a_new_contract_fills_in_the_past(chain, ask, sync):
