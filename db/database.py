@@ -147,7 +147,7 @@ class Database:
     async def _live_connection(self) -> Connection:
         """Passes over connections that a restart of Postgres has closed, so that no request fails for them."""
         while True:
-            connection = await self._pool.getconn()
+            connection = await self._pooled_connection()
             try:
                 # The first read may take the server's farewell, and the second then meets the end of the stream.
                 connection.pgconn.consume_input()
@@ -157,6 +157,17 @@ class Database:
                 await self._pool.putconn(connection)
             else:
                 return connection
+
+    async def _pooled_connection(self) -> Connection:
+        """On Python 3.11 the pool swallows a cancellation that arrives along with the connection."""
+        task = asyncio.current_task()
+        assert task is not None
+        cancellations = task.cancelling()
+        connection = await self._pool.getconn()
+        if task.cancelling() > cancellations:
+            await self._pool.putconn(connection)
+            raise asyncio.CancelledError
+        return connection
 
 
 def _hang_up(connection: Connection) -> None:
