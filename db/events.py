@@ -1,6 +1,7 @@
 """The event log: its lock, and reading it."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from psycopg import AsyncClientCursor
@@ -8,7 +9,7 @@ from psycopg.rows import dict_row
 
 from db.conditions import Bindings, literals, matching
 from db.connecting import Connection
-from db.database import fetch_all
+from db.database import fetch_all, fetch_values
 from db.feedback import COLUMNS, to_feedback
 from domain.events import EventKind, FeedbackEvent, LogState, Position
 from domain.filters import FeedbackFilter
@@ -41,6 +42,21 @@ async def lock_project(connection: Connection, project_id: int) -> LogState:
 async def log_state(connection: Connection, project_id: int) -> LogState:
     [row] = await fetch_all(connection, _STATE, [project_id])
     return LogState(**row)
+
+
+async def position_at(connection: Connection, project_id: int, state: LogState, moment: datetime) -> Position:
+    """Where the log stood a moment ago: before the latest events, whose transactions began since then."""
+    # `moment` is by this process's clock. Where the database's disagrees, only the time that has passed is trusted.
+    query = """
+        WITH clock AS (SELECT statement_timestamp() - %(passed)s AS reckoned), began AS (
+            SELECT CASE WHEN %(moment)s BETWEEN reckoned - interval '0.1 s' AND reckoned
+                THEN %(moment)s ELSE reckoned END FROM clock
+        )
+        SELECT seq FROM events WHERE project_id = %(project)s AND seq <= %(last)s
+        AND created_at NOT BETWEEN (SELECT * FROM began) AND statement_timestamp() ORDER BY seq DESC LIMIT 1
+    """
+    given = {"project": project_id, "last": state.last_seq, "moment": moment, "passed": datetime.now(UTC) - moment}
+    return Position(state.epoch, next(iter(await fetch_values(connection, query, given)), state.pruned_through))
 
 
 async def read_log(

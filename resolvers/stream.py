@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
+from datetime import UTC, datetime
 
-from db.events import LogSlice, Selection, log_state, read_log
+from db.events import LogSlice, Selection, log_state, position_at, read_log
 from domain.errors import Unavailable
 from domain.events import EventKind, FeedbackEvent, LogState, Position
 from domain.filters import FeedbackFilter
@@ -28,8 +29,7 @@ async def follow(
         feed.channel(selection) as channel,
         SUBSCRIPTIONS.track_inprogress(),
     ):
-        start = await _log_state(ctx, project_id)
-        position = given or start.head
+        start, position = await _starting_point(ctx, project_id, given)
         start.check_resumable(position)
         while True:
             check_stream(ctx)
@@ -50,9 +50,12 @@ async def follow(
                 yield events
 
 
-async def _log_state(ctx: Context, project_id: int) -> LogState:
+async def _starting_point(ctx: Context, project_id: int, given: Position | None) -> tuple[LogState, Position]:
+    """With no cursor, a stream counts from the asking: a report may be committed while this waits for a connection."""
+    asked_at = datetime.now(UTC)
     async with ctx.services.streams.reading, ctx.db.connection() as connection:
-        return await log_state(connection, project_id)
+        state = await log_state(connection, project_id)
+        return state, given or await position_at(connection, project_id, state, asked_at)
 
 
 async def _read_for_one(ctx: Context, project_id: int, position: Position, selection: Selection) -> LogSlice:
