@@ -48,6 +48,10 @@ def _big_integer_as_sent(value: object) -> object:
     return value
 
 
+def _big_integer_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
+    return _big_integer_as_sent(_json_literal(node, variables))
+
+
 def _big_integer_out(number: int) -> int | str:
     return number if abs(number) <= _MOST_EXACT_IN_JAVASCRIPT else str(number)
 
@@ -65,7 +69,7 @@ SCALARS: dict[object, ScalarDefinition] = {
         description="A whole number of any size. From 2^53 on it is given out as a string; input may be either.",
         serialize=_big_integer_out,
         parse_value=_big_integer_as_sent,
-        parse_literal=lambda node, variables=None: _big_integer_as_sent(_json_literal(node, variables)),
+        parse_literal=_big_integer_literal,
     ),
     datetime: strawberry.scalar(
         name="DateTime",

@@ -1,0 +1,25 @@
+import re
+from pathlib import Path
+
+from schema.engine import limits
+from schema.engine.documents import Documents
+from schema.root import SCHEMA
+
+PAGE = (Path(__file__).parents[2] / "docs" / "graphql.md").read_text()
+
+
+def test_the_examples_are_valid():
+    examples = re.findall(r"```graphql\n(.*?)```", PAGE, re.DOTALL) + re.findall(r'"query": "(.*?)"', PAGE)
+    assert len(examples) >= 6
+    for example in examples:
+        Documents(SCHEMA._schema).read(example)
+
+
+def test_the_stated_limits_are_those_in_force():
+    for name, limit in (
+        ("document", limits.MAX_TOKENS),
+        ("Depth", limits.MAX_DEPTH),
+        ("Aliases", limits.MAX_ALIASES),
+        ("Cost", limits.MAX_COST),
+    ):
+        assert f"{name} | {limit:,} |" in PAGE
