@@ -13,8 +13,8 @@ SIGNIFICANCE = 0.05
 
 _MOST_DISTINCT_VALUES = 1001
 _SEARCH_STEPS = 30
-# One-sided, at the same level of significance.
-_Z = 1.645
+# For a 95% interval.
+_Z = 1.96
 
 
 class Pool:

@@ -14,6 +14,8 @@ from domain.reputation.scores import Score, by_client, counted, quoted, robust_s
 
 # How near in time other scores must be to witness the same incident. The one that shows most is used.
 _INCIDENT_HOURS = (2, 24)
+# A tag's weakness may be recent, and lost among older scores.
+_RECENT_HOURS = 7 * 24
 
 
 class DisputeCauseKind(Choice):
@@ -71,8 +73,8 @@ class Case:
     def _witnessed(self, kind: DisputeCauseKind, cause: str, scores: Sequence[Score], which: str) -> Explanation:
         hits, clients = self._low_clients(scores)
         evidence = (
-            f"{self.count_low(scores)} of {counted(len(scores), 'score')} {which}, "
-            f"from {counted(clients, 'other client')}, were {self.low:.1f} or lower."
+            f"Of {counted(len(scores), 'score')} from {counted(clients, 'other client')} {which}, "
+            f"{self.count_low(scores)} came to {self.low:.1f} or less."
         )
         return Explanation(kind, cause, self._excess(hits, clients), evidence)
 
@@ -88,6 +90,8 @@ class Case:
             tagged = [score for score in apart if tag in score.tags]
             cause = f"A lasting weakness in the work tagged {quoted(tag)}"
             yield self._witnessed(DisputeCauseKind.TAG, cause, tagged, "with that tag on other days")
+            recent = [score for score in tagged if self._is_within(_RECENT_HOURS, score)]
+            yield self._witnessed(DisputeCauseKind.TAG, cause, recent, "with that tag on other days within a week")
 
     def _client_record(self) -> Iterator[Explanation]:
         harsh = sum(
@@ -105,7 +109,7 @@ class Case:
             DisputeCauseKind.GRIEVANCE,
             "A client that keeps marking this agent down",
             self._excess(low, len(self.own)),
-            f"{low} of the client's {counted(len(self.own), 'other score')} for it were {self.low:.1f} or lower.",
+            f"{low} of the client's {counted(len(self.own), 'other score')} for it came to {self.low:.1f} or less.",
         )
 
     def explanations(self) -> list[Explanation]:

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 from typing import NamedTuple
 
 from domain.reputation.chance import SIGNIFICANCE, Pool, chance_of_gap
@@ -12,12 +13,14 @@ from domain.reputation.scores import Score, by_client, counted, mean, quoted, ro
 _FEW_CLIENTS = 5
 _SATISFIED_PERCENT = 80
 _TAGS_EXAMINED = 20
+# A client floods when it gives over this many times the median client's scores, and over one in this many of all.
+_FLOOD = 10
 
 
 class Remedy(NamedTuple):
     action: str
     impact: str
-    # What it would add to the mean score, where that can be computed.
+    # The points of the mean score that are at stake, where that can be computed.
     points: float = 0
 
 
@@ -34,26 +37,31 @@ class Evidence:
     """The scores of a period, oldest first, with what several observations need of them."""
 
     def __init__(self, scores: Sequence[Score]) -> None:
-        self.scores = scores
+        self.total = len(scores)
         self.clients = by_client(scores)
         self.mean = mean(scores)
         self.robust_score = robust_score(scores)
         self.busiest_share = max(map(len, self.clients.values())) / len(scores)
         self.is_narrow = self.busiest_share > 0.5 or len(self.clients) < _FEW_CLIENTS
-        self._pool = Pool(score.value for score in scores)
+        most = max(_FLOOD * median(map(len, self.clients.values())), len(scores) / _FLOOD)
+        self.floods = {client: given for client, given in self.clients.items() if len(given) > most}
+        # What findings rest on. A flood would make a strength of its own tag, and a concern of every other.
+        self.scores = [score for score in scores if score.client not in self.floods]
+        self._level = mean(self.scores)
+        self._pool = Pool(score.value for score in self.scores)
 
     def gap(self, group: Sequence[Score], rivals: int = 1) -> float:
         """How far the group's mean lies from the other scores', or zero if chance explains that."""
         others = len(self.scores) - len(group)
         if not (group and others):
             return 0
-        gap = (mean(group) - self.mean) * len(self.scores) / others
+        gap = (mean(group) - self._level) * len(self.scores) / others
         # Doubled, since a gap in either direction counts.
         return gap if chance_of_gap(gap, self._pool, len(group), others) * 2 * rivals <= SIGNIFICANCE else 0
 
     def contrast(self, area: str, group: Sequence[Score], action: str, rivals: int = 1) -> Iterator[Observation]:
         if gap := self.gap(group, rivals):
-            level, points = mean(group), -gap * len(group) / len(self.scores)
+            level, points = mean(group), -gap * len(group) / self.total
             details = f"{counted(len(group), 'score')} averaging {level:.1f}, against {level - gap:.1f} for the others."
             remedy = Remedy(action, f"{points:+.1f} points on the mean, if these scores matched the others", points)
             yield Observation(area, level, details, remedy if gap < 0 else None)
@@ -67,7 +75,7 @@ def _satisfaction(evidence: Evidence) -> Observation:
     negative = [score for score in evidence.scores if score.value < PASS_MARK]
     percent = 100 - 100 * len(negative) / len(evidence.scores)
     details = f"{percent:.1f}% of {counted(len(evidence.scores), 'score')} reached {PASS_MARK} or more."
-    points = sum(PASS_MARK - score.value for score in negative) / len(evidence.scores)
+    points = sum(PASS_MARK - score.value for score in negative) / evidence.total
     impact = f"{points:+.1f} points on the mean, if each of those reached {PASS_MARK}"
     remedy = Remedy(f"Follow up the {counted(len(negative), 'score')} under {PASS_MARK}", impact, points)
     return Observation("Client satisfaction", percent, details, remedy if percent < _SATISFIED_PERCENT else None)
@@ -81,6 +89,17 @@ def _breadth(evidence: Evidence) -> Observation:
     )
     remedy = Remedy("Ask more clients for ratings", "A score that no single client decides")
     return Observation("Breadth of clients", 100 - percent, details, remedy if evidence.is_narrow else None)
+
+
+def _floods(evidence: Evidence) -> Iterator[Observation]:
+    for client, given in evidence.floods.items():
+        details = (
+            f"Client {quoted(client)} gave {len(given)} of {evidence.total} scores, averaging {mean(given):.1f}. "
+            "The other findings leave them out."
+        )
+        sway = abs(mean(given) - evidence.mean) * len(given) / (evidence.total - len(given))
+        remedy = Remedy("Go by robustScore, and check these scores", f"They move the mean by {sway:.1f} points", sway)
+        yield Observation("A flood from one client", 100 - 100 * len(given) / evidence.total, details, remedy)
 
 
 def _tags(evidence: Evidence) -> Iterator[Observation]:
@@ -105,12 +124,14 @@ def _validations(responses: Sequence[int]) -> Iterator[Observation]:
 
 def observe(evidence: Evidence, first_rated: Mapping[str, int], responses: Sequence[int]) -> list[Observation]:
     """`responses` are the period's validation responses."""
-    firsts = [given[0] for client, given in evidence.clients.items() if given[0].timestamp == first_rated.get(client)]
+    opening = (given[0] for client, given in evidence.clients.items() if client not in evidence.floods)
+    firsts = [score for score in opening if score.timestamp == first_rated.get(score.client)]
     return [
         _satisfaction(evidence),
         *_tags(evidence),
         *evidence.contrast("First interactions", firsts, "Improve what new clients meet first"),
         *evidence.contrast("Recent scores", evidence.later_half, "Find what changed; getRootCauseAnalysis can help"),
         _breadth(evidence),
+        *_floods(evidence),
         *_validations(responses),
     ]

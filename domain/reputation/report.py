@@ -111,7 +111,7 @@ def _metrics(evidence: Evidence) -> ReportMetrics:
         growth_trajectory=Trajectory.POSITIVE if growth > 0 else Trajectory.NEGATIVE if growth else Trajectory.STABLE,
         average_score=evidence.mean,
         robust_score=evidence.robust_score,
-        total_feedbacks=len(evidence.scores),
+        total_feedbacks=evidence.total,
         unique_clients=len(evidence.clients),
     )
 

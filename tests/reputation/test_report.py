@@ -37,7 +37,9 @@ def test_a_flood_of_praise_buys_no_health():
     body = report(poor + [Score(HOSTILE, 100, NOW - DAY - n, "trade", "") for n in range(1000)], format="detailed")
     assert body.key_metrics.average_score > 90
     assert (body.key_metrics.overall_health, body.key_metrics.risk_level) == ("poor", "high")
-    assert "Breadth of clients" in [concern.area for concern in body.analysis.concerns]
+    areas = [concern.area for concern in body.analysis.concerns]
+    assert areas == ["A flood from one client", "Client satisfaction", "Breadth of clients"]
+    assert body.analysis.strengths == []
 
 
 def test_the_format_sets_how_many_findings_are_shown():
