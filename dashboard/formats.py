@@ -1,9 +1,10 @@
 """Values as people read them. Each is a filter in the templates."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from domain.jsontext import dumps
 
+_HEADLINE = 400
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -27,11 +28,21 @@ def label(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
+def headline(text: str) -> str:
+    """As much of a long text as a row could show."""
+    return text if len(text) <= _HEADLINE else f"{text[:_HEADLINE]}…"
+
+
 def age(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
-    if seconds < -60:
-        return day(moment)
-    return next((f"{seconds // size:.0f}{unit} ago" for unit, size in _AGES if seconds >= size), "just now")
+    span = datetime.now(UTC) - moment
+    if abs(span) < timedelta(minutes=1):
+        return "just now"
+    return f"{duration(span)} ago" if span > timedelta() else f"in {duration(-span)}"
+
+
+def duration(span: timedelta) -> str:
+    seconds = span.total_seconds()
+    return next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), f"{seconds:.0f}s")
 
 
 def day(moment: datetime) -> str:
@@ -47,4 +58,4 @@ def json_text(value: object) -> str:
     return dumps(value).decode()
 
 
-FILTERS = {format.__name__: format for format in (number, compact, counted, label, age, day, exact, json_text)}
+FILTERS = {format.__name__: format for format in (number, compact, counted, label, headline, age, duration, day, exact, json_text)}

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 from dashboard.assets import serve_asset
 from dashboard.links import link
 from dashboard.page import Page, View
-from dashboard.pages import keys, messages
+from dashboard.pages import issues, keys, messages, overview, reports
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
 from domain.errors import Unauthenticated
@@ -18,6 +18,9 @@ from transport.admission import admit_reader
 from transport.responses import HTTP_STATUS, refusal
 
 PAGES = [
+    *overview.PAGES,
+    *issues.PAGES,
+    *reports.PAGES,
     *messages.PAGES,
     *keys.PAGES,
 ]

@@ -10,15 +10,20 @@ from db.feedback_writes import insert_reports
 from domain.filters import EVERYTHING, FeedbackSort
 from domain.identifiers import as_uuid
 from domain.intake import NewReport, read_submission
+from domain.issues import IssueQuery, IssueUpdate
 from domain.paging import PageRequest
 from domain.repairs import Repairer
 from domain.summary import Granularity
 from resolvers.context import Context
 from resolvers.demo.problems import PROBLEMS, Figures, release_on
 from resolvers.feedback import list_feedback
+from resolvers.grouping import group_batch
+from resolvers.issue_triage import update_issue
+from resolvers.issues import number_issues
 
 HISTORY = timedelta(days=21)
 
+_TRIAGED_BEFORE_START = timedelta(days=2)
 _HOUR = timedelta(hours=1)
 _CLIENTS = ("claude-desktop", "claude-desktop", "claude-code", "cursor", "vscode")
 _PORTFOLIOS = ("Retirement", "Growth", "Income", "Investment club")
@@ -57,13 +62,29 @@ async def seed_reports(ctx: Context) -> None:
     now, start = datetime.now(UTC), story_start(ctx)
     newest = (await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1))).page.nodes
     since = max([now - HISTORY, *(report.created_at for report in newest)])
-    await _store(ctx, list(_history(since, now, start)))
+    if since < (triaged := start - _TRIAGED_BEFORE_START):
+        await _store(ctx, list(_history(since, triaged, start)))
+        await _triage(ctx)
+    await _store(ctx, list(_history(max(since, triaged), now, start)))
+
+
+async def _triage(ctx: Context) -> None:
+    """What the owner did two days ago. The reports since then reopen whatever was not really fixed."""
+    for problem in PROBLEMS:
+        if problem.triage:
+            query = IssueQuery(tool_name=problem.tool)
+            for issue in (await number_issues(ctx, query)).items:
+                if issue.category is problem.category:
+                    await update_issue(ctx, IssueUpdate.parse({"id": str(issue.id), **problem.triage}))
 
 
 async def _store(ctx: Context, reports: list[NewReport]) -> None:
+    project_id = ctx.require().project_id
     if reports:
         async with ctx.db.connection() as connection:
-            await insert_reports(connection, ctx.require().project_id, reports)
+            await insert_reports(connection, project_id, reports)
+        while await group_batch(ctx.db, project_id):
+            pass
 
 
 def _history(since: datetime, until: datetime, start: datetime) -> Iterator[NewReport]:

@@ -27,7 +27,7 @@ const ACTIONS = {
 
 export function handleControls() {
   document.addEventListener("click", ({ target }) => {
-    closeMenus(target.closest(".menu"));
+    closeMenus(target.closest("a") ? null : target.closest(".menu"));
     const button = target.closest("[data-action]");
     ACTIONS[button?.dataset.action]?.(button);
   });

@@ -1,6 +1,7 @@
 // A form with `data-mutation` sends that GraphQL document. Its fields are the variables, as text; `name[]` makes a
 // list. `data-confirm` asks first, `data-done` is said afterwards, and `data-then` names one of the sequels below.
 
+import { closeMenus } from "./controls.js";
 import { request } from "./graphql.js";
 import { confirmed, showFailure, toast } from "./notices.js";
 import { refresh } from "./refresh.js";
@@ -26,7 +27,7 @@ export function handleForms() {
       mutate(form, variablesOf(form, event.submitter));
     } else if (form.method === "get") {
       event.preventDefault();
-      const filled = [...new FormData(form, event.submitter)].filter(([, value]) => value.trim());
+      const filled = [...new FormData(form)].filter(([, value]) => value.trim());
       location.assign(Object.assign(new URL(form.action), { search: new URLSearchParams(filled) }));
     }
   });
@@ -39,6 +40,7 @@ async function mutate(form, variables) {
   try {
     const [result] = Object.values(await request(mutation, variables));
     settle(form, variables);
+    if (form.closest(".menu")) closeMenus();
     if (done) toast(done);
     SEQUELS[then](result);
   } catch (error) {
@@ -53,10 +55,7 @@ async function mutate(form, variables) {
 function settle(form, sent) {
   const stored = [...form.querySelectorAll("[data-stored]")];
   for (const field of stored) field.defaultValue = sent[field.name];
-  if (stored.every((field) => field.value === sent[field.name])) form.reset();
-  if (form.closest("[data-editing]") && stored.every((field) => field.value === field.defaultValue)) {
-    form.dispatchEvent(new Event("saved", { bubbles: true }));
-  }
+  if (stored.every((field) => field.value === field.defaultValue)) form.reset();
 }
 
 function variablesOf(form, submitter) {

@@ -11,9 +11,9 @@ const REST = 4;
 let wanted = false;
 let running = false;
 let hurry = () => {};
-let apply = (update) => update();
+let apply = (fresh, update) => update();
 
-/** Lets a list decide how much of each update to take. It is given a function that takes `morph`'s options. */
+/** Lets a list decide how much to take. It is given the fresh document, and a function of `morph`'s options. */
 export function superviseUpdates(supervisor) {
   apply = supervisor;
 }
@@ -53,7 +53,9 @@ async function readAndShow() {
   const started = performance.now();
   try {
     const fresh = await readDocument(location.href);
-    await apply((options) => morph(document.getElementById("page"), fresh.getElementById("page"), options));
+    await apply(fresh, (options) => {
+      for (const part of ["title", "h1", "#page"]) morph(document.querySelector(part), fresh.querySelector(part), options);
+    });
     showStale(null);
     return Math.max(LEAST_PAUSE_MS, REST * (performance.now() - started));
   } catch (error) {

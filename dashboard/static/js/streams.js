@@ -6,7 +6,7 @@ import { Socket } from "./socket.js";
 
 const SUBSCRIPTIONS = {
   reports: `subscription($filter: FeedbackFilter, $after: String) {
-    feedbackChanged(filter: $filter, after: $after) { cursor kind id: feedbackId }
+    feedbackChanged(filter: $filter, after: $after) { cursor kind }
   }`,
   issues: "subscription { issueChanged { id } }",
   summary: "subscription { feedbackSummary { unresolvedHigh total byStatus { count } } }",
@@ -14,10 +14,9 @@ const SUBSCRIPTIONS = {
 // Connecting again mends these, and the indicator shows that meanwhile.
 const PASSING = new Set([undefined, "UNAVAILABLE", "UNAUTHENTICATED", "RATE_LIMITED", "CURSOR_EXPIRED"]);
 
-/** `onEvent(name, event)` hears each event, and says whether the page should be read again for it. */
 export function followStreams(follows, onEvent) {
   // A stream that resumes from a cursor tells of all that was missed. After any other gap, the page is read again.
-  let gapless = Object.values(follows).every((variables) => variables.after);
+  let gapless = Object.entries(follows).every(([name, { after }]) => after || name === "summary");
   const socket = new Socket((state) => {
     showConnection(state);
     if (state === "ended") signedOut();
@@ -31,7 +30,10 @@ export function followStreams(follows, onEvent) {
       onData(event) {
         if (event.cursor) variables.after = event.cursor;
         if (name === "summary") showUrgent(event.unresolvedHigh);
-        if (name in follows && onEvent(name, event)) refresh();
+        if (name in follows) {
+          onEvent(event);
+          refresh();
+        }
       },
       onError(error) {
         const code = error?.extensions?.code;

@@ -1,0 +1,85 @@
+"""An observed value beside the expected one, line by line."""
+
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
+
+from dashboard.formats import json_text
+from domain.differences import DifferenceKind, differences
+
+MAX_LINES = 500
+
+_ABSENT = object()
+
+
+class Line(NamedTuple):
+    """A side is None where it has nothing, and `kind` where the two agree."""
+
+    observed: str | None
+    expected: str | None
+    kind: DifferenceKind | None = None
+
+
+class Comparison(NamedTuple):
+    lines: list[Line]
+    is_cut: bool
+
+
+def compare(observed: Any, expected: Any) -> Comparison:
+    """With nothing expected, nothing is marked."""
+    if expected is None:
+        found = (Line(text, None) for text in _written(observed, "", ""))
+    else:
+        found = _aligned(observed, expected, "", "")
+    lines = list(islice(found, MAX_LINES + 1))
+    return Comparison(lines[:MAX_LINES], len(lines) > MAX_LINES)
+
+
+def _aligned(observed: Any, expected: Any, indent: str, name: str) -> Iterator[Line]:
+    if isinstance(observed, dict) and isinstance(expected, dict):
+        members = [(_named(key), observed.get(key, _ABSENT), expected.get(key, _ABSENT)) for key in observed | expected]
+    elif isinstance(observed, list) and isinstance(expected, list):
+        members = [("", *pair) for pair in zip_longest(observed, expected, fillvalue=_ABSENT)]
+    else:
+        members = []
+    if not members:
+        kind = _kind(observed, expected)
+        for left, right in zip_longest(_written(observed, indent, name), _written(expected, indent, name)):
+            yield Line(left, right, kind)
+        return
+    opening, closing = _brackets(observed, indent, name)
+    yield Line(opening, opening)
+    for member, ours, theirs in members:
+        yield from _aligned(ours, theirs, f"{indent}  ", member)
+    yield Line(closing, closing)
+
+
+def _kind(observed: Any, expected: Any) -> DifferenceKind | None:
+    if observed is _ABSENT:
+        return DifferenceKind.MISSING
+    if expected is _ABSENT:
+        return DifferenceKind.UNEXPECTED
+    # Inside a list, an expected null is a value like any other.
+    return DifferenceKind.CHANGED if differences([observed], [expected], limit=1) else None
+
+
+def _written(value: Any, indent: str, name: str) -> Iterator[str]:
+    if value is _ABSENT:
+        return
+    if not (isinstance(value, dict | list) and value):
+        yield f"{indent}{name}{json_text(value)}"
+        return
+    opening, closing = _brackets(value, indent, name)
+    yield opening
+    for key, member in value.items() if isinstance(value, dict) else zip_longest((), value):
+        yield from _written(member, f"{indent}  ", "" if key is None else _named(key))
+    yield closing
+
+
+def _named(key: str) -> str:
+    return f"{json_text(key)}: "
+
+
+def _brackets(value: object, indent: str, name: str) -> tuple[str, str]:
+    opening, closing = ("{", "}") if isinstance(value, dict) else ("[", "]")
+    return f"{indent}{name}{opening}", f"{indent}{closing}"

@@ -1,0 +1,77 @@
+"""The list of issues, and one issue."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from dashboard.comparison import compare
+from dashboard.formats import day
+from dashboard.listing import PAGE_SIZE, read_listing, wanted_ids
+from dashboard.page import Page, Section, View
+from dashboard.rendering import HEADERS
+from domain.feedback import UNRESOLVED
+from domain.filters import FeedbackFilter, FeedbackSort
+from domain.issues import Issue, IssueBrief, IssueQuery
+from resolvers.context import Context
+from resolvers.feedback import find_feedback
+from resolvers.issues import brief_issue, daily_counts, find_issues, number_issues
+from resolvers.similar import similar_feedback
+from transport.queries import read_query
+
+SECTION = Section("Issues", "/issues", "issue")
+
+_CHART_DAYS = 30
+_MERGE_CANDIDATES = 4
+
+
+async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[Issue, list[int]]]:
+    counts = await daily_counts(ctx, [issue.id for issue in issues])
+    return [(issue, counts[issue.id]) for issue in issues]
+
+
+async def show_issues(ctx: Context, request: Request) -> View:
+    given = read_query(request, IssueQuery)
+    query = given.model_copy(update={"status": given.status or UNRESOLVED, "per_page": PAGE_SIZE})
+    page = await number_issues(ctx, query)
+    return View("issues.html", {"query": query, "page": page, "issues": await with_sparklines(ctx, page.items)})
+
+
+async def show_rows(ctx: Context, request: Request) -> View:
+    found = await find_issues(ctx, wanted_ids(request))
+    unmerged = [issue for asked_for, issue in found.items() if issue.id == asked_for]
+    return View("rows.html", {"issues": await with_sparklines(ctx, unmerged)})
+
+
+async def show_issue(ctx: Context, request: Request) -> View | Response:
+    issue = await brief_issue(ctx, request.path_params["id"])
+    if str(issue.id) != request.path_params["id"]:
+        return RedirectResponse(f"/issues/{issue.id}", 303, HEADERS)
+    counts = (await daily_counts(ctx, [issue.id], _CHART_DAYS))[issue.id]
+    first_day = datetime.now(UTC) - timedelta(days=_CHART_DAYS - 1)
+    filter = FeedbackFilter(issue_id=str(issue.id))
+    values = {
+        "issue": issue,
+        "days": [{"label": day(first_day + timedelta(days=n)), "value": count} for n, count in enumerate(counts)],
+        "comparisons": [(each, compare(each.observed_value, each.expected_value)) for each in issue.examples[:1]],
+        "candidates": await _merge_candidates(ctx, issue),
+        "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_DESC, total=issue.count),
+    }
+    return View("issue.html", values)
+
+
+async def _merge_candidates(ctx: Context, issue: IssueBrief) -> list[Issue]:
+    if not issue.examples or (example := await find_feedback(ctx, issue.examples[0].id)) is None:
+        return []
+    alike = await similar_feedback(ctx, example, _MERGE_CANDIDATES, other_issues=True)
+    ids = [report.issue_id for report in alike if report.issue_id]
+    found = await find_issues(ctx, ids)
+    return [found[id] for id in ids if id in found and found[id].id == id]
+
+
+PAGES = [
+    Page("/issues", SECTION, show_issues),
+    Page("/issues/rows", SECTION, show_rows),
+    Page("/issues/{id}", SECTION, show_issue),
+]

@@ -1,0 +1,77 @@
+"""The front page: what needs attention, and how things are going."""
+
+from datetime import UTC, datetime
+
+from starlette.requests import Request
+
+from dashboard.formats import counted, day
+from dashboard.links import link
+from dashboard.page import Page, Section, View
+from dashboard.pages.issues import with_sparklines
+from domain.feedback import UNRESOLVED, Severity
+from domain.filters import EVERYTHING, FeedbackFilter
+from domain.inputs import Choice, Input
+from domain.issues import IssueQuery, IssueSort
+from domain.summary import Granularity
+from resolvers.context import Context
+from resolvers.issues import number_issues
+from resolvers.summary import feedback_trend, summarize_feedback
+from transport.queries import read_query
+
+
+class Period(Choice):
+    DAY = "24h"
+    MONTH = "30d"
+    QUARTER = "90d"
+
+
+class _Chosen(Input):
+    period: Period = Period.MONTH
+
+
+_BUCKETS = {
+    Period.DAY: (24, Granularity.HOUR),
+    Period.MONTH: (30, Granularity.DAY),
+    Period.QUARTER: (90, Granularity.DAY),
+}
+
+
+async def show_overview(ctx: Context, request: Request) -> View:
+    period = read_query(request, _Chosen).period
+    summary = await summarize_feedback(ctx, EVERYTHING)
+    if not summary.total:
+        return View("welcome.html", {"address": ctx.services.policy.public_url})
+    top = await number_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=7))
+    values = {
+        "summary": summary,
+        "period": period,
+        "periods": Period,
+        "trend": await _trend(ctx, *_BUCKETS[period]),
+        "open_issues": top.total,
+        "top": await with_sparklines(ctx, top.items),
+        "regressed": await number_issues(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
+    }
+    return View("overview.html", values)
+
+
+async def _trend(ctx: Context, buckets: int, granularity: Granularity) -> list[dict[str, object]]:
+    since = granularity.start_of(datetime.now(UTC)) - (buckets - 1) * granularity.span
+    everything = await feedback_trend(ctx, FeedbackFilter(since=since), granularity)
+    high = await feedback_trend(ctx, FeedbackFilter(since=since, severity=(Severity.HIGH,)), granularity)
+    points: list[dict[str, object]] = []
+    for point, urgent in zip(everything, high, strict=False):
+        label = f"{point.start:%H:%M}" if granularity is Granularity.HOUR else day(point.start)
+        start, end = (f"{moment:%Y-%m-%dT%H:%M}" for moment in (point.start, point.start + granularity.span))
+        points.append(
+            {
+                "label": label,
+                "value": point.count,
+                "part": min(urgent.count, point.count),
+                "title": f"{label} UTC: {counted(point.count, 'report')}, {urgent.count:,} of high severity",
+                "href": link("/feedback", since=start, before=end),
+            }
+        )
+    return points
+
+
+PAGES = [Page("/", Section("Overview", "/", "overview"), show_overview)]

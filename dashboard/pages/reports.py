@@ -1,0 +1,104 @@
+"""The list of reports, one report, one session, and the export."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import UTC, datetime
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from dashboard.comparison import compare
+from dashboard.listing import read_listing, wanted_ids
+from dashboard.page import Page, Section, View
+from dashboard.rendering import HEADERS
+from domain.feedback_rows import ExportFormat
+from domain.filters import FeedbackFilter, FeedbackSort
+from domain.inputs import Input, Text
+from domain.listing import FeedbackQuery
+from domain.paging import PageRequest
+from resolvers.context import Context
+from resolvers.feedback import feedback_histories, find_reports, get_feedback, list_feedback
+from resolvers.issues import find_issue, groupings
+from resolvers.similar import similar_feedback
+from resolvers.summary import summarize_feedback
+from resolvers.transfer import export_feedback
+from transport.queries import read_query
+
+SECTION = Section("Reports", "/feedback", "report")
+
+# Without it, Excel takes a CSV file for the system's own encoding.
+_BYTE_ORDER_MARK = "\ufeff".encode()
+
+
+class _Session(Input):
+    # In the query, since a session's id may be anything, `..` and `a/b` included.
+    id: Text
+
+
+class _Export(FeedbackFilter):
+    format: ExportFormat = ExportFormat.NDJSON
+
+
+async def show_reports(ctx: Context, request: Request) -> View:
+    query = read_query(request, FeedbackQuery)
+    return View("reports.html", {"query": query, "listing": await read_listing(ctx, request, query, query.sort)})
+
+
+async def show_rows(ctx: Context, request: Request) -> View:
+    reports = await find_reports(ctx, wanted_ids(request))
+    return View("rows.html", {"reports": reports, "timeline": "timeline" in request.query_params})
+
+
+async def show_report(ctx: Context, request: Request) -> View:
+    report = await get_feedback(ctx, request.path_params["id"])
+    [history] = await feedback_histories(ctx, [report.id])
+    values = {
+        "report": report,
+        "history": history,
+        "comparison": compare(report.observed_value, report.expected_value),
+        "issue": await find_issue(ctx, report.issue_id) if report.issue_id else None,
+        "grouping": (await groupings(ctx, [report.id])).get(report.id),
+        "similar": await similar_feedback(ctx, report),
+    }
+    return View("report.html", values)
+
+
+async def show_session(ctx: Context, request: Request) -> View:
+    filter = FeedbackFilter(session_id=read_query(request, _Session).id)
+    ends = [
+        report
+        for sort in (FeedbackSort.CREATED_AT_ASC, FeedbackSort.CREATED_AT_DESC)
+        for report in (await list_feedback(ctx, filter, sort, PageRequest(first=1))).page.nodes
+    ]
+    values = {
+        "session_id": filter.session_id,
+        "ends": ends,
+        "summary": await summarize_feedback(ctx, filter),
+        "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_ASC),
+    }
+    return View("session.html", values)
+
+
+async def download(ctx: Context, request: Request) -> Response:
+    wanted = read_query(request, _Export)
+    pieces = export_feedback(ctx, wanted, wanted.format)
+    header = await anext(pieces)
+
+    async def body() -> AsyncIterator[bytes]:
+        async with aclosing(pieces):
+            yield _BYTE_ORDER_MARK + header if wanted.format is ExportFormat.CSV else header
+            async for piece in pieces:
+                yield piece
+
+    name = f"{ctx.require().project}-reports-{datetime.now(UTC):%Y-%m-%d}.{wanted.format}"
+    headers = HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(body(), headers=headers, media_type=wanted.format.media_type)
+
+
+PAGES = [
+    Page("/feedback", SECTION, show_reports),
+    Page("/feedback/rows", SECTION, show_rows),
+    Page("/feedback/export", SECTION, download),
+    Page("/feedback/{id}", SECTION, show_report),
+    Page("/session", SECTION, show_session),
+]

@@ -1,0 +1,85 @@
+// The shortcuts that templates/parts/shortcuts.html lists.
+
+import { closeMenus } from "./controls.js";
+import { attend, stopAttending } from "./holding.js";
+import { currentRow, rowOf, rows, selectedRows } from "./rows.js";
+import { clearSelection, toggle } from "./selection.js";
+import { editNote, setStatus, setStatusOfSelection } from "./triage.js";
+
+const KEYS = {
+  j: () => step(1),
+  k: () => step(-1),
+  x: () => currentRow() && toggle(currentRow()),
+  a: () => mark("a", "ACKNOWLEDGED"),
+  r: () => mark("r", "RESOLVED"),
+  d: () => mark("d", "DISMISSED"),
+  n: () => (currentRow() ? editNote(currentRow()) : controlFor("n")?.focus()),
+  "/": search,
+  "?": () => document.getElementById("help").showModal(),
+};
+const TYPING = "textarea, select, input:not([type=checkbox])";
+
+// Once rows have been walked, a key must not fall through to the page's own buttons because its row has left the list.
+let walking = false;
+
+const controlFor = (key) => document.querySelector(`[data-key="${key}"]`);
+
+export function handleKeyboard() {
+  document.addEventListener("keydown", (event) => {
+    const { key, target, ctrlKey, metaKey, altKey, isComposing } = event;
+    if (isComposing || document.querySelector("dialog[open]")) return;
+    if (key === "Escape") {
+      escape(target);
+    } else if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) {
+      target.form.requestSubmit(target.form.querySelector("button"));
+    } else if (key in KEYS && !(ctrlKey || metaKey || altKey) && !target.matches(TYPING)) {
+      event.preventDefault();
+      KEYS[key]();
+    }
+    if (key !== "Escape" && (currentRow() || rowOf(target)) && !target.matches("textarea, #search")) attend();
+  });
+  document.addEventListener("pointerdown", ({ target }) => walking && makeCurrent(rowOf(target)));
+}
+
+function step(by) {
+  const all = rows();
+  const row = all[all.indexOf(currentRow()) + by] ?? currentRow() ?? all[0];
+  if (!row) return;
+  makeCurrent(row);
+  row.querySelector(".headline").focus({ preventScroll: true });
+  row.scrollIntoView({ block: "nearest" });
+}
+
+function search() {
+  const field = document.getElementById("search");
+  if (!field) return location.assign("/feedback#search");
+  field.focus();
+  field.select();
+}
+
+function makeCurrent(row) {
+  delete currentRow()?.dataset.current;
+  walking = Boolean(row);
+  if (row) row.dataset.current = "";
+}
+
+function mark(key, status) {
+  if (selectedRows().length) setStatusOfSelection(status);
+  else if (currentRow()) setStatus(currentRow(), status);
+  else if (!walking) controlFor(key)?.click();
+}
+
+// Leaves one thing at a time. A note that has been typed into stays open, so that no draft is lost to a stray key.
+function escape(target) {
+  if (document.querySelector(".menu[open]")) {
+    target.closest(".menu")?.querySelector("summary").focus();
+    closeMenus();
+  } else if (target.matches(TYPING)) {
+    if (target.matches("#list textarea") && target.value === target.defaultValue) target.form.reset();
+    else target.blur();
+  } else {
+    clearSelection();
+    makeCurrent(null);
+    stopAttending();
+  }
+}
