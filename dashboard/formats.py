@@ -58,4 +58,7 @@ def json_text(value: object) -> str:
     return dumps(value).decode()
 
 
-FILTERS = {format.__name__: format for format in (number, compact, counted, label, headline, age, duration, day, exact, json_text)}
+FILTERS = {
+    format.__name__: format
+    for format in (number, compact, counted, label, headline, age, duration, day, exact, json_text)
+}
