@@ -116,9 +116,8 @@ def main() -> None:
     print(f"{'':10} {'median ms':>10} {'p95 ms':>8} {'added ms':>9} {'added CPU ms':>13}")
     for name, samples in times.items():
         p95 = statistics.quantiles(samples, n=20)[-1]
-        print(
-            f"{name:10} {statistics.median(samples):10.3f} {p95:8.3f} {added[name]:9.3f} {cpu[name] - cpu['bare']:13.3f}"
-        )
+        added_cpu = cpu[name] - cpu["bare"]
+        print(f"{name:10} {statistics.median(samples):10.3f} {p95:8.3f} {added[name]:9.3f} {added_cpu:13.3f}")
     sys.exit(max(added.values()) >= BUDGET_MS)
 
 

@@ -13,6 +13,7 @@ from backchannel_client.sessions import Origin
 
 # What the channel fills in is not the agent's to choose.
 _NOT_FROM_AGENTS = ("session_id", "client_type", "release", "timestamp")
+_YES = ("1", "true", "yes", "on")
 
 
 class Channel:
@@ -27,7 +28,7 @@ class Channel:
         include_arguments: bool = False,
     ) -> None:
         if ask_first is None:
-            ask_first = os.environ.get("BACKCHANNEL_ASK_FIRST", "").strip().lower() in ("1", "true", "yes", "on")
+            ask_first = os.environ.get("BACKCHANNEL_ASK_FIRST", "").strip().lower() in _YES
         self.sender = sender
         self._release = {"release": release[: reports.LONGEST_LABEL]} if release else {}
         self._own_fields = frozenset(fields or ())
@@ -71,11 +72,9 @@ class Channel:
 
     def diagnose(self, arguments: Any) -> dict[str, Any]:
         """The result of `get_diagnostics`. It waits for the server, so call it off the event loop."""
-        given = {name: jsontext.dig(arguments, name) for name in wording.GET_DIAGNOSTICS_ARGUMENTS}
-        query = {name: _query_text(value) for name, value in given.items() if value is not None}
-        answer = self.sender.service.diagnostics({**query, "known_issues_only": "true"})
-        if answer.status == 400 and answer.body.get("field") in query:
-            return tools.failure(f"INVALID_INPUT: {answer.body.get('error')}")
+        given = (jsontext.dig(arguments, name) for name in ("include_feedback", "includeFeedback"))
+        wanted = any(str(value).strip().lower() in _YES for value in given)
+        answer = self.sender.service.diagnostics(known_issues=wanted)
         if answer.status == 200 and "version" in answer.body:
             diagnostics = {name: value for name, value in answer.body.items() if name != "recent_feedback"}
         else:
@@ -100,9 +99,3 @@ class Channel:
     def _send(self, report: Mapping[str, Any], origin: Origin, *, automatic: bool) -> bool:
         body = reports.encode({**report, **origin.fields(self.sender.service.key), **self._release})
         return self.sender.send(body, automatic=automatic)
-
-
-def _query_text(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(map(_query_text, value))
-    return value if isinstance(value, str) else jsontext.dumps(value)

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from http.client import HTTPException
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from backchannel_client import jsontext
 
@@ -60,8 +60,9 @@ class Service:
     def submit(self, body: bytes) -> Answer:
         return self._request("/api/feedback", body, _SUBMIT_TIMEOUT)
 
-    def diagnostics(self, query: Mapping[str, str]) -> Answer:
-        return self._request(f"/api/diagnostics?{urlencode(query, errors='replace')}", None, _DIAGNOSTICS_TIMEOUT)
+    def diagnostics(self, *, known_issues: bool) -> Answer:
+        query = f"include_feedback={str(known_issues).lower()}&known_issues_only=true"
+        return self._request(f"/api/diagnostics?{query}", None, _DIAGNOSTICS_TIMEOUT)
 
     def _request(self, path: str, body: bytes | None, timeout: float) -> Answer:
         if not self.has_key:

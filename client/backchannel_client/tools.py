@@ -15,12 +15,7 @@ Fields = Mapping[str, str | Mapping[str, Any]]
 
 _DEFAULT_FIELDS = ("ticker", "portfolio_name")
 _OUR_NAMES = re.compile(f"(?:{CLASH_PREFIX})*({SUBMIT}|{DIAGNOSTICS})")
-_CHOICES: dict[str, Collection[str]] = {
-    "category": wording.CATEGORIES,
-    "severity": wording.SEVERITIES,
-    "feedback_severity": wording.SEVERITIES,
-    "feedback_status": ("new", "acknowledged", "resolved", "dismissed"),
-}
+_CHOICES: dict[str, Collection[str]] = {"category": wording.CATEGORIES, "severity": wording.SEVERITIES}
 
 
 def candidate(name: Any) -> str | None:
@@ -68,8 +63,9 @@ def submit_definition(fields: Fields | None, ask_first: bool) -> dict[str, Any]:
 
 
 def diagnostics_definition() -> dict[str, Any]:
-    properties = _properties(wording.GET_DIAGNOSTICS_ARGUMENTS)
-    properties["include_feedback"]["type"] = "boolean"
+    # The server's other arguments filter reports, which a host's agents never get.
+    description = wording.GET_DIAGNOSTICS_ARGUMENTS["include_feedback"]
+    properties = {"include_feedback": {"type": "boolean", "description": description}}
     return {
         "name": DIAGNOSTICS,
         "title": "Check for known issues",

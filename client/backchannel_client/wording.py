@@ -37,9 +37,9 @@ SUBMIT_FEEDBACK_ARGUMENTS = {
 
 GET_DIAGNOSTICS_ARGUMENTS = {
     "include_feedback": "Also list the known issues, with the owners' notes and the release that fixes each.",
-    "feedback_since": "Leave out what was last seen before this time (ISO 8601).",
-    "feedback_severity": "The lowest severity to include.",
-    "feedback_status": "Include only this status.",
+    "feedback_since": "Of recent reports, only those made at or after this time (ISO 8601).",
+    "feedback_severity": "Of recent reports, only those of this severity or a higher one.",
+    "feedback_status": "Of recent reports, only those with this status.",
 }
 
 GET_DIAGNOSTICS = (

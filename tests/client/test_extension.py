@@ -11,6 +11,7 @@ from mcp.server import MCPServer, Server
 from mcp_types import Implementation, ListToolsResult, Tool
 
 from backchannel_client import Backchannel
+from tests.support.servers import eventually
 
 REPORT = {"category": "observation", "description": "hello"}
 
@@ -54,6 +55,19 @@ def test_automatic_reports_can_be_turned_off(backend):
     call(server, "submit_feedback", REPORT)
     backend.await_empty_spool()
     assert [report["description"] for report in backend.reports()] == ["hello"]
+
+
+def test_diagnostics_give_known_issues_and_no_report_even_to_an_admin_key(backend, project):
+    project.submit("words of another reporter", tool_name="divide")
+    [issue] = eventually(lambda: project.graphql("{ issues { nodes { id } } }")["issues"]["nodes"])
+    project.graphql('mutation ($id: ID!) { updateIssue(id: $id, publicNote: "Avoid zero.") { id } }', id=issue["id"])
+    server = MCPServer("maths", log_level=None, extensions=[Backchannel(backend.url, backend.admin_key)])
+
+    result = call(server, "get_diagnostics", {"include_feedback": True, "known_issues_only": False})
+    [known] = result.structured_content["known_issues"]
+    assert (known["tool_name"], known["public_note"]) == ("divide", "Avoid zero.")
+    assert "another reporter" not in result.model_dump_json()
+    assert "known_issues" not in call(server, "get_diagnostics", {}).structured_content
 
 
 def test_middleware_added_later_still_guards_our_tools(backend):

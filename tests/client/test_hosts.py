@@ -48,10 +48,9 @@ def test_agents_and_failures_report_with_session_client_and_release(way, backend
         assert refusal["content"][0]["text"].startswith("INVALID_INPUT: category must be one of data_anomaly")
         written, failed, rejected = backend.await_reports(3)
 
-        diagnostics = agent.call("get_diagnostics", include_feedback=True, feedback_status=["new", "resolved"])
+        diagnostics = agent.call("get_diagnostics", include_feedback=True)
         assert diagnostics["structuredContent"]["status"] == "ok"
         assert "stock" not in json.dumps(diagnostics)
-        assert "feedback_since" in agent.call("get_diagnostics", feedback_since="soon")["content"][0]["text"]
 
     assert (written["category"], written["tool_name"], written["ticker"]) == ("data_anomaly", "add", "GNP")
     assert (written["observed_value"], written["context"]) == ({"units": 2**70 + 1}, {"aisle": 7})
