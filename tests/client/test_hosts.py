@@ -124,14 +124,15 @@ def test_the_revision_without_a_handshake(way, backend):
 
 @pytest.mark.parametrize("way", ["mcp2", "wrap"])
 def test_500_reports_outlive_an_outage_and_a_killed_host(way, backend, gate):
+    command = [*WRAP, "--", *host("plain", "a")] if way == "wrap" else shop(way)
     environment = backend.environment(url=gate.url)
     descriptions = [f"report {number}" for number in range(500)]
-    with Peer(shop(way), environment) as agent:
+    with Peer(command, environment) as agent:
         agent.initialize()
         for description in descriptions[:250]:
             assert not agent.submit(description)["isError"]
         agent.process.kill()
-    with Peer(shop(way), environment) as agent:
+    with Peer(command, environment) as agent:
         agent.initialize()
         for description in descriptions[250:]:
             assert not agent.submit(description)["isError"]
@@ -139,6 +140,6 @@ def test_500_reports_outlive_an_outage_and_a_killed_host(way, backend, gate):
         backend.await_reports(100, at_least=True)
         assert agent.stderr.count("Backchannel at") == 1
         agent.process.kill()
-    with Peer(shop(way), environment):
+    with Peer(command, environment):
         backend.await_empty_spool()
     assert [report["description"] for report in backend.reports()] == descriptions
