@@ -3,6 +3,7 @@
 import io
 import json
 from itertools import permutations
+from unittest.mock import ANY
 
 import pytest
 
@@ -61,6 +62,12 @@ def test_the_command_reads_a_spreadsheets_file_and_names_what_it_refuses(server,
     assert "line 5: score is 'n/a', which is not a number" in finished.stderr
     [rating] = ask("getMyFeedbacks", 7)["feedbacks"]
     assert (rating["value"], rating["timestamp"]) == ("87.125", 1771840800)
+
+
+def test_a_file_of_several_batches_loses_no_row(load, ask):
+    rows = "".join(f"1,{ANN},{index},80,1771049617\n" for index in range(1, 5101))
+    assert load(f"{KEY},score,timestamp\n{rows}oops\n") == (5100, [ANY])
+    assert ask("getMyFeedbacks", 1)["total"] == 5100
 
 
 def test_the_largest_ids_and_values_stay_exact(load, ask):
