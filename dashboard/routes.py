@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 from dashboard.assets import serve_asset
 from dashboard.links import link
 from dashboard.page import Page, View
-from dashboard.pages import issues, keys, messages, overview, reports
+from dashboard.pages import agents, issues, keys, messages, overview, reports
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
 from domain.errors import Unauthenticated
@@ -22,6 +22,7 @@ PAGES = [
     *issues.PAGES,
     *reports.PAGES,
     *messages.PAGES,
+    *agents.PAGES,
     *keys.PAGES,
 ]
 

@@ -10,7 +10,8 @@ from domain.jsontext import dumps
 from domain.ratings import AgentEvent, Rating, Record, Revocation, ValidationRequest, ValidationResponse
 from domain.reputation.periods import DAY, HOUR
 
-# Far above any id that a registry has given out, so that the samples never mix with an operator's own ratings.
+# Far above the ids of real chains and agents, so that the samples never mix with an operator's own ratings.
+SAMPLE_CHAIN = 800_400_000_000_000
 FIRST_SAMPLE_AGENT = 900_000_001
 _DAYS = 150
 _TAGS = ("trade", "swap", "bridge")
@@ -62,7 +63,7 @@ class _Story:
             yield from (self._rating("fan", 100, age * HOUR, "trade") for age in range(600, 0, -1))
         for prober in range(24 if self._number == 4 else 3):
             age = self._random.randrange(HOUR, 28 * DAY)
-            yield self._rating(("prober", prober), 1, age, "sample-uptime-check")
+            yield self._rating(("prober", prober), 1, age, "uptime")
             yield self._rating(("prober", prober), self._random.randrange(80, 900), age, "responseTime")
         yield self._rating("whale", 10**30, 3 * DAY, "trade")
         yield (regretted := self._rating("hasty", 0, 5 * DAY, "swap"))

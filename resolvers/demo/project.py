@@ -8,6 +8,7 @@ from domain.keys import Key, KeyRequest, Scope, digest_of, new_secret
 from domain.sessions import TokenKind
 from resolvers.context import Context, Services
 from resolvers.demo.messages import seed_messages
+from resolvers.demo.ratings import seed_ratings
 from resolvers.demo.reports import seed_reports
 from resolvers.projects import as_operator
 from resolvers.sessions import issue_token
@@ -18,6 +19,7 @@ DEMO_PROJECT = "demo"
 SEEDERS: list[Callable[[Context], Awaitable[None]]] = [
     seed_reports,
     seed_messages,
+    seed_ratings,
 ]
 
 _FROM_DEMO = "demo"

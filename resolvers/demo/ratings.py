@@ -1,0 +1,11 @@
+import time
+
+from db.ratings import store
+from domain.reputation.periods import DAY
+from domain.reputation.samples import SAMPLE_CHAIN, sample_records
+from resolvers.context import Context
+
+
+async def seed_ratings(ctx: Context) -> None:
+    # From midnight, so that another start on the same day changes nothing.
+    await store(ctx.db, SAMPLE_CHAIN, sample_records(int(time.time()) // DAY * DAY))

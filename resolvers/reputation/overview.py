@@ -1,0 +1,42 @@
+"""Agents for the dashboard. These use the cache and no model, and are not calls of a tool, so they are not logged."""
+
+from db.reputation.directory import search_agents
+from domain.keys import Scope
+from domain.paging import NumberedPage
+from domain.reputation.arguments import PeriodQuery
+from domain.reputation.overview import AgentOverview, AgentSearch, ListedAgent
+from domain.reputation.periods import Period
+from domain.summary import Granularity
+from resolvers.context import Context
+from resolvers.reputation import tools
+from resolvers.reputation.tools import Q, QueryTool, R
+
+# Ratings are public, so a key that may read reports may look at them too.
+SCOPES = (Scope.READ, Scope.QUERY)
+
+_ROWS = 10
+
+
+async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[ListedAgent]:
+    ctx.require(*SCOPES)
+    async with ctx.db.connection() as connection:
+        return NumberedPage[ListedAgent].of(*await search_agents(connection, request), request)
+
+
+async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
+    ctx.require(*SCOPES)
+
+    async def ask(tool: QueryTool[Q, R], **more: object) -> R:
+        arguments = {"agent_id": query.agent_id, "chain_id": query.chain_id, "period": query.period, **more}
+        return await ctx.services.answers.get(tool, tool.arguments.parse(arguments))
+
+    summary = await ask(tools.SUMMARY)
+    is_long = query.period in (Period.DAYS_365, Period.ALL)
+    return AgentOverview(
+        profile=await ask(tools.PROFILE),
+        summary=summary,
+        trend=await ask(tools.TREND, granularity=Granularity.WEEK if is_long else Granularity.DAY),
+        clients=await ask(tools.CLIENTS) if summary.metrics.total_feedbacks else None,
+        ratings=await ask(tools.RATINGS, limit=_ROWS),
+        validations=await ask(tools.VALIDATIONS, limit=_ROWS),
+    )
