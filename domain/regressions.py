@@ -54,7 +54,7 @@ def _parse(release: str | None) -> tuple[str, Version] | None:
     named = _NAMED.fullmatch(release or "")
     if named is None:
         return None
-    name, version = named["name"] or "", named["version"]
+    name, version = named["name"] or "", named["version"].partition("+")[0]
     # A commit's hash can pass for a version: 1234a56 would be an alpha of 1234.
     if _COMMIT.fullmatch(version) and not version.isdigit():
         return None

@@ -9,13 +9,14 @@ from typing import Any
 from domain.grouping import vocabulary as known
 from domain.grouping.shapes import is_value
 from domain.grouping.templates import template_of
-from domain.grouping.words import SYMPTOMS, gist, parts
+from domain.grouping.words import SYMPTOMS, gist, parts, plainly
 from domain.inputs import decode_if_json
 
 _MAX_LEAVES = 100
 _MAX_DEPTH = 6
 _MAX_ERROR_TEXT = 300
 _ASSIGNMENT = re.compile(r"(?<![\w.])([A-Za-z_][\w.]{0,60}+)\s?[=:]\s?([^\s,;]++)")
+_ERROR_ENDINGS = ("_error", "error_code", "status_code")
 _SIGNS_OF_ERROR = SYMPTOMS | {"fail", "not", "invalid", "except", "refus", "unavailabl"}
 
 
@@ -41,15 +42,15 @@ def evidence_of(observed: Any, expected: Any, own_values: list[str]) -> Evidence
             evidence.suspects.add(_field_name(value))
         elif key in known.NAMED_THINGS and isinstance(value, str):
             evidence.names.append(value)
-        elif last in known.ERROR_KEYS or not key:
-            evidence.error.update(_error_gist(value, own_values, is_labelled=bool(key)))
+        elif key in known.ERROR_KEYS or last in known.MESSAGE_KEYS or key.endswith(_ERROR_ENDINGS) or not key:
+            evidence.error.update(_error_gist(key, value, own_values))
         elif key not in known.ENVELOPE_KEYS:
             seen.setdefault(key, value)
             if value in (None, "", "null") and wanted.get(key, True) is not None:
                 evidence.suspects.add(key)
     if seen:
         differing = {key for key, value in wanted.items() if key not in seen or seen[key] != value}
-        differing -= known.ENVELOPE_KEYS | known.NAMED_THINGS | known.ERROR_KEYS | {""}
+        differing -= known.ENVELOPE_KEYS | known.NAMED_THINGS | known.ERROR_KEYS | known.MESSAGE_KEYS | {""}
         evidence.suspects = differing or evidence.suspects
     evidence.fields = evidence.suspects | set(seen)
     return evidence
@@ -85,14 +86,16 @@ def _leaves(value: Any, own_values: list[str], name: str = "", depth: int = 0) -
 
 
 def _is_id(key: str, item: Any) -> bool:
-    return sum(map(str.isdigit, key[:60])) > 3 or (isinstance(item, dict | list) and (key.isupper() or is_value(key)))
+    is_symbol = key.isupper() and len(key) <= 5
+    return is_symbol or sum(map(str.isdigit, key[:60])) > 3 or (isinstance(item, dict | list) and is_value(key))
 
 
-def _error_gist(value: Any, own_values: list[str], is_labelled: bool) -> list[str]:
-    if is_labelled and isinstance(value, int) and not isinstance(value, bool):
+def _error_gist(key: str, value: Any, own_values: list[str]) -> list[str]:
+    if key and isinstance(value, int) and not isinstance(value, bool):
         return ["5xx"] if 500 <= value < 600 else [str(value)] if abs(value) < 100_000 else []
     if not isinstance(value, str):
         return []
-    said = gist(template_of(value[:_MAX_ERROR_TEXT], own_values).words)
-    # A bare text may be any piece of a response.
-    return said if is_labelled or (len(said) > 1 and not _SIGNS_OF_ERROR.isdisjoint(said)) else []
+    said = gist(plainly(template_of(value[:_MAX_ERROR_TEXT], own_values).words))
+    # A message, a status or a bare text may be any piece of a response, and a bare "null" is no error either.
+    is_labelled = key in known.ERROR_KEYS or key.endswith(_ERROR_ENDINGS)
+    return said if is_labelled or (said != ["missing"] and not _SIGNS_OF_ERROR.isdisjoint(said)) else []

@@ -5,11 +5,15 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from domain.grouping.readings import Reading
-from domain.grouping.words import GENERIC, SYMPTOMS, meanings
+from domain.grouping.templates import VARIABLE
+from domain.grouping.vocabulary import CALL_SYMPTOMS
+from domain.grouping.words import GENERIC, SYMPTOMS, gist, meanings
 
 # Up to this many fields were picked out by the reporter. More are a whole response, which any fault would show.
-_PICKED_FIELDS = 4
-_SWAPPED_WORDS = 3
+_PICKED_FIELDS = 5
+_EXCHANGED_WORDS = 2
+# A text that says no more than this many things leaves it to the observed value to say what is wrong.
+_VAGUE = 4
 _SPECIFIC_SYMPTOMS = SYMPTOMS - {"wrong"}
 
 
@@ -54,70 +58,103 @@ _DIFFERENT = Verdict(None, forbids=True)
 def compare(new: Reading, old: Reading) -> Verdict:
     if new.tool != old.tool:
         return _UNSURE
+    if new.wording == old.wording or _fills_a_variable(new, old):
+        return _DIFFERENT if _evidence_differs(new, old) else Verdict(Rule.SAME_TEMPLATE, 3.0)
     if new.error and old.error and _overlap(new.error, old.error) < 0.5:
         return _UNSURE
-    if new.wording == old.wording:
-        return _DIFFERENT if _other_fields_at_fault(new, old) else Verdict(Rule.SAME_TEMPLATE, 3.0)
+    if new.suspects and old.suspects and new.suspects.isdisjoint(old.suspects):
+        return _UNSURE
     overlap = _overlap(new.said, old.said)
-    if new.fields and old.fields:
-        if _overlap(new.suspects or new.fields, old.suspects or old.fields) >= 0.5 or new.fields == old.fields:
-            return _compare_with_same_fields(new, old, overlap)
-        if new.suspects and old.suspects and new.suspects.isdisjoint(old.suspects):
-            return _UNSURE
-    if new.error and new.error == old.error and new.tool and not _swapped(new, old) and _subjects_agree(new, old):
+    if new.fields and (new.fields == old.fields or _overlap(new.at_fault, old.at_fault) >= 0.5):
+        return _compare_with_same_fields(new, old, overlap)
+    if new.error and new.error == old.error and new.tool and not _exchanged(new, old) and _subjects_agree(new, old):
         return Verdict(Rule.SAME_ERROR, 1 + overlap) if overlap >= 0.3 or new.category == old.category else _UNSURE
     return _compare_prose(new, old, overlap) if overlap >= 0.3 else _UNSURE
 
 
+def _fills_a_variable(new: Reading, old: Reading) -> bool:
+    """Whether one has a name where the other shows that a value stands: "IBM price is stale", "* price is stale"."""
+    if not (new.possible_values or old.possible_values) or len(new.said ^ old.said) > 4 * _EXCHANGED_WORDS:
+        return False
+    ours, theirs = new.words.split(), old.words.split()
+    differing = [pair for pair in zip(ours, theirs, strict=False) if pair[0].lower() != pair[1].lower()]
+    return (
+        len(ours) == len(theirs)
+        and 0 < len(differing) <= _EXCHANGED_WORDS
+        and all(
+            (our == VARIABLE and their in old.possible_values) or (their == VARIABLE and our in new.possible_values)
+            for our, their in differing
+        )
+    )
+
+
+def _evidence_differs(new: Reading, old: Reading) -> bool:
+    """Tells "a field is null" about price from the same sentence about dividend. A precise text needs no evidence."""
+    if _mentioned(new, new.fields | old.fields):
+        return False
+    if new.suspects and old.suspects:
+        return new.suspects.isdisjoint(old.suspects)
+    ours, theirs = new.error or new.at_fault, old.error or old.at_fault
+    if new.error and old.error and len(new.said) <= 1:
+        return _overlap(ours, theirs) < 0.5
+    return bool(ours and theirs and ours.isdisjoint(theirs)) and len(new.said) <= _VAGUE
+
+
 def _compare_with_same_fields(new: Reading, old: Reading, overlap: float) -> Verdict:
-    if new.suspects and old.suspects and new.suspects.isdisjoint(old.suspects):
-        return _UNSURE
-    shared = (new.suspects or new.fields) & (old.suspects or old.fields)
-    several = 1 < len(shared) <= _PICKED_FIELDS
-    if swapped := _swapped(new, old):
-        named = {
-            word for name in new.fields | old.fields | new.identifiers | old.identifiers for word in meanings(name)
-        }
-        if not several or len(new.lead) <= 4 or swapped & named or swapped <= SYMPTOMS:
+    shared = len(new.at_fault & old.at_fault)
+    are_picked = 1 < shared <= _PICKED_FIELDS
+    if exchanged := _exchanged(new, old):
+        named = set(gist(new.fields | old.fields | new.identifiers | old.identifiers))
+        if not are_picked or exchanged & (named | new.subject | old.subject) or exchanged <= SYMPTOMS:
             return _DIFFERENT
     ours, theirs = _mentioned(new, new.fields), _mentioned(old, old.fields)
     about_other_fields = bool(ours and theirs and ours.isdisjoint(theirs))
-    pinpointed = bool(new.suspects and old.suspects)
-    if several:
-        doubtful = (about_other_fields or _symptoms_differ(new, old)) and not pinpointed
-        needed = 0.1 if doubtful or new.category != old.category else 0.0
+    are_pinpointed = bool(new.suspects and old.suspects)
+    needed = (0.0 if new.tool else 0.2) + (0.0 if new.category == old.category else 0.15)
+    if are_picked:
+        if new.subject and new.subject == old.subject and _symptoms_differ(new, old):
+            return _UNSURE
+        if not are_pinpointed and about_other_fields and new.subject and old.subject and not _subjects_agree(new, old):
+            needed += 0.2 if len(new.said | old.said) > 2 * _VAGUE else 1.0
+        elif not are_pinpointed and about_other_fields:
+            needed += 0.1
     elif about_other_fields or _symptoms_differ(new, old):
         return _UNSURE
-    elif len(shared) == 1:
-        needed = (0.0 if pinpointed else 0.25) + (0.2 if new.category != old.category else 0.0)
+    elif shared == 1:
+        needed += 0.0 if are_pinpointed else 0.25
     else:
-        return _compare_prose(new, old, overlap + 0.1)
-    needed += 0.0 if new.tool else 0.2
+        needed += 0.15 if ours & theirs else 0.4
     return Verdict(Rule.SAME_FIELDS, 2 + overlap) if overlap >= needed else _UNSURE
 
 
 def _compare_prose(new: Reading, old: Reading, overlap: float) -> Verdict:
-    if _swapped(new, old):
+    ours, theirs = new.said - old.said, old.said - new.said
+    if ours | theirs == {"not"}:
         return _DIFFERENT
+    if ours and theirs and (exchanged := _exchanged(new, old)):
+        is_aside = new.subject and exchanged.isdisjoint(new.subject | old.subject | SYMPTOMS)
+        return _UNSURE if is_aside else _DIFFERENT
+    if len(ours) == len(theirs) == 1 and ours <= new.lead and theirs <= old.lead:
+        return _UNSURE
     if _symptoms_differ(new, old) or not _subjects_agree(new, old):
         return _UNSURE
     if new.identifiers and old.identifiers and _overlap(new.identifiers, old.identifiers) < 0.5:
         return _UNSURE
-    if ("not" in new.lead) != ("not" in old.lead) and new.said ^ old.said == {"not"}:
-        return _DIFFERENT
-    if not new.tool and set(new.lead) - GENERIC != set(old.lead) - GENERIC:
+    if not new.tool and new.lead != old.lead:
         return _UNSURE
     doubt = 0.0 if new.category == old.category else 0.15
-    if new.subject and old.subject and new.said & old.said & SYMPTOMS:
+    symptoms = new.lead & old.lead & SYMPTOMS
+    if symptoms and ((new.subject and old.subject) or symptoms & CALL_SYMPTOMS):
         return Verdict(Rule.SAME_SYMPTOM, overlap) if overlap >= (0.35 if new.tool else 0.8) + doubt else _UNSURE
     # Without a symptom to go by, one word more, fewer or elsewhere may be the whole difference.
-    ours, theirs = new.said - old.said, old.said - new.said
     shared = len(new.said) - len(ours)
-    if new.tool:
-        enough = overlap >= 0.6 + doubt and shared >= 4 and not (0 < len(ours) <= 2 and 0 < len(theirs) <= 2)
-        enough = enough or (not ours and not theirs and shared >= 2)
-    else:
+    if not new.tool:
         enough = overlap >= 0.9 and shared >= 20
+    elif ours or theirs:
+        is_exchange = 0 < len(ours) <= 2 and 0 < len(theirs) <= 2
+        enough = overlap >= 0.6 + doubt and shared >= 4 and not is_exchange and not _exchanged(new, old)
+    else:
+        enough = shared >= 2 and sorted(new.words.split()) != sorted(old.words.split())
     return Verdict(Rule.SAME_WORDS, overlap) if enough else _UNSURE
 
 
@@ -126,13 +163,17 @@ def _overlap(ours: Set[str], theirs: Set[str]) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
-def _swapped(new: Reading, old: Reading) -> set[str]:
-    """The words exchanged, where the leads are one sentence about two things: "price|dividend is null"."""
-    ours, theirs = set(new.lead).difference(old.lead), set(old.lead).difference(new.lead)
-    if not (0 < len(ours) <= _SWAPPED_WORDS and 0 < len(theirs) <= _SWAPPED_WORDS) or ours | theirs <= GENERIC:
+def _exchanged(new: Reading, old: Reading) -> set[str]:
+    """What differs, where the two are one text but for a word or two: "price is null", "dividend yield is null"."""
+    if len(new.said ^ old.said) > 4 * _EXCHANGED_WORDS:
         return set()
-    frame = [word for word in new.lead if word not in ours]
-    return ours | theirs if frame and frame == [word for word in old.lead if word not in theirs] else set()
+    our_words, their_words = new.words.lower().split(), old.words.lower().split()
+    ours, theirs = set(our_words).difference(their_words), set(their_words).difference(our_words)
+    if len(ours) > _EXCHANGED_WORDS or len(theirs) > _EXCHANGED_WORDS:
+        return set()
+    frame = [word for word in our_words if word not in ours]
+    is_one_frame = frame and frame == [word for word in their_words if word not in theirs]
+    return set(new.said ^ old.said) if is_one_frame else set()
 
 
 def _symptoms_differ(new: Reading, old: Reading) -> bool:
@@ -146,9 +187,3 @@ def _subjects_agree(new: Reading, old: Reading) -> bool:
 
 def _mentioned(reading: Reading, fields: Set[str]) -> set[str]:
     return {name for name in fields if (words := set(meanings(name)) - GENERIC) and words <= reading.said}
-
-
-def _other_fields_at_fault(new: Reading, old: Reading) -> bool:
-    """Tells "a field is null" about price from the same sentence about dividend."""
-    ours, theirs = new.suspects or new.fields, old.suspects or old.fields
-    return bool(ours and theirs and ours.isdisjoint(theirs) and not _mentioned(new, new.fields | old.fields))

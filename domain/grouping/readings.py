@@ -11,15 +11,18 @@ import msgspec
 
 from domain.grouping import vocabulary as known
 from domain.grouping.evidence import Evidence, evidence_of
+from domain.grouping.names import is_jumbled
+from domain.grouping.subjects import lead_of, subject_of
 from domain.grouping.templates import VARIABLE, Template, template_of
-from domain.grouping.words import GENERIC, SYMPTOMS, gist, is_identifier, is_ordinary, meanings
+from domain.grouping.words import GENERIC, SYMPTOMS, gist, is_identifier, is_ordinary, meanings, plainly
 
 # These bound the work on one report. A longer value gives no evidence.
 MAX_TEXT_READ = 4000
 MAX_VALUE_READ = 16_000
 _MAX_OWN_VALUES = 24
+_MAX_POSSIBLE_VALUES = 4
+_LONGEST_MESSAGE = 40
 _MAX_WORDS_COMPARED = 150
-_MAX_LEAD = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,24 +45,36 @@ class Reading(msgspec.Struct, array_like=True, frozen=True):
     tool: str
     category: str
     wording: int
+    words: str
+    """The start of the template."""
     said: frozenset[str]
-    lead: tuple[str, ...]
+    lead: frozenset[str]
     """The gist of the sentence that names the symptom, or else of the first."""
     subject: frozenset[str]
     """What the symptom is said of."""
     identifiers: frozenset[str]
+    possible_values: tuple[str, ...]
+    """Words that may be names, though nothing in this text shows it."""
     fields: frozenset[str]
     suspects: frozenset[str]
     error: frozenset[str]
 
+    @property
+    def at_fault(self) -> frozenset[str]:
+        return self.suspects or self.fields
+
     def lookup_keys(self) -> list[int]:
         """Two patterns that may be one issue are likely to share one of these."""
         keys: list[tuple[object, ...]] = [("wording", self.wording)]
-        if at_fault := sorted(self.suspects or self.fields):
+        for word in self.possible_values:
+            masked = " ".join(VARIABLE if each == word else each for each in self.words.split())
+            keys.append(("wording", digest(masked.lower())))
+        if at_fault := sorted(self.at_fault):
             keys += [("fields", *at_fault), *(("field", name) for name in at_fault[:2])]
         if self.error:
             keys.append(("error", *sorted(self.error)))
         keys += [("subject", word, *sorted(self.said & SYMPTOMS)[:1]) for word in sorted(self.subject)[:2]]
+        keys += [("symptom", symptom) for symptom in self.lead & known.CALL_SYMPTOMS]
         # Texts that share most of their words tend to share the few that hash lowest.
         lowest = sorted(self.said, key=lambda word: crc32(word.encode()))[: 4 if self.tool else 3]
         keys += combinations(lowest, min(len(lowest), 2 if self.tool else 3))
@@ -84,18 +99,20 @@ class Shape:
 
     def reading(self) -> Reading:
         tool = self.observation.tool_name or ""
-        sentences = [[word for word in sentence if word != tool] for sentence in self.template.sentences()]
-        words = list(islice((word for sentence in sentences for word in sentence), _MAX_WORDS_COMPARED))
-        lead = next((each for each in sentences[:4] if not SYMPTOMS.isdisjoint(gist(each[:_MAX_LEAD]))), None)
-        lead = (lead or next((each for each in sentences if gist(each[:_MAX_LEAD])), []))[:_MAX_LEAD]
+        named = [word for word in self.template.words[:_MAX_WORDS_COMPARED] if word != tool]
+        words = plainly(named)
+        lead = lead_of([word for word in sentence if word != tool] for sentence in self.template.sentences())
+        subject = subject_of(lead)
         return Reading(
             tool=tool,
             category=self.observation.category,
             wording=self.wording,
+            words=" ".join(words),
             said=frozenset(gist(words)) - GENERIC,
-            lead=tuple(gist(lead)),
-            subject=_subject(lead),
+            lead=frozenset(gist(lead)) - GENERIC,
+            subject=subject,
             identifiers=frozenset("_".join(meanings(word)) for word in words if is_identifier(word)),
+            possible_values=_possible_values(words, subject),
             fields=frozenset(self.evidence.fields),
             suspects=frozenset(self.evidence.suspects),
             error=frozenset(self.evidence.error),
@@ -125,6 +142,17 @@ def opaque(report: Observation) -> Observation:
     return Observation(str(digest(report.description)), report.category, report.tool_name)
 
 
+def _possible_values(words: list[str], subject: frozenset[str]) -> tuple[str, ...]:
+    found = (
+        word
+        for place, word in enumerate(words)
+        if (word.isupper() or (place and word.istitle()) or "-" in word or is_jumbled(word))
+        and not is_ordinary(word.lower())
+        and not (subject and subject <= set(meanings(word)))
+    )
+    return tuple(islice(found, _MAX_POSSIBLE_VALUES)) if len(words) <= _LONGEST_MESSAGE else ()
+
+
 def _context_values(value: Any, depth: int = 0) -> Iterator[str]:
     if isinstance(value, str):
         if _may_be_a_name(value):
@@ -140,28 +168,3 @@ def _context_values(value: Any, depth: int = 0) -> Iterator[str]:
 
 def _may_be_a_name(value: str) -> bool:
     return 1 < len(value) <= 100 and not is_ordinary(value) and not value.isspace()
-
-
-def _subject(sentence: list[str]) -> frozenset[str]:
-    """The noun phrase nearest the symptom: "the *dividend yield* is null", "null for *price*", "stale *quotes*"."""
-    at = next((end for end in range(len(sentence)) if SYMPTOMS.intersection(gist(sentence[: end + 1][-2:]))), None)
-    if at is None:
-        return frozenset()
-    start = at if SYMPTOMS.intersection(meanings(sentence[at])) else at - 1
-    before, after = sentence[:start][::-1], sentence[at + 1 :]
-    qualifies_next = bool(after) and bool(_content(after[0]))
-    return (_nearest_phrase(after) if qualifies_next else _nearest_phrase(before)) or _nearest_phrase(after)
-
-
-def _content(word: str) -> set[str]:
-    return set(meanings(word)) - GENERIC - SYMPTOMS - {"not", "fail"}
-
-
-def _nearest_phrase(words: list[str]) -> frozenset[str]:
-    phrase: set[str] = set()
-    for word in words:
-        if content := _content(word):
-            phrase |= content
-        elif phrase:
-            break
-    return frozenset(phrase)

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from domain.grouping.vocabulary import FILE_EXTENSIONS, LITERALS, PACKAGE_ROOTS, TOP_LEVEL_DOMAINS
+from domain.grouping.vocabulary import FILE_EXTENSIONS, LITERALS, PACKAGE_ROOTS, TOP_LEVEL_DOMAINS, WORDLIKE_DOMAINS
 
 # Scripts written without spaces: a number inside one of their runs is a token of its own.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -17,6 +17,8 @@ _TOKEN = re.compile(
       [A-Za-z][A-Za-z0-9+.]{{1,20}}+://{_REST}*+                           # URL
     | (?:[A-Za-z]:[\\/]|\\\\|~/|\.{{0,2}}/(?=[\w.*~$%])){_REST}*+          # absolute path
     | (?:[0-9A-Fa-f]{{1,4}}+::?){{3,20}}[0-9A-Fa-f]{{1,4}}+(?!\w)          # MAC or IPv6 address
+    | (?:[a-z0-9-]{{1,63}}+\.){{1,8}}+[a-z]{{2,20}}+:\d{{2,5}}+(?!\w)         # host and port
+    | (?i:[a-z]{{1,6}}n['\u2019]t)(?!\w)
     | {_LETTER}++(?:[-./\\@$~+%\#&]{{1,3}}+{_LETTER}++)*+                  # word, or words joined by punctuation
     | [{UNSPACED}]++
     | (?<!\w)(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+'|`[^`\n]{{0,200}}+`|“[^”\n]{{0,200}}+”)(?!\w)
@@ -29,9 +31,9 @@ PUNCTUATION = frozenset("=:,;\n.!?")
 
 _DIGIT = re.compile(r"\d")
 _HEX = re.compile(r"(?:[a-f]{8,}|f{4,}[a-f]*|[a-f]{4,}(?:-[a-f]{4,})+)")
-# One short number inside a name, as in high_52w, week52High or oauth2_callback.
+# One short number inside a name, as in high_52w, 52_week_low, week52High or oauth2_callback.
 _NAME_WITH_NUMBER = re.compile(
-    r"(?:[a-z]{3,}_)+\d{1,3}[a-z](?:_[a-z]+)*|[a-z_]{2,}\d{1,3}(?:(?:_[a-z]{3,})+|(?:[A-Z][a-z]{2,})+)"
+    r"(?:[a-z]{3,}_)+\d{1,3}[a-z](?:_[a-z]+)*|(?:[a-z]+_)*\d{1,3}[a-z]?(?:_[a-z]{3,})+|[a-z_]{2,}\d{1,3}(?:(?:_[a-z]{3,})+|(?:[A-Z][a-z]{2,})+)"
 )
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _LONG_WORD = re.compile(r"[a-z]{4}")
@@ -69,9 +71,10 @@ def _is_dotted_value(token: str) -> bool:
     """Hosts, files and packages are values. Other dotted names, such as `quote.price`, name what went wrong."""
     if _FAULT_CLASS.search(token):
         return False
-    first, *_, last = token.lower().split(".")
+    first, *middle, last = token.lower().split(".")
     return (
         last in TOP_LEVEL_DOMAINS
+        or (bool(middle) and (last in WORDLIKE_DOMAINS or (len(last) == 2 and last != "id")))
         or last in FILE_EXTENSIONS
         or first in PACKAGE_ROOTS
         or first == "www"

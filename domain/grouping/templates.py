@@ -1,19 +1,19 @@
 """Reduces a text to its template: the words that stay when the same fault happens to other values."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from domain.grouping import vocabulary as known
+from domain.grouping.names import Setting, is_name, is_numbered_field, is_quoted_value
 from domain.grouping.shapes import OWN_VALUE, PUNCTUATION, QUOTES, is_value, tokens
-from domain.grouping.words import is_ordinary, parts
+from domain.grouping.words import is_ordinary
 
 VARIABLE = "*"
 
 _HTTP_STATUS = re.compile(r"[45]\d\d")
-_BEFORE_PROPER_NAME = frozenset({"for", "in", "at", "by", "near"})
-_AFTER_SUBJECT = frozenset({"is", "are", "was", "were", "field", "fields", "value", "values"})
+_SYMBOL = re.compile(r"[A-Z]{1,5}(?:[.-][A-Z]{1,3})?")
 _SENTENCE_ENDS = frozenset(".!?;\n")
 _JOINERS = frozenset({"and", "or"})
 
@@ -25,6 +25,8 @@ class Template:
     values: list[str] = field(default_factory=list)
     breaks: list[int] = field(default_factory=list)
     """Where in `words` each sentence ends."""
+    pauses: set[int] = field(default_factory=set)
+    """Which of `words` follow other punctuation."""
 
     def add_value(self, value: str) -> None:
         words = self.words
@@ -39,8 +41,14 @@ class Template:
     def text(self) -> str:
         return " ".join(self.words).lower()
 
-    def sentences(self) -> list[list[str]]:
-        return [self.words[start:end] for start, end in pairwise([0, *self.breaks, len(self.words)]) if start < end]
+    def sentences(self) -> Iterator[list[str]]:
+        """With a comma for each pause."""
+        for start, end in pairwise([0, *self.breaks, len(self.words)]):
+            sentence = []
+            for place, word in enumerate(self.words[start:end], start):
+                sentence += [",", word] if place in self.pauses else [word]
+            if sentence:
+                yield sentence
 
 
 def template_of(text: str, own_values: Iterable[str] = (), field_names: Collection[str] = ()) -> Template:
@@ -87,16 +95,18 @@ def _read(found: list[str], template: Template, field_names: Collection[str]) ->
             mark = token
             if token in _SENTENCE_ENDS:
                 template.breaks.append(len(words))
+            else:
+                template.pauses.add(len(words))
             continue
         lowered = token.lower()
         after_value = bool(words) and words[-1] == VARIABLE
         if token[0] in QUOTES:
-            if following != ":" and _is_quoted_value(earlier, previous, mark):
+            if following != ":" and is_quoted_value(Setting(words, earlier, previous, mark, following)):
                 template.add_value(token[1:-1])
             else:
                 _read(tokens(token[1:-1]), template, field_names)
             lowered = lowered[1:-1] if following in (":", "=") else VARIABLE
-        elif token in field_names:
+        elif token in field_names or ("_" in token and is_numbered_field(token, words)):
             words.append(token)
         elif token == OWN_VALUE or is_value(token):
             if not mark and _is_http_status(token, earlier, previous):
@@ -106,72 +116,36 @@ def _read(found: list[str], template: Template, field_names: Collection[str]) ->
                 template.add_value(token)
         elif after_value and following != "=" and (lowered in known.UNITS or lowered in known.CALENDAR):
             pass
-        elif following != "=" and (
-            _is_introduced_name(token, earlier, previous, mark, following)
-            or (not mark and token[0].isupper() and not following[:1].isdigit() and _is_proper_name(token, words))
-        ):
+        elif following != "=" and is_name(token, Setting(words, earlier, previous, mark, following)):
             template.add_value(token)
             lowered = VARIABLE
-        elif after_value and not mark and previous == VARIABLE and _continues_name(token, template.values[-1]):
+        elif token[0].isupper() and _continues_name(token, template, mark, previous):
+            template.add_value(token)
             lowered = VARIABLE
         elif after_value and not mark and len(token) > 3 and token.islower():
-            words.append(token.removesuffix("s") if _is_plain_plural(token) else token)  # "1 row", "2 rows"
+            words.append(_singular(token))  # "1 row", "2 rows"
         else:
             words.append(token)
         earlier, previous, mark = previous, lowered, ""
 
 
-def _continues_name(token: str, name: str) -> bool:
-    return name.istitle() and token.istitle() and not is_ordinary(token.lower())
+def _continues_name(token: str, template: Template, mark: str, previous: str) -> bool:
+    """As in "for New York", and "for IBM, BHP and GNP"."""
+    is_joined = previous in _JOINERS
+    if template.words[-1 - is_joined :][:1] != [VARIABLE]:
+        return False
+    name = template.values[-1]
+    if mark == "," or is_joined:
+        return bool(_SYMBOL.fullmatch(token) and _SYMBOL.fullmatch(name))
+    return not mark and previous == VARIABLE and name.istitle() and token.istitle() and not is_ordinary(token.lower())
 
 
-def _is_plain_plural(word: str) -> bool:
-    return word[-2] not in "sui" and not is_ordinary(word)
+def _singular(word: str) -> str:
+    if not word.endswith("s") or word[-2] in "sui" or is_ordinary(word):
+        return word
+    return word[:-3] + "y" if word.endswith("ies") else word[:-1]
 
 
 def _is_http_status(token: str, earlier: str, previous: str) -> bool:
     introduced = previous in ("http", "status") or (previous == "code" and earlier in ("http", "status"))
     return introduced and bool(_HTTP_STATUS.fullmatch(token))
-
-
-def _names_the_fault(key: str) -> bool:
-    last = parts(key)[-1:]
-    return key.endswith(("error", "exception")) or not known.FAULT_KEYS.isdisjoint(last)
-
-
-def _is_quoted_value(earlier: str, previous: str, mark: str) -> bool:
-    if mark in (":", "="):
-        return not _names_the_fault(previous)
-    if mark:
-        return False
-    if previous == "for":
-        return earlier in known.DONE_FOR_SOMEONE
-    return previous in known.QUOTED_THINGS and earlier not in known.FAULT_KEYS
-
-
-def _is_introduced_name(token: str, earlier: str, previous: str, mark: str, following: str) -> bool:
-    """Whether the words around a plain word show that it is somebody's or something's name."""
-    if mark == "=":
-        return token.lower() not in known.NULLS and not _names_the_fault(previous)
-    if mark not in ("", ":"):
-        return False
-    if previous in known.NAMED_THINGS:
-        lowered = token.lower()
-        if is_ordinary(lowered) or lowered in known.ATTRIBUTES or lowered.endswith(("ed", "ing", "tion", "ly")):
-            # Between "user" and "from" there is room for nothing but a name.
-            return following == "from" and previous == "user" and not lowered.endswith("ed")
-        # "account nickname is null" has a subject, not a name.
-        return following not in _AFTER_SUBJECT or not token.islower()
-    if previous == "for" and earlier in known.DONE_FOR_SOMEONE and not mark:
-        return not is_ordinary(token.lower()) and known.NAMED_THINGS.isdisjoint((token, following))
-    return False
-
-
-def _is_proper_name(token: str, before: list[str]) -> bool:
-    """A capitalised word where a place, a company or a symbol would stand: "forecast for Oslo"."""
-    if len(before) < 2 or before[-1] not in _BEFORE_PROPER_NAME or not token.isalpha() or is_ordinary(token.lower()):
-        return False
-    # In "returned null for EPS" it is the subject, which "price is null for IBM" has already given.
-    if before[-2].lower() in known.NULLS and (len(before) < 3 or before[-3] not in _AFTER_SUBJECT):
-        return False
-    return token.istitle() or (token.isupper() and len(token) <= 5 and before[-1] == "for")

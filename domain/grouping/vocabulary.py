@@ -23,7 +23,7 @@ REPORTING_WORDS = _words("""
     keeps kept list listed lists look looked looking looks noticed observed occur occurred occurs reported reporting
     reports respond responded responds returned returning returns said saw say says see seeing seem seemed seems seen
     show showed showing shown shows tried try trying used using went yielded clearly consistently completely entirely
-    unexpectedly suddenly actually fyi
+    unexpectedly suddenly actually fyi note sadly unfortunately today right obviously
 """)
 
 # Nouns for the parts of any exchange with a tool. They may be dropped in a rewording, but they may also be a subject.
@@ -50,37 +50,28 @@ SYMPTOMS = (
 )
 SYNONYMS = (
     "fail failed fails failing failure failures error errors errored",
-    "not no never cannot cant without doesn don didn isn aren wasn weren couldn won hasn haven unable",
+    "not no never cannot without unable",
     "percent pct percentage",
     "quantity qty",
     "fetch fetching fetched fetches retrieve retrieving retrieved",
     "parameter parameters param params argument arguments arg args",
     "sync synced syncing synchronised synchronized synchronisation synchronization",
 )
+# Symptoms of the call as a whole, which need no subject.
+CALL_SYMPTOMS = _words("timeout slow throttled")
 PHRASES = {
-    ("timed", "out"): "timeout",
-    ("times", "out"): "timeout",
-    ("time", "out"): "timeout",
-    ("timing", "out"): "timeout",
-    ("cut", "off"): "truncated",
-    ("rate", "limit"): "throttled",
-    ("rate", "limited"): "throttled",
-    ("many", "requests"): "throttled",
-    ("not", "populated"): "missing",
-    ("not", "present"): "missing",
-    ("not", "included"): "missing",
-    ("no", "value"): "missing",
-    ("not", "updated"): "stale",
-    ("not", "updating"): "stale",
-    ("not", "refreshed"): "stale",
-    ("of", "date"): "stale",
-    ("not", "match"): "wrong",
-    ("t", "match"): "wrong",
-    ("not", "reconcile"): "wrong",
-    ("t", "reconcile"): "wrong",
+    "timeout": "timed out, times out, time out, timing out",
+    "truncated": "cut off, cuts off, cut short",
+    "throttled": "rate limited, rate limiting, too many requests",
+    "missing": "not populated, not present, not included, not provided, not set, no value, no data, left out",
+    "stale": "out of date, not updated, not updating, not update, not refreshed, not refreshing, not current",
+    "wrong": "not match, not reconcile, not add up, not agree, not correct, not right, not accurate",
+    "ignored": "no effect, not applied, not respected, not honored, not honoured",
 }
+COPULAS = _words("is are was were")
 
 NULLS = _words("null none nil undefined nan")
+EMPTY = NULLS | _words("empty blank nothing value values")
 LITERALS = _words("""
     true false two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty hundred thousand
     localhost monday tuesday wednesday thursday friday saturday sunday january february april june july august september
@@ -97,11 +88,15 @@ UNITS = _words("""
     pdt mst mdt cst cdt est edt cet cest bst ist jst aest aedt usd eur gbp aud cad jpy chf cny inr nzd
 """)
 
-# A noun that the name of one of its kind follows: "user alice", "bucket invoices".
-NAMED_THINGS = _words("""
-    user username login account customer tenant org organization organisation workspace owner author sender recipient
-    host hostname server node pod container bucket repo repository branch namespace cluster region zone channel topic
-    queue database project team client device interface ticker symbol portfolio city named id
+# Nouns that a name follows, in any letter case: "for user alice", "in bucket invoices".
+NAMING_NOUNS = _words("""
+    user username tenant org workspace host hostname pod container bucket repo repository branch namespace topic
+    interface named id
+""")
+# These as often lead another noun, as in "account balance", so the name must look like one: "account Acme".
+NAMED_THINGS = NAMING_NOUNS | _words("""
+    login account customer organization organisation owner author sender recipient server node cluster region zone
+    channel queue database project team client device ticker symbol portfolio city company
 """)
 # ...and those whose value is a name only when quoted: "query 'red shoes'".
 QUOTED_THINGS = NAMED_THINGS | _words("""
@@ -117,12 +112,11 @@ ATTRIBUTES = _words("""
     access activity address age agent allocation amount avatar balance bio birthday capacity certificate city class code
     config configuration connection cost count country creation credentials currency date depth description details down
     email environment exists found full gain group groups health history holdings id identifier ids index info input ip
-    key label language length level limit link list locale location lock log login lookup loss manager members memory
-    message metadata mode name names not notes number off offline ok online open out owner password path permission
-    permissions phone plan policy pool port preferences price profile quota ready record return role roles search
-    session settings setup shutdown side size socket start startup state stats status stop summary tier time timezone
-    title token total type unavailable unknown unreachable up update url usage version weight busy closed lost reset
-    sent invalid
+    key label language length level limit link list locale location lock log login lookup loss members memory message
+    metadata mode name names not notes number off offline ok online open out password path permission permissions phone
+    plan policy pool port preferences price profile quota ready record return role roles search session settings setup
+    shutdown side size socket start startup state stats status stop summary tier time timezone title token total type
+    unavailable unknown unreachable up update url usage version weight busy closed lost reset sent invalid
 """)
 # Keys whose value says which fault this is, so that "reason=timeout" is not "reason=denied".
 FAULT_KEYS = _words("""
@@ -136,6 +130,8 @@ TOP_LEVEL_DOMAINS = _words("""
     ar at au be br ca ch cn cz de dk es eu fi fr hk ie il in it jp kr me mx nl no nz pl pt ru se sg tr tv tw ua uk us vn
     za
 """)
+# These end field names too, so they count only from three labels.
+WORDLIKE_DOMAINS = _words("info name online pro shop site store tech top xyz home")
 FILE_EXTENSIONS = _words("""
     bak bin c cc cfg conf cpp cs css csv dat db dll doc docx exe gif go gz h htm html ini jar java jpeg jpg js json
     jsonl jsx kt lock log md mov parquet pdf php pid plist png ppt pptx properties py rb rs sh so sock sql svg swift sys
@@ -143,8 +139,9 @@ FILE_EXTENSIONS = _words("""
 """)
 PACKAGE_ROOTS = _words("com org net io java javax sun android androidx")
 
-# Keys of an observed value: those that hold an error, those that name a field, and those that any value may have.
-ERROR_KEYS = _words("code detail err errno error errors exception message msg reason status")
+# Keys of an observed value: those that hold an error, those that may, those that name a field, and the commonplace.
+ERROR_KEYS = _words("code err errno error errors exception")
+MESSAGE_KEYS = _words("detail message msg reason status")
 FIELD_KEYS = _words("attribute column field fields param parameter property")
 ENVELOPE_KEYS = _words("""
     actual args arguments body content count data expected got id input items name observed ok output path payload raw

@@ -1,7 +1,7 @@
 """Reduces words to what they mean, so that "timed out" meets "timeouts" and `netReturn` meets "net return"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from domain.grouping import vocabulary as known
@@ -12,6 +12,8 @@ _IS_UNSPACED = re.compile(rf"[{UNSPACED}]")
 _IDENTIFIER = re.compile(r"[^\W_][_.][^\W_]{2}|[a-z][A-Z]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ments?|ing|ed|(?<![sui])s|ly)$")
 _STANDS_FOR = {word: line.split()[0] for line in known.SYMPTOMS + known.SYNONYMS for word in line.split()}
+_PHRASES = {phrase: symptom for symptom, phrases in known.PHRASES.items() for phrase in phrases.split(", ")}
+_PHRASE_ENDS = {phrase.split()[-1] for phrase in _PHRASES}
 _UNSPOKEN = known.FUNCTION_WORDS | known.REPORTING_WORDS
 
 SYMPTOMS = frozenset(line.split()[0] for line in known.SYMPTOMS)
@@ -56,19 +58,19 @@ def meanings(word: str) -> tuple[str, ...]:
     return tuple(_STANDS_FOR.get(part) or stem(part) for part in parts(word))
 
 
-def gist(words: Sequence[str]) -> list[str]:
-    """What the words say, in order, without those that only hold a sentence together."""
-    said: list[str] = []
-    previous, previous_length = "", 0
+def plainly(words: Sequence[str]) -> list[str]:
+    """The words, with one for each known phrase: "didn't match" becomes "wrong"."""
+    plain: list[str] = []
     for word in words:
-        lowered = word.lower()
-        if phrase := known.PHRASES.get((previous, lowered)):
-            del said[len(said) - previous_length :]
-            if previous == "t" and said[-1:] == ["not"]:
-                said.pop()
-            meant: tuple[str, ...] = (phrase,)
-        else:
-            meant = meanings(word)
-        said += meant
-        previous, previous_length = lowered, len(meant)
-    return said
+        plain.append("not" if word.endswith(("n't", "n\u2019t")) else word)
+        if word.lower() in _PHRASE_ENDS:
+            for length in (3, 2):
+                if symptom := _PHRASES.get(" ".join(plain[-length:]).lower()):
+                    plain[-length:] = [symptom]
+                    break
+    return plain
+
+
+def gist(words: Iterable[str]) -> list[str]:
+    """What the words say, in order, without those that only hold a sentence together."""
+    return [meaning for word in words for meaning in meanings(word)]

@@ -1,0 +1,192 @@
+"""Measures grouping through the real intake, database and background job, in a private Postgres.
+
+Usage: python -m benchmarks.grouping DATA [--only accuracy|speed]
+
+DATA holds the folders `loghub` and `gitbugs`. Each line of their .jsonl files has a `description`, and a `group` that
+is equal for the reports of one problem.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice
+from pathlib import Path
+from statistics import mean
+from typing import Any
+from uuid import UUID
+
+import psutil
+
+from db.database import Database
+from db.embedded import embedded_postgres
+from db.migrations import migrate
+from domain.feedback import Feedback
+from domain.filters import EVERYTHING, FeedbackSort
+from domain.issues import IssueFilter
+from domain.paging import PageRequest
+from domain.policy import Policy
+from resolvers.context import Context, Services
+from resolvers.feedback import list_feedback, submit_feedback
+from resolvers.grouping import group_batch
+from resolvers.issues import count_issues
+from resolvers.projects import as_operator, create_project
+from resolvers.similar import similar_feedback
+
+Fields = dict[str, Any]
+
+ISSUE_COUNTS = (5_000, 50_000)
+TIMED_REPORTS = 2_000
+
+
+async def new_project(services: Services, name: str) -> Context:
+    await create_project(services, name)
+    return await as_operator(services, name)
+
+
+async def submit(ctx: Context, reports: Iterable[Fields]) -> None:
+    """In order: reports that are sent together are committed as they were queued."""
+    waiting = iter(reports)
+    while chunk := list(islice(waiting, 1000)):
+        await asyncio.gather(*(submit_feedback(ctx, {"category": "observation", **fields}) for fields in chunk))
+
+
+async def group(ctx: Context) -> None:
+    while await group_batch(ctx.db, ctx.require().project_id):
+        pass
+
+
+async def grouped_file(services: Services, path: Path) -> tuple[Context, list[Feedback], dict[UUID, str]]:
+    """The file's reports as they were grouped in an empty project, oldest first, and each one's true group."""
+    lines = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+    ctx = await new_project(services, f"{path.parent.name}-{path.stem}")
+    await submit(ctx, ({"description": line["description"]} for line in lines))
+    await group(ctx)
+    reports: list[Feedback] = []
+    after = None
+    while len(reports) < len(lines):
+        found = await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_ASC, PageRequest(first=100, after=after))
+        reports += found.page.nodes
+        after = found.page.end_cursor
+    assert all(report.issue_id for report in reports)
+    return ctx, reports, {report.id: line["group"] for report, line in zip(reports, lines, strict=True)}
+
+
+def grouping_accuracy(reports: Sequence[Feedback], truth: dict[UUID, str]) -> float:
+    """The share of reports whose issue holds exactly the reports of their group."""
+    by_issue, by_group = defaultdict(set), defaultdict(set)
+    for report in reports:
+        by_issue[report.issue_id].add(report.id)
+        by_group[truth[report.id]].add(report.id)
+    right = [members for members in by_issue.values() if members == by_group[truth[min(members)]]]
+    return sum(map(len, right)) / len(reports)
+
+
+def wrong_merges(reports: Sequence[Feedback], truth: dict[UUID, str]) -> float:
+    """The share of reports that join an issue holding no earlier report of their group."""
+    held: dict[UUID | None, set[str]] = defaultdict(set)
+    wrong = 0
+    for report in reports:
+        groups = held[report.issue_id]
+        wrong += bool(groups) and truth[report.id] not in groups
+        groups.add(truth[report.id])
+    return wrong / len(reports)
+
+
+async def recall_at_five(ctx: Context, reports: Sequence[Feedback], truth: dict[UUID, str]) -> list[bool]:
+    """For each report with an earlier duplicate, whether `similar` has one."""
+    seen, hits = set(), []
+    for report in reports:
+        if truth[report.id] in seen:
+            hits.append(any(truth[found.id] == truth[report.id] for found in await similar_feedback(ctx, report, 5)))
+        seen.add(truth[report.id])
+    return hits
+
+
+async def measure_accuracy(services: Services, data: Path) -> None:
+    accuracies = []
+    for path in sorted((data / "loghub").glob("*.jsonl")):
+        _, reports, truth = await grouped_file(services, path)
+        accuracies.append(grouping_accuracy(reports, truth))
+        print(f"loghub/{path.stem}: grouping accuracy {accuracies[-1]:.3f}")
+    if accuracies:
+        print(f"loghub: mean grouping accuracy {mean(accuracies):.3f}")
+    for path in sorted((data / "gitbugs").glob("*.jsonl")):
+        ctx, reports, truth = await grouped_file(services, path)
+        began = time.perf_counter()
+        hits = await recall_at_five(ctx, reports, truth)
+        each = 1000 * (time.perf_counter() - began) / len(hits)
+        print(f"gitbugs/{path.stem}: recall at 5 {mean(hits):.3f} ({sum(hits)} of {len(hits)}; {each:.0f} ms a query)")
+        print(f"gitbugs/{path.stem}: wrong merges {wrong_merges(reports, truth):.2%}")
+
+
+def distinct_problems(seed: int) -> Iterator[Fields]:
+    """Sentences from one vocabulary, with a language's word frequencies, so that each has many near neighbours."""
+    chance = random.Random(seed)
+    syllables = [consonant + vowel for consonant in "bdgklmnprtvz" for vowel in "aiou"]
+    words = ["".join(chance.choices(syllables, k=3)) for _ in range(20_000)]
+    frequencies = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    while True:
+        text = " ".join(chance.choices(words, cum_weights=frequencies, k=12))
+        yield {"description": f"{text} after 1 ms", "tool_name": f"tool_{chance.choice('abcde')}"}
+
+
+def cpu_seconds(postgres: psutil.Process) -> float:
+    """Of this process and the database's."""
+    times = [process.cpu_times() for process in (postgres, *postgres.children())]
+    return time.process_time() + sum(
+        each.user + each.system + each.children_user + each.children_system for each in times
+    )
+
+
+async def time_grouping(ctx: Context, postgres: psutil.Process, label: str, reports: Sequence[Fields]) -> None:
+    await submit(ctx, reports)
+    began, cpu_before = time.perf_counter(), cpu_seconds(postgres)
+    await group(ctx)
+    rate, cpu = len(reports) / (time.perf_counter() - began), (cpu_seconds(postgres) - cpu_before) / len(reports)
+    print(f"  {label}: {rate:,.0f} reports a second, {1000 * cpu:.2f} ms of CPU each")
+
+
+async def measure_speed(services: Services, postgres: psutil.Process) -> None:
+    ctx, problems = await new_project(services, "speed"), distinct_problems(seed=1)
+    for wanted in ISSUE_COUNTS:
+        while (missing := wanted - await count_issues(ctx, IssueFilter.parse({}))) > 0:
+            await submit(ctx, islice(problems, missing))
+            await group(ctx)
+        print(f"with {wanted:,} issues")
+        fresh = list(islice(problems, TIMED_REPORTS))
+        await time_grouping(ctx, postgres, "each a new problem", fresh)
+        again = [fields | {"description": fields["description"].replace(" 1 ", " 25 ")} for fields in fresh]
+        await time_grouping(ctx, postgres, "each a repeat of another issue", again)
+        flood = [{"description": f"Quote {number} is {number % 97} s stale"} for number in range(TIMED_REPORTS)]
+        await time_grouping(ctx, postgres, "one flood", flood)
+
+
+async def measure(url: str, postgres: psutil.Process, data: Path, only: str | None) -> None:
+    async with Database(url).opened() as db:
+        services = Services(db, Policy())
+        if only != "speed":
+            await measure_accuracy(services, data)
+        if only != "accuracy":
+            await measure_speed(services, postgres)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", choices=["accuracy", "speed"])
+    arguments = parser.parse_args()
+    if arguments.only != "speed" and not any(arguments.data.glob("*/*.jsonl")):
+        parser.error(f"{arguments.data} has no loghub/*.jsonl or gitbugs/*.jsonl")
+    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
+        migrate(url)
+        postmaster = (Path(folder) / "postgres/data/postmaster.pid").read_text().split()[0]
+        asyncio.run(measure(url, psutil.Process(int(postmaster)), arguments.data, arguments.only))
+
+
+if __name__ == "__main__":
+    main()

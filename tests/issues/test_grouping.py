@@ -1,0 +1,166 @@
+"""The background job, against a real server."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import psycopg
+
+from domain.grouping import readings
+from domain.issues import IssueMerge
+from resolvers import grouping
+from resolvers.issue_triage import merge_issues
+from resolvers.triage import delete_feedback
+from tests.issues.helpers import assert_equals_a_recount, grouped, issue_of, issues, rows, store
+from tests.issues.samples import FIELDS, MID_SYNC, SEED_FIELDS
+from tests.support.servers import eventually
+
+
+def variations(count):
+    chance = random.Random(1)
+    sentences = [
+        "Quote for {ticker} in {portfolio} is stale: cached {age} minutes ago on cache-{node}.internal (request {id})",
+        "{ticker} quote is stale, last updated 2026-02-{node:02}T10:00:00Z",
+        "get_quote returned a stale quote for {ticker} ({age}s old)",
+        "The quote for {ticker} looks out of date. It was ${age}.50 an hour ago too.",
+    ]
+    for number in range(count):
+        ticker = "".join(chance.choices("ABCDEFGHIJKLMNOPQRSTUVWXYZ", k=chance.randint(1, 4)))
+        portfolio = chance.choice(["SMSF", "Growth", "my savings"])
+        values = {"age": chance.randint(1, 900), "node": chance.randint(1, 28), "id": f"{chance.getrandbits(32):08x}"}
+        yield {
+            "description": chance.choice(sentences).format(ticker=ticker, portfolio=portfolio, **values),
+            "ticker": ticker,
+            "portfolio_name": portfolio,
+            "tool_name": "get_quote",
+            "session_id": f"session-{number % 40}",
+            "severity": "high" if number == 1500 else "low",
+        }
+
+
+def test_three_thousand_variations_of_one_fault_are_one_issue(project):
+    issue_of(project, store(project, list(variations(3000)))[-1])
+    [only] = issues(project)
+    assert (only["count"], only["sessionCount"], only["severity"], only["toolName"]) == (3000, 40, "HIGH", "get_quote")
+    assert_equals_a_recount(project)
+
+
+def test_eight_fields_are_eight_issues_and_ten_rewordings_one(project):
+    for field in FIELDS:
+        grouped(project, f"get_quote returned null for {field}", tool_name="get_quote")
+    for text in MID_SYNC:
+        grouped(project, text, **SEED_FIELDS)
+    assert [each["count"] for each in issues(project)] == [len(MID_SYNC), *[1] * 8]
+
+
+def test_a_report_says_why_it_joined_its_issue(project):
+    texts = ("price is null", "The price came back empty", "Price is null")
+    first, *_ = ids = [grouped(project, text, tool_name="get_quote")[0] for text in texts]
+    query = "query($id: ID!) { feedback(id: $id) { grouping { rule explanation rulesVersion matchedFeedbackId } } }"
+    reasons = [project.graphql(query, id=id)["feedback"]["grouping"] for id in ids]
+    assert [(each["rule"], each["matchedFeedbackId"], each["rulesVersion"]) for each in reasons] == [
+        ("first", None, 1),
+        ("same_symptom", first, 1),
+        ("same_template", first, 1),
+    ]
+    assert "symptom" in reasons[1]["explanation"]
+
+
+def test_the_largest_reports_are_grouped_like_any_other(project):
+    bulky = {"observed_value": {f"key{n}": "x" * 50 for n in range(3000)}, "context": {"trace": "y" * 200_000}}
+    texts = ["a" * 100_000, "/" * 100_000, "'\"" * 50_000, " ".join(f"w{n}x" for n in range(13_000))]
+    ids = store(project, [{"description": text, **bulky} for text in texts * 2])
+    found = [issue_of(project, id) for id in ids]
+    assert found[:4] == found[4:]
+    assert len(set(found)) == 4
+    assert all(0 < len(each["title"]) <= 140 for each in issues(project))
+
+
+def test_patterns_of_older_rules_are_read_again(project):
+    _, issue_id = grouped(project, "Cache 1 is stale")
+    rows(project, "UPDATE patterns SET rules_version = 0, key = 1, reading = 'old' WHERE project_id = %(project)s")
+    rows(project, "DELETE FROM pattern_keys WHERE project_id = %(project)s")
+    assert grouped(project, "Cache 2 is stale")[1] == issue_id
+
+
+def test_workers_and_a_crash_group_each_report_once(start_server, new_project):
+    server = start_server("--workers", 2)
+    project = new_project(server)
+    reports = [{"description": f"Cache {n} of {'abcde'[n % 5]}_store is stale"} for n in range(2000)]
+    with ThreadPoolExecutor(2) as threads:
+        first, _ = threads.map(lambda half: store(project, half), [reports[:1000], reports[1000:]])
+    issue_of(project, first[0])
+    server.kill()
+    last = store(project, reports[:5])[-1]
+    server.start()
+
+    issue_of(project, last)
+    assert [each["count"] for each in issues(project)] == [401] * 5
+    assert rows(project, "SELECT count(*) FROM events WHERE project_id = %(project)s AND kind = 'grouped'") == [(2005,)]
+    assert_equals_a_recount(project)
+
+
+def unattended(database_url, new_project):
+    """A project that no server is grouping, so that a test decides what happens when."""
+
+    def sql(query, parameters):
+        with psycopg.connect(database_url) as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    return new_project(SimpleNamespace(url="http://127.0.0.1", database_url=database_url, sql=sql))
+
+
+def group_all(project):
+    async def work(ctx):
+        while await grouping.group_batch(ctx.db, project.id):
+            pass
+
+    project.run(work)
+    assert_equals_a_recount(project)
+    return [id for (id,) in rows(project, "SELECT issue_id FROM mcp_feedback ORDER BY seq")]
+
+
+def test_a_report_that_breaks_the_rules_holds_up_no_other(database_url, new_project, monkeypatch):
+    def template_of(text, *rest, working=readings.template_of):
+        assert "poison" not in text
+        return working(text, *rest)
+
+    monkeypatch.setattr(readings, "template_of", template_of)
+    project = unattended(database_url, new_project)
+    store(project, [{"description": text} for text in ("Cache 1 is stale", "poison", "Cache 2 is stale", "poison")])
+    a, b, c, d = group_all(project)
+    assert a == c != b == d
+
+
+def test_a_batch_starts_again_when_the_owner_changes_what_it_had_read(database_url, new_project, monkeypatch):
+    project = unattended(database_url, new_project)
+    _, _, only = store(
+        project, [{"description": text} for text in ("Cache 1 is stale", "Login 1 hangs", "Disk 1 full")]
+    )
+    cache, login, disk = group_all(project)
+    *_, doomed = store(project, [{"description": text} for text in ("Login 2 hangs", "Disk 2 full", "Short-lived")])
+    interruptions = [
+        lambda ctx: merge_issues(ctx, IssueMerge.parse({"into": str(cache), "ids": [str(login)]})),
+        lambda ctx: delete_feedback(ctx, only),
+        lambda ctx: delete_feedback(ctx, doomed),
+    ]
+
+    async def lock_project(*arguments, lock=grouping.lock_project):
+        if interruptions:
+            project.run(interruptions.pop(0))
+        return await lock(*arguments)
+
+    monkeypatch.setattr(grouping, "lock_project", lock_project)
+    *merged, new_disk = group_all(project)
+    assert not interruptions
+    assert merged == [cache] * 3
+    assert new_disk not in (cache, disk)
+
+
+def test_grouping_lets_the_log_be_pruned(project):
+    grouped(project, "Cache is stale")
+    caught_up = """
+        SELECT 1 FROM event_readers JOIN event_heads USING (project_id)
+        WHERE project_id = %(project)s AND name = 'grouping' AND read_through = last_seq
+    """
+    eventually(lambda: rows(project, caught_up))

@@ -1,0 +1,156 @@
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from domain.grouping import RULES_VERSION
+from domain.grouping.likeness import terms_of
+from domain.grouping.readings import digest, shape_of
+from tests.issues.in_memory import issues_of, placements, report
+from tests.issues.samples import FIELDS, MID_SYNC, PROSE, SEED_FIELDS
+
+PARAGRAPHS = (Path(__file__).parent / "machine_messages.txt").read_text().strip().split("\n\n")[1:]
+MACHINE = [paragraph.splitlines() for paragraph in PARAGRAPHS]
+
+
+def misplaced(problems, **fields):
+    """The sets of messages that were grouped, but are not exactly one problem."""
+    texts = [text for problem in problems for text in problem]
+    grouped = {}
+    for text, issue in zip(texts, issues_of([report(text, **fields) for text in texts]), strict=True):
+        grouped.setdefault(issue, []).append(text)
+    return [group for group in grouped.values() if group not in problems]
+
+
+@pytest.mark.parametrize("tool", [None, "run"])
+def test_machine_messages_group_by_what_stays_the_same(tool):
+    assert misplaced(MACHINE, tool_name=tool) == []
+
+
+@pytest.mark.parametrize("tool", PROSE)
+def test_prose_groups_by_what_it_says(tool):
+    assert misplaced(PROSE[tool], tool_name=tool) == []
+
+
+@pytest.mark.parametrize("expected", [None, {"units": 7470, "net_return_pct": 7.4}])
+def test_rewordings_with_the_same_observed_fields_are_one_issue(expected):
+    shuffler = random.Random(1)
+    for _ in range(30):
+        texts = [MID_SYNC[0], *shuffler.sample(MID_SYNC[1:], 10)]
+        assert set(issues_of([report(text, expected_value=expected, **SEED_FIELDS) for text in texts])) == {0}, texts
+
+
+@pytest.mark.parametrize("tool", [None, "get_quote"])
+@pytest.mark.parametrize(
+    "observed",
+    [
+        lambda field: None,
+        lambda field: "null",
+        lambda field: {field: None},
+        lambda field: {"field": field, "value": None},
+        lambda field: {"symbol": "IBM", "currency": "USD", "exchange": "NYSE", field: None},
+        lambda field: {"currency": "USD", "exchange": "NYSE"},
+        lambda field: dict.fromkeys(FIELDS),
+        lambda field: {"error": "field unavailable"},
+    ],
+)
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "get_quote returned null for {}",
+        "{} is null",
+        "I asked for a quote this morning. Everything looked normal. But get_quote returned null for {}, sadly.",
+    ],
+)
+def test_one_sentence_about_eight_fields_is_eight_issues(tool, observed, sentence):
+    reports = [report(sentence.format(field), tool_name=tool, observed_value=observed(field)) for field in FIELDS]
+    assert issues_of(reports * 2) == [*range(8)] * 2
+
+
+def test_different_tools_are_different_issues():
+    assert issues_of([report("It timed out", tool_name=tool) for tool in ("a", "b", None, "a")]) == [0, 1, 2, 0]
+
+
+def test_the_same_words_in_another_category_are_the_same_issue():
+    assert issues_of([report("price is null", category=category) for category in ("missing_data", "tool_error")]) == [
+        0,
+        0,
+    ]
+
+
+def test_a_reports_own_values_are_variables():
+    owners = [("IT", "Growth", "prod"), ("all", "My Super Fund", "staging"), ("SEMI.AU", "smsf", "blue green")]
+    reports = [
+        report(
+            f"{ticker.upper()} holding under {portfolio} drifts on {env}",
+            ticker=ticker,
+            portfolio_name=portfolio,
+            context={"deploy": {"env": env}},
+        )
+        for ticker, portfolio, env in owners
+    ]
+    assert issues_of(reports) == [0, 0, 0]
+    assert issues_of([each.description for each in reports]) == [0, 1, 2]
+
+
+def test_observed_values_tell_vague_reports_apart():
+    observed = [
+        {"price": None, "volume": 3},
+        {"price": 4, "volume": None},
+        {"IBM": {"price": None, "volume": 9}},
+        {"error": "upstream timed out after 30s"},
+        {"error": "invalid API key"},
+        '{"error": "upstream timed out after 12s"}',
+    ]
+    reports = [report("Something is off", tool_name="get_quote", observed_value=value) for value in observed]
+    assert issues_of(reports) == [0, 1, 0, 2, 3, 2]
+
+
+def test_a_whole_response_is_no_evidence_of_one_fault():
+    response = dict.fromkeys(["price", "volume", "currency", "exchange", "sector", "beta"], 1)
+    texts = ["The price is a hundred times too high", "Sector says Mining for a bank", "Docs never explain the units"]
+    assert issues_of([report(text, tool_name="get_quote", observed_value=response) for text in texts]) == [0, 1, 2]
+
+
+def test_each_placement_names_its_rule():
+    reports = [
+        report("price is null", tool_name="t"),
+        report("Price is null!", tool_name="t"),
+        report("The price came back empty", tool_name="t"),
+        report("It broke", tool_name="t", observed_value={"error": "pool exhausted"}),
+        report("Could not get a quote", tool_name="t", observed_value={"error": "Pool exhausted."}),
+        *(report(text, **SEED_FIELDS) for text in MID_SYNC[:2]),
+    ]
+    rules = [placed.rule for placed in placements(reports)]
+    assert rules == ["first", "same_template", "same_symptom", "first", "same_error", "first", "same_fields"]
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=12),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=8), inner, max_size=3),
+    max_leaves=8,
+)
+TEXT = st.lists(
+    st.sampled_from([*"\"'`=:./\\*\n -_@1aZİ价", "user ", "null ", "for ", "out "]) | st.characters(codec="utf-8")
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(TEXT.map("".join), st.text(max_size=4), JSON, JSON)
+def test_any_report_can_be_read_and_joins_its_own_copy(text, ticker, observed, expected):
+    each = report(text, ticker=ticker, observed_value=observed, expected_value=expected, context={"a": observed})
+    assert issues_of([each, each]) == [0, 0]
+    assert all(0 <= term < 2**31 and 0 < weight < 2**15 for term, weight in terms_of(each).items())
+
+
+def test_the_rules_do_not_change_without_their_version():
+    """Stored patterns are only read again when the version rises. Raise it, then record the new digest."""
+    reports = [report(text) for problem in MACHINE for text in problem]
+    reports += [
+        report(text, tool_name=tool) for tool, problems in PROSE.items() for texts in problems for text in texts
+    ]
+    reports += [report(text, **SEED_FIELDS) for text in MID_SYNC]
+    read = [(shape.key, sorted(shape.reading().lookup_keys())) for shape in map(shape_of, reports)]
+    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (1, -8329392527138937108)
