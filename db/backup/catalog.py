@@ -33,11 +33,14 @@ _TABLES = """
         AND t.relnamespace <> 'pg_catalog'::regnamespace AND t.relname <> 'alembic_version'
     ORDER BY 1
 """
+# Those of the tables' columns, and those that belong to no table but have the owner of ours.
 _SEQUENCES = """
-    SELECT s.relname::text, coalesce(pg_sequence_last_value(s.oid), 0)
-    FROM pg_class s JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = s.oid
-    WHERE s.relkind = 'S' AND d.refclassid = 'pg_class'::regclass
-        AND d.refobjid IN (SELECT quote_ident(name)::regclass FROM unnest(%s::text[]) name)
+    SELECT s.relname::text, coalesce(pg_sequence_last_value(s.oid), 0) FROM pg_class s
+    LEFT JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = s.oid AND d.refclassid = d.classid
+    WHERE s.relkind = 'S' AND pg_table_is_visible(s.oid) AND coalesce(
+        d.refobjid = ANY(ARRAY(SELECT quote_ident(name)::regclass::oid FROM unnest(%s::text[]) name)),
+        s.relowner = (SELECT relowner FROM pg_class WHERE oid = 'alembic_version'::regclass)
+    )
 """
 
 

@@ -74,7 +74,18 @@ def test_a_restore_into_an_empty_database_gives_the_same_rows_and_indexes(filled
     restore_from(target := new_database(), backup_of(filled))
     assert contents(target) == contents(filled)
     assert len(contents(target)["mcp_feedback"]) == 2
-    submit(target, "third")  # its id must not collide with a restored project's
+
+
+def test_sequences_carry_on_from_the_backup_and_never_go_back(database_url, new_database):
+    def set_all(url, value):
+        sql(url, f"SELECT setval(oid, {value}) FROM pg_class WHERE relkind = 'S'")
+
+    set_all(database_url, 500)
+    restore_from(target := new_database(), backup := backup_of(database_url))
+    assert sql(target, "SELECT DISTINCT last_value FROM pg_sequences") == [(500,)]
+    set_all(target, 900)
+    restore_from(target, backup)
+    assert sql(target, "SELECT DISTINCT last_value FROM pg_sequences") == [(900,)]
 
 
 def test_a_backup_holds_every_table_and_sequence_that_the_migrations_make(filled):
