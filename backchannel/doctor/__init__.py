@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from backchannel.doctor.database import check_database
 from backchannel.doctor.findings import Finding, fail, ok
-from backchannel.doctor.machine import check_data_folder, check_variable_names
+from backchannel.doctor.machine import check_data_folder, check_extras, check_variable_names
 from backchannel.doctor.server import check_server
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
@@ -21,6 +21,7 @@ def examine() -> Iterator[Finding]:
         return
     yield ok(f"The settings are valid for Backchannel {VERSION}.")
     saved = SavedAccess.load(settings.data_dir)
+    yield from check_extras(settings)
     yield from check_data_folder(settings)
     yield from check_database(settings, saved)
     yield from check_server(settings, saved)

@@ -1,26 +1,34 @@
-"""Checks of the environment and the data folder."""
+"""Checks of the environment, the installation and the data folder."""
 
 import os
 import shutil
 from collections.abc import Iterator
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import PREFIX, Settings
 
 _LOW_DISK_BYTES = 3 * 10**9  # the write-ahead log alone may take 2 GB
-_CLIENT_SETTINGS = ("SPOOL_DIR",)
+_READ_ELSEWHERE = ("RPC_URL", "SPOOL_DIR")  # by `reputation sync`, and by the client
 
 
 def check_variable_names() -> Iterator[Finding]:
-    known = [*map(str.upper, Settings.model_fields), *_CLIENT_SETTINGS]
+    known = [*map(str.upper, Settings.model_fields), *_READ_ELSEWHERE]
     for variable in sorted(os.environ):
         name = variable.removeprefix(PREFIX)
         if variable.startswith(PREFIX) and name not in known:
             meant = get_close_matches(name, known, n=1)
             advice = f"Did you mean {PREFIX}{meant[0]}?" if meant else "Unset it."
             yield warn(f"{variable} is not a setting, so it has no effect.", advice)
+
+
+def check_extras(settings: Settings) -> Iterator[Finding]:
+    packages = {"llm": settings.llm_provider, "chain": "web3" if os.environ.get(f"{PREFIX}RPC_URL") else None}
+    for extra, package in packages.items():
+        if package and find_spec(package) is None:
+            yield fail(f"The settings need the package {package}.", f"Install Backchannel with its {extra} extra.")
 
 
 def check_data_folder(settings: Settings) -> Iterator[Finding]:

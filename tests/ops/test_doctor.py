@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 
 import psycopg
 import pytest
@@ -81,6 +82,14 @@ def test_bad_and_misspelt_settings_are_named(doctor):
     assert status == 1
     assert "FAIL  BACKCHANNEL_RATE_LIMIT" in output
     assert "Did you mean BACKCHANNEL_DATABASE_URL?" in output
+
+
+def test_a_setting_whose_extra_is_missing_fails(doctor, monkeypatch):
+    settings = {"llm_provider": "openai", "llm_model": "any", "llm_key": "any"}
+    assert doctor(**settings)[0] == 0
+    monkeypatch.setitem(sys.modules, "openai", None)
+    status, output = doctor(**settings)
+    assert (status, "its llm extra" in output) == (1, True)
 
 
 def test_a_data_folder_that_cannot_be_made_fails(doctor, tmp_path):
