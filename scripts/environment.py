@@ -11,7 +11,9 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 STAMP = VENV / "installed-from"
-EVERYTHING = "requirements-dev.txt"  # holds all of requirements.txt too
+RUNTIME = "requirements.txt"
+EVERYTHING = "requirements-dev.txt"  # holds all of RUNTIME too
+_SEE_ABOVE = "See pip's message above."
 
 
 def fingerprint(requirements: str) -> str:
@@ -31,12 +33,15 @@ def run(*command: str | Path, advice: str) -> None:
 
 
 def install(requirements: str) -> None:
-    print(f"Installing {requirements} into {VENV}. This takes a minute, once.", file=sys.stderr)
+    print(f"Installing {requirements} into {VENV}. Later runs skip this.", file=sys.stderr)
     if not (stamp().endswith(f" {ROOT}") and (VENV / "bin" / "pip").exists()):
         base = Path(sys.executable).resolve()  # this may be the Python of the environment that is being replaced
         run(base, "-m", "venv", "--clear", VENV, advice="On Debian and Ubuntu, install python3-venv.")
     pip = (PYTHON, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
-    run(*pip, "--requirement", ROOT / requirements, "--editable", ROOT, advice="See pip's message above.")
+    run(*pip, "--requirement", ROOT / RUNTIME, "--editable", ROOT, advice=_SEE_ABOVE)
+    if requirements != RUNTIME:
+        # The tests import a small part of these, and compiling all of it is slow.
+        run(*pip, "--no-compile", "--requirement", ROOT / requirements, advice=_SEE_ABOVE)
     STAMP.write_text(fingerprint(requirements))
 
 
