@@ -60,6 +60,10 @@ class Receipt:
     session_id: str
     repairs: list[str]
 
+    def acknowledgement(self) -> dict[str, object]:
+        """As REST and MCP give it."""
+        return {"accepted": True, "feedback_id": self.id, "id": self.id, "session_id": self.session_id}
+
 
 def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, str | None] = {}) -> Submission:
     """`fallbacks` stand in for fields that the submission leaves blank. What had to be altered is in the repairer."""

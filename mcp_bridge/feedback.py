@@ -47,7 +47,7 @@ def _unstringified(arguments: dict[str, Any]) -> dict[str, Any]:
 
 async def _submit(ctx: Context, fields: dict[str, Any]) -> Content:
     receipt = await feedback.submit_feedback(ctx, fields)
-    return {"accepted": True, "feedback_id": receipt.id, "id": receipt.id, "session_id": receipt.session_id}
+    return receipt.acknowledgement()
 
 
 async def _list(ctx: Context, query: FeedbackQuery) -> Content:

@@ -41,7 +41,7 @@ class Accepted(BaseModel):
 
 async def _submit(ctx: Context, request: Request) -> dict[str, object]:
     receipt = await submit_feedback(ctx, await read_json(request))
-    return {"accepted": True, "feedback_id": receipt.id, "id": receipt.id, "session_id": receipt.session_id}
+    return receipt.acknowledgement()
 
 
 async def _list(ctx: Context, request: Request) -> NumberedPage[Feedback]:
