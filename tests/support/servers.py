@@ -126,9 +126,9 @@ class Server:
         for worker in workers:
             worker.kill()
         self.process.wait()
-        eventually(self._port_is_free)
+        eventually(self.port_is_free)
 
-    def _port_is_free(self):
+    def port_is_free(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) != 0
 

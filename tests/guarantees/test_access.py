@@ -1,0 +1,196 @@
+"""Every operation of every door, tried with every key that should get nothing from it."""
+
+import json
+from string import Template
+
+import httpx2
+import pytest
+
+from domain.keys import Scope, allowed_by
+from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
+from tests.graphql_api.clients import SSE, stream_cursor
+from tests.support.mcp import connect
+from tests.support.servers import eventually
+
+SECRET = "for-the-owner-only"
+REFUSALS = ("UNAUTHENTICATED", "FORBIDDEN")
+ANY_KEY = " ".join(Scope)
+EXTRA = {"compareToBaseline": {"category": "trade"}, "analyzeDispute": {"feedbackIndex": 1}}
+REPUTATION = {tool.name: {"agentId": 1} | EXTRA.get(tool.name, {}) for tool in REPUTATION_TOOLS}
+REPORT = {"category": "observation", "description": "x"}
+
+# The scopes that allow it, and the operation. `$name` is one of the owner's ids or cursors.
+GRAPHQL = [
+    (ANY_KEY, "query { viewer { project } }"),
+    ("admin", "query { keys { name } }"),
+    ("read", 'query { feedback(id: "$report") { description } }'),
+    ("read", "query { feedbackList { nodes { description } } }"),
+    ("read", 'query { feedbackList(before: "$page") { nodes { description } } }'),
+    ("read", 'query { feedbackList(filter: {issueId: "$issue"}) { nodes { description } } }'),
+    ("read", "query { feedbackSummary { oldestUnresolved } }"),
+    ("read", "query { feedbackTrend { count } }"),
+    ("read", "query { messages { nodes { message } } }"),
+    ("read", 'query { issue(id: "$issue") { title } }'),
+    ("read", "query { issues { nodes { title } } }"),
+    ("read", 'subscription { feedbackAdded(after: "$stream") { feedback { description } } }'),
+    ("read", 'subscription { feedbackChanged(after: "$stream") { feedback { description } } }'),
+    ("read", "subscription { feedbackSummary { oldestUnresolved } }"),
+    ("read", "subscription { issueChanged { title } }"),
+    ("submit", 'mutation { submitFeedback(input: {category: OBSERVATION, description: "x"}) { id } }'),
+    ("triage", 'mutation { updateFeedback(id: "$report", status: RESOLVED) { description } }'),
+    ("triage", 'mutation { bulkUpdateFeedback(ids: ["$report"], status: RESOLVED) { updated } }'),
+    ("triage", 'mutation { bulkUpdateFeedback(filter: {status: NEW}, upTo: "$stream", status: RESOLVED) { updated } }'),
+    ("triage", 'mutation { updateIssue(id: "$issue", status: DISMISSED) { title } }'),
+    ("triage", 'mutation { mergeIssues(into: "$issue", ids: ["$other_issue"]) { title } }'),
+    ("triage", 'mutation { splitIssue(feedbackIds: ["$report"]) { title } }'),
+    ("admin", 'mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }'),
+    ("admin", 'mutation { revokeKey(id: "$key") }'),
+    ("admin", 'mutation { deleteMessage(id: "$message") }'),
+    ("admin", 'mutation { deleteFeedback(id: "$report") }'),
+    *(
+        (
+            "query",
+            f"query {{ {name}({', '.join(f'{n}: {json.dumps(v)}' for n, v in given.items())}) {{ __typename }} }}",
+        )
+        for name, given in REPUTATION.items()
+    ),
+]
+REST = [
+    *(
+        (scopes, (method, prefix + path, body))
+        for prefix in ("/api/feedback", "/api/v1/feedback")
+        for scopes, method, path, body in [
+            ("submit", "POST", "", REPORT),
+            ("read", "GET", "", None),
+            ("read", "GET", "/summary", None),
+            ("read", "GET", "/$report", None),
+            ("triage", "PATCH", "/$report", {"status": "resolved"}),
+            ("triage", "PATCH", "/bulk", {"ids": ["$report"], "status": "resolved"}),
+            ("admin", "DELETE", "/$report", None),
+        ]
+    ),
+    ("submit read", ("GET", "/api/diagnostics?include_feedback=true", None)),
+    *(("query", ("POST", f"/api/v1/query/{name}", given)) for name, given in REPUTATION.items()),
+]
+MCP = [
+    ("submit", ("/mcp", "submit_feedback", REPORT)),
+    ("submit read", ("/mcp", "get_diagnostics", {"include_feedback": True})),
+    ("read", ("/mcp", "list_feedback", {"issue_id": "$issue"})),
+    ("read", ("/mcp", "get_feedback", {"id": "$report"})),
+    ("read", ("/mcp", "get_feedback_summary", {})),
+    ("read", ("/mcp", "list_messages", {})),
+    ("read", ("/mcp", "list_issues", {})),
+    ("read", ("/mcp", "get_issue", {"id": "$issue"})),
+    ("triage", ("/mcp", "update_feedback", {"id": "$report", "status": "resolved"})),
+    ("triage", ("/mcp", "bulk_update_feedback", {"ids": ["$report"], "status": "resolved"})),
+    ("triage", ("/mcp", "update_issue", {"id": "$issue", "status": "dismissed"})),
+    ("admin", ("/mcp", "delete_feedback", {"id": "$report"})),
+    *(("query", ("/mcp/reputation", name, given)) for name, given in REPUTATION.items()),
+]
+
+
+def over_graphql(client, query):
+    if not query.startswith("subscription"):
+        return client.post("/graphql", json={"query": query}).text
+    with client.stream("POST", "/graphql", json={"query": query}, headers={"Accept": SSE}, timeout=2) as response:
+        try:
+            return next(line for line in response.iter_lines() if "{" in line)
+        except httpx2.ReadTimeout:
+            return "an open stream with nothing to say"
+
+
+def over_rest(client, operation):
+    method, path, body = operation
+    return client.request(method, path, json=body).text
+
+
+def over_mcp(client, operation):
+    path, name, arguments = operation
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+    return client.post(path, json=message, headers={"Accept": "application/json, text/event-stream"}).text
+
+
+@pytest.fixture
+def owner(project):
+    """A project in which everything that could leak holds the secret."""
+    stream = stream_cursor(project)
+    reports = [project.submit(SECRET, tool_name=tool) for tool in ("a", "a", "b")]
+    issue, _, other_issue = (eventually(lambda id=id: project.report(id)["issue_id"]) for id in reports)
+    [(message,)] = project.server.sql(
+        "INSERT INTO messages (project_id, id, message) VALUES (%s, gen_random_uuid(), %s) RETURNING id",
+        [project.id, SECRET],
+    )
+    made = project.graphql(
+        f"""mutation ($issue: ID!) {{
+            createKey(name: "{SECRET}", scopes: [READ]) {{ key {{ id }} }}
+            updateIssue(id: $issue, publicNote: "{SECRET}") {{ id }}
+        }}""",
+        issue=issue,
+    )
+    page = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]
+    project.ids = {"report": reports[0], "issue": issue, "other_issue": other_issue, "message": message}
+    project.ids |= {"key": made["createKey"]["key"]["id"], "page": page, "stream": stream}
+    project.giveaways = [SECRET, project.name, project.report(reports[0])["created_at"]]
+    return project
+
+
+def stored(project):
+    tables = ("mcp_feedback", "issues", "messages", "api_keys", "events")
+    return [
+        project.server.sql(f"SELECT t::text FROM {table} t WHERE project_id = %s ORDER BY 1", [project.id])
+        for table in tables
+    ]
+
+
+@pytest.mark.parametrize(
+    ("send", "operations"),
+    [(over_graphql, GRAPHQL), (over_rest, REST), (over_mcp, MCP)],
+    ids=["graphql", "rest", "mcp"],
+)
+def test_a_missing_revoked_weaker_or_foreign_key_gets_nothing(owner, new_project, send, operations):
+    stranger = new_project(owner.server)
+    revoked = owner.graphql('mutation { createKey(name: "x", scopes: [ADMIN]) { secret key { id } } }')["createKey"]
+    assert owner.http.get("/api/feedback", headers={"Authorization": f"Bearer {revoked['secret']}"}).is_success
+    owner.graphql("mutation ($id: ID!) { revokeKey(id: $id) }", id=revoked["key"]["id"])
+    operations = [
+        (set(scopes.split()), json.loads(Template(json.dumps(operation)).substitute(owner.ids)))
+        for scopes, operation in operations
+    ]
+    before = stored(owner)
+
+    def answer(key, operation):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        with httpx2.Client(base_url=owner.server.url, headers=headers, timeout=60, verify=False) as client:
+            return send(client, operation)
+
+    for scopes, operation in operations:
+        refused = [(key, "UNAUTHENTICATED") for key in (None, "no-such-key", revoked["secret"])]
+        refused += [(owner.keys[scope], "FORBIDDEN") for scope in Scope if not allowed_by([scope]) & scopes]
+        for key, code in [*refused, (stranger.keys["admin"], "")]:
+            text = answer(key, operation)
+            assert code in text, (operation, text)
+            assert not any(giveaway in text for giveaway in owner.giveaways), (operation, text)
+    assert stored(owner) == before
+
+    for scopes, operation in operations:
+        for scope in scopes:
+            text = answer(owner.keys[scope], operation)
+            assert not any(code in text for code in (*REFUSALS, "INTERNAL")), (operation, text)
+
+
+def test_the_lists_above_leave_out_no_operation(project):
+    roots = "query: queryType { fields { name } } mutation: mutationType { fields { name } }"
+    served = project.graphql(f"{{ __schema {{ {roots} subscription: subscriptionType {{ fields {{ name }} }} }} }}")[
+        "__schema"
+    ]
+    tried = {(query.split()[0], query.split()[2].partition("(")[0]) for _, query in GRAPHQL}
+    needs_no_key = {("mutation", "submitMessage")}
+    assert {(kind, field["name"]) for kind, root in served.items() for field in root["fields"]} == tried | needs_no_key
+
+    paths = project.http.get("/openapi.json").json()["paths"]
+    tried = {(method.lower(), path.partition("?")[0].replace("$report", "{id}")) for _, (method, path, _) in REST}
+    assert {(method, path) for path, methods in paths.items() for method in methods} == tried
+
+    for endpoint in ("/mcp", "/mcp/reputation"):
+        with connect(project.server.url + endpoint, project.keys["admin"]) as agent:
+            assert set(agent.tools()) == {name for _, (path, name, _) in MCP if path == endpoint}

@@ -1,0 +1,110 @@
+"""Streams follow the order of commit, and long jobs hold nobody up."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+from db.feedback_writes import insert_reports
+from domain.identifiers import new_id
+from domain.intake import NewReport, Submission
+from tests.graphql_api.clients import ADDED, MODERN, SSE, events, fault, stream_cursor, subscribe
+from tests.guarantees.traffic import Traffic
+from tests.support.servers import eventually
+
+BULK = 200_000
+
+
+def new_report(description):
+    return NewReport(new_id(), Submission.parse({"category": "observation", "description": description}), "s", "c", [])
+
+
+def descriptions(results, count):
+    return [event["feedback"]["description"] for event in events(results, count)]
+
+
+def test_a_transaction_that_starts_first_and_commits_last_is_not_skipped(project):
+    async def write_late(ctx):
+        async with ctx.db.transaction() as connection:
+            await connection.execute("SELECT pg_current_xact_id()")
+            project.submit("began second")
+            assert descriptions(results, 1) == ["began second"]
+            await insert_reports(connection, project.id, [new_report("began first")])
+
+    with subscribe(project, MODERN, ADDED, after=stream_cursor(project)) as results:
+        project.run(write_late)
+        assert descriptions(results, 1) == ["began first"]
+
+
+def test_a_write_cannot_overtake_one_that_has_its_number_but_has_not_committed(project):
+    blocked = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid)) AND query ~ 'claimed'"
+
+    async def hold_open(ctx):
+        async with ctx.db.transaction() as connection:
+            await insert_reports(connection, project.id, [new_report("slow")])
+            quick = asyncio.get_running_loop().run_in_executor(None, project.submit, "quick")
+            eventually(lambda: project.server.sql(blocked, [connection.info.backend_pid]))
+        await quick
+
+    with subscribe(project, MODERN, ADDED, after=stream_cursor(project)) as results:
+        project.run(hold_open)
+        assert descriptions(results, 2) == ["slow", "quick"]
+
+
+def test_a_page_and_the_stream_from_its_cursor_have_no_gap_and_no_overlap(project):
+    page_query = "{ feedbackList(first: 1) { nodes { id } totalCount streamCursor } }"
+    with Traffic(project, stream_cursor(project)).flowing(to=[project.server], listen_on=project.server) as traffic:
+        pages = [project.graphql(page_query)["feedbackList"] for _ in range(25)]
+        traffic.wait_for_more(20)
+
+    assert len({page["totalCount"] for page in pages}) > 1
+    for page in pages:
+        with subscribe(project, SSE, ADDED, after=page["streamCursor"]) as results:
+            joint = [page["nodes"][0]["id"], *(event["feedbackId"] for event in events(results, 2))]
+        assert joint == traffic.received[page["totalCount"] - 1 :][:3]
+
+
+def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):
+    too_old = stream_cursor(project)
+    pruned = project.submit()
+    eventually(lambda: project.report(pruned)["issue_id"])
+    at_the_edge = stream_cursor(project)
+    project.server.sql(
+        "WITH pruned AS (DELETE FROM events WHERE project_id = %(id)s) "
+        "UPDATE event_heads SET pruned_through = last_seq WHERE project_id = %(id)s",
+        {"id": project.id},
+    )
+    project.submit("kept")
+
+    with subscribe(project, MODERN, ADDED, after=too_old) as results:
+        assert fault(next(results)) == ("CURSOR_EXPIRED", "after")
+    with subscribe(project, MODERN, ADDED, after=at_the_edge) as results:
+        assert descriptions(results, 1) == ["kept"]
+
+
+def test_reports_are_accepted_all_through_a_bulk_update_of_200_000(start_server, new_project):
+    project = new_project(start_server())
+    project.server.sql(f"""
+        INSERT INTO mcp_feedback (
+            project_id, id, seq, category, severity, status, session_id, client_type, description, context, repairs
+        )
+        SELECT {project.id}, lpad(to_hex(n), 32, '0')::uuid, n,
+            'observation', 'medium', 'new', 's', 'c', 'old', '{{}}', '{{}}'
+        FROM generate_series(1, {BULK}) AS n;
+        INSERT INTO feedback_counts VALUES ({project.id}, 'new', 'medium', 'observation', {BULK});
+        UPDATE event_heads SET last_seq = {BULK} WHERE project_id = {project.id};
+    """)
+    update = {"filter": {"status": "new"}, "status": "resolved"}
+    resolved_at_each_receipt = []
+
+    with ThreadPoolExecutor() as threads:
+        bulk = threads.submit(project.http.patch, "/api/feedback/bulk", json=update, timeout=170)
+        eventually(lambda: project.get(status="resolved")["total"])
+        while not bulk.done():
+            project.submit("new")
+            resolved_at_each_receipt.append(project.get("/summary")["by_status"]["resolved"])
+
+    assert bulk.result().json() == {"updated": BULK, "not_found": []}
+    assert project.get(status="new")["total"] == len(resolved_at_each_receipt)
+    # Measured in the update's own progress, so that the check holds on a machine of any speed.
+    assert max(after - before for before, after in pairwise(resolved_at_each_receipt)) <= BULK / 20
+    assert len(set(resolved_at_each_receipt)) > 20
