@@ -128,6 +128,9 @@ def _suspects_by_name(kind: CauseKind, before: Sample, after: Sample) -> Iterato
     names = earlier_values | later_values
     for name in names:
         was, now = earlier_values.get(name, ()), later_values.get(name, ())
+        # One score is no pattern, and a crowd of addresses that rate once would take most of the time.
+        if len(was) + len(now) == 1:
+            continue
         earlier, later = before.part(len(was), sum(was)), after.part(len(now), sum(now))
         if later.is_comparable and later.gap < earlier.gap:
             fit = later.weight * (later.gap - earlier.gap) ** 2
