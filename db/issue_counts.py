@@ -11,7 +11,7 @@ from db.database import fetch_all
 from db.issues import COLUMNS
 from db.observations import Facts
 from db.records import records, with_rows
-from domain.grouping.readings import MAX_TEXT_READ, Observation
+from domain.grouping.readings import TEXT_START_READ, Observation
 from domain.issues import Issue, title_from
 
 # Drawn under the project's lock, so that a project's revisions follow the order of commit.
@@ -126,7 +126,7 @@ async def retitle(connection: Connection, project_id: int, ids: Collection[UUID]
         return
     given = {"project": project_id, "ids": list(ids)}
     read = f"""
-        SELECT i.id, f.id AS source, left(f.description, {MAX_TEXT_READ}) AS description FROM issues i
+        SELECT i.id, f.id AS source, left(f.description, {TEXT_START_READ}) AS description FROM issues i
         LEFT JOIN LATERAL (SELECT * FROM {_OF_ISSUE} ORDER BY created_at, seq LIMIT 1) f ON true WHERE {_THESE}
     """
     oldest = await fetch_all(connection, read, given)

@@ -9,21 +9,21 @@ from uuid import UUID
 from db.connecting import Connection
 from db.database import Row, fetch_all
 from domain.feedback import Severity, Status
-from domain.grouping.readings import MAX_TEXT_READ, MAX_VALUE_READ, Observation
+from domain.grouping.readings import MAX_VALUE_READ, TEXT_END_READ, TEXT_START_READ, Observation
 
 # Moving a report rewrites its index entries under the project's lock, so long reports make short batches.
 _BATCH_BYTES = 400_000
 
 _OBSERVED = [field.name for field in fields(Observation)]
-_OBSERVATION = f"left(f.description, {MAX_TEXT_READ}) AS description, f.category, f.tool_name, f.ticker, " + ", ".join(
-    [
-        "f.portfolio_name",
-        *(
-            f"CASE WHEN octet_length(f.{name}::text) <= {MAX_VALUE_READ} THEN f.{name} END AS {name}"
-            for name in ("observed_value", "expected_value", "context")
-        ),
-    ]
-)
+_BOUNDED = {
+    "description": f"left(f.description, {TEXT_START_READ}) || "
+    f"right(substr(f.description, {TEXT_START_READ + 1}), {TEXT_END_READ})",
+    **{
+        name: f"CASE WHEN octet_length(f.{name}::text) <= {MAX_VALUE_READ} THEN f.{name} END"
+        for name in ("observed_value", "expected_value", "context")
+    },
+}
+_OBSERVATION = ", ".join(f"{_BOUNDED.get(name, f'f.{name}')} AS {name}" for name in _OBSERVED)
 _FACTS = "f.id, f.seq, f.issue_id, f.status, f.severity, f.session_id, f.release, f.created_at"
 
 

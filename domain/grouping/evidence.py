@@ -14,6 +14,7 @@ from domain.inputs import decode_if_json
 
 _MAX_LEAVES = 100
 _MAX_DEPTH = 6
+_MAX_ERRORS = 4
 _MAX_ERROR_TEXT = 300
 _ASSIGNMENT = re.compile(r"(?<![\w.])([A-Za-z_][\w.]{0,60}+)\s?[=:]\s?([^\s,;]++)")
 _ERROR_ENDINGS = ("_error", "error_code", "status_code")
@@ -35,6 +36,7 @@ class Evidence:
 def evidence_of(observed: Any, expected: Any, own_values: list[str]) -> Evidence:
     evidence = Evidence()
     wanted = dict(islice(_leaves(_structured(expected), own_values), _MAX_LEAVES))
+    errors: list[tuple[str, Any]] = []
     seen: dict[str, Any] = {}
     for key, value in islice(_leaves(_structured(observed), own_values), _MAX_LEAVES):
         last = key.rpartition("_")[2]
@@ -43,11 +45,13 @@ def evidence_of(observed: Any, expected: Any, own_values: list[str]) -> Evidence
         elif key in known.NAMED_THINGS and isinstance(value, str):
             evidence.names.append(value)
         elif key in known.ERROR_KEYS or last in known.MESSAGE_KEYS or key.endswith(_ERROR_ENDINGS) or not key:
-            evidence.error.update(_error_gist(key, value, own_values))
+            errors.append((key, value))
         elif key not in known.ENVELOPE_KEYS:
             seen.setdefault(key, value)
             if value in (None, "", "null") and wanted.get(key, True) is not None:
                 evidence.suspects.add(key)
+    for key, value in errors[:_MAX_ERRORS]:
+        evidence.error.update(_error_gist(key, value, own_values))
     if seen:
         differing = {key for key, value in wanted.items() if key not in seen or seen[key] != value}
         differing -= known.ENVELOPE_KEYS | known.NAMED_THINGS | known.ERROR_KEYS | known.MESSAGE_KEYS | {""}

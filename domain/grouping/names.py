@@ -12,7 +12,8 @@ _BEFORE_PROPER_NAME = frozenset({"for", "in", "at", "by", "near"})
 _AFTER_NAME = frozenset({"not", "from", "in", "on", "at", "does", "logged", "signed"})
 _AFTER_FIELD = known.COPULAS | {"field", "fields", "value", "values"}
 _IDENTIFIED = frozenset({"request", "trace", "span", "session", "job", "order", "token", "transaction", "ref"})
-_NUMBERED_FIELD = re.compile(r"[a-z_]+_\d{1,3}")
+_INTRODUCERS = known.NAMED_THINGS | _IDENTIFIED | _BEFORE_PROPER_NAME
+_NUMBERED_FIELD = re.compile(r"[a-z_]*\d{1,3}[a-z_]*")
 _JUMBLED = re.compile(r"[a-z][A-Z]{2}|[A-Z]{2}[a-z]{1,2}(?![a-z])|[A-Z][a-z][A-Z]|[b-df-hj-np-tv-xz]{5}")
 _NOT_NAME_ENDINGS = ("ed", "ing", "tion", "ly")
 
@@ -36,6 +37,11 @@ def is_quoted_value(at: Setting) -> bool:
     if at.previous == "for":
         return at.earlier in known.DONE_FOR_SOMEONE
     return at.previous in known.QUOTED_THINGS and at.earlier not in known.FAULT_KEYS
+
+
+def may_introduce_name(previous: str, mark: str) -> bool:
+    """A quick test that most words fail, and so spare `is_name`."""
+    return mark == "=" or previous in _INTRODUCERS or previous.endswith("_id")
 
 
 def is_name(word: str, at: Setting) -> bool:

@@ -12,17 +12,17 @@ import msgspec
 from domain.grouping import vocabulary as known
 from domain.grouping.evidence import Evidence, evidence_of
 from domain.grouping.names import is_jumbled
+from domain.grouping.shapes import references_in_title
 from domain.grouping.subjects import lead_of, subject_of
 from domain.grouping.templates import VARIABLE, Template, template_of
 from domain.grouping.words import GENERIC, SYMPTOMS, gist, is_identifier, is_ordinary, meanings, plainly
 
-# These bound the work on one report. A longer value gives no evidence.
-MAX_TEXT_READ = 4000
+# These bound the work on one report, in characters. A longer value gives no evidence.
+TEXT_START_READ, TEXT_END_READ = 3000, 1000
 MAX_VALUE_READ = 16_000
 _MAX_OWN_VALUES = 24
 _MAX_POSSIBLE_VALUES = 4
 _LONGEST_MESSAGE = 40
-_MAX_WORDS_COMPARED = 150
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Reading(msgspec.Struct, array_like=True, frozen=True):
     category: str
     wording: int
     words: str
-    """The start of the template."""
+    """The template."""
     said: frozenset[str]
     lead: frozenset[str]
     """The gist of the sentence that names the symptom, or else of the first."""
@@ -99,17 +99,19 @@ class Shape:
 
     def reading(self) -> Reading:
         tool = self.observation.tool_name or ""
-        named = [word for word in self.template.words[:_MAX_WORDS_COMPARED] if word != tool]
+        named = [word for word in self.template.abridged() if word != tool]
         words = plainly(named)
         lead = lead_of([word for word in sentence if word != tool] for sentence in self.template.sentences())
         subject = subject_of(lead)
+        # With no tool in common, a shared form could pass for a shared problem, so the opening must agree as well.
+        opening = [] if tool else plainly(next(self.template.sentences(), [])[:_LONGEST_MESSAGE])
         return Reading(
             tool=tool,
             category=self.observation.category,
             wording=self.wording,
             words=" ".join(words),
             said=frozenset(gist(words)) - GENERIC,
-            lead=frozenset(gist(lead)) - GENERIC,
+            lead=frozenset(gist(lead + opening)) - GENERIC,
             subject=subject,
             identifiers=frozenset("_".join(meanings(word)) for word in words if is_identifier(word)),
             possible_values=_possible_values(words, subject),
@@ -127,8 +129,9 @@ def shape_of(report: Observation) -> Shape:
         evidence = evidence_of(report.observed_value, report.expected_value, own_values)
         own_values += [name for name in evidence.names[:_MAX_OWN_VALUES] if _may_be_a_name(name)]
     own_values.sort(key=len, reverse=True)
-    text = report.description[:MAX_TEXT_READ]
-    template = template_of(text, own_values, {report.tool_name or "", *evidence.fields})
+    text = report.description[:TEXT_START_READ] + report.description[TEXT_START_READ:][-TEXT_END_READ:]
+    constants = {report.tool_name} if report.tool_name else set(references_in_title(text))
+    template = template_of(text, own_values, constants | evidence.fields)
     # A text of nothing but values, such as an error code, has only those to go by.
     has_words = len(template.words) > 1 or template.words not in ([], [VARIABLE])
     wording = digest(template.text() if has_words else text.lower())

@@ -3,7 +3,14 @@
 import re
 from functools import lru_cache
 
-from domain.grouping.vocabulary import FILE_EXTENSIONS, LITERALS, PACKAGE_ROOTS, TOP_LEVEL_DOMAINS, WORDLIKE_DOMAINS
+from domain.grouping.vocabulary import (
+    FILE_EXTENSIONS,
+    LITERALS,
+    PACKAGE_ROOTS,
+    STANDARDS,
+    TOP_LEVEL_DOMAINS,
+    WORDLIKE_DOMAINS,
+)
 
 # Scripts written without spaces: a number inside one of their runs is a token of its own.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -22,7 +29,7 @@ _TOKEN = re.compile(
     | {_LETTER}++(?:[-./\\@$~+%\#&]{{1,3}}+{_LETTER}++)*+                  # word, or words joined by punctuation
     | [{UNSPACED}]++
     | (?<!\w)(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+'|`[^`\n]{{0,200}}+`|“[^”\n]{{0,200}}+”)(?!\w)
-    | =(?=\S) | [=:,;\n\0] | [.!?](?!\S)
+    | [=:,;\n\0] | [.!?](?!\S)
     """,
     re.VERBOSE,
 )
@@ -30,7 +37,7 @@ QUOTES = "\"'`“"
 PUNCTUATION = frozenset("=:,;\n.!?")
 
 _DIGIT = re.compile(r"\d")
-_HEX = re.compile(r"(?:[a-f]{8,}|f{4,}[a-f]*|[a-f]{4,}(?:-[a-f]{4,})+)")
+_HEX = re.compile(r"(?:[a-f]{6,}|f{4,}[a-f]*|[a-f]{4,}(?:-[a-f]{4,})+)")
 # One short number inside a name, as in high_52w, 52_week_low, week52High or oauth2_callback.
 _NAME_WITH_NUMBER = re.compile(
     r"(?:[a-z]{3,}_)+\d{1,3}[a-z](?:_[a-z]+)*|(?:[a-z]+_)*\d{1,3}[a-z]?(?:_[a-z]{3,})+|[a-z_]{2,}\d{1,3}(?:(?:_[a-z]{3,})+|(?:[A-Z][a-z]{2,})+)"
@@ -38,12 +45,26 @@ _NAME_WITH_NUMBER = re.compile(
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _LONG_WORD = re.compile(r"[a-z]{4}")
 _LISTING = re.compile(r"[A-Z]{1,6}\.[A-Z]{1,3}")
-_FAULT_CLASS = re.compile(r"(?:Exception|Error)$")
+_CLASS_OR_CONSTANT = re.compile(r"(?:Exception|Error|\.[A-Z]+_[A-Z_]+)$")
+_LONGEST_TITLE = 300
+_REFERENCE = re.compile(
+    r"v?\d+\.\d+\.\d+|[A-Z]{3,}-\d+(?:-\d+)?|[\w/.-]+\.(?:c|cc|cpp|cs|go|h|html|java|js|kt|mjs|py|rb|rs|ts|tsx)"
+    r"|(?:[a-z]+\.){2,}[A-Z][\w.]+"
+)
+_STACK_FRAME = re.compile(r"\s+(?:at |File )")
 
 
 def tokens(text: str) -> list[str]:
     """Words, values, quotations and the punctuation that bears on them."""
     return _TOKEN.findall(text)
+
+
+def references_in_title(text: str) -> list[str]:
+    """The versions, tickets and source files in the title of a written-up bug. They are its subject, not its values."""
+    title, _, body = text.partition("\n")
+    if not body or _STACK_FRAME.match(body):
+        return []
+    return [token for token in tokens(title[:_LONGEST_TITLE]) if _REFERENCE.fullmatch(token)]
 
 
 def is_value(token: str) -> bool:
@@ -55,7 +76,7 @@ def is_value(token: str) -> bool:
 @lru_cache(maxsize=20_000)
 def _has_value_shape(token: str) -> bool:
     if _DIGIT.search(token):
-        return not _NAME_WITH_NUMBER.fullmatch(token)
+        return token.lower() not in STANDARDS and not _NAME_WITH_NUMBER.fullmatch(token)
     lowered = token.lower()
     if lowered in LITERALS or _HEX.fullmatch(lowered) or "@" in token or "\\" in token or token.count(":") > 2:
         return True
@@ -69,7 +90,7 @@ def _has_value_shape(token: str) -> bool:
 
 def _is_dotted_value(token: str) -> bool:
     """Hosts, files and packages are values. Other dotted names, such as `quote.price`, name what went wrong."""
-    if _FAULT_CLASS.search(token):
+    if _CLASS_OR_CONSTANT.search(token):
         return False
     first, *middle, last = token.lower().split(".")
     return (

@@ -9,19 +9,25 @@ from domain.grouping.words import GENERIC, SYMPTOMS, gist, meanings, plainly
 _SENTENCES_READ = 5
 _WORDS_READ = 40
 _NOT_A_THING = GENERIC | SYMPTOMS | {"not", "fail"}
+_SYMPTOM_WORDS = {(symptom,) for symptom in SYMPTOMS}
 _ARTICLES = frozenset({"the", "a", "an", "its", "my", "all"})
 
 
 def lead_of(sentences: Iterable[list[str]]) -> list[str]:
     """The first sentence that names a symptom, or else the first that says anything."""
-    opening = [plainly(sentence[:_WORDS_READ]) for sentence in islice(sentences, _SENTENCES_READ)]
-    saying = [(sentence, said) for sentence in opening if (said := gist(sentence))]
-    return max(saying, key=lambda each: not SYMPTOMS.isdisjoint(each[1]))[0] if saying else []
+    first: list[str] = []
+    for sentence in islice(sentences, _SENTENCES_READ):
+        words = plainly(sentence[:_WORDS_READ])
+        said = gist(words)
+        if not SYMPTOMS.isdisjoint(said):
+            return words
+        first = first or (words if said else [])
+    return first
 
 
 def subject_of(sentence: list[str]) -> frozenset[str]:
     """The gist of the noun phrase that the first symptom is about."""
-    at = next((place for place, word in enumerate(sentence) if _is_symptom(word)), None)
+    at = next((place for place, meant in enumerate(map(meanings, sentence)) if meant in _SYMPTOM_WORDS), None)
     if at is None:
         return frozenset()
     before, after = sentence[:at][::-1], sentence[at + 1 :]
@@ -33,11 +39,6 @@ def subject_of(sentence: list[str]) -> frozenset[str]:
     looks_ahead = bool(_thing(following)) or (following in _ARTICLES and meanings(sentence[at]) != ("wrong",))
     first, second = (after, before) if looks_ahead else (before, after)
     return _nearest_phrase(first) or _nearest_phrase(second)
-
-
-def _is_symptom(word: str) -> bool:
-    meant = meanings(word)
-    return len(meant) == 1 and meant[0] in SYMPTOMS
 
 
 def _thing(word: str) -> set[str]:

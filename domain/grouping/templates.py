@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from domain.grouping import vocabulary as known
-from domain.grouping.names import Setting, is_name, is_numbered_field, is_quoted_value
+from domain.grouping.names import Setting, is_name, is_numbered_field, is_quoted_value, may_introduce_name
 from domain.grouping.shapes import OWN_VALUE, PUNCTUATION, QUOTES, is_value, tokens
 from domain.grouping.words import is_ordinary
 
 VARIABLE = "*"
 
+# A long text is known by its start, and by its end, where a stack trace has its cause.
+_FIRST_WORDS, _LAST_WORDS = 100, 30
 _HTTP_STATUS = re.compile(r"[45]\d\d")
+_NUMBER = re.compile(r"\d+")
 _SYMBOL = re.compile(r"[A-Z]{1,5}(?:[.-][A-Z]{1,3})?")
 _SENTENCE_ENDS = frozenset(".!?;\n")
 _JOINERS = frozenset({"and", "or"})
@@ -33,13 +36,17 @@ class Template:
         self.values.append(value)
         while words and words[-1].lower() in known.CALENDAR:
             words.pop()
-        if len(words) > 1 and words[-2] == VARIABLE and words[-1] in _JOINERS:
+        # A list is one value however long it is: "1 and 2", or the frames "at a.js at b.js".
+        if words[-2:-1] == [VARIABLE] and (words[-1] in _JOINERS or words[-3:-2] == words[-1:]):
             words.pop()
         if not words or words[-1] != VARIABLE:
             words.append(VARIABLE)
 
+    def abridged(self) -> list[str]:
+        return self.words[:_FIRST_WORDS] + self.words[_FIRST_WORDS:][-_LAST_WORDS:]
+
     def text(self) -> str:
-        return " ".join(self.words).lower()
+        return " ".join(self.abridged()).lower()
 
     def sentences(self) -> Iterator[list[str]]:
         """With a comma for each pause."""
@@ -51,12 +58,12 @@ class Template:
                 yield sentence
 
 
-def template_of(text: str, own_values: Iterable[str] = (), field_names: Collection[str] = ()) -> Template:
-    """`own_values` are variables wherever they stand. `field_names` never are."""
+def template_of(text: str, own_values: Iterable[str] = (), constants: Collection[str] = ()) -> Template:
+    """`own_values` are variables wherever they stand. `constants` never are."""
     for value in own_values:
         text = _without(text, value)
     template = Template()
-    _read(tokens(text), template, field_names)
+    _read(tokens(text), template, constants)
     return template
 
 
@@ -86,7 +93,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return not (after[:1].isalnum() or after[:1] == "_" or (after[1:].isalnum() and after[0] in "-./\\@"))
 
 
-def _read(found: list[str], template: Template, field_names: Collection[str]) -> None:
+def _read(found: list[str], template: Template, constants: Collection[str]) -> None:
     words = template.words
     # The two words before this token, and the punctuation since the last of them.
     earlier = previous = mark = ""
@@ -104,9 +111,9 @@ def _read(found: list[str], template: Template, field_names: Collection[str]) ->
             if following != ":" and is_quoted_value(Setting(words, earlier, previous, mark, following)):
                 template.add_value(token[1:-1])
             else:
-                _read(tokens(token[1:-1]), template, field_names)
+                _read(tokens(token[1:-1]), template, constants)
             lowered = lowered[1:-1] if following in (":", "=") else VARIABLE
-        elif token in field_names or ("_" in token and is_numbered_field(token, words)):
+        elif token in constants or ("_" in token and is_numbered_field(token, words)):
             words.append(token)
         elif token == OWN_VALUE or is_value(token):
             if not mark and _is_http_status(token, earlier, previous):
@@ -116,12 +123,15 @@ def _read(found: list[str], template: Template, field_names: Collection[str]) ->
                 template.add_value(token)
         elif after_value and following != "=" and (lowered in known.UNITS or lowered in known.CALENDAR):
             pass
-        elif following != "=" and is_name(token, Setting(words, earlier, previous, mark, following)):
+        elif (
+            following != "="
+            and may_introduce_name(previous, mark)
+            and is_name(token, Setting(words, earlier, previous, mark, following))
+        ) or (token[0].isupper() and _continues_name(token, template, mark, previous)):
             template.add_value(token)
             lowered = VARIABLE
-        elif token[0].isupper() and _continues_name(token, template, mark, previous):
-            template.add_value(token)
-            lowered = VARIABLE
+        elif "_" in token:
+            words.append(_NUMBER.sub("0", token))  # shard_3_replica
         elif after_value and not mark and len(token) > 3 and token.islower():
             words.append(_singular(token))  # "1 row", "2 rows"
         else:

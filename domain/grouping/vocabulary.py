@@ -77,6 +77,11 @@ LITERALS = _words("""
     localhost monday tuesday wednesday thursday friday saturday sunday january february april june july august september
     october november december
 """)
+# Names, in spite of their digits.
+STANDARDS = _words("""
+    ipv4 ipv6 utf8 utf-8 utf16 utf-16 base64 md5 sha1 sha256 sha512 oauth2 s3 ec2 k8s i18n log4j h264 mp3 mp4 int32
+    int64 float32 float64 x509 2fa
+""")
 # These belong to the number beside them.
 CALENDAR = _words("""
     mon tue tues wed thu thur thurs fri sat sun jan feb mar march apr may jun jul aug sep sept oct nov dec
