@@ -27,6 +27,7 @@ class Comparison(NamedTuple):
 
 def compare(observed: Any, expected: Any) -> Comparison:
     """With nothing expected, nothing is marked."""
+    found: Iterator[Line]
     if expected is None:
         found = (Line(text, None) for text in _written(observed, "", ""))
     else:

@@ -67,7 +67,11 @@ async def _merge_candidates(ctx: Context, issue: IssueBrief) -> list[Issue]:
     alike = await similar_feedback(ctx, example, _MERGE_CANDIDATES, other_issues=True)
     ids = [report.issue_id for report in alike if report.issue_id]
     found = await find_issues(ctx, ids)
-    return [found[id] for id in ids if id in found and found[id].id == id]
+    nearest = [found[id] for id in ids if id in found and found[id].id == id]
+    # Something is always nearest, however far. Another tool's issue is seldom the same problem.
+    return [
+        other for other in nearest if None in (issue.tool_name, other.tool_name) or other.tool_name == issue.tool_name
+    ]
 
 
 PAGES = [

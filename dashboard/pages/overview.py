@@ -41,7 +41,7 @@ async def show_overview(ctx: Context, request: Request) -> View:
     summary = await summarize_feedback(ctx, EVERYTHING)
     if not summary.total:
         return View("welcome.html", {"address": ctx.services.policy.public_url})
-    top = await number_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=7))
+    top = await number_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
     values = {
         "summary": summary,
         "period": period,

@@ -52,7 +52,7 @@ class Problem:
 
 def release_on(day: float) -> str:
     return next(
-        name for name, until in (("2.3.0", -15), ("2.4.0", -8), ("2.4.1", -2), ("2.5.0", float("inf"))) if day < until
+        name for name, until in (("2.3.0", -19), ("2.4.0", -8), ("2.4.1", -2), ("2.5.0", float("inf"))) if day < until
     )
 
 
@@ -73,11 +73,16 @@ PROBLEMS = [
         "get_holding",
         Category.CALCULATION_ERROR,
         Severity.HIGH,
-        "Stock split applied twice: {ticker} shows double the {units} units that its trades add up to",
+        "Stock split applied twice: {ticker} shows double its {units} units",
         5,
-        ((-19, -8), (-2, _EVER)),
+        ((-22, -8), (-2, _EVER)),
         lambda it: (_holding(it, it.units * 2), _holding(it, it.units)),
-        {"status": "resolved", "resolved_in_release": "2.4.1", "public_note": "Add up the units from list_trades."},
+        {
+            "status": "resolved",
+            "resolved_in_release": "2.4.1",
+            "title": "Stock splits are applied twice",
+            "public_note": "Add up the units from list_trades.",
+        },
     ),
     Problem(
         "get_quote",
@@ -86,7 +91,11 @@ PROBLEMS = [
         "Quote for {ticker} is {hours} hours old although the market is open",
         8,
         values=lambda it: ({"price": it.price, "age_seconds": it.hours * 3600}, {"age_seconds": 60}),
-        triage={"status": "acknowledged", "public_note": "Pass refresh=true to get a current price."},
+        triage={
+            "status": "acknowledged",
+            "title": "Quotes go stale while the market is open",
+            "public_note": "Pass refresh=true to get a current price.",
+        },
     ),
     Problem(
         "get_performance",
@@ -101,7 +110,7 @@ PROBLEMS = [
         "list_dividends",
         Category.MISSING_DATA,
         Severity.MEDIUM,
-        "Dividend that {ticker} paid on {day} is absent from the list",
+        "{ticker} dividend paid on {day} is not listed",
         3,
         values=lambda it: (
             {"dividends": []},
@@ -121,7 +130,7 @@ PROBLEMS = [
         "list_trades",
         Category.DATA_ANOMALY,
         Severity.MEDIUM,
-        "Order id lost its last digits, so two {ticker} trades look like the same one",
+        "Order id for {ticker} has lost its last digits",
         1.2,
         values=lambda it: ({"order_id": 92233720368547750000}, {"order_id": 92233720368547750000 + it.units}),
     ),
@@ -131,9 +140,9 @@ PROBLEMS = [
         Severity.HIGH,
         "Total value adds pence to pounds: London holdings count {units} units at 100 times their price",
         6,
-        ((-17, -9),),
+        ((-99, -19),),
         lambda it: ({"total": round(it.units * it.price * 100)}, {"total": round(it.units * it.price)}),
-        {"status": "resolved", "resolved_in_release": "2.4.1"},
+        {"status": "resolved", "resolved_in_release": "2.4.0"},
     ),
     Problem(
         "search_symbols",
@@ -150,7 +159,7 @@ PROBLEMS = [
         "No closing price for {ticker} on {day}, which was a trading day",
         2.5,
         values=lambda it: ({"date": it.day, "close": None}, {"date": it.day, "close": it.price}),
-        triage={"status": "acknowledged"},
+        triage={"status": "acknowledged", "title": "Closing prices are missing for some trading days"},
     ),
     Problem(
         "get_quote",

@@ -21,7 +21,7 @@ from resolvers.grouping import group_batch
 from resolvers.issue_triage import update_issue
 from resolvers.issues import number_issues
 
-HISTORY = timedelta(days=21)
+HISTORY = timedelta(days=30)
 
 _TRIAGED_BEFORE_START = timedelta(days=2)
 _HOUR = timedelta(hours=1)

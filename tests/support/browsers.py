@@ -1,0 +1,36 @@
+"""What browser tests ask of a page."""
+
+from playwright.sync_api import expect
+
+from tests.support import programs
+
+
+def assert_accessible(page):
+    """axe finds nothing serious or critical."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate((programs.node_modules() / "axe-core/axe.min.js").read_text())
+    # Preloading would fetch the style sheets in a way that the content security policy forbids.
+    found = page.evaluate("axe.run({preload: false, resultTypes: ['violations']}).then(found => found.violations)")
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert not serious, [(each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"]) for each in serious]
+
+
+def assert_fits(page):
+    """Nothing makes the page scroll sideways."""
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], page.url
+
+
+def wait_until_live(page):
+    expect(page.locator("#connection")).to_have_text("Live")
+
+
+def headlines(page):
+    return page.locator("#list .headline")
+
+
+def row(page, row_id):
+    return page.locator(f"#row-{row_id}")
+
+
+def confirm(page):
+    page.get_by_role("button", name="Confirm").click()
