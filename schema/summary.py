@@ -72,7 +72,8 @@ class SummaryQueries:
     @resolved(
         graphql_type=list[TrendPoint],
         description="Reports over time, empty buckets included; the last 30 days unless the filter sets `since`.",
-        metadata=SCAN,
+        # Besides the scan, it may have thousands of points.
+        metadata={"cost": 5000},
     )
     async def feedback_trend(
         self,

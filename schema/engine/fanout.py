@@ -6,6 +6,8 @@ A subscription's resolver is an async generator of batches. Each item is a `Feed
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
+from copy import copy
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any, TypeAlias
 
@@ -16,7 +18,7 @@ from schema.context import FieldContext, Shared
 from schema.engine.errors import Refused, format_error
 from schema.engine.operations import Operation, encode
 
-Deliver: TypeAlias = Callable[[str], Awaitable[None]]
+Deliver: TypeAlias = Callable[[Sequence[str]], Awaitable[None]]
 _Batch: TypeAlias = Sequence[FeedbackEvent | Shared]
 _Rendering: TypeAlias = str | asyncio.Task[str]
 
@@ -27,17 +29,17 @@ _MAX_RENDERINGS = 64
 
 
 async def stream_results(operation: Operation, deliver: Deliver) -> None:
-    """Hands over the JSON of each result, or raises `Refused`. The log is read only as fast as `deliver` returns."""
+    """Hands over results as JSON. The log is read only as fast as `deliver` returns."""
     if operation.kind is not OperationType.SUBSCRIPTION:
-        await deliver((await operation.run()).decode())
+        await deliver([(await operation.run()).decode()])
         return
     renderer = _Renderer(operation)
     async with aclosing(await _open(operation)) as batches:
-        while (batch := await _next(batches)) is not None:
+        async for batch in batches:
             for start in range(0, len(batch), _AT_ONCE):
-                for text in renderer.render(batch[start : start + _AT_ONCE]):
-                    # Shielded, because others may be waiting for the same task.
-                    await deliver(text if isinstance(text, str) else await asyncio.shield(text))
+                # A slow reader may take long over one batch, and its key may be revoked meanwhile.
+                operation.ctx.require()
+                await deliver(await renderer.render(batch[start : start + _AT_ONCE]))
 
 
 async def _open(operation: Operation) -> AsyncGenerator[_Batch]:
@@ -50,26 +52,23 @@ async def _open(operation: Operation) -> AsyncGenerator[_Batch]:
     return source
 
 
-async def _next(batches: AsyncGenerator[_Batch]) -> _Batch | None:
-    try:
-        return await anext(batches, None)
-    except Exception as error:
-        raise Refused.because(error) from None
-
-
 class _Renderer:
-    __slots__ = ("_operation", "_shape")
+    __slots__ = ("_ctx", "_executor", "_shape")
 
     def __init__(self, operation: Operation) -> None:
-        self._operation = operation
+        # Others wait for what this one renders, so revoking its key must not spoil a rendering under way.
+        self._ctx = replace(operation.ctx, caller=copy(operation.ctx.caller))
+        self._executor = operation.executor
         self._shape = _shape(operation)
 
-    def render(self, batch: _Batch) -> list[_Rendering]:
-        context = FieldContext(self._operation.ctx)
-        return [item.renderings.get(self._shape) or self._first_rendering(item, context) for item in batch]
+    async def render(self, batch: _Batch) -> list[str]:
+        context = FieldContext(self._ctx)
+        renderings = [item.renderings.get(self._shape) or self._first_rendering(item, context) for item in batch]
+        # Shielded, because others may be waiting for the same task.
+        return [text if isinstance(text, str) else await asyncio.shield(text) for text in renderings]
 
     def _first_rendering(self, item: FeedbackEvent | Shared, context: FieldContext) -> _Rendering:
-        executor = self._operation.executor.for_event(item.value if isinstance(item, Shared) else item, context)
+        executor = self._executor.for_event(item.value if isinstance(item, Shared) else item, context)
         result: Any = executor.execute_operation(serially=False)
         rendering: _Rendering
         if isinstance(result, ExecutionResult):

@@ -1,6 +1,7 @@
 """Results as a streamed HTTP response: server-sent events, or Apollo's multipart protocol."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
@@ -80,11 +81,12 @@ class HttpStream:
             if isinstance(self._operation, Refused):
                 raise self._operation
             await stream_results(self._operation, self._deliver)
-        except Refused as refused:
-            await self._deliver(dumps({"errors": refused.errors}).decode())
+        except Exception as error:
+            await self._deliver([dumps({"errors": Refused.because(error).errors}).decode()])
 
-    async def _deliver(self, result: str) -> None:
-        await self._write(f"{self._framing.before_result}{result}{self._framing.after_result}")
+    async def _deliver(self, results: Sequence[str]) -> None:
+        before, after = self._framing.before_result, self._framing.after_result
+        await self._write("".join(f"{before}{result}{after}" for result in results))
 
     async def _write(self, text: str, more: bool = True) -> None:
         await self._send({"type": "http.response.body", "body": text.encode(), "more_body": more})

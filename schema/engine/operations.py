@@ -1,11 +1,12 @@
 """One operation, from a client's request to its result, whatever carries them."""
 
-from collections.abc import Mapping
+from asyncio import Future
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from types import CoroutineType
+from typing import Any, TypeGuard
 
 from graphql import ExecutionResult, GraphQLSchema, OperationType
-from strawberry.execution import optimized_is_awaitable
 
 from domain.errors import InvalidInput
 from domain.jsontext import dumps
@@ -76,7 +77,7 @@ class Engine:
                 context_value=FieldContext(ctx),
                 raw_variable_values=parameters.variables,
                 operation_name=parameters.operation_name,
-                is_awaitable=optimized_is_awaitable,  # type: ignore[arg-type]
+                is_awaitable=_is_awaitable,
             )
             if isinstance(executor, list):
                 raise invalid(self._schema, document.tree, executor)
@@ -86,6 +87,11 @@ class Engine:
         except Exception as error:
             raise Refused.because(error) from None
         return Operation(ctx, document, executor)
+
+
+def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
+    """The stock test looks for `__await__`, and a Pydantic model is slow to say that it lacks an attribute."""
+    return isinstance(value, (CoroutineType, Future))
 
 
 def encode(result: ExecutionResult) -> bytes:

@@ -4,45 +4,34 @@ Strawberry's own handlers execute and encode every event once for each subscribe
 """
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
-from domain.errors import BackchannelError, RetryLater, TooLarge
-from domain.jsontext import dumps, loads
-from domain.repairs import storable
+from domain.errors import RetryLater, TooLarge
+from domain.jsontext import dumps
 from resolvers.access import charge, until_revoked
 from resolvers.context import Context, Services
 from schema.engine.errors import Refused
 from schema.engine.fanout import stream_results
 from schema.engine.operations import Engine, Operation, Parameters
+from schema.engine.socket_messages import DIALECTS, Close, Dialect, authorization_in, id_of, read_message
 from transport.admission import admit
 from transport.responses import refusal
 
 MAX_OPERATIONS = 100
 _INIT_SECONDS = 10
-_MAX_ID_LENGTH = 256
 
 
-@dataclass(frozen=True, slots=True)
-class _Dialect:
-    start: str
-    stop: str
-    result: str
-    legacy: bool
+class _Gone(Exception):
+    """The socket has closed."""
 
 
-_DIALECTS = {
-    "graphql-transport-ws": _Dialect(start="subscribe", stop="complete", result="next", legacy=False),
-    "graphql-ws": _Dialect(start="start", stop="stop", result="data", legacy=True),
-}
-
-
-class _Close(Exception):
-    def __init__(self, code: int, reason: str) -> None:
-        self.code, self.reason = code, reason
+# ASGI's word for a closed socket, and uvicorn's between closing one itself and learning that it is closed.
+_SEND_FAILURES = (OSError, RuntimeError)
 
 
 class SocketEndpoint:
@@ -51,23 +40,25 @@ class SocketEndpoint:
         self._engine = engine
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        protocol = next((name for name in scope["subprotocols"] if name in _DIALECTS), None)
+        protocol = next((name for name in scope["subprotocols"] if name in DIALECTS), None)
         await receive()
-        # OSError is how an ASGI server says that the client has gone.
-        with suppress(OSError):
+        with suppress(*_SEND_FAILURES):
             await send({"type": "websocket.accept", "subprotocol": protocol})
-            try:
-                if protocol is None:
-                    raise _Close(4406, f"Use the subprotocol {' or '.join(_DIALECTS)}.")
-                await _Socket(self._engine, _DIALECTS[protocol], receive, send).serve(self._services, scope)
-            except _Close as close:
+        try:
+            if protocol is None:
+                raise Close(4406, f"Use the subprotocol {' or '.join(DIALECTS)}.")
+            await _Socket(self._engine, DIALECTS[protocol], receive, send).serve(self._services, scope)
+        except _Gone:
+            pass
+        except Close as close:
+            with suppress(*_SEND_FAILURES):
                 await send({"type": "websocket.close", "code": close.code, "reason": close.reason})
 
 
 class _Socket:
     __slots__ = ("_dialect", "_engine", "_operations", "_receive", "_send")
 
-    def __init__(self, engine: Engine, dialect: _Dialect, receive: Receive, send: Send) -> None:
+    def __init__(self, engine: Engine, dialect: Dialect, receive: Receive, send: Send) -> None:
         self._engine, self._dialect, self._receive, self._send = engine, dialect, receive, send
         self._operations: dict[str | int, asyncio.Task[None]] = {}
 
@@ -79,7 +70,7 @@ class _Socket:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if tasks[0].done():
                 tasks[0].result()
-            raise _Close(4403, "This key has been revoked.")
+            raise Close(4403, "This key has been revoked.")
         finally:
             tasks += self._operations.values()
             for task in tasks:
@@ -91,16 +82,16 @@ class _Socket:
             async with asyncio.timeout(_INIT_SECONDS):
                 message = await self._next_message()
         except TimeoutError:
-            raise _Close(4408, "Connection initialisation timeout") from None
+            raise Close(4408, "Connection initialisation timeout") from None
         if message["type"] != "connection_init":
             known = message["type"] in (self._dialect.start, self._dialect.stop)
-            raise _Close(4401 if known else 4400, "Send connection_init first.")
+            raise Close(4401 if known else 4400, "Send connection_init first.")
         try:
-            ctx = await admit(services, scope, _authorization(message.get("payload")), cookie=True)
+            ctx = await admit(services, scope, authorization_in(message.get("payload")), cookie=True)
             ctx.require()
         except Exception as error:
             shown = refusal(error)
-            raise _Close(
+            raise Close(
                 1013 if isinstance(shown, RetryLater) else 4403, f"{shown.code}: {shown.message}"[:120]
             ) from None
         # A header of the handshake would make every report sent over this socket the same one.
@@ -110,28 +101,23 @@ class _Socket:
         while True:
             message = await self._next_message()
             if message["type"] == self._dialect.start:
-                await self._start(ctx, _operation_id(message), message.get("payload"))
+                await self._start(ctx, id_of(message), message.get("payload"))
             elif message["type"] == self._dialect.stop:
-                await self._stop(_operation_id(message))
+                await self._stop(id_of(message))
             elif message["type"] == "connection_init":
-                raise _Close(4429, "Too many initialisation requests")
+                raise Close(4429, "Too many initialisation requests")
             elif not self._dialect.legacy:
-                raise _Close(4400, "Unknown message type.")
+                raise Close(4400, "Unknown message type.")
 
     async def _next_message(self) -> dict[str, Any]:
         """Deals itself with those that may come at any time."""
         while True:
             event = await self._receive()
             if event["type"] != "websocket.receive":
-                raise ConnectionResetError
-            try:
-                message = loads(event.get("text") or event.get("bytes") or "")
-            except BackchannelError:
-                message = None
-            if not isinstance(message, dict) or "type" not in message:
-                raise _Close(4400, "A message must be a JSON object with a type.")
+                raise _Gone
+            message = read_message(event.get("text") or event.get("bytes") or "")
             if message["type"] == "connection_terminate":
-                raise _Close(1000, "")
+                raise Close(1000, "")
             if message["type"] == "ping":
                 await self._say({"type": "pong"})
             elif message["type"] != "pong":
@@ -140,7 +126,7 @@ class _Socket:
     async def _start(self, ctx: Context, operation_id: str | int, payload: object) -> None:
         if operation_id in self._operations:
             if not self._dialect.legacy:
-                raise _Close(4409, "A subscriber with this id already exists.")
+                raise Close(4409, "A subscriber with this id already exists.")
             self._operations.pop(operation_id).cancel()
         try:
             charge(ctx)
@@ -163,16 +149,16 @@ class _Socket:
     async def _run(self, operation_id: str | int, operation: Operation) -> None:
         opening = f'{{"id":{dumps(operation_id).decode()},"type":"{self._dialect.result}","payload":'
         try:
-            await stream_results(operation, lambda result: self._write(f"{opening}{result}}}"))
+            await stream_results(operation, lambda results: self._write(f"{opening}{text}}}" for text in results))
             ending = {"id": operation_id, "type": "complete"}
-        except OSError:
+        except _Gone:
             return
         except Exception as error:
             if _stopping(operation.ctx):
                 # The server is about to close the socket with 1012. Clients reconnect on that, but not on an error.
                 return
             ending = self._error(operation_id, Refused.because(error))
-        with suppress(OSError):
+        with suppress(_Gone):
             await self._say(ending)
         self._operations.pop(operation_id, None)
 
@@ -181,14 +167,14 @@ class _Socket:
         return {"id": operation_id, "type": "error", "payload": payload}
 
     async def _say(self, message: dict[str, Any]) -> None:
-        await self._write(dumps(message).decode())
+        await self._write([dumps(message).decode()])
 
-    async def _write(self, text: str) -> None:
+    async def _write(self, texts: Iterable[str]) -> None:
         try:
-            await self._send({"type": "websocket.send", "text": text})
-        except RuntimeError as error:
-            # uvicorn's answer between closing a socket itself and learning that it is closed.
-            raise ConnectionResetError from error
+            for text in texts:
+                await self._send({"type": "websocket.send", "text": text})
+        except _SEND_FAILURES as error:
+            raise _Gone from error
 
 
 def _stopping(ctx: Context) -> bool:
@@ -197,21 +183,3 @@ def _stopping(ctx: Context) -> bool:
     except RetryLater:
         return True
     return False
-
-
-def _authorization(payload: object) -> str | None:
-    """Clients put it at the top of the payload or under `headers`, in either letter case."""
-    if not isinstance(payload, dict):
-        return None
-    headers = payload.get("headers")
-    given = {**(headers if isinstance(headers, dict) else {}), **payload}
-    return next(
-        (value for name, value in given.items() if name.lower() == "authorization" and isinstance(value, str)), None
-    )
-
-
-def _operation_id(message: dict[str, Any]) -> str | int:
-    given = message.get("id")
-    if type(given) is int or (isinstance(given, str) and len(given) <= _MAX_ID_LENGTH and storable(given) == given):
-        return given
-    raise _Close(4400, f"An operation's id must be text of {_MAX_ID_LENGTH} characters at most.")

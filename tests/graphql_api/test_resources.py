@@ -17,6 +17,7 @@ from resolvers.feedback import submit_feedback
 from schema.engine import fanout
 from schema.routes import routes
 from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PATIENCE, SSE, stream_cursor
+from transport.coalescing import CoalescingWebSocketProtocol
 
 
 @dataclass
@@ -53,7 +54,12 @@ class Door:
 
 @asynccontextmanager
 async def serving(ctx, project):
-    config = uvicorn.Config(Starlette(routes=routes(ctx.services)), log_config=None, ws_per_message_deflate=False)
+    config = uvicorn.Config(
+        Starlette(routes=routes(ctx.services)),
+        log_config=None,
+        ws=CoalescingWebSocketProtocol,
+        ws_per_message_deflate=False,
+    )
     server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
     # Small, so that the kernel cannot hide a stalled reader.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65_536)
