@@ -1,0 +1,48 @@
+"""No request waits for ever on the database."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from sqlalchemy import text
+
+from db.database import fetch_values
+from domain.errors import Unavailable
+from tests.support.servers import eventually
+
+LIMITS = "SELECT ARRAY[current_setting('statement_timeout'), current_setting('lock_timeout')]"
+
+
+def test_every_kind_of_connection_has_the_time_limits(project):
+    async def check(ctx):
+        async with ctx.db.transaction(unhurried=True) as connection:
+            assert await fetch_values(connection, LIMITS) == [["0", "0"]]
+        # Both at once, so that one of them is the connection whose limits were lifted.
+        async with ctx.db.connection() as single, ctx.db.transaction() as several, ctx.db.session() as session:
+            limits = [*await fetch_values(single, LIMITS), *await fetch_values(several, LIMITS)]
+            assert [*limits, await session.scalar(text(LIMITS))] == [["15s", "5s"]] * 3
+        with pytest.raises(Unavailable, match="took too long"):
+            await outlast_a_short_limit(ctx)
+
+    async def outlast_a_short_limit(ctx):
+        async with ctx.db.transaction() as connection:
+            await connection.execute("SET LOCAL statement_timeout = '10ms'")
+            await connection.execute("SELECT pg_sleep(5)")
+
+    project.run(check)
+
+
+def test_a_held_lock_gives_503_and_stops_no_other_project(project, new_project):
+    other, report = new_project(project.server), project.submit()
+    eventually(lambda: project.report(report)["issue_id"])
+    waiting = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
+
+    with ThreadPoolExecutor() as threads, psycopg.connect(project.database_url) as blocker:
+        blocker.execute("SELECT FROM event_heads WHERE project_id = %s FOR UPDATE", [project.id])
+        update = threads.submit(project.http.patch, f"/api/feedback/{report}", json={"status": "resolved"})
+        eventually(lambda: project.server.sql(waiting, [blocker.info.backend_pid]))
+        assert other.report(other.submit())["status"] == "new"
+        assert (update.result().status_code, update.result().json()["code"]) == (503, "UNAVAILABLE")
+
+    assert project.report(report)["status"] == "new"
+    assert project.http.patch(f"/api/feedback/{report}", json={"status": "resolved"}).is_success
