@@ -28,9 +28,9 @@ def label(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def headline(text: str) -> str:
+def headline(text: str, length: int = _HEADLINE) -> str:
     """As much of a long text as a row could show."""
-    return text if len(text) <= _HEADLINE else f"{text[:_HEADLINE]}…"
+    return text if len(text) <= length else f"{text[:length]}…"
 
 
 def age(moment: datetime) -> str:

@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from dashboard.formats import json_text
 from dashboard.links import amended
+from dashboard.page import Moved
 from domain.feedback import Feedback
 from domain.filters import FeedbackFilter, FeedbackSort
 from domain.identifiers import as_uuid
@@ -38,8 +39,8 @@ async def read_listing(
     wanted = PageRequest.parse(place | {"after": given.get("next")})
     read = await list_feedback(ctx, filter, sort, wanted, with_total=total is None)
     if wanted.backwards and not read.page.has_previous:
-        # Back at the start, which may have grown since: a full first page, rather than what is left of one.
-        read = await list_feedback(ctx, filter, sort, PageRequest(first=PAGE_SIZE), with_total=total is None)
+        # Back at the start. With a cursor in its address, the page would stay put as new reports arrived above it.
+        raise Moved(amended(request))
     page = read.page if total is None else replace(read.page, total=total)
     return Listing(
         page,

@@ -18,6 +18,13 @@ class View:
     status: int = 200
 
 
+class Moved(Exception):
+    """What was asked for is shown at another address."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+
 @dataclass(frozen=True, slots=True)
 class Section:
     """An entry of the navigation."""

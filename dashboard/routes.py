@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Route
 
 from dashboard.assets import serve_asset
 from dashboard.links import link
-from dashboard.page import Page, View
+from dashboard.page import Moved, Page, View
 from dashboard.pages import agents, issues, keys, messages, overview, reports
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
@@ -47,6 +47,8 @@ async def _respond(services: Services, page: Page, request: Request) -> Response
         ctx.require(*page.section.scopes)
         shown = await page.show(ctx, request)
         return shown if isinstance(shown, Response) else _framed(ctx, page, request, shown)
+    except Moved as moved:
+        return RedirectResponse(moved.address, 303, HEADERS)
     except Unauthenticated:
         here = f"{request.scope['raw_path'].decode('latin-1')}?{request.url.query}".rstrip("?")
         return RedirectResponse(link("/login", next=None if here == "/" else here), 303, HEADERS)

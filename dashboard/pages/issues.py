@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
 
 from dashboard.comparison import compare
 from dashboard.formats import day
 from dashboard.listing import PAGE_SIZE, read_listing, wanted_ids
-from dashboard.page import Page, Section, View
-from dashboard.rendering import HEADERS
+from dashboard.page import Moved, Page, Section, View
 from domain.feedback import UNRESOLVED
 from domain.filters import FeedbackFilter, FeedbackSort
 from domain.issues import Issue, IssueBrief, IssueQuery
@@ -44,10 +42,10 @@ async def show_rows(ctx: Context, request: Request) -> View:
     return View("rows.html", {"issues": await with_sparklines(ctx, unmerged)})
 
 
-async def show_issue(ctx: Context, request: Request) -> View | Response:
+async def show_issue(ctx: Context, request: Request) -> View:
     issue = await brief_issue(ctx, request.path_params["id"])
     if str(issue.id) != request.path_params["id"]:
-        return RedirectResponse(f"/issues/{issue.id}", 303, HEADERS)
+        raise Moved(f"/issues/{issue.id}")
     counts = (await daily_counts(ctx, [issue.id], _CHART_DAYS))[issue.id]
     first_day = datetime.now(UTC) - timedelta(days=_CHART_DAYS - 1)
     filter = FeedbackFilter(issue_id=str(issue.id))

@@ -19,7 +19,7 @@ def browser():
 
 @pytest.fixture
 def new_page(browser):
-    """`new_page(base_url, **context_options)`. Anything in its console fails the test, but for the `tolerated` texts."""
+    """`new_page(base_url, **context_options)`. Anything in its console fails the test, unless `tolerated`."""
     contexts, complaints = [], []
 
     def create(base_url, tolerated=(), **options):

@@ -1,15 +1,21 @@
 """What holds for every page."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
 from dashboard.links import link
+from db.ratings import store
+from domain.ratings import AgentEvent, Rating, ValidationResponse
 from tests.support.browsers import assert_accessible, assert_fits, headlines, row, wait_until_live
 from tests.support.projects import Project
 from tests.support.servers import eventually
 
 MARKUP = "\"'></textarea></title><img src=x id=injected><b>{{7*7}}"
 WIDE = "W" * 150
+# Ratings belong to no project, so these keep to a chain that no other test uses.
+CHAIN, AGENT = 505_050, 2**200 + 1
 
 
 def submit_markup(project):
@@ -26,6 +32,20 @@ def submit_markup(project):
     )
     project.http.patch(f"/api/feedback/{report}", json={"resolution_notes": text})
     return report
+
+
+def rate_with_markup(project):
+    """Three clients score 90, 90 and 30, and one gives a value that is no score."""
+    text, common = MARKUP + WIDE, {"agent_id": AGENT, "timestamp": int(time.time()) - 3600}
+    records = [
+        AgentEvent(is_registration=True, token_uri="ipfs://x", profile={"name": text, "description": text}, **common),
+        ValidationResponse(contract="0x1", request_hash="0x2", validator=text, score=80, tag=text, **common),
+        *(
+            Rating(client=f"0x{number:040x}", feedback_index=1, value=value, tag1=text, **common)
+            for number, value in enumerate([90, 90, 30, 10**30])
+        ),
+    ]
+    project.run(lambda ctx: store(ctx.db, CHAIN, records))
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +65,9 @@ def filled(server):
         {"project": project.id, "text": MARKUP + WIDE[:40]},
     )
     paths = ["/", link("/feedback", tool_name=MARKUP + WIDE), f"/feedback/{report}", link("/session", id=MARKUP + WIDE)]
-    yield project, [*paths, "/issues", f"/issues/{issue}", "/messages", "/keys"]
+    rate_with_markup(project)
+    agents = [link("/agents", search=AGENT), f"/agents/{CHAIN}/{AGENT}"]
+    yield project, [*paths, "/issues", f"/issues/{issue}", *agents, "/messages", "/keys"]
     project.http.close()
 
 
@@ -91,9 +113,19 @@ def test_a_report_marks_its_differences_with_every_digit(filled, open_page):
     expect(page.locator(".card", has_text="Repaired on arrival")).to_contain_text("timestamp")
 
 
+def test_a_query_key_finds_an_agent_and_sees_nothing_else(filled, open_page):
+    page = open_page(filled[0], scope="query")
+    expect(page.get_by_role("navigation", name="Sections").get_by_role("listitem")).to_have_text(["Agents"])
+    page.keyboard.type(f"/{AGENT}\n")
+    page.wait_for_url(f"**/agents?search={AGENT}")
+    page.get_by_role("link", name=f"#{AGENT}").click()
+    expect(page.locator(".stat", has_text="Mean score").locator("strong")).to_have_text("70.0")
+    expect(page.locator("#excluded tr", has_text="Out of range").locator(".figure")).to_have_text("1")
+
+
 def test_a_read_key_sees_no_control_that_it_cannot_use(filled, open_page):
     project, paths = filled
-    page = open_page(project, scope="read")
+    page = open_page(project, "/messages", "read")
     controls = "[data-mutation], #list select, #list input, #bulk, [data-action=note], a[href='/keys']"
     for path in paths[:-1]:
         assert page.goto(path).ok

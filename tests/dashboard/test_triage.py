@@ -61,6 +61,7 @@ def test_paging_and_selecting_all_that_matched_when_the_page_was_read(project, o
     expect(headlines(page)).to_have_text(["report 2", "report 1", "report 0"])
     page.get_by_role("link", name="Previous").click()
     expect(headlines(page)).to_have_count(50)
+    assert "previous" not in page.url
     wait_until_live(page)
 
     page.get_by_label("Select all on this page").click()

@@ -12,7 +12,7 @@ export class Socket {
   #heard = false;
   #retry;
 
-  /** `onState` is told "live", "reconnecting" or "ended". */
+  /** `onState` is told "open", "reconnecting" or "ended". */
   constructor(onState) {
     this.#onState = onState;
     setInterval(() => this.#checkPulse(), HEARTBEAT_MS);
@@ -48,7 +48,7 @@ export class Socket {
       this.#subscriptions.forEach(({ query, variables }, index) =>
         this.#send({ type: "subscribe", id: String(index), payload: { query, variables } }),
       );
-      this.#onState("live");
+      this.#onState("open");
     } else if (type === "pong") {
       this.#failures = 0;
     } else if (type === "next" && payload.data) {

@@ -17,19 +17,27 @@ const PASSING = new Set([undefined, "UNAVAILABLE", "UNAUTHENTICATED", "RATE_LIMI
 export function followStreams(follows, onEvent) {
   // A stream that resumes from a cursor tells of all that was missed. After any other gap, the page is read again.
   let gapless = Object.entries(follows).every(([name, { after }]) => after || name === "summary");
+  // No message says that a subscription has begun. The summary is asked for last and answers at once, so it stands for all.
+  let beginning = false;
   const socket = new Socket((state) => {
-    showConnection(state);
+    beginning = state === "open";
+    if (!beginning) showConnection(state);
     if (state === "ended") signedOut();
-    if (state === "live" && !gapless) refresh();
   });
+  const { summary = {}, ...others } = follows;
 
-  for (const [name, variables] of Object.entries({ summary: {}, ...follows })) {
+  for (const [name, variables] of Object.entries({ ...others, summary })) {
     socket.subscribe({
       query: SUBSCRIPTIONS[name],
       variables,
       onData(event) {
         if (event.cursor) variables.after = event.cursor;
         if (name === "summary") showUrgent(event.unresolvedHigh);
+        if (name === "summary" && beginning) {
+          beginning = false;
+          showConnection("live");
+          if (!gapless) refresh();
+        }
         if (name in follows) {
           onEvent(event);
           refresh();
