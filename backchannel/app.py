@@ -16,11 +16,13 @@ import dashboard.routes
 import mcp_bridge.endpoints
 import rest.routes
 import schema.routes
+from backchannel.billing_check import check_billing
 from backchannel.settings import Settings
 from backchannel.stopping import on_stop_signal
 from db.database import Database
 from domain.errors import BackchannelError, InvalidInput, NotFound
 from resolvers.alert_delivery import deliver_alerts, watch_for_spikes
+from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
 from resolvers.grouping_job import group_reports, settle_issues
@@ -43,10 +45,14 @@ JOBS: list[Job] = [
     send_demo_traffic,
     deliver_alerts,
     watch_for_spikes,
+    load_providers,
+    report_card_usage,
 ]
 
 
 def create_app(settings: Settings, database_url: str) -> Starlette:
+    # Also imports x402, which must not happen while requests are being served.
+    check_billing(settings)
     services = Services(Database(database_url), settings.policy())
     metrics_token = settings.metrics_token.get_secret_value() if settings.metrics_token else None
     app = Starlette(
@@ -104,3 +110,5 @@ async def _running(services: Services, jobs: list[Job]) -> AsyncIterator[None]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            if services.till:
+                await services.till.close()

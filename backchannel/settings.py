@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from db.embedded import default_data_dir
+from domain.billing.terms import BillingTerms, CardPlan, StripeTerms, X402Terms
 from domain.errors import InvalidInput
 from domain.keys import MIN_KEY_LENGTH
 from domain.policy import Policy
@@ -38,8 +39,38 @@ def _usable_key(key: SecretStr) -> SecretStr:
     return SecretStr(secret)
 
 
+def _header_secret(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("must be printable ASCII characters")
+    return SecretStr(text)
+
+
+def _led_by(*prefixes: str) -> AfterValidator:
+    """Stripe's keys and ids are easily mixed up, and each kind has its own prefix."""
+
+    def check(value: SecretStr | str) -> SecretStr | str:
+        if not (value if isinstance(value, str) else value.get_secret_value()).startswith(prefixes):
+            raise ValueError(f"must start with {' or '.join(prefixes)}")
+        return value
+
+    return AfterValidator(check)
+
+
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
+Secret = Annotated[SecretStr, AfterValidator(_header_secret)]
+Word = Annotated[str, AfterValidator(str.strip)]
+
+_STRIPE = ("stripe_key", "stripe_webhook_secret")
+_CARD = ("stripe_price", "stripe_meter")
+_X402 = ("x402_facilitator_url", "x402_network", "x402_pay_to")
+# Each way to pay, the settings that ask for it, and those that it needs.
+_WAYS_TO_PAY = (
+    ("Payment by card", _CARD, (*_STRIPE, *_CARD)),
+    ("Stripe", (*_STRIPE, "stripe_url"), _STRIPE),
+    ("x402", (*_X402, "x402_facilitator_key"), _X402),
+)
 
 
 class Settings(BaseSettings):
@@ -69,6 +100,19 @@ class Settings(BaseSettings):
     llm_key: SecretStr | None = None
     llm_timeout: float = Field(30, gt=0, le=600)
 
+    # Charging for them.
+    billing: bool = False
+    stripe_key: Annotated[Secret, _led_by("sk_", "rk_")] | None = None
+    stripe_webhook_secret: Annotated[Secret, _led_by("whsec_")] | None = None
+    stripe_price: Annotated[Word, _led_by("price_")] | None = None
+    stripe_meter: Word | None = None
+    stripe_url: WebAddress | None = None
+    x402_facilitator_url: WebAddress | None = None
+    x402_facilitator_key: Secret | None = None
+    x402_network: Word | None = None
+    x402_pay_to: Word | None = None
+    x402_rate_limit: int = Field(120, ge=0)
+
     # How `mcp`, `wrap` and `tail` reach a server.
     url: WebAddress | None = None
     key: SecretStr | None = None
@@ -93,6 +137,26 @@ class Settings(BaseSettings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _ways_to_pay_are_whole(self) -> Self:
+        for way, asking, needed in _WAYS_TO_PAY:
+            missing = [PREFIX + name.upper() for name in needed if not getattr(self, name)]
+            if missing and any(getattr(self, name) for name in asking):
+                raise InvalidInput(f"{way} is half configured: it also needs {' and '.join(missing)}.")
+        return self
+
+    def billing_terms(self) -> BillingTerms:
+        """What is configured, whether or not billing is on."""
+        stripe = x402 = None
+        if self.stripe_key and self.stripe_webhook_secret:
+            card = CardPlan(self.stripe_price, self.stripe_meter) if self.stripe_price and self.stripe_meter else None
+            secrets = self.stripe_key.get_secret_value(), self.stripe_webhook_secret.get_secret_value()
+            stripe = StripeTerms(*secrets, self.stripe_url, card)
+        if self.x402_facilitator_url and self.x402_network and self.x402_pay_to:
+            key = self.x402_facilitator_key.get_secret_value() if self.x402_facilitator_key else None
+            x402 = X402Terms(self.x402_facilitator_url, self.x402_network, self.x402_pay_to, key, self.x402_rate_limit)
+        return BillingTerms(stripe, x402)
+
     def _model_choice(self) -> ModelChoice | None:
         if not (self.llm_provider and self.llm_model):
             return None
@@ -110,4 +174,5 @@ class Settings(BaseSettings):
             default_chain=self.default_chain,
             model=self._model_choice(),
             demo=self.demo,
+            billing=self.billing_terms() if self.billing else None,
         )

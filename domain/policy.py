@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from domain.billing.terms import BillingTerms
 from domain.reputation.model_choice import ModelChoice
 
 VERSION = "0.1.0"
@@ -20,3 +21,5 @@ class Policy:
     # The chain meant when several have an agent with the id asked about.
     default_chain: int | None = None
     model: ModelChoice | None = None
+    # None while queries are free.
+    billing: BillingTerms | None = None

@@ -25,7 +25,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
                 *issues.TOOLS,
             ],
         ),
-        reputation.ENDPOINT,
+        reputation.endpoint(policy),
     ]
 
 

@@ -3,7 +3,9 @@
 from typing import Any
 
 from domain.keys import Scope
+from domain.policy import Policy
 from mcp_bridge.tools import Effect, Endpoint, Tool
+from mcp_bridge.x402 import taking_x402
 from resolvers.reputation.query import query
 from resolvers.reputation.tools import TOOLS, QueryTool
 
@@ -14,11 +16,11 @@ _INSTRUCTIONS = (
 )
 
 
-def _tool(tool: QueryTool[Any, Any]) -> Tool:
+def _tool(tool: QueryTool[Any, Any], policy: Policy) -> Tool:
     return Tool(
         name=tool.name,
         title=tool.title,
-        description=tool.description,
+        description=f"{tool.description} It costs up to {tool.tier.price_tag}." if policy.billing else tool.description,
         scope=Scope.QUERY,
         input=tool.arguments,
         run=lambda ctx, arguments: query(ctx, tool, arguments),
@@ -27,9 +29,13 @@ def _tool(tool: QueryTool[Any, Any]) -> Tool:
     )
 
 
-ENDPOINT = Endpoint(
-    path="/mcp/reputation",
-    name="backchannel-reputation",
-    instructions=_INSTRUCTIONS,
-    tools=[_tool(tool) for tool in TOOLS],
-)
+def endpoint(policy: Policy) -> Endpoint:
+    takes_x402 = bool(policy.billing and policy.billing.x402)
+    return Endpoint(
+        path="/mcp/reputation",
+        name="backchannel-reputation",
+        instructions=_INSTRUCTIONS,
+        tools=[_tool(tool, policy) for tool in TOOLS],
+        keyless=takes_x402,
+        around=taking_x402 if takes_x402 else None,
+    )

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from db.database import Database
 from db.wakeups import Wakeups
+from domain.billing.x402 import X402Exchange
 from domain.errors import Forbidden, Unauthenticated
 from domain.keys import Caller, Scope
 from domain.policy import Policy
+from resolvers.billing.till import Till
 from resolvers.keyring import Keyring
 from resolvers.rarities import Rarities
 from resolvers.rate_limit import RateLimiter
@@ -28,6 +30,7 @@ class Services:
         self.rarities = Rarities()
         self.writer = ReportWriter(db)
         self.answers = Answers(db, policy)
+        self.till = Till(db, policy.billing) if policy.billing else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,8 @@ class Context:
     services: Services
     caller: Caller | None
     origin: Origin = field(default_factory=Origin)
+    # Set by a door that takes x402 payments.
+    x402: X402Exchange | None = None
 
     @property
     def db(self) -> Database:

@@ -9,6 +9,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from domain.policy import VERSION
 from rest.operations import Operation
+from rest.reputation import CHALLENGE_HEADER, PAYMENT_HEADER, RECEIPT_HEADER
 
 Json = dict[str, Any]
 References = dict[Any, Json]
@@ -55,6 +56,12 @@ def _describe(operation: Operation, references: References, schemas: Json) -> Js
     }
     if operation.scopes:
         described["description"] = f"Needs a key with the {' or '.join(operation.scopes)} scope."
+    else:
+        described["security"] = [{}, {"key": []}]
+    if PAYMENT_HEADER in operation.headers:
+        success["headers"] = _header(RECEIPT_HEADER, "The x402 settlement, in base64, if the call brought a payment.")
+        challenge = _header(CHALLENGE_HEADER, "The x402 payment requirements, in base64.")
+        described["responses"]["402"] = refusal | {"description": "Not paid for.", "headers": challenge}
     if operation.query:
         model_name = references[operation.query, "validation"]["$ref"].rpartition("/")[2]
         described["parameters"] += [_query_parameter(*field) for field in schemas[model_name]["properties"].items()]
@@ -65,6 +72,10 @@ def _describe(operation: Operation, references: References, schemas: Json) -> Js
 
 def _content(schema: Json) -> Json:
     return {"content": {"application/json": {"schema": schema}}}
+
+
+def _header(name: str, meaning: str) -> Json:
+    return {name: {"description": meaning, "schema": {"type": "string"}}}
 
 
 def _path_and_header_parameters(operation: Operation) -> list[Json]:

@@ -3,6 +3,7 @@
 import strawberry
 from strawberry.schema.config import StrawberryConfig
 
+from schema.billing import BillingMutations, BillingQueries
 from schema.feedback import FeedbackQueries
 from schema.intake import IntakeMutations
 from schema.issue_triage import IssueMutations
@@ -29,6 +30,7 @@ Query = _root(
     IssueQueries,
     MessageQueries,
     ReputationQueries,
+    BillingQueries,
 )
 Mutation = _root(
     "Mutation",
@@ -38,6 +40,7 @@ Mutation = _root(
     IssueMutations,
     MessageMutations,
     KeyMutations,
+    BillingMutations,
 )
 Subscription = _root(
     "Subscription",

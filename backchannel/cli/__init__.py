@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from backchannel.cli import alerts, backup, doctor, keys, mcp, projects, reputation, serve, tail, transfer, wrap
+from backchannel.cli import (
+    alerts,
+    backup,
+    credits,
+    doctor,
+    keys,
+    mcp,
+    projects,
+    reputation,
+    serve,
+    tail,
+    transfer,
+    wrap,
+)
 from domain.errors import BackchannelError
 
 app = typer.Typer(
@@ -27,6 +40,7 @@ app.command(context_settings=wrap.CONTEXT_SETTINGS)(wrap.wrap)
 app.command()(tail.tail)
 app.command()(doctor.doctor)
 app.add_typer(reputation.app, name="reputation")
+app.add_typer(credits.app, name="credits")
 
 
 def main() -> None:

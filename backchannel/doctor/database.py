@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Iterator
 
+from backchannel.doctor.billing import check_books
 from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
 from backchannel.storage import database_url
+from db.billing.audit import audit_books
 from db.embedded import first_binaries, holds_database
 from db.inspection import DatabaseFacts, inspect_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
@@ -26,6 +28,8 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
             return
         with database_url(settings) as url:
             facts = asyncio.run(inspect_database(url, saved_keys.values()))
+            is_current = facts.revision == known_revisions()[0]
+            audit = asyncio.run(audit_books(url)) if is_current and settings.billing else None
     except BackchannelError as error:
         yield fail(error.message, "" if private else "Check BACKCHANNEL_DATABASE_URL, and that Postgres is running.")
         return
@@ -33,8 +37,10 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
     yield ok(f"{'The private ' if private else ''}Postgres {facts.version} answers{pooled}, and holds {facts.size}.")
     yield from _check_postgres(facts)
     yield _check_schema(facts)
-    if facts.revision == known_revisions()[0]:
+    if is_current:
         yield from _check_contents(facts, settings, saved_keys)
+    if audit:
+        yield from check_books(audit)
 
 
 def _check_postgres(facts: DatabaseFacts) -> Iterator[Finding]:

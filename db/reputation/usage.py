@@ -1,10 +1,13 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import timedelta
 from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
 from db.connecting import Connection
-from domain.identifiers import new_id
+from db.database import fetch_all
+from domain.billing.credits import ToolUsage
+from domain.billing.terms import PaymentMethod
 from domain.reputation.arguments import AgentQuery
 
 
@@ -12,24 +15,34 @@ from domain.reputation.arguments import AgentQuery
 class Usage:
     """One call of a reputation tool."""
 
-    id: UUID = field(default_factory=new_id)
+    id: UUID
     project_id: int | None
     tool: str
     tier: int
     arguments: AgentQuery
-    # In micro-USDC.
-    cost: int = 0
     cached: bool = False
     error_code: str | None = None
     response_time_ms: int
 
 
-async def log_usage(connection: Connection, usage: Usage) -> None:
+async def log_usage(connection: Connection, usage: Usage, cost: int = 0, method: PaymentMethod | None = None) -> None:
+    """The first row for a call stands: a charge may have been committed by a call that then seemed to fail."""
     query = """
-        INSERT INTO usage_logs (id, project_id, tool, tier, arguments, cost, cached, error_code, response_time_ms)
-        VALUES (
-            %(id)s, %(project_id)s, %(tool)s, %(tier)s, %(arguments)s, %(cost)s, %(cached)s, %(error_code)s,
-            %(response_time_ms)s
-        )
+        INSERT INTO usage_logs (
+            id, project_id, tool, tier, arguments, cost, method, cached, error_code, response_time_ms
+        ) VALUES (
+            %(id)s, %(project_id)s, %(tool)s, %(tier)s, %(arguments)s, %(cost)s, %(method)s, %(cached)s,
+            %(error_code)s, %(response_time_ms)s
+        ) ON CONFLICT DO NOTHING
     """
-    await connection.execute(query, vars(usage) | {"arguments": Jsonb(usage.arguments)})
+    paid = {"cost": cost, "method": method and method.value}
+    await connection.execute(query, vars(usage) | paid | {"arguments": Jsonb(usage.arguments)})
+
+
+async def usage_by_tool(connection: Connection, project_id: int, period: timedelta) -> list[ToolUsage]:
+    query = """
+        SELECT tool, count(*) AS calls, count(*) FILTER (WHERE cached) AS cached, count(error_code) AS failed,
+            sum(cost)::bigint AS cost
+        FROM usage_logs WHERE project_id = %s AND created_at > now() - %s GROUP BY tool ORDER BY 5 DESC, 2 DESC, 1
+    """
+    return [ToolUsage.model_validate(row) for row in await fetch_all(connection, query, [project_id, period])]

@@ -38,6 +38,8 @@ class UsageRow(SQLModel, table=True):
     arguments: dict[str, Any] = json_value()
     # In micro-USDC.
     cost: int = big_integer()
+    # How the cost was paid; null when there was none.
+    method: str | None = text(nullable=True)
     cached: bool
     error_code: str | None = text(nullable=True)
     response_time_ms: int

@@ -1,6 +1,8 @@
 from datetime import timedelta
 from typing import NamedTuple
 
+from domain.billing.money import format_usdc
+
 
 class Tier(NamedTuple):
     number: int
@@ -9,6 +11,14 @@ class Tier(NamedTuple):
     cache_lifetime: timedelta
     # Whether new ratings show at once, and not only when the cached answer expires.
     follows_data: bool
+
+    @property
+    def cached_price(self) -> int:
+        return self.base_price * 30 // 100
+
+    @property
+    def price_tag(self) -> str:
+        return f"{format_usdc(self.base_price)} USDC"
 
 
 RAW = Tier(0, 1_000, timedelta(minutes=5), follows_data=True)

@@ -2,14 +2,14 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
 from db.database import Database
 from db.reputation import cache
-from domain.errors import Unavailable
+from domain.errors import PaymentRequired, Unavailable
 from domain.jsontext import dumps
 from domain.policy import VERSION, Policy
 from resolvers.reputation.inquiry import Inquiry, open_inquiry
@@ -17,6 +17,7 @@ from resolvers.reputation.narration import narrate
 from resolvers.reputation.tools import Q, QueryTool, R
 
 T = TypeVar("T")
+Reserve = Callable[[], Awaitable[None]]
 
 # A claim lapses this long after its process dies.
 _LEASE = timedelta(seconds=6)
@@ -27,6 +28,10 @@ _PRUNE_EVERY = 60.0
 _PRUNE_AT_ONCE = 1000
 
 
+async def _free() -> None:
+    pass
+
+
 class Answers:
     def __init__(self, db: Database, policy: Policy) -> None:
         self._db = db
@@ -34,17 +39,27 @@ class Answers:
         self._under_way: dict[Hashable, asyncio.Task[Any]] = {}
         self._lookups, self._analyses = asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(_AT_ONCE)
 
-    async def get(self, tool: QueryTool[Q, R], query: Q) -> R:
-        """The answer has `cached_at` unless this call had it computed."""
+    async def get(self, tool: QueryTool[Q, R], query: Q, reserve: Reserve = _free) -> R:
+        """The answer has `cached_at` unless this call had it computed, and then `reserve` has agreed to that first."""
         inquiry = await open_inquiry(self._db, query, self._policy.default_chain)
         entry = cache.Entry(self._key(tool, inquiry), tool.tier, tool.name, query)
         if query.force_fresh:
+            await reserve()
             same_data = (entry.key, *(agent.data_version for agent in inquiry.agents))
             fresh = await self._shared(same_data, lambda: self._compute(tool, inquiry, entry))
             return fresh.model_copy(update={"notice": "CACHE_MISS"})
         while (cached := await self._read(tool, entry)) is None:
             is_first = entry.key not in self._under_way
-            computed = await self._shared(entry.key, lambda: self._compute_if_unclaimed(tool, inquiry, entry))
+            try:
+                computed = await self._shared(
+                    entry.key, lambda: self._compute_if_unclaimed(tool, inquiry, entry, reserve)
+                )
+            except PaymentRequired:
+                if is_first:
+                    raise
+                # It was another caller who could not pay, so the computing may fall to this one.
+                await reserve()
+                continue
             if computed and is_first:
                 return computed
         return cached
@@ -86,7 +101,9 @@ class Answers:
         outcome: T = await asyncio.shield(self._under_way[key])
         return outcome
 
-    async def _compute_if_unclaimed(self, tool: QueryTool[Q, R], inquiry: Inquiry[Q], entry: cache.Entry) -> R | None:
+    async def _compute_if_unclaimed(
+        self, tool: QueryTool[Q, R], inquiry: Inquiry[Q], entry: cache.Entry, reserve: Reserve
+    ) -> R | None:
         """None, after a pause, when another process is at it."""
         async with self._db.connection() as connection:
             is_ours = await cache.claim(connection, entry, _LEASE)
@@ -94,6 +111,7 @@ class Answers:
             await asyncio.sleep(_POLL_EVERY)
             return None
         async with self._keeping_claim(entry):
+            await reserve()
             return await self._compute(tool, inquiry, entry)
 
     @asynccontextmanager

@@ -1,40 +1,80 @@
-"""The one way in to every reputation tool, for every door."""
+"""The one way in to every reputation tool, for every door, and so the one place where a call is charged."""
 
 import time
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from db.reputation.usage import Usage, log_usage
-from domain.errors import BackchannelError, Internal, Unavailable
+from db.reputation.usage import Usage
+from domain.errors import BackchannelError, Internal, PaymentRequired, Unavailable
 from domain.keys import Scope
+from resolvers.billing.project_tab import ProjectTab
+from resolvers.billing.tabs import Tab
+from resolvers.billing.till import Till
+from resolvers.billing.x402_tab import X402Tab
 from resolvers.context import Context, Services
 from resolvers.reputation.tools import Q, QueryTool, R
 
 
 async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
-    """Checks the scope, answers from the cache or afresh, and logs the call whether or not it succeeds."""
-    project_id = ctx.require(Scope.QUERY).project_id
+    """Checks the scope, answers from the cache or afresh, charges for it, and logs the call even if it fails."""
+    if (till := ctx.services.till) is None:
+        ctx.require(Scope.QUERY)
+        return await _metered(ctx, Tab(ctx.db), tool, arguments)
+    try:
+        return await till.see_through(_metered(ctx, _tab_for(ctx, till, tool), tool, arguments))
+    except PaymentRequired as refusal:
+        if ctx.x402 and till.facilitator:
+            reason = f"{refusal.code}: {refusal.message}"
+            try:
+                ctx.x402.challenge = await till.facilitator.challenge(
+                    tool.tier.base_price, ctx.x402.resource_url, tool.title, reason
+                )
+            except Unavailable:
+                # A project has other ways to pay, which the refusal names.
+                if ctx.caller is None:
+                    raise
+        raise
+
+
+def _tab_for(ctx: Context, till: Till, tool: QueryTool[Any, Any]) -> Tab:
+    if ctx.x402 and till.facilitator:
+        if ctx.caller is None:
+            till.keyless_limiter.charge(ctx.origin.peer)
+        else:
+            ctx.require(Scope.QUERY)
+        if ctx.x402.payment is not None:
+            return X402Tab(ctx.db, till.facilitator, ctx.x402, tool.name, tool.tier.base_price)
+        if ctx.caller is None:
+            raise PaymentRequired(
+                f"{tool.name} costs {tool.tier.price_tag}. "
+                "To pay, send an x402 payment, or the key of a project that has credits."
+            )
+    return ProjectTab(till, ctx.require(Scope.QUERY).project_id, tool.name, tool.tier)
+
+
+async def _metered(ctx: Context, tab: Tab, tool: QueryTool[Q, R], arguments: Q) -> R:
+    project_id = ctx.caller.project_id if ctx.caller else None
+    usage = partial(
+        Usage, id=tab.call_id, project_id=project_id, tool=tool.name, tier=tool.tier.number, arguments=arguments
+    )
     began = time.perf_counter()
 
-    async def log(*, cached: bool = False, error_code: str | None = None) -> None:
-        usage = Usage(
-            project_id=project_id,
-            tool=tool.name,
-            tier=tool.tier.number,
-            arguments=arguments,
-            cached=cached,
-            error_code=error_code,
-            response_time_ms=round((time.perf_counter() - began) * 1000),
-        )
-        async with ctx.db.connection() as connection:
-            await log_usage(connection, usage)
+    def elapsed() -> int:
+        return round((time.perf_counter() - began) * 1000)
 
     try:
-        answer = await ctx.services.answers.get(tool, arguments)
+        try:
+            await tab.open()
+            answer = await ctx.services.answers.get(tool, arguments, tab.reserve)
+            await tab.settle(usage(cached=answer.cached_at is not None, response_time_ms=elapsed()))
+        finally:
+            tab.stop_renewing()
     except Exception as error:
+        code = error.code if isinstance(error, BackchannelError) else Internal.code
         with suppress(Unavailable):
-            await log(error_code=error.code if isinstance(error, BackchannelError) else Internal.code)
+            await tab.release(usage(error_code=code, response_time_ms=elapsed()))
         raise
-    await log(cached=answer.cached_at is not None)
     return answer
 
 

@@ -25,7 +25,7 @@ def graphql_type(annotation: Any, marks: Sequence[object] = ()) -> Any:
         widest = graphql_type([member for member in members if member is not NoneType][-1], marks)
         return widest | None if NoneType in members else widest
     if origin is list:
-        return list[graphql_type(members[0])]  # type: ignore[misc,valid-type]
+        return list[graphql_type(members[0])]  # type: ignore[misc,valid-type,unused-ignore]
     if origin is dict:
         return JSON
     if issubclass(annotation, Result):

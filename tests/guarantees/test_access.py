@@ -7,12 +7,14 @@ import httpx2
 import pytest
 
 from domain.keys import Scope, allowed_by
+from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
 from tests.graphql_api.clients import SSE, stream_cursor
 from tests.support.mcp import connect
 from tests.support.servers import eventually
 
 SECRET = "for-the-owner-only"
+BALANCE = 918_273_645_546
 REFUSALS = ("UNAUTHENTICATED", "FORBIDDEN")
 ANY_KEY = " ".join(Scope)
 EXTRA = {"compareToBaseline": {"category": "trade"}, "analyzeDispute": {"feedbackIndex": 1}}
@@ -32,6 +34,9 @@ GRAPHQL = [
     ("read", "query { messages { nodes { message } } }"),
     ("read", 'query { issue(id: "$issue") { title } }'),
     ("read", "query { issues { nodes { title } } }"),
+    ("query", "query { billing { balance } }"),
+    ("query", "query { usage { tool cost } }"),
+    ("admin", "query { ledger { nodes { balance } } }"),
     ("read", 'subscription { feedbackAdded(after: "$stream") { feedback { description } } }'),
     ("read", 'subscription { feedbackChanged(after: "$stream") { feedback { description } } }'),
     ("read", "subscription { feedbackSummary { oldestUnresolved } }"),
@@ -45,6 +50,8 @@ GRAPHQL = [
     ("triage", 'mutation { splitIssue(feedbackIds: ["$report"]) { title } }'),
     ("admin", 'mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }'),
     ("admin", 'mutation { revokeKey(id: "$key") }'),
+    ("admin", "mutation { buyCredits(amount: 5000000) { url } }"),
+    ("admin", "mutation { subscribeByCard { url } }"),
     ("admin", 'mutation { deleteMessage(id: "$message") }'),
     ("admin", 'mutation { deleteFeedback(id: "$report") }'),
     *(
@@ -127,15 +134,16 @@ def owner(project):
         }}""",
         issue=issue,
     )
+    project.run(lambda ctx: grant_credits(ctx.services, project.name, BALANCE))
     page = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]
     project.ids = {"report": reports[0], "issue": issue, "other_issue": other_issue, "message": message}
     project.ids |= {"key": made["createKey"]["key"]["id"], "page": page, "stream": stream}
-    project.giveaways = [SECRET, project.name, project.report(reports[0])["created_at"]]
+    project.giveaways = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
     return project
 
 
 def stored(project):
-    tables = ("mcp_feedback", "issues", "messages", "api_keys", "events")
+    tables = ("mcp_feedback", "issues", "messages", "api_keys", "events", "credit_ledger")
     return [
         project.server.sql(f"SELECT t::text FROM {table} t WHERE project_id = %s ORDER BY 1", [project.id])
         for table in tables

@@ -24,6 +24,7 @@ CREATE TABLE usage_logs (
     tier smallint NOT NULL,
     arguments jsonb NOT NULL,
     cost bigint NOT NULL,
+    method text,
     cached boolean NOT NULL,
     error_code text,
     response_time_ms integer NOT NULL,

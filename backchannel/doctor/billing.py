@@ -1,0 +1,64 @@
+"""Checks of the ways to pay, and of the books."""
+
+import asyncio
+from collections.abc import Iterator
+
+from backchannel.billing_check import check_billing
+from backchannel.doctor.findings import Finding, fail, ok, warn
+from backchannel.settings import Settings
+from db.billing.audit import Audit
+from domain.billing.money import format_usdc
+from domain.billing.terms import X402Terms
+from domain.errors import BackchannelError
+from providers.payments.x402_facilitator import Facilitator
+
+
+def check_ways_to_pay(settings: Settings) -> Iterator[Finding]:
+    terms = settings.billing_terms()
+    if not settings.billing:
+        if terms.stripe or terms.x402:
+            yield warn("A way to pay is configured, but queries are free.", "Set BACKCHANNEL_BILLING=on to charge.")
+        return
+    try:
+        check_billing(settings)
+        if terms.x402:
+            asyncio.run(_reach_facilitator(terms.x402))
+    except BackchannelError as error:
+        yield fail(error.message, "See docs/payments.md for the settings of each way to pay.")
+        return
+    yield ok(f"Billing is on, and takes: {', '.join(terms.methods)}.")
+    if terms.stripe and not settings.public_url:
+        yield warn(
+            "Stripe is configured without BACKCHANNEL_PUBLIC_URL, so it will send buyers back to the bound address.",
+            "Set it to the address at which Stripe and buyers reach this server.",
+        )
+
+
+def check_books(audit: Audit) -> Iterator[Finding]:
+    for books in audit.discrepancies:
+        yield fail(f"The {books} disagree.", "Rows have been changed by hand, or lost. Compare them with a backup.")
+    if not audit.discrepancies:
+        yield ok("The books balance.")
+    for batch in audit.stuck_usage:
+        usage = f"{format_usdc(batch['amount'])} USDC of usage by {batch['customer']} (meter event {batch['id']})"
+        if batch["given_up"]:
+            yield warn(
+                f"Stripe never confirmed {usage}, and it is too late to repeat it safely.",
+                "Look for it in Stripe, add it there if it is missing, and set its sent_at in meter_outbox.",
+            )
+        else:
+            yield warn(f"{usage} is still unsent: {batch['last_error']}", "Mend that; a running server keeps trying.")
+    for payment in audit.unresolved_payments:
+        yield warn(
+            f"An x402 payment of {format_usdc(payment['amount'])} USDC from {payment['payer']} may have been taken "
+            f"with no answer given: {payment['fingerprint']}",
+            "Look for it on the chain, refund it if it is there, and delete its row from x402_payments.",
+        )
+
+
+async def _reach_facilitator(terms: X402Terms) -> None:
+    facilitator = Facilitator(terms)
+    try:
+        await facilitator.load()
+    finally:
+        await facilitator.close()

@@ -1,0 +1,128 @@
+"""The books. Amounts are micro-USDC. Stripe's and x402's records are found by their own ids, not by project."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import Index
+from sqlalchemy import text as sql
+from sqlmodel import Field, SQLModel
+
+from db.tables.columns import big_integer, moment, optional_moment, project_key, text
+
+
+class CreditAccountRow(SQLModel, table=True):
+    """Whoever changes a project's credits or holds locks this row first."""
+
+    __tablename__ = "credit_accounts"
+
+    project_id: int = project_key()
+    balance: int = big_integer(default="0")
+    last_seq: int = big_integer(default="0")
+
+
+class LedgerRow(SQLModel, table=True):
+    """Only ever appended to."""
+
+    __tablename__ = "credit_ledger"
+
+    project_id: int = project_key()
+    seq: int = big_integer(primary_key=True)
+    kind: str = text()
+    amount: int = big_integer()
+    # After this entry.
+    balance: int = big_integer()
+    # A charge's id in `usage_logs`, or Stripe's id of the payment.
+    reference: str | None = text(nullable=True)
+    created_at: datetime = moment()
+
+
+class HoldRow(SQLModel, table=True):
+    """Unlogged, since a charge whose hold is gone checks the balance again."""
+
+    __tablename__ = "credit_holds"
+    __table_args__ = ({"prefixes": ["UNLOGGED"]},)
+
+    project_id: int = project_key()
+    call_id: UUID = Field(primary_key=True)
+    amount: int = big_integer()
+    expires_at: datetime = moment()
+
+
+class PurchaseRow(SQLModel, table=True):
+    """A Checkout session that we opened to sell credits."""
+
+    __tablename__ = "stripe_purchases"
+    __table_args__ = (Index("stripe_purchases_payment", "payment_intent", unique=True),)
+
+    session_id: str = text(primary_key=True)
+    project_id: int
+    amount: int = big_integer()
+    # Null until it is paid and credited.
+    payment_intent: str | None = text(nullable=True)
+    # What the ledger has taken back so far.
+    refunded: int = big_integer(default="0")
+    disputed: int = big_integer(default="0")
+    created_at: datetime = moment()
+
+
+class ReversalRow(SQLModel, table=True):
+    """The latest state of a refund or dispute. It may be heard of before its purchase."""
+
+    __tablename__ = "stripe_reversals"
+
+    payment_intent: str = text(primary_key=True)
+    id: str = text(primary_key=True)
+    kind: str = text()
+    amount: int = big_integer()
+    as_of: int = big_integer()
+    stage: int = big_integer()
+
+
+class SubscriptionRow(SQLModel, table=True):
+    __tablename__ = "stripe_subscriptions"
+    __table_args__ = (Index("stripe_subscriptions_project", "project_id"),)
+
+    id: str = text(primary_key=True)
+    # The project that it pays for now, if any.
+    project_id: int | None
+    customer: str = text()
+    as_of: int = big_integer()
+    stage: int = big_integer()
+
+
+class MeterOutboxRow(SQLModel, table=True):
+    """Usage owed by card. A row gathers calls until the first attempt to send it."""
+
+    __tablename__ = "meter_outbox"
+    __table_args__ = (
+        Index("meter_outbox_open", "project_id", "customer", unique=True, postgresql_where=sql("attempts = 0")),
+        Index("meter_outbox_unsent", "project_id", "customer", "created_at", postgresql_where=sql("sent_at IS NULL")),
+    )
+
+    project_id: int = project_key()
+    # That of its first call, and its identifier at Stripe.
+    id: UUID = Field(primary_key=True)
+    customer: str = text()
+    amount: int = big_integer()
+    created_at: datetime = moment()
+    attempts: int = big_integer(default="0")
+    due_at: datetime = moment()
+    # The first attempt that Stripe may have taken without saying so.
+    unsure_since: datetime | None = optional_moment()
+    last_error: str | None = text(nullable=True)
+    sent_at: datetime | None = optional_moment()
+
+
+class X402PaymentRow(SQLModel, table=True):
+    __tablename__ = "x402_payments"
+
+    fingerprint: str = text(primary_key=True)
+    digest: bytes
+    state: str = text()
+    # The call that has it. Once it is settled, an id in `usage_logs`.
+    call_id: UUID
+    leased_until: datetime = moment()
+    payer: str | None = text(nullable=True)
+    amount: int = big_integer()
+    transaction: str | None = text(nullable=True)
+    created_at: datetime = moment()

@@ -1,0 +1,1 @@
+"""Paying for the reputation tools. Money is whole micro-USDC throughout."""

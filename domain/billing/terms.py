@@ -1,0 +1,63 @@
+"""The ways to pay that the operator has turned on."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class PaymentMethod(StrEnum):
+    CREDITS = "credits"
+    CARD = "card"
+    X402 = "x402"
+
+
+@dataclass(frozen=True, slots=True)
+class CardPlan:
+    # The id of a metered price, and the event name of its meter.
+    price: str
+    meter: str
+
+
+@dataclass(frozen=True, slots=True)
+class StripeTerms:
+    key: str = field(repr=False)
+    webhook_secret: str = field(repr=False)
+    # None for Stripe itself.
+    url: str | None = None
+    card: CardPlan | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class X402Terms:
+    facilitator_url: str
+    network: str
+    pay_to: str
+    facilitator_key: str | None = field(default=None, repr=False)
+    # Calls a minute from one address with no key; 0 for no limit.
+    rate_limit: int = 0
+
+    @property
+    def is_solana(self) -> bool:
+        return self.network.startswith("solana:")
+
+
+@dataclass(frozen=True, slots=True)
+class BillingTerms:
+    stripe: StripeTerms | None = None
+    x402: X402Terms | None = None
+
+    @property
+    def card(self) -> CardPlan | None:
+        return self.stripe.card if self.stripe else None
+
+    @property
+    def methods(self) -> list[PaymentMethod]:
+        offered = {PaymentMethod.CREDITS: True, PaymentMethod.CARD: self.card, PaymentMethod.X402: self.x402}
+        return [method for method, terms in offered.items() if terms]
+
+    def ways_to_pay(self) -> str:
+        ways = ["add credits with the buyCredits mutation" if self.stripe else "ask the operator for credits"]
+        if self.card:
+            ways.append("pay by card with the subscribeByCard mutation")
+        if self.x402:
+            ways.append("send an x402 payment over REST or MCP")
+        return f"To pay, {', or '.join(ways)}."

@@ -1,0 +1,23 @@
+"""x402 over MCP: the payment and its receipt travel in `_meta`."""
+
+from dataclasses import replace
+
+from domain.billing.x402 import X402Exchange
+from domain.errors import PaymentRequired
+from mcp_bridge.results import ToolResult
+from mcp_bridge.tools import Run, ToolCall
+from transport.responses import refusal
+
+_PAYMENT = "x402/payment"
+_RECEIPT = "x402/payment-response"
+
+
+async def taking_x402(call: ToolCall, run: Run) -> ToolResult:
+    exchange = X402Exchange(f"mcp://tool/{call.tool.name}", call.meta.get(_PAYMENT))
+    try:
+        result = await run(replace(call, ctx=replace(call.ctx, x402=exchange)))
+    except PaymentRequired as error:
+        result = ToolResult.failure(refusal(error))
+        if exchange.challenge:
+            result = replace(ToolResult.of(exchange.challenge), is_error=True)
+    return replace(result, meta={_RECEIPT: exchange.receipt}) if exchange.receipt else result

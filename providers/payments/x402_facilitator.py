@@ -1,0 +1,183 @@
+"""x402's `exact` scheme, through the package's resource server and the operator's facilitator."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import time
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from domain.billing.money import format_usdc
+from domain.billing.terms import X402Terms
+from domain.billing.x402 import Json, Payment, PaymentRefused
+from domain.errors import BackchannelError, Unavailable
+from domain.jsontext import dumps, loads
+from domain.repairs import storable
+from providers.payments.x402_networks import fingerprint, scheme_for
+
+if TYPE_CHECKING:
+    import httpx2
+    from x402.schemas import PaymentPayload, PaymentRequirements
+    from x402.server import x402ResourceServer
+
+logger = logging.getLogger("backchannel")
+
+_VERSION = 2
+_SCHEME = "exact"
+_MAX_PAYMENT_BYTES = 16 * 1024
+_ANSWER_WITHIN = 10.0
+# Settling waits for a block.
+_SETTLE_WITHIN = 90.0
+# A facilitator may change its fee payers.
+_RECONNECT_AFTER = 600.0
+_PENDING = "settlement_pending"
+
+
+class Facilitator:
+    """A payment at fault raises `PaymentRefused`. Where the facilitator gives no verdict, it is `Unavailable`."""
+
+    def __init__(self, terms: X402Terms) -> None:
+        self._terms = terms
+        self._http: httpx2.AsyncClient | None = None
+        self._server: x402ResourceServer | None = None
+        self._connecting: asyncio.Task[x402ResourceServer] | None = None
+        self._reconnect_at = 0.0
+
+    async def load(self) -> "x402ResourceServer":
+        """Callers share one attempt to connect. After the first success, none waits for another."""
+        is_due = self._server is None or time.monotonic() > self._reconnect_at
+        if self._connecting is None or (is_due and self._connecting.done()):
+            self._reconnect_at = time.monotonic() + _RECONNECT_AFTER
+            self._connecting = asyncio.create_task(asyncio.to_thread(self._connect))
+            self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._server or await asyncio.shield(self._connecting)
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
+    async def challenge(self, price: int, resource_url: str, description: str, error: str) -> Json:
+        server = await self.load()
+        from x402.schemas import ResourceInfo
+
+        resource = ResourceInfo(url=resource_url, description=description, mime_type="application/json")
+        challenge = await server.create_payment_required_response([self._requirements(server, price)], resource, error)
+        return challenge.model_dump(exclude_none=True)
+
+    async def read(self, given: object, price: int) -> Payment:
+        server = await self.load()
+        payload, required = _payload_in(given), self._requirements(server, price)
+        # Each process may have been told another of the facilitator's fee payers. It checks that this is one of them.
+        if "feePayer" in required.extra and isinstance(fee_payer := payload.accepted.extra.get("feePayer"), str):
+            required.extra["feePayer"] = fee_payer
+        if server.find_matching_requirements([required], payload) is None:
+            ours, theirs = required.model_dump(), payload.accepted.model_dump()
+            differing = " and ".join(name for name in ours if ours[name] != theirs[name])
+            raise PaymentRefused(f"it differs from the requirements in {differing}")
+        digest = hashlib.sha256(json.dumps([price, payload.payload], sort_keys=True).encode()).digest()
+        name = fingerprint(self._terms, payload.payload)
+        return Payment(name, digest, payload.model_dump(), required.model_dump())
+
+    async def verify(self, payment: Payment) -> str | None:
+        """Returns the payer's address."""
+        server = await self.load()
+        with _failures_translated("verify the payment"):
+            async with asyncio.timeout(_ANSWER_WITHIN):
+                verdict = (await server.verify_payment(*_models(payment))).verify
+        if not verdict.is_valid:
+            raise PaymentRefused(f"the facilitator found it invalid ({_quoted(verdict.invalid_reason)})")
+        return verdict.payer and _quoted(verdict.payer)
+
+    async def settle(self, payment: Payment) -> Json:
+        """Returns the receipt."""
+        server = await self.load()
+        with _failures_translated("settle the payment"):
+            async with asyncio.timeout(_SETTLE_WITHIN):
+                verdict = await server.settle_payment(*_models(payment))
+        if not verdict.success and verdict.error_reason == _PENDING:
+            raise Unavailable(f"The payment's transaction {_quoted(verdict.transaction)} is not confirmed yet.", 2)
+        receipt = verdict.model_dump(exclude_none=True)
+        if not verdict.success:
+            raise PaymentRefused(f"it could not be settled ({_quoted(verdict.error_reason)})", receipt)
+        return receipt
+
+    def _connect(self) -> "x402ResourceServer":
+        import httpx2
+        from x402.http import CreateHeadersAuthProvider, FacilitatorConfig, HTTPFacilitatorClient
+        from x402.server import x402ResourceServer
+
+        terms, scheme = self._terms, scheme_for(self._terms)
+        headers = {"Authorization": f"Bearer {terms.facilitator_key}"} if terms.facilitator_key else {}
+        self._http = self._http or httpx2.AsyncClient(timeout=None, event_hooks={"response": [_admit_refusal]})
+        config = FacilitatorConfig(
+            url=terms.facilitator_url,
+            timeout=_ANSWER_WITHIN,
+            http_client=self._http,
+            auth_provider=CreateHeadersAuthProvider(lambda: dict.fromkeys(("verify", "settle", "supported"), headers)),
+        )
+        server = x402ResourceServer(HTTPFacilitatorClient(config)).register(terms.network, scheme)
+        with _failures_translated("list its networks"):
+            server.initialize()
+        if server.get_supported_kind(_VERSION, terms.network, _SCHEME) is None:
+            raise Unavailable(f"The x402 facilitator takes no version 2 exact payments on {terms.network}.", 60)
+        self._server = server
+        return server
+
+    def _requirements(self, server: "x402ResourceServer", price: int) -> "PaymentRequirements":
+        from x402.schemas import ResourceConfig
+
+        # In dollars, since the tokens differ in their decimals.
+        config = ResourceConfig(
+            scheme=_SCHEME, network=self._terms.network, pay_to=self._terms.pay_to, price=f"${format_usdc(price)}"
+        )
+        return server.build_payment_requirements(config)[0]
+
+
+def _payload_in(given: object) -> "PaymentPayload":
+    from x402.schemas import PaymentPayload
+
+    try:
+        text = given.encode() if isinstance(given, str) else dumps(given)
+        if len(text) > _MAX_PAYMENT_BYTES:
+            raise PaymentRefused(f"it is over {_MAX_PAYMENT_BYTES // 1024} KiB")
+        decoded = json.loads(text if text.lstrip().startswith(b"{") else b64decode(text + b"=="))
+        # Whatever could not be passed on to the facilitator is the payer's fault, so it must show here.
+        text = json.dumps(decoded, allow_nan=False, ensure_ascii=False).encode()
+        if isinstance(decoded, dict) and decoded.get("x402Version") != _VERSION:
+            raise PaymentRefused(f"its x402Version must be {_VERSION}")
+        return PaymentPayload.model_validate_json(text)
+    except (ValueError, RecursionError):
+        raise PaymentRefused("it is not an x402 payment: a JSON object with accepted and payload") from None
+
+
+def _models(payment: Payment) -> tuple["PaymentPayload", "PaymentRequirements"]:
+    from x402.schemas import PaymentPayload, PaymentRequirements
+
+    return PaymentPayload.model_validate(payment.payload), PaymentRequirements.model_validate(payment.requirements)
+
+
+async def _admit_refusal(response: "httpx2.Response") -> None:
+    """Some facilitators refuse a payment with a 4xx status, which the package would take for an outage."""
+    if response.is_client_error:
+        with suppress(BackchannelError):
+            match loads(await response.aread()):
+                case {"isValid": False} | {"success": False}:
+                    response.status_code = 200
+
+
+@contextmanager
+def _failures_translated(task: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # The package raises ValueError for any reply that it cannot use, and lets its HTTP client's errors through.
+        logger.warning("the x402 facilitator did not %s: %s: %.300s", task, type(error).__name__, error)
+        cause = "gave no usable reply" if isinstance(error, ValueError | RuntimeError) else "did not answer"
+        raise Unavailable(f"The x402 facilitator {cause} when asked to {task}.", 2) from None
+
+
+def _quoted(text: str | None) -> str:
+    return storable(text or "no reason given")[:200]

@@ -1,0 +1,88 @@
+"""What differs between EVM networks and Solana."""
+
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+from domain.billing.terms import X402Terms
+from domain.billing.x402 import Json, PaymentRefused
+from domain.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from x402.interfaces import SchemeNetworkServer
+
+_EVM_ADDRESS = re.compile(r"0x[0-9a-fA-F]{40}")
+_EVM_NONCE = re.compile(r"0x[0-9a-fA-F]{1,64}|0|[1-9][0-9]{0,77}")
+_EVM_AUTHORIZATIONS = ("authorization", "permit2Authorization")
+
+
+def scheme_for(terms: X402Terms) -> "SchemeNetworkServer":
+    """Refuses a network that the package has no dollar token for, and a payee that is no address on it."""
+    scheme: Any
+    if terms.is_solana:
+        from x402.mechanisms.svm.default_assets import DEFAULT_ASSETS as SOLANA_NETWORKS
+        from x402.mechanisms.svm.exact.server import ExactSvmScheme
+
+        networks, scheme, is_address = list(SOLANA_NETWORKS), ExactSvmScheme(), _is_solana_address
+    else:
+        recursion_limit = sys.getrecursionlimit()
+        from x402.mechanisms.evm.default_assets import DEFAULT_ASSETS as EVM_NETWORKS
+        from x402.mechanisms.evm.exact.server import ExactEvmScheme
+
+        # py_ecc raises it so far on import that deeply nested JSON would crash the process, not be refused.
+        sys.setrecursionlimit(recursion_limit)
+        networks, scheme, is_address = list(EVM_NETWORKS), ExactEvmScheme(), _is_evm_address  # type: ignore[no-untyped-call]
+    if terms.network not in networks:
+        others = "" if terms.is_solana else ", or a Solana network as solana:…"
+        raise InvalidInput(f"BACKCHANNEL_X402_NETWORK must be one of {', '.join(networks)}{others}.")
+    if not is_address(terms.pay_to):
+        raise InvalidInput(
+            f"BACKCHANNEL_X402_PAY_TO is not an address on {terms.network}, or has a mistyped character."
+        )
+    return scheme  # type: ignore[no-any-return]
+
+
+def fingerprint(terms: X402Terms, signed: Json) -> str:
+    """Names what the chain lets be spent once. A signature would not do: one transfer can be signed in many ways."""
+    return f"{terms.network}/{_solana_message(signed) if terms.is_solana else _evm_nonce(signed)}"
+
+
+def _evm_nonce(signed: Json) -> str:
+    # With both, a facilitator might spend the one that was not recorded.
+    kinds = [kind for kind in _EVM_AUTHORIZATIONS if kind in signed]
+    match signed[kinds[0]] if len(kinds) == 1 else None:
+        case {"from": str(payer), "nonce": str(nonce)} if _EVM_ADDRESS.fullmatch(payer) and _EVM_NONCE.fullmatch(nonce):
+            if kinds == ["permit2Authorization"]:
+                return f"{payer.lower()}/permit2/{int(nonce, 0)}"
+            if nonce.startswith("0x"):
+                return f"{payer.lower()}/{int(nonce, 16):#066x}"
+    raise PaymentRefused("its payload must hold one authorization, with an address as from, and a nonce")
+
+
+def _solana_message(signed: Json) -> str:
+    from x402.mechanisms.svm.types import ExactSvmPayload
+    from x402.mechanisms.svm.utils import decode_transaction_from_payload, transaction_message_hash
+
+    try:
+        return transaction_message_hash(decode_transaction_from_payload(ExactSvmPayload.from_dict(signed)))
+    except ValueError:
+        raise PaymentRefused("its payload must hold a Solana transaction in base64") from None
+
+
+def _is_evm_address(address: str) -> bool:
+    from x402.mechanisms.evm.utils import normalize_address
+
+    if not _EVM_ADDRESS.fullmatch(address) or not int(address, 16):
+        return False
+    # Mixed case is a checksum.
+    return address[2:] in (address[2:].lower(), address[2:].upper()) or address == normalize_address(address)
+
+
+def _is_solana_address(address: str) -> bool:
+    from solders.pubkey import Pubkey
+
+    try:
+        Pubkey.from_string(address)
+    except ValueError:
+        return False
+    return True

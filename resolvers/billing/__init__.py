@@ -1,0 +1,1 @@
+"""Charging for the reputation tools."""
