@@ -10,14 +10,12 @@ from rest.openapi import openapi_document
 from rest.operations import routes_for
 from transport.responses import json_response
 
+# Those that are the same whatever the settings.
+OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS]
+
 
 def routes(services: Services) -> list[BaseRoute]:
-    operations = [
-        *feedback.OPERATIONS,
-        *diagnostics.OPERATIONS,
-        *reputation.operations(services.policy),
-        *stripe.operations(services.policy),
-    ]
+    operations = [*OPERATIONS, *reputation.operations(services.policy), *stripe.operations(services.policy)]
     document = cache(lambda: openapi_document(operations))
 
     async def serve_document(_: Request) -> Response:

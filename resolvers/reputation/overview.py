@@ -1,11 +1,13 @@
 """Agents for the dashboard. These use the cache and no model, and are not calls of a tool, so they are not logged."""
 
 from db.reputation.directory import search_agents
-from domain.keys import Scope
+from domain.errors import Forbidden
+from domain.keys import DEFAULT_PROJECT, Scope
 from domain.paging import NumberedPage
 from domain.reputation.arguments import PeriodQuery
 from domain.reputation.overview import AgentOverview, AgentSearch, ListedAgent
 from domain.reputation.periods import Period
+from domain.reputation.samples import SAMPLE_CHAIN
 from domain.summary import Granularity
 from resolvers.context import Context
 from resolvers.reputation import tools
@@ -24,7 +26,13 @@ async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[Listed
 
 
 async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
-    ctx.require(*SCOPES)
+    project = ctx.require(*SCOPES).project
+    # Or else a customer could read here, free, what the tools sell.
+    if ctx.services.policy.billing and project != DEFAULT_PROJECT and query.chain_id != SAMPLE_CHAIN:
+        raise Forbidden(
+            f"This server charges for reputation queries, so only the project {DEFAULT_PROJECT} has this page. "
+            "Ask the tools over GraphQL, REST or MCP."
+        )
 
     async def ask(tool: QueryTool[Q, R], **more: object) -> R:
         arguments = {"agent_id": query.agent_id, "chain_id": query.chain_id, "period": query.period, **more}
