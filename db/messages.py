@@ -24,7 +24,10 @@ async def take_turn(session: AsyncSession, project_id: int, address: str, limit:
 def add_message(
     session: AsyncSession, project_id: int, message_id: UUID, message: MessageInput, at: datetime | None = None
 ) -> None:
-    session.add(MessageRow(project_id=project_id, id=message_id, created_at=at, **message.model_dump()))
+    row = MessageRow(project_id=project_id, id=message_id, **message.model_dump())
+    if at:
+        row.created_at = at
+    session.add(row)
 
 
 async def newest_messages(

@@ -54,17 +54,21 @@ def node():
     return missing(f"Node {NODE_VERSION}")
 
 
-@cache
-def node_modules():
-    """The packages of tests/node/package.json, linked so that any script under tests/ can import them."""
-    manifest = TESTS / "node" / "package.json"
+def npm_packages(name, manifest):
+    """The node_modules folder of a package.json."""
     environment = {**os.environ, "PATH": os.pathsep.join([str(Path(node()).parent), *os.get_exec_path()])}
 
     def install(folder):
         shutil.copy(manifest, folder)
         _run_installer(["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"], cwd=folder, env=environment)
 
-    modules = _cached("node", manifest.read_bytes(), install) / "node_modules"
+    return _cached(name, manifest.read_bytes(), install) / "node_modules"
+
+
+@cache
+def node_modules():
+    """The packages of tests/node/package.json, linked so that any script under tests/ can import them."""
+    modules = npm_packages("node", TESTS / "node" / "package.json")
     link = TESTS / "node_modules"
     if link.resolve() != modules.resolve():
         draft = link.with_name(f"node_modules.{os.getpid()}")

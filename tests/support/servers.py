@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "backchannel"]
 
 
-def eventually(check, timeout=30.0):
+def eventually(check, timeout=30.0, every=0.05):
     """The first truthy result of `check`. A failed assertion inside it counts as not yet."""
     deadline = time.monotonic() + timeout
     while True:
@@ -29,7 +29,7 @@ def eventually(check, timeout=30.0):
             failure = error
         if time.monotonic() > deadline:
             raise failure
-        time.sleep(0.05)
+        time.sleep(every)
 
 
 def free_port():

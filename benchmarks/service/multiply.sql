@@ -1,0 +1,29 @@
+-- Turns each grouped report into :copies, with other ids, times and numbers, and keeps the counts true.
+CREATE FUNCTION pg_temp.copy_id(id uuid, copy int) RETURNS uuid LANGUAGE sql
+RETURN encode(set_byte(uuid_send(id), 15, get_byte(uuid_send(id), 15) # copy), 'hex')::uuid;
+
+CREATE TEMPORARY TABLE originals AS SELECT * FROM mcp_feedback;
+CREATE TEMPORARY TABLE members AS SELECT * FROM pattern_members;
+TRUNCATE mcp_feedback, pattern_members, events;
+
+INSERT INTO mcp_feedback (
+    project_id, id, seq, created_at, updated_at, issue_id, category, severity, status, session_id, client_type, ticker,
+    portfolio_name, tool_name, release, description, observed_value, expected_value, context, repairs
+)
+SELECT project_id, pg_temp.copy_id(id, copy), seq * :copies + copy, created_at + copy * interval '1 ms',
+    updated_at + copy * interval '1 ms', issue_id, category, severity, status, session_id, client_type, ticker,
+    portfolio_name, tool_name, release,
+    translate(description, '0123456789', substr('01234567890123456789', copy + 1, 10)),
+    observed_value, expected_value, context, repairs
+FROM originals, generate_series(0, :copies - 1) AS copy ORDER BY 3;
+
+INSERT INTO pattern_members (project_id, feedback_id, seq, pattern_id, matched_pattern_id, rules_version, rule)
+SELECT project_id, pg_temp.copy_id(feedback_id, copy), seq * :copies + copy, pattern_id, matched_pattern_id,
+    rules_version, rule
+FROM members, generate_series(0, :copies - 1) AS copy;
+
+UPDATE feedback_counts SET reports = reports * :copies;
+UPDATE issue_tallies SET reports = reports * :copies;
+UPDATE issues SET count = count * :copies;
+UPDATE event_heads SET last_seq = (last_seq + 1) * :copies, pruned_through = (last_seq + 1) * :copies;
+UPDATE event_readers r SET read_through = h.last_seq FROM event_heads h WHERE h.project_id = r.project_id;

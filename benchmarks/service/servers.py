@@ -1,0 +1,120 @@
+"""The servers under test, each one process on the same Postgres."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import psutil
+from psycopg.conninfo import conninfo_to_dict
+
+from benchmarks.service.dataset import PROJECT
+from tests.support.programs import node, npm_packages
+from tests.support.projects import Project
+from tests.support.servers import ROOT, Server, eventually, free_port
+
+PEER_POOL_SIZE = 10
+_NO_RATE_LIMIT_IN_PRACTICE = 1_000_000_000
+_SCRIPTS = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Target:
+    url: str
+    process: psutil.Process
+    postgres: psutil.Process
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def cpu_seconds(self) -> tuple[float, float]:
+        """Of the server, and of Postgres."""
+        database = sum(self.postgres.cpu_times()[:4])
+        for backend in self.postgres.children():
+            with suppress(psutil.NoSuchProcess):
+                database += sum(backend.cpu_times()[:2])
+        return sum(self.process.cpu_times()[:2]), database
+
+    def settle(self) -> None:
+        """Waits until the server and Postgres are nearly idle, so that no run pays for the one before."""
+        for _ in range(200):
+            before = sum(self.cpu_seconds())
+            time.sleep(0.3)
+            if sum(self.cpu_seconds()) - before < 0.05:
+                return
+
+    def graphql(self, operation: Mapping[str, object]) -> Any:
+        answer = httpx2.post(f"{self.url}/graphql", json=operation, headers=self.headers, timeout=60, verify=False)
+        assert "errors" not in answer.json(), answer.text
+        return answer.json()["data"]
+
+
+@dataclass(frozen=True)
+class Ours(Target):
+    project: Project = field(kw_only=True)
+
+    def sql(self, query: str) -> Any:
+        """The one value of a query."""
+        return self.project.server.sql(query)[0][0]
+
+
+@contextmanager
+def backchannel(folder: Path, database_url: str, postgres: psutil.Process) -> Iterator[Ours]:
+    server = Server(folder, database_url=database_url, rate_limit=_NO_RATE_LIMIT_IN_PRACTICE).start()
+    try:
+        project = Project(server, PROJECT)
+        with project.http:
+            yield Ours(server.url, psutil.Process(server.process.pid), postgres, project.auth("admin"), project=project)
+    finally:
+        server.stop()
+
+
+@contextmanager
+def postgraphile(folder: Path, database_url: str, postgres: psutil.Process) -> Iterator[Target]:
+    port = free_port()
+    variables = {"NODE_ENV": "production", "GRAPHILE_ENV": "production", "POOL_SIZE": str(PEER_POOL_SIZE)}
+    command = [*node_script(folder, _SCRIPTS / "peer" / "server.mjs"), str(port)]
+    with _serving(command, port, postgres, libpq_variables(database_url) | variables) as target:
+        yield target
+
+
+@contextmanager
+def bare_starlette(postgres: psutil.Process) -> Iterator[Target]:
+    port = free_port()
+    options = ["--port", str(port), "--log-level", "warning"]
+    with _serving([sys.executable, "-m", "uvicorn", "benchmarks.service.bare:app", *options], port, postgres) as target:
+        yield target
+
+
+def node_script(folder: Path, script: Path) -> list[str]:
+    """The command line of a copy of the script, placed where it finds the peer's packages."""
+    if not (link := folder / "node_modules").exists():
+        link.symlink_to(npm_packages("peer", _SCRIPTS / "peer" / "package.json"))
+    return [node(), str(shutil.copy(script, folder))]
+
+
+def libpq_variables(database_url: str) -> dict[str, str]:
+    names = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "dbname": "PGDATABASE"}
+    return {names[key]: str(value) for key, value in conninfo_to_dict(database_url).items()}
+
+
+@contextmanager
+def _serving(
+    command: Sequence[str], port: int, postgres: psutil.Process, variables: Mapping[str, str] = {}
+) -> Iterator[Target]:
+    def is_listening() -> bool:
+        if process.poll() is not None:
+            raise RuntimeError(f"{command[1]} ended")
+        return any(each.status == psutil.CONN_LISTEN for each in psutil.Process(process.pid).net_connections())
+
+    with subprocess.Popen(command, cwd=ROOT, env={**os.environ, **variables}) as process:
+        try:
+            eventually(is_listening, timeout=120)
+            yield Target(f"http://127.0.0.1:{port}", psutil.Process(process.pid), postgres)
+        finally:
+            process.terminate()
