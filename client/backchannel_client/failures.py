@@ -8,7 +8,7 @@ from typing import Any
 
 from backchannel_client import jsontext
 from backchannel_client.jsontext import dig
-from backchannel_client.reports import LONGEST_LABEL
+from backchannel_client.reports import DEEPEST_VALUE, LONGEST_LABEL
 
 REPEATS_A_MINUTE = 60
 _LONGEST_ERROR = 4_000
@@ -67,8 +67,7 @@ class Failures:
         if minute.skipped:
             context["skipped_repeats"] = minute.skipped
         if self._include_arguments and isinstance(arguments, Mapping):
-            text = jsontext.dumps(arguments)
-            context["arguments"] = arguments if len(text) <= _LONGEST_ARGUMENTS else _cut(text, _LONGEST_ARGUMENTS)
+            context["arguments"] = _attachable(arguments)
         minute.reported, minute.skipped = minute.reported + 1, 0
         description = f"{tool} failed: {error.removeprefix(f'Error executing tool {tool}: ')}"
         return {"category": "tool_error", "tool_name": tool, "description": description, "context": context}
@@ -82,6 +81,15 @@ class Failures:
         if (now := time.monotonic()) >= minute.ends:
             minute.ends, minute.reported = now + 60, 0
         return minute
+
+
+def _attachable(arguments: Mapping[str, Any]) -> Any:
+    """No size or depth of the arguments may cost the report."""
+    try:
+        text = jsontext.dumps(arguments, DEEPEST_VALUE - 1)
+    except jsontext.TooDeep:
+        return "[nested too deeply]"
+    return arguments if len(text) <= _LONGEST_ARGUMENTS else _cut(text, _LONGEST_ARGUMENTS)
 
 
 def _cut(text: str, longest: int) -> str:

@@ -1,28 +1,48 @@
 """JSON that keeps every digit of a number, and takes whatever Python value a caller has at hand."""
 
 import json
+import re
+import sys
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields, is_dataclass
 from datetime import date
 from decimal import Decimal
 from enum import Enum
+from itertools import accumulate
 from typing import Any
+
+# Some libraries, web3 among them, raise the recursion limit so far that the process crashes before it is reached.
+_DEEPEST_READ = 1000
+_DEEPEST_WRITTEN = 200
+_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[\]{}])')
 
 _decoder = json.JSONDecoder(parse_float=Decimal)
 
 
+class TooDeep(ValueError):
+    """The value has more levels than allowed, or contains itself."""
+
+
 def loads(text: bytes | str) -> Any:
-    """The value, or None if `text` is not JSON."""
+    """The value, or None if `text` is not JSON or is nested too deeply."""
+    text = text.decode(errors="replace") if isinstance(text, bytes) else text
+    if sys.getrecursionlimit() > _DEEPEST_READ and _is_too_deep(text):
+        return None
     try:
-        return _decoder.decode(text.decode(errors="replace") if isinstance(text, bytes) else text)
+        return _decoder.decode(text)
     except (ValueError, ArithmeticError, RecursionError):
         return None
 
 
-def dumps(value: Any) -> str:
+def _is_too_deep(text: str) -> bool:
+    steps = (1 if found[1] in "[{" else -1 for found in _STRING_OR_BRACKET.finditer(text) if found[1])
+    return any(depth > _DEEPEST_READ for depth in accumulate(steps))
+
+
+def dumps(value: Any, levels: int = _DEEPEST_WRITTEN) -> str:
     """One line. A value that JSON has no form for becomes its text."""
     if isinstance(value, Enum):
-        return dumps(value.value)
+        return dumps(value.value, levels)
     if isinstance(value, str):
         # Only a lone surrogate fails to encode, and its Python escape is also its JSON escape.
         return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
@@ -30,13 +50,15 @@ def dumps(value: Any) -> str:
         return json.dumps(value)
     if isinstance(value, Decimal) and value.is_finite():
         return str(value)
+    if is_dataclass(value) and not isinstance(value, type | Mapping):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if not isinstance(value, Mapping | list | tuple | set | frozenset):
+        return dumps(value.isoformat() if isinstance(value, date) else str(value))
+    if levels == 0:
+        raise TooDeep
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{dumps(str(name))}:{dumps(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list | tuple | set | frozenset):
-        return "[" + ",".join(dumps(item) for item in value) + "]"
-    if is_dataclass(value) and not isinstance(value, type):
-        return dumps(asdict(value))
-    return dumps(value.isoformat() if isinstance(value, date) else str(value))
+        return "{" + ",".join(f"{dumps(str(name))}:{dumps(item, levels - 1)}" for name, item in value.items()) + "}"
+    return "[" + ",".join(dumps(item, levels - 1) for item in value) + "]"
 
 
 def dig(value: Any, *path: str) -> Any:

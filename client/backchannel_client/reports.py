@@ -12,6 +12,7 @@ from backchannel_client.wording import CATEGORIES, SEVERITIES
 LONGEST_DESCRIPTION = 100_000
 LONGEST_LABEL = 256
 LARGEST_VALUE = 256 * 1024
+DEEPEST_VALUE = 64
 LARGEST_BODY = 1024 * 1024
 
 VALUE_FIELDS = ("observed_value", "expected_value")
@@ -53,8 +54,8 @@ def encode(report: Mapping[str, Any]) -> bytes:
         if name in body:
             body[name] = _text(name, body[name], LONGEST_LABEL)
     for name in (*VALUE_FIELDS, "context"):
-        _json(name, body.get(name), LARGEST_VALUE)
-    return _json("the report", body, LARGEST_BODY)
+        _json(name, body.get(name), LARGEST_VALUE, DEEPEST_VALUE)
+    return _json("the report", body, LARGEST_BODY, DEEPEST_VALUE + 1)
 
 
 def _is_blank(value: Any) -> bool:
@@ -69,7 +70,7 @@ def _choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def _text(name: str, value: Any, longest: int) -> str:
-    if isinstance(value, bool | Mapping | list):
+    if isinstance(value, bool | Mapping | list | tuple):
         raise RefusedReport(f"INVALID_INPUT: {name} must be text")
     text = (value if isinstance(value, str) else str(value)).strip()
     if len(text) > longest:
@@ -77,11 +78,11 @@ def _text(name: str, value: Any, longest: int) -> str:
     return text
 
 
-def _json(name: str, value: Any, largest: int) -> bytes:
+def _json(name: str, value: Any, largest: int, levels: int) -> bytes:
     try:
-        encoded = jsontext.dumps(value).encode()
-    except RecursionError:
-        raise RefusedReport(f"TOO_LARGE: {name} is nested too deeply, or contains itself") from None
+        encoded = jsontext.dumps(value, levels).encode()
+    except jsontext.TooDeep:
+        raise RefusedReport(f"TOO_LARGE: {name} has over {levels} levels, or contains itself") from None
     except ValueError as error:
         raise RefusedReport(f"INVALID_INPUT: {name} cannot be written as JSON: {error}") from None
     if len(encoded) > largest:

@@ -1,6 +1,7 @@
 import pytest
 
-from backchannel_client import sender
+from backchannel_client import plain, sender
+from backchannel_client.notices import Notices
 from tests.client.backend import Backend
 from tests.client.gate import Gate
 
@@ -9,6 +10,7 @@ from tests.client.gate import Gate
 def backend(project, tmp_path, monkeypatch):
     monkeypatch.setenv("BACKCHANNEL_SPOOL_DIR", str(tmp_path / "spool"))
     monkeypatch.setattr(sender, "_senders", senders := {})
+    monkeypatch.setattr(plain, "_notices", Notices())
     yield Backend(project, tmp_path / "spool")
     # Their threads outlive the test, and must not go on trying a port that another test may get.
     for leftover in senders.values():

@@ -1,6 +1,5 @@
 """From `report()` to the server, through whatever goes wrong on the way."""
 
-import json
 import stat
 import subprocess
 import sys
@@ -94,7 +93,8 @@ def test_an_answer_from_something_else_loses_nothing_and_is_logged_once(answer, 
 
 def test_a_refused_report_and_a_poisonous_one_block_nothing(backend, gate, send, caplog):
     gate.fault = lambda report: (500, {}, b"") if report["description"] == "poison" else None
-    send("too deep", observed_value=json.loads("[" * 70 + "]" * 70))
+    # Only the server knows how large these are once written out.
+    assert send("too large", observed_value=[1e308] * 1000)
     send("poison")
     send("fine")
     gate.open()
