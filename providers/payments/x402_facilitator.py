@@ -20,6 +20,7 @@ from providers.payments.x402_networks import fingerprint, scheme_for
 
 if TYPE_CHECKING:
     import httpx2
+    from x402.http import HTTPFacilitatorClient
     from x402.schemas import PaymentPayload, PaymentRequirements
     from x402.server import x402ResourceServer
 
@@ -38,6 +39,8 @@ _PENDING = "settlement_pending"
 
 class Facilitator:
     """A payment at fault raises `PaymentRefused`. Where the facilitator gives no verdict, it is `Unavailable`."""
+
+    _client: "HTTPFacilitatorClient"
 
     def __init__(self, terms: X402Terms) -> None:
         self._terms = terms
@@ -93,12 +96,15 @@ class Facilitator:
 
     async def settle(self, payment: Payment) -> Json:
         """Returns the receipt."""
-        server = await self.load()
+        await self.load()
+        # Not the resource server's own retry, which would pass off a refusal after "pending" as "nothing was taken".
         with _failures_translated("settle the payment"):
             async with asyncio.timeout(_SETTLE_WITHIN):
-                verdict = await server.settle_payment(*_models(payment))
-        if not verdict.success and verdict.error_reason == _PENDING:
-            raise Unavailable(f"The payment's transaction {_quoted(verdict.transaction)} is not confirmed yet.", 2)
+                first = await self._client.settle(*_models(payment))
+                is_pending = not first.success and first.error_reason == _PENDING
+                verdict = await self._client.settle(*_models(payment)) if is_pending else first
+        if is_pending and not verdict.success:
+            raise Unavailable(f"The payment's transaction {_quoted(first.transaction)} is not confirmed yet.", 2)
         receipt = verdict.model_dump(exclude_none=True)
         if not verdict.success:
             raise PaymentRefused(f"it could not be settled ({_quoted(verdict.error_reason)})", receipt)
@@ -118,7 +124,8 @@ class Facilitator:
             http_client=self._http,
             auth_provider=CreateHeadersAuthProvider(lambda: dict.fromkeys(("verify", "settle", "supported"), headers)),
         )
-        server = x402ResourceServer(HTTPFacilitatorClient(config)).register(terms.network, scheme)
+        self._client = HTTPFacilitatorClient(config)
+        server = x402ResourceServer(self._client).register(terms.network, scheme)
         with _failures_translated("list its networks"):
             server.initialize()
         if server.get_supported_kind(_VERSION, terms.network, _SCHEME) is None:
