@@ -13,7 +13,6 @@ import json
 import random
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from pathlib import Path
@@ -23,6 +22,7 @@ from uuid import UUID
 
 import psutil
 
+from benchmarks.grouping_rules import Outcome
 from db.database import Database
 from db.embedded import embedded_postgres
 from db.migrations import migrate
@@ -77,25 +77,8 @@ async def grouped_file(services: Services, path: Path) -> tuple[Context, list[Fe
     return ctx, reports, {report.id: line["group"] for report, line in zip(reports, lines, strict=True)}
 
 
-def grouping_accuracy(reports: Sequence[Feedback], truth: dict[UUID, str]) -> float:
-    """The share of reports whose issue holds exactly the reports of their group."""
-    by_issue, by_group = defaultdict(set), defaultdict(set)
-    for report in reports:
-        by_issue[report.issue_id].add(report.id)
-        by_group[truth[report.id]].add(report.id)
-    right = [members for members in by_issue.values() if members == by_group[truth[min(members)]]]
-    return sum(map(len, right)) / len(reports)
-
-
-def wrong_merges(reports: Sequence[Feedback], truth: dict[UUID, str]) -> float:
-    """The share of reports that join an issue holding no earlier report of their group."""
-    held: dict[UUID | None, set[str]] = defaultdict(set)
-    wrong = 0
-    for report in reports:
-        groups = held[report.issue_id]
-        wrong += bool(groups) and truth[report.id] not in groups
-        groups.add(truth[report.id])
-    return wrong / len(reports)
+def outcome(reports: Sequence[Feedback], truth: dict[UUID, str]) -> Outcome:
+    return Outcome([(report.issue_id, truth[report.id]) for report in reports])
 
 
 async def recall_at_five(ctx: Context, reports: Sequence[Feedback], truth: dict[UUID, str]) -> list[bool]:
@@ -112,7 +95,7 @@ async def measure_accuracy(services: Services, data: Path) -> None:
     accuracies = []
     for path in sorted((data / "loghub").glob("*.jsonl")):
         _, reports, truth = await grouped_file(services, path)
-        accuracies.append(grouping_accuracy(reports, truth))
+        accuracies.append(outcome(reports, truth).accuracy)
         print(f"loghub/{path.stem}: grouping accuracy {accuracies[-1]:.3f}")
     if accuracies:
         print(f"loghub: mean grouping accuracy {mean(accuracies):.3f}")
@@ -122,7 +105,7 @@ async def measure_accuracy(services: Services, data: Path) -> None:
         hits = await recall_at_five(ctx, reports, truth)
         each = 1000 * (time.perf_counter() - began) / len(hits)
         print(f"gitbugs/{path.stem}: recall at 5 {mean(hits):.3f} ({sum(hits)} of {len(hits)}; {each:.0f} ms a query)")
-        print(f"gitbugs/{path.stem}: wrong merges {wrong_merges(reports, truth):.2%}")
+        print(f"gitbugs/{path.stem}: {outcome(reports, truth)}")
 
 
 def distinct_problems(seed: int) -> Iterator[Fields]:
@@ -147,9 +130,18 @@ def cpu_seconds(postgres: psutil.Process) -> float:
 async def time_grouping(ctx: Context, postgres: psutil.Process, label: str, reports: Sequence[Fields]) -> None:
     await submit(ctx, reports)
     began, cpu_before = time.perf_counter(), cpu_seconds(postgres)
-    await group(ctx)
-    rate, cpu = len(reports) / (time.perf_counter() - began), (cpu_seconds(postgres) - cpu_before) / len(reports)
-    print(f"  {label}: {rate:,.0f} reports a second, {1000 * cpu:.2f} ms of CPU each")
+    own_before, grouping, stall = time.process_time(), asyncio.create_task(group(ctx)), 0.0
+    while not grouping.done():
+        turn_began = time.process_time()
+        await asyncio.wait([grouping], timeout=0.002)
+        stall = max(stall, time.process_time() - turn_began)
+    await grouping
+    rate, own = len(reports) / (time.perf_counter() - began), (time.process_time() - own_before) / len(reports)
+    cpu = (cpu_seconds(postgres) - cpu_before) / len(reports)
+    print(
+        f"  {label}: {rate:,.0f} reports a second; {1000 * cpu:.2f} ms of CPU each, {1000 * own:.2f} in the server;"
+        f" longest wait for another task {1000 * stall:.0f} ms of CPU"
+    )
 
 
 async def measure_speed(services: Services, postgres: psutil.Process) -> None:

@@ -1,18 +1,18 @@
 """Patterns: finding the few that a report might match, and storing new ones."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
 
 from db.connecting import Connection
-from db.database import Row, fetch_all
+from db.database import Row, fetch_all, fetch_values
 from db.records import integers, records, with_rows
 from db.terms import salted
 from domain.grouping import RULES_VERSION
 from domain.grouping.likeness import Terms
-from domain.grouping.readings import Reading
+from domain.grouping.readings import Lookup, Reading
 from domain.grouping.sorting import CANDIDATES_PER_KEY, Pattern, Placement
 
 # How many parts of one pattern, made by splits, a report is tried against.
@@ -25,14 +25,12 @@ _PATTERNS = """
         SELECT coalesce(merged_into, id) FROM issues WHERE project_id = %(project)s AND id = p.issue_id
     ) AS issue_id
     FROM {wanted}, LATERAL (SELECT * FROM patterns WHERE project_id = %(project)s AND id = wanted.id LIMIT 1) p
-    ORDER BY p.id
 """
-_UNDER_KEYS = """(
-    SELECT pattern_id AS id, array_agg(sought) AS keys FROM unnest(%(keys)s::bigint[]) AS sought, LATERAL (
-        SELECT pattern_id FROM pattern_keys WHERE project_id = %(project)s AND key = sought
-        ORDER BY pattern_id DESC LIMIT {limit:d}
-    ) newest GROUP BY pattern_id
-) wanted"""
+_BY_ID = "unnest(%(ids)s::bigint[]) AS wanted (id)"
+_UNDER_KEY = """
+    SELECT pattern_id AS id FROM pattern_keys WHERE project_id = %(project)s AND key = sought
+    ORDER BY pattern_id DESC LIMIT {limit:d}
+"""
 
 _READ_COLUMNS = {
     "key": "bigint",
@@ -54,32 +52,39 @@ class Study(NamedTuple):
     source_id: UUID
     key: int
     reading: Reading
-    lookup_keys: list[int]
+    lookup: Lookup
     terms: Terms
 
 
-class Candidate(NamedTuple):
-    pattern: Pattern
-    reading: Reading
-    found_under: list[int]
-
-
 async def find_by_key(connection: Connection, project_id: int, keys: Collection[int]) -> list[Pattern]:
-    query = _PATTERNS.format(more="", wanted=_UNDER_KEYS.format(limit=_MAX_PARTS))
+    newest = _UNDER_KEY.format(limit=_MAX_PARTS)
+    wanted = f"(SELECT DISTINCT id FROM unnest(%(keys)s::bigint[]) AS sought, LATERAL ({newest}) newest) wanted"
+    query = _PATTERNS.format(more="", wanted=wanted)
     return list(map(_pattern, await fetch_all(connection, query, {"project": project_id, "keys": integers(keys)})))
 
 
-async def find_candidates(connection: Connection, project_id: int, lookup_keys: Collection[int]) -> list[Candidate]:
-    """The newest few under each key, oldest first."""
-    query = _PATTERNS.format(more="p.reading, wanted.keys,", wanted=_UNDER_KEYS.format(limit=CANDIDATES_PER_KEY))
-    rows = await fetch_all(connection, query, {"project": project_id, "keys": integers(lookup_keys)})
-    current = (row for row in rows if row["rules_version"] == RULES_VERSION)
-    return [Candidate(_pattern(row), _decode_reading(row["reading"]), row["keys"]) for row in current]
+async def find_posted(connection: Connection, project_id: int, lookup_keys: Collection[int]) -> dict[int, list[int]]:
+    """The ids of the newest few patterns under each key, newest first."""
+    query = f"""
+        SELECT json_agg(ARRAY({_UNDER_KEY.format(limit=CANDIDATES_PER_KEY)}) ORDER BY place)
+        FROM unnest(%(keys)s::bigint[]) WITH ORDINALITY AS given (sought, place)
+    """
+    [found] = await fetch_values(connection, query, {"project": project_id, "keys": integers(lookup_keys)})
+    return dict(zip(lookup_keys, found or (), strict=True))
+
+
+async def read_candidates(
+    connection: Connection, project_id: int, ids: Collection[int]
+) -> Iterator[tuple[Pattern, Reading]]:
+    """Each is decoded as it is taken. Leaves out those that the present rules have yet to read."""
+    query = _PATTERNS.format(more="p.reading,", wanted=_BY_ID)
+    rows = await fetch_all(connection, query, {"project": project_id, "ids": integers(ids)})
+    return ((_pattern(row), _decode_reading(row["reading"])) for row in rows if row["rules_version"] == RULES_VERSION)
 
 
 async def are_unchanged(connection: Connection, project_id: int, patterns: Collection[Pattern]) -> bool:
     """False once a merge, a split or a deletion has touched one of them."""
-    query = _PATTERNS.format(more="", wanted="unnest(%(ids)s::bigint[]) AS wanted (id)")
+    query = _PATTERNS.format(more="", wanted=_BY_ID)
     rows = await fetch_all(connection, query, {"project": project_id, "ids": integers(each.id for each in patterns)})
     return {_pattern(row) for row in rows if row["rules_version"] >= RULES_VERSION} == set(patterns)
 
@@ -164,7 +169,7 @@ def _row(project_id: int, pattern_id: int, study: Study) -> dict[str, Any]:
         "key": study.key,
         "source_id": study.source_id,
         "reading": "\\x" + msgspec.msgpack.encode(study.reading).hex(),
-        "lookup_keys": study.lookup_keys,
+        "lookup_keys": study.lookup.keys,
         "terms": salted(project_id, study.terms),
         "weights": list(study.terms.values()),
     }

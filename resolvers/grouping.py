@@ -93,15 +93,17 @@ async def _sort(connection: Connection, project_id: int, arrivals: Sequence[Arri
     async for facts, shape in paced(shaped):
         if not sorter.knows(shape) and shape.key not in studies:
             studies[shape.key] = _study(facts.id, shape)
-    if lookup_keys := {key for study in studies.values() for key in study.lookup_keys}:
-        async for candidate in paced(await patterns.find_candidates(connection, project_id, lookup_keys)):
-            for key in candidate.found_under:
-                sorter.offer(key, candidate.pattern, candidate.reading)
+    if studies:
+        lookups = [study.lookup for study in studies.values()]
+        sorter.post(await patterns.find_posted(connection, project_id, {key for it in lookups for key in it.keys}))
+        if wanted := {id async for lookup in paced(lookups) for id in sorter.shortlist(lookup)}:
+            async for pattern, reading in paced(await patterns.read_candidates(connection, project_id, wanted)):
+                sorter.offer(pattern, reading)
 
     result = _Sorted([], {})
     async for facts, shape in paced(shaped):
         if study := studies.pop(shape.key, None):
-            placement = sorter.place_new(facts.seq, shape, study.reading, study.lookup_keys)
+            placement = sorter.place_new(facts.seq, shape, study.reading, study.lookup)
             result.new_patterns[placement.pattern] = study
         else:
             placement = sorter.place_known(shape)
@@ -115,7 +117,7 @@ def _study(report_id: UUID, shape: Shape) -> Study:
     except Exception:
         logger.exception("the grouping rules failed on a report", extra={"feedback_id": str(report_id)})
         reading, terms = shape_of(opaque(shape.observation)).reading(), {}
-    return Study(report_id, shape.key, reading, reading.lookup_keys(), terms)
+    return Study(report_id, shape.key, reading, reading.lookup(), terms)
 
 
 async def _read_patterns_again(connection: Connection, project_id: int) -> bool:

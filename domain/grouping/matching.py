@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from domain.grouping.readings import Reading
-from domain.grouping.templates import VARIABLE
-from domain.grouping.vocabulary import CALL_SYMPTOMS
+from domain.grouping.shapes import VARIABLE
+from domain.grouping.vocabulary import CALL_SYMPTOMS, OPPOSABLE
 from domain.grouping.words import GENERIC, SYMPTOMS, gist, meanings
 
 # Up to this many fields were picked out by the reporter. More are a whole response, which any fault would show.
@@ -14,7 +14,12 @@ _PICKED_FIELDS = 5
 _EXCHANGED_WORDS = 2
 # A text that says no more than this many things leaves it to the observed value to say what is wrong.
 _VAGUE = 4
+# Texts that share this many things are copies of each other, with a remark more or less.
+_LONG = 12
+_OF_ANY_FAILURE = frozenset({"not", "fail"})
 _SPECIFIC_SYMPTOMS = SYMPTOMS - {"wrong"}
+# One thing can be missing or denied in many places, but it is stale or cut short for one reason.
+_TELLING_SYMPTOMS = _SPECIFIC_SYMPTOMS - {"missing", "denied"}
 
 
 class Rule(StrEnum):
@@ -69,13 +74,19 @@ def compare(new: Reading, old: Reading) -> Verdict:
         return _compare_with_same_fields(new, old, overlap)
     if new.error and new.error == old.error and new.tool and not _exchanged(new, old) and _subjects_agree(new, old):
         return Verdict(Rule.SAME_ERROR, 1 + overlap) if overlap >= 0.3 or new.category == old.category else _UNSURE
-    return _compare_prose(new, old, overlap) if overlap >= 0.3 else _UNSURE
+    if new.tool and _is_same_call_symptom(new, old):
+        return Verdict(Rule.SAME_SYMPTOM, overlap)
+    return _compare_prose(new, old, overlap) if overlap >= 0.25 else _UNSURE
 
 
 def _fills_a_variable(new: Reading, old: Reading) -> bool:
     """Whether one has a name where the other shows that a value stands: "IBM price is stale", "* price is stale"."""
     if not (new.possible_values or old.possible_values) or len(new.said ^ old.said) > 4 * _EXCHANGED_WORDS:
         return False
+    if any(
+        one.doubtful and one.wording_without(one.doubtful) == other.wording for one, other in ((new, old), (old, new))
+    ):
+        return True
     ours, theirs = new.words.split(), old.words.split()
     differing = [pair for pair in zip(ours, theirs, strict=False) if pair[0].lower() != pair[1].lower()]
     return (
@@ -103,13 +114,17 @@ def _evidence_differs(new: Reading, old: Reading) -> bool:
 def _compare_with_same_fields(new: Reading, old: Reading, overlap: float) -> Verdict:
     shared = len(new.at_fault & old.at_fault)
     are_picked = 1 < shared <= _PICKED_FIELDS
+    are_pinpointed = bool(new.suspects and old.suspects)
+    # One fault can put several values wrong, and each reporter names another. Fields go missing one by one.
+    may_be_one_fault = are_picked and not ("missing" in new.lead and "missing" in old.lead)
+    if may_be_one_fault and are_pinpointed and new.suspects == old.suspects and new.tool:
+        return Verdict(Rule.SAME_FIELDS, 2 + overlap)
     if exchanged := _exchanged(new, old):
         named = set(gist(new.fields | old.fields | new.identifiers | old.identifiers))
         if not are_picked or exchanged & (named | new.subject | old.subject) or exchanged <= SYMPTOMS:
-            return _DIFFERENT
+            return _UNSURE if may_be_one_fault else _DIFFERENT
     ours, theirs = _mentioned(new, new.fields), _mentioned(old, old.fields)
     about_other_fields = bool(ours and theirs and ours.isdisjoint(theirs))
-    are_pinpointed = bool(new.suspects and old.suspects)
     needed = (0.0 if new.tool else 0.2) + (0.0 if new.category == old.category else 0.15)
     if are_picked:
         if new.subject and new.subject == old.subject and _symptoms_differ(new, old):
@@ -127,6 +142,18 @@ def _compare_with_same_fields(new: Reading, old: Reading, overlap: float) -> Ver
     return Verdict(Rule.SAME_FIELDS, 2 + overlap) if overlap >= needed else _UNSURE
 
 
+def _is_same_call_symptom(new: Reading, old: Reading) -> bool:
+    """That a tool is slow needs no more said, so a report that says little more agrees with one that does."""
+    return (
+        bool(new.lead & old.lead & CALL_SYMPTOMS)
+        and min(len(new.said), len(old.said)) < _VAGUE
+        and new.category == old.category
+        and not (new.identifiers and old.identifiers)
+        and new.said ^ old.said != {"not"}
+        and not (new.said - old.said and old.said - new.said and _exchanged(new, old))
+    )
+
+
 def _compare_prose(new: Reading, old: Reading, overlap: float) -> Verdict:
     ours, theirs = new.said - old.said, old.said - new.said
     if ours | theirs == {"not"}:
@@ -142,20 +169,55 @@ def _compare_prose(new: Reading, old: Reading, overlap: float) -> Verdict:
         return _UNSURE
     if not new.tool and new.lead != old.lead:
         return _UNSURE
-    doubt = 0.0 if new.category == old.category else 0.15
-    symptoms = new.lead & old.lead & SYMPTOMS
-    if symptoms and ((new.subject and old.subject) or symptoms & CALL_SYMPTOMS):
-        return Verdict(Rule.SAME_SYMPTOM, overlap) if overlap >= (0.35 if new.tool else 0.8) + doubt else _UNSURE
+    sureness = overlap - (0.0 if new.category == old.category else 0.15)
+    # How much the briefer one says that the other does not. Where each has its own, they may be two faults.
+    own = min(len(ours), len(theirs))
+    if new.lead & old.lead & SYMPTOMS and new.subject and old.subject:
+        if not new.tool:
+            enough = sureness >= 0.8
+        elif not own:
+            enough = sureness >= 0.25
+        else:
+            is_exact = new.subject == old.subject and not (new.lead & old.lead).isdisjoint(_TELLING_SYMPTOMS)
+            enough = sureness >= (0.25 if is_exact else 0.55) and not _share_a_frame(new, old)
+        return Verdict(Rule.SAME_SYMPTOM, overlap) if enough else _UNSURE
     # Without a symptom to go by, one word more, fewer or elsewhere may be the whole difference.
-    shared = len(new.said) - len(ours)
+    shared = len((new.said & old.said) - _OF_ANY_FAILURE)
     if not new.tool:
         enough = overlap >= 0.9 and shared >= 20
     elif ours or theirs:
-        is_exchange = 0 < len(ours) <= 2 and 0 < len(theirs) <= 2
-        enough = overlap >= 0.6 + doubt and shared >= 4 and not is_exchange and not _exchanged(new, old)
+        is_close = sureness >= 0.6 and shared >= (max(4, 4 * own) if len(ours | theirs) > 1 else 3)
+        is_long = shared >= _LONG and sureness >= 0.8
+        enough = is_long or (is_close and not _share_a_frame(new, old) and _is_reordered(new, old))
     else:
-        enough = shared >= 2 and sorted(new.words.split()) != sorted(old.words.split())
+        enough = shared >= 2 and sorted(new.words.split()) != sorted(old.words.split()) and not _turns_around(new, old)
     return Verdict(Rule.SAME_WORDS, overlap) if enough else _UNSURE
+
+
+def _turns_around(new: Reading, old: Reading) -> bool:
+    """Whether a small word makes the difference: "copy from", "copy to"."""
+    ours, theirs = (OPPOSABLE.intersection(each.words.lower().split()) for each in (new, old))
+    return bool(ours - theirs and theirs - ours)
+
+
+def _share_a_frame(new: Reading, old: Reading) -> bool:
+    """Whether they have runs of words in common, as a program's messages do and rewordings seldom."""
+    ours, theirs = new.words.lower().split(), old.words.lower().split()
+    runs = _triples(ours) & _triples(theirs)
+    return ours[:2] == theirs[:2] or 3 * len(runs) >= min(len(ours), len(theirs)) - 2 > 0
+
+
+def _triples(words: list[str]) -> set[tuple[str, ...]]:
+    return set(zip(words, words[1:], words[2:], strict=False))
+
+
+def _is_reordered(new: Reading, old: Reading) -> bool:
+    """Whether the words that they share come in another order. A program's messages vary in words, but not in order."""
+    shared = new.said & old.said
+    ours, theirs = (
+        list(dict.fromkeys(meant for meant in gist(each.words.split()) if meant in shared)) for each in (new, old)
+    )
+    return ours != theirs
 
 
 def _overlap(ours: Set[str], theirs: Set[str]) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from domain.grouping import vocabulary as known
 from domain.grouping.words import is_ordinary, parts
 
-_PREPOSITIONS = frozenset({"for", "in", "on", "from", "to", "by", "as", "at", "of", "with"})
+PREPOSITIONS = frozenset({"for", "in", "on", "from", "to", "by", "as", "at", "of", "with"})
 _REJECTIONS = frozenset({"invalid", "illegal", "unknown"})
 _BEFORE_PROPER_NAME = frozenset({"for", "in", "at", "by", "near"})
 _AFTER_NAME = frozenset({"not", "from", "in", "on", "at", "does", "logged", "signed"})
@@ -35,8 +35,9 @@ def is_quoted_value(at: Setting) -> bool:
     if at.mark:
         return at.mark in ":=" and not _names_the_fault(at.previous)
     if at.previous == "for":
-        return at.earlier in known.DONE_FOR_SOMEONE
-    return at.previous in known.QUOTED_THINGS and at.earlier not in known.FAULT_KEYS
+        return _is_for_someone(at)
+    is_code = at.earlier in known.FAULT_KEYS or at.earlier in known.CODE_NOUNS or at.earlier.endswith("error")
+    return at.previous in known.QUOTED_THINGS and not is_code
 
 
 def may_introduce_name(previous: str, mark: str) -> bool:
@@ -55,7 +56,7 @@ def is_name(word: str, at: Setting) -> bool:
         return len(word) > 5 and is_jumbled(word)
     if at.mark or at.previous not in _BEFORE_PROPER_NAME:
         return False
-    if at.previous == "for" and at.earlier in known.DONE_FOR_SOMEONE:
+    if at.previous == "for" and _is_for_someone(at):
         return not is_ordinary(word.lower()) and known.NAMED_THINGS.isdisjoint((word, at.following))
     return _is_proper_name(word, at)
 
@@ -63,13 +64,17 @@ def is_name(word: str, at: Setting) -> bool:
 def is_numbered_field(token: str, template: list[str]) -> bool:
     """`sma_50` has the shape of an id, but not after "field" or "returned null for"."""
     previous = template[-1].lower() if template else ""
-    is_introduced = previous in known.FIELD_KEYS or (previous == "for" and _follows_null(template))
+    is_introduced = previous in known.FIELD_KEYS or (previous == "for" and follows_null(template))
     return is_introduced and bool(_NUMBERED_FIELD.fullmatch(token))
 
 
 def is_jumbled(word: str) -> bool:
     """Whether it reads like random letters."""
     return bool(_JUMBLED.search(word))
+
+
+def _is_for_someone(at: Setting) -> bool:
+    return at.earlier in known.SOUGHT or at.earlier in known.SIGNING_IN
 
 
 def _names_the_fault(key: str) -> bool:
@@ -86,9 +91,9 @@ def _names_the_thing(word: str, at: Setting) -> bool:
         return False
     if at.mark or (word[0].isupper() and at.template[-1:] == [at.previous]):
         return True
-    if at.previous not in known.NAMING_NOUNS or at.following in _AFTER_FIELD or _follows_null(at.template[:-1]):
+    if at.previous not in known.NAMING_NOUNS or at.following in _AFTER_FIELD or follows_null(at.template[:-1]):
         return False
-    is_introduced = is_account or at.earlier in _PREPOSITIONS or at.previous in ("named", "id")
+    is_introduced = is_account or at.earlier in PREPOSITIONS or at.previous in ("named", "id")
     return is_introduced or at.following in _AFTER_NAME or word[0].isupper() or "-" in word
 
 
@@ -97,10 +102,10 @@ def _is_proper_name(word: str, at: Setting) -> bool:
     is_capitalised = word.istitle() or (word.isupper() and len(word) <= 5 and at.previous == "for")
     if not (is_capitalised and word.isalpha() and at.earlier) or at.following[:1].isdigit():
         return False
-    return not is_ordinary(word.lower()) and not _follows_null(at.template)
+    return not is_ordinary(word.lower()) and not follows_null(at.template)
 
 
-def _follows_null(template: list[str]) -> bool:
+def follows_null(template: list[str]) -> bool:
     """After "returned null for" comes the subject, whereas "price is null for" has already given it."""
     verb, symptom, _ = (word.lower() for word in ["", "", "", *template[-3:]][-3:])
     return symptom in known.EMPTY and verb not in known.COPULAS

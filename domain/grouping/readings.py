@@ -1,10 +1,10 @@
 """What the rules make of one report: its pattern, and what that can be compared by."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import combinations, islice
-from typing import Any
+from itertools import combinations, groupby, islice
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -12,9 +12,9 @@ import msgspec
 from domain.grouping import vocabulary as known
 from domain.grouping.evidence import Evidence, evidence_of
 from domain.grouping.names import is_jumbled
-from domain.grouping.shapes import references_in_title
+from domain.grouping.shapes import VARIABLE, references_in_title
 from domain.grouping.subjects import lead_of, subject_of
-from domain.grouping.templates import VARIABLE, Template, template_of
+from domain.grouping.templates import Template, template_of
 from domain.grouping.words import GENERIC, SYMPTOMS, gist, is_identifier, is_ordinary, meanings, plainly
 
 # These bound the work on one report, in characters. A longer value gives no evidence.
@@ -39,6 +39,18 @@ class Observation:
     context: dict[str, Any] | None = None
 
 
+class Lookup(NamedTuple):
+    """Two patterns that may be one issue are likely to share one of these keys."""
+
+    by_evidence: list[int]
+    by_words: list[int]
+    """Unrelated texts share one of these by chance, so it is their number that counts."""
+
+    @property
+    def keys(self) -> list[int]:
+        return self.by_evidence + self.by_words
+
+
 class Reading(msgspec.Struct, array_like=True, frozen=True):
     """What a pattern is compared by. It holds none of a report's values."""
 
@@ -58,17 +70,24 @@ class Reading(msgspec.Struct, array_like=True, frozen=True):
     fields: frozenset[str]
     suspects: frozenset[str]
     error: frozenset[str]
+    doubtful: tuple[str, ...] = ()
+    """Those of `possible_values` that stand where a name would."""
 
     @property
     def at_fault(self) -> frozenset[str]:
         return self.suspects or self.fields
 
-    def lookup_keys(self) -> list[int]:
-        """Two patterns that may be one issue are likely to share one of these."""
+    def wording_without(self, names: Collection[str]) -> int:
+        """What `wording` would be, had these words been taken for values."""
+        masked = (VARIABLE if word in names else word for word in self.words.split())
+        runs = groupby(masked, VARIABLE.__eq__)
+        return digest(" ".join(VARIABLE if are_values else " ".join(run) for are_values, run in runs).lower())
+
+    def lookup(self) -> Lookup:
         keys: list[tuple[object, ...]] = [("wording", self.wording)]
-        for word in self.possible_values:
-            masked = " ".join(VARIABLE if each == word else each for each in self.words.split())
-            keys.append(("wording", digest(masked.lower())))
+        if self.doubtful:
+            keys.append(("wording", self.wording_without(self.doubtful)))
+        keys += [("wording", self.wording_without([word])) for word in self.possible_values]
         if at_fault := sorted(self.at_fault):
             keys += [("fields", *at_fault), *(("field", name) for name in at_fault[:2])]
         if self.error:
@@ -77,8 +96,8 @@ class Reading(msgspec.Struct, array_like=True, frozen=True):
         keys += [("symptom", symptom) for symptom in self.lead & known.CALL_SYMPTOMS]
         # Texts that share most of their words tend to share the few that hash lowest.
         lowest = sorted(self.said, key=lambda word: crc32(word.encode()))[: 4 if self.tool else 3]
-        keys += combinations(lowest, min(len(lowest), 2 if self.tool else 3))
-        return list({digest(self.tool, *key) for key in keys})
+        by_words = combinations(lowest, min(len(lowest), 2 if self.tool else 3))
+        return Lookup(*(list({digest(self.tool, *key) for key in each}) for each in (keys, by_words)))
 
 
 def digest(*parts: object) -> int:
@@ -114,10 +133,11 @@ class Shape:
             lead=frozenset(gist(lead + opening)) - GENERIC,
             subject=subject,
             identifiers=frozenset("_".join(meanings(word)) for word in words if is_identifier(word)),
-            possible_values=_possible_values(words, subject),
+            possible_values=_possible_values(words, subject, self.template.doubtful),
             fields=frozenset(self.evidence.fields),
             suspects=frozenset(self.evidence.suspects),
             error=frozenset(self.evidence.error),
+            doubtful=tuple(self.template.doubtful[:_MAX_POSSIBLE_VALUES]),
         )
 
 
@@ -131,7 +151,7 @@ def shape_of(report: Observation) -> Shape:
     own_values.sort(key=len, reverse=True)
     text = report.description[:TEXT_START_READ] + report.description[TEXT_START_READ:][-TEXT_END_READ:]
     constants = {report.tool_name} if report.tool_name else set(references_in_title(text))
-    template = template_of(text, own_values, constants | evidence.fields)
+    template = template_of(text, own_values, constants | evidence.fields, report.tool_name)
     # A text of nothing but values, such as an error code, has only those to go by.
     has_words = len(template.words) > 1 or template.words not in ([], [VARIABLE])
     wording = digest(template.text() if has_words else text.lower())
@@ -145,7 +165,7 @@ def opaque(report: Observation) -> Observation:
     return Observation(str(digest(report.description)), report.category, report.tool_name)
 
 
-def _possible_values(words: list[str], subject: frozenset[str]) -> tuple[str, ...]:
+def _possible_values(words: list[str], subject: frozenset[str], doubtful: list[str]) -> tuple[str, ...]:
     found = (
         word
         for place, word in enumerate(words)
@@ -153,7 +173,7 @@ def _possible_values(words: list[str], subject: frozenset[str]) -> tuple[str, ..
         and not is_ordinary(word.lower())
         and not (subject and subject <= set(meanings(word)))
     )
-    return tuple(islice(found, _MAX_POSSIBLE_VALUES)) if len(words) <= _LONGEST_MESSAGE else ()
+    return tuple(dict.fromkeys([*doubtful, *found]))[:_MAX_POSSIBLE_VALUES] if len(words) <= _LONGEST_MESSAGE else ()
 
 
 def _context_values(value: Any, depth: int = 0) -> Iterator[str]:

@@ -8,6 +8,7 @@ from domain.grouping.vocabulary import (
     LITERALS,
     PACKAGE_ROOTS,
     STANDARDS,
+    TASK_VERBS,
     TOP_LEVEL_DOMAINS,
     WORDLIKE_DOMAINS,
 )
@@ -15,6 +16,8 @@ from domain.grouping.vocabulary import (
 # Scripts written without spaces: a number inside one of their runs is a token of its own.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 OWN_VALUE = "\0"
+# What a template has in place of a run of values.
+VARIABLE = "*"
 
 _LETTER = rf"[^\W{UNSPACED}]"
 _REST = r"""[^\s"'`<>()\[\]{},;\0]"""
@@ -42,14 +45,16 @@ _HEX = re.compile(r"(?:[a-f]{6,}|f{4,}[a-f]*|[a-f]{4,}(?:-[a-f]{4,})+)")
 _NAME_WITH_NUMBER = re.compile(
     r"(?:[a-z]{3,}_)+\d{1,3}[a-z](?:_[a-z]+)*|(?:[a-z]+_)*\d{1,3}[a-z]?(?:_[a-z]{3,})+|[a-z_]{2,}\d{1,3}(?:(?:_[a-z]{3,})+|(?:[A-Z][a-z]{2,})+)"
 )
+_DISK_OR_LOCALE = re.compile(r"(?:sd|hd|vd|xvd)[a-h]|[a-z]{2}[_-][A-Z]{2}")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _LONG_WORD = re.compile(r"[a-z]{4}")
 _LISTING = re.compile(r"[A-Z]{1,6}\.[A-Z]{1,3}")
 _CLASS_OR_CONSTANT = re.compile(r"(?:Exception|Error|\.[A-Z]+_[A-Z_]+)$")
 _LONGEST_TITLE = 300
+_RELEASE_OR_TICKET = re.compile(r"(?:v|[a-z]+-)?\d+\.\d+\.[\dx]+(?:[.-][A-Za-z]\w*)?|[A-Z]{3,}-\d+(?:-\d+)?")
 _REFERENCE = re.compile(
-    r"v?\d+\.\d+\.\d+|[A-Z]{3,}-\d+(?:-\d+)?|[\w/.-]+\.(?:c|cc|cpp|cs|go|h|html|java|js|kt|mjs|py|rb|rs|ts|tsx)"
-    r"|(?:[a-z]+\.){2,}[A-Z][\w.]+"
+    rf"{_RELEASE_OR_TICKET.pattern}|[\w/.-]+\.(?:c|cc|cpp|cs|go|h|html|java|js|kt|mjs|py|rb|rs|ts|tsx)"
+    r"|(?:[a-z]+\.){2,}[A-Z][\w.]+|[A-Za-z][\w-]*/[\w/.-]+\.[a-z]{2,6}"
 )
 _STACK_FRAME = re.compile(r"\s+(?:at |File )")
 
@@ -60,16 +65,21 @@ def tokens(text: str) -> list[str]:
 
 
 def references_in_title(text: str) -> list[str]:
-    """The versions, tickets and source files in the title of a written-up bug. They are its subject, not its values."""
-    title, _, body = text.partition("\n")
-    if not body or _STACK_FRAME.match(body):
-        return []
-    return [token for token in tokens(title[:_LONGEST_TITLE]) if _REFERENCE.fullmatch(token)]
+    """The versions, tickets and source files in the title of a bug or a task. They are its subject, not its values."""
+    title = text[:_LONGEST_TITLE].partition("\n")[0]
+    is_task = title.partition(" ")[0].lower() in TASK_VERBS
+    if is_written_up(text):
+        return [token for token in tokens(title) if is_task or _REFERENCE.fullmatch(token)]
+    return list(filter(_RELEASE_OR_TICKET.fullmatch, tokens(title))) if is_task else []
+
+
+def is_written_up(text: str) -> bool:
+    """Whether it has a title and a body, other than a stack trace."""
+    body = text.partition("\n")[2]
+    return bool(body) and not _STACK_FRAME.match(body)
 
 
 def is_value(token: str) -> bool:
-    if token.isalpha() and len(token) < 4:
-        return False
     return token.isdigit() or len(token) > 80 or _has_value_shape(token)
 
 
@@ -78,7 +88,9 @@ def _has_value_shape(token: str) -> bool:
     if _DIGIT.search(token):
         return token.lower() not in STANDARDS and not _NAME_WITH_NUMBER.fullmatch(token)
     lowered = token.lower()
-    if lowered in LITERALS or _HEX.fullmatch(lowered) or "@" in token or "\\" in token or token.count(":") > 2:
+    if lowered in LITERALS or _HEX.fullmatch(lowered) or _DISK_OR_LOCALE.fullmatch(token):
+        return True
+    if "@" in token or "\\" in token or token.count(":") > 2:
         return True
     if "/" in token:
         # One slash between plain words is prose: "I/O", "gain/loss".
@@ -98,6 +110,7 @@ def _is_dotted_value(token: str) -> bool:
         or (bool(middle) and (last in WORDLIKE_DOMAINS or (len(last) == 2 and last != "id")))
         or last in FILE_EXTENSIONS
         or first in PACKAGE_ROOTS
+        or (len(middle) > 1 and first in TOP_LEVEL_DOMAINS and len(first) == 2)
         or first == "www"
         or bool(_LISTING.fullmatch(token))
     )

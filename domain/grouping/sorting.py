@@ -1,16 +1,18 @@
 """Places reports into issues, given the stored patterns that they might match."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from domain.grouping.matching import Rule, Verdict, compare
-from domain.grouping.readings import Reading, Shape, digest
+from domain.grouping.readings import Lookup, Reading, Shape, digest
 from domain.identifiers import new_id
 
-# How many of the newest patterns under each lookup key are compared. This is what keeps the cost of a report flat.
+# These keep the cost of a report flat: how many of the newest patterns under each lookup key are considered,
+# and how many of those that only share words with it are compared.
 CANDIDATES_PER_KEY = 6
+_CANDIDATES_BY_WORDS = 6
 _MAX_MARKS = 2000
 
 
@@ -38,18 +40,27 @@ class Sorter:
 
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         self._by_key: dict[int, list[Pattern]] = defaultdict(list)
-        self._candidates: dict[int, list[tuple[Pattern, Reading]]] = defaultdict(list)
+        self._posted: dict[int, list[int]] = {}
+        self._candidates: dict[int, tuple[Pattern, Reading]] = {}
         for pattern in patterns:
             self._by_key[pattern.key].append(pattern)
 
     def knows(self, shape: Shape) -> bool:
         return shape.key in self._by_key
 
-    def offer(self, lookup_key: int, pattern: Pattern, reading: Reading) -> None:
-        """Adds a candidate. Offer the oldest first."""
-        candidates = self._candidates[lookup_key]
-        candidates.append((pattern, reading))
-        del candidates[:-CANDIDATES_PER_KEY]
+    def post(self, newest: Mapping[int, list[int]]) -> None:
+        """Takes the ids of the newest stored patterns under each lookup key, newest first."""
+        self._posted.update(newest)
+
+    def shortlist(self, lookup: Lookup) -> set[int]:
+        """The patterns worth comparing. Stored ones have to be offered before a report is placed."""
+        chosen = {id for key in lookup.by_evidence for id in self._posted.get(key, ())}
+        shared = Counter(id for key in lookup.by_words for id in self._posted.get(key, ()))
+        ranked = sorted(((keys, id) for id, keys in shared.items() if id not in chosen), reverse=True)
+        return chosen.union(id for _, id in ranked[:_CANDIDATES_BY_WORDS])
+
+    def offer(self, pattern: Pattern, reading: Reading) -> None:
+        self._candidates[pattern.id] = pattern, reading
 
     def place_known(self, shape: Shape) -> Placement:
         parts = self._by_key[shape.key]
@@ -61,11 +72,10 @@ class Sorter:
         whole = min(parts, key=lambda part: (bool(part.marks), part.id))
         return Placement(whole, Rule.SAME_TEMPLATE, whole)
 
-    def place_new(self, pattern_id: int, shape: Shape, reading: Reading, lookup_keys: Sequence[int]) -> Placement:
-        candidates = {found[0].id: found for key in lookup_keys for found in self._candidates.get(key, ())}
+    def place_new(self, pattern_id: int, shape: Shape, reading: Reading, lookup: Lookup) -> Placement:
         forbidden: set[UUID] = set()
         matches: list[tuple[Verdict, Pattern]] = []
-        for candidate, its_reading in candidates.values():
+        for candidate, its_reading in filter(None, map(self._candidates.get, self.shortlist(lookup))):
             verdict = compare(reading, its_reading)
             if verdict.forbids:
                 forbidden.add(candidate.issue_id)
@@ -75,8 +85,9 @@ class Sorter:
         verdict, matched = max(allowed, key=_preference, default=(Verdict(Rule.FIRST), None))
         pattern = Pattern(pattern_id, shape.key, matched.issue_id if matched else new_id())
         self._by_key[pattern.key].append(pattern)
-        for key in lookup_keys:
-            self.offer(key, pattern, reading)
+        self.offer(pattern, reading)
+        for key in lookup.keys:
+            self._posted[key] = [pattern_id, *self._posted.get(key, ())][:CANDIDATES_PER_KEY]
         return Placement(pattern, verdict.rule or Rule.FIRST, matched)
 
 

@@ -10,6 +10,7 @@ _SENTENCES_READ = 5
 _WORDS_READ = 40
 _NOT_A_THING = GENERIC | SYMPTOMS | {"not", "fail"}
 _SYMPTOM_WORDS = {(symptom,) for symptom in SYMPTOMS}
+_LINKING_VERBS = COPULAS | {"looks", "remains", "seems", "stays"}
 _ARTICLES = frozenset({"the", "a", "an", "its", "my", "all"})
 
 
@@ -32,7 +33,7 @@ def subject_of(sentence: list[str]) -> frozenset[str]:
         return frozenset()
     before, after = sentence[:at][::-1], sentence[at + 1 :]
     following = after[0].lower() if after else ""
-    is_predicate = not COPULAS.isdisjoint(before[:2]) or (bool(before) and bool(_thing(before[0])))
+    is_predicate = not _LINKING_VERBS.isdisjoint(before[:2]) or (bool(before) and bool(_thing(before[0])))
     if following == "for" and not is_predicate:
         return _nearest_phrase(after)
     # "omits the price" has an object; in "doesn't match the trades", that is not what is wrong.

@@ -4,19 +4,26 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from domain.grouping import vocabulary as known
+from domain.grouping.logged_names import (
+    Guess,
+    guess_name,
+    is_logged,
+    is_quoted_name,
+    may_hold_name,
+    without_enclosed_names,
+)
 from domain.grouping.names import Setting, is_name, is_numbered_field, is_quoted_value, may_introduce_name
-from domain.grouping.shapes import OWN_VALUE, PUNCTUATION, QUOTES, is_value, tokens
+from domain.grouping.shapes import OWN_VALUE, PUNCTUATION, QUOTES, VARIABLE, is_value, tokens
+from domain.grouping.symbols import SYMBOL, guess_symbol, is_about_a_market
 from domain.grouping.words import is_ordinary
-
-VARIABLE = "*"
 
 # A long text is known by its start, and by its end, where a stack trace has its cause.
 _FIRST_WORDS, _LAST_WORDS = 100, 30
 _HTTP_STATUS = re.compile(r"[45]\d\d")
 _NUMBER = re.compile(r"\d+")
-_SYMBOL = re.compile(r"[A-Z]{1,5}(?:[.-][A-Z]{1,3})?")
 _SENTENCE_ENDS = frozenset(".!?;\n")
 _JOINERS = frozenset({"and", "or"})
 
@@ -30,6 +37,8 @@ class Template:
     """Where in `words` each sentence ends."""
     pauses: set[int] = field(default_factory=set)
     """Which of `words` follow other punctuation."""
+    doubtful: list[str] = field(default_factory=list)
+    """Those of `words` that stand where a name would, but read like ordinary words."""
 
     def add_value(self, value: str) -> None:
         words = self.words
@@ -58,12 +67,23 @@ class Template:
                 yield sentence
 
 
-def template_of(text: str, own_values: Iterable[str] = (), constants: Collection[str] = ()) -> Template:
+class _Genre(NamedTuple):
+    """What kind of text it is, which decides where names are looked for."""
+
+    logged: bool
+    market: bool
+
+
+def template_of(
+    text: str, own_values: Iterable[str] = (), constants: Collection[str] = (), tool: str | None = None
+) -> Template:
     """`own_values` are variables wherever they stand. `constants` never are."""
     for value in own_values:
         text = _without(text, value)
-    template = Template()
-    _read(tokens(text), template, constants)
+    template, genre = Template(), _Genre(is_logged(text), is_about_a_market(tool, text))
+    if genre.logged:
+        text, template.values = without_enclosed_names(text, constants)
+    _read(tokens(text), template, constants, genre)
     return template
 
 
@@ -93,7 +113,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return not (after[:1].isalnum() or after[:1] == "_" or (after[1:].isalnum() and after[0] in "-./\\@"))
 
 
-def _read(found: list[str], template: Template, constants: Collection[str]) -> None:
+def _read(found: list[str], template: Template, constants: Collection[str], genre: _Genre) -> None:
     words = template.words
     # The two words before this token, and the punctuation since the last of them.
     earlier = previous = mark = ""
@@ -108,10 +128,13 @@ def _read(found: list[str], template: Template, constants: Collection[str]) -> N
         lowered = token.lower()
         after_value = bool(words) and words[-1] == VARIABLE
         if token[0] in QUOTES:
-            if following != ":" and is_quoted_value(Setting(words, earlier, previous, mark, following)):
+            at = Setting(words, earlier, previous, mark, following)
+            if token[1:-1] not in constants and (
+                (following != ":" and is_quoted_value(at)) or (genre.logged and is_quoted_name(token, at))
+            ):
                 template.add_value(token[1:-1])
             else:
-                _read(tokens(token[1:-1]), template, constants)
+                _read(tokens(token[1:-1]), template, constants, genre)
             lowered = lowered[1:-1] if following in (":", "=") else VARIABLE
         elif token in constants or ("_" in token and is_numbered_field(token, words)):
             words.append(token)
@@ -130,6 +153,15 @@ def _read(found: list[str], template: Template, constants: Collection[str]) -> N
         ) or (token[0].isupper() and _continues_name(token, template, mark, previous)):
             template.add_value(token)
             lowered = VARIABLE
+        elif ((genre.market and token.isupper()) or (genre.logged and may_hold_name(token, previous, mark))) and (
+            guess := _guess(token, Setting(words, earlier, previous, mark, following), genre)
+        ):
+            if guess is Guess.NAME:
+                template.add_value(token)
+                lowered = VARIABLE
+            else:
+                words.append(token)
+                template.doubtful.append(token)
         elif "_" in token:
             words.append(_NUMBER.sub("0", token))  # shard_3_replica
         elif after_value and not mark and len(token) > 3 and token.islower():
@@ -139,6 +171,11 @@ def _read(found: list[str], template: Template, constants: Collection[str]) -> N
         earlier, previous, mark = previous, lowered, ""
 
 
+def _guess(word: str, at: Setting, genre: _Genre) -> Guess | None:
+    guess = guess_symbol(word, at) if genre.market else None
+    return guess or (guess_name(word, at) if genre.logged else None)
+
+
 def _continues_name(token: str, template: Template, mark: str, previous: str) -> bool:
     """As in "for New York", and "for IBM, BHP and GNP"."""
     is_joined = previous in _JOINERS
@@ -146,7 +183,7 @@ def _continues_name(token: str, template: Template, mark: str, previous: str) ->
         return False
     name = template.values[-1]
     if mark == "," or is_joined:
-        return bool(_SYMBOL.fullmatch(token) and _SYMBOL.fullmatch(name))
+        return bool(SYMBOL.fullmatch(token) and SYMBOL.fullmatch(name))
     return not mark and previous == VARIABLE and name.istitle() and token.istitle() and not is_ordinary(token.lower())
 
 

@@ -28,7 +28,8 @@ REPORTING_WORDS = _words("""
 
 # Nouns for the parts of any exchange with a tool. They may be dropped in a rewording, but they may also be a subject.
 GENERIC_NOUNS = _words("""
-    api attribute bug data endpoint field issue output payload problem property request response result tool value
+    api argument attribute bug data endpoint field issue output param parameter payload problem property request
+    response result tool value
 """)
 
 # Words for one symptom. The first of each line stands for the rest.
@@ -62,12 +63,19 @@ CALL_SYMPTOMS = _words("timeout slow throttled")
 PHRASES = {
     "timeout": "timed out, times out, time out, timing out",
     "truncated": "cut off, cuts off, cut short",
-    "throttled": "rate limited, rate limiting, too many requests",
-    "missing": "not populated, not present, not included, not provided, not set, no value, no data, left out",
-    "stale": "out of date, not updated, not updating, not update, not refreshed, not refreshing, not current",
+    "throttled": "rate limit, rate limits, rate limited, rate limiting, too many requests",
+    "missing": "not populated, not present, not included, not provided, not set, no value, no data, left out,"
+    " not include, not provide, not returned, not return",
+    "stale": "out of date, not updated, not updating, not update, not refreshed, not refreshing, not current,"
+    " not been updated, not been refreshed",
     "wrong": "not match, not reconcile, not add up, not agree, not correct, not right, not accurate",
-    "ignored": "no effect, not applied, not respected, not honored, not honoured",
+    "duplicate": "two times, more than once, multiple times, several times",
+    "slow": "takes too long, took too long, takes forever, high latency",
+    "ignored": "no effect, no difference, not apply, not respect, not honor, not honour,"
+    " not applied, not respected, not honored, not honoured",
 }
+# Function words that change what is said when one takes the place of another.
+OPPOSABLE = _words("from to into before after during until more most only all")
 COPULAS = _words("is are was were")
 
 NULLS = _words("null none nil undefined nan")
@@ -81,6 +89,12 @@ LITERALS = _words("""
 STANDARDS = _words("""
     ipv4 ipv6 utf8 utf-8 utf16 utf-16 base64 md5 sha1 sha256 sha512 oauth2 s3 ec2 k8s i18n log4j h264 mp3 mp4 int32
     int64 float32 float64 x509 2fa
+""")
+# In capitals, but no ticker symbols.
+ACRONYMS = _words("""
+    adr api apr apy atr aum cagr cgt csv cusip dcf dns dps drp ebit ema eod eps etf ev fcf figi fx get gst html http
+    https id ipo irr isin iso json ltm macd mcp mtd nav ohlc ohlcv pb pe peg pnl post ps put qtd roa roe roi roic rsi
+    sedol sma sql ssl tcp tls ttl ttm twr url utc vwap wacc xirr xml yoy ytd ytm
 """)
 # These belong to the number beside them.
 CALENDAR = _words("""
@@ -108,9 +122,51 @@ QUOTED_THINGS = NAMED_THINGS | _words("""
     query search term keyword title text string input value entry file folder directory document page task job service
     process product item order session tag label name called matching near subject event app application package
 """)
-# What "for NAME" follows.
-DONE_FOR_SOMEONE = _words("""
-    password publickey login logon authentication credentials results matches search searching searched
+PEOPLE = _words("author customer employee member owner recipient sender user")
+# In a program's message, these may be followed by a name too: "sent to queue orders".
+RESOURCES = (
+    NAMED_THINGS
+    | PEOPLE
+    | _words("""
+    alias app application backend bridge cache collection consumer daemon dataset deployment dev directory disk domain
+    drive environment folder group image instance job keyspace machine mailbox network partition peer pipeline
+    pool printer process profile program realm role room secret service shard share site space stack stream subnet
+    task unit vm volume worker workflow
+""")
+)
+# What "for NAME" follows: at once, or anywhere in a message about signing in.
+SOUGHT = _words("results matches search searching searched")
+SIGNING_IN = _words("password passwords publickey login logon auth authentication credentials attempts session")
+# What "by" follows when a field or a cause comes next, and not a person.
+NOT_DONE_BY = _words("sorted ordered grouped filtered indexed keyed partitioned caused divided multiplied replaced")
+# A text with one of these speaks of data or code, and an unknown word in it is likely to be the field at fault.
+ABOUT_DATA = _words("""
+    argument arguments attribute attributes column columns enum expected field fields i integer must param parameter
+    parameters params properties property required returned returns schema should string type validation
+""")
+# What these name, quoted or not, is part of a program and so of the fault.
+CODE_NOUNS = _words("""
+    class constraint enum import library method module plugin reading relation setting symbol token variable
+""")
+# What was done, and how things stand. Two messages that differ in one of these say different things.
+STATES = _words("""
+    abort accept active add alert alive allow attach available begin bind block broken build busy cancel check clean
+    clear close commit complete connect crash create critical dead debug delete deny detach dirty disable disconnect
+    done down drop enable end enter exit fatal fetch finish flush free full halt healthy high idle inactive info init
+    insert invalid join kill leave listen load lock lost low mount new normal notice off offline ok okay online open out
+    panic pause poll post pull push put read ready reboot receive recv refresh reject release reload remove rename reset
+    restart restore resume retry rollback run save seek select send sent set shutdown sleep start stat stop stuck
+    success successful suspend sync took trace unavailable unhealthy unknown unlock unmount unreachable up update
+    upgrade valid wait wake warn warning write
+""")
+# Parts of a system, which follow a resource as often as a name does: "in database backup".
+PARTS = _words("""
+    admin agent audit backlog backup batch buffer bus call chain channel check checkpoint cleanup clock console context
+    cycle daemon deadlock default download engine entry event export failover file frame gateway graph handshake heap
+    heartbeat hook host import index job journal kernel layer layout leak lease library lifecycle loop map mesh module
+    network overflow packet page phase pipeline plane probe process protocol proxy queue range recovery registry replica
+    report route rule runtime scan schema scope script service signal snapshot source space stack stage step storage
+    store stream switch system table target task thread timer topology traffic transfer tree underflow upload window
 """)
 # What follows a named thing without being its name: "user email", "server error".
 ATTRIBUTES = _words("""
@@ -139,8 +195,13 @@ TOP_LEVEL_DOMAINS = _words("""
 WORDLIKE_DOMAINS = _words("info name online pro shop site store tech top xyz home")
 FILE_EXTENSIONS = _words("""
     bak bin c cc cfg conf cpp cs css csv dat db dll doc docx exe gif go gz h htm html ini jar java jpeg jpg js json
-    jsonl jsx kt lock log md mov parquet pdf php pid plist png ppt pptx properties py rb rs sh so sock sql svg swift sys
-    tar tgz tmp toml ts tsv tsx txt wav webp xls xlsx xml yaml yml zip
+    jsonl jsx kt lock log md mov parquet pdf php pid plist png ppt pptx properties py rb rs service sh so sock socket
+    sql svg swift sys tar tgz timer tmp toml ts tsv tsx txt wav webp xls xlsx xml yaml yml zip
+""")
+# How the title of a task begins.
+TASK_VERBS = _words("""
+    add backport bump cherry-pick cherrypick deprecate document downgrade drop fix migrate port prepare publish release
+    remove replace revert support switch update upgrade use
 """)
 PACKAGE_ROOTS = _words("com org net io java javax sun android androidx")
 

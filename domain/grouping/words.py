@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from domain.grouping import vocabulary as known
-from domain.grouping.shapes import UNSPACED
+from domain.grouping.shapes import UNSPACED, VARIABLE
 
 _PART = re.compile(rf"[{UNSPACED}]+|[A-Z]+(?![^\W\dA-Z_])|[^\W\d_{UNSPACED}][^\W\dA-Z_{UNSPACED}]*|\d+")
 _IS_UNSPACED = re.compile(rf"[{UNSPACED}]")
@@ -14,6 +14,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ments?|ing|ed|(?<![sui])s|ly)$
 _STANDS_FOR = {word: line.split()[0] for line in known.SYMPTOMS + known.SYNONYMS for word in line.split()}
 _PHRASES = {phrase: symptom for symptom, phrases in known.PHRASES.items() for phrase in phrases.split(", ")}
 _PHRASE_ENDS = {phrase.split()[-1] for phrase in _PHRASES}
+_AFTER_OTHER_NO = known.FUNCTION_WORDS | {"longer", "matter", "way", "response", "answer", VARIABLE}
 _UNSPOKEN = known.FUNCTION_WORDS | known.REPORTING_WORDS
 
 SYMPTOMS = frozenset(line.split()[0] for line in known.SYMPTOMS)
@@ -67,7 +68,12 @@ def plainly(words: Sequence[str]) -> list[str]:
             for length in (3, 2):
                 if symptom := _PHRASES.get(" ".join(plain[-length:]).lower()):
                     plain[-length:] = [symptom]
+                    if plain[-2:-1] in (["has"], ["have"]) and symptom == "stale":
+                        plain[-2] = "is"  # "has not been updated"
                     break
+    # "No price in the response"
+    if len(plain) > 1 and plain[0].lower() == "no" and plain[1].lower() not in _AFTER_OTHER_NO:
+        plain[0] = "missing"
     return plain
 
 

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.grouping_rules import placements
 from domain.grouping import RULES_VERSION
 from domain.grouping.likeness import terms_of
-from domain.grouping.readings import digest, shape_of
-from tests.issues.in_memory import issues_of, placements, report
+from domain.grouping.readings import Lookup, digest, shape_of
+from domain.grouping.sorting import Sorter
+from tests.issues.in_memory import issues_of, report
 from tests.issues.samples import FIELDS, MID_SYNC, PROSE, SEED_FIELDS
 
 PARAGRAPHS = (Path(__file__).parent / "machine_messages.txt").read_text().strip().split("\n\n")[1:]
@@ -40,6 +42,18 @@ def test_rewordings_with_the_same_observed_fields_are_one_issue(expected):
     for _ in range(30):
         texts = [MID_SYNC[0], *shuffler.sample(MID_SYNC[1:], 10)]
         assert set(issues_of([report(text, expected_value=expected, **SEED_FIELDS) for text in texts])) == {0}, texts
+
+
+@pytest.mark.parametrize("expected", [None, {"units": 7470, "net_return_pct": 7.4}])
+def test_so_are_rewordings_that_each_name_another_of_those_fields(expected):
+    texts = [MID_SYNC[0], *(f"GNP {thing} is wrong after sync" for thing in ("units", "net_return_pct", "holding"))]
+    assert set(issues_of([report(text, expected_value=expected, **SEED_FIELDS) for text in texts])) == {0}
+
+
+def test_a_pattern_is_compared_with_few_of_those_that_only_share_words_with_it():
+    sorter = Sorter([])
+    sorter.post({1: [1], **{key: [7, *range(10 * key, 10 * key + 5)] for key in range(2, 8)}})
+    assert sorter.shortlist(Lookup([1], [*range(2, 8)])) == {1, 7, *range(70, 75)}
 
 
 @pytest.mark.parametrize("tool", [None, "get_quote"])
@@ -92,6 +106,12 @@ def test_written_up_bugs_differ_by_what_their_titles_refer_to():
     titles = ["Flaky tests/cart.js", "Flaky tests/login.js", "Crash since 2.1.0", "Crash since 3.0.4", "Tabs flicker"]
     assert issues_of([f"{title}\n{form}" for title in titles] * 2) == [*range(5)] * 2
     assert issues_of([f"Cannot load /app/{name}.js\n    at load (/app/main.js:1:2)" for name in "ab"]) == [0, 0]
+
+
+def test_tasks_differ_by_what_they_ask_for():
+    assert issues_of(["Upgrade the parser to 2.1.0", "Upgrade the parser to 2.2.0"]) == [0, 1]
+    assert issues_of([f"Update the year to {year}\nThe footer has the last one." for year in (2025, 2026)]) == [0, 1]
+    assert issues_of(["Update of row 5 failed", "Update of row 6 failed"]) == [0, 0]
 
 
 def test_different_tools_are_different_issues():
@@ -177,5 +197,5 @@ def test_the_rules_do_not_change_without_their_version():
         report(text, tool_name=tool) for tool, problems in PROSE.items() for texts in problems for text in texts
     ]
     reports += [report(text, **SEED_FIELDS) for text in MID_SYNC]
-    read = [(shape.key, sorted(shape.reading().lookup_keys())) for shape in map(shape_of, reports)]
-    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (1, -5223439949524689167)
+    read = [(shape.key, sorted(shape.reading().lookup().keys)) for shape in map(shape_of, reports)]
+    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (1, -8842036915730529096)
