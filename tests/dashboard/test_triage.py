@@ -163,3 +163,26 @@ def test_merging_splitting_resolving_and_regressing(project, open_page):
 
     project.submit("The quote service timed out", tool_name="quote", release="1.2.0")
     expect(page.locator(".traits")).to_contain_text("Regressed")
+
+
+def test_an_admin_deletes_a_report_and_a_refused_form_says_why(project, open_page):
+    project.submit("kept")
+    noise = project.submit("noise")
+    issue_of(project, noise)
+    page = open_page(project, "/keys")
+
+    page.get_by_label("Name").fill("nightly job")
+    page.get_by_role("checkbox", name="submit").uncheck()
+    page.get_by_role("button", name="Create key").click()
+    expect(page.locator(".toast.failure")).to_contain_text("scopes")
+    page.get_by_role("checkbox", name="query").check()
+    page.get_by_role("button", name="Create key").click()
+    expect(page.locator("tr", has_text="nightly job")).to_contain_text("query")
+    expect(page.locator(".toast.failure")).to_have_count(0)
+
+    # The page reads itself again once it is live. That read must not be overtaken by the deletion.
+    with page.expect_response(lambda response: response.request.resource_type == "fetch" and noise in response.url):
+        page.goto(f"/feedback/{noise}")
+    page.get_by_role("button", name="Delete the report").click()
+    confirm(page)
+    expect(headlines(page)).to_have_text(["kept"])

@@ -4,7 +4,7 @@
 import { closeMenus } from "./controls.js";
 import { request } from "./graphql.js";
 import { confirmed, showFailure, toast } from "./notices.js";
-import { refresh } from "./refresh.js";
+import { refresh, suspendUpdates } from "./refresh.js";
 
 const SEQUELS = {
   stay: () => refresh({ now: true }),
@@ -18,6 +18,9 @@ const SEQUELS = {
     refresh({ now: true });
   },
 };
+
+// The notice of each form's last failure, which another try takes back.
+const failures = new WeakMap();
 
 export function handleForms() {
   document.addEventListener("submit", (event) => {
@@ -37,6 +40,9 @@ async function mutate(form, variables) {
   const { mutation, confirm, done, then = "stay" } = form.dataset;
   if (form.ariaBusy || (confirm && !(await confirmed(confirm)))) return;
   form.ariaBusy = "true";
+  failures.get(form)?.remove();
+  // What this page shows is being deleted, so reading it again could only fail.
+  if (then === "leave") suspendUpdates(true);
   try {
     const [result] = Object.values(await request(mutation, variables));
     settle(form, variables);
@@ -44,7 +50,8 @@ async function mutate(form, variables) {
     if (done) toast(done);
     SEQUELS[then](result);
   } catch (error) {
-    showFailure(error.message);
+    failures.set(form, showFailure(error.message));
+    if (then === "leave") suspendUpdates(false);
   } finally {
     form.ariaBusy = null;
   }

@@ -8,13 +8,14 @@ export function toast(text) {
   setTimeout(() => shown.remove(), TOAST_MS);
 }
 
-/** Stays until it is closed. */
+/** Stays until it is closed. Returns the notice. */
 export function showFailure(text) {
   const shown = addToast(text);
   shown.classList.add("failure");
   shown.role = "alert";
   const close = Object.assign(document.createElement("button"), { textContent: "Close", onclick: () => shown.remove() });
   shown.append(close);
+  return shown;
 }
 
 function addToast(text) {

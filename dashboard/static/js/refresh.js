@@ -10,6 +10,7 @@ const REST = 4;
 
 let wanted = false;
 let running = false;
+let suspended = false;
 let hurry = () => {};
 let apply = (fresh, update) => update();
 
@@ -23,6 +24,11 @@ export function refresh({ now = false } = {}) {
   wanted = true;
   if (now) hurry();
   if (!running) run();
+}
+
+export function suspendUpdates(suspend) {
+  suspended = suspend;
+  if (wanted) refresh();
 }
 
 export async function readDocument(url) {
@@ -40,7 +46,7 @@ export async function readDocument(url) {
 
 async function run() {
   running = true;
-  while (wanted && !document.hidden) {
+  while (wanted && !suspended && !document.hidden) {
     wanted = false;
     const hurried = new Promise((resolve) => (hurry = resolve));
     const pause = await readAndShow();
