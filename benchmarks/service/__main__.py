@@ -29,9 +29,7 @@ PARTS = [*TARGETS, "growth", "ceilings", "filters", "memory", "start", "transfer
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./scripts/bench", description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures, after each part")
-    parser.add_argument(
-        "--only", nargs="+", choices=[*PARTS, "ratios"], default=PARTS, help="ratios: the first six"
-    )
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "ratios"], default=PARTS, help="ratios: the first six")
     parser.add_argument("--reports", type=int, default=1_000_000, help="stored before the runs (default: a million)")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs of each workload (default: 5)")
     parser.add_argument("--seconds", type=int, default=3, help="of each run (default: 3)")

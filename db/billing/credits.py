@@ -21,9 +21,10 @@ async def read_funds(connection: Connection, project_id: int) -> Funds:
 
 async def lock_funds(connection: Connection, project_id: int) -> Funds:
     """Lapsed holds are deleted, not merely passed over, so a hold that its call still finds has always been counted."""
+    # Makes the row or locks it, and writes nothing to one that exists.
     lock = """
         INSERT INTO credit_accounts (project_id) VALUES (%s)
-        ON CONFLICT (project_id) DO UPDATE SET balance = 0 WHERE false
+        ON CONFLICT (project_id) DO UPDATE SET last_seq = excluded.last_seq WHERE false
     """
     await connection.execute(lock, [project_id])
     # A statement of its own, to see what was committed while the lock was awaited.

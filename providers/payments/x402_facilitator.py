@@ -117,7 +117,9 @@ class Facilitator:
 
         terms, scheme = self._terms, scheme_for(self._terms)
         headers = {"Authorization": f"Bearer {terms.facilitator_key}"} if terms.facilitator_key else {}
-        self._http = self._http or httpx2.AsyncClient(timeout=None, event_hooks={"response": [_admit_refusal]})
+        self._http = self._http or httpx2.AsyncClient(
+            timeout=None, follow_redirects=True, event_hooks={"response": [_admit_refusal]}
+        )
         config = FacilitatorConfig(
             url=terms.facilitator_url,
             timeout=_ANSWER_WITHIN,

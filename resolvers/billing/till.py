@@ -9,12 +9,14 @@ from weakref import WeakValueDictionary
 from db.connecting import Connection
 from db.database import Database
 from domain.billing.terms import BillingTerms
+from domain.errors import Unavailable
 from providers.payments.stripe_api import Stripe
 from providers.payments.x402_facilitator import Facilitator
 from resolvers.rate_limit import RateLimiter
 
 T = TypeVar("T")
 
+_WAIT_FOR_TURN = 20.0
 _FINISH_WITHIN = 5.0
 
 
@@ -31,8 +33,19 @@ class Till:
     @asynccontextmanager
     async def turn(self, project_id: int) -> AsyncIterator[Connection]:
         """A transaction for a project's account. Its calls queue here, since at the row they would use up the pool."""
-        async with self._turns.setdefault(project_id, asyncio.Lock()), self.db.transaction() as connection:
-            yield connection
+        queue = self._turns.setdefault(project_id, asyncio.Lock())
+        try:
+            async with asyncio.timeout(_WAIT_FOR_TURN):
+                await queue.acquire()
+        except TimeoutError:
+            raise Unavailable(
+                "Too many calls are waiting to be charged to this project. This one was not.", 2
+            ) from None
+        try:
+            async with self.db.transaction() as connection:
+                yield connection
+        finally:
+            queue.release()
 
     async def see_through(self, call: Coroutine[Any, Any, T]) -> T:
         """The call goes on if its caller leaves. Leaving must not get an answer computed free, or cut off settling."""
