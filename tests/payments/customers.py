@@ -1,7 +1,9 @@
 """A project on a server that charges, and its books."""
 
 import asyncio
+import json
 import os
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -12,10 +14,17 @@ from backchannel.cli import app
 from backchannel.settings import PREFIX
 from db.billing.audit import audit_books
 from resolvers.billing.credits import grant_credits
-from tests.payments.facilitator import decoded, encoded
 from tests.reputation.chains import Chain
 
 SUMMARY, PRICE, CACHED_PRICE = "getReputationSummary", 10_000, 3_000
+
+
+def encoded(value):
+    return b64encode(json.dumps(value).encode()).decode()
+
+
+def decoded(header):
+    return json.loads(b64decode(header))
 
 
 def in_thread(coroutine):

@@ -1,10 +1,9 @@
 """The x402 package's own facilitator on loopback, over chains that live in memory, and wallets to pay it with."""
 
-import json
 import secrets
 import sys
 import threading
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from types import SimpleNamespace
 
 from tests.payments.stand_in import StandIn
@@ -145,11 +144,3 @@ class Wallet:
         altered = PaymentRequired.model_validate(challenge | {"accepts": [accepted | changes]})
         payment = self.joined(x402ClientSync()).create_payment_payload(altered)
         return payment.model_dump(exclude_none=True) | {"accepted": accepted}
-
-
-def encoded(value):
-    return b64encode(json.dumps(value).encode()).decode()
-
-
-def decoded(header):
-    return json.loads(b64decode(header))

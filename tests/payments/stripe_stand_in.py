@@ -80,10 +80,13 @@ def deliver(project, sent):
 class Sale:
     """A Checkout session for credits, and the events that it may lead to. Amounts are cents."""
 
-    def __init__(self, project, cents):
+    def __init__(self, session):
+        self.session, self.payment = session, new_id("pi")
+
+    @classmethod
+    def to(cls, project, cents):
         document = "mutation ($amount: BigInt!) { buyCredits(amount: $amount) { url } }"
-        self.session = project.graphql(document, amount=cents * 10_000)["buyCredits"]["url"].rpartition("/")[2]
-        self.payment = new_id("pi")
+        return cls(project.graphql(document, amount=cents * 10_000)["buyCredits"]["url"].rpartition("/")[2])
 
     def _about(self, kind, name, **fields):
         return {"object": kind, "id": f"{name}_{self.payment}", "payment_intent": self.payment, **fields}

@@ -17,7 +17,7 @@ def test_kill_9_at_every_step_leaves_no_money_stuck_and_the_books_balanced(
     customer.grant(PRICE)
     busy.grant(40 * 1000)
     deliver(busy.project, subscription(busy.project))
-    sales, answered, stop = [Sale(busy.project, 50) for _ in range(4)], [], Event()
+    sales, answered, stop = [Sale.to(busy.project, 50) for _ in range(4)], [], Event()
     events = [sent for sale in sales for sent in (sale.checkout(), sale.refunded(50, 1))]
     claimed, settling = (wallet.sign(customer.challenge()) for _ in range(2))
     facilitator.meddling["/settle"] = lambda step: stop.wait(60) and None

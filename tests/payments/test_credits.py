@@ -1,12 +1,17 @@
+import asyncio
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import NoneType
 
 import pytest
 
 from domain.billing.terms import BillingTerms
-from domain.errors import Forbidden
+from domain.errors import Forbidden, PaymentRequired
 from domain.policy import Policy
 from domain.reputation.arguments import PeriodQuery
+from domain.reputation.tiers import AGGREGATED
+from resolvers.billing.project_tab import ProjectTab
+from resolvers.billing.till import Till
 from resolvers.reputation.overview import agent_overview
 from tests.graphql_api.clients import open_socket
 from tests.payments.customers import CACHED_PRICE, PRICE, SUMMARY, Customer, answers_held_up, at_once, command
@@ -126,6 +131,16 @@ def test_200_calls_at_once_on_two_workers_get_exactly_the_50_answers_paid_for(cu
     assert Counter(method for _, method, _ in customer.usage()) == {"credits": 50, None: 150}
     query = "SELECT min(balance), count(*) FROM credit_ledger WHERE project_id = %s"
     assert customer.server.sql(query, [customer.project.id]) == [(0, 51)]
+
+
+def test_processes_that_reach_for_the_last_credits_in_step_do_not_both_get_them(customer):
+    async def race(ctx):
+        # A till each, as if each were a process, so that only the database stands between them.
+        tabs = [ProjectTab(Till(ctx.db, BillingTerms()), customer.project.id, SUMMARY, AGGREGATED) for _ in range(8)]
+        return await asyncio.gather(*(tab.reserve() for tab in tabs), return_exceptions=True)
+
+    customer.grant(PRICE)
+    assert Counter(map(type, customer.project.run(race))) == {NoneType: 1, PaymentRequired: 7}
 
 
 def test_a_hold_is_kept_up_and_not_spent_twice_and_a_caller_that_leaves_still_pays(customer):

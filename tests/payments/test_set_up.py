@@ -109,7 +109,7 @@ def test_the_books_survive_a_restore_and_doctor_finds_where_they_are_wrong(custo
     def run(*arguments, **settings):
         return command(*arguments, **customer.server.settings | settings).output
 
-    deliver(customer.project, Sale(customer.project, 100).checkout())
+    deliver(customer.project, Sale.to(customer.project, 100).checkout())
     customer.ask(SUMMARY)
     name, copy = customer.project.name, {"database_url": new_database(), "data_dir": tmp_path}
     run("backup", tmp_path / "backup")

@@ -16,7 +16,7 @@ def complaint(project, mutation):
 
 
 def test_credits_come_once_and_only_when_the_session_is_paid(customer, stripe):
-    project, sale = customer.project, Sale(customer.project, 1250)
+    project, sale = customer.project, Sale.to(customer.project, 1250)
     order = stripe.sessions[sale.session]
     assert (order["mode"], order["success_url"]) == ("payment", f"{customer.server.url}/billing?checkout=done")
     assert [order[f"line_items[0][price_data][{name}]"] for name in ("unit_amount", "currency")] == ["1250", "usd"]
@@ -28,7 +28,7 @@ def test_credits_come_once_and_only_when_the_session_is_paid(customer, stripe):
 
 
 def test_forged_stale_and_foreign_events_change_nothing(customer):
-    project, sale = customer.project, Sale(customer.project, 500)
+    project, sale = customer.project, Sale.to(customer.project, 500)
     body = json.dumps(sale.checkout()).encode()
     for content, header, cause in [
         (body, "", "is missing"),
@@ -90,7 +90,7 @@ def test_reversals_end_the_same_in_any_order_repeated_or_all_at_once(customer, n
     (history, left), project, random = HISTORIES[name], customer.project, Random(name)
     orders = [list, reversed, lambda events: random.sample(events * 2, 2 * len(events)), None]
     for sales, order in enumerate(orders, 1):
-        sale = Sale(project, 1000)
+        sale = Sale.to(project, 1000)
         events = [sale.checkout(), *history(sale)]
         if order is None:
             at_once(lambda sent: deliver(project, sent), events * 2)
@@ -100,7 +100,7 @@ def test_reversals_end_the_same_in_any_order_repeated_or_all_at_once(customer, n
 
 
 def test_a_refund_of_spent_credits_leaves_a_debt(customer):
-    sale = Sale(customer.project, 100)
+    sale = Sale.to(customer.project, 100)
     deliver(customer.project, sale.checkout())
     customer.ask(SUMMARY)
     deliver(customer.project, sale.refunded(100, 1))

@@ -8,8 +8,8 @@ import pytest
 from x402 import x402Client
 from x402.http.clients import x402HttpxClient
 
-from tests.payments.customers import PRICE, SUMMARY, Customer, at_once, audit, in_thread
-from tests.payments.facilitator import BASE, PAYEES, SOLANA, Wallet, decoded
+from tests.payments.customers import PRICE, SUMMARY, Customer, at_once, audit, decoded, in_thread
+from tests.payments.facilitator import BASE, PAYEES, SOLANA, Wallet
 from tests.support.mcp import connect
 
 PAID = (PRICE, "x402", None)
