@@ -1,4 +1,7 @@
-"""Finds the names in a program's own message, where more places hold one than in prose: "sent to queue orders"."""
+"""Finds the names in a program's own message, where more places hold one than in prose: "sent to queue orders".
+
+In a report of a tool (`of_tool`), a word that is only set off by quotes, brackets or dots may be one of its fields.
+"""
 
 import re
 from collections.abc import Collection
@@ -19,7 +22,7 @@ _FREE_WORD = re.compile(r"(?<![\w=:|./\\@-])(?<![=:] )[a-z]++(?![\w=/\\@-]|\.\w)
 _WORD = r"[A-Za-z][A-Za-z_.-]{0,40}+"
 _ENCLOSED = re.compile(
     rf"""
-      (?<![\w.=/-]) (?: {_WORD} (?=\[\d[\d,-]{{1,40}}+\]) | [A-Za-z][a-z]{{1,30}}+ (?=\(\d{{2,7}}\)) )  # sshd[812]
+      (?<![\w.=/-]) (?P<process> {_WORD} (?=\[\d[\d,-]{{1,40}}+\]) | [A-Za-z][a-z]{{1,30}}+ (?=\(\d{{2,7}}\)) )  # sshd[812]
     | (?<=\[) {_WORD} (?:,\ ?{_WORD}){{0,20}}+ (?=\])                                         # [orders, billing]
     | (?<=<) {_WORD} (?=>)
     | (?: (?<=^\() | (?<=\w\() ) {_WORD} (?=\))                                               # imap(alice)
@@ -53,21 +56,21 @@ def is_logged(text: str) -> bool:
     return known.ABOUT_DATA.isdisjoint(words) and (_DATA_SYMPTOMS.isdisjoint(words) or not _SECRETS.isdisjoint(words))
 
 
-def without_enclosed_names(text: str, constants: Collection[str]) -> tuple[str, list[str]]:
+def without_enclosed_names(text: str, constants: Collection[str], of_tool: bool) -> tuple[str, list[str]]:
     """Takes out, and returns, the words that brackets or a process's number show to be names."""
     names: list[str] = []
 
     def replace(found: re.Match[str]) -> str:
-        is_process = text.startswith("[", found.end())
-        if found[0] in constants or _says_something(found[0].lower()) or (_CODE.match(found[0]) and not is_process):
-            return found[0]
-        names.append(found[0])
+        word, is_process = found[0], bool(found["process"])
+        if word in constants or _says_something(word.lower()) or (not is_process and (of_tool or _CODE.match(word))):
+            return word
+        names.append(word)
         return OWN_VALUE
 
     return _ENCLOSED.sub(replace, text) if "[" in text or "(" in text or "<" in text else text, names
 
 
-def is_quoted_name(quotation: str, at: Setting) -> bool:
+def is_quoted_name(quotation: str, at: Setting, of_tool: bool) -> bool:
     """A file's name, or one word that its setting does not make code: `role "alice"`, but not `column "price"`."""
     word = quotation[1:-1]
     if " " in word:
@@ -75,6 +78,8 @@ def is_quoted_name(quotation: str, at: Setting) -> bool:
         is_message = any(_says_something(each) for each in first if each not in known.FUNCTION_WORDS)
         return bool(_FILE.fullmatch(last)) and is_value(last) and not is_message
     if at.mark or not at.previous or quotation[0] == "`" or _CODE.match(word):
+        return False
+    if at.previous in ("the", "a", "no") or (of_tool and at.previous not in known.RESOURCES):
         return False
     is_code = any(each in known.FAULT_KEYS or each in known.CODE_NOUNS for each in (at.previous, at.earlier))
     return not (is_code or at.earlier.endswith(("error", "exception")) or _says_something(word.lower()))
@@ -85,23 +90,24 @@ def may_hold_name(word: str, previous: str, mark: str) -> bool:
     return previous in _BEFORE_NAME or mark in (":", "=") or "." in word or "/" in word or word in known.NULLS
 
 
-def guess_name(word: str, at: Setting) -> Guess | None:
+def guess_name(word: str, at: Setting, of_tool: bool) -> Guess | None:
     lowered = word.lower()
     if at.following == "=":
         return None
     if _QUALIFIED.fullmatch(word):
-        return None if at.following in known.COPULAS or at.previous in known.CODE_NOUNS else Guess.NAME
+        is_subject = at.following in known.COPULAS or at.previous in known.CODE_NOUNS
+        return None if is_subject else Guess.DOUBTFUL if of_tool else Guess.NAME
     if lowered in known.NULLS:
         # Among other values it is one more. Alone, it is the complaint.
         return Guess.DOUBTFUL if VARIABLE in at.template[-_NEARBY:] else None
     if at.mark in (":", "=") and lowered in ("yes", "no") and at.following in ("", ",", ";", "."):
         return Guess.NAME
-    if (
-        at.mark
-        or _says_something(lowered)
-        or not (_ends_phrase(at.following) or (word.istitle() and at.following.istitle()))
-    ):
-        return None
+    is_whole = _ends_phrase(at.following) or (word.istitle() and at.following.istitle())
+    return _guess_from_introduction(word, at) if is_whole and not at.mark and not _says_something(lowered) else None
+
+
+def _guess_from_introduction(word: str, at: Setting) -> Guess | None:
+    lowered = word.lower()
     if at.previous == "by":
         done = [each.lower() for each in at.template[-_NEARBY:] if each.endswith("ed")]
         is_placed = bool(done) and done[-1] not in known.NOT_DONE_BY

@@ -72,6 +72,7 @@ class _Genre(NamedTuple):
 
     logged: bool
     market: bool
+    of_tool: bool
 
 
 def template_of(
@@ -80,9 +81,9 @@ def template_of(
     """`own_values` are variables wherever they stand. `constants` never are."""
     for value in own_values:
         text = _without(text, value)
-    template, genre = Template(), _Genre(is_logged(text), is_about_a_market(tool, text))
+    template, genre = Template(), _Genre(is_logged(text), is_about_a_market(tool, text), bool(tool))
     if genre.logged:
-        text, template.values = without_enclosed_names(text, constants)
+        text, template.values = without_enclosed_names(text, constants, genre.of_tool)
     _read(tokens(text), template, constants, genre)
     return template
 
@@ -130,7 +131,8 @@ def _read(found: list[str], template: Template, constants: Collection[str], genr
         if token[0] in QUOTES:
             at = Setting(words, earlier, previous, mark, following)
             if token[1:-1] not in constants and (
-                (following != ":" and is_quoted_value(at)) or (genre.logged and is_quoted_name(token, at))
+                (following != ":" and is_quoted_value(at))
+                or (genre.logged and is_quoted_name(token, at, genre.of_tool))
             ):
                 template.add_value(token[1:-1])
             else:
@@ -173,7 +175,7 @@ def _read(found: list[str], template: Template, constants: Collection[str], genr
 
 def _guess(word: str, at: Setting, genre: _Genre) -> Guess | None:
     guess = guess_symbol(word, at) if genre.market else None
-    return guess or (guess_name(word, at) if genre.logged else None)
+    return guess or (guess_name(word, at, genre.of_tool) if genre.logged else None)
 
 
 def _continues_name(token: str, template: Template, mark: str, previous: str) -> bool:

@@ -16,8 +16,6 @@ def filled(sentence, words, tool):
     ("sentence", "names"),
     [
         ("{}[4120]: cannot map a shared region", "cupsd,WindowServer,postgres"),
-        ("({}) began the nightly run", "root,priya,www-data"),
-        ("Rebuilding shard 4 of [{}]", "orders,billing,ledger"),
         ("Message 7 sent to queue {}", "gateway-eu,ledger,orders,billing"),
         ("Export 12 was cancelled by {}", "bob,j.doe,priya"),
         ("Too many login attempts for {} in 60 s", "bob,oracle,priya"),
@@ -47,6 +45,7 @@ def test_a_name_is_a_variable(tool, sentence, names):
         ("Results cannot be sorted by {}", "price,volume,sector"),
         ('column "{}" does not exist', "price,volume"),
         ("ModuleNotFoundError: No module named '{}'", "numpy,pandas"),
+        ('The "{}" is too high', "price,volume"),
         ("Rejected price={}", "-5,null"),
         ("The quote has {} five times too high", "EPS,ROE"),
         ("Quote is incomplete: {} is null", "BID,ASK,BETA"),
@@ -58,6 +57,14 @@ def test_a_name_is_a_variable(tool, sentence, names):
 )
 def test_the_word_that_names_the_fault_is_not(tool, sentence, words):
     assert filled(sentence, words, tool) == [*range(words.count(",") + 1)]
+
+
+@pytest.mark.parametrize(
+    "sentence", ["({}) took too many steps", "Cannot read quote[{}]", 'Cannot parse "{}"', "Cannot read a.bc.{}"]
+)
+def test_a_word_that_is_set_off_is_a_name_unless_it_may_be_a_tools_field(sentence):
+    assert filled(sentence, "ledger,margin", None) == [0, 0]
+    assert filled(sentence, "ledger,margin", "run") == [0, 1]
 
 
 @pytest.mark.parametrize(("name", "accuracy", "joined"), [("first", 0.85, 21), ("second", 0.7, 22)])
