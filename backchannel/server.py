@@ -21,7 +21,7 @@ from backchannel.stopping import STOP_SIGNALS, stop_with_parent
 from domain.errors import Unavailable
 from domain.inputs import MAX_REQUEST_BYTES
 from resolvers.metrics import SHARED_FOLDER_VARIABLE
-from transport.coalescing import CoalescingWebSocketProtocol
+from transport.coalescing import CoalescingProtocol
 
 _BACKLOG = 4096
 
@@ -57,7 +57,8 @@ def run(settings: Settings, database_url: str, listener: socket.socket, workers:
         access_log=False,
         server_header=False,
         forwarded_allow_ips=list(settings.trusted_proxies),
-        ws=CoalescingWebSocketProtocol,
+        http=CoalescingProtocol,
+        ws="websockets-sansio",
         ws_max_size=MAX_REQUEST_BYTES,
         # Compression would double the memory of each subscriber.
         ws_per_message_deflate=False,

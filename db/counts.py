@@ -6,20 +6,27 @@ from db.conditions import Bindings, literals, matching, may_prepare
 from db.connecting import Connection
 from db.database import fetch_all
 from domain.events import Position
-from domain.feedback import UNRESOLVED, Category, Status
+from domain.feedback import UNRESOLVED, Category, Severity, Status
 from domain.filters import FeedbackFilter
-from domain.summary import FeedbackSummary, Tally
+from domain.summary import FeedbackSummary
 
 _COUNTED_BY = frozenset({"status", "severity", "min_severity", "category"})
+_BUCKETS = {"status": tuple(Status), "severity": tuple(Severity), "category": tuple(Category)}
+_CONDITIONS = [f"{column} = '{value}'" for column, values in _BUCKETS.items() for value in values]
+_CONDITIONS.append(f"severity = '{Severity.HIGH}' AND status IN ({literals(UNRESOLVED)})")
+_SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for condition in _CONDITIONS)
 
 
 def _counted(filter: FeedbackFilter, bindings: Bindings) -> tuple[str, str]:
     """The expression that counts, and the FROM and WHERE to count over."""
     if not filter.narrowed_by <= _COUNTED_BY:
         return "count(*)", f"mcp_feedback f WHERE f.project_id = %(project)s AND {matching(filter, bindings)}"
-    wanted = {"status": filter.status or Status, "severity": filter.severities, "category": filter.category or Category}
-    conditions = " AND ".join(f"f.{column} IN ({literals(values) or 'NULL'})" for column, values in wanted.items())
-    return "coalesce(sum(f.reports), 0)::bigint", f"feedback_counts f WHERE f.project_id = %(project)s AND {conditions}"
+    conditions = ["f.project_id = %(project)s"]
+    severities = filter.severities if filter.severity or filter.min_severity else None
+    for column, values in (("status", filter.status), ("severity", severities), ("category", filter.category)):
+        if values is not None:
+            conditions.append(f"f.{column} IN ({literals(values) or 'NULL'})")
+    return "coalesce(sum(f.reports), 0)::bigint", f"feedback_counts f WHERE {' AND '.join(conditions)}"
 
 
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
@@ -33,6 +40,8 @@ async def read_summary(
     """The summary, and the point in the log that it reflects."""
     bindings = Bindings(project=project_id)
     count, source = _counted(filter, bindings)
+    if not filter.narrowed_by <= _COUNTED_BY:
+        source = f"(SELECT status, severity, category, {count} AS reports FROM {source} GROUP BY 1, 2, 3) counted"
     condition = matching(filter, bindings)
     # One look-up for each status, since each is the first entry of an index.
     oldest = ", ".join(
@@ -41,14 +50,14 @@ async def read_summary(
         for status in UNRESOLVED
     )
     query = f"""
-        SELECT epoch, last_seq, least({oldest}) AS oldest, (
-            SELECT coalesce(json_agg(json_build_array(status, severity, category, reports)), '[]')
-            FROM (SELECT f.status, f.severity, f.category, {count} AS reports FROM {source} GROUP BY 1, 2, 3) tally
-        ) AS tallies
+        SELECT epoch, last_seq, least({oldest}) AS oldest, (SELECT ARRAY[{_SUMS}]::bigint[] FROM {source}) AS sums
         FROM event_heads WHERE project_id = %(project)s
     """
     [row] = await fetch_all(connection, query, bindings, prepare=may_prepare(filter))
-    return FeedbackSummary.of(map(Tally._make, row["tallies"]), row["oldest"]), Position(row["epoch"], row["last_seq"])
+    sums = iter(row["sums"])
+    by = {f"by_{column}": {value: next(sums) for value in values} for column, values in _BUCKETS.items()}
+    totals = {"total": sum(by["by_status"].values()), "unresolved_high": next(sums), "oldest_unresolved": row["oldest"]}
+    return FeedbackSummary.model_validate(by | totals), Position(row["epoch"], row["last_seq"])
 
 
 async def count_by_time(

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from domain.errors import BackchannelError, InvalidInput, TooLarge
@@ -146,4 +147,5 @@ class Input(BaseModel):
 def _field_names(model: type[Input]) -> dict[str, str]:
     """Maps each accepted spelling to the name under which Pydantic expects the value."""
     expected = {name: field.alias or name for name, field in model.model_fields.items()}
-    return expected | {squashed(name): alias for name, alias in expected.items()}
+    # camelCase would be found by squashing too, but that is slower.
+    return {spell(name): alias for spell in (squashed, to_camel, str) for name, alias in expected.items()}

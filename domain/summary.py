@@ -1,24 +1,15 @@
 """Counts of reports: by kind, and over time."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
-from domain.feedback import UNRESOLVED, Category, Severity, Status
+from domain.feedback import Category, Severity, Status
 from domain.inputs import Choice
 
 # Today and the 29 days before it.
 DEFAULT_TREND_SPAN = timedelta(days=29)
 MAX_TREND_POINTS = 10_000
-
-
-class Tally(NamedTuple):
-    status: Status
-    severity: Severity
-    category: Category
-    reports: int
 
 
 class FeedbackSummary(BaseModel):
@@ -30,26 +21,6 @@ class FeedbackSummary(BaseModel):
     by_category: dict[Category, int]
     unresolved_high: int
     oldest_unresolved: datetime | None
-
-    @classmethod
-    def of(cls, tallies: Iterable[Tally], oldest_unresolved: datetime | None) -> Self:
-        by_status, by_severity = dict.fromkeys(Status, 0), dict.fromkeys(Severity, 0)
-        by_category = dict.fromkeys(Category, 0)
-        unresolved_high = 0
-        for status, severity, category, reports in tallies:
-            by_status[status] += reports
-            by_severity[severity] += reports
-            by_category[category] += reports
-            if severity == Severity.HIGH and status in UNRESOLVED:
-                unresolved_high += reports
-        return cls(
-            total=sum(by_status.values()),
-            by_status=by_status,
-            by_severity=by_severity,
-            by_category=by_category,
-            unresolved_high=unresolved_high,
-            oldest_unresolved=oldest_unresolved,
-        )
 
 
 class Granularity(Choice):

@@ -1,16 +1,19 @@
-"""uvicorn's WebSocket protocol, with the frames of one turn of the event loop sent in one write."""
+"""uvicorn's HTTP protocol, with all that a connection sends in one turn of the event loop joined into one write."""
 
 import asyncio
 from typing import Any, cast
 
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-# Past this, frames go to the real transport at once, whose flow control holds back the sender of a stalled reader.
+# Past this, bytes go to the real transport at once, whose flow control holds back the sender of a stalled reader.
 _MOST_HELD = 16 * 1024
 
 
-class CoalescingWebSocketProtocol(WebSocketsSansIOProtocol):
-    """A system call costs more than all the rest of delivering an event, and ASGI sends one message at a time."""
+class CoalescingProtocol(HttpToolsProtocol):
+    """A system call costs more than all the rest of delivering an event, and ASGI sends one message at a time.
+
+    An answer's head and body are joined too. A WebSocket takes over the transport of its handshake.
+    """
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         coalescing = _CoalescingTransport(cast(asyncio.Transport, transport), self.loop)
@@ -34,6 +37,9 @@ class _CoalescingTransport:
         self._held += data
         if len(self._held) > _MOST_HELD:
             self._flush()
+
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
 
     def close(self) -> None:
         self._flush()

@@ -22,6 +22,7 @@ from graphql.validation.rules import overlapping_fields_can_be_merged
 
 from domain.errors import InvalidInput, TooLarge
 from schema.engine.errors import MAX_MESSAGE, invalid, unreadable
+from schema.engine.executor import Plans
 from schema.engine.limits import MAX_TOKENS, Scale
 
 # In characters of source. A syntax tree takes up to 300 bytes for each.
@@ -39,6 +40,11 @@ class Document:
     text: str
     tree: DocumentNode
     cost_needs_variables: bool
+
+    @cached_property
+    def plans(self) -> Plans | None:
+        """None where a directive may make the selected fields differ from one request to the next."""
+        return None if "@" in self.text else {}
 
     @cached_property
     def rendering_variables(self) -> list[str]:

@@ -78,6 +78,7 @@ class Engine:
                 raw_variable_values=parameters.variables,
                 operation_name=parameters.operation_name,
                 is_awaitable=_is_awaitable,
+                plans=document.plans,
             )
             if isinstance(executor, list):
                 raise invalid(self._schema, document.tree, executor)

@@ -17,7 +17,7 @@ from resolvers.feedback import submit_feedback
 from schema.engine import fanout
 from schema.routes import routes
 from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PATIENCE, SSE, stream_cursor
-from transport.coalescing import CoalescingWebSocketProtocol
+from transport.coalescing import CoalescingProtocol
 
 
 @dataclass
@@ -57,7 +57,8 @@ async def serving(ctx, project):
     config = uvicorn.Config(
         Starlette(routes=routes(ctx.services)),
         log_config=None,
-        ws=CoalescingWebSocketProtocol,
+        http=CoalescingProtocol,
+        ws="websockets-sansio",
         ws_per_message_deflate=False,
     )
     server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))

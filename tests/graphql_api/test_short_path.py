@@ -1,6 +1,7 @@
 """The short path for plain fields gives what graphql-core's own executor gives, faults included."""
 
 import asyncio
+import re
 from datetime import UTC
 from inspect import isawaitable
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from domain.events import EventKind
 from domain.feedback import Category, Severity, Status
 from domain.jsontext import dumps
+from schema.engine.documents import Document
 from schema.engine.executor import ShortPathExecutor
 from schema.root import SCHEMA
 
@@ -66,11 +68,11 @@ def selections(draw, type_name, fragments_left=2):
     return f"{{ {' '.join(draw(st.permutations(parts)))} }}"
 
 
-async def result_of(executor_class, document, event, history, flag):
+async def result_of(executor_class, document, event, history, flag, **options):
     async def load(_fetch, _key):
         return history
 
-    executor = executor_class.build(GRAPHQL, document, event, SimpleNamespace(load=load), {"flag": flag})
+    executor = executor_class.build(GRAPHQL, document, event, SimpleNamespace(load=load), {"flag": flag}, **options)
     result = executor.execute_operation()
     result = await result if isawaitable(result) else result
     await asyncio.gather(*executor.background_futures)
@@ -80,12 +82,17 @@ async def result_of(executor_class, document, event, history, flag):
 
 @settings(max_examples=100)
 @given(
-    selections("FeedbackEvent"), sources("FeedbackEvent"), st.lists(sources("StatusChange"), max_size=2), st.booleans()
+    selections("FeedbackEvent"),
+    st.booleans(),
+    st.lists(st.tuples(sources("FeedbackEvent"), st.booleans()), min_size=2, max_size=2),
+    st.lists(sources("StatusChange"), max_size=2),
 )
-def test_the_short_path_equals_stock_execution(selection, event, history, flag):
-    document = parse(f"subscription($flag: Boolean!) {{ feedbackChanged {selection} }}")
-    assert all("never used" in error.message for error in validate(GRAPHQL, document))
-    short, stock = (
-        asyncio.run(result_of(kind, document, event, history, flag)) for kind in (ShortPathExecutor, Executor)
-    )
-    assert short == stock
+def test_the_short_path_equals_stock_execution(selection, with_directives, executions, history):
+    if not with_directives:
+        selection = re.sub(r"@\w+\(.*?\)", "", selection)
+    text = f"subscription($flag: Boolean!) {{ feedbackChanged {selection} }}"
+    document = Document(GRAPHQL, text, parse(text), cost_needs_variables=False)
+    assert all("never used" in error.message for error in validate(GRAPHQL, document.tree))
+    for event, flag in executions:
+        short = result_of(ShortPathExecutor, document.tree, event, history, flag, plans=document.plans)
+        assert asyncio.run(short) == asyncio.run(result_of(Executor, document.tree, event, history, flag))
