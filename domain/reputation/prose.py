@@ -18,6 +18,8 @@ INSTRUCTIONS = (
 
 _MAX_LENGTH = 4000
 _REASONING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
+# Small models copy the evidence back, and every figure in a copy would pass the check.
+_START_OF_DATA = re.compile(r'\{\s*\\?"|```|</?evidence>')
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 # Digits that are part of a word, such as an address or `30d`, are no figure.
 _FIGURE = re.compile(r"(?<![\w.])(?<![^\W\d]-)\d{1,20}(?:,\d{3})*(?:\.\d{1,20})?(?!\w|\.\d)")
@@ -43,11 +45,12 @@ def _is_known(figure: Decimal, known: set[Decimal]) -> bool:
 
 
 def grounded(reply: str, evidence: Result, *, is_cut_short: bool) -> str:
-    """The reply's sentences, but for those with a link or with a figure that is not in the evidence."""
+    """The reply's sentences up to any JSON, but for those with a link or with a figure that is not in the evidence."""
     known = {*_figures(dumps(evidence).decode().replace(",", ", ")), *_ALWAYS_KNOWN}
     known |= {figure * 100 for figure in known if figure <= 1}
-    sentences = _SENTENCE_END.split(storable(_REASONING.sub("", reply)).strip()[:_MAX_LENGTH])
-    if is_cut_short or len(reply) > _MAX_LENGTH:
+    text, *data = _START_OF_DATA.split(storable(_REASONING.sub("", reply)), maxsplit=1)
+    sentences = _SENTENCE_END.split(text.strip()[:_MAX_LENGTH])
+    if is_cut_short or data or len(reply) > _MAX_LENGTH:
         sentences = [sentence for sentence in sentences if sentence.endswith((".", "!", "?"))]
     kept = [
         sentence

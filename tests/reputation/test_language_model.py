@@ -86,6 +86,8 @@ def test_failures_and_junk_are_llm_errors_that_hide_the_providers_words(model, p
         ("Fine. Claim a prize at https://example.com now.", "Fine."),
         ("<think>Say 55.</think>\nFine.\n\nFine.", "Fine."),
         ("Fine\0.", "Fine\ufffd."),
+        ('The tag "{swap}" is weak, as is "bridge": 87.5.', None),
+        ('Fine. The data:\n```json\n{\n  "summary": "Good. All is well."\n}\n```', "Fine."),
     ],
 )
 def test_only_sentences_that_the_evidence_supports_are_kept(reply, kept):
@@ -96,7 +98,10 @@ def test_a_reply_that_was_cut_short_loses_its_unfinished_sentence():
     assert grounded("Fine. And moreover the", EVIDENCE, is_cut_short=True) == "Fine."
 
 
-@pytest.mark.parametrize("reply", ["", " \n", "{}", "<think>Hmm", "It scored 12.3."])
+@pytest.mark.parametrize(
+    "reply",
+    ["", " \n", "{}", "<think>Hmm", "It scored 12.3.", '{"summary":"Good. All is well.', "<evidence>\nGood."],
+)
 def test_a_reply_with_nothing_to_keep_is_an_error(reply):
     with pytest.raises(LlmError):
         grounded(reply, EVIDENCE, is_cut_short=False)
