@@ -1,7 +1,6 @@
 """Runs the application on uvicorn, in one process or several."""
 
 import errno
-import gc
 import os
 import resource
 import signal
@@ -15,6 +14,7 @@ from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
 from backchannel.app import create_app
+from backchannel.garbage import collect_less_often, keep_what_exists
 from backchannel.logs import configure_logging
 from backchannel.settings import Settings
 from backchannel.stopping import STOP_SIGNALS, stop_with_parent
@@ -82,12 +82,11 @@ def run(settings: Settings, database_url: str, listener: socket.socket, workers:
 
 
 def _worker_app(settings: Settings, database_url: str) -> Starlette:
+    collect_less_often()
     configure_logging()
     stop_with_parent()
     app = create_app(settings, database_url)
-    # What has been imported lives for ever, so the collector need not look through it again and again.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    keep_what_exists()
     return app
 
 

@@ -18,6 +18,7 @@ from backchannel.cli import (
     transfer,
     wrap,
 )
+from backchannel.garbage import collect_less_often
 from domain.errors import BackchannelError
 
 app = typer.Typer(
@@ -44,6 +45,7 @@ app.add_typer(credits.app, name="credits")
 
 
 def main() -> None:
+    collect_less_often()
     try:
         app(prog_name="backchannel")
     except BackchannelError as error:

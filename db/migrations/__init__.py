@@ -5,16 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, NullPool, create_engine, exc, text
 
 from db.connecting import connection_options, unreachable
 from domain.errors import Unavailable
 
 OLDEST_POSTGRES = 15
+_FOLDER = Path(__file__).parent
 _MIGRATION_LOCK = 0x6261636B6368616E
 
 
@@ -41,23 +38,30 @@ def migration_transaction(url: str) -> Iterator[Connection]:
 
 
 def known_revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+    """Newest first. Each file's name starts with its revision."""
+    return sorted((script.name.partition("_")[0] for script in _FOLDER.glob("versions/*_*.py")), reverse=True)
 
 
 def upgrade(connection: Connection, revision: str = "head") -> None:
-    known = known_revisions()
-    current = MigrationContext.configure(connection).get_current_revision()
+    known, current = known_revisions(), _current_revision(connection)
     if current is not None and current not in known:
         raise Unavailable(f"The database has schema {current}, which this Backchannel does not know. Upgrade it.")
-    if current != known[0]:
-        command.upgrade(_config(connection), revision)
+    if current == known[0]:
+        return
+    # Most starts have nothing to migrate, and Alembic is slow to import.
+    from alembic import command
+    from alembic.config import Config
 
-
-def _config(connection: Connection | None = None) -> Config:
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    return config
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, revision)
+
+
+def _current_revision(connection: Connection) -> str | None:
+    if connection.scalar(text("SELECT to_regclass('alembic_version')")) is None:
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
 
 
 def _check_server(connection: Connection) -> None:

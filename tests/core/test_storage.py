@@ -7,10 +7,11 @@ import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from db.events import log_state
 from db.feedback_writes import insert_reports
-from db.migrations import migrate, migration_transaction
+from db.migrations import known_revisions, migrate, migration_transaction
 from db.pruning import prune_events
 from db.tables import all_tables
 from domain.errors import Unavailable
@@ -23,7 +24,7 @@ from resolvers.feedback import count_feedback, submit_feedback
 from resolvers.report_writer import MAX_QUEUED_REPORTS
 from resolvers.summary import feedback_trend
 from tests.support.projects import run_as_operator
-from tests.support.servers import eventually
+from tests.support.servers import ROOT, eventually
 
 FIELDS = {"category": "observation", "description": "x"}
 
@@ -37,6 +38,11 @@ def new_report(**changes):
 def test_the_migrations_add_up_to_the_models(database_url):
     with migration_transaction(database_url) as connection:
         assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
+
+
+def test_the_names_of_the_migrations_give_their_order():
+    scripts = ScriptDirectory(str(ROOT / "db" / "migrations")).walk_revisions()
+    assert known_revisions() == [script.revision for script in scripts]
 
 
 def test_a_database_from_a_later_version_is_refused(database_url):
