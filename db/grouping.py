@@ -14,8 +14,14 @@ class Backlog(NamedTuple):
 
 
 async def prefer_indexes(connection: Connection) -> None:
-    """For this transaction. A plan made while a table was tiny is kept, and must stay right when it is not."""
-    await connection.execute("SET LOCAL enable_seqscan = off")
+    """For this transaction, plans that stay right however far a project has outgrown the planner's statistics.
+
+    A project that they don't know counts as one row, so any index that leads with the project looks as good as the
+    primary key, and each look-up by id walks all of its reports. A generic plan assumes an average project.
+    """
+    await connection.execute(
+        "SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)"
+    )
 
 
 async def projects_behind(connection: Connection) -> list[int]:

@@ -9,6 +9,7 @@ from db.database import Database
 from db.events import lock_project
 from db.feedback import still_matching
 from db.feedback_writes import update_reports
+from db.grouping import prefer_indexes
 from db.issue_writes import Unsettled, find_unsettled
 from db.issues import get_issues, reports_of
 from db.observations import Facts, read_facts, read_observations
@@ -63,6 +64,7 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
     project_id = ctx.require(Scope.TRIAGE).project_id
     ids, issue_id = list({as_uuid(given) for given in split.feedback_ids}), new_id()
     async with ctx.db.transaction() as connection:
+        await prefer_indexes(connection)
         marks = await _learn_marks(connection, project_id, ids)
         log = await lock_project(connection, project_id)
         reports = await _grouped_reports(connection, project_id, ids)
@@ -105,6 +107,7 @@ async def _pass_on_status(db: Database, project_id: int, issue: Unsettled) -> No
 async def _move_chunk(db: Database, project_id: int, merged_id: UUID) -> bool:
     """True when there may be more."""
     async with db.transaction() as connection:
+        await prefer_indexes(connection)
         await lock_project(connection, project_id)
         survivor = (await get_issues(connection, project_id, [merged_id])).get(merged_id)
         ids = await reports_of(connection, project_id, merged_id, CHUNK_SIZE)

@@ -6,6 +6,9 @@ from types import SimpleNamespace
 
 import psycopg
 
+from db.database import fetch_values
+from db.grouping import prefer_indexes
+from db.observations import read_arrivals
 from domain.grouping import readings
 from domain.issues import IssueMerge
 from resolvers import grouping
@@ -155,6 +158,23 @@ def test_a_batch_starts_again_when_the_owner_changes_what_it_had_read(database_u
     assert not interruptions
     assert merged == [cache] * 3
     assert new_disk not in (cache, disk)
+
+
+def test_a_project_that_is_new_to_the_planner_is_not_walked_for_each_report(database_url, new_project):
+    old, new = unattended(database_url, new_project), unattended(database_url, new_project)
+    store(old, [{"description": "Cache is stale"}] * 1500)
+    with psycopg.connect(database_url) as connection:
+        connection.execute("ANALYZE")
+    store(new, [{"description": "Cache is stale"}] * 300)
+
+    async def work(ctx):
+        async with ctx.db.transaction() as connection:
+            await prefer_indexes(connection)
+            arrivals, _ = await read_arrivals(connection, new.id, 0, 300, 100)
+            fetched = "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'mcp_feedback'"
+            return len(arrivals), await fetch_values(connection, fetched)
+
+    assert new.run(work) == (100, [100])
 
 
 def test_grouping_lets_the_log_be_pruned(project):
