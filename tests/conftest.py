@@ -26,7 +26,6 @@ def postgres():
         yield url
         return
     with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
-        Path(folder).chmod(0o711)  # PgBouncer runs as another user when the tests run as root
         yield url
 
 

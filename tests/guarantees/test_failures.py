@@ -118,6 +118,11 @@ def test_a_graceful_stop_commits_and_acknowledges_what_it_has_taken(start_server
 def pgbouncer(database_url):
     """In transaction mode, with fewer server connections than a Backchannel process opens."""
     target, port = conninfo_to_dict(database_url), free_port()
+    # It refuses to run as root. A private Postgres's socket is open to one user, who cannot reach it by its path.
+    user, cwd = (65534 if os.geteuid() == 0 else None), None
+    if user and target["host"].startswith("/"):
+        user, cwd = Path(target["host"]).stat().st_uid, target["host"]
+        target["host"] = "/proc/self/cwd"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "users").write_text('"backchannel" ""\n')
@@ -127,10 +132,7 @@ def pgbouncer(database_url):
             f"auth_file = {folder / 'users'}\npool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1\n"
         )
         folder.chmod(0o755)
-        # It refuses to run as root. The socket of a private Postgres is open to its owner alone.
-        owner = Path(target["host"]).stat().st_uid if target["host"].startswith("/") else 65534
-        user = owner if os.geteuid() == 0 else None
-        with subprocess.Popen([programs.pgbouncer(), "--quiet", folder / "ini"], user=user) as process:
+        with subprocess.Popen([programs.pgbouncer(), "--quiet", folder / "ini"], user=user, cwd=cwd) as process:
             try:
                 eventually(lambda: psutil.Process(process.pid).net_connections())
                 yield f"postgresql://backchannel@127.0.0.1:{port}/pooled"
