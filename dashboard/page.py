@@ -35,9 +35,12 @@ class Section:
     icon: str
     # A key with any of these may see its pages.
     scopes: tuple[Scope, ...] = (Scope.READ,)
+    # It is listed only while billing is on.
+    needs_billing: bool = False
 
     def admits(self, ctx: Context) -> bool:
-        return any(map(ctx.allows, self.scopes))
+        is_listed = ctx.services.policy.billing is not None or not self.needs_billing
+        return is_listed and any(map(ctx.allows, self.scopes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 from dashboard.assets import serve_asset
 from dashboard.links import link
 from dashboard.page import Moved, Page, View
-from dashboard.pages import agents, issues, keys, messages, overview, reports
+from dashboard.pages import agents, billing, issues, keys, messages, overview, reports
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
 from domain.errors import Unauthenticated
@@ -23,6 +23,7 @@ PAGES = [
     *reports.PAGES,
     *messages.PAGES,
     *agents.PAGES,
+    *billing.PAGES,
     *keys.PAGES,
 ]
 

@@ -15,12 +15,14 @@ def serve(
 ) -> None:
     """Migrate the database, then serve GraphQL, REST, MCP and the dashboard."""
     from backchannel import server
+    from backchannel.billing_check import check_billing
     from backchannel.logs import configure_logging
     from backchannel.storage import database_url
     from backchannel.welcome import welcome
     from db.migrations import migrate
 
     settings = Settings.load()
+    check_billing(settings)
     configure_logging()
     with server.listen(host, port) as listener, database_url(settings) as url:
         address = server.local_url(listener)

@@ -65,10 +65,11 @@ def test_a_bad_set_up_is_named(configure, settings, cause):
         check_billing(Settings.load())
 
 
-def test_a_half_configured_server_does_not_start(tmp_path):
-    ended = run_command("serve", "--port", 0, check=False, data_dir=tmp_path, billing="on", x402_network=BASE)
+def test_a_bad_set_up_stops_the_server_with_one_line_before_any_worker_starts(tmp_path):
+    settings = X402 | {"billing": "on", "x402_network": SOLANA, "data_dir": tmp_path}
+    ended = run_command("serve", "--port", 0, "--workers", 2, check=False, **settings)
     assert (ended.returncode, ended.stdout, ended.stderr.count("\n")) == (1, "", 1)
-    assert "x402 is half configured" in ended.stderr
+    assert "BACKCHANNEL_X402_PAY_TO" in ended.stderr
 
 
 def test_without_the_extra_credits_work_and_the_rest_names_it():
