@@ -8,9 +8,10 @@ from db.database import fetch_all
 from domain.events import Position
 from domain.feedback import UNRESOLVED, Category, Severity, Status
 from domain.filters import FeedbackFilter
-from domain.summary import FeedbackSummary
+from domain.summary import FeedbackSummary, Granularity
 
 _COUNTED_BY = frozenset({"status", "severity", "min_severity", "category"})
+_TIMED_BY = frozenset({"severity", "min_severity", "since", "before"})
 _BUCKETS = {"status": tuple(Status), "severity": tuple(Severity), "category": tuple(Category)}
 _CONDITIONS = [f"{column} = '{value}'" for column, values in _BUCKETS.items() for value in values]
 _CONDITIONS.append(f"severity = '{Severity.HIGH}' AND status IN ({literals(UNRESOLVED)})")
@@ -63,10 +64,21 @@ async def read_summary(
 async def count_by_time(
     connection: Connection, project_id: int, filter: FeedbackFilter, origin: datetime, span: timedelta
 ) -> dict[datetime, int]:
+    """`origin` is on the hour, and `span` is whole hours."""
     bindings = Bindings(project=project_id, origin=origin, span=span)
-    query = f"""
-        SELECT date_bin(%(span)s, f.created_at, %(origin)s) AS start, count(*) AS reports
-        FROM mcp_feedback f
-        WHERE f.project_id = %(project)s AND f.created_at >= %(origin)s AND {matching(filter, bindings)} GROUP BY 1
+    rows = f"""
+        SELECT f.created_at AS moment, 1 AS reports FROM mcp_feedback f
+        WHERE f.project_id = %(project)s AND f.created_at >= %(origin)s AND {matching(filter, bindings)}
     """
-    return {row["start"]: row["reports"] for row in await fetch_all(connection, query, bindings, prepare=False)}
+    if filter.narrowed_by <= _TIMED_BY:
+        # Only the hours that the filter cuts in two are counted from their rows.
+        first = bindings.bind(Granularity.HOUR.start_of(filter.since or origin))
+        first += " + interval '1 hour'" if filter.since else ""
+        end = bindings.bind(Granularity.HOUR.start_of(filter.before)) if filter.before else "'infinity'"
+        rows = f"""
+            {rows} AND f.created_at < {first} UNION ALL {rows} AND f.created_at >= greatest({first}, {end})
+            UNION ALL SELECT hour, reports FROM feedback_hours WHERE project_id = %(project)s
+            AND hour >= {first} AND hour < {end} AND severity IN ({literals(filter.severities) or "NULL"})
+        """
+    query = f"SELECT date_bin(%(span)s, moment, %(origin)s) AS start, sum(reports)::bigint FROM ({rows}) r GROUP BY 1"
+    return {row["start"]: row["sum"] for row in await fetch_all(connection, query, bindings, prepare=False)}

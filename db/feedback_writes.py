@@ -38,6 +38,16 @@ def _log_and_count(kind: EventKind, imported: str = "false") -> str:
     )"""
 
 
+def _count_hours(change: int) -> str:
+    """Follows a CTE `happened` that has `created_at` too."""
+    return f"""timed AS (
+        INSERT INTO feedback_hours AS kept (project_id, hour, severity, reports)
+        SELECT %(project)s, date_trunc('hour', created_at, 'UTC'), severity, {change} * count(*)
+        FROM happened GROUP BY 2, 3
+        ON CONFLICT (project_id, hour, severity) DO UPDATE SET reports = kept.reports + excluded.reports
+    )"""
+
+
 _GIVEN = {
     "id": "uuid",
     "observed_at": "timestamptz",
@@ -75,8 +85,8 @@ _INSERT = f"""
         SELECT %(project)s, seq, coalesce(created_at, now), coalesce(updated_at, created_at, now), {", ".join(_GIVEN)}
         FROM given WHERE digest IS NULL OR id IN (SELECT feedback_id FROM claimed)
         ON CONFLICT (project_id, id) DO NOTHING
-        RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after
-    ), {_log_and_count(EventKind.ADDED, "%(imported)s")}
+        RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after, created_at
+    ), {_log_and_count(EventKind.ADDED, "%(imported)s")}, {_count_hours(+1)}
     SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
     WHERE given.seq NOT IN (SELECT event FROM happened)
 """
@@ -119,14 +129,14 @@ _SET_ISSUES = f"""
 _DELETE = f"""
     WITH gone AS (
         DELETE FROM mcp_feedback WHERE project_id = %(project)s AND id = ANY(%(ids)b)
-        RETURNING id, seq, severity, category, status
+        RETURNING id, seq, severity, category, status, created_at
     ), forgotten AS (
         DELETE FROM status_history WHERE project_id = %(project)s AND feedback_id = ANY(%(ids)b)
     ), {_take_numbers("(SELECT count(*) FROM gone)")}, happened AS (
         SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
-            status AS status_before, NULL::text AS status_after
+            status AS status_before, NULL::text AS status_after, created_at
         FROM gone, head
-    ), {_log_and_count(EventKind.DELETED)}
+    ), {_log_and_count(EventKind.DELETED)}, {_count_hours(-1)}
     SELECT id FROM happened
 """
 

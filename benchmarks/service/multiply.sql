@@ -23,6 +23,9 @@ SELECT project_id, pg_temp.copy_id(feedback_id, copy), seq * :copies + copy, pat
 FROM members, generate_series(0, :copies - 1) AS copy;
 
 UPDATE feedback_counts SET reports = reports * :copies;
+TRUNCATE feedback_hours;
+INSERT INTO feedback_hours (project_id, hour, severity, reports)
+SELECT project_id, date_trunc('hour', created_at, 'UTC'), severity, count(*) FROM mcp_feedback GROUP BY 1, 2, 3;
 UPDATE issue_tallies SET reports = reports * :copies;
 UPDATE issues SET count = count * :copies;
 UPDATE event_heads SET last_seq = (last_seq + 1) * :copies, pruned_through = (last_seq + 1) * :copies;

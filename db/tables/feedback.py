@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Column, Computed, Index, SmallInteger, Text
+from sqlalchemy import ARRAY, Column, Computed, DateTime, Index, SmallInteger, Text
 from sqlalchemy import text as sql
 from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlmodel import Field, SQLModel
@@ -103,6 +103,17 @@ class FeedbackCountRow(SQLModel, table=True):
     status: str = text(primary_key=True)
     severity: str = text(primary_key=True)
     category: str = text(primary_key=True)
+    reports: int = big_integer()
+
+
+class FeedbackHourRow(SQLModel, table=True):
+    """The reports received in each UTC hour, kept in the same way."""
+
+    __tablename__ = "feedback_hours"
+
+    project_id: int = project_key()
+    hour: datetime = Field(sa_column=Column(DateTime(timezone=True), primary_key=True))
+    severity: str = text(primary_key=True)
     reports: int = big_integer()
 
 

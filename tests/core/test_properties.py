@@ -1,23 +1,28 @@
 """After any run of operations, the kept counts equal a recount, and paging returns each row once."""
 
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from db.counts import count_by_time
 from db.feedback_writes import insert_reports
-from domain.feedback import Category, Severity, Status
+from domain.feedback import UNRESOLVED, Category, Severity, Status
 from domain.filters import FeedbackFilter, FeedbackSort
 from domain.identifiers import new_id
 from domain.intake import NewReport, Submission
 from domain.listing import FeedbackQuery
 from domain.paging import PageRequest
+from domain.summary import Granularity
 from domain.triage import BulkUpdate
 from resolvers.feedback import list_feedback, number_feedback
 from resolvers.summary import summarize_feedback
 from resolvers.triage import bulk_update_feedback, delete_feedback
 from tests.support.projects import run_as_operator
+
+REPORT = {"category": "observation", "description": "x"}
 
 statuses, severities = st.sampled_from(Status), st.sampled_from(Severity)
 categories = st.sampled_from([Category.TOOL_ERROR, Category.SYNC_DELAY])
@@ -96,6 +101,9 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
             for name in ("status", "severity", "category"):
                 recount = Counter(reports[report_id][name] for report_id in matching(reports, narrowing))
                 assert Counter(getattr(summary, f"by_{name}")) == recount
+            counted = [reports[report_id] for report_id in matching(reports, narrowing)]
+            urgent = [each for each in counted if each["severity"] == "high" and each["status"] in UNRESOLVED]
+            assert (summary.total, summary.unresolved_high) == (len(counted), len(urgent))
 
         expected = matching(reports, wanted)[:: 1 if sort is FeedbackSort.CREATED_AT_ASC else -1]
         if sort is FeedbackSort.SEVERITY_DESC:
@@ -112,3 +120,42 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
         assert numbered == expected
 
     run_as_operator(database_url, uuid4().hex, check)
+
+
+# On the hour, beside it and between, around the midnight at which a week begins.
+moments = st.builds(
+    lambda hours, seconds: datetime(2026, 3, 2, tzinfo=UTC) + timedelta(hours=hours, seconds=seconds),
+    st.integers(-3, 3),
+    st.sampled_from([0, 0, -1e-6, 1200, 2400]),
+)
+
+
+@settings(max_examples=60)
+@given(
+    received=st.lists(st.tuples(moments, severities), min_size=6, max_size=20),
+    deleted=st.integers(0, 3),
+    wanted=st.fixed_dictionaries({}, optional={"since": moments, "before": moments, "severity": severities}),
+    granularity=st.sampled_from(Granularity),
+)
+def test_a_trend_from_the_kept_hours_equals_a_recount(database_url, received, deleted, wanted, granularity):
+    async def check(ctx):
+        rows = [
+            NewReport(new_id(), Submission.parse(REPORT | {"severity": severity}), "s", "c", [], created_at=moment)
+            for moment, severity in received
+        ]
+        async with ctx.db.connection() as connection:
+            await insert_reports(connection, ctx.caller.project_id, rows)
+            for row in rows[:deleted]:
+                await delete_feedback(ctx, row.id)
+            origin = granularity.start_of(wanted.get("since", datetime(2026, 2, 1, tzinfo=UTC)))
+            filter = FeedbackFilter.parse(wanted)
+            return await count_by_time(connection, ctx.caller.project_id, filter, origin, granularity.span)
+
+    recount = Counter(
+        granularity.start_of(moment)
+        for moment, severity in received[deleted:]
+        if moment >= wanted.get("since", moment)
+        and ("before" not in wanted or moment < wanted["before"])
+        and severity == wanted.get("severity", severity)
+    )
+    assert Counter(run_as_operator(database_url, uuid4().hex, check)) == recount

@@ -95,6 +95,14 @@ CREATE TABLE feedback_counts (
     PRIMARY KEY (project_id, status, severity, category)
 ) WITH (fillfactor = 50);
 
+CREATE TABLE feedback_hours (
+    project_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    severity text NOT NULL,
+    reports bigint NOT NULL,
+    PRIMARY KEY (project_id, hour, severity)
+);
+
 CREATE TABLE idempotency_keys (
     project_id integer NOT NULL,
     digest bytea NOT NULL,
