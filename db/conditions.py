@@ -10,6 +10,10 @@ from psycopg.types.json import Jsonb
 from domain.filters import FeedbackFilter
 from domain.identifiers import as_uuid
 
+# The subquery hides the value, so that the planner assumes an average project. It would take one that is newer than its
+# statistics for a single row, find every index equally good, and walk the whole project for each look-up.
+IN_PROJECT = "f.project_id = (SELECT %(project)s::int)"
+
 _EXACT = ("portfolio_name", "session_id", "tool_name", "client_type", "release")
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
@@ -73,3 +77,9 @@ def matching(filter: FeedbackFilter, bindings: Bindings, *, statuses: tuple[str,
 def may_prepare(filter: FeedbackFilter) -> bool | None:
     """For these criteria the best plan depends on the value, so each statement is planned anew."""
     return False if filter.search or filter.context else None
+
+
+def selecting(filter: FeedbackFilter, bindings: Bindings) -> str:
+    """As `matching`, within the project."""
+    in_project = "f.project_id = %(project)s" if may_prepare(filter) is False else IN_PROJECT
+    return f"{in_project} AND {matching(filter, bindings)}"

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from db.conditions import Bindings, literals, matching, may_prepare
+from db.conditions import Bindings, literals, may_prepare, selecting
 from db.connecting import Connection
 from db.database import fetch_all
 from domain.events import Position
@@ -21,7 +21,7 @@ _SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for co
 def _counted(filter: FeedbackFilter, bindings: Bindings) -> tuple[str, str]:
     """The expression that counts, and the FROM and WHERE to count over."""
     if not filter.narrowed_by <= _COUNTED_BY:
-        return "count(*)", f"mcp_feedback f WHERE f.project_id = %(project)s AND {matching(filter, bindings)}"
+        return "count(*)", f"mcp_feedback f WHERE {selecting(filter, bindings)}"
     conditions = ["f.project_id = %(project)s"]
     severities = filter.severities if filter.severity or filter.min_severity else None
     for column, values in (("status", filter.status), ("severity", severities), ("category", filter.category)):
@@ -43,11 +43,10 @@ async def read_summary(
     count, source = _counted(filter, bindings)
     if not filter.narrowed_by <= _COUNTED_BY:
         source = f"(SELECT status, severity, category, {count} AS reports FROM {source} GROUP BY 1, 2, 3) counted"
-    condition = matching(filter, bindings)
+    condition = selecting(filter, bindings)
     # One look-up for each status, since each is the first entry of an index.
     oldest = ", ".join(
-        f"(SELECT min(f.created_at) FROM mcp_feedback f "
-        f"WHERE f.project_id = %(project)s AND f.status = '{status}' AND {condition})"
+        f"(SELECT min(f.created_at) FROM mcp_feedback f WHERE {condition} AND f.status = '{status}')"
         for status in UNRESOLVED
     )
     query = f"""
@@ -68,7 +67,7 @@ async def count_by_time(
     bindings = Bindings(project=project_id, origin=origin, span=span)
     rows = f"""
         SELECT f.created_at AS moment, 1 AS reports FROM mcp_feedback f
-        WHERE f.project_id = %(project)s AND f.created_at >= %(origin)s AND {matching(filter, bindings)}
+        WHERE {selecting(filter, bindings)} AND f.created_at >= %(origin)s
     """
     if filter.narrowed_by <= _TIMED_BY:
         # Only the hours that the filter cuts in two are counted from their rows.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from psycopg import AsyncClientCursor
 from psycopg.rows import dict_row
 
-from db.conditions import Bindings, literals, matching
+from db.conditions import IN_PROJECT, Bindings, literals, matching
 from db.connecting import Connection
 from db.database import fetch_all, fetch_values
 from db.feedback import COLUMNS, to_feedback
@@ -72,7 +72,7 @@ async def read_log(
             SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s ORDER BY seq LIMIT %(limit)s
         ) e ON true
         LEFT JOIN LATERAL (
-            SELECT * FROM mcp_feedback WHERE project_id = %(project)s AND id = e.feedback_id LIMIT 1
+            SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND id = e.feedback_id LIMIT 1
         ) f ON true
         CROSS JOIN LATERAL (SELECT array_positions(ARRAY[{wanted}]::boolean[], true) AS wanted_by OFFSET 0) m
         LEFT JOIN LATERAL (SELECT {COLUMNS} WHERE m.wanted_by <> '{{}}') report ON true

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from db.conditions import Bindings, matching, may_prepare
+from db.conditions import IN_PROJECT, Bindings, matching, may_prepare, selecting
 from db.connecting import Connection
 from db.counts import total_query
 from db.database import Row, fetch_all, fetch_values
@@ -47,8 +47,8 @@ def to_feedback(row: Row) -> Feedback:
 
 async def get_reports(connection: Connection, project_id: int, ids: Sequence[UUID]) -> list[Feedback]:
     """Those that exist, in no set order."""
-    query = f"SELECT {COLUMNS} FROM mcp_feedback f WHERE f.project_id = %s AND f.id = ANY(%b)"
-    return [to_feedback(row) for row in await fetch_all(connection, query, [project_id, list(ids)])]
+    query = f"SELECT {COLUMNS} FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)"
+    return [to_feedback(row) for row in await fetch_all(connection, query, {"project": project_id, "ids": list(ids)})]
 
 
 async def read_page(
@@ -93,7 +93,7 @@ async def still_matching(
     # In the select list, the filter cannot draw the planner away from the primary key.
     query = f"""
         SELECT f.id, f.seq, ({matching(filter, bindings)}) AS matches
-        FROM mcp_feedback f WHERE f.project_id = %(project)s AND f.id = ANY(%(ids)b)
+        FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)
     """
     return {row["id"]: row["seq"] for row in await fetch_all(connection, query, bindings) if row["matches"]}
 
@@ -117,7 +117,7 @@ async def read_histories(
 
 
 def _window_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings) -> str:
-    conditions = [matching(filter, bindings)]
+    conditions = [selecting(filter, bindings)]
     if window.last_seq is not None:
         conditions.append(f"f.seq <= {bindings.bind(window.last_seq)}")
     later, earlier = (">", "<") if sort is FeedbackSort.CREATED_AT_ASC else ("<", ">")
@@ -128,7 +128,7 @@ def _window_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
             conditions.append(f"({keys}) {comparison} ({values})")
     offset = f"OFFSET {bindings.bind(window.offset)}" if window.offset else ""
     return f"""
-        SELECT {columns} FROM mcp_feedback f WHERE f.project_id = %(project)s AND {" AND ".join(conditions)}
+        SELECT {columns} FROM mcp_feedback f WHERE {" AND ".join(conditions)}
         ORDER BY {_order(sort, window)} LIMIT {window.limit:d} {offset}
     """
 

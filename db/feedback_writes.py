@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from db.conditions import IN_PROJECT
 from db.connecting import Connection
 from db.database import fetch_all, fetch_values
 from db.wakeups import CHANNEL
@@ -93,8 +94,8 @@ _INSERT = f"""
 
 _UPDATE = f"""
     WITH old AS (
-        SELECT id, status, row_number() OVER (ORDER BY seq) AS n FROM mcp_feedback
-        WHERE project_id = %(project)s AND id = ANY(%(ids)b) AND (
+        SELECT id, status, row_number() OVER (ORDER BY seq) AS n FROM mcp_feedback f
+        WHERE {IN_PROJECT} AND id = ANY(%(ids)b) AND (
             status <> %(status)s::text OR (%(sets_notes)s AND resolution_notes IS DISTINCT FROM %(notes)s::text)
         )
     ), {_take_numbers("(SELECT count(*) FROM old)")}, happened AS (
@@ -102,7 +103,7 @@ _UPDATE = f"""
             status = coalesce(%(status)s::text, f.status),
             resolution_notes = CASE WHEN %(sets_notes)s THEN %(notes)s::text ELSE f.resolution_notes END,
             updated_at = now
-        FROM old, head WHERE f.project_id = %(project)s AND f.id = ANY(%(ids)b) AND f.id = old.id
+        FROM old, head WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.id = old.id
         RETURNING base + n AS event, f.id, severity, category, old.status AS status_before, f.status AS status_after,
             resolution_notes, now
     ), {_log_and_count(EventKind.UPDATED)}
@@ -111,12 +112,12 @@ _UPDATE = f"""
     RETURNING feedback_id
 """
 
+# Not a join, which the planner would run as every report against every id.
+_WANTED_ISSUE = "(%(issues)b::uuid[])[array_position(%(ids)b::uuid[], f.id)]"
 _SET_ISSUES = f"""
     WITH moved AS (
-        UPDATE mcp_feedback f SET issue_id = wanted.issue_id
-        FROM unnest(%(ids)b::uuid[], %(issues)b::uuid[]) AS wanted (id, issue_id)
-        WHERE f.project_id = %(project)s AND f.id = ANY(%(ids)b) AND f.id = wanted.id
-            AND f.issue_id IS DISTINCT FROM wanted.issue_id
+        UPDATE mcp_feedback f SET issue_id = {_WANTED_ISSUE}
+        WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.issue_id IS DISTINCT FROM {_WANTED_ISSUE}
         RETURNING f.id, seq, severity, category, status
     ), {_take_numbers("(SELECT count(*) FROM moved)")}, happened AS (
         SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
@@ -128,7 +129,7 @@ _SET_ISSUES = f"""
 
 _DELETE = f"""
     WITH gone AS (
-        DELETE FROM mcp_feedback WHERE project_id = %(project)s AND id = ANY(%(ids)b)
+        DELETE FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b)
         RETURNING id, seq, severity, category, status, created_at
     ), forgotten AS (
         DELETE FROM status_history WHERE project_id = %(project)s AND feedback_id = ANY(%(ids)b)
