@@ -41,7 +41,9 @@ def test_an_admin_buys_credits_and_sees_where_they_go(start_server, new_project,
     page.get_by_role("link", name="Older").click()
     expect(page.locator("#ledger .badge")).to_have_text(["Charge", "Purchase"])
     page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
     assert_fits(page)
+    assert_accessible(page)
 
     page = open_page(project, "/billing", "query")
     expect(figure(page, "Balance")).to_have_text("19.96")

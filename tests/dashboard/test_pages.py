@@ -67,7 +67,7 @@ def filled(server):
     paths = ["/", link("/feedback", tool_name=MARKUP + WIDE), f"/feedback/{report}", link("/session", id=MARKUP + WIDE)]
     rate_with_markup(project)
     agents = [link("/agents", search=AGENT), f"/agents/{CHAIN}/{AGENT}"]
-    yield project, [*paths, "/issues", f"/issues/{issue}", *agents, "/messages", "/billing", "/keys"]
+    yield project, [*paths, "/issues", f"/issues/{issue}", *agents, "/messages", "/keys"]
     project.http.close()
 
 
