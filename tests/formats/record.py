@@ -1,0 +1,134 @@
+"""Records a sample of the current data format: `python -m tests.formats.record`, after adding a migration.
+
+It writes a backup with a row in every lasting table, and the answers that it gave. Never record a released format again.
+"""
+
+import tempfile
+import time
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+from uuid import UUID
+
+from db.backup.archive import ArchiveReader
+from db.embedded import embedded_postgres
+from db.migrations import known_revisions
+from db.ratings.sync import SyncState
+from domain.alerts import TargetRequest
+from domain.jsontext import dumps
+from domain.reputation.samples import FIRST_SAMPLE_AGENT, SAMPLE_CHAIN, sample_records
+from domain.sessions import TokenKind
+from domain.sync import Checkpoint
+from resolvers.alerts import add_target
+from resolvers.sessions import issue_token
+from tests.formats.questions import EVERYTHING, KEY, STALE
+from tests.payments.customers import SUMMARY, Customer
+from tests.payments.facilitator import BASE, FacilitatorStandIn, Wallet
+from tests.payments.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
+from tests.support.projects import Project
+from tests.support.servers import Server, eventually
+
+FOLDER = Path(__file__).parent
+CONTRACT = f"0x{1:040x}"
+
+
+def add_reports(project, alerts_go_to):
+    project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": alerts_go_to})))
+    stale = [project.submit(f"The quote is {hours} hours old", idempotency_key=hours, **STALE) for hours in (3, 17)]
+    awkward = project.submit(
+        "tab\there\nnew line \\N 'quoted' 日本語 🙂 \x00",
+        severity="high",
+        ticker="VTI",
+        portfolio_name="Pension",
+        observed_value={"big": 10**40, "small": 0.1, "null": None},
+        expected_value=[],
+        timestamp="2026-01-02T03:04:05.678901Z",
+        context={"region": "eu"},
+    )
+    others = [project.submit(text) for text in ("Dividends are missing", "Where has my income gone?", "Deleted soon")]
+    issue_of = {each: eventually(lambda each=each: project.report(each)["issue_id"]) for each in stale + others}
+    project.graphql(
+        """mutation ($report: ID!, $stale: ID!, $into: ID!, $merged: ID!, $doomed: ID!) {
+            updateFeedback(id: $report, status: ACKNOWLEDGED, resolutionNotes: "Looking") { id }
+            updateIssue(id: $stale, status: RESOLVED, resolvedInRelease: "1.1.0", publicNote: "Refresh") { id }
+            mergeIssues(into: $into, ids: [$merged]) { id }
+            deleteFeedback(id: $doomed)
+            submitMessage(input: {message: "Hello", name: "A visitor", email: "visitor@example.com"})
+        }""",
+        report=awkward,
+        stale=issue_of[stale[0]],
+        into=issue_of[others[0]],
+        merged=issue_of[others[1]],
+        doomed=others[2],
+    )
+
+
+async def add_chain_data(ctx):
+    by_kind = defaultdict(list)
+    for record in sample_records(int(time.time())):
+        by_kind[type(record)].append(record)
+    state = SyncState(ctx.db, SAMPLE_CHAIN)
+    await state.start([CONTRACT], None)
+    few = [record for records in by_kind.values() for record in records[:5]]
+    assert few[0].agent_id == FIRST_SAMPLE_AGENT
+    await state.advance(await state.place(), [CONTRACT], Checkpoint(100, f"0x{1:064x}"), few)
+
+
+def add_payments(customer):
+    project = customer.project
+    assert customer.keyless(Wallet().sign(customer.challenge())).status_code == 200
+    deliver(project, subscription(project))
+    customer.ask(SUMMARY)
+    sale = Sale.to(project, 500)
+    deliver(project, sale.checkout())
+    deliver(project, sale.refunded(100, 1))
+
+
+def record(folder, url, stripe, facilitator):
+    paying = {"billing": "on", **stripe.settings, **facilitator.settings(BASE)}
+    server = Server(folder, database_url=url, admin_key=KEY, visitor_projects="default", **paying).start()
+    project = Project(server, "default")
+    key_id = UUID(project.key_ids["read"])
+    with project.http:
+        try:
+            # It answers 404, so the alerts stay in their outbox.
+            add_reports(project, alerts_go_to=f"{server.url}/nowhere")
+            project.run(add_chain_data)
+            project.run(lambda ctx: issue_token(ctx.services, project.id, key_id, TokenKind.SESSION))
+            add_payments(Customer(project))
+        finally:
+            server.stop()
+        # A real one would trouble secret scanners.
+        server.sql("UPDATE alert_targets SET secret = 'whsec_AAAA'")
+        server.command("backup", backup := folder / "backup")
+        # With billing off, so that asking changes nothing.
+        server.settings = {name: value for name, value in server.settings.items() if name not in paying}
+        try:
+            server.start()
+            return backup, project.graphql(EVERYTHING)
+        finally:
+            server.stop()
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        embedded_postgres(Path(folder)) as url,
+        StripeStandIn() as stripe,
+        FacilitatorStandIn() as facilitator,
+    ):
+        backup, answers = record(Path(folder), url, stripe, facilitator)
+        with backup.open("rb") as file:
+            empty = [name for name, rows in ArchiveReader(file).manifest.rows.items() if not rows]
+        # A hold lasts only as long as its call.
+        assert empty == ["credit_holds"], f"no rows in {empty}"
+        sample = FOLDER / known_revisions()[0]
+        sample.mkdir(exist_ok=True)
+        # Unpacked, so that it can be read and compared as text.
+        with zipfile.ZipFile(backup) as archive:
+            archive.extractall(sample / "backup")
+    (sample / "answers.json").write_bytes(dumps({"query": EVERYTHING, "data": answers}) + b"\n")
+
+
+if __name__ == "__main__":
+    main()

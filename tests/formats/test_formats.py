@@ -1,0 +1,47 @@
+"""Data that an earlier version stored opens whole. Each folder here is a sample of one format, made by record.py."""
+
+import json
+import shutil
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from db.backup.archive import ArchiveReader
+from db.backup.restore import restore_backup
+from db.migrations import known_revisions
+from tests.formats.questions import KEY, STALE
+from tests.support.servers import eventually
+
+SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
+
+
+def test_the_current_format_has_a_sample():
+    assert SAMPLES[-1].name == known_revisions()[0]
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+def test_a_sample_opens_whole_and_work_goes_on(sample, new_database, start_server, new_project, tmp_path):
+    url = new_database()
+    with Path(shutil.make_archive(str(tmp_path / "backup"), "zip", sample / "backup")).open("rb") as file:
+        restore_backup(url, archive := ArchiveReader(file))
+    with psycopg.connect(url) as connection:
+        rows = {name: connection.execute(f"SELECT FROM {name}").rowcount for name in archive.manifest.rows}
+        # Their receiver is gone, and its port may be another program's.
+        connection.execute("TRUNCATE alert_targets, alerts")
+        # However old the sample is by now, its idempotency keys must not be pruned.
+        connection.execute("UPDATE idempotency_keys SET created_at = now()")
+    assert rows == archive.manifest.rows
+
+    project = new_project(start_server(database_url=url), "default")
+    project.http.headers["Authorization"] = f"Bearer {KEY}"
+    recorded = json.loads((sample / "answers.json").read_bytes())
+    assert project.graphql(recorded["query"]) == recorded["data"]
+
+    first = recorded["data"]["feedbackList"]["nodes"][0]
+    assert project.submit("A repeat", idempotency_key=3) == first["id"]
+    again = project.submit("The quote is 9 hours old", **STALE | {"release": "1.1.0"})
+    assert eventually(lambda: project.report(again)["issue_id"]) == first["issue"]["id"]
+    assert project.graphql("query ($id: ID!) { issue(id: $id) { regressed } }", id=first["issue"]["id"]) == {
+        "issue": {"regressed": True}
+    }
