@@ -1,5 +1,6 @@
 """The operator's settings, read from `BACKCHANNEL_*` environment variables."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
@@ -30,6 +31,14 @@ def _web_address(url: str) -> str:
 
 def _origin(origin: str) -> str:
     return origin if origin == "*" else _web_address(origin).lower()
+
+
+def _networks(given: tuple[str, ...]) -> tuple[str, ...]:
+    """uvicorn would take anything else for a name that no peer has, and trust nobody."""
+    try:
+        return tuple(each if each == "*" else str(ip_network(each, strict=False)) for each in given)
+    except ValueError:
+        raise ValueError("must be IP addresses or networks, such as 10.0.0.0/8, or *") from None
 
 
 def _usable_key(key: SecretStr) -> SecretStr:
@@ -84,7 +93,7 @@ class Settings(BaseSettings):
     public_url: WebAddress | None = None
     allowed_hosts: Names = ()
     cors_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_split)] = ()
-    trusted_proxies: Names = ("127.0.0.0/8", "::1")
+    trusted_proxies: Annotated[Names, AfterValidator(_networks)] = ("127.0.0.0/8", "::1")
     metrics_token: SecretStr | None = None
     redact: bool = True
     ask_first: bool = False

@@ -8,7 +8,7 @@ from uuid import UUID
 from db.conditions import IN_PROJECT, Bindings, matching, may_prepare, selecting
 from db.connecting import Connection
 from db.counts import total_query
-from db.database import Row, fetch_all, fetch_values
+from db.database import Row, fetch_all
 from domain.events import Position
 from domain.feedback import Feedback, StatusChange
 from domain.filters import FeedbackFilter, FeedbackSort
@@ -96,11 +96,6 @@ async def still_matching(
         FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)
     """
     return {row["id"]: row["seq"] for row in await fetch_all(connection, query, bindings) if row["matches"]}
-
-
-async def count_reports(connection: Connection, project_id: int, filter: FeedbackFilter) -> int:
-    bindings = Bindings(project=project_id)
-    return int((await fetch_values(connection, total_query(filter, bindings), bindings))[0])
 
 
 async def read_histories(

@@ -95,12 +95,6 @@ async def number_feedback(ctx: Context, query: FeedbackQuery) -> NumberedPage[Fe
     return NumberedPage[Feedback].of(snapshot.reports, snapshot.total or 0, query)
 
 
-async def count_feedback(ctx: Context, filter: FeedbackFilter) -> int:
-    project_id = ctx.require(Scope.READ).project_id
-    async with ctx.db.connection() as connection:
-        return await reports.count_reports(connection, project_id, filter)
-
-
 async def feedback_histories(ctx: Context, ids: Sequence[UUID]) -> list[list[StatusChange]]:
     """Each report's changes, oldest first, in the order of `ids`."""
     project_id = ctx.require(Scope.READ).project_id

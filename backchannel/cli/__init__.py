@@ -1,6 +1,7 @@
 """The `backchannel` command. Each command imports what it needs when it runs, so that all of them start quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -20,6 +21,7 @@ from backchannel.cli import (
 )
 from backchannel.garbage import collect_less_often
 from domain.errors import BackchannelError
+from domain.policy import VERSION
 
 app = typer.Typer(
     name="backchannel",
@@ -28,6 +30,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 app.command()(serve.serve)
 app.add_typer(projects.app, name="project")
 app.add_typer(keys.app, name="key")

@@ -3,11 +3,12 @@
 import json
 import re
 import socket
+import tomllib
 
 import httpx2
 import pytest
 
-from tests.support.servers import eventually, free_port, run_command
+from tests.support.servers import ROOT, eventually, free_port, run_command
 
 KEY = re.compile(r"bck_[\w-]+")
 REPORT = {"category": "observation", "description": "x"}
@@ -51,11 +52,17 @@ def test_changing_the_configured_admin_key_retires_the_old_one(start_server):
     assert (status_with(server, old), status_with(server, new)) == (401, 200)
 
 
+def test_the_version_is_the_distributions():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run_command("--version").stdout == f"{declared}\n"
+
+
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
         ({"admin_key": "short"}, "BACKCHANNEL_ADMIN_KEY must be 24 or more"),
         ({"rate_limit": "many"}, "BACKCHANNEL_RATE_LIMIT must be a valid integer"),
+        ({"trusted_proxies": "nginx"}, "BACKCHANNEL_TRUSTED_PROXIES must be IP addresses or networks"),
         ({"public_url": "example.com"}, "BACKCHANNEL_PUBLIC_URL must start with http"),
         ({"database_url": "mysql://user:hunter2@localhost"}, "The database URL must look like"),
         ({"database_url": "postgresql://user:hunter2@127.0.0.1:{closed_port}/x"}, "Cannot reach the database"),

@@ -20,13 +20,17 @@ from domain.filters import EVERYTHING
 from domain.identifiers import new_id
 from domain.intake import NewReport, Submission
 from domain.summary import Granularity
-from resolvers.feedback import count_feedback, submit_feedback
+from resolvers.feedback import submit_feedback
 from resolvers.report_writer import MAX_QUEUED_REPORTS
-from resolvers.summary import feedback_trend
+from resolvers.summary import feedback_trend, summarize_feedback
 from tests.support.projects import run_as_operator
 from tests.support.servers import ROOT, eventually
 
 FIELDS = {"category": "observation", "description": "x"}
+
+
+async def stored(ctx):
+    return (await summarize_feedback(ctx, EVERYTHING)).total
 
 
 def new_report(**changes):
@@ -72,7 +76,7 @@ def test_reports_that_arrive_together_share_a_commit_and_a_bad_one_fails_alone(d
         await asyncio.gather(*(ctx.services.writer.write(ctx.caller.project_id, report, 1) for report in reports))
         reports = [new_report(session_id="\x00" if number == 7 else "s") for number in range(20)]
         writes = (ctx.services.writer.write(ctx.caller.project_id, report, 1) for report in reports)
-        return await asyncio.gather(*writes, return_exceptions=True), await count_feedback(ctx, EVERYTHING)
+        return await asyncio.gather(*writes, return_exceptions=True), await stored(ctx)
 
     outcomes, total = run_as_operator(database_url, "default", write)
 
@@ -86,7 +90,7 @@ def test_a_full_queue_refuses_at_once_and_loses_nothing_that_it_took(database_ur
         submissions = (submit_feedback(ctx, FIELDS) for _ in range(MAX_QUEUED_REPORTS + 5))
         outcomes = await asyncio.gather(*submissions, return_exceptions=True)
         await submit_feedback(ctx, FIELDS)
-        return sum(isinstance(outcome, Unavailable) for outcome in outcomes), await count_feedback(ctx, EVERYTHING)
+        return sum(isinstance(outcome, Unavailable) for outcome in outcomes), await stored(ctx)
 
     assert run_as_operator(database_url, "default", flood) == (5, MAX_QUEUED_REPORTS + 1)
 
