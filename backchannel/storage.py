@@ -5,9 +5,19 @@ from contextlib import asynccontextmanager, contextmanager
 
 from backchannel.settings import Settings
 from db.database import Database
-from db.embedded import embedded_postgres
+from db.embedded import embedded_postgres, holds_database
 from db.migrations import migrate
+from domain.errors import NotFound
 from resolvers.context import Services
+
+
+def require_database(settings: Settings) -> None:
+    """A job that lacks the server's settings must not replace a good backup or export with an empty one."""
+    if settings.database_url is None and not holds_database(settings.data_dir):
+        raise NotFound(
+            f"There is no database in {settings.data_dir}. "
+            "Set BACKCHANNEL_DATA_DIR or BACKCHANNEL_DATABASE_URL as for the server."
+        )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
+from difflib import get_close_matches
 from enum import StrEnum
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -21,6 +22,7 @@ MAX_REQUEST_BYTES = 1024 * 1024
 MAX_SHORT_TEXT = 256
 MAX_LONG_TEXT = 100_000
 
+_MOST_NAMES_COMPARED = 50
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -86,6 +88,8 @@ class Input(BaseModel):
     clearable: ClassVar[frozenset[str]] = frozenset()
     # Where only null is blank.
     verbatim: ClassVar[frozenset[str]] = frozenset()
+    # Where ignoring a misspelt name would drop a change without a word.
+    minds_spelling: ClassVar[bool] = False
     past_limit: ClassVar[type[BackchannelError]] = TooLarge
 
     @classmethod
@@ -110,12 +114,24 @@ class Input(BaseModel):
         for spelling, value in given.items():
             name = cls.field_named(spelling)
             if name is None:
+                if cls.minds_spelling and len(given) <= _MOST_NAMES_COMPARED:
+                    cls._refuse_near_miss(spelling, given)
                 continue
             if not is_blank(value) or (name in cls.verbatim and value is not None):
                 tidy[name] = value
             elif name in cls.clearable:
                 tidy.setdefault(name, None)
         return tidy
+
+    @classmethod
+    def _refuse_near_miss(cls, spelling: str, given: Mapping[str, Any]) -> None:
+        """Other unknown names pass, since a client may send back the whole object that it read."""
+        typed = squashed(spelling)
+        for name in cls.model_fields:
+            meant = squashed(name)
+            is_near = get_close_matches(typed, [meant], cutoff=0.7) or (len(typed) > 3 and typed in meant)
+            if is_near and cls.field_named(name) not in map(cls.field_named, given):
+                raise InvalidInput(f"There is no field {storable(spelling)!r}. Did you mean {name}?", name)
 
     @classmethod
     def _explain(cls, problem: ErrorDetails) -> BackchannelError:

@@ -79,6 +79,7 @@ class IssueUpdate(IssueId):
     """An omitted field is kept."""
 
     clearable: ClassVar[frozenset[str]] = frozenset({"title", "resolved_in_release", "public_note"})
+    minds_spelling: ClassVar[bool] = True
 
     status: Status | None = Field(None, description="Passed on to the issue's new and acknowledged reports.")
     title: Text | None = Field(None, description="Null or empty goes back to the first line of its first report.")

@@ -19,6 +19,7 @@ class FeedbackUpdate(Input):
     """An omitted field is kept."""
 
     clearable: ClassVar[frozenset[str]] = frozenset({"resolution_notes"})
+    minds_spelling: ClassVar[bool] = True
 
     status: Status | None = Field(None, description="Any status may follow any other.")
     resolution_notes: LongText | None = Field(None, description="What was done. Null or empty clears the note.")

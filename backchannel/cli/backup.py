@@ -12,8 +12,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from backchannel.settings import Settings
-from db.embedded import holds_database
-from domain.errors import InvalidInput, NotFound
+from domain.errors import InvalidInput
 
 if TYPE_CHECKING:
     from db.backup.archive import Manifest
@@ -23,17 +22,12 @@ _STANDARD_STREAM = Path("-")
 
 def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")]) -> None:
     """Write the whole database to a file. Servers keep running meanwhile."""
-    from backchannel.storage import database_url
+    from backchannel.storage import database_url, require_database
     from db.backup.dump import write_backup
     from db.migrations import migrate
 
     settings = Settings.load()
-    # A job that lacks the server's settings must not replace a good backup with an empty one.
-    if settings.database_url is None and not holds_database(settings.data_dir):
-        raise NotFound(
-            f"There is no database in {settings.data_dir}. "
-            "Set BACKCHANNEL_DATA_DIR or BACKCHANNEL_DATABASE_URL as for the server."
-        )
+    require_database(settings)
     with _failure_named(f"Cannot write {file}"), _written_whole(file) as output, database_url(settings) as url:
         migrate(url)
         manifest = write_backup(url, output)

@@ -5,7 +5,7 @@ import typer
 from backchannel.cli.local import ProjectOption, in_project, with_services
 from backchannel.cli.terminal import print_table
 from domain.errors import NotFound
-from domain.keys import DEFAULT_PROJECT, KeyRequest, Scope
+from domain.keys import DEFAULT_PROJECT, KeyRequest, Scope, digest_of
 
 if TYPE_CHECKING:
     from resolvers.context import Services
@@ -40,7 +40,7 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
 
 @app.command()
 def revoke(
-    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it.")],
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it, or the key itself.")],
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this project only.")] = None,
 ) -> None:
     """Revoke a key. Every server stops taking it within 5 seconds."""
@@ -48,8 +48,9 @@ def revoke(
     from resolvers.projects import as_operator, list_projects
 
     async def revoke_where_found(services: "Services") -> None:
+        holder = await services.keyring.look_up(digest_of(key_id))
         for name in [project] if project else [found.name for found in await list_projects(services)]:
-            if await revoke_key(await as_operator(services, name), key_id):
+            if await revoke_key(await as_operator(services, name), holder.key.id if holder else key_id):
                 return print(f"Revoked the key, in the project {name}.")
         raise NotFound("No key in force has this id. See: backchannel key list")
 

@@ -69,7 +69,7 @@ def sync(
         ipfs_gateway=ipfs_gateway,
     )
     if find_spec("web3") is None:
-        raise Unavailable("Sync needs the chain extra. In Backchannel's folder, run: pip install '.[chain]'")
+        raise Unavailable("Sync needs the package web3. Install Backchannel with its chain extra.")
     from resolvers.sync import sync_chain
 
     with meter() as progress:

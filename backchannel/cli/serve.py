@@ -1,4 +1,5 @@
 import asyncio
+import logging
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ def serve(
     """Migrate the database, then serve GraphQL, REST, MCP and the dashboard."""
     from backchannel import server
     from backchannel.billing_check import check_billing
+    from backchannel.doctor.machine import check_extras, check_variable_names
     from backchannel.logs import configure_logging
     from backchannel.storage import database_url
     from backchannel.welcome import welcome
@@ -24,6 +26,8 @@ def serve(
     settings = Settings.load()
     check_billing(settings)
     configure_logging()
+    for finding in (*check_variable_names(), *check_extras(settings)):
+        logging.getLogger("backchannel").warning("%s %s", finding.fact, finding.advice)
     with server.listen(host, port) as listener, database_url(settings) as url:
         address = server.local_url(listener)
         settings = settings.model_copy(

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from backchannel.cli.remote import Remote, find_remote
 from backchannel.cli.terminal import printable
-from domain.errors import InvalidInput, Unavailable
+from domain.errors import CursorExpired, InvalidInput, Unavailable
 from domain.filters import FeedbackFilter
 from domain.inputs import Choice
 from domain.jsontext import dumps, loads
@@ -24,19 +24,20 @@ _FOLLOW = """subscription ($filter: FeedbackFilter, $after: String) { feedbackAd
         observedValue expectedValue context
     }
 } }"""
+_RECOVERABLE = {"UNAVAILABLE": Unavailable, "RATE_LIMITED": Unavailable, "CURSOR_EXPIRED": CursorExpired}
 _KEY_REFUSED = 4403
 _RECONNECT_AFTER = 1.0
 
 Several = Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas, for several.")]
-One = Annotated[str | None, typer.Option()]
+One = Annotated[str | None, typer.Option(help="Only reports with this value.")]
 
 
 def tail(
     category: Several = None,
     severity: Several = None,
-    min_severity: One = None,
+    min_severity: Annotated[str | None, typer.Option(help="This severity or a higher one.")] = None,
     status: Several = None,
-    tool_name: Annotated[str | None, typer.Option("--tool-name", "--tool")] = None,
+    tool_name: Annotated[str | None, typer.Option("--tool-name", "--tool", help="Only this tool's.")] = None,
     ticker: One = None,
     portfolio_name: One = None,
     session_id: One = None,
@@ -75,21 +76,29 @@ def _line(report: dict[str, Any]) -> str:
 
 
 def _follow(remote: Remote, criteria: dict[str, object]) -> Iterator[dict[str, Any]]:
-    [start] = _results(remote, _START, {})
-    cursor = start["feedbackList"]["streamCursor"]
+    cursor: str | None = _current_cursor(remote)
     print(f"Following {remote.url}", file=sys.stderr, flush=True)
     told_of_outage_at = None
     while True:
         try:
+            cursor = cursor or _current_cursor(remote)
             for result in _results(remote, _FOLLOW, {"filter": criteria, "after": cursor}):
                 cursor = result["feedbackAdded"]["cursor"]
                 if report := result["feedbackAdded"]["feedback"]:
                     yield report
+        except CursorExpired:
+            print("The log was restored or pruned, so reports may have been missed. Following anew.", file=sys.stderr)
+            cursor = None
         except Unavailable as outage:
             if told_of_outage_at != cursor:
                 print(f"{outage.message} Reconnecting.", file=sys.stderr, flush=True)
                 told_of_outage_at = cursor
         time.sleep(_RECONNECT_AFTER)
+
+
+def _current_cursor(remote: Remote) -> str:
+    [start] = _results(remote, _START, {})
+    return str(start["feedbackList"]["streamCursor"])
 
 
 def _results(remote: Remote, query: str, variables: dict[str, object]) -> Iterator[dict[str, Any]]:
@@ -118,6 +127,5 @@ def _results(remote: Remote, query: str, variables: dict[str, object]) -> Iterat
 
 def _data(result: dict[str, Any]) -> dict[str, Any]:
     for error in result.get("errors") or ():
-        passing = error.get("extensions", {}).get("code") in ("UNAVAILABLE", "RATE_LIMITED")
-        raise (Unavailable if passing else InvalidInput)(error["message"])
+        raise _RECOVERABLE.get(error.get("extensions", {}).get("code"), InvalidInput)(error["message"])
     return dict(result["data"])

@@ -8,6 +8,7 @@ import typer
 
 from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgument, report_import
 from backchannel.cli.local import ProjectOption, in_project
+from backchannel.settings import Settings
 from domain.feedback_rows import ExportFormat
 from domain.filters import EVERYTHING
 from domain.keys import DEFAULT_PROJECT
@@ -24,7 +25,10 @@ def export_reports(
     project: ProjectOption = DEFAULT_PROJECT,
 ) -> None:
     """Write a project's reports to stdout, oldest first."""
+    from backchannel.storage import require_database
     from resolvers.transfer import export_feedback
+
+    require_database(Settings.load())
 
     async def write(ctx: "Context") -> None:
         async with aclosing(export_feedback(ctx, EVERYTHING, format)) as pieces:

@@ -80,7 +80,7 @@ class Channel:
         else:
             diagnostics = {
                 "status": "unavailable",
-                "note": "The feedback service is away. Reports will reach it later.",
+                "note": "The feedback service is away, or refuses this server's key. Reports are kept for it.",
             }
             self.sender.warn(answer)
         return tools.success({**diagnostics, "unsent_reports": len(self.sender.waiting())})

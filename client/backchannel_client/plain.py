@@ -1,6 +1,7 @@
 """Reporting from code that is not an MCP server."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from backchannel_client import reports
@@ -36,4 +37,8 @@ def report(
 
 def flush(timeout: float = 5.0) -> bool:
     """Wait up to `timeout` seconds for the queued reports to be sent. False if some are still in the spool."""
+    # An earlier process may have left reports behind.
+    with suppress(Exception):
+        if (service := Service.find(None, None)).has_key:
+            sender_for(service)
     return flush_all(timeout)

@@ -139,4 +139,4 @@ def _miscounted(count: int, header: Header) -> str:
         if count > len(header.names)
         else "Add the empty cells, or put quotes around a cell that holds a line break"
     )
-    return f"The row has {count} of the header's {len(header.names)} cells. {fix}."
+    return f"The row has {count} cells, and the header {len(header.names)}. {fix}."

@@ -91,6 +91,6 @@ def _entries(
         return json_rows(_rewind(text, None), layout, date_order)
     first = next(line for line in lines if line.strip())
     raise InvalidInput(
-        f"The file is neither JSON nor CSV with a header. It starts with {first[:80]!r}. "
+        f"The file is not JSON, and has no CSV header with the needed columns. It starts with {first[:80]!r}. "
         f"A header needs {layout.needs}, separated by commas, semicolons or tabs."
     )

@@ -121,6 +121,13 @@ def test_reports_made_with_a_bad_key_go_once_it_is_mended(key, backend):
     assert descriptions(backend.reports()) == ["early", "later"]
 
 
+def test_a_flush_alone_sends_what_an_earlier_process_left(backend, gate):
+    run("report('observation', 'left behind')", backend.environment(url=gate.url))
+    gate.open()
+    run("assert flush(30)", backend.environment(url=gate.url))
+    assert descriptions(backend.reports()) == ["left behind"]
+
+
 def test_spools_of_other_keys_and_servers_are_left_alone(backend, gate, send):
     run("report('observation', 'for another project')", backend.environment(url=gate.url, key="its-key"))
     run("report('observation', 'for another server')", backend.environment(url=gate.url + "/elsewhere"))

@@ -211,3 +211,25 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(project, 
         cwd=tmp_path,
     )
     assert finished.returncode == 0, finished.stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "meant"),
+    [
+        ({"staus": "resolved"}, "status"),
+        ({"state": "resolved"}, "status"),
+        ({"status": "resolved", "resolution_note": "fixed"}, "resolution_notes"),
+        ({"status": "resolved", "notes": "fixed"}, "resolution_notes"),
+    ],
+)
+def test_a_misspelt_change_is_refused_rather_than_dropped(project, change, meant):
+    report_id = project.submit()
+    response = project.http.patch(f"/api/feedback/{report_id}", json=change)
+    assert (response.status_code, response.json()["field"]) == (400, meant)
+    assert project.report(report_id)["status"] == "new"
+
+
+def test_a_whole_report_may_be_sent_back_with_a_change(project):
+    report = project.report(project.submit())
+    response = project.http.patch(f"/api/feedback/{report['id']}", json=report | {"status": "resolved"})
+    assert response.json()["status"] == "resolved"

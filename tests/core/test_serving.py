@@ -102,6 +102,21 @@ def test_projects_and_keys_from_the_command_line(server):
     eventually(lambda: status_with(server, key.strip()) == 401)
 
 
+def test_a_leaked_key_is_revoked_by_its_text(project):
+    project.server.command("key", "revoke", project.keys["read"])
+    eventually(lambda: status_with(project.server, project.keys["read"]) == 401)
+    assert status_with(project.server, project.keys["triage"]) == 200
+
+
+def test_serve_warns_of_a_misspelt_setting(start_server):
+    assert "Did you mean BACKCHANNEL_RATE_LIMIT?" in start_server(ratelimit=5).log
+
+
+def test_an_export_from_a_mistyped_folder_is_refused(tmp_path):
+    finished = run_command("export", check=False, data_dir=tmp_path / "dta")
+    assert (finished.returncode, "There is no database in" in finished.stderr) == (1, True)
+
+
 def test_other_hosts_and_origins_are_refused_by_the_name_of_the_setting(project):
     by_host = project.http.get("/api/feedback", headers={"Host": "evil.example"})
     by_origin = project.http.post("/api/feedback", json=REPORT, headers={"Origin": "https://evil.example"})

@@ -1,7 +1,8 @@
 import json
 import subprocess
+from select import select
 
-from tests.support.servers import COMMAND, environment, run_command
+from tests.support.servers import COMMAND, environment, eventually, run_command
 
 
 def test_tail_follows_with_the_saved_key_through_a_restart(start_server, new_project):
@@ -26,6 +27,11 @@ def test_tail_follows_with_the_saved_key_through_a_restart(start_server, new_pro
             assert lines.stdout.readline().split()[1:] == ["high", "observation", "[quote]", "first", "\ufffd[31mline"]
             assert lines.stdout.readline().split()[1:] == ["high", "observation", "second"]
             assert json.loads(objects.stdout.readline())["observed_value"] == 2**70
+
+            server.sql("UPDATE event_heads SET epoch = epoch + 1")
+            eventually(lambda: "may have been missed" in lines.stderr.readline())
+            eventually(lambda: project.submit("third", severity="high") and select([lines.stdout], [], [], 1)[0])
+            assert lines.stdout.readline().split()[-1] == "third"
         finally:
             lines.kill()
             objects.kill()

@@ -10,7 +10,6 @@ from db.ratings import store
 from domain.ratings import AgentEvent, Rating, ValidationResponse
 from tests.support.browsers import assert_accessible, assert_fits, headlines, row, wait_until_live
 from tests.support.projects import Project
-from tests.support.servers import eventually
 
 MARKUP = "\"'></textarea></title><img src=x id=injected><b>{{7*7}}"
 WIDE = "W" * 150
@@ -53,7 +52,7 @@ def filled(server):
     """A project with markup and an unbreakable word in every field, and its pages."""
     project = Project(server)
     report = submit_markup(project)
-    issue = eventually(lambda: project.report(report)["issue_id"])
+    issue = project.grouped(report)["issue_id"]
     note = (
         "mutation($id: ID!, $text: String) { updateIssue(id: $id, publicNote: $text, resolvedInRelease: $text) { id } }"
     )

@@ -9,7 +9,7 @@ from tests.support.servers import eventually
 
 
 def issue_of(project, report_id):
-    return eventually(lambda: project.report(report_id)["issue_id"])
+    return project.grouped(report_id)["issue_id"]
 
 
 def statuses(project, ids):

@@ -162,7 +162,7 @@ def test_a_report_with_a_field_named_items_is_no_page():
     ("content", "complaint"),
     [
         (b"PK\x03\x04rest", "Save it as CSV"),
-        ("tool_error,down\n", "neither JSON nor CSV with a header"),
+        ("tool_error,down\n", "no CSV header with the needed columns"),
         ("category,status\n", "line 1 .* column named description"),
         ("category,description,Description\n", "2 columns named 'description'"),
     ],

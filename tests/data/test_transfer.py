@@ -167,7 +167,7 @@ def test_a_saved_rest_page_keeps_ids_times_and_status(project):
         "desk": "Sydney",
     }
     assert load(project, json.dumps({"items": [report], "total": 1, "page": 1}, indent=2)) == (1, 0, [])
-    stored = project.report("fb_1a2b3c4d")
+    stored = project.grouped("fb_1a2b3c4d")
     assert stored == project.report(stored["id"])
     assert (stored["status"], stored["resolution_notes"]) == ("resolved", "cache cleared")
     assert [stored[name] for name in ("observed_at", "created_at", "updated_at")] == [

@@ -1,6 +1,6 @@
 """Records a sample of the current data format: `python -m tests.formats.record`, after adding a migration.
 
-It writes a backup with a row in every lasting table, and the answers that it gave. Never record a released format again.
+It writes a backup with a row in every lasting table, and the answers that it gave. Record no released format again.
 """
 
 import tempfile
@@ -26,7 +26,7 @@ from tests.payments.customers import SUMMARY, Customer
 from tests.payments.facilitator import BASE, FacilitatorStandIn, Wallet
 from tests.payments.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
 from tests.support.projects import Project
-from tests.support.servers import Server, eventually
+from tests.support.servers import Server
 
 FOLDER = Path(__file__).parent
 CONTRACT = f"0x{1:040x}"
@@ -46,7 +46,7 @@ def add_reports(project, alerts_go_to):
         context={"region": "eu"},
     )
     others = [project.submit(text) for text in ("Dividends are missing", "Where has my income gone?", "Deleted soon")]
-    issue_of = {each: eventually(lambda each=each: project.report(each)["issue_id"]) for each in stale + others}
+    issue_of = {each: project.grouped(each)["issue_id"] for each in stale + others}
     project.graphql(
         """mutation ($report: ID!, $stale: ID!, $into: ID!, $merged: ID!, $doomed: ID!) {
             updateFeedback(id: $report, status: ACKNOWLEDGED, resolutionNotes: "Looking") { id }

@@ -11,7 +11,6 @@ from db.backup.archive import ArchiveReader
 from db.backup.restore import restore_backup
 from db.migrations import known_revisions
 from tests.formats.questions import KEY, STALE
-from tests.support.servers import eventually
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
 
@@ -41,7 +40,7 @@ def test_a_sample_opens_whole_and_work_goes_on(sample, new_database, start_serve
     first = recorded["data"]["feedbackList"]["nodes"][0]
     assert project.submit("A repeat", idempotency_key=3) == first["id"]
     again = project.submit("The quote is 9 hours old", **STALE | {"release": "1.1.0"})
-    assert eventually(lambda: project.report(again)["issue_id"]) == first["issue"]["id"]
+    assert project.grouped(again)["issue_id"] == first["issue"]["id"]
     assert project.graphql("query ($id: ID!) { issue(id: $id) { regressed } }", id=first["issue"]["id"]) == {
         "issue": {"regressed": True}
     }

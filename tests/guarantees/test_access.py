@@ -11,7 +11,6 @@ from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
 from tests.graphql_api.clients import SSE, stream_cursor
 from tests.support.mcp import connect
-from tests.support.servers import eventually
 
 SECRET = "for-the-owner-only"
 BALANCE = 918_273_645_546
@@ -122,7 +121,7 @@ def owner(project):
     """A project in which everything that could leak holds the secret."""
     stream = stream_cursor(project)
     reports = [project.submit(SECRET, tool_name=tool) for tool in ("a", "a", "b")]
-    issue, _, other_issue = (eventually(lambda id=id: project.report(id)["issue_id"]) for id in reports)
+    issue, _, other_issue = (project.grouped(id)["issue_id"] for id in reports)
     [(message,)] = project.server.sql(
         "INSERT INTO messages (project_id, id, message) VALUES (%s, gen_random_uuid(), %s) RETURNING id",
         [project.id, SECRET],

@@ -66,7 +66,7 @@ def test_a_page_and_the_stream_from_its_cursor_have_no_gap_and_no_overlap(projec
 def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):
     too_old = stream_cursor(project)
     pruned = project.submit()
-    eventually(lambda: project.report(pruned)["issue_id"])
+    project.grouped(pruned)
     at_the_edge = stream_cursor(project)
     project.server.sql(
         "WITH pruned AS (DELETE FROM events WHERE project_id = %(id)s) "

@@ -34,7 +34,7 @@ def test_every_kind_of_connection_has_the_time_limits(project):
 
 def test_a_held_lock_gives_503_and_stops_no_other_project(project, new_project):
     other, report = new_project(project.server), project.submit()
-    eventually(lambda: project.report(report)["issue_id"])
+    project.grouped(report)
     waiting = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
 
     with ThreadPoolExecutor() as threads, psycopg.connect(project.database_url) as blocker:

@@ -89,7 +89,7 @@ def test_schemas_and_annotations_say_what_a_tool_takes_and_does(admin):
 
 def test_a_receipt_is_the_rest_one(project, admin):
     receipt = admin.call("submit_feedback", category="tool_error", description="It timed out.", tool_name="get_quote")
-    report = project.report(receipt["id"])
+    report = project.grouped(receipt["id"])
     assert receipt == {
         "accepted": True,
         "feedback_id": report["id"],

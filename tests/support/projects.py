@@ -12,6 +12,7 @@ from domain.policy import Policy
 from resolvers.context import Services
 from resolvers.keys import create_key
 from resolvers.projects import as_operator, create_project
+from tests.support.servers import eventually
 
 
 def run_as_operator(database_url, project, work, policy=None):
@@ -64,6 +65,10 @@ class Project:
 
     def report(self, report_id):
         return self.get(f"/{report_id}")
+
+    def grouped(self, report_id):
+        """The report once it has its issue, after which it changes only when a test changes it."""
+        return eventually(lambda: (report := self.report(report_id))["issue_id"] and report)
 
     def graphql(self, query, **variables):
         """The `data` of an operation that has no errors."""
