@@ -7,10 +7,9 @@ from db.connecting import Connection
 from db.database import fetch_all
 from domain.events import Position
 from domain.feedback import UNRESOLVED, Category, Severity, Status
-from domain.filters import FeedbackFilter
+from domain.filters import KIND_CRITERIA, FeedbackFilter
 from domain.summary import FeedbackSummary, Granularity
 
-_COUNTED_BY = frozenset({"status", "severity", "min_severity", "category"})
 _TIMED_BY = frozenset({"severity", "min_severity", "since", "before"})
 _BUCKETS = {"status": tuple(Status), "severity": tuple(Severity), "category": tuple(Category)}
 _CONDITIONS = [f"{column} = '{value}'" for column, values in _BUCKETS.items() for value in values]
@@ -18,16 +17,18 @@ _CONDITIONS.append(f"severity = '{Severity.HIGH}' AND status IN ({literals(UNRES
 _SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for condition in _CONDITIONS)
 
 
+def kept_counts(filter: FeedbackFilter) -> str:
+    """The FROM and WHERE of the counts of each kind of report that the filter's status, severity and category allow."""
+    conditions = ["project_id = %(project)s"]
+    conditions += [f"{column} IN ({literals(values) or 'NULL'})" for column, values in filter.kinds.items()]
+    return f"feedback_counts WHERE {' AND '.join(conditions)}"
+
+
 def _counted(filter: FeedbackFilter, bindings: Bindings) -> tuple[str, str]:
     """The expression that counts, and the FROM and WHERE to count over."""
-    if not filter.narrowed_by <= _COUNTED_BY:
-        return "count(*)", f"mcp_feedback f WHERE {selecting(filter, bindings)}"
-    conditions = ["f.project_id = %(project)s"]
-    severities = filter.severities if filter.severity or filter.min_severity else None
-    for column, values in (("status", filter.status), ("severity", severities), ("category", filter.category)):
-        if values is not None:
-            conditions.append(f"f.{column} IN ({literals(values) or 'NULL'})")
-    return "coalesce(sum(f.reports), 0)::bigint", f"feedback_counts f WHERE {' AND '.join(conditions)}"
+    if filter.narrowed_by <= KIND_CRITERIA:
+        return "coalesce(sum(reports), 0)::bigint", kept_counts(filter)
+    return "count(*)", f"mcp_feedback f WHERE {selecting(filter, bindings)}"
 
 
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
@@ -41,7 +42,7 @@ async def read_summary(
     """The summary, and the point in the log that it reflects."""
     bindings = Bindings(project=project_id)
     count, source = _counted(filter, bindings)
-    if not filter.narrowed_by <= _COUNTED_BY:
+    if not filter.narrowed_by <= KIND_CRITERIA:
         source = f"(SELECT status, severity, category, {count} AS reports FROM {source} GROUP BY 1, 2, 3) counted"
     condition = selecting(filter, bindings)
     # One look-up for each status, since each is the first entry of an index.

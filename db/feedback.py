@@ -7,14 +7,17 @@ from uuid import UUID
 
 from db.conditions import IN_PROJECT, Bindings, matching, may_prepare, selecting
 from db.connecting import Connection
-from db.counts import total_query
+from db.counts import kept_counts, total_query
 from db.database import Row, fetch_all
 from domain.events import Position
-from domain.feedback import Feedback, StatusChange
-from domain.filters import FeedbackFilter, FeedbackSort
+from domain.feedback import Feedback, Severity, StatusChange
+from domain.filters import EVERYTHING, KIND_CRITERIA, FeedbackFilter, FeedbackSort
 from domain.listing import Place
 
 COLUMNS = ", ".join(f"f.{name}" for name in Feedback.model_fields)
+_PAGE_COLUMNS = f"{COLUMNS}, f.severity_rank"
+_RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
+_MOST_MERGED = 300
 
 _SORT_KEYS = {
     FeedbackSort.CREATED_AT_DESC: ("created_at", "seq"),
@@ -62,7 +65,8 @@ async def read_page(
 ) -> Snapshot:
     """One statement, so that the rows, their total and the log's position are of one moment."""
     bindings = Bindings(project=project_id)
-    rows_query = _window_query(f"{COLUMNS}, f.severity_rank", filter, sort, window, bindings)
+    by_kind = _is_read_by_kind(filter, sort, window)
+    rows_query = (_merged_query if by_kind else _window_query)(_PAGE_COLUMNS, filter, sort, window, bindings)
     total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
     query = f"""
         SELECT h.epoch, h.last_seq, {total} AS total, f.*
@@ -111,8 +115,30 @@ async def read_histories(
     return histories
 
 
-def _window_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings) -> str:
-    conditions = [selecting(filter, bindings)]
+def _is_read_by_kind(filter: FeedbackFilter, sort: FeedbackSort, window: Window) -> bool:
+    """Whether no one index has the rows in order, so that reading one would pass over a flood of other reports."""
+    if not filter.narrowed_by <= KIND_CRITERIA or window.offset + window.limit > _MOST_MERGED:
+        return False
+    if sort is FeedbackSort.SEVERITY_DESC:
+        return bool(filter.status or filter.category) and not (window.after or window.before)
+    return sum(map(len, filter.kinds.values())) > 1
+
+
+def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings) -> str:
+    """The first rows of each kind, from the index on kinds, merged."""
+    of_kind = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
+    from_start = window._replace(limit=window.offset + window.limit, offset=0)
+    firsts = _window_query(columns, EVERYTHING, sort, from_start, bindings, of_kind)
+    return f"""
+        SELECT f.* FROM (SELECT * FROM {kept_counts(filter)} AND reports > 0) k, LATERAL ({firsts}) f
+        ORDER BY {_order(sort, window)} LIMIT {window.limit:d} OFFSET {window.offset:d}
+    """
+
+
+def _window_query(
+    columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings, *also: str
+) -> str:
+    conditions = [selecting(filter, bindings), *also]
     if window.last_seq is not None:
         conditions.append(f"f.seq <= {bindings.bind(window.last_seq)}")
     later, earlier = (">", "<") if sort is FeedbackSort.CREATED_AT_ASC else ("<", ">")

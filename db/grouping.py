@@ -61,14 +61,3 @@ async def mark_read(connection: Connection, project_id: int, through: int | None
         ) WHERE project_id = %(project)s AND name = '{_READER}'
     """
     await connection.execute(query, {"project": project_id, "through": through})
-
-
-async def has_received(connection: Connection, project_id: int, reports: int, seconds: float) -> bool:
-    """Whether at least so many reports have arrived in the last seconds."""
-    query = """
-        SELECT count(*) >= %(reports)s FROM (
-            SELECT kind, created_at FROM events WHERE project_id = %(project)s ORDER BY seq DESC LIMIT 4 * %(reports)s
-        ) latest WHERE kind = 'added' AND created_at > clock_timestamp() - make_interval(secs => %(seconds)s)
-    """
-    parameters = {"project": project_id, "reports": reports, "seconds": seconds}
-    return bool((await fetch_values(connection, query, parameters))[0])

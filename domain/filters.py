@@ -11,6 +11,8 @@ from domain.jsontext import dumps
 from domain.repairs import Repairer
 
 MAX_SEARCH = 1000
+# A report's kind is its status, severity and category.
+KIND_CRITERIA = frozenset({"status", "severity", "min_severity", "category"})
 
 
 def _storable_object(context: dict[str, Any]) -> dict[str, Any] | None:
@@ -61,6 +63,13 @@ class FeedbackFilter(Input):
         """What `severity` and `min_severity` allow between them."""
         allowed = (self.min_severity or Severity.LOW).and_above()
         return tuple(severity for severity in allowed if severity in (self.severity or allowed))
+
+    @property
+    def kinds(self) -> dict[str, tuple[Choice, ...]]:
+        """The values that it allows, for those parts of a report's kind that it narrows."""
+        severities = self.severities if self.severity or self.min_severity else None
+        allowed = {"status": self.status, "severity": severities, "category": self.category}
+        return {name: values for name, values in allowed.items() if values is not None}
 
 
 _CRITERIA = frozenset(FeedbackFilter.model_fields)

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from time import monotonic
+from time import monotonic, process_time
 
-from db.grouping import has_received, projects_behind
+from db.grouping import projects_behind
 from domain.errors import Unavailable
 from resolvers.context import Services
 from resolvers.grouping import group_batch
@@ -15,9 +15,10 @@ logger = logging.getLogger("backchannel")
 
 # A steady trickle is grouped in batches too.
 _GATHER_FOR = 0.1
-# From this many reports in half a second, intake comes first: grouping rests for a multiple of the time that it works.
-_FLOOD = 600
-_REST_PER_WORK = 3
+# While intake keeps the process this busy, it comes first: grouping rests for a multiple of the time that it works.
+_BUSY_SHARE = 0.55
+_REST_PER_WORK = 9
+_FIRST_LOOK, _LOOK_EVERY = 0.025, 0.1
 _LONGEST_REST = 1.0
 _REST_AFTER_FAILURE = 5.0
 _SETTLE_EVERY = 30.0
@@ -50,7 +51,7 @@ async def settle_issues(services: Services) -> None:
 
 async def _take_turn(services: Services, project_id: int) -> float:
     """Returns how long to leave the project alone."""
-    began = monotonic()
+    began, received = monotonic(), services.writer.received
     try:
         has_more = await group_batch(services.db, project_id)
     except Unavailable:
@@ -60,7 +61,14 @@ async def _take_turn(services: Services, project_id: int) -> float:
         return _REST_AFTER_FAILURE
     if not has_more:
         return _GATHER_FOR
-    worked = monotonic() - began
-    async with services.db.connection() as connection:
-        is_flooded = await has_received(connection, project_id, _FLOOD, 0.5)
-    return min(worked * _REST_PER_WORK, _LONGEST_REST) if is_flooded else 0.0
+    if services.writer.received != received:
+        await _give_way(min((monotonic() - began) * _REST_PER_WORK, _LONGEST_REST))
+    return 0.0
+
+
+async def _give_way(longest: float) -> None:
+    """Returns as soon as the process has time to spare. No rate of reports would mean that on every machine."""
+    began, cpu_before = monotonic(), process_time()
+    await asyncio.sleep(_FIRST_LOOK)
+    while (rested := monotonic() - began) < longest and process_time() - cpu_before > _BUSY_SHARE * rested:
+        await asyncio.sleep(min(_LOOK_EVERY, longest - rested))

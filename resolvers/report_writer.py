@@ -28,6 +28,7 @@ class ReportWriter:
     """There is no timer. A lone report goes at once, and those that arrive during its commit form the next batch."""
 
     def __init__(self, db: Database) -> None:
+        self.received = 0
         self._db = db
         self._queues: dict[int, deque[_Waiting]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -44,6 +45,7 @@ class ReportWriter:
             task.add_done_callback(self._tasks.discard)
         waiting = _Waiting(report, size, asyncio.get_running_loop().create_future())
         self._queues[project_id].append(waiting)
+        self.received += 1
         self._queued_reports += 1
         self._queued_bytes += size
         return await waiting.stored_as

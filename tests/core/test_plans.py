@@ -1,4 +1,7 @@
-"""A project that the planner's statistics don't know yet is still read by the right index."""
+"""A few reports cost a few rows, even where the planner's statistics know nothing of a project or of its flood."""
+
+from functools import partial
+from itertools import cycle
 
 import pytest
 
@@ -8,6 +11,7 @@ from db.feedback import Window, get_reports, read_page, still_matching
 from db.feedback_writes import delete_reports, insert_reports, update_reports
 from db.migrations import migrate
 from domain.events import EventKind
+from domain.feedback import Status
 from domain.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.identifiers import new_id
 from domain.intake import NewReport, Submission
@@ -18,10 +22,11 @@ REPORTS = 2000
 ROWS_READ = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'mcp_feedback'"
 
 
-async def fill(ctx):
+async def fill(ctx, statuses=(Status.NEW,)):
     fields = {"category": "observation", "description": "x"}
     submissions = (Submission.parse(fields | {"ticker": f"T{n}", "tool_name": f"t{n}"}) for n in range(REPORTS))
-    reports = [NewReport(new_id(), each, f"s{n}", "client", []) for n, each in enumerate(submissions)]
+    status = cycle(statuses)
+    reports = [NewReport(new_id(), each, f"s{n}", "client", [], next(status)) for n, each in enumerate(submissions)]
     async with ctx.db.connection() as connection:
         await insert_reports(connection, ctx.caller.project_id, reports)
     return [report.id for report in reports]
@@ -35,7 +40,7 @@ async def analyze(ctx):
 @pytest.fixture(scope="module")
 def unknown_project(new_database):
     migrate(url := new_database())
-    run_as_operator(url, "known", fill)
+    run_as_operator(url, "known", partial(fill, statuses=Status))
     run_as_operator(url, "known", analyze)
     return url, run_as_operator(url, "unknown", fill)
 
@@ -56,6 +61,9 @@ READS = {
     "ticker": page(ticker="t7"),
     "tool": page(tool_name="t7"),
     "severity": page(severity="high"),
+    "statuses": page(status="acknowledged,dismissed"),
+    "severities": page(min_severity="medium", status="dismissed"),
+    "category and status": page(category="observation", status="dismissed"),
 }
 
 
