@@ -26,7 +26,7 @@ from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
 from resolvers.grouping_job import group_reports, settle_issues
-from resolvers.housekeeping import keep_house
+from resolvers.housekeeping import keep_house, keep_search_index
 from resolvers.reputation.query import expire_answers
 from resolvers.sharing import persist
 from rest.probes import probe_routes
@@ -39,6 +39,7 @@ JOBS: list[Job] = [
     lambda services: services.wakeups.listen(),
     lambda services: services.keyring.keep_true(),
     keep_house,
+    keep_search_index,
     expire_answers,
     group_reports,
     settle_issues,

@@ -177,6 +177,14 @@ async def delete_reports(connection: Connection, project_id: int, ids: Sequence[
     return await fetch_values(connection, _DELETE, {"project": project_id, "ids": list(ids)})
 
 
+async def merge_new_words(connection: Connection) -> None:
+    """The search index gathers new words in a list. The insert that fills it would have to merge them all."""
+    await connection.execute("""
+        SELECT gin_clean_pending_list(oid) FROM pg_class
+        WHERE oid = 'mcp_feedback_words'::regclass AND pg_has_role(relowner, 'USAGE')
+    """)
+
+
 def _row(number: int, report: NewReport) -> dict[str, Any]:
     row: dict[str, Any] = vars(report.submission) | {
         "n": number,

@@ -111,8 +111,9 @@ class Input(BaseModel):
         if not isinstance(given, Mapping):
             return given
         tidy: dict[str, Any] = {}
+        names = _field_names(cls)
         for spelling, value in given.items():
-            name = cls.field_named(spelling)
+            name = names.get(spelling) or cls.field_named(spelling)
             if name is None:
                 if cls.minds_spelling and len(given) <= _MOST_NAMES_COMPARED:
                     cls._refuse_near_miss(spelling, given)

@@ -39,6 +39,9 @@ class Submission(Input):
     idempotency_key: Text | None = Field(None, description="A repeat with this key within 7 days stores nothing.")
 
 
+_FIELDS = frozenset(Submission.model_fields)
+
+
 @dataclass(frozen=True, slots=True)
 class NewReport:
     """A submission that is ready to store. Only an import sets the fields after `repairs`."""
@@ -95,7 +98,7 @@ def _sorted_out(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any
     fields: dict[str, Any] = {}
     unknown: dict[str, Any] = {}
     for spelling, value in given.items():
-        name = Submission.field_named(spelling)
+        name = spelling if spelling in _FIELDS else Submission.field_named(spelling)
         if name is None:
             if squashed(spelling) not in _SERVER_OWNED:
                 unknown[spelling] = value

@@ -32,7 +32,7 @@ _SHAPES: list[tuple[tuple[str, ...], str]] = [
     ),
 ]
 _PATTERNS = [(hint, re.compile(pattern)) for hints, pattern in _SHAPES for hint in hints]
-_SHORTEST_MATCH = 6
+_ANY_HINT = re.compile("|".join(re.escape(hint) for hint, _ in _PATTERNS))
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:x-)?(?:password|passwd|api[_-]?key|authorization|client[_-]?secret|secret[_-]?(?:access[_-]?)?key"
@@ -41,9 +41,9 @@ _SECRET_NAME = re.compile(
 
 
 def redact(text: str) -> str:
-    if len(text) < _SHORTEST_MATCH:
-        return text
     lowered = text.lower()
+    if not _ANY_HINT.search(lowered):
+        return text
     for hint, pattern in _PATTERNS:
         if hint in lowered:
             text = pattern.sub(rf"\g<1>{REDACTED}", text)

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from db.events import lock_project, log_state
+from db.feedback_writes import merge_new_words
 from db.pruning import prune_events, prune_idempotency_keys, prune_senders
 from domain.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
 from domain.filters import FeedbackFilter
@@ -13,6 +14,8 @@ from resolvers.projects import list_projects
 from resolvers.triage import matching_chunks, remove_reports
 
 _EVERY = 60.0
+_MERGE_EVERY = 0.5
+_MERGED_AT_ONCE = 3000
 
 
 async def keep_house(services: Services) -> None:
@@ -41,3 +44,14 @@ async def _prune(services: Services, project_id: int) -> None:
                 pruned = await prune(connection, project_id, lifetime, CHUNK_SIZE)
     async with services.db.connection() as connection:
         await prune_senders(connection, project_id)
+
+
+async def keep_search_index(services: Services) -> None:
+    """Does beside a flood of reports what would otherwise hold up one of its commits for a tenth of a second."""
+    merged_at = 0
+    while True:
+        await asyncio.sleep(_MERGE_EVERY)
+        if (received := services.writer.received) - merged_at >= _MERGED_AT_ONCE:
+            merged_at = received
+            async with services.db.connection() as connection:
+                await merge_new_words(connection)
