@@ -17,17 +17,19 @@ _CONDITIONS.append(f"severity = '{Severity.HIGH}' AND status IN ({literals(UNRES
 _SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for condition in _CONDITIONS)
 
 
-def kept_counts(filter: FeedbackFilter) -> str:
+def kept_counts(filter: FeedbackFilter, bindings: Bindings) -> str:
     """The FROM and WHERE of the counts of each kind of report that the filter's status, severity and category allow."""
     conditions = ["project_id = %(project)s"]
-    conditions += [f"{column} IN ({literals(values) or 'NULL'})" for column, values in filter.kinds.items()]
+    for column, values in filter.kinds.items():
+        # As parameters, so that one prepared plan serves every mix of values.
+        conditions.append(f"{column} = ANY((SELECT string_to_array({bindings.bind(','.join(values))}, ','))::text[])")
     return f"feedback_counts WHERE {' AND '.join(conditions)}"
 
 
 def _counted(filter: FeedbackFilter, bindings: Bindings) -> tuple[str, str]:
     """The expression that counts, and the FROM and WHERE to count over."""
     if filter.narrowed_by <= KIND_CRITERIA:
-        return "coalesce(sum(reports), 0)::bigint", kept_counts(filter)
+        return "coalesce(sum(reports), 0)::bigint", kept_counts(filter, bindings)
     return "count(*)", f"mcp_feedback f WHERE {selecting(filter, bindings)}"
 
 

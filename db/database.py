@@ -198,6 +198,13 @@ async def fetch_all(
     return await cursor.fetchall()
 
 
+async def fetch_tuples(
+    connection: Connection, query: str, parameters: Parameters = None, *, prepare: bool | None = None
+) -> list[tuple[Any, ...]]:
+    cursor = await connection.execute(query, parameters, prepare=prepare, binary=True)
+    return await cursor.fetchall()
+
+
 async def fetch_values(connection: Connection, query: str, parameters: Parameters = None) -> list[Any]:
     """The first column of every row."""
     cursor = await connection.execute(query, parameters)

@@ -5,12 +5,11 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from psycopg import AsyncClientCursor
-from psycopg.rows import dict_row
 
 from db.conditions import IN_PROJECT, Bindings, literals, matching
 from db.connecting import Connection
 from db.database import fetch_all, fetch_values
-from db.feedback import COLUMNS, to_feedback
+from db.feedback_columns import COLUMNS, to_feedback
 from domain.events import EventKind, FeedbackEvent, LogState, Position
 from domain.filters import FeedbackFilter
 
@@ -66,7 +65,7 @@ async def read_log(
     bindings = Bindings(project=project_id, after=after, limit=limit)
     wanted = ", ".join(_wanted(selection, bindings) for selection in selections)
     query = f"""
-        SELECT h.epoch, h.last_seq, h.pruned_through, e.seq AS event, e.kind, e.feedback_id, m.wanted_by, report.*
+        SELECT h.epoch, h.last_seq, h.pruned_through, e.seq, e.kind, e.feedback_id, m.wanted_by, report.*
         FROM event_heads h
         LEFT JOIN (
             SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s ORDER BY seq LIMIT %(limit)s
@@ -79,25 +78,26 @@ async def read_log(
         WHERE h.project_id = %(project)s ORDER BY e.seq
     """
     # Bound by the client, since thousands of filters would pass the server's limit on parameters.
-    cursor = AsyncClientCursor(connection, row_factory=dict_row)
+    cursor = AsyncClientCursor(connection)
     await cursor.execute(query, bindings)
     rows = await cursor.fetchall()
 
-    state = LogState(rows[0]["epoch"], rows[0]["last_seq"], rows[0]["pruned_through"])
+    state = LogState(*rows[0][:3])
     selected: list[list[FeedbackEvent]] = [[] for _ in selections]
-    for row in rows:
-        if row["event"] is not None and row["wanted_by"]:
+    has_deletion = False
+    for _, _, _, seq, kind, feedback_id, wanted_by, *report in rows:
+        has_deletion |= kind == EventKind.DELETED
+        if seq is not None and wanted_by:
             event = FeedbackEvent(
-                seq=row["event"],
-                cursor=Position(state.epoch, row["event"]).cursor(project_id),
-                kind=EventKind(row["kind"]),
-                feedback_id=row["feedback_id"],
-                feedback=to_feedback(row) if row["id"] is not None else None,
+                seq=seq,
+                cursor=Position(state.epoch, seq).cursor(project_id),
+                kind=EventKind(kind),
+                feedback_id=feedback_id,
+                feedback=to_feedback(report) if report[0] else None,
             )
-            for position in row["wanted_by"]:
+            for position in wanted_by:
                 selected[position - 1].append(event)
-    through = rows[-1]["event"] if len(rows) == limit else state.last_seq
-    return LogSlice(state, through, selected, any(row["kind"] == EventKind.DELETED for row in rows))
+    return LogSlice(state, seq if len(rows) == limit else state.last_seq, selected, has_deletion)
 
 
 def _wanted(selection: Selection, bindings: Bindings) -> str:

@@ -8,14 +8,15 @@ from uuid import UUID
 from db.conditions import IN_PROJECT, Bindings, matching, may_prepare, selecting
 from db.connecting import Connection
 from db.counts import kept_counts, total_query
-from db.database import Row, fetch_all
+from db.database import fetch_all, fetch_tuples
+from db.feedback_columns import COLUMNS, to_feedback
 from domain.events import Position
 from domain.feedback import Feedback, Severity, StatusChange
 from domain.filters import EVERYTHING, KIND_CRITERIA, FeedbackFilter, FeedbackSort
 from domain.listing import Place
 
-COLUMNS = ", ".join(f"f.{name}" for name in Feedback.model_fields)
-_PAGE_COLUMNS = f"{COLUMNS}, f.severity_rank"
+_PAGE_COLUMNS = f"f.severity_rank, {COLUMNS}"
+_PLACE = "f.severity_rank, f.created_at, f.seq"
 _RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
 _MOST_MERGED = 300
 
@@ -44,14 +45,10 @@ class Snapshot(NamedTuple):
     total: int | None
 
 
-def to_feedback(row: Row) -> Feedback:
-    return Feedback.model_validate(row)
-
-
 async def get_reports(connection: Connection, project_id: int, ids: Sequence[UUID]) -> list[Feedback]:
     """Those that exist, in no set order."""
     query = f"SELECT {COLUMNS} FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)"
-    return [to_feedback(row) for row in await fetch_all(connection, query, {"project": project_id, "ids": list(ids)})]
+    return list(map(to_feedback, await fetch_tuples(connection, query, {"project": project_id, "ids": list(ids)})))
 
 
 async def read_page(
@@ -73,9 +70,10 @@ async def read_page(
         FROM event_heads h LEFT JOIN ({rows_query}) f ON true
         WHERE h.project_id = %(project)s ORDER BY {_order(sort, window)}
     """
-    rows = await fetch_all(connection, query, bindings, prepare=may_prepare(filter))
-    reports = [to_feedback(row) for row in rows if row["id"] is not None]
-    return Snapshot(reports, Position(rows[0]["epoch"], rows[0]["last_seq"]), rows[0]["total"])
+    rows = await fetch_tuples(connection, query, bindings, prepare=may_prepare(filter))
+    epoch, last_seq, counted, first_rank = rows[0][:4]
+    reports = [] if first_rank is None else [to_feedback(row[4:]) for row in rows]
+    return Snapshot(reports, Position(epoch, last_seq), counted)
 
 
 async def read_places(
@@ -83,8 +81,7 @@ async def read_places(
 ) -> dict[UUID, Place]:
     """Matching reports without their text, oldest first, for work that goes through many in chunks."""
     bindings = Bindings(project=project_id)
-    columns = "f.id, f.severity_rank, f.created_at, f.seq"
-    query = _window_query(columns, filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
+    query = _window_query(f"f.id, {_PLACE}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
     rows = await fetch_all(connection, query, bindings, prepare=False)
     return {row.pop("id"): Place(**row) for row in rows}
 
@@ -128,10 +125,16 @@ def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
     """The first rows of each kind, from the index on kinds, merged."""
     of_kind = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
     from_start = window._replace(limit=window.offset + window.limit, offset=0)
-    firsts = _window_query(columns, EVERYTHING, sort, from_start, bindings, of_kind)
+    firsts = _window_query(_PLACE, EVERYTHING, sort, from_start, bindings, of_kind)
+    # The index alone gives the places, so only the rows that make the page are read.
     return f"""
-        SELECT f.* FROM (SELECT * FROM {kept_counts(filter)} AND reports > 0) k, LATERAL ({firsts}) f
-        ORDER BY {_order(sort, window)} LIMIT {window.limit:d} OFFSET {window.offset:d}
+        SELECT {columns} FROM (
+            SELECT f.* FROM (SELECT * FROM {kept_counts(filter, bindings)} AND reports > 0) k, LATERAL ({firsts}) f
+            ORDER BY {_order(sort, window)} LIMIT {window.limit:d} OFFSET {window.offset:d}
+        ) place, LATERAL (
+            SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND (f.created_at, f.seq) = (place.created_at, place.seq)
+            LIMIT 1
+        ) f
     """
 
 

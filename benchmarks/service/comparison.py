@@ -24,7 +24,6 @@ WRITERS, READERS, SUBSCRIBERS = 64, 16, 1000
 _FILTERS, _FILTERS_CHECKED = 800, 40
 _BODIES_PER_SECOND = 12_000
 _FANNED_OUT_PER_SECOND = 40
-_WARM_UP_SECONDS = 2
 _UNGROUPED = "SELECT count(*) FROM events e JOIN event_readers r USING (project_id) WHERE seq > read_through"
 _UNGROUPED += " AND name = 'grouping' AND kind = 'added'"
 
@@ -46,7 +45,7 @@ class Comparison:
         ours, peer = getattr(self, f"_{workload}")()
         runs: dict[Runner, list[Run]] = {ours: [], peer: []}
         for runner in runs:
-            runner(min(seconds, _WARM_UP_SECONDS))
+            runner(seconds)  # to warm up
         self._grouping.clear()
         for number in range(rounds):
             for runner in (ours, peer) if number % 2 else (peer, ours):

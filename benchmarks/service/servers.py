@@ -20,6 +20,7 @@ from tests.support.programs import node, npm_packages
 from tests.support.projects import Project
 from tests.support.servers import ROOT, Server, eventually, free_port
 
+# A pool of 32 made the peer no faster.
 PEER_POOL_SIZE = 10
 _NO_RATE_LIMIT_IN_PRACTICE = 1_000_000_000
 _SCRIPTS = Path(__file__).parent

@@ -4,7 +4,16 @@ from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from graphql import GraphQLEnumType, GraphQLList, GraphQLNonNull, GraphQLObjectType, GraphQLScalarType, GraphQLType
+from graphql import (
+    GraphQLEnumType,
+    GraphQLList,
+    GraphQLNonNull,
+    GraphQLObjectType,
+    GraphQLScalarType,
+    GraphQLString,
+    GraphQLType,
+    get_nullable_type,
+)
 from graphql.execution import Executor
 from graphql.execution.collect_fields import FieldDetailsList, GroupedFieldSet
 from graphql.pyutils import AwaitableOrValue, Path
@@ -18,6 +27,8 @@ class _Step(NamedTuple):
     attribute: str
     complete: _Complete
     nullable: bool
+    # Values of exactly this type need no completing.
+    ready: type | None
 
 
 class Plan(NamedTuple):
@@ -31,8 +42,10 @@ class Plan(NamedTuple):
 
     def read(self, source: object) -> dict[str, Any]:
         results = self.outline.copy()
-        for response_name, attribute, complete, nullable in self.steps:
-            if (value := getattr(source, attribute)) is not None:
+        for response_name, attribute, complete, nullable, ready in self.steps:
+            if type(value := getattr(source, attribute)) is ready:
+                results[response_name] = value
+            elif value is not None:
                 results[response_name] = complete(value)
             elif not nullable:
                 raise TypeError
@@ -93,7 +106,8 @@ class ShortPathExecutor(Executor[None]):
             declared = field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
             if declared and declared.is_basic_field and (complete := self._completer(field.type, details)):
                 nullable = not isinstance(field.type, GraphQLNonNull)
-                plan.steps.append(_Step(response_name, declared.python_name, complete, nullable))
+                ready = str if get_nullable_type(field.type) is GraphQLString else None
+                plan.steps.append(_Step(response_name, declared.python_name, complete, nullable, ready))
             else:
                 plan.others[response_name] = details
         self._plans[key] = plan

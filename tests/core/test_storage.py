@@ -16,11 +16,12 @@ from db.pruning import prune_events
 from db.tables import all_tables
 from domain.errors import Unavailable
 from domain.events import EVENT_LIFETIME
+from domain.feedback import Feedback
 from domain.filters import EVERYTHING
 from domain.identifiers import new_id
 from domain.intake import NewReport, Submission
 from domain.summary import Granularity
-from resolvers.feedback import submit_feedback
+from resolvers.feedback import find_reports, submit_feedback
 from resolvers.report_writer import MAX_QUEUED_REPORTS
 from resolvers.summary import feedback_trend, summarize_feedback
 from tests.support.projects import run_as_operator
@@ -47,6 +48,20 @@ def test_the_migrations_add_up_to_the_models(database_url):
 def test_the_names_of_the_migrations_give_their_order():
     scripts = ScriptDirectory(str(ROOT / "db" / "migrations")).walk_revisions()
     assert known_revisions() == [script.revision for script in scripts]
+
+
+def test_a_report_that_is_read_equals_a_validated_one(database_url):
+    async def read_back(ctx):
+        receipts = [await submit_feedback(ctx, FIELDS | more) for more in ({}, {"desk": 1, "observed_value": 0.5})]
+        return await find_reports(ctx, [receipt.id for receipt in receipts])
+
+    for report in run_as_operator(database_url, "default", read_back):
+        validated = Feedback.model_validate(vars(report))
+        assert (report, repr(report), report.model_copy().model_dump()) == (
+            validated,
+            repr(validated),
+            validated.model_dump(),
+        )
 
 
 def test_a_database_from_a_later_version_is_refused(database_url):
