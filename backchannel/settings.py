@@ -133,7 +133,7 @@ class Settings(BaseSettings):
         except ValidationError as error:
             problem = error.errors()[0]
             complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
-            complaint = complaint.partition(", unable to")[0]
+            complaint = complaint.partition(", unable to")[0].replace("a valid boolean", "on or off")
             raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()} {complaint}.") from None
 
     @model_validator(mode="after")

@@ -88,7 +88,7 @@ class Input(BaseModel):
     clearable: ClassVar[frozenset[str]] = frozenset()
     # Where only null is blank.
     verbatim: ClassVar[frozenset[str]] = frozenset()
-    # Where ignoring a misspelt name would drop a change without a word.
+    # Where ignoring a misspelt name would drop a change, or give a wrong answer that looks right.
     minds_spelling: ClassVar[bool] = False
     past_limit: ClassVar[type[BackchannelError]] = TooLarge
 
@@ -128,10 +128,10 @@ class Input(BaseModel):
     def _refuse_near_miss(cls, spelling: str, given: Mapping[str, Any]) -> None:
         """Other unknown names pass, since a client may send back the whole object that it read."""
         typed = squashed(spelling)
-        for name in cls.model_fields:
+        for name in dict.fromkeys(_field_names(cls).values()):
             meant = squashed(name)
             is_near = get_close_matches(typed, [meant], cutoff=0.7) or (len(typed) > 3 and typed in meant)
-            if is_near and cls.field_named(name) not in map(cls.field_named, given):
+            if is_near and name not in map(cls.field_named, given):
                 raise InvalidInput(f"There is no field {storable(spelling)!r}. Did you mean {name}?", name)
 
     @classmethod

@@ -68,6 +68,8 @@ class IssueFilter(Input):
 class IssueQuery(PageNumber, IssueFilter):
     """A filter, a sort and a page number, as the flat arguments that MCP takes."""
 
+    minds_spelling: ClassVar[bool] = True
+
     sort: IssueSort = Field(IssueSort.LAST_SEEN_DESC, description="The order of the list.")
 
 

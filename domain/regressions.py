@@ -13,6 +13,7 @@ _NAMED = re.compile(r"(?P<name>[A-Za-z@][\w@/.-]*?[@/ _-])?v?(?P<version>\d.*)",
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _PRERELEASE = re.compile(r"(\d+(?:\.\d+)+)-[A-Za-z][\w.+-]*")
+_YEARS = range(2000, 2200)
 
 
 class Outcome(Enum):
@@ -43,11 +44,15 @@ def outcome_of_joining(issue: Standing, *, status: Status, seq: int, release: st
 
 
 def is_older(release: str | None, other: str | None) -> bool:
-    """False unless both are versions, and of the same package where both name one."""
+    """False unless both are versions of one scheme, and of the same package where both name one."""
     ours, theirs = _parse(release), _parse(other)
     if ours is None or theirs is None or (ours[0] and theirs[0] and ours[0] != theirs[0]):
         return False
-    return ours[1] < theirs[1]
+    return _is_dated(ours[1]) == _is_dated(theirs[1]) and ours[1] < theirs[1]
+
+
+def _is_dated(version: Version) -> bool:
+    return version.major in _YEARS and len(version.release) > 1
 
 
 def _parse(release: str | None) -> tuple[str, Version] | None:

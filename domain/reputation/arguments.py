@@ -1,6 +1,6 @@
 """What the reputation tools take."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -60,6 +60,7 @@ class ReportFormat(Choice):
 
 class AgentQuery(Input):
     model_config = ConfigDict(alias_generator=to_camel)
+    minds_spelling: ClassVar[bool] = True
 
     agent_id: Annotated[int, BIG, Field(ge=0), Numeric, _at_most(MAX_AGENT_ID)] = Field(
         description="The agent's id in the identity registry."

@@ -13,8 +13,8 @@ from domain.reputation.scores import Score, by_client, counted, mean, quoted, ro
 _FEW_CLIENTS = 5
 _SATISFIED_PERCENT = 80
 _TAGS_EXAMINED = 20
-# A client floods when it gives over this many times the median client's scores, and over one in this many of all.
-_FLOOD = 10
+# A client floods when it gives over this many scores, this many times the median client's, and this share of all.
+_FLOOD_SCORES, _FLOOD_TIMES, _FLOOD_SHARE = 10, 5, 0.1
 
 
 class Remedy(NamedTuple):
@@ -43,7 +43,7 @@ class Evidence:
         self.robust_score = robust_score(scores)
         self.busiest_share = max(map(len, self.clients.values())) / len(scores)
         self.is_narrow = self.busiest_share > 0.5 or len(self.clients) < _FEW_CLIENTS
-        most = max(_FLOOD * median(map(len, self.clients.values())), len(scores) / _FLOOD)
+        most = max(_FLOOD_SCORES, _FLOOD_TIMES * median(map(len, self.clients.values())), _FLOOD_SHARE * len(scores))
         self.floods = {client: given for client, given in self.clients.items() if len(given) > most}
         # What findings rest on. A flood would make a strength of its own tag, and a concern of every other.
         self.scores = [score for score in scores if score.client not in self.floods]

@@ -113,3 +113,9 @@ def test_every_door_needs_the_query_scope(project, server):
         assert agent.tools() == {}
         with pytest.raises(ToolError, match="FORBIDDEN"):
             agent.call("getAgentProfile", agentId=1)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("peroid", "period"), ("chain", "chainId")])
+def test_a_misspelt_argument_is_refused_rather_than_defaulted(project, typed, meant):
+    response = project.http.post("/api/v1/query/getReputationSummary", json={"agentId": 1, typed: "7"})
+    assert (response.status_code, response.json()["field"]) == (400, meant)

@@ -42,6 +42,14 @@ def test_a_flood_of_praise_buys_no_health():
     assert body.analysis.strengths == []
 
 
+def test_one_hostile_client_among_regulars_is_named_rather_than_its_tag():
+    random = Random(5)
+    regulars = [Score(f"client {n % 60}", random.randint(75, 100), NOW - DAY - n * 900, "swap", "") for n in range(300)]
+    hostile = [Score(HOSTILE, random.randint(0, 20), NOW - DAY + n, "trade", "") for n in range(40)]
+    body = report(regulars[::-1] + hostile, format="detailed")
+    assert [concern.area for concern in body.analysis.concerns] == ["A flood from one client"]
+
+
 def test_the_format_sets_how_many_findings_are_shown():
     scores = lowered(steady(Random(4), 900), 25, lambda score: score.tag1 == "swap")
     scores = lowered(scores, 25, lambda score: score.timestamp > NOW - 30 * DAY)
