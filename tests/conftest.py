@@ -6,7 +6,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from db.embedded import embedded_postgres
 from db.migrations import migrate
@@ -31,26 +31,34 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def new_database(postgres):
-    """Makes an empty database, and returns its URL."""
+    """Makes an empty database, or a copy of the one at a URL, and returns its URL."""
     names = []
 
-    def create():
+    def create(original=None):
+        template = conninfo_to_dict(original)["dbname"] if original else "template1"
         names.append(name := f"test_{uuid4().hex}")
         with psycopg.connect(postgres, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return make_conninfo(postgres, dbname=name)
 
     yield create
-    with psycopg.connect(postgres, autocommit=True) as connection:
-        for name in names:
-            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    if "BACKCHANNEL_TEST_DATABASE_URL" in os.environ:
+        with psycopg.connect(postgres, autocommit=True) as connection:
+            for name in names:
+                connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def migrated(new_database):
+    """Only to be copied, which is quicker than migrating."""
+    migrate(url := new_database())
+    return url
 
 
 @pytest.fixture
-def database_url(new_database):
+def database_url(new_database, migrated):
     """A migrated database of the test's own, with no server on it."""
-    migrate(url := new_database())
-    return url
+    return new_database(migrated)
 
 
 @pytest.fixture(scope="session")
@@ -67,13 +75,13 @@ def server(new_database, tmp_path_factory):
 
 
 @pytest.fixture
-def start_server(new_database, tmp_path):
+def start_server(new_database, migrated, tmp_path):
     """`start_server(*serve_arguments, **settings)`: a server of the test's own, by default on a new database."""
     servers = []
 
     def start(*arguments, wait=True, **settings):
         if "database_url" not in settings:
-            settings["database_url"] = new_database()
+            settings["database_url"] = new_database(migrated)
         servers.append(started := Server(tmp_path / f"server{len(servers)}", *arguments, **settings))
         return started.start(wait)
 
