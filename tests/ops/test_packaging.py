@@ -26,8 +26,10 @@ def isolated(folder):
 
 
 def new_environment(folder):
-    run(sys.executable, "-m", "venv", "venv", cwd=folder)
-    return folder / "venv" / "bin"
+    """Its `backchannel` command, and a pip that installs into it."""
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
+    programs = folder / "venv" / "bin"
+    return programs / "backchannel", [sys.executable, "-m", "pip", "--quiet", "--python", programs / "python"]
 
 
 @contextmanager
@@ -57,21 +59,21 @@ def check_takes_a_report(command, folder):
 
 
 def test_a_built_wheel_holds_every_source_file_and_serves(tmp_path):
-    programs = new_environment(tmp_path)
-    run(programs / "pip", "wheel", "--quiet", "--no-deps", ROOT, cwd=tmp_path)
+    backchannel, pip = new_environment(tmp_path)
+    run(*pip, "wheel", "--no-deps", ROOT, cwd=tmp_path)
     [wheel] = tmp_path.glob("*.whl")
     tracked = run("git", "ls-files", cwd=ROOT).splitlines()
     sources = {name for name in tracked if "/" in name and name[0] != "." and name.split("/")[0] not in NOT_SHIPPED}
     with zipfile.ZipFile(wheel) as archive:
         assert sources - set(archive.namelist()) == set()
-    run(programs / "pip", "install", "--quiet", "--no-compile", wheel, cwd=tmp_path)
-    check_takes_a_report([programs / "backchannel", "serve"], tmp_path)
+    run(*pip, "install", "--no-compile", wheel, cwd=tmp_path)
+    check_takes_a_report([backchannel, "serve"], tmp_path)
 
 
 def test_an_install_from_git_serves(tmp_path):
-    programs = new_environment(tmp_path)
-    run(programs / "pip", "install", "--quiet", "--no-compile", f"git+{ROOT.as_uri()}", cwd=tmp_path)
-    check_takes_a_report([programs / "backchannel", "serve"], tmp_path)
+    backchannel, pip = new_environment(tmp_path)
+    run(*pip, "install", "--no-compile", f"git+{ROOT.as_uri()}", cwd=tmp_path)
+    check_takes_a_report([backchannel, "serve"], tmp_path)
 
 
 def test_the_serve_script_works_in_a_fresh_clone(tmp_path):

@@ -1,7 +1,7 @@
 """Outside programs for tests. One that is missing skips the test, but fails it when CI=true.
 
 Packages are installed on first use into the user's cache folder, which all checkouts share.
-`python -m tests.support.programs` installs them ahead of time.
+`python -m tests.support.programs` installs them ahead of time, and needs no package itself.
 """
 
 import fcntl
@@ -13,15 +13,16 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import pytest
-from platformdirs import user_cache_path
-
 TESTS = Path(__file__).resolve().parents[1]
-CACHE = user_cache_path("backchannel-tests")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "backchannel-tests")
 NODE_VERSION = 22
 
 
 def missing(what):
+    if __name__ == "__main__":
+        sys.exit(f"The tests need {what}")
+    import pytest
+
     if os.environ.get("CI") == "true":
         pytest.fail(f"CI must have {what}", pytrace=False)
     pytest.skip(f"needs {what}")
