@@ -4,14 +4,13 @@ from uuid import UUID, uuid5
 
 # Stored data depends on this value: it must never change.
 _FOREIGN_IDS = UUID("6b0f5c0e-53b4-4f0b-9a4e-1d7c2f8a9b31")
+_RANDOM_BITS, _VERSION_AND_VARIANT = 0x0FFF_3FFF_FFFF_FFFF_FFFF, 0x7000_8000_0000_0000_0000
 
 
 def new_id() -> UUID:
     """A version 7 UUID. It leads with the time, so new rows land together in an index."""
-    raw = bytearray((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10))
-    raw[6] = raw[6] & 0x0F | 0x70
-    raw[8] = raw[8] & 0x3F | 0x80
-    return UUID(bytes=bytes(raw))
+    milliseconds, noise = time.time_ns() // 1_000_000, int.from_bytes(os.urandom(10))
+    return UUID(int=milliseconds << 80 | noise & _RANDOM_BITS | _VERSION_AND_VARIANT)
 
 
 def as_uuid(given: str | UUID) -> UUID:

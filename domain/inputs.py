@@ -108,7 +108,7 @@ class Input(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
+        if not isinstance(given, (dict, Mapping)):
             return given
         tidy: dict[str, Any] = {}
         names = _field_names(cls)

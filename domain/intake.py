@@ -15,6 +15,7 @@ from domain.repairs import Repairer
 from domain.times import parse_time
 
 _SERVER_OWNED = frozenset(map(squashed, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
+_CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
 _JSON_VALUES = frozenset({"observed_value", "expected_value"})
 
 
@@ -42,7 +43,8 @@ class Submission(Input):
 _FIELDS = frozenset(Submission.model_fields)
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, since freezing makes it four times as slow to build.
+@dataclass(slots=True)
 class NewReport:
     """A submission that is ready to store. Only an import sets the fields after `repairs`."""
 
@@ -83,7 +85,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
         if name in _JSON_VALUES:
             fields[name] = repairer.json(value, name)
         # The idempotency key is stored as a hash, and redacting it would make distinct keys equal.
-        elif isinstance(value, str) and name != "idempotency_key":
+        elif isinstance(value, str) and name != "idempotency_key" and value not in _CHOICES:
             fields[name] = repairer.text(value.strip(), name)
     if fields.get("description") == "":
         del fields["description"]
@@ -111,6 +113,8 @@ def _sorted_out(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any
 
 
 def _context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
+    if given is None:
+        return unknown
     given = {} if is_blank(given) else decode_if_json(given)
     context = dict(given) if isinstance(given, Mapping) else {"context": given}
     for name, value in unknown.items():

@@ -32,6 +32,7 @@ _SHAPES: list[tuple[tuple[str, ...], str]] = [
     ),
 ]
 _PATTERNS = [(hint, re.compile(pattern)) for hints, pattern in _SHAPES for hint in hints]
+_SHORTEST_MATCH = 6
 _ANY_HINT = re.compile("|".join(re.escape(hint) for hint, _ in _PATTERNS))
 
 _SECRET_NAME = re.compile(
@@ -41,8 +42,7 @@ _SECRET_NAME = re.compile(
 
 
 def redact(text: str) -> str:
-    lowered = text.lower()
-    if not _ANY_HINT.search(lowered):
+    if len(text) < _SHORTEST_MATCH or not _ANY_HINT.search(lowered := text.lower()):
         return text
     for hint, pattern in _PATTERNS:
         if hint in lowered:

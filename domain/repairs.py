@@ -13,6 +13,8 @@ MAX_JSON_DEPTH = 64
 MAX_JSON_BYTES = 256 * 1024
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Python prints these as Postgres does, with no exponent.
+_PLAIN_FLOATS = (1e-4, 1e16)
 _LEAST_OVERSIZED_INTEGER = 10**MAX_DIGITS
 
 
@@ -39,7 +41,9 @@ class Repairer:
         self.size += len(text)
         if (mended := storable(text)) != text:
             self.record(field, "NUL or a lone surrogate became U+FFFD")
-        return self._hidden(mended, redact(mended), field) if self._redacting else mended
+        if self._redacting and (redacted := redact(mended)) is not mended:
+            return self._hidden(mended, redacted, field)
+        return mended
 
     def json(self, value: object, field: str) -> Any:
         self._bytes_left = MAX_JSON_BYTES
@@ -60,9 +64,9 @@ class Repairer:
             return self._printed(self.text(value, field), field)
         if value is None or isinstance(value, bool):
             return self._printed(value, field)
-        if isinstance(value, int | float | Decimal):
+        if isinstance(value, (int, float, Decimal)):
             return self._number(value, field)
-        if not isinstance(value, Mapping | list | tuple):
+        if not isinstance(value, (dict, list, tuple, Mapping)):
             raise InvalidInput(f"{field} must be a JSON value.", field)
         if depth == MAX_JSON_DEPTH:
             raise TooLarge(f"{field} may be nested {MAX_JSON_DEPTH} levels deep at most.", field)
@@ -90,6 +94,9 @@ class Repairer:
             if abs(number) >= _LEAST_OVERSIZED_INTEGER:
                 return self._value(OversizedNumber(Decimal(number)), field, 0)
             return self._printed(number, field)
+        if type(number) is float and _PLAIN_FLOATS[0] <= abs(number) < _PLAIN_FLOATS[1]:
+            self._spend(len(repr(number)), field)
+            return number
         exact = Decimal(str(number))
         if not exact.is_finite():
             self.record(field, "NaN or Infinity became a string")
