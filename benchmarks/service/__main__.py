@@ -98,7 +98,9 @@ def main() -> None:
 
 
 def _shown(value: object) -> str:
-    return ", ".join(f"{key} {each}" for key, each in value.items()) if isinstance(value, dict) else str(value)
+    if not isinstance(value, dict):
+        return f"{value:g}" if isinstance(value, float) else str(value)
+    return "(" + ", ".join(f"{key} {_shown(each)}" for key, each in value.items()) + ")"
 
 
 if __name__ == "__main__":
