@@ -8,7 +8,6 @@ is equal for the reports of one problem.
 
 import argparse
 import asyncio
-import gc
 import json
 import random
 import tempfile
@@ -22,6 +21,7 @@ from uuid import UUID
 
 import psutil
 
+from backchannel.garbage import collect_less_often, keep_what_exists
 from benchmarks.grouping_rules import Outcome
 from db.database import Database
 from db.embedded import embedded_postgres
@@ -175,9 +175,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.only != "speed" and not any(arguments.data.glob("*/*.jsonl")):
         parser.error(f"{arguments.data} has no loghub/*.jsonl or gitbugs/*.jsonl")
-    # As the server does.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_less_often()
+    keep_what_exists()
     with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
         migrate(url)
         postmaster = (Path(folder) / "postgres/data/postmaster.pid").read_text().split()[0]

@@ -15,7 +15,7 @@ COLUMNS = ", ".join("nullif(f.context, '{}') AS context" if name == "context" el
 
 
 def to_feedback(columns: Sequence[Any]) -> Feedback:
-    """Sets what `model_construct` would. That, like validating rows which need none, takes three times as long."""
+    """Sets what `model_construct` would, directly. Validating rows, which need none, takes three times as long."""
     fields = dict(zip(_FIELDS, columns, strict=True))
     fields["category"] = _CATEGORIES[fields["category"]]
     fields["severity"] = _SEVERITIES[fields["severity"]]

@@ -43,8 +43,7 @@ class Submission(Input):
 _FIELDS = frozenset(Submission.model_fields)
 
 
-# Not frozen, since freezing makes it four times as slow to build.
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class NewReport:
     """A submission that is ready to store. Only an import sets the fields after `repairs`."""
 
