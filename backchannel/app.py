@@ -17,18 +17,18 @@ import mcp_bridge.endpoints
 import rest.routes
 import schema.routes
 from backchannel.billing_check import check_billing
+from backchannel.process.signals import on_stop_signal
 from backchannel.settings import Settings
-from backchannel.stopping import on_stop_signal
-from db.database import Database
-from domain.errors import BackchannelError, InvalidInput, NotFound
-from resolvers.alert_delivery import deliver_alerts, watch_for_spikes
+from db.core.database import Database
+from domain.common.errors import BackchannelError, InvalidInput, NotFound
+from resolvers.alerts.delivery import deliver_alerts, watch_for_spikes
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
-from resolvers.grouping_job import group_reports, settle_issues
-from resolvers.housekeeping import keep_house, keep_search_index
+from resolvers.issues.grouping_job import group_reports, settle_issues
 from resolvers.reputation.query import expire_answers
-from resolvers.sharing import persist
+from resolvers.runtime.retention import flush_search_index, run_retention
+from resolvers.streams.sharing import restart_on_error
 from rest.probes import probe_routes
 from transport.guards import HostAndOriginGuard
 from transport.responses import error_response
@@ -36,10 +36,10 @@ from transport.responses import error_response
 Job = Callable[[Services], Awaitable[None]]
 
 JOBS: list[Job] = [
-    lambda services: services.wakeups.listen(),
-    lambda services: services.keyring.keep_true(),
-    keep_house,
-    keep_search_index,
+    lambda services: services.notifications.listen(),
+    lambda services: services.key_cache.refresh_forever(),
+    run_retention,
+    flush_search_index,
     expire_answers,
     group_reports,
     settle_issues,
@@ -101,7 +101,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 @asynccontextmanager
 async def _running(services: Services, jobs: list[Job]) -> AsyncIterator[None]:
     async with services.db.opened():
-        tasks = [asyncio.create_task(persist(partial(job, services))) for job in jobs]
+        tasks = [asyncio.create_task(restart_on_error(partial(job, services))) for job in jobs]
         try:
             # The server waits for open responses before it ends the lifespan, so streams must end on the signal itself.
             with on_stop_signal(services.streams.close):
@@ -111,5 +111,5 @@ async def _running(services: Services, jobs: list[Job]) -> AsyncIterator[None]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            if services.till:
-                await services.till.close()
+            if services.payments:
+                await services.payments.close()

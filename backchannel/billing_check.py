@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from backchannel.settings import Settings
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 from providers.payments.x402_networks import scheme_for
 
 

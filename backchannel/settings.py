@@ -9,11 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from db.embedded import default_data_dir
-from domain.billing.terms import BillingTerms, CardPlan, StripeTerms, X402Terms
-from domain.errors import InvalidInput
-from domain.keys import MIN_KEY_LENGTH
-from domain.policy import Policy
-from domain.reputation.model_choice import ModelChoice, Provider
+from domain.access.keys import MIN_KEY_LENGTH
+from domain.billing.config import BillingTerms, CardPlan, StripeTerms, X402Terms
+from domain.common.errors import InvalidInput
+from domain.common.model_choice import ModelChoice, Provider
+from domain.common.policy import Policy
 
 PREFIX = "BACKCHANNEL_"
 

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from backchannel.settings import Settings
-from db.database import Database
+from db.core.database import Database
 from db.embedded import embedded_postgres, holds_database
 from db.migrations import migrate
-from domain.errors import NotFound
+from domain.common.errors import NotFound
 from resolvers.context import Services
 
 

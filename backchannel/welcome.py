@@ -6,14 +6,14 @@ import sys
 
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
-from db.database import Database
-from domain.errors import Forbidden, Unauthenticated
-from domain.policy import VERSION
-from resolvers.access import authenticate
+from db.core.database import Database
+from domain.common.errors import Forbidden, Unauthenticated
+from domain.common.policy import VERSION
+from resolvers.access.authentication import authenticate
+from resolvers.access.projects import FirstKeys, adopt_admin_key, make_first_keys
+from resolvers.access.sessions import make_link
 from resolvers.context import Origin, Services
 from resolvers.demo.project import make_owner_link, prepare_demo
-from resolvers.projects import FirstKeys, adopt_admin_key, make_first_keys
-from resolvers.sessions import make_link
 
 logger = logging.getLogger("backchannel")
 

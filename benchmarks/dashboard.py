@@ -22,7 +22,7 @@ from rich.table import Table
 from benchmarks.service.dataset import PROJECT, prepare
 from benchmarks.service.reports import TOOLS, submissions
 from db.embedded import embedded_postgres
-from domain.jsontext import dumps
+from domain.common.jsontext import dumps
 from tests.support import programs
 from tests.support.browsers import headlines, wait_until_live
 from tests.support.projects import Project

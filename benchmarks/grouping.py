@@ -21,22 +21,22 @@ from uuid import UUID
 
 import psutil
 
-from backchannel.garbage import collect_less_often, keep_what_exists
+from backchannel.process.gc_tuning import collect_less_often, keep_what_exists
 from benchmarks.grouping_rules import Outcome
-from db.database import Database
+from db.core.database import Database
 from db.embedded import embedded_postgres
 from db.migrations import migrate
-from domain.feedback import Feedback
-from domain.filters import EVERYTHING, FeedbackSort
-from domain.issues import IssueFilter
-from domain.paging import PageRequest
-from domain.policy import Policy
+from domain.common.paging import PageRequest
+from domain.common.policy import Policy
+from domain.feedback.filters import EVERYTHING, FeedbackSort
+from domain.feedback.models import Feedback
+from domain.issues.models import IssueFilter
+from resolvers.access.projects import as_operator, create_project
 from resolvers.context import Context, Services
-from resolvers.feedback import list_feedback, submit_feedback
-from resolvers.grouping import group_batch
-from resolvers.issues import count_issues
-from resolvers.projects import as_operator, create_project
-from resolvers.similar import similar_feedback
+from resolvers.feedback.read import list_feedback, submit_feedback
+from resolvers.issues.grouping import group_batch
+from resolvers.issues.read import count_issues
+from resolvers.issues.similar import similar_feedback
 
 Fields = dict[str, Any]
 

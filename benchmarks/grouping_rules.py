@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks import grouping_samples as samples
-from domain.grouping.readings import Observation, shape_of
-from domain.grouping.sorting import Placement, Sorter
+from domain.issues.grouping.assignment import Placement, Sorter
+from domain.issues.grouping.features import Observation, shape_of
 
 _TEXT = re.compile(rb"(?<=\0)[A-Za-z][ -~]{15,160}(?=\n?\0)")
 _PLACEHOLDER = re.compile(r"%[-.*\d]*[lz]{0,2}([a-zA-Z])")

@@ -19,8 +19,8 @@ from rich.console import Console
 from rich.table import Table
 
 from db.embedded import embedded_postgres
-from db.ratings import store, tidy
-from domain.ratings import Rating, ValidationResponse
+from db.reputation.ingest import store, tidy
+from domain.reputation.ingest.models import Rating, ValidationResponse
 from domain.reputation.periods import DAY
 from resolvers.reputation.tools import TOOLS
 from tests.support.projects import Project

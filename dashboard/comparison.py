@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from dashboard.formats import json_text
-from domain.differences import DifferenceKind, differences
+from domain.feedback.differences import DifferenceKind, differences
 
 MAX_LINES = 500
 

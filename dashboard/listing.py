@@ -10,13 +10,13 @@ from starlette.requests import Request
 from dashboard.formats import json_text
 from dashboard.links import amended
 from dashboard.page import Moved
-from domain.feedback import Feedback
-from domain.filters import FeedbackFilter, FeedbackSort
-from domain.identifiers import as_uuid
-from domain.inputs import Choice
-from domain.paging import MAX_PAGE_SIZE, Page, PageRequest
+from domain.common.identifiers import as_uuid
+from domain.common.inputs import Choice
+from domain.common.paging import MAX_PAGE_SIZE, Page, PageRequest
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.models import Feedback
 from resolvers.context import Context
-from resolvers.feedback import list_feedback
+from resolvers.feedback.read import list_feedback
 
 PAGE_SIZE = 50
 

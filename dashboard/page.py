@@ -7,7 +7,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from domain.keys import Scope
+from domain.access.keys import Scope
 from resolvers.context import Context
 
 

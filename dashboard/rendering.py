@@ -13,9 +13,9 @@ from dashboard.charts import axis_top, percent
 from dashboard.formats import FILTERS
 from dashboard.links import amended, link
 from dashboard.page import View
-from domain.feedback import UNRESOLVED, Category, Severity, Status
-from domain.keys import Scope
-from domain.repairs import storable
+from domain.access.keys import Scope
+from domain.feedback.models import UNRESOLVED, Category, Severity, Status
+from domain.feedback.repairs import storable
 
 HEADERS = {
     "Content-Security-Policy": (

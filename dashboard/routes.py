@@ -12,9 +12,9 @@ from dashboard.page import Moved, Page, View
 from dashboard.pages import agents, billing, issues, keys, messages, overview, reports
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
-from domain.errors import Unauthenticated
+from domain.common.errors import Unauthenticated
 from resolvers.context import Context, Services
-from transport.admission import admit_reader
+from transport.authentication import admit_reader
 from transport.responses import HTTP_STATUS, refusal
 
 PAGES = [

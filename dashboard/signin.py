@@ -11,13 +11,13 @@ from starlette.routing import Route
 
 from dashboard.page import View
 from dashboard.rendering import HEADERS, render
-from domain.errors import Forbidden, InvalidInput
-from domain.sessions import TokenKind
-from resolvers import sessions
-from resolvers.access import authenticate
+from domain.access.sessions import TokenKind
+from domain.common.errors import Forbidden, InvalidInput
+from resolvers.access import sessions
+from resolvers.access.authentication import authenticate
 from resolvers.context import Context, Origin, Services
 from resolvers.demo.project import admit_guest
-from transport.admission import SESSION_COOKIE, is_from_own_page, is_secure
+from transport.authentication import SESSION_COOKIE, is_from_own_page, is_secure
 from transport.bodies import read_body
 from transport.responses import HTTP_STATUS, refusal
 

@@ -3,8 +3,8 @@ from uuid import UUID
 
 from sqlalchemy import delete, func, text, tuple_
 from sqlmodel import col, select
-from sqlmodel.ext.asyncio.session import AsyncSession
 
+from db.core.session import Session
 from db.tables.messages import MessageRow
 from domain.messages import Message, MessageInput
 
@@ -16,13 +16,13 @@ _TAKE_TURN = text(f"""
 """)
 
 
-async def take_turn(session: AsyncSession, project_id: int, address: str, limit: int) -> bool:
+async def take_turn(session: Session, project_id: int, address: str, limit: int) -> bool:
     """Counts a send, unless the address has had `limit` of them in the last minute."""
     return bool(await session.scalar(_TAKE_TURN, {"project": project_id, "address": address, "limit": limit}))
 
 
 def add_message(
-    session: AsyncSession, project_id: int, message_id: UUID, message: MessageInput, at: datetime | None = None
+    session: Session, project_id: int, message_id: UUID, message: MessageInput, at: datetime | None = None
 ) -> None:
     row = MessageRow(project_id=project_id, id=message_id, **message.model_dump())
     if at:
@@ -31,7 +31,7 @@ def add_message(
 
 
 async def newest_messages(
-    session: AsyncSession, project_id: int, *, limit: int, offset: int = 0, after: tuple[datetime, UUID] | None = None
+    session: Session, project_id: int, *, limit: int, offset: int = 0, after: tuple[datetime, UUID] | None = None
 ) -> list[Message]:
     query = select(MessageRow).where(MessageRow.project_id == project_id)
     if after is not None:
@@ -40,10 +40,10 @@ async def newest_messages(
     return [Message.model_validate(row, from_attributes=True) for row in await session.exec(query)]
 
 
-async def count_messages(session: AsyncSession, project_id: int) -> int:
+async def count_messages(session: Session, project_id: int) -> int:
     return (await session.exec(select(func.count()).where(MessageRow.project_id == project_id))).one()
 
 
-async def delete_message(session: AsyncSession, project_id: int, message_id: UUID) -> bool:
+async def delete_message(session: Session, project_id: int, message_id: UUID) -> bool:
     statement = delete(MessageRow).where(col(MessageRow.project_id) == project_id, col(MessageRow.id) == message_id)
     return (await session.exec(statement)).rowcount > 0

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from domain.feedback import Feedback, Severity, Status
-from domain.inputs import Input, Many, Time
-from domain.issues import KnownIssue
+from domain.common.inputs import Input, Many, Time
+from domain.feedback.models import Feedback, Severity, Status
+from domain.issues.models import KnownIssue
 
 
 class DiagnosticsRequest(Input):

@@ -7,8 +7,8 @@ from uuid import UUID
 from email_validator import EmailNotValidError, validate_email
 from pydantic import AfterValidator, BaseModel, Field
 
-from domain.errors import BackchannelError, InvalidInput
-from domain.inputs import AsText, Input, Text
+from domain.common.errors import BackchannelError, InvalidInput
+from domain.common.inputs import AsText, Input, Text
 
 MESSAGES_A_MINUTE = 10
 

@@ -1,8 +1,8 @@
 """The tool that tells an agent what is already known."""
 
 from backchannel_client import wording
+from domain.access.keys import Scope
 from domain.diagnostics import DiagnosticsRequest
-from domain.keys import Scope
 from mcp_bridge.results import Content, as_object, labelled, with_short_items
 from mcp_bridge.tools import Effect, Tool
 from resolvers.context import Context

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from backchannel_client import wording
-from domain.policy import Policy
+from domain.common.policy import Policy
 from mcp_bridge import diagnostics, feedback, issues, messages, reputation, triage
 from mcp_bridge.http import EndpointFinder, StreamableHttp
 from mcp_bridge.tools import Endpoint

@@ -5,17 +5,17 @@ from typing import Any
 from pydantic import Field
 
 from backchannel_client import wording
-from domain.feedback import Feedback
-from domain.filters import FeedbackFilter
-from domain.inputs import Input, Text, decode_if_json
-from domain.intake import Submission
-from domain.keys import Scope
-from domain.listing import FeedbackQuery
+from domain.access.keys import Scope
+from domain.common.inputs import Input, Text, decode_if_json
+from domain.feedback.filters import FeedbackFilter
+from domain.feedback.intake import Submission
+from domain.feedback.listing import FeedbackQuery
+from domain.feedback.models import Feedback
 from mcp_bridge.results import Content, with_short_items
 from mcp_bridge.tools import Effect, Tool
-from resolvers import feedback
 from resolvers.context import Context
-from resolvers.summary import summarize_feedback
+from resolvers.feedback import read as feedback
+from resolvers.feedback.summary import summarize_feedback
 
 
 class FeedbackId(Input):
@@ -51,7 +51,7 @@ async def _submit(ctx: Context, fields: dict[str, Any]) -> Content:
 
 
 async def _list(ctx: Context, query: FeedbackQuery) -> Content:
-    return with_short_items(await feedback.number_feedback(ctx, query))
+    return with_short_items(await feedback.list_feedback_page(ctx, query))
 
 
 async def _get(ctx: Context, which: FeedbackId) -> Feedback:

@@ -10,12 +10,12 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from domain.errors import BackchannelError, InvalidInput, Unauthenticated
+from domain.common.errors import BackchannelError, InvalidInput, Unauthenticated
 from mcp_bridge.jsonrpc import Request, read_request, refusal_reply
 from mcp_bridge.sessions import client_named_in, new_session_id, tidy_name
 from mcp_bridge.tools import Endpoint
 from resolvers.context import Context, Services
-from transport.admission import admit
+from transport.authentication import admit
 from transport.bodies import read_body
 from transport.responses import HTTP_STATUS, error_headers, json_response, refusal
 

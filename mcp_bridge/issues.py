@@ -1,12 +1,12 @@
 """Tools that read and triage issues."""
 
-from domain.issues import IssueId, IssueQuery, IssueUpdate
-from domain.keys import Scope
+from domain.access.keys import Scope
+from domain.issues.models import IssueId, IssueQuery, IssueUpdate
 from mcp_bridge.results import Content, as_object, shortened, with_short_items
 from mcp_bridge.tools import Effect, Tool
 from resolvers.context import Context
-from resolvers.issue_triage import update_issue
-from resolvers.issues import brief_issue, number_issues
+from resolvers.issues.read import brief_issue, number_issues
+from resolvers.issues.triage import update_issue
 
 _DIFFERENCES_SHOWN = 20
 

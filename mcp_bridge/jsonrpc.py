@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from domain.errors import BackchannelError, InvalidInput, TooLarge
-from domain.jsontext import loads
-from domain.repairs import MAX_JSON_DEPTH, storable
+from domain.common.errors import BackchannelError, InvalidInput, TooLarge
+from domain.common.jsontext import loads
+from domain.feedback.repairs import MAX_JSON_DEPTH, storable
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600

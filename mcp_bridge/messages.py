@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import cache
 
-from domain.keys import Scope
+from domain.access.keys import Scope
+from domain.common.paging import PageNumber
 from domain.messages import MessageInput
-from domain.paging import PageNumber
 from mcp_bridge.results import Content, with_short_items
 from mcp_bridge.tools import Effect, Endpoint, Tool
 from resolvers import messages

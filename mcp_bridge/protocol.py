@@ -26,10 +26,10 @@ from mcp_types import DEFAULT_NEGOTIATED_VERSION, HEADER_MISMATCH, CallToolReque
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
 
-from domain.errors import InvalidInput, NotFound
-from domain.inputs import decode_if_json, is_blank
-from domain.policy import VERSION
-from domain.repairs import Repairer
+from domain.common.errors import InvalidInput, NotFound
+from domain.common.inputs import decode_if_json, is_blank
+from domain.common.policy import VERSION
+from domain.feedback.repairs import Repairer
 from mcp_bridge.jsonrpc import Request, error_reply, result_reply
 from mcp_bridge.results import ToolResult
 from mcp_bridge.tools import Endpoint, ToolCall, run_tool

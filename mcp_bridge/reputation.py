@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from domain.keys import Scope
-from domain.policy import Policy
+from domain.access.keys import Scope
+from domain.common.policy import Policy
 from mcp_bridge.tools import Effect, Endpoint, Tool
 from mcp_bridge.x402 import taking_x402
 from resolvers.reputation.query import query

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from domain.errors import BackchannelError
-from domain.jsontext import dumps
+from domain.common.errors import BackchannelError
+from domain.common.jsontext import dumps
 from mcp_bridge.jsonrpc import error_text
 
 MAX_LISTED_TEXT = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from domain.inputs import Input
+from domain.common.inputs import Input
 
 Schema = dict[str, Any]
 

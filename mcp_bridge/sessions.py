@@ -8,7 +8,7 @@ import base64
 import re
 import secrets
 
-from domain.repairs import storable
+from domain.feedback.repairs import storable
 
 # Leaves the id within the limit of a report's `session_id`.
 _MAX_NAME_BYTES = 150

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
-from domain.errors import BackchannelError, public_error
-from domain.jsontext import dumps
+from domain.common.errors import BackchannelError, public_error
+from domain.common.jsontext import dumps
 from mcp_bridge.jsonrpc import Request, read_request, refusal_reply
 from mcp_bridge.upstream import Upstream
 

@@ -6,8 +6,8 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
-from domain.inputs import Input
-from domain.keys import Caller, Scope
+from domain.access.keys import Caller, Scope
+from domain.common.inputs import Input
 from mcp_bridge.results import Content, ToolResult, labelled
 from mcp_bridge.schemas import input_schema
 from resolvers.context import Context

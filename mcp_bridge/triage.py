@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from domain.feedback import Feedback
-from domain.inputs import decode_if_json
-from domain.keys import Scope
-from domain.triage import BulkUpdate, FeedbackUpdate
+from domain.access.keys import Scope
+from domain.common.inputs import decode_if_json
+from domain.feedback.models import Feedback
+from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from mcp_bridge.feedback import FeedbackId
 from mcp_bridge.results import Content
 from mcp_bridge.tools import Effect, Tool
-from resolvers import triage
 from resolvers.context import Context
+from resolvers.feedback import triage
 
 
 class UpdateById(FeedbackUpdate, FeedbackId):

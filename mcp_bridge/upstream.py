@@ -8,10 +8,10 @@ from typing import Any
 
 import httpx2
 
-from domain.errors import BackchannelError, InvalidInput, NotFound, TooLarge, Unauthenticated, Unavailable
-from domain.inputs import MAX_REQUEST_BYTES
-from domain.jsontext import dumps, loads
-from domain.repairs import storable
+from domain.common.errors import BackchannelError, InvalidInput, NotFound, TooLarge, Unauthenticated, Unavailable
+from domain.common.inputs import MAX_REQUEST_BYTES
+from domain.common.jsontext import dumps, loads
+from domain.feedback.repairs import storable
 from mcp_bridge.jsonrpc import REFUSED, Request, error_text, refusal_saying
 
 # Long enough for a bulk update by filter.

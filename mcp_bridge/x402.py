@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from domain.billing.x402 import X402Exchange
-from domain.errors import PaymentRequired
+from domain.common.errors import PaymentRequired
 from mcp_bridge.results import ToolResult
 from mcp_bridge.tools import Run, ToolCall
 from transport.responses import refusal

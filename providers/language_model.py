@@ -6,8 +6,8 @@ import logging
 
 from pydantic import BaseModel
 
-from domain.errors import LlmError
-from domain.reputation.model_choice import ModelChoice
+from domain.common.errors import LlmError
+from domain.common.model_choice import ModelChoice
 
 logger = logging.getLogger("backchannel")
 

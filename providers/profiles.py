@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from domain.profiles import MAX_PROFILE_BYTES, parse_profile
+from domain.reputation.ingest.profiles import MAX_PROFILE_BYTES, parse_profile
 from providers.public_http import FetchFailed, PublicHttp
 
 _SECONDS = 10

@@ -5,8 +5,8 @@ import secrets
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 
-from domain.jsontext import dumps
-from domain.policy import VERSION
+from domain.common.jsontext import dumps
+from domain.common.policy import VERSION
 
 DELIVER_WITHIN = 10.0
 

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from db.database import Database
-from db.wakeups import Wakeups
+from db.core.database import Database
+from db.core.notifications import Notifications
+from domain.access.keys import Caller, Scope
 from domain.billing.x402 import X402Exchange
-from domain.errors import Forbidden, Unauthenticated
-from domain.keys import Caller, Scope
-from domain.policy import Policy
-from resolvers.billing.till import Till
-from resolvers.keyring import Keyring
-from resolvers.rarities import Rarities
-from resolvers.rate_limit import RateLimiter
-from resolvers.report_writer import ReportWriter
-from resolvers.reputation.answers import Answers
-from resolvers.sharing import Streams
+from domain.common.errors import Forbidden, Unauthenticated
+from domain.common.policy import Policy
+from resolvers.access.key_cache import KeyCache
+from resolvers.billing.service import PaymentService
+from resolvers.feedback.batch_writer import BatchWriter
+from resolvers.issues.idf_cache import IdfCache
+from resolvers.reputation.cache import Answers
+from resolvers.runtime.rate_limit import RateLimiter
+from resolvers.streams.sharing import Streams
 
 
 class Services:
@@ -23,14 +23,14 @@ class Services:
     def __init__(self, db: Database, policy: Policy) -> None:
         self.db = db
         self.policy = policy
-        self.wakeups = Wakeups(db)
+        self.notifications = Notifications(db)
         self.streams = Streams()
-        self.keyring = Keyring(db, on_revocation=self.streams.rouse)
+        self.key_cache = KeyCache(db, on_revocation=self.streams.wake_all)
         self.limiter = RateLimiter(policy.rate_limit)
-        self.rarities = Rarities()
-        self.writer = ReportWriter(db)
+        self.idf_cache = IdfCache()
+        self.writer = BatchWriter(db)
         self.answers = Answers(db, policy)
-        self.till = Till(db, policy.billing) if policy.billing else None
+        self.payments = PaymentService(db, policy.billing) if policy.billing else None
 
 
 @dataclass(frozen=True, slots=True)

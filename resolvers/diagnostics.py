@@ -1,14 +1,14 @@
+from domain.access.keys import Scope
+from domain.common.policy import VERSION
 from domain.diagnostics import Diagnostics, DiagnosticsRequest, RecentFeedback
-from domain.keys import Scope
-from domain.listing import FeedbackQuery
-from domain.policy import VERSION
+from domain.feedback.listing import FeedbackQuery
 from resolvers.context import Context, Services
-from resolvers.feedback import number_feedback
-from resolvers.issues import known_issues
+from resolvers.feedback.read import list_feedback_page
+from resolvers.issues.read import known_issues
 
 
 async def is_ready(services: Services) -> bool:
-    return await services.db.answers()
+    return await services.db.is_responding()
 
 
 async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnostics:
@@ -26,6 +26,6 @@ async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnost
                 "status": request.feedback_status,
             }
         )
-        recent = await number_feedback(ctx, query)
+        recent = await list_feedback_page(ctx, query)
         diagnostics.recent_feedback = RecentFeedback(items=recent.items, total=recent.total)
     return diagnostics

@@ -5,15 +5,15 @@ from functools import partial
 from uuid import UUID
 
 from db import messages
-from db.projects import find_project
-from domain.cursors import bad_cursor, decode_cursor, encode_cursor, uuid_from_halves, uuid_halves
-from domain.errors import NotFound, RateLimited
-from domain.identifiers import as_uuid, new_id
-from domain.keys import Scope
+from db.access.projects import find_project
+from domain.access.keys import Scope
+from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor, uuid_from_halves, uuid_halves
+from domain.common.errors import NotFound, RateLimited
+from domain.common.identifiers import as_uuid, new_id
+from domain.common.paging import NumberedPage, Page, PageNumber, PageRequest
+from domain.common.times import from_microseconds, to_microseconds
+from domain.feedback.redaction import redact
 from domain.messages import MESSAGES_A_MINUTE, Message, MessageInput
-from domain.paging import NumberedPage, Page, PageNumber, PageRequest
-from domain.redaction import redact
-from domain.times import from_microseconds, to_microseconds
 from resolvers.context import Context
 
 
@@ -33,7 +33,7 @@ async def submit_message(ctx: Context, project: str, message: MessageInput) -> U
     if ctx.services.policy.redact:
         message = message.model_copy(update={name: redact(text) for name, text in message if text is not None})
     message_id = new_id()
-    async with ctx.db.session() as session:
+    async with ctx.db.transaction() as session:
         if (found := await find_project(session, project)) is None:
             raise _no_such_project()
         if not await messages.take_turn(session, found.id, ctx.origin.peer, MESSAGES_A_MINUTE):
@@ -46,7 +46,7 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
     """Newest first. Pages go forwards only."""
     project_id = ctx.require(Scope.READ).project_id
     after = _place(project_id, request.after) if request.after else None
-    async with ctx.db.session() as session:
+    async with ctx.db.transaction() as session:
         rows = await messages.newest_messages(session, project_id, limit=request.size + 1, after=after)
         total = await messages.count_messages(session, project_id)
     return Page.of(rows, request, partial(_cursor, project_id), total)
@@ -54,14 +54,14 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
 
 async def number_messages(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
     project_id = ctx.require(Scope.READ).project_id
-    async with ctx.db.session() as session:
+    async with ctx.db.transaction() as session:
         rows = await messages.newest_messages(session, project_id, limit=request.per_page, offset=request.offset)
         return NumberedPage[Message].of(rows, await messages.count_messages(session, project_id), request)
 
 
 async def delete_message(ctx: Context, message_id: str | UUID) -> bool:
     project_id = ctx.require(Scope.ADMIN).project_id
-    async with ctx.db.session() as session:
+    async with ctx.db.transaction() as session:
         return await messages.delete_message(session, project_id, as_uuid(message_id))
 
 

@@ -2,8 +2,8 @@
 
 from starlette.requests import Request
 
+from domain.access.keys import Scope
 from domain.diagnostics import Diagnostics, DiagnosticsRequest
-from domain.keys import Scope
 from resolvers.context import Context
 from resolvers.diagnostics import get_diagnostics
 from rest.operations import Operation

@@ -7,18 +7,18 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from domain.feedback import Feedback
-from domain.filters import FeedbackFilter
-from domain.intake import Submission
-from domain.keys import Scope
-from domain.listing import FeedbackQuery
-from domain.paging import NumberedPage
-from domain.summary import FeedbackSummary
-from domain.triage import BulkResult, BulkUpdate, FeedbackUpdate
+from domain.access.keys import Scope
+from domain.common.paging import NumberedPage
+from domain.feedback.filters import FeedbackFilter
+from domain.feedback.intake import Submission
+from domain.feedback.listing import FeedbackQuery
+from domain.feedback.models import Feedback
+from domain.feedback.summary import FeedbackSummary
+from domain.feedback.triage import BulkResult, BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
-from resolvers.feedback import get_feedback, number_feedback, submit_feedback
-from resolvers.summary import summarize_feedback
-from resolvers.triage import bulk_update_feedback, delete_feedback, update_feedback
+from resolvers.feedback.read import get_feedback, list_feedback_page, submit_feedback
+from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.triage import bulk_update_feedback, delete_feedback, update_feedback
 from rest.operations import Operation
 from transport.bodies import read_json
 from transport.queries import read_query
@@ -45,7 +45,7 @@ async def _submit(ctx: Context, request: Request) -> dict[str, object]:
 
 
 async def _list(ctx: Context, request: Request) -> NumberedPage[Feedback]:
-    return await number_feedback(ctx, read_query(request, FeedbackQuery))
+    return await list_feedback_page(ctx, read_query(request, FeedbackQuery))
 
 
 async def _summarize(ctx: Context, request: Request) -> FeedbackSummary:

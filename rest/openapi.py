@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from domain.policy import VERSION
+from domain.common.policy import VERSION
 from rest.operations import Operation
 from rest.reputation import CHALLENGE_HEADER, PAYMENT_HEADER, RECEIPT_HEADER
 

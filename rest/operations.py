@@ -10,10 +10,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from domain.inputs import Input
-from domain.keys import Scope as KeyScope
+from domain.access.keys import Scope as KeyScope
+from domain.common.inputs import Input
 from resolvers.context import Context, Services
-from transport.admission import admit
+from transport.authentication import admit
 from transport.responses import error_response, json_response
 
 

@@ -6,11 +6,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from domain.errors import NotFound, Unauthenticated, Unavailable
+from domain.common.errors import NotFound, Unauthenticated, Unavailable
 from resolvers.context import Services
 from resolvers.diagnostics import is_ready
-from resolvers.metrics import CONTENT_TYPE, exposition
-from transport.admission import bearer_token
+from resolvers.runtime.metrics import CONTENT_TYPE, exposition
+from transport.authentication import bearer_token
 from transport.responses import json_response
 
 

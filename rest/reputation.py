@@ -7,11 +7,11 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from domain.access.keys import Scope
 from domain.billing.x402 import X402Exchange
-from domain.errors import PaymentRequired
-from domain.jsontext import dumps
-from domain.keys import Scope
-from domain.policy import Policy
+from domain.common.errors import PaymentRequired
+from domain.common.jsontext import dumps
+from domain.common.policy import Policy
 from resolvers.context import Context
 from resolvers.reputation.query import query
 from resolvers.reputation.tools import TOOLS, QueryTool

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from domain.policy import Policy
+from domain.common.policy import Policy
 from resolvers.billing.stripe import receive_event
 from resolvers.context import Context
 from rest.operations import Operation

@@ -1,4 +1,4 @@
 """The GraphQL door."""
 
 # First, since Strawberry would otherwise register each enum undescribed where it meets it.
-import schema.enums  # noqa: F401
+import schema.common.enums  # noqa: F401

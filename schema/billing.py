@@ -7,16 +7,16 @@ from typing import Annotated
 import strawberry
 
 from domain.billing import credits as model
+from domain.billing.config import PaymentMethod
 from domain.billing.credits import USAGE_DAYS, LedgerKind
-from domain.billing.terms import PaymentMethod
-from domain.paging import PageRequest
+from domain.common.paging import PageRequest
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, subscribe_by_card
-from schema.context import Info
-from schema.declare import SCAN, argument, field, resolved, sent
-from schema.enums import describe_enum
-from schema.paging import After, First, PageInfo
-from schema.scalars import BigInt
+from schema.common.context import Info
+from schema.common.declare import SCAN, argument, field, resolved, sent
+from schema.common.enums import describe_enum
+from schema.common.paging import After, First, PageInfo
+from schema.common.scalars import BigInt
 
 describe_enum(
     PaymentMethod,

@@ -8,12 +8,12 @@ from uuid import UUID
 import strawberry
 
 from domain import messages as model
-from domain.keys import DEFAULT_PROJECT
-from domain.paging import PageRequest
+from domain.access.keys import DEFAULT_PROJECT
+from domain.common.paging import PageRequest
 from resolvers.messages import delete_message, list_messages, submit_message
-from schema.context import Info
-from schema.declare import InputObject, argument, field, input_type, optional, resolved, sent
-from schema.paging import After, First, PageInfo
+from schema.common.context import Info
+from schema.common.declare import InputObject, argument, field, input_type, optional, resolved, sent
+from schema.common.paging import After, First, PageInfo
 
 
 @input_type("A visitor's note to the project's owner.")

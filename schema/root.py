@@ -3,18 +3,18 @@
 import strawberry
 from strawberry.schema.config import StrawberryConfig
 
+from schema.access import KeyMutations, KeyQueries
 from schema.billing import BillingMutations, BillingQueries
-from schema.feedback import FeedbackQueries
-from schema.intake import IntakeMutations
-from schema.issue_triage import IssueMutations
-from schema.issues import IssueQueries, IssueSubscriptions
-from schema.keys import KeyMutations, KeyQueries
+from schema.common.scalars import SCALARS
+from schema.feedback.intake import IntakeMutations
+from schema.feedback.read import FeedbackQueries
+from schema.feedback.stream import StreamSubscriptions
+from schema.feedback.summary import SummaryQueries, SummarySubscriptions
+from schema.feedback.triage import TriageMutations
+from schema.issues.read import IssueQueries, IssueSubscriptions
+from schema.issues.triage import IssueMutations
 from schema.messages import MessageMutations, MessageQueries
 from schema.reputation.queries import ReputationQueries
-from schema.scalars import SCALARS
-from schema.stream import StreamSubscriptions
-from schema.summary import SummaryQueries, SummarySubscriptions
-from schema.triage import TriageMutations
 
 
 def _root(name: str, description: str, *parts: type) -> type:

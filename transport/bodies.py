@@ -4,9 +4,9 @@ from typing import Any
 
 from starlette.requests import Request
 
-from domain.errors import InvalidInput, TooLarge
-from domain.inputs import MAX_REQUEST_BYTES
-from domain.jsontext import loads
+from domain.common.errors import InvalidInput, TooLarge
+from domain.common.inputs import MAX_REQUEST_BYTES
+from domain.common.jsontext import loads
 
 
 def _too_large() -> TooLarge:

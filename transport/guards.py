@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from domain.errors import Forbidden
+from domain.common.errors import Forbidden
 from transport.responses import error_response
 
 PROBES = frozenset({"/healthz", "/readyz"})

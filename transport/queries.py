@@ -2,7 +2,7 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from domain.inputs import Input
+from domain.common.inputs import Input
 
 InputT = TypeVar("InputT", bound=Input)
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from domain.errors import BackchannelError, RetryLater, Unauthenticated, public_error
-from domain.jsontext import dumps
-from domain.repairs import storable
-from resolvers.metrics import REFUSALS
+from domain.common.errors import BackchannelError, RetryLater, Unauthenticated, public_error
+from domain.common.jsontext import dumps
+from domain.feedback.repairs import storable
+from resolvers.runtime.metrics import REFUSALS
 
 HTTP_STATUS = {
     "INVALID_INPUT": 400,

@@ -19,9 +19,9 @@ from backchannel.cli import (
     transfer,
     wrap,
 )
-from backchannel.garbage import collect_less_often
-from domain.errors import BackchannelError
-from domain.policy import VERSION
+from backchannel.process.gc_tuning import collect_less_often
+from domain.common.errors import BackchannelError
+from domain.common.policy import VERSION
 
 app = typer.Typer(
     name="backchannel",

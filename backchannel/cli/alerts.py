@@ -4,9 +4,9 @@ import typer
 
 from backchannel.cli.local import ProjectOption, in_project
 from backchannel.cli.terminal import print_table
-from domain.alerts import AlertFormat, TargetRequest
-from domain.feedback import Severity
-from domain.keys import DEFAULT_PROJECT
+from domain.access.keys import DEFAULT_PROJECT
+from domain.alerts.models import AlertFormat, TargetRequest
+from domain.feedback.models import Severity
 
 app = typer.Typer(help="Where to send alerts of new, regressed and spiking issues.", no_args_is_help=True)
 
@@ -25,7 +25,7 @@ def add(
     project: ProjectOption = DEFAULT_PROJECT,
 ) -> None:
     """Add a target, and print its id and signing secret."""
-    from resolvers.alerts import add_target
+    from resolvers.alerts.targets import add_target
 
     request = TargetRequest.parse({"url": url, "format": format, "min_severity": min_severity})
     target = in_project(project, lambda ctx: add_target(ctx, request))
@@ -35,7 +35,7 @@ def add(
 @app.command("list")
 def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
     """List a project's targets, and how delivery is going."""
-    from resolvers.alerts import list_targets
+    from resolvers.alerts.targets import list_targets
 
     print_table(
         ["ID", "HOST", "FORMAT", "MIN-SEVERITY", "WAITING", "LAST-ERROR"],
@@ -49,7 +49,7 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
 @app.command()
 def remove(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
     """Remove a target, with the alerts that are waiting for it."""
-    from resolvers.alerts import remove_target
+    from resolvers.alerts.targets import remove_target
 
     in_project(project, lambda ctx: remove_target(ctx, target_id))
     print("Removed.")
@@ -58,7 +58,7 @@ def remove(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> Non
 @app.command("test")
 def send_test(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
     """Send a test message now."""
-    from resolvers.alerts import try_target
+    from resolvers.alerts.targets import try_target
 
     in_project(project, lambda ctx: try_target(ctx, target_id))
     print("Delivered.")

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from backchannel.settings import Settings
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 
 if TYPE_CHECKING:
     from db.backup.archive import Manifest

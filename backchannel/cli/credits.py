@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from backchannel.cli.local import ProjectOption, in_project, with_services
+from domain.access.keys import DEFAULT_PROJECT
 from domain.billing.money import format_usdc, parse_usdc
-from domain.keys import DEFAULT_PROJECT
 
 app = typer.Typer(help="A project's prepaid credits, which pay for the reputation tools.", no_args_is_help=True)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from backchannel.cli.progress import meter
-from domain.rows import DateOrder, ImportStep
+from domain.transfer.rows import DateOrder, ImportStep
 
 FileArgument = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="The file, or - for stdin.")]
 EncodingOption = Annotated[

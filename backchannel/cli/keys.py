@@ -4,8 +4,8 @@ import typer
 
 from backchannel.cli.local import ProjectOption, in_project, with_services
 from backchannel.cli.terminal import print_table
-from domain.errors import NotFound
-from domain.keys import DEFAULT_PROJECT, KeyRequest, Scope, digest_of
+from domain.access.keys import DEFAULT_PROJECT, KeyRequest, Scope, digest_of
+from domain.common.errors import NotFound
 
 if TYPE_CHECKING:
     from resolvers.context import Services
@@ -20,7 +20,7 @@ def create(
     name: Annotated[str | None, typer.Option(help="Shown in histories. By default, the scopes.")] = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    from resolvers.keys import create_key
+    from resolvers.access.keys import create_key
 
     request = KeyRequest.parse({"name": name or "+".join(scope), "scopes": ",".join(scope)})
     print(in_project(project, lambda ctx: create_key(ctx, request)).secret)
@@ -29,7 +29,7 @@ def create(
 @app.command("list")
 def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
     """List a project's keys that are in force."""
-    from resolvers.keys import list_keys
+    from resolvers.access.keys import list_keys
 
     keys = in_project(project, list_keys)
     print_table(
@@ -44,11 +44,11 @@ def revoke(
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this project only.")] = None,
 ) -> None:
     """Revoke a key. Every server stops taking it within 5 seconds."""
-    from resolvers.keys import revoke_key
-    from resolvers.projects import as_operator, list_projects
+    from resolvers.access.keys import revoke_key
+    from resolvers.access.projects import as_operator, list_projects
 
     async def revoke_where_found(services: "Services") -> None:
-        holder = await services.keyring.look_up(digest_of(key_id))
+        holder = await services.key_cache.look_up(digest_of(key_id))
         for name in [project] if project else [found.name for found in await list_projects(services)]:
             if await revoke_key(await as_operator(services, name), holder.key.id if holder else key_id):
                 return print(f"Revoked the key, in the project {name}.")

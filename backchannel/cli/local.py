@@ -28,7 +28,7 @@ def with_services(work: Callable[["Services"], Awaitable[T]]) -> T:
 
 def in_project(project: str, work: Callable[["Context"], Awaitable[T]]) -> T:
     """Runs the work as an admin of the project."""
-    from resolvers.projects import as_operator
+    from resolvers.access.projects import as_operator
 
     async def run(services: "Services") -> T:
         return await work(await as_operator(services, project))

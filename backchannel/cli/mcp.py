@@ -7,7 +7,7 @@ import typer
 
 from backchannel.cli.remote import find_remote
 from backchannel.cli.terminal import printable
-from domain.keys import Scope
+from domain.access.keys import Scope
 
 
 def mcp() -> None:

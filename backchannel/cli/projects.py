@@ -11,7 +11,7 @@ app = typer.Typer(help="Projects. Each has its own keys, reports and messages.",
 @app.command()
 def create(name: Annotated[str, typer.Argument(help="Letters, digits, dots, hyphens and underscores.")]) -> None:
     """Make a project."""
-    from resolvers.projects import create_project
+    from resolvers.access.projects import create_project
 
     with_services(lambda services: create_project(services, name))
     print(f"Made the project {name}. Give it a key with: backchannel key create --project {name} --scope submit")
@@ -20,7 +20,7 @@ def create(name: Annotated[str, typer.Argument(help="Letters, digits, dots, hyph
 @app.command("list")
 def list_all() -> None:
     """List the projects."""
-    from resolvers.projects import list_projects
+    from resolvers.access.projects import list_projects
 
     print_table(
         ["NAME", "CREATED"], ([project.name, project.created_at.date()] for project in with_services(list_projects))

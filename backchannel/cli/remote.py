@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
-from domain.errors import InvalidInput
-from domain.keys import Scope
+from domain.access.keys import Scope
+from domain.common.errors import InvalidInput
 
 DEFAULT_PORT = 8400
 

@@ -8,10 +8,10 @@ import typer
 from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgument, report_import
 from backchannel.cli.local import with_services
 from backchannel.cli.progress import Meter, meter
-from domain.errors import InvalidInput, Unavailable
-from domain.ratings import ADDRESS, MAX_BIGINT, address_key
-from domain.rows import ReadOptions
-from domain.sync import SyncPlan, SyncProgress
+from domain.common.errors import InvalidInput, Unavailable
+from domain.reputation.ingest.models import ADDRESS, MAX_BIGINT, address_key
+from domain.reputation.ingest.sync import SyncPlan, SyncProgress
+from domain.transfer.rows import ReadOptions
 
 if TYPE_CHECKING:
     from resolvers.context import Services
@@ -27,7 +27,7 @@ def import_file(
     date_order: DateOrderOption = None,
 ) -> None:
     """Read ratings, revocations, validations or agents from CSV or JSON. Files may come in any order, and twice."""
-    from resolvers.rating_import import import_ratings
+    from resolvers.reputation.file_import import import_ratings
 
     async def run(services: "Services") -> int:
         return await report_import(import_ratings(services, chain_id, file, ReadOptions(encoding, date_order)), "rows")
@@ -70,7 +70,7 @@ def sync(
     )
     if find_spec("web3") is None:
         raise Unavailable("Sync needs the package web3. Install Backchannel with its chain extra.")
-    from resolvers.sync import sync_chain
+    from resolvers.reputation.sync import sync_chain
 
     with meter() as progress:
         done = with_services(lambda services: sync_chain(services, rpc.strip(), plan, _Watcher(progress)))

@@ -15,10 +15,10 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Fill a separate demo project with sample traffic.")] = False,
 ) -> None:
     """Migrate the database, then serve GraphQL, REST, MCP and the dashboard."""
-    from backchannel import server
     from backchannel.billing_check import check_billing
     from backchannel.doctor.machine import check_extras, check_variable_names
-    from backchannel.logs import configure_logging
+    from backchannel.process import server
+    from backchannel.process.logs import configure_logging
     from backchannel.storage import database_url
     from backchannel.welcome import welcome
     from db.migrations import migrate

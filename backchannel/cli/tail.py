@@ -10,11 +10,11 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from backchannel.cli.remote import Remote, find_remote
 from backchannel.cli.terminal import printable
-from domain.errors import CursorExpired, InvalidInput, Unavailable
-from domain.filters import FeedbackFilter
-from domain.inputs import Choice
-from domain.jsontext import dumps, loads
-from domain.keys import Scope
+from domain.access.keys import Scope
+from domain.common.errors import CursorExpired, InvalidInput, Unavailable
+from domain.common.inputs import Choice
+from domain.common.jsontext import dumps, loads
+from domain.feedback.filters import FeedbackFilter
 
 _START = "{ feedbackList(first: 0) { streamCursor } }"
 _FOLLOW = """subscription ($filter: FeedbackFilter, $after: String) { feedbackAdded(filter: $filter, after: $after) {

@@ -9,10 +9,10 @@ import typer
 from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgument, report_import
 from backchannel.cli.local import ProjectOption, in_project
 from backchannel.settings import Settings
-from domain.feedback_rows import ExportFormat
-from domain.filters import EVERYTHING
-from domain.keys import DEFAULT_PROJECT
-from domain.rows import ReadOptions
+from domain.access.keys import DEFAULT_PROJECT
+from domain.feedback.filters import EVERYTHING
+from domain.transfer.feedback_rows import ExportFormat
+from domain.transfer.rows import ReadOptions
 
 if TYPE_CHECKING:
     from resolvers.context import Context
@@ -26,7 +26,7 @@ def export_reports(
 ) -> None:
     """Write a project's reports to stdout, oldest first."""
     from backchannel.storage import require_database
-    from resolvers.transfer import export_feedback
+    from resolvers.feedback.transfer import export_feedback
 
     require_database(Settings.load())
 
@@ -46,7 +46,7 @@ def import_reports(
     date_order: DateOrderOption = None,
 ) -> None:
     """Read reports from JSON Lines, a JSON array, a saved REST page or CSV. It is safe to run twice."""
-    from resolvers.transfer import import_feedback
+    from resolvers.feedback.transfer import import_feedback
 
     options = ReadOptions(encoding, date_order)
     raise typer.Exit(in_project(project, lambda ctx: report_import(import_feedback(ctx, file, options), "reports")))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 
 if TYPE_CHECKING:
     from backchannel_client.service import Service
@@ -69,7 +69,7 @@ def _find_service() -> "Service":
         return Service.find()
 
     from backchannel.cli.remote import find_remote
-    from domain.keys import Scope
+    from domain.access.keys import Scope
 
     try:
         return Service.find(*find_remote(Scope.SUBMIT))

@@ -9,8 +9,8 @@ from backchannel.doctor.machine import check_data_folder, check_extras, check_va
 from backchannel.doctor.server import check_server
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
-from domain.errors import InvalidInput
-from domain.policy import VERSION
+from domain.common.errors import InvalidInput
+from domain.common.policy import VERSION
 
 
 def examine() -> Iterator[Finding]:

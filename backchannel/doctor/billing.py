@@ -7,9 +7,9 @@ from backchannel.billing_check import check_billing
 from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.settings import Settings
 from db.billing.audit import Audit
+from domain.billing.config import X402Terms
 from domain.billing.money import format_usdc
-from domain.billing.terms import X402Terms
-from domain.errors import BackchannelError
+from domain.common.errors import BackchannelError
 from providers.payments.x402_facilitator import Facilitator
 
 

@@ -9,11 +9,11 @@ from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
 from backchannel.storage import database_url
 from db.billing.audit import audit_books
+from db.core.inspection import DatabaseFacts, inspect_database
 from db.embedded import first_binaries, holds_database
-from db.inspection import DatabaseFacts, inspect_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
-from domain.errors import BackchannelError
-from domain.keys import digest_of
+from domain.access.keys import digest_of
+from domain.common.errors import BackchannelError
 
 _CONNECTIONS_PER_WORKER = 17
 

@@ -10,10 +10,10 @@ from psycopg.conninfo import make_conninfo
 
 from benchmarks.service.reports import STATUSES, submissions
 from db.migrations import migrate
-from domain.jsontext import dumps
-from domain.rows import ReadOptions
-from resolvers.grouping import group_batch
-from resolvers.transfer import import_feedback
+from domain.common.jsontext import dumps
+from domain.transfer.rows import ReadOptions
+from resolvers.feedback.transfer import import_feedback
+from resolvers.issues.grouping import group_batch
 from tests.support.projects import run_as_operator
 
 PROJECT = "bench"

@@ -12,7 +12,7 @@ from benchmarks.service import operations, reports
 from benchmarks.service.dataset import COPIES, SPAN, STORED_SEED
 from benchmarks.service.figures import rounded
 from benchmarks.service.servers import Ours
-from domain.jsontext import dumps
+from domain.common.jsontext import dumps
 
 _REQUESTS = 150
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.service.servers import Target, node_script
-from domain.jsontext import dumps
+from domain.common.jsontext import dumps
 from tests.support.programs import program
 
 _SCRIPTS = Path(__file__).parent

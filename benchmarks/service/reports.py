@@ -5,7 +5,7 @@ from itertools import accumulate, product
 from random import Random
 from string import ascii_uppercase
 
-from domain.feedback import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status
 
 TOOLS = [f"{verb}_{noun}" for verb, noun in product(("get", "list", "sync"), ("quote", "holdings", "trades", "income"))]
 CLIENTS = ["claude-code", "claude-desktop", "cursor", "vscode", "unknown"]

@@ -7,8 +7,8 @@ from starlette.requests import Request
 
 from dashboard.formats import day
 from dashboard.page import Page, Section, View
-from domain.ratings import OFF_CHAIN
 from domain.reputation.arguments import PeriodQuery
+from domain.reputation.ingest.models import OFF_CHAIN
 from domain.reputation.overview import AgentSearch
 from domain.reputation.periods import Period
 from domain.reputation.samples import SAMPLE_CHAIN

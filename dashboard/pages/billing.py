@@ -3,10 +3,10 @@
 from starlette.requests import Request
 
 from dashboard.page import Page, Section, View
+from domain.access.keys import Scope
 from domain.billing.credits import USAGE_DAYS, UsageRequest
 from domain.billing.money import USDC, format_usdc
-from domain.keys import Scope
-from domain.paging import PageRequest
+from domain.common.paging import PageRequest
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import BILLING_PATH
 from resolvers.context import Context

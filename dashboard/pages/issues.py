@@ -9,13 +9,13 @@ from dashboard.comparison import compare
 from dashboard.formats import day
 from dashboard.listing import PAGE_SIZE, read_listing, wanted_ids
 from dashboard.page import Moved, Page, Section, View
-from domain.feedback import UNRESOLVED
-from domain.filters import FeedbackFilter, FeedbackSort
-from domain.issues import Issue, IssueBrief, IssueQuery
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.models import UNRESOLVED
+from domain.issues.models import Issue, IssueBrief, IssueQuery
 from resolvers.context import Context
-from resolvers.feedback import find_feedback
-from resolvers.issues import brief_issue, daily_counts, find_issues, number_issues
-from resolvers.similar import similar_feedback
+from resolvers.feedback.read import find_feedback
+from resolvers.issues.read import brief_issue, daily_counts, find_issues, number_issues
+from resolvers.issues.similar import similar_feedback
 from transport.queries import read_query
 
 SECTION = Section("Issues", "/issues", "issue")

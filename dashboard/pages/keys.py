@@ -3,9 +3,9 @@
 from starlette.requests import Request
 
 from dashboard.page import Page, Section, View
-from domain.keys import Scope
+from domain.access.keys import Scope
+from resolvers.access.keys import list_keys
 from resolvers.context import Context
-from resolvers.keys import list_keys
 
 
 async def show_keys(ctx: Context, request: Request) -> View:

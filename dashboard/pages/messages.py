@@ -3,7 +3,7 @@
 from starlette.requests import Request
 
 from dashboard.page import Page, Section, View
-from domain.paging import PageNumber
+from domain.common.paging import PageNumber
 from resolvers.context import Context
 from resolvers.messages import number_messages
 from transport.queries import read_query

@@ -8,14 +8,14 @@ from dashboard.formats import counted, day
 from dashboard.links import link
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
-from domain.feedback import UNRESOLVED, Severity
-from domain.filters import EVERYTHING, FeedbackFilter
-from domain.inputs import Choice, Input
-from domain.issues import IssueQuery, IssueSort
-from domain.summary import Granularity
+from domain.common.inputs import Choice, Input
+from domain.feedback.filters import EVERYTHING, FeedbackFilter
+from domain.feedback.models import UNRESOLVED, Severity
+from domain.feedback.summary import Granularity
+from domain.issues.models import IssueQuery, IssueSort
 from resolvers.context import Context
-from resolvers.issues import number_issues
-from resolvers.summary import feedback_trend, summarize_feedback
+from resolvers.feedback.summary import feedback_trend, summarize_feedback
+from resolvers.issues.read import number_issues
 from transport.queries import read_query
 
 

@@ -11,17 +11,17 @@ from dashboard.comparison import compare
 from dashboard.listing import read_listing, wanted_ids
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
-from domain.feedback_rows import ExportFormat
-from domain.filters import FeedbackFilter, FeedbackSort
-from domain.inputs import Input, Text
-from domain.listing import FeedbackQuery
-from domain.paging import PageRequest
+from domain.common.inputs import Input, Text
+from domain.common.paging import PageRequest
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.listing import FeedbackQuery
+from domain.transfer.feedback_rows import ExportFormat
 from resolvers.context import Context
-from resolvers.feedback import feedback_histories, find_reports, get_feedback, list_feedback
-from resolvers.issues import find_issue, groupings
-from resolvers.similar import similar_feedback
-from resolvers.summary import summarize_feedback
-from resolvers.transfer import export_feedback
+from resolvers.feedback.read import feedback_histories, find_reports, get_feedback, list_feedback
+from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.transfer import export_feedback
+from resolvers.issues.read import find_issue, groupings
+from resolvers.issues.similar import similar_feedback
 from transport.queries import read_query
 
 SECTION = Section("Reports", "/feedback", "report")

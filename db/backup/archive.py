@@ -8,7 +8,7 @@ from typing import IO, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 
 _MANIFEST = "manifest.json"
 _CHUNK_BYTES = 1 << 18

@@ -8,8 +8,8 @@ from psycopg.sql import SQL
 
 from db.backup import catalog
 from db.backup.archive import ArchiveWriter, Manifest
-from db.connecting import connection_options
-from domain.errors import Unavailable
+from db.core.connections import connection_options
+from domain.common.errors import Unavailable
 
 _BUFFER_BYTES = 1 << 18
 

@@ -15,7 +15,7 @@ from db.backup.archive import ArchiveReader, damaged
 from db.backup.catalog import Connection, Table
 from db.migrations import migration_transaction, upgrade
 from db.tables.events import NEW_EPOCH
-from domain.errors import InvalidInput, Unavailable
+from domain.common.errors import InvalidInput, Unavailable
 
 _STAGING = Identifier("backchannel_restore")
 _LOCK_PATIENCE_SECONDS = 60

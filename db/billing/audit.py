@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-import psycopg
-
 from db.billing.meter import TOO_OLD_TO_REPEAT
-from db.connecting import connect
-from db.database import Row, fetch_all, fetch_values
+from db.core.inspection import diagnostic_session
+from db.core.session import Row
+from domain.billing.config import PaymentMethod
 from domain.billing.credits import LedgerKind
-from domain.billing.terms import PaymentMethod
 from domain.billing.x402 import PaymentState
-from domain.errors import Unavailable
 
 # Each sum is kept in two places. One statement, so that both are read at one moment.
 _DISCREPANCIES = f"""
@@ -56,13 +53,9 @@ class Audit:
 
 
 async def audit_books(url: str) -> Audit:
-    try:
-        async with await connect(url) as connection, connection.transaction():
-            await connection.execute("SET LOCAL statement_timeout = '120s'")
-            return Audit(
-                await fetch_values(connection, _DISCREPANCIES),
-                await fetch_all(connection, _STUCK_USAGE),
-                await fetch_all(connection, _UNRESOLVED_PAYMENTS),
-            )
-    except psycopg.Error as error:
-        raise Unavailable(f"Cannot read the books: {str(error).splitlines()[0]}") from error
+    async with diagnostic_session(url, "120s") as session:
+        return Audit(
+            await session.fetch_values(_DISCREPANCIES),
+            await session.fetch_all(_STUCK_USAGE),
+            await session.fetch_all(_UNRESOLVED_PAYMENTS),
+        )

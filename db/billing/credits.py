@@ -3,8 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from db.connecting import Connection
-from db.database import fetch_all
+from db.core.session import Session
 from domain.billing.credits import Funds, LedgerEntry, LedgerKind
 
 _BALANCE = "coalesce((SELECT balance FROM credit_accounts WHERE project_id = %(project)s), 0)"
@@ -13,20 +12,20 @@ _CUSTOMER = "(SELECT min(customer) FROM stripe_subscriptions WHERE project_id = 
 _OF_CALL = "project_id = %s AND call_id = %s"
 
 
-async def read_funds(connection: Connection, project_id: int) -> Funds:
+async def read_funds(session: Session, project_id: int) -> Funds:
     query = f"SELECT {_BALANCE} AS balance, ({_HELD} AND expires_at > now()) AS held, {_CUSTOMER} AS customer"
-    [row] = await fetch_all(connection, query, {"project": project_id})
+    [row] = await session.fetch_all(query, {"project": project_id})
     return Funds(**row)
 
 
-async def lock_funds(connection: Connection, project_id: int) -> Funds:
+async def lock_funds(session: Session, project_id: int) -> Funds:
     """Lapsed holds are deleted, not merely passed over, so a hold that its call still finds has always been counted."""
     # Makes the row or locks it, and writes nothing to one that exists.
     lock = """
         INSERT INTO credit_accounts (project_id) VALUES (%s)
         ON CONFLICT (project_id) DO UPDATE SET last_seq = excluded.last_seq WHERE false
     """
-    await connection.execute(lock, [project_id])
+    await session.run_sql(lock, [project_id])
     # A statement of its own, to see what was committed while the lock was awaited.
     query = f"""
         WITH lapsed AS (
@@ -34,12 +33,12 @@ async def lock_funds(connection: Connection, project_id: int) -> Funds:
         )
         SELECT {_BALANCE} AS balance, ({_HELD} AND call_id NOT IN (TABLE lapsed)) AS held, {_CUSTOMER} AS customer
     """
-    [row] = await fetch_all(connection, query, {"project": project_id})
+    [row] = await session.fetch_all(query, {"project": project_id})
     return Funds(**row)
 
 
 async def append_entry(
-    connection: Connection, project_id: int, kind: LedgerKind, amount: int, reference: str | None = None
+    session: Session, project_id: int, kind: LedgerKind, amount: int, reference: str | None = None
 ) -> int:
     """The only way in which a balance changes. Returns the new one."""
     query = """
@@ -52,27 +51,27 @@ async def append_entry(
         SELECT project_id, last_seq, %(kind)s, %(amount)s, balance, %(reference)s FROM account RETURNING balance
     """
     entry = {"project": project_id, "kind": kind.value, "amount": amount, "reference": reference}
-    [row] = await fetch_all(connection, query, entry)
+    [row] = await session.fetch_all(query, entry)
     return int(row["balance"])
 
 
-async def newest_entries(connection: Connection, project_id: int, limit: int, before: int | None) -> list[LedgerEntry]:
+async def newest_entries(session: Session, project_id: int, limit: int, before: int | None) -> list[LedgerEntry]:
     query = "SELECT * FROM credit_ledger WHERE project_id = %s AND seq < %s ORDER BY seq DESC LIMIT %s"
-    rows = await fetch_all(connection, query, [project_id, 2**63 - 1 if before is None else before, limit])
+    rows = await session.fetch_all(query, [project_id, 2**63 - 1 if before is None else before, limit])
     return [LedgerEntry.model_validate(row) for row in rows]
 
 
-async def add_hold(connection: Connection, project_id: int, call_id: UUID, amount: int, lease: timedelta) -> None:
+async def add_hold(session: Session, project_id: int, call_id: UUID, amount: int, lease: timedelta) -> None:
     """Needs the funds locked."""
     query = "INSERT INTO credit_holds (project_id, call_id, amount, expires_at) VALUES (%s, %s, %s, now() + %s)"
-    await connection.execute(query, [project_id, call_id, amount, lease])
+    await session.run_sql(query, [project_id, call_id, amount, lease])
 
 
-async def extend_hold(connection: Connection, project_id: int, call_id: UUID, lease: timedelta) -> None:
+async def extend_hold(session: Session, project_id: int, call_id: UUID, lease: timedelta) -> None:
     query = f"UPDATE credit_holds SET expires_at = now() + %s WHERE {_OF_CALL}"
-    await connection.execute(query, [lease, project_id, call_id])
+    await session.run_sql(query, [lease, project_id, call_id])
 
 
-async def remove_hold(connection: Connection, project_id: int, call_id: UUID) -> bool:
+async def remove_hold(session: Session, project_id: int, call_id: UUID) -> bool:
     """False if it has lapsed."""
-    return (await connection.execute(f"DELETE FROM credit_holds WHERE {_OF_CALL}", [project_id, call_id])).rowcount > 0
+    return (await session.run_sql(f"DELETE FROM credit_holds WHERE {_OF_CALL}", [project_id, call_id])).rowcount > 0

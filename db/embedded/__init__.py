@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from domain.errors import Unavailable
+from domain.common.errors import Unavailable
 
 # The modules beside this one need POSIX, and the commands that only reach a server must load without it.
 

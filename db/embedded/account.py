@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from domain.errors import Unavailable
+from domain.common.errors import Unavailable
 
 _LENDABLE_USERS = ("backchannel", "nobody")
 _OPEN_FILES = Path("/proc/self/fd")

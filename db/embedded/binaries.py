@@ -9,7 +9,7 @@ from importlib import metadata, util
 from pathlib import Path
 
 from db.embedded.account import Account
-from domain.errors import Unavailable
+from domain.common.errors import Unavailable
 
 OLDEST_VERSION = 15
 SHARED_COPIES = Path("/var/cache/backchannel")

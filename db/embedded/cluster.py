@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from db.embedded import keeper
+from db.embedded import supervisor
 from db.embedded.account import Account
 from db.embedded.binaries import find_binaries
-from domain.errors import Unavailable
+from domain.common.errors import Unavailable
 
 PORT = 5432  # only names the socket: nothing listens on TCP
 SOCKET_NAME = f".s.PGSQL.{PORT}"
@@ -98,7 +98,7 @@ class Cluster:
             os.fsync(descriptor)
 
     def start(self, server_lock: int) -> None:
-        """Launch Postgres under a keeper. Each of their processes inherits the lock, and holds it while it lives."""
+        """Launch Postgres under a supervisor. Each of their processes inherits the lock and holds it until it exits."""
         account = Account.for_folder(self.data)
         postgres = find_binaries(account, self._version()) / "postgres"
         account.take_over(self.data)
@@ -115,7 +115,7 @@ class Cluster:
                 "users_lock": str(self.users_lock),
             }
             subprocess.run(
-                [sys.executable, "-I", "-S", keeper.__file__],
+                [sys.executable, "-I", "-S", supervisor.__file__],
                 input=json.dumps(orders).encode(),
                 stdout=log,
                 stderr=log,

@@ -1,6 +1,6 @@
 """Sharing one private Postgres between processes, by two file locks that the kernel frees even after `kill -9`.
 
-Each user holds `users.lock` shared; the keeper stops Postgres once it can hold that lock alone. Postgres's
+Each user holds `users.lock` shared; the supervisor stops Postgres once it can hold that lock alone. Postgres's
 processes hold `server.lock`; a user who can take that lock knows that none is left, and starts Postgres.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from db.embedded.cluster import PORT, SOCKET_NAME, SUPERUSER, Cluster, open_private, opened_folder
-from domain.errors import Unavailable
+from domain.common.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import psycopg
 from sqlalchemy import Connection, NullPool, create_engine, exc, text
 
-from db.connecting import connection_options, unreachable
-from domain.errors import Unavailable
+from db.core.connections import connection_options, unreachable
+from domain.common.errors import Unavailable
 
 OLDEST_POSTGRES = 15
 _FOLDER = Path(__file__).parent

@@ -6,8 +6,7 @@ from typing import Any
 
 from psycopg.types.json import Json, Jsonb
 
-from db.connecting import Connection
-from db.database import fetch_all
+from db.core.session import Session
 from domain.reputation.arguments import AgentQuery
 from domain.reputation.results import Answer
 from domain.reputation.tiers import Tier
@@ -37,34 +36,34 @@ class Entry:
         }
 
 
-async def read(connection: Connection, entry: Entry) -> dict[str, Any] | None:
+async def read(session: Session, entry: Entry) -> dict[str, Any] | None:
     """The result, with its `cachedAt`."""
     query = """
         SELECT result, created_at FROM query_cache WHERE cache_key = %s AND expires_at > now() AND result IS NOT NULL
     """
-    rows = await fetch_all(connection, query, [entry.key])
+    rows = await session.fetch_all(query, [entry.key])
     return rows[0]["result"] | {"cachedAt": rows[0]["created_at"]} if rows else None
 
 
-async def write(connection: Connection, entry: Entry, result: Answer) -> None:
-    await connection.execute(_UPSERT, entry.row(result, entry.tier.cache_lifetime))
+async def write(session: Session, entry: Entry, result: Answer) -> None:
+    await session.run_sql(_UPSERT, entry.row(result, entry.tier.cache_lifetime))
 
 
-async def claim(connection: Connection, entry: Entry, lease: timedelta) -> bool:
+async def claim(session: Session, entry: Entry, lease: timedelta) -> bool:
     """False if there is a live result, or another's live claim."""
-    cursor = await connection.execute(f"{_UPSERT} WHERE query_cache.expires_at <= now()", entry.row(None, lease))
+    cursor = await session.run_sql(f"{_UPSERT} WHERE query_cache.expires_at <= now()", entry.row(None, lease))
     return cursor.rowcount > 0
 
 
-async def extend_claim(connection: Connection, entry: Entry, lease: timedelta) -> None:
+async def extend_claim(session: Session, entry: Entry, lease: timedelta) -> None:
     query = "UPDATE query_cache SET expires_at = now() + %s WHERE cache_key = %s AND result IS NULL"
-    await connection.execute(query, [lease, entry.key])
+    await session.run_sql(query, [lease, entry.key])
 
 
-async def prune(connection: Connection, limit: int) -> int:
+async def prune(session: Session, limit: int) -> int:
     query = """
         DELETE FROM query_cache WHERE cache_key = ANY(ARRAY(
             SELECT cache_key FROM query_cache WHERE expires_at <= now() LIMIT %s FOR UPDATE SKIP LOCKED
         ))
     """
-    return (await connection.execute(query, [limit])).rowcount
+    return (await session.run_sql(query, [limit])).rowcount

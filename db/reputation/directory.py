@@ -1,7 +1,6 @@
 """The list of all agents."""
 
-from db.connecting import Connection
-from db.database import fetch_all
+from db.core.session import Session
 from domain.reputation.overview import AgentSearch, ListedAgent
 
 _NAME = "left(profile->>'name', 200)"
@@ -9,7 +8,7 @@ _ITS_RATINGS = "ratings WHERE (chain_id, agent_id) = (agents.chain_id, agents.ag
 _FOUND = f"agent_id::text = %(search)s OR strpos(lower({_NAME}), lower(%(search)s)) > 0"
 
 
-async def search_agents(connection: Connection, request: AgentSearch) -> tuple[list[ListedAgent], int]:
+async def search_agents(session: Session, request: AgentSearch) -> tuple[list[ListedAgent], int]:
     """A page, with the last rated first, and the total."""
     matching = f"agents WHERE {_FOUND if request.search else 'true'}"
     query = f"""
@@ -19,6 +18,6 @@ async def search_agents(connection: Connection, request: AgentSearch) -> tuple[l
         ) agents
     """
     given = {"search": request.search, "offset": request.offset, "limit": request.per_page}
-    rows = await fetch_all(connection, query, given, prepare=False)
-    [counted] = await fetch_all(connection, f"SELECT count(*) FROM {matching}", given, prepare=False)
+    rows = await session.fetch_all(query, given)
+    [counted] = await session.fetch_all(f"SELECT count(*) FROM {matching}", given)
     return [ListedAgent(**row | {"agent_id": int(row["agent_id"])}) for row in rows], counted["count"]

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from db.connecting import Connection
-from db.database import Row, fetch_all
-from db.reputation.conditions import EXCLUSION, OF_AGENT, parameters
-from domain.ratings import exact_value
+from db.core.session import Row, Session
+from db.reputation.filters import EXCLUSION, OF_AGENT, parameters
 from domain.reputation.arguments import FeedbacksQuery, ListQuery, ValidationFilter, ValidationsQuery
+from domain.reputation.ingest.models import exact_value
 from domain.reputation.periods import Span
 from domain.reputation.records import PASS_MARK, AgentProfile, AgentRating, AgentValidation
 from domain.reputation.scores import Agent
@@ -26,22 +25,22 @@ _IN_STATE = {
 }
 
 
-async def find_agents(connection: Connection, agent_id: int) -> list[Agent]:
+async def find_agents(session: Session, agent_id: int) -> list[Agent]:
     """The agents with this id, one for each chain that has it."""
     query = """
         SELECT chain_id, data_version,
                ARRAY(SELECT tag FROM rating_tags WHERE chain_id = agents.chain_id AND is_flag ORDER BY tag) AS flag_tags
         FROM agents WHERE agent_id = %s ORDER BY chain_id
     """
-    return [Agent(agent_id=agent_id, **row) for row in await fetch_all(connection, query, [Decimal(agent_id)])]
+    return [Agent(agent_id=agent_id, **row) for row in await session.fetch_all(query, [Decimal(agent_id)])]
 
 
-async def profile(connection: Connection, agent: Agent) -> AgentProfile | None:
+async def profile(session: Session, agent: Agent) -> AgentProfile | None:
     query = f"""
         SELECT owner, token_uri, nullif(registered_at, 0) AS registered_at, profile AS metadata
         FROM agents WHERE {OF_AGENT}
     """
-    rows = await fetch_all(connection, query, parameters(agent))
+    rows = await session.fetch_all(query, parameters(agent))
     return AgentProfile(agent_id=agent.agent_id, chain_id=agent.chain_id, **rows[0]) if rows else None
 
 
@@ -60,7 +59,7 @@ def _rating(row: Row) -> AgentRating:
 
 
 async def rating_page(
-    connection: Connection, agents: Sequence[Agent], query: FeedbacksQuery
+    session: Session, agents: Sequence[Agent], query: FeedbacksQuery
 ) -> tuple[list[AgentRating], int]:
     """The page, and the total. The index alone finds the page's span of time, so skipped rows are never fetched."""
     matching = f"ratings WHERE {_on_chains(agents)} AND NOT revoked AND timestamp >= %(since)s"
@@ -74,13 +73,13 @@ async def rating_page(
         OFFSET %(offset)s - (SELECT count(*) FROM {matching} AND timestamp > (SELECT newest FROM span)) LIMIT %(limit)s
     """
     given = _paging(query) | {"since": query.from_timestamp or 0}
-    rows = await fetch_all(connection, page, given, prepare=False)
-    [counted] = await fetch_all(connection, f"SELECT count(*) FROM {matching}", given, prepare=False)
+    rows = await session.fetch_all(page, given)
+    [counted] = await session.fetch_all(f"SELECT count(*) FROM {matching}", given)
     return [_rating(row) for row in rows], counted["count"]
 
 
 async def ratings_at_index(
-    connection: Connection, agent: Agent, index: int, client: str | None, limit: int
+    session: Session, agent: Agent, index: int, client: str | None, limit: int
 ) -> list[AgentRating]:
     """Revoked ones too. The lowest come first, being the likeliest to be disputed."""
     query = f"""
@@ -89,11 +88,11 @@ async def ratings_at_index(
         ORDER BY score, client LIMIT %(limit)s
     """
     given = parameters(agent, index=index, client=client, limit=limit)
-    return [_rating(row) for row in await fetch_all(connection, query, given, prepare=False)]
+    return [_rating(row) for row in await session.fetch_all(query, given)]
 
 
 async def validation_page(
-    connection: Connection, agents: Sequence[Agent], query: ValidationsQuery
+    session: Session, agents: Sequence[Agent], query: ValidationsQuery
 ) -> tuple[list[AgentValidation], int]:
     matching = f"validations WHERE {_on_chains(agents)} AND {_IN_STATE[query.status]}"
     page = f"""
@@ -104,15 +103,15 @@ async def validation_page(
         FROM {matching} ORDER BY timestamp DESC NULLS LAST, block_number DESC, chain_id, contract, request_hash
         OFFSET %(offset)s LIMIT %(limit)s
     """
-    rows = await fetch_all(connection, page, _paging(query), prepare=False)
-    [counted] = await fetch_all(connection, f"SELECT count(*) FROM {matching}", _paging(query), prepare=False)
+    rows = await session.fetch_all(page, _paging(query))
+    [counted] = await session.fetch_all(f"SELECT count(*) FROM {matching}", _paging(query))
     return [AgentValidation(**row) for row in rows], counted["count"]
 
 
-async def validation_responses(connection: Connection, agent: Agent, span: Span) -> list[tuple[int, int]]:
+async def validation_responses(session: Session, agent: Agent, span: Span) -> list[tuple[int, int]]:
     """The time and score of each validation that was last answered in the span."""
     query = f"""
         SELECT responded_at, score FROM validations
         WHERE {OF_AGENT} AND score IS NOT NULL AND responded_at >= %(start)s AND responded_at < %(end)s
     """
-    return await (await connection.execute(query, parameters(agent, span))).fetchall()
+    return await (await session.run_sql(query, parameters(agent, span))).fetchall()

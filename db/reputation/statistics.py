@@ -1,22 +1,21 @@
 """Figures over scores that Postgres computes."""
 
-from db.connecting import Connection
-from db.database import fetch_all
-from db.reputation.conditions import AGENT_SCORES, EXCLUSION, HAS_TAG, IN_SPAN, IS_SCORE, OF_AGENT, parameters
+from db.core.session import Session
+from db.reputation.filters import AGENT_SCORES, EXCLUSION, HAS_TAG, IN_SPAN, IS_SCORE, OF_AGENT, parameters
+from domain.feedback.summary import Granularity
+from domain.reputation.analysis.baseline import Standing
 from domain.reputation.arguments import TrendMetric
-from domain.reputation.baseline import Standing
 from domain.reputation.periods import DAY, Span
 from domain.reputation.records import PASS_MARK, Exclusion
 from domain.reputation.scores import Agent
 from domain.reputation.summary import MAX_TAGS, SCORE_BANDS, ExcludedRatings, ReputationMetrics
-from domain.summary import Granularity
 
 # 1970 began on a Thursday, three days into its week.
 _SINCE_MONDAY = 3 * DAY
 _POSITIVE_RATIO = f"count(*) FILTER (WHERE score >= {PASS_MARK}) / nullif(count(*), 0)::float8"
 
 
-async def metrics(connection: Connection, agent: Agent, span: Span) -> ReputationMetrics:
+async def metrics(session: Session, agent: Agent, span: Span) -> ReputationMetrics:
     up_to_bounds = ", ".join(f"count(*) FILTER (WHERE score <= {bound})" for bound in SCORE_BANDS.values())
     query = f"""
         SELECT * FROM (
@@ -29,35 +28,35 @@ async def metrics(connection: Connection, agent: Agent, span: Span) -> Reputatio
             FROM (SELECT avg(score) AS mean FROM {AGENT_SCORES} GROUP BY client) means
         ) by_client
     """
-    [row] = await fetch_all(connection, query, parameters(agent, span), prepare=False)
+    [row] = await session.fetch_all(query, parameters(agent, span))
     totals = row.pop("up_to_bounds")
     bands = {band: total - below for band, total, below in zip(SCORE_BANDS, totals, [0, *totals], strict=False)}
     return ReputationMetrics(score_distribution=bands, **row)
 
 
-async def tag_counts(connection: Connection, agent: Agent, span: Span) -> dict[str, int]:
+async def tag_counts(session: Session, agent: Agent, span: Span) -> dict[str, int]:
     query = f"""
         SELECT tag, sum(scores)::bigint AS scores
         FROM (SELECT tag1, tag2, count(*) AS scores FROM {AGENT_SCORES} GROUP BY tag1, tag2) pairs,
              LATERAL (VALUES (tag1), (nullif(tag2, tag1))) AS carried (tag)
         WHERE tag <> '' GROUP BY tag ORDER BY scores DESC, tag LIMIT {MAX_TAGS}
     """
-    rows = await fetch_all(connection, query, parameters(agent, span), prepare=False)
+    rows = await session.fetch_all(query, parameters(agent, span))
     return {row["tag"]: row["scores"] for row in rows}
 
 
-async def excluded(connection: Connection, agent: Agent, span: Span, tag: str | None = None) -> ExcludedRatings:
+async def excluded(session: Session, agent: Agent, span: Span, tag: str | None = None) -> ExcludedRatings:
     query = f"""
         SELECT {EXCLUSION} AS reason, count(*) FROM ratings
         WHERE {OF_AGENT} AND {IN_SPAN} AND NOT ({IS_SCORE}) AND {HAS_TAG if tag else "true"} GROUP BY reason
     """
-    rows = await fetch_all(connection, query, parameters(agent, span, tag=tag), prepare=False)
+    rows = await session.fetch_all(query, parameters(agent, span, tag=tag))
     counts = {row["reason"]: row["count"] for row in rows}
     return ExcludedRatings.model_validate({reason.value: counts.get(reason, 0) for reason in Exclusion})
 
 
 async def series(
-    connection: Connection, agent: Agent, span: Span, granularity: Granularity, metric: TrendMetric
+    session: Session, agent: Agent, span: Span, granularity: Granularity, metric: TrendMetric
 ) -> list[tuple[int, float]]:
     """The start and the value of each bucket that has scores, oldest first."""
     bucket = f"timestamp - (timestamp + {_SINCE_MONDAY}) %% {int(granularity.span.total_seconds())} AS bucket"
@@ -67,16 +66,16 @@ async def series(
         source = f"(SELECT {bucket}, score FROM {AGENT_SCORES}) scores"
     value = "avg(score)" if metric is TrendMetric.AVERAGE_SCORE else "count(*)"
     query = f"SELECT bucket, {value} FROM {source} GROUP BY bucket ORDER BY bucket"
-    return await (await connection.execute(query, parameters(agent, span), prepare=False, binary=True)).fetchall()
+    return await (await session.run_sql(query, parameters(agent, span))).fetchall()
 
 
-async def mean_score(connection: Connection, agent: Agent, span: Span) -> float | None:
+async def mean_score(session: Session, agent: Agent, span: Span) -> float | None:
     query = f"SELECT avg(score) FROM {AGENT_SCORES}"
-    mean: float | None = (await fetch_all(connection, query, parameters(agent, span), prepare=False))[0]["avg"]
+    mean: float | None = (await session.fetch_all(query, parameters(agent, span)))[0]["avg"]
     return mean
 
 
-async def standings(connection: Connection, agent: Agent, span: Span, tag: str) -> dict[int, Standing]:
+async def standings(session: Session, agent: Agent, span: Span, tag: str) -> dict[int, Standing]:
     """For every agent on this one's chain that has scores with the tag."""
     query = f"""
         SELECT agent_id, avg(score) AS average_score, {_POSITIVE_RATIO} AS positive_ratio,
@@ -84,5 +83,5 @@ async def standings(connection: Connection, agent: Agent, span: Span, tag: str) 
                count(*) FILTER (WHERE feedback_index > 1) / count(*)::float8 AS repeat_share, count(*) AS scores
         FROM ratings WHERE chain_id = %(chain)s AND {IN_SPAN} AND {HAS_TAG} AND {IS_SCORE} GROUP BY agent_id
     """
-    cursor = await connection.execute(query, parameters(agent, span, tag=tag), prepare=False)
+    cursor = await session.run_sql(query, parameters(agent, span, tag=tag))
     return {int(agent_id): Standing(*figures) for agent_id, *figures in await cursor.fetchall()}

@@ -4,10 +4,9 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
-from db.connecting import Connection
-from db.database import fetch_all
+from db.core.session import Session
+from domain.billing.config import PaymentMethod
 from domain.billing.credits import ToolUsage
-from domain.billing.terms import PaymentMethod
 from domain.reputation.arguments import AgentQuery
 
 
@@ -25,7 +24,7 @@ class Usage:
     response_time_ms: int
 
 
-async def log_usage(connection: Connection, usage: Usage, cost: int = 0, method: PaymentMethod | None = None) -> None:
+async def log_usage(session: Session, usage: Usage, cost: int = 0, method: PaymentMethod | None = None) -> None:
     """The first row for a call stands: a charge may have been committed by a call that then seemed to fail."""
     query = """
         INSERT INTO usage_logs (
@@ -36,13 +35,13 @@ async def log_usage(connection: Connection, usage: Usage, cost: int = 0, method:
         ) ON CONFLICT DO NOTHING
     """
     paid = {"cost": cost, "method": method and method.value}
-    await connection.execute(query, vars(usage) | paid | {"arguments": Jsonb(usage.arguments)})
+    await session.run_sql(query, vars(usage) | paid | {"arguments": Jsonb(usage.arguments)})
 
 
-async def usage_by_tool(connection: Connection, project_id: int, period: timedelta) -> list[ToolUsage]:
+async def usage_by_tool(session: Session, project_id: int, period: timedelta) -> list[ToolUsage]:
     query = """
         SELECT tool, count(*) AS calls, count(*) FILTER (WHERE cached) AS cached, count(error_code) AS failed,
             sum(cost)::bigint AS cost
         FROM usage_logs WHERE project_id = %s AND created_at > now() - %s GROUP BY tool ORDER BY 5 DESC, 2 DESC, 1
     """
-    return [ToolUsage.model_validate(row) for row in await fetch_all(connection, query, [project_id, period])]
+    return [ToolUsage.model_validate(row) for row in await session.fetch_all(query, [project_id, period])]

@@ -4,7 +4,7 @@ from uuid import UUID
 from sqlmodel import Field, SQLModel
 
 from db.tables.columns import big_integer, moment, one_of, project_key, text
-from domain.events import EventKind
+from domain.feedback.events import EventKind
 
 NEW_EPOCH = "floor(random() * 1e15)"
 

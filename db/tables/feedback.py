@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlmodel import Field, SQLModel
 
 from db.tables.columns import big_integer, json_value, moment, one_of, optional_moment, project_key, text
-from domain.feedback import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status
 
 _SEVERITY_RANK = "CASE severity WHEN 'low' THEN 1 WHEN 'medium' THEN 2 ELSE 3 END"
 # ASCII punctuation becomes spaces, or the parser would keep `SEMI.AU` whole and drop what looks like a tag.

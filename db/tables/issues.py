@@ -7,7 +7,7 @@ from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
 from db.tables.columns import big_integer, moment, one_of, project_key, text
-from domain.feedback import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status
 
 
 def _index(name: str, *columns: str, where: str) -> Index:

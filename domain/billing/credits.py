@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from domain.billing.config import PaymentMethod
 from domain.billing.money import CENT, USDC, format_usdc
-from domain.billing.terms import PaymentMethod
-from domain.inputs import Input
+from domain.common.inputs import Input
 
 # Stripe's least charge in dollars, and a bound on a slip of the finger.
 LEAST_PURCHASE = 50 * CENT

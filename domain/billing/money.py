@@ -2,7 +2,7 @@
 
 import re
 
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 
 USDC = 1_000_000
 # Stripe charges US dollars, and a dollar buys one USDC of credit.

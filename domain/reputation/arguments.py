@@ -6,13 +6,13 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from domain.errors import BackchannelError, InvalidPeriod
-from domain.inputs import Choice, Input, Text
-from domain.ratings import MAX_AGENT_ID, MAX_BIGINT, address_key
+from domain.common.errors import BackchannelError, InvalidPeriod
+from domain.common.inputs import Choice, Input, Text
+from domain.common.times import parse_time
+from domain.feedback.summary import Granularity
+from domain.reputation.ingest.models import MAX_AGENT_ID, MAX_BIGINT, address_key
 from domain.reputation.periods import Period
 from domain.reputation.results import BIG
-from domain.summary import Granularity
-from domain.times import parse_time
 
 MAX_LIMIT = 1000
 
@@ -60,7 +60,7 @@ class ReportFormat(Choice):
 
 class AgentQuery(Input):
     model_config = ConfigDict(alias_generator=to_camel)
-    minds_spelling: ClassVar[bool] = True
+    reject_typos: ClassVar[bool] = True
 
     agent_id: Annotated[int, BIG, Field(ge=0), Numeric, _at_most(MAX_AGENT_ID)] = Field(
         description="The agent's id in the identity registry."

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from domain.inputs import Text
-from domain.paging import PageNumber
-from domain.reputation.clients import ClientAnalysis
+from domain.common.inputs import Text
+from domain.common.paging import PageNumber
+from domain.reputation.analysis.clients import ClientAnalysis
 from domain.reputation.records import AgentProfile, RatingList, ValidationList
 from domain.reputation.summary import ReputationSummary, ReputationTrend
 

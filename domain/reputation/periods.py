@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from domain.inputs import Choice
+from domain.common.inputs import Choice
 
 HOUR = 3600
 DAY = 24 * HOUR

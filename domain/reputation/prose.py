@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from domain.errors import LlmError
-from domain.jsontext import dumps
-from domain.repairs import storable
+from domain.common.errors import LlmError
+from domain.common.jsontext import dumps
+from domain.feedback.repairs import storable
 from domain.reputation.results import Result
 
 INSTRUCTIONS = (

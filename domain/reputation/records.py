@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from domain.inputs import Choice
+from domain.common.inputs import Choice
 from domain.reputation.results import Answer, BigInt, ChainAnswer, Result, about
 
 # The least score that is positive, and the least response that validates.

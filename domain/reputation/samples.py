@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from random import Random
 from urllib.parse import quote
 
-from domain.jsontext import dumps
-from domain.ratings import AgentEvent, Rating, Record, Revocation, ValidationRequest, ValidationResponse
+from domain.common.jsontext import dumps
+from domain.reputation.ingest.models import (
+    AgentEvent,
+    Rating,
+    Record,
+    Revocation,
+    ValidationRequest,
+    ValidationResponse,
+)
 from domain.reputation.periods import DAY, HOUR
 
 # Far above the ids of real chains and agents, so that the samples never mix with an operator's own ratings.

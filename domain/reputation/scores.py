@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 from uuid import UUID
 
-from domain.jsontext import dumps
+from domain.common.jsontext import dumps
 
 _QUOTED_LENGTH = 66
 

@@ -5,10 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from domain.inputs import Choice
+from domain.common.inputs import Choice
+from domain.feedback.summary import Granularity
 from domain.reputation.arguments import TrendMetric
 from domain.reputation.results import BigInt, Entries, PeriodAnswer, Ratio, Result, Tenths, about
-from domain.summary import Granularity
 
 # Each band reaches up to, and includes, its bound.
 SCORE_BANDS = {"0-20": 20, "21-40": 40, "41-60": 60, "61-80": 80, "81-100": 100}

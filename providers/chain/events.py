@@ -8,8 +8,8 @@ from eth_abi.abi import decode
 from eth_abi.exceptions import DecodingError
 from web3 import Web3
 
-from domain.profiles import embedded_profile
-from domain.ratings import (
+from domain.feedback.repairs import storable
+from domain.reputation.ingest.models import (
     MAX_BIGINT,
     MAX_DECIMALS,
     MAX_VALUE,
@@ -20,8 +20,8 @@ from domain.ratings import (
     ValidationRequest,
     ValidationResponse,
 )
-from domain.repairs import storable
-from domain.sync import Registry
+from domain.reputation.ingest.profiles import embedded_profile
+from domain.reputation.ingest.sync import Registry
 
 Fields = dict[str, Any]
 

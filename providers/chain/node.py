@@ -14,7 +14,7 @@ from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, T
 from web3 import AsyncHTTPProvider
 from web3.types import RPCEndpoint
 
-from domain.errors import InvalidInput, Unavailable
+from domain.common.errors import InvalidInput, Unavailable
 
 _TIMEOUT_SECONDS = 30
 _CONNECTIONS = 8

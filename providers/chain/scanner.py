@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from domain.ratings import Record
-from domain.sync import MAIN_NETS, TEST_CHAINS, TEST_NETS, Checkpoint, Registry, SyncPlan
+from domain.reputation.ingest.models import Record
+from domain.reputation.ingest.sync import MAIN_NETS, TEST_CHAINS, TEST_NETS, Checkpoint, Registry, SyncPlan
 from providers.chain.events import EVENTS, MalformedLog, read_log
 from providers.chain.node import Node, NodeRefusal
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self, TextIO
 
-from domain.errors import InvalidInput
-from domain.rows import MAX_ROW_CHARACTERS, DateOrder, Layout, Notation, Refusal, Row, column_key
+from domain.common.errors import InvalidInput
+from domain.transfer.rows import MAX_ROW_CHARACTERS, DateOrder, Layout, Notation, Refusal, Row, column_key
 from providers.files.encoding import DAMAGE, DAMAGED
 
 _SEPARATORS = ",;\t|"

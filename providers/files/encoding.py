@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from io import TextIOWrapper
 from typing import BinaryIO
 
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 
 _CHUNK = 1024 * 1024
 _MARKS = (

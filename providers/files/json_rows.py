@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from domain.jsontext import parse_number
-from domain.rows import MAX_ROW_CHARACTERS, DateOrder, Layout, Notation, Refusal, Row, column_key
+from domain.common.jsontext import parse_number
+from domain.transfer.rows import MAX_ROW_CHARACTERS, DateOrder, Layout, Notation, Refusal, Row, column_key
 from providers.files.encoding import DAMAGE, DAMAGED
 
 _WINDOW = 64 * 1024

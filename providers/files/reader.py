@@ -9,8 +9,8 @@ from io import SEEK_END, TextIOWrapper
 from tempfile import TemporaryFile
 from typing import BinaryIO, TypeVar
 
-from domain.errors import BackchannelError, InvalidInput
-from domain.rows import DateOrder, ImportStep, Layout, ReadOptions, Refusal, Row
+from domain.common.errors import BackchannelError, InvalidInput
+from domain.transfer.rows import DateOrder, ImportStep, Layout, ReadOptions, Refusal, Row
 from providers.files.csv_rows import csv_rows, find_header
 from providers.files.encoding import as_text, detect_encoding
 from providers.files.json_rows import json_rows

@@ -5,13 +5,13 @@ import importlib
 import logging
 from typing import TYPE_CHECKING, NamedTuple
 
+from domain.billing.config import CardPlan, StripeTerms
 from domain.billing.money import CENT, format_usdc
 from domain.billing.stripe_events import CURRENCY, PROJECT_KEY, Fact, fact_in
-from domain.billing.terms import CardPlan, StripeTerms
-from domain.errors import InvalidInput, Unavailable
-from domain.jsontext import loads
-from domain.redaction import redact
-from domain.repairs import storable
+from domain.common.errors import InvalidInput, Unavailable
+from domain.common.jsontext import loads
+from domain.feedback.redaction import redact
+from domain.feedback.repairs import storable
 
 if TYPE_CHECKING:
     from stripe import HTTPXClient, StripeClient, StripeError

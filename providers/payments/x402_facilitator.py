@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from domain.billing.config import X402Terms
 from domain.billing.money import format_usdc
-from domain.billing.terms import X402Terms
 from domain.billing.x402 import Json, Payment, PaymentRefused
-from domain.errors import BackchannelError, Unavailable
-from domain.jsontext import dumps, loads
-from domain.repairs import storable
+from domain.common.errors import BackchannelError, Unavailable
+from domain.common.jsontext import dumps, loads
+from domain.feedback.repairs import storable
 from providers.payments.x402_networks import fingerprint, scheme_for
 
 if TYPE_CHECKING:

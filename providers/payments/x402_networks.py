@@ -4,9 +4,9 @@ import re
 import sys
 from typing import TYPE_CHECKING, Any
 
-from domain.billing.terms import X402Terms
+from domain.billing.config import X402Terms
 from domain.billing.x402 import Json, PaymentRefused
-from domain.errors import InvalidInput
+from domain.common.errors import InvalidInput
 
 if TYPE_CHECKING:
     from x402.interfaces import SchemeNetworkServer

@@ -2,11 +2,11 @@
 
 from db.billing import stripe as records
 from db.billing.credits import append_entry, read_funds
-from db.connecting import Connection
+from db.core.session import Session
+from domain.access.keys import Scope
 from domain.billing.credits import LedgerKind, Purchase
 from domain.billing.stripe_events import PaidSession, Reversal, Subscription, taken_back
-from domain.errors import InvalidInput, NotFound
-from domain.keys import Scope
+from domain.common.errors import InvalidInput, NotFound
 from providers.payments.stripe_api import Stripe
 from resolvers.context import Context, Services
 
@@ -18,8 +18,8 @@ async def buy_credits(ctx: Context, purchase: Purchase) -> str:
     """Returns the address of the page to pay on."""
     caller, back = ctx.require(Scope.ADMIN), ctx.services.policy.public_url + BILLING_PATH
     checkout = await _stripe(ctx.services).sell_credits(caller.project, purchase.amount, back)
-    async with ctx.db.connection() as connection:
-        await records.add_purchase(connection, checkout.session_id, caller.project_id, purchase.amount)
+    async with ctx.db.session() as session:
+        await records.add_purchase(session, checkout.session_id, caller.project_id, purchase.amount)
     return checkout.url
 
 
@@ -29,8 +29,8 @@ async def subscribe_by_card(ctx: Context) -> str:
     stripe = _stripe(ctx.services)
     if not (policy.billing and policy.billing.card):
         raise NotFound("This server offers no subscription: its operator has not set BACKCHANNEL_STRIPE_PRICE.")
-    async with ctx.db.connection() as connection:
-        if (await read_funds(connection, caller.project_id)).customer:
+    async with ctx.db.session() as session:
+        if (await read_funds(session, caller.project_id)).customer:
             raise InvalidInput("The project already pays by card.")
     return (await stripe.sell_subscription(caller.project, policy.billing.card, policy.public_url + BILLING_PATH)).url
 
@@ -42,34 +42,34 @@ async def receive_event(services: Services, body: bytes, signature: str | None) 
         plan = services.policy.billing.card if services.policy.billing else None
         # Without our price, the usage that we report would never reach an invoice.
         pays = fact.is_paying and plan is not None and plan.price in fact.prices
-        async with services.db.connection() as connection:
-            await records.keep_subscription(connection, fact, fact.project if pays else None)
+        async with services.db.session() as session:
+            await records.keep_subscription(session, fact, fact.project if pays else None)
     elif fact is not None:
-        async with services.db.transaction() as connection:
-            await _book(connection, fact)
+        async with services.db.transaction() as session:
+            await _book(session, fact)
 
 
-async def _book(connection: Connection, fact: PaidSession | Reversal) -> None:
+async def _book(session: Session, fact: PaidSession | Reversal) -> None:
     """Brings the ledger into line with all that is known of the payment."""
     payment = fact.payment_intent
-    await records.lock_payment(connection, payment)
+    await records.lock_payment(session, payment)
     if isinstance(fact, Reversal):
-        await records.keep_reversal(connection, fact)
-    elif new := await records.mark_paid(connection, fact):
-        await append_entry(connection, new.project_id, LedgerKind.PURCHASE, new.amount, payment)
-    if (purchase := await records.find_paid(connection, payment)) is None:
+        await records.keep_reversal(session, fact)
+    elif new := await records.mark_paid(session, fact):
+        await append_entry(session, new.project_id, LedgerKind.PURCHASE, new.amount, payment)
+    if (purchase := await records.find_paid(session, payment)) is None:
         return
-    refunded, disputed = taken_back(purchase.amount, await records.reversals_of(connection, payment))
+    refunded, disputed = taken_back(purchase.amount, await records.reversals_of(session, payment))
     changes = {LedgerKind.REFUND: purchase.refunded - refunded, LedgerKind.DISPUTE: purchase.disputed - disputed}
     for kind, change in changes.items():
         if change:
-            await append_entry(connection, purchase.project_id, kind, change, payment)
-    await records.mark_taken_back(connection, payment, refunded, disputed)
+            await append_entry(session, purchase.project_id, kind, change, payment)
+    await records.mark_taken_back(session, payment, refunded, disputed)
 
 
 def _stripe(services: Services) -> Stripe:
-    if services.till is None:
+    if services.payments is None:
         raise NotFound("This server sells nothing: BACKCHANNEL_BILLING is off, so queries are free.")
-    if services.till.stripe is None:
+    if services.payments.stripe is None:
         raise NotFound("This server takes no cards: BACKCHANNEL_STRIPE_KEY is not set. Ask its operator for credits.")
-    return services.till.stripe
+    return services.payments.stripe

@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from db import messages, projects
-from domain.identifiers import new_id
+from db import messages
+from db.access import projects
+from domain.common.identifiers import new_id
 from domain.messages import MessageInput
 from resolvers.context import Context
 
@@ -31,7 +32,7 @@ _MESSAGES = [
 
 async def seed_messages(ctx: Context) -> None:
     project_id, now = ctx.require().project_id, datetime.now(UTC)
-    async with ctx.db.session() as session:
+    async with ctx.db.transaction() as session:
         # Servers that start together take turns here.
         await projects.lock_keys(session, project_id)
         if await messages.count_messages(session, project_id):

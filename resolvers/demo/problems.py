@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import Any
 
-from domain.feedback import Category, Severity
+from domain.feedback.models import Category, Severity
 
 _TICKERS = ("AAPL", "MSFT", "NVDA", "BHP.AX", "CSL.AX", "VWRL.L", "ASML.AS", "SAP.DE", "SHOP.TO", "VTI")
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 
-from db import keys, projects
-from domain.errors import InvalidInput, NotFound
-from domain.keys import Key, KeyRequest, Scope, digest_of, new_secret
-from domain.sessions import TokenKind
+from db.access import keys, projects
+from domain.access.keys import Key, KeyRequest, Scope, digest_of, new_secret
+from domain.access.sessions import TokenKind
+from domain.common.errors import InvalidInput, NotFound
+from resolvers.access.projects import as_operator
+from resolvers.access.sessions import issue_token
 from resolvers.context import Context, Services
 from resolvers.demo.messages import seed_messages
 from resolvers.demo.ratings import seed_ratings
 from resolvers.demo.reports import seed_reports
-from resolvers.projects import as_operator
-from resolvers.sessions import issue_token
 
 DEMO_PROJECT = "demo"
 
@@ -30,7 +30,7 @@ _OWNER = KeyRequest(name="demo owner", scopes=(Scope.ADMIN,))
 
 async def prepare_demo(services: Services) -> None:
     """Makes the project on the first start, and brings its history up to the present on each."""
-    async with services.db.session() as session:
+    async with services.db.transaction() as session:
         is_new = await projects.add_project(session, DEMO_PROJECT)
         project = await projects.find_project(session, DEMO_PROJECT)
         assert project is not None
@@ -61,7 +61,7 @@ async def make_owner_link(services: Services) -> str:
 async def _token(services: Services, request: KeyRequest, kind: TokenKind) -> str:
     if services.policy.demo:
         project_id = (await as_operator(services, DEMO_PROJECT)).require().project_id
-        async with services.db.session() as session:
+        async with services.db.transaction() as session:
             key = _key_like(request, await keys.active_keys(session, project_id))
         if key is not None:
             return await issue_token(services, project_id, key.id, kind)

@@ -1,6 +1,6 @@
 import time
 
-from db.ratings import store
+from db.reputation.ingest import store
 from domain.reputation.periods import DAY
 from domain.reputation.samples import SAMPLE_CHAIN, sample_records
 from resolvers.context import Context

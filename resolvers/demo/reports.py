@@ -6,20 +6,20 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Any
 
-from db.feedback_writes import insert_reports
-from domain.filters import EVERYTHING, FeedbackSort
-from domain.identifiers import as_uuid
-from domain.intake import NewReport, read_submission
-from domain.issues import IssueQuery, IssueUpdate
-from domain.paging import PageRequest
-from domain.repairs import Repairer
-from domain.summary import Granularity
+from db.feedback.write import insert_reports
+from domain.common.identifiers import as_uuid
+from domain.common.paging import PageRequest
+from domain.feedback.filters import EVERYTHING, FeedbackSort
+from domain.feedback.intake import NewReport, read_submission
+from domain.feedback.repairs import Repairer
+from domain.feedback.summary import Granularity
+from domain.issues.models import IssueQuery, IssueUpdate
 from resolvers.context import Context
 from resolvers.demo.problems import PROBLEMS, Figures, release_on
-from resolvers.feedback import list_feedback
-from resolvers.grouping import group_batch
-from resolvers.issue_triage import update_issue
-from resolvers.issues import number_issues
+from resolvers.feedback.read import list_feedback
+from resolvers.issues.grouping import group_batch
+from resolvers.issues.read import number_issues
+from resolvers.issues.triage import update_issue
 
 HISTORY = timedelta(days=30)
 
@@ -81,8 +81,8 @@ async def _triage(ctx: Context) -> None:
 async def _store(ctx: Context, reports: list[NewReport]) -> None:
     project_id = ctx.require().project_id
     if reports:
-        async with ctx.db.connection() as connection:
-            await insert_reports(connection, project_id, reports)
+        async with ctx.db.session() as session:
+            await insert_reports(session, project_id, reports)
         while await group_batch(ctx.db, project_id):
             pass
 

@@ -5,12 +5,12 @@ import time
 from datetime import UTC, datetime
 from random import Random
 
+from resolvers.access.projects import as_operator
 from resolvers.context import Services
 from resolvers.demo.project import DEMO_PROJECT
 from resolvers.demo.reports import HISTORY, invent_report, story_start
-from resolvers.feedback import submit_feedback
-from resolvers.housekeeping import remove_older_than
-from resolvers.projects import as_operator
+from resolvers.feedback.read import submit_feedback
+from resolvers.runtime.retention import remove_older_than
 
 _TICK_SECONDS = 4
 _TICKS_A_SESSION = 4

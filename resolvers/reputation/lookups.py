@@ -1,6 +1,7 @@
 """Tiers 0 and 1, which Postgres answers."""
 
 from db.reputation import records, statistics
+from domain.feedback.summary import Granularity
 from domain.reputation.arguments import (
     AgentQuery,
     FeedbacksQuery,
@@ -12,28 +13,27 @@ from domain.reputation.arguments import (
 from domain.reputation.periods import Period
 from domain.reputation.records import AgentProfile, RatingList, ValidationList
 from domain.reputation.summary import ReputationPoint, ReputationSummary, ReputationTrend, TrendOutline
-from domain.summary import Granularity
-from resolvers.reputation.inquiry import Inquiry, unknown_agent
+from resolvers.reputation.request import Inquiry, unknown_agent
 
 
 async def list_ratings(inquiry: Inquiry[FeedbacksQuery]) -> RatingList:
     query = inquiry.query
-    async with inquiry.db.connection() as connection:
-        page, total = await records.rating_page(connection, inquiry.agents, query)
+    async with inquiry.db.session() as session:
+        page, total = await records.rating_page(session, inquiry.agents, query)
     return RatingList(agent_id=query.agent_id, feedbacks=page, total=total, has_more=query.offset + len(page) < total)
 
 
 async def list_validations(inquiry: Inquiry[ValidationsQuery]) -> ValidationList:
     query = inquiry.query
-    async with inquiry.db.connection() as connection:
-        page, total = await records.validation_page(connection, inquiry.agents, query)
+    async with inquiry.db.session() as session:
+        page, total = await records.validation_page(session, inquiry.agents, query)
     has_more = query.offset + len(page) < total
     return ValidationList(agent_id=query.agent_id, validations=page, total=total, has_more=has_more)
 
 
 async def get_profile(inquiry: Inquiry[AgentQuery]) -> AgentProfile:
-    async with inquiry.db.connection() as connection:
-        profile = await records.profile(connection, inquiry.agent)
+    async with inquiry.db.session() as session:
+        profile = await records.profile(session, inquiry.agent)
     if profile is None:
         raise unknown_agent(inquiry.query)
     return profile
@@ -41,27 +41,27 @@ async def get_profile(inquiry: Inquiry[AgentQuery]) -> AgentProfile:
 
 async def summarise(inquiry: Inquiry[PeriodQuery]) -> ReputationSummary:
     agent, span = inquiry.agent, inquiry.query.period.span(inquiry.now)
-    async with inquiry.db.connection() as connection:
+    async with inquiry.db.session() as session:
         return ReputationSummary(
             agent_id=agent.agent_id,
             chain_id=agent.chain_id,
             period=inquiry.query.period,
-            metrics=await statistics.metrics(connection, agent, span),
-            tags=await statistics.tag_counts(connection, agent, span),
-            excluded=await statistics.excluded(connection, agent, span),
+            metrics=await statistics.metrics(session, agent, span),
+            tags=await statistics.tag_counts(session, agent, span),
+            excluded=await statistics.excluded(session, agent, span),
         )
 
 
 async def trace_trend(inquiry: Inquiry[TrendQuery]) -> ReputationTrend:
     agent, query = inquiry.agent, inquiry.query
     span, week = query.period.span(inquiry.now), Period.DAYS_7.span(inquiry.now)
-    async with inquiry.db.connection() as connection:
-        points = await statistics.series(connection, agent, span, query.granularity, query.metric)
-        excluded = await statistics.excluded(connection, agent, span)
+    async with inquiry.db.session() as session:
+        points = await statistics.series(session, agent, span, query.granularity, query.metric)
+        excluded = await statistics.excluded(session, agent, span)
         if query.metric is TrendMetric.AVERAGE_SCORE:
-            last_week = await statistics.mean_score(connection, agent, week)
+            last_week = await statistics.mean_score(session, agent, week)
         else:
-            daily = await statistics.series(connection, agent, week, Granularity.DAY, query.metric)
+            daily = await statistics.series(session, agent, week, Granularity.DAY, query.metric)
             last_week = sum(count for _, count in daily) / 7
     return ReputationTrend(
         agent_id=agent.agent_id,

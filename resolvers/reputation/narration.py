@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeVar
 
-from domain.reputation.model_choice import ModelChoice
+from domain.common.model_choice import ModelChoice
 from domain.reputation.prose import INSTRUCTIONS, grounded, prompt_for
 from domain.reputation.results import Answer, Result
 from providers.language_model import complete

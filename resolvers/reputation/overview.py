@@ -1,14 +1,14 @@
 """Agents for the dashboard. These use the cache and no model, and are not calls of a tool, so they are not logged."""
 
 from db.reputation.directory import search_agents
-from domain.errors import Forbidden
-from domain.keys import DEFAULT_PROJECT, Scope
-from domain.paging import NumberedPage
+from domain.access.keys import DEFAULT_PROJECT, Scope
+from domain.common.errors import Forbidden
+from domain.common.paging import NumberedPage
+from domain.feedback.summary import Granularity
 from domain.reputation.arguments import PeriodQuery
 from domain.reputation.overview import AgentOverview, AgentSearch, ListedAgent
 from domain.reputation.periods import Period
 from domain.reputation.samples import SAMPLE_CHAIN
-from domain.summary import Granularity
 from resolvers.context import Context
 from resolvers.reputation import tools
 from resolvers.reputation.tools import Q, QueryTool, R
@@ -21,8 +21,8 @@ _ROWS = 10
 
 async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[ListedAgent]:
     ctx.require(*SCOPES)
-    async with ctx.db.connection() as connection:
-        return NumberedPage[ListedAgent].of(*await search_agents(connection, request), request)
+    async with ctx.db.session() as session:
+        return NumberedPage[ListedAgent].of(*await search_agents(session, request), request)
 
 
 async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:

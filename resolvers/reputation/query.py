@@ -6,21 +6,21 @@ from functools import partial
 from typing import Any
 
 from db.reputation.usage import Usage
-from domain.errors import BackchannelError, Internal, PaymentRequired, Unavailable
-from domain.keys import Scope
-from resolvers.billing.project_tab import ProjectTab
-from resolvers.billing.tabs import Tab
-from resolvers.billing.till import Till
-from resolvers.billing.x402_tab import X402Tab
+from domain.access.keys import Scope
+from domain.common.errors import BackchannelError, Internal, PaymentRequired, Unavailable
+from resolvers.billing.charge import Charge
+from resolvers.billing.project_charge import ProjectCharge
+from resolvers.billing.service import PaymentService
+from resolvers.billing.x402_charge import X402Charge
 from resolvers.context import Context, Services
 from resolvers.reputation.tools import Q, QueryTool, R
 
 
 async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
     """Checks the scope, answers from the cache or afresh, charges for it, and logs the call even if it fails."""
-    if (till := ctx.services.till) is None:
+    if (till := ctx.services.payments) is None:
         ctx.require(Scope.QUERY)
-        return await _metered(ctx, Tab(ctx.db), tool, arguments)
+        return await _metered(ctx, Charge(ctx.db), tool, arguments)
     try:
         return await till.see_through(_metered(ctx, _tab_for(ctx, till, tool), tool, arguments))
     except PaymentRequired as refusal:
@@ -37,23 +37,23 @@ async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
         raise
 
 
-def _tab_for(ctx: Context, till: Till, tool: QueryTool[Any, Any]) -> Tab:
+def _tab_for(ctx: Context, till: PaymentService, tool: QueryTool[Any, Any]) -> Charge:
     if ctx.x402 and till.facilitator:
         if ctx.caller is None:
             till.keyless_limiter.charge(ctx.origin.peer)
         else:
             ctx.require(Scope.QUERY)
         if ctx.x402.payment is not None:
-            return X402Tab(ctx.db, till.facilitator, ctx.x402, tool.name, tool.tier.base_price)
+            return X402Charge(ctx.db, till.facilitator, ctx.x402, tool.name, tool.tier.base_price)
         if ctx.caller is None:
             raise PaymentRequired(
                 f"{tool.name} costs {tool.tier.price_tag}. "
                 "To pay, send an x402 payment, or the key of a project that has credits."
             )
-    return ProjectTab(till, ctx.require(Scope.QUERY).project_id, tool.name, tool.tier)
+    return ProjectCharge(till, ctx.require(Scope.QUERY).project_id, tool.name, tool.tier)
 
 
-async def _metered(ctx: Context, tab: Tab, tool: QueryTool[Q, R], arguments: Q) -> R:
+async def _metered(ctx: Context, tab: Charge, tool: QueryTool[Q, R], arguments: Q) -> R:
     project_id = ctx.caller.project_id if ctx.caller else None
     usage = partial(
         Usage, id=tab.call_id, project_id=project_id, tool=tool.name, tier=tool.tier.number, arguments=arguments

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from domain.reputation import arguments
-from domain.reputation.baseline import CategoryBaseline
-from domain.reputation.clients import ClientAnalysis
-from domain.reputation.dispute import DisputeAnalysis
+from domain.reputation.analysis.baseline import CategoryBaseline
+from domain.reputation.analysis.clients import ClientAnalysis
+from domain.reputation.analysis.dispute import DisputeAnalysis
+from domain.reputation.analysis.report import ReputationReport
+from domain.reputation.analysis.root_cause import RootCauseAnalysis
 from domain.reputation.records import AgentProfile, RatingList, ValidationList
-from domain.reputation.report import ReputationReport
 from domain.reputation.results import Answer
-from domain.reputation.root_cause import RootCauseAnalysis
 from domain.reputation.summary import ReputationSummary, ReputationTrend
 from domain.reputation.tiers import AGGREGATED, ANALYSIS, NARRATED, RAW, Tier
 from resolvers.reputation import analyses, lookups
-from resolvers.reputation.inquiry import Inquiry
 from resolvers.reputation.narration import Passage
+from resolvers.reputation.request import Inquiry
 
 Q = TypeVar("Q", bound=arguments.AgentQuery)
 R = TypeVar("R", bound=Answer)

@@ -20,7 +20,7 @@ from graphql import (
 )
 from graphql.validation.rules import overlapping_fields_can_be_merged
 
-from domain.errors import InvalidInput, TooLarge
+from domain.common.errors import InvalidInput, TooLarge
 from schema.engine.errors import MAX_MESSAGE, invalid, unreadable
 from schema.engine.executor import Plans
 from schema.engine.limits import MAX_TOKENS, Scale

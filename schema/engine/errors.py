@@ -18,8 +18,8 @@ from graphql import (
 )
 from strawberry.utils.str_converters import to_camel_case
 
-from domain.errors import BackchannelError, InvalidInput, RetryLater
-from domain.repairs import storable
+from domain.common.errors import BackchannelError, InvalidInput, RetryLater
+from domain.feedback.repairs import storable
 from transport.responses import refusal
 
 Formatted = dict[str, Any]

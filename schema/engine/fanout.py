@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 from graphql import ExecutionResult, OperationType, create_source_event_stream
 
-from domain.events import FeedbackEvent
-from schema.context import FieldContext, Shared
+from domain.feedback.events import FeedbackEvent
+from schema.common.context import FieldContext, Shared
 from schema.engine.errors import Refused, format_error
 from schema.engine.operations import Operation, encode
 

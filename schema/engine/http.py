@@ -9,13 +9,13 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import Receive, Scope, Send
 from strawberry.http.ides import get_graphql_ide_html
 
-from domain.errors import BackchannelError, InvalidInput
-from domain.jsontext import dumps, loads
+from domain.common.errors import BackchannelError, InvalidInput
+from domain.common.jsontext import dumps, loads
 from resolvers.context import Services
 from schema.engine.errors import Refused
 from schema.engine.http_streams import MULTIPART, SSE, Framing, HttpStream
 from schema.engine.operations import Engine, Operation, Parameters
-from transport.admission import admit
+from transport.authentication import admit
 from transport.bodies import read_json
 from transport.responses import HTTP_STATUS, error_headers
 

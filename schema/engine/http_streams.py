@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
-from domain.jsontext import dumps
+from domain.common.jsontext import dumps
 from schema.engine.errors import Refused
 from schema.engine.fanout import stream_results
 from schema.engine.operations import Operation

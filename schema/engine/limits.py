@@ -23,8 +23,8 @@ from graphql import (
 )
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 
-from domain.errors import TooLarge
-from domain.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
+from domain.common.errors import TooLarge
+from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
 
 MAX_TOKENS = 5000
 MAX_DEPTH = 20

@@ -8,10 +8,10 @@ from typing import Any, TypeGuard
 
 from graphql import ExecutionResult, GraphQLSchema, OperationType
 
-from domain.errors import InvalidInput
-from domain.jsontext import dumps
+from domain.common.errors import InvalidInput
+from domain.common.jsontext import dumps
 from resolvers.context import Context
-from schema.context import FieldContext
+from schema.common.context import FieldContext
 from schema.engine.documents import Document, Documents
 from schema.engine.errors import Refused, format_error, invalid
 from schema.engine.executor import ShortPathExecutor

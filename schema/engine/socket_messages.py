@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from domain.errors import BackchannelError
-from domain.jsontext import loads
-from domain.repairs import storable
+from domain.common.errors import BackchannelError
+from domain.common.jsontext import loads
+from domain.feedback.repairs import storable
 
 _MAX_ID_LENGTH = 256
 

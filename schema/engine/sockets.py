@@ -11,15 +11,15 @@ from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
-from domain.errors import RetryLater, TooLarge
-from domain.jsontext import dumps
-from resolvers.access import charge, until_revoked
+from domain.common.errors import RetryLater, TooLarge
+from domain.common.jsontext import dumps
+from resolvers.access.authentication import charge, until_revoked
 from resolvers.context import Context, Services
 from schema.engine.errors import Refused
 from schema.engine.fanout import stream_results
 from schema.engine.operations import Engine, Operation, Parameters
 from schema.engine.socket_messages import DIALECTS, Close, Dialect, authorization_in, id_of, read_message
-from transport.admission import admit
+from transport.authentication import admit
 from transport.responses import refusal
 
 MAX_OPERATIONS = 100

@@ -1,14 +1,14 @@
 """The reputation tools' fixed choices."""
 
+from domain.reputation.analysis.clients import ClientTrend
+from domain.reputation.analysis.explanations import DisputeCauseKind
+from domain.reputation.analysis.report import ConcernLevel, ReputationHealth, Trajectory
+from domain.reputation.analysis.segment_search import CauseKind
 from domain.reputation.arguments import ReportFormat, TrendMetric, ValidationFilter
-from domain.reputation.clients import ClientTrend
-from domain.reputation.explanations import DisputeCauseKind
 from domain.reputation.periods import Period
 from domain.reputation.records import Exclusion
-from domain.reputation.report import ConcernLevel, ReputationHealth, Trajectory
 from domain.reputation.summary import TrendDirection
-from domain.reputation.suspects import CauseKind
-from schema.enums import describe_enum
+from schema.common.enums import describe_enum
 
 describe_enum(
     Period,

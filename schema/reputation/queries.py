@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import strawberry
 from pydantic.fields import FieldInfo
 
-from domain.keys import Scope
+from domain.access.keys import Scope
 from resolvers.reputation.query import query
 from resolvers.reputation.tools import TOOLS, QueryTool
-from schema.context import Info
-from schema.declare import SCAN, argument, sent
+from schema.common.context import Info
+from schema.common.declare import SCAN, argument, sent
 from schema.reputation.types import graphql_type
 
 

@@ -12,8 +12,8 @@ from strawberry import Parent
 
 import schema.reputation.enums  # noqa: F401
 from domain.reputation.results import BIG, Entries, Result
-from schema.declare import field
-from schema.scalars import JSON, BigInt
+from schema.common.declare import field
+from schema.common.scalars import JSON, BigInt
 
 
 def graphql_type(annotation: Any, marks: Sequence[object] = ()) -> Any:

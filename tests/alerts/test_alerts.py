@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standardwebhooks import Webhook
 
-from domain.alerts import MESSAGES_A_MINUTE, TargetRequest
-from resolvers.alert_delivery import find_spikes
-from resolvers.alerts import add_target, list_targets
-from resolvers.feedback import submit_feedback
+from domain.alerts.models import MESSAGES_A_MINUTE, TargetRequest
+from resolvers.alerts.delivery import find_spikes
+from resolvers.alerts.targets import add_target, list_targets
+from resolvers.feedback.read import submit_feedback
 from tests.support.servers import eventually
 
 

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.payments.customers import SUMMARY, Customer
-from tests.payments.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
+from tests.billing.customers import SUMMARY, Customer
+from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
 from tests.support.browsers import assert_accessible, assert_fits
 
 

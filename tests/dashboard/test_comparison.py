@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dashboard.charts import axis_top
 from dashboard.comparison import MAX_LINES, compare
 from dashboard.formats import compact
-from domain.differences import differences
+from domain.feedback.differences import differences
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from("ab"),

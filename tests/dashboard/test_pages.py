@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.links import link
-from db.ratings import store
-from domain.ratings import AgentEvent, Rating, ValidationResponse
+from db.reputation.ingest import store
+from domain.reputation.ingest.models import AgentEvent, Rating, ValidationResponse
 from tests.support.browsers import assert_accessible, assert_fits, headlines, row, wait_until_live
 from tests.support.projects import Project
 

@@ -13,18 +13,18 @@ from uuid import UUID
 from db.backup.archive import ArchiveReader
 from db.embedded import embedded_postgres
 from db.migrations import known_revisions
-from db.ratings.sync import SyncState
-from domain.alerts import TargetRequest
-from domain.jsontext import dumps
+from db.reputation.ingest.sync import SyncState
+from domain.access.sessions import TokenKind
+from domain.alerts.models import TargetRequest
+from domain.common.jsontext import dumps
+from domain.reputation.ingest.sync import Checkpoint
 from domain.reputation.samples import FIRST_SAMPLE_AGENT, SAMPLE_CHAIN, sample_records
-from domain.sessions import TokenKind
-from domain.sync import Checkpoint
-from resolvers.alerts import add_target
-from resolvers.sessions import issue_token
+from resolvers.access.sessions import issue_token
+from resolvers.alerts.targets import add_target
+from tests.billing.customers import SUMMARY, Customer
+from tests.billing.facilitator import BASE, FacilitatorStandIn, Wallet
+from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
 from tests.formats.questions import EVERYTHING, KEY, STALE
-from tests.payments.customers import SUMMARY, Customer
-from tests.payments.facilitator import BASE, FacilitatorStandIn, Wallet
-from tests.payments.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
 from tests.support.projects import Project
 from tests.support.servers import Server
 

@@ -12,8 +12,8 @@ import uvicorn
 from starlette.applications import Starlette
 from websockets.asyncio.client import connect
 
-from db import feedback as stored_reports
-from resolvers.feedback import submit_feedback
+from db.feedback import read as stored_reports
+from resolvers.feedback.read import submit_feedback
 from schema.engine import fanout
 from schema.routes import routes
 from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PATIENCE, SSE, stream_cursor
@@ -65,7 +65,7 @@ async def serving(ctx, project):
     # Small, so that the kernel cannot hide a stalled reader.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65_536)
     running = asyncio.create_task(server.serve([listener]))
-    listening = asyncio.create_task(ctx.services.wakeups.listen())
+    listening = asyncio.create_task(ctx.services.notifications.listen())
     try:
         async with asyncio.timeout(90):
             yield Door(server, listener.getsockname()[1], project.auth("read"))

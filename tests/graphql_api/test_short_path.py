@@ -11,9 +11,9 @@ from graphql.execution import Executor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.events import EventKind
-from domain.feedback import Category, Severity, Status
-from domain.jsontext import dumps
+from domain.common.jsontext import dumps
+from domain.feedback.events import EventKind
+from domain.feedback.models import Category, Severity, Status
 from schema.engine.documents import Document
 from schema.engine.executor import ShortPathExecutor
 from schema.root import SCHEMA

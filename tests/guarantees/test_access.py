@@ -6,7 +6,7 @@ from string import Template
 import httpx2
 import pytest
 
-from domain.keys import Scope, allowed_by
+from domain.access.keys import Scope, allowed_by
 from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
 from tests.graphql_api.clients import SSE, stream_cursor

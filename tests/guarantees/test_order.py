@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from db.feedback_writes import insert_reports
-from domain.identifiers import new_id
-from domain.intake import NewReport, Submission
+from db.feedback.write import insert_reports
+from domain.common.identifiers import new_id
+from domain.feedback.intake import NewReport, Submission
 from tests.graphql_api.clients import ADDED, MODERN, SSE, events, fault, stream_cursor, subscribe
 from tests.guarantees.traffic import Traffic
 from tests.support.servers import eventually
@@ -24,11 +24,11 @@ def descriptions(results, count):
 
 def test_a_transaction_that_starts_first_and_commits_last_is_not_skipped(project):
     async def write_late(ctx):
-        async with ctx.db.transaction() as connection:
-            await connection.execute("SELECT pg_current_xact_id()")
+        async with ctx.db.transaction() as session:
+            await session.run_sql("SELECT pg_current_xact_id()")
             project.submit("began second")
             assert descriptions(results, 1) == ["began second"]
-            await insert_reports(connection, project.id, [new_report("began first")])
+            await insert_reports(session, project.id, [new_report("began first")])
 
     with subscribe(project, MODERN, ADDED, after=stream_cursor(project)) as results:
         project.run(write_late)
@@ -39,10 +39,10 @@ def test_a_write_cannot_overtake_one_that_has_its_number_but_has_not_committed(p
     blocked = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid)) AND query ~ 'claimed'"
 
     async def hold_open(ctx):
-        async with ctx.db.transaction() as connection:
-            await insert_reports(connection, project.id, [new_report("slow")])
+        async with ctx.db.transaction() as session:
+            await insert_reports(session, project.id, [new_report("slow")])
             quick = asyncio.get_running_loop().run_in_executor(None, project.submit, "quick")
-            eventually(lambda: project.server.sql(blocked, [connection.info.backend_pid]))
+            eventually(lambda: project.server.sql(blocked, [session.driver.info.backend_pid]))
         await quick
 
     with subscribe(project, MODERN, ADDED, after=stream_cursor(project)) as results:

@@ -6,8 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
-from db.database import fetch_values
-from domain.errors import Unavailable
+from domain.common.errors import Unavailable
 from tests.support.servers import eventually
 
 LIMITS = "SELECT ARRAY[current_setting('statement_timeout'), current_setting('lock_timeout')]"
@@ -15,19 +14,19 @@ LIMITS = "SELECT ARRAY[current_setting('statement_timeout'), current_setting('lo
 
 def test_every_kind_of_connection_has_the_time_limits(project):
     async def check(ctx):
-        async with ctx.db.transaction(unhurried=True) as connection:
-            assert await fetch_values(connection, LIMITS) == [["0", "0"]]
+        async with ctx.db.transaction(no_timeout=True) as session:
+            assert await session.fetch_values(LIMITS) == [["0", "0"]]
         # Both at once, so that one of them is the connection whose limits were lifted.
-        async with ctx.db.connection() as single, ctx.db.transaction() as several, ctx.db.session() as session:
-            limits = [*await fetch_values(single, LIMITS), *await fetch_values(several, LIMITS)]
+        async with ctx.db.session() as single, ctx.db.transaction() as several, ctx.db.session() as session:
+            limits = [*await single.fetch_values(LIMITS), *await several.fetch_values(LIMITS)]
             assert [*limits, await session.scalar(text(LIMITS))] == [["15s", "5s"]] * 3
         with pytest.raises(Unavailable, match="took too long"):
             await outlast_a_short_limit(ctx)
 
     async def outlast_a_short_limit(ctx):
-        async with ctx.db.transaction() as connection:
-            await connection.execute("SET LOCAL statement_timeout = '10ms'")
-            await connection.execute("SELECT pg_sleep(5)")
+        async with ctx.db.transaction() as session:
+            await session.run_sql("SET LOCAL statement_timeout = '10ms'")
+            await session.run_sql("SELECT pg_sleep(5)")
 
     project.run(check)
 

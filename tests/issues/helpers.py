@@ -3,9 +3,9 @@
 from collections import Counter
 from datetime import UTC
 
-from db.feedback_writes import insert_reports
-from domain.identifiers import new_id
-from domain.intake import NewReport, Submission
+from db.feedback.write import insert_reports
+from domain.common.identifiers import new_id
+from domain.feedback.intake import NewReport, Submission
 from tests.support.servers import eventually
 
 ISSUE = """
@@ -24,8 +24,8 @@ def store(project, reports, imported=False):
     ]
 
     async def work(ctx):
-        async with ctx.db.connection() as connection:
-            await insert_reports(connection, project.id, made, imported=imported)
+        async with ctx.db.session() as session:
+            await insert_reports(session, project.id, made, imported=imported)
 
     project.run(work)
     return [str(report.id) for report in made]

@@ -1,7 +1,7 @@
 """Runs the grouping rules with no database."""
 
 from benchmarks.grouping_rules import placements
-from domain.grouping.readings import Observation
+from domain.issues.grouping.features import Observation
 
 
 def report(description, **fields):

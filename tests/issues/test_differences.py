@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from domain.differences import differences
+from domain.feedback.differences import differences
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,13 @@ from types import SimpleNamespace
 
 import psycopg
 
-from db.database import fetch_values
-from db.grouping import prefer_indexes
-from db.observations import read_arrivals
-from domain.grouping import readings
-from domain.issues import IssueMerge
-from resolvers import grouping
-from resolvers.issue_triage import merge_issues
-from resolvers.triage import delete_feedback
+from db.issues.backlog import prefer_indexes
+from db.issues.observations import read_arrivals
+from domain.issues.grouping import features as readings
+from domain.issues.models import IssueMerge
+from resolvers.feedback.triage import delete_feedback
+from resolvers.issues import grouping
+from resolvers.issues.triage import merge_issues
 from tests.issues.helpers import assert_equals_a_recount, grouped, issue_of, issues, rows, store
 from tests.issues.samples import FIELDS, MID_SYNC, SEED_FIELDS
 from tests.support.servers import eventually
@@ -168,11 +167,11 @@ def test_a_project_that_is_new_to_the_planner_is_not_walked_for_each_report(data
     store(new, [{"description": "Cache is stale"}] * 300)
 
     async def work(ctx):
-        async with ctx.db.transaction() as connection:
-            await prefer_indexes(connection)
-            arrivals, _ = await read_arrivals(connection, new.id, 0, 300, 100)
+        async with ctx.db.transaction() as session:
+            await prefer_indexes(session)
+            arrivals, _ = await read_arrivals(session, new.id, 0, 300, 100)
             fetched = "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'mcp_feedback'"
-            return len(arrivals), await fetch_values(connection, fetched)
+            return len(arrivals), await session.fetch_values(fetched)
 
     assert new.run(work) == (100, [100])
 

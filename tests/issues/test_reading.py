@@ -6,10 +6,10 @@ import time
 import pytest
 from websockets.sync.client import connect as connect_socket
 
-from domain.identifiers import as_uuid
-from resolvers.feedback import get_feedback
-from resolvers.issues import daily_counts
-from resolvers.similar import similar_feedback
+from domain.common.identifiers import as_uuid
+from resolvers.feedback.read import get_feedback
+from resolvers.issues.read import daily_counts
+from resolvers.issues.similar import similar_feedback
 from tests.issues.helpers import grouped, issue_of, issues, refusal, rows, store, update
 from tests.support.mcp import connect
 from tests.support.servers import eventually

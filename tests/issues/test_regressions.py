@@ -1,7 +1,7 @@
 import psycopg
 import pytest
 
-from domain.regressions import is_older
+from domain.issues.regressions import is_older
 from tests.issues.helpers import grouped, issue, issue_of, issues, store, update
 
 

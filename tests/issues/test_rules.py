@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.grouping_rules import placements
-from domain.grouping import RULES_VERSION
-from domain.grouping.likeness import terms_of
-from domain.grouping.readings import Lookup, digest, shape_of
-from domain.grouping.sorting import Sorter
+from domain.issues.grouping import RULES_VERSION
+from domain.issues.grouping.assignment import Sorter
+from domain.issues.grouping.features import Lookup, digest, shape_of
+from domain.issues.grouping.similarity import terms_of
 from tests.issues.in_memory import issues_of, report
 from tests.issues.samples import FIELDS, MID_SYNC, PROSE, SEED_FIELDS
 

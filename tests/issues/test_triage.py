@@ -1,6 +1,6 @@
 import pytest
 
-from resolvers.issue_triage import settle
+from resolvers.issues.triage import settle
 from tests.issues.helpers import (
     assert_equals_a_recount,
     grouped,

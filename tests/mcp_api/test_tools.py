@@ -5,7 +5,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from domain.policy import Policy
+from domain.common.policy import Policy
 from mcp_bridge.endpoints import endpoints
 from tests.support.mcp import connect
 

@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from random import SystemRandom
 
-from db.ratings import store
-from domain.ratings import Rating
+from db.reputation.ingest import store
+from domain.reputation.ingest.models import Rating
 from domain.reputation.periods import HOUR
 from tests.reputation.histories import address
 

@@ -13,7 +13,7 @@ TAGS = ("trade", "swap", "bridge", "stake")
 HOSTILE = f"0x{'bad':0>40}"
 
 SHAPES = {
-    "bell": lambda random: min(max(round(random.gauss(82, 9)), 0), 100),
+    "waiter": lambda random: min(max(round(random.gauss(82, 9)), 0), 100),
     "even": lambda random: random.randint(0, 100),
     "mostly perfect": lambda random: 0 if random.random() < 0.08 else 100,
     "stars": lambda random: random.choices((20, 40, 60, 80, 100), (1, 1, 2, 6, 10))[0],
@@ -24,7 +24,7 @@ def address(number):
     return f"0x{number:040x}"
 
 
-def steady(random, count, *, days=60, shape="bell", clients=40, now=NOW):
+def steady(random, count, *, days=60, shape="waiter", clients=40, now=NOW):
     """Scores in which nothing depends on the client, the tag or the time."""
     return [
         Score(

@@ -58,8 +58,8 @@ def test_each_tier_has_its_lifetime_and_expired_rows_are_neither_served_nor_kept
     assert rated.ask(SUMMARY)["cachedAt"] is None
 
     async def prune_now(ctx):
-        async with ctx.db.connection() as connection:
-            await prune(connection, 10_000)
+        async with ctx.db.session() as session:
+            await prune(session, 10_000)
 
     rated.project.run(prune_now)
     assert server.sql(lifetimes, [rated.id]) == [(0, 300), (1, 3600)]

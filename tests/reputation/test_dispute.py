@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
+from domain.reputation.analysis.dispute import analyse_dispute
+from domain.reputation.analysis.explanations import Elsewhere
 from domain.reputation.arguments import DisputeQuery
-from domain.reputation.dispute import analyse_dispute
-from domain.reputation.explanations import Elsewhere
 from domain.reputation.periods import DAY
 from domain.reputation.scores import Score
 from tests.reputation.histories import AGENT, HOSTILE, NOW, address, lowered, steady

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from backchannel.settings import Settings
-from domain.errors import InvalidInput, LlmError
-from domain.reputation.dispute import DisputeViability
-from domain.reputation.model_choice import ModelChoice
+from domain.common.errors import InvalidInput, LlmError
+from domain.common.model_choice import ModelChoice
+from domain.reputation.analysis.dispute import DisputeViability
 from domain.reputation.periods import DAY
 from domain.reputation.prose import grounded
 from providers.language_model import complete

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from domain.ratings import AgentEvent, Revocation, ValidationRequest, ValidationResponse
+from domain.reputation.ingest.models import AgentEvent, Revocation, ValidationRequest, ValidationResponse
 from domain.reputation.periods import DAY, HOUR
 from tests.reputation.chains import Chain
 from tests.reputation.histories import address

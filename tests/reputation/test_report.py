@@ -2,10 +2,10 @@ from random import Random
 
 import pytest
 
+from domain.reputation.analysis.forecast import forecast
+from domain.reputation.analysis.report import write_report
 from domain.reputation.arguments import ReportQuery
-from domain.reputation.forecast import forecast
 from domain.reputation.periods import DAY
-from domain.reputation.report import write_report
 from domain.reputation.scores import Score
 from tests.reputation.histories import AGENT, HOSTILE, NONE_EXCLUDED, NOW, first_rated, in_order, lowered, steady
 

@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
+from domain.reputation.analysis.root_cause import find_root_causes
 from domain.reputation.arguments import RootCauseQuery
 from domain.reputation.periods import DAY, date_text
-from domain.reputation.root_cause import find_root_causes
 from domain.reputation.scores import Score
 from tests.reputation.histories import (
     AGENT,

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from domain.ratings import Revocation
+from domain.reputation.ingest.models import Revocation
 from tests.reputation.chains import Chain
 from tests.reputation.histories import HOSTILE, steady
 

@@ -6,12 +6,12 @@ from uuid import uuid4
 
 import httpx2
 
-from db.database import Database
-from domain.keys import KeyRequest, Scope
-from domain.policy import Policy
+from db.core.database import Database
+from domain.access.keys import KeyRequest, Scope
+from domain.common.policy import Policy
+from resolvers.access.keys import create_key
+from resolvers.access.projects import as_operator, create_project
 from resolvers.context import Services
-from resolvers.keys import create_key
-from resolvers.projects import as_operator, create_project
 from tests.support.servers import eventually
 
 

@@ -1,0 +1,1 @@
+"""The serving process: uvicorn, logging, signals and garbage collection."""

@@ -1,0 +1,1 @@
+"""Queries for projects, keys and dashboard sessions."""

@@ -1,0 +1,68 @@
+from collections.abc import Collection
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, func, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+
+from db.access.sessions import drop_tokens_of_revoked_keys
+from db.core.session import Session
+from db.tables.keys import KeyRow
+from domain.access.keys import Caller, Key, KeyRequest, allowed_by
+from domain.common.identifiers import new_id
+
+
+async def add_key(
+    session: Session, project_id: int, request: KeyRequest, digest: bytes, source: str | None = None
+) -> Key:
+    """A secret that is known already, as a setting's is at each start, is put back in force."""
+    scopes = list(dict.fromkeys(request.scopes))
+    row = {"project_id": project_id, "name": request.name, "scopes": scopes, "source": source, "revoked_at": None}
+    statement = (
+        insert(KeyRow)
+        .values(id=new_id(), digest=digest, **row)
+        .on_conflict_do_update(index_elements=["digest"], set_=row)
+        .returning(KeyRow)
+    )
+    return Key.model_validate((await session.exec(statement)).scalar_one(), from_attributes=True)
+
+
+async def active_keys(session: Session, project_id: int) -> list[Key]:
+    query = select(KeyRow).where(KeyRow.project_id == project_id, col(KeyRow.revoked_at).is_(None))
+    rows = await session.exec(query.order_by(col(KeyRow.created_at), col(KeyRow.id)))
+    return [Key.model_validate(row, from_attributes=True) for row in rows]
+
+
+async def ever_had_key_from(session: Session, project_id: int, source: str) -> bool:
+    found = await session.exec(select(KeyRow.id).where(KeyRow.project_id == project_id, KeyRow.source == source))
+    return found.first() is not None
+
+
+async def revoke_key(session: Session, project_id: int, key_id: UUID) -> bool:
+    return await _revoke(session, project_id, col(KeyRow.id) == key_id)
+
+
+async def revoke_others_from(session: Session, project_id: int, source: str, kept: UUID) -> None:
+    await _revoke(session, project_id, col(KeyRow.source) == source, col(KeyRow.id) != kept)
+
+
+async def _revoke(session: Session, project_id: int, *conditions: ColumnElement[bool]) -> bool:
+    statement = update(KeyRow).where(
+        col(KeyRow.project_id) == project_id, col(KeyRow.revoked_at).is_(None), *conditions
+    )
+    revoked = await session.exec(statement.values(revoked_at=func.now()))
+    await drop_tokens_of_revoked_keys(session, project_id)
+    return revoked.rowcount > 0
+
+
+async def find_callers(session: Session, digests: Collection[bytes]) -> dict[bytes, Caller]:
+    """The holders of those of these keys that are in force."""
+    query = """
+        SELECT k.*, p.name AS project FROM api_keys k JOIN projects p ON p.id = k.project_id
+        WHERE k.digest = ANY(%b) AND k.revoked_at IS NULL
+    """
+    callers = {}
+    for row in await session.fetch_all(query, [list(digests)]):
+        key = Key.model_validate(row)
+        callers[row["digest"]] = Caller(row["project_id"], row["project"], key, row["digest"], allowed_by(key.scopes))
+    return callers

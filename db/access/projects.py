@@ -1,0 +1,34 @@
+from sqlalchemy import literal_column
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+
+from db.core.session import Session
+from db.tables.events import NEW_EPOCH, EventHeadRow
+from db.tables.keys import ProjectRow
+from domain.access.keys import Project
+
+
+async def add_project(session: Session, name: str) -> bool:
+    """False when the name is taken."""
+    added = await session.exec(
+        insert(ProjectRow).values(name=name).on_conflict_do_nothing().returning(col(ProjectRow.id))
+    )
+    project_id = added.scalar()
+    if project_id is not None:
+        await session.exec(insert(EventHeadRow).values(project_id=project_id, epoch=literal_column(NEW_EPOCH)))
+    return project_id is not None
+
+
+async def find_project(session: Session, name: str) -> Project | None:
+    row = (await session.exec(select(ProjectRow).where(ProjectRow.name == name))).first()
+    return None if row is None else Project.model_validate(row, from_attributes=True)
+
+
+async def all_projects(session: Session) -> list[Project]:
+    rows = await session.exec(select(ProjectRow).order_by(col(ProjectRow.id)))
+    return [Project.model_validate(row, from_attributes=True) for row in rows]
+
+
+async def lock_keys(session: Session, project_id: int) -> None:
+    """Makes servers that start together set up the project's keys one after the other."""
+    await session.get(ProjectRow, project_id, with_for_update={"key_share": True})

@@ -1,0 +1,1 @@
+"""Queries for alert targets and the alert outbox."""

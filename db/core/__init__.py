@@ -1,0 +1,1 @@
+"""Connections, sessions, and the building blocks of queries."""

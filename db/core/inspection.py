@@ -1,0 +1,85 @@
+"""Facts about a database, for `doctor`. Reading them changes nothing."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import psycopg
+from sqlalchemy.exc import DBAPIError
+
+from db.access.keys import find_callers
+from db.core.connections import is_behind_pooler
+from db.core.database import Database
+from db.core.session import Session
+from db.migrations import known_revisions
+from domain.common.errors import Unavailable
+
+_SERVER = """
+    SELECT current_setting('server_version_num')::int / 10000 AS version,
+        current_setting('server_encoding') AS encoding,
+        (SELECT datctype::text NOT IN ('C', 'POSIX') FROM pg_database WHERE datname = current_database()) AS folds_case,
+        ARRAY(
+            SELECT name FROM pg_settings
+            WHERE name IN ('autovacuum', 'fsync', 'full_page_writes', 'synchronous_commit') AND setting = 'off'
+        ) AS switched_off,
+        current_setting('transaction_read_only')::boolean AS read_only,
+        coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create,
+        current_setting('max_connections')::int
+            - (SELECT sum(numbackends)::int FROM pg_stat_database) AS free_connections,
+        pg_size_pretty(pg_database_size(current_database())) AS size,
+        to_regclass('alembic_version') IS NOT NULL AS has_schema
+"""
+_STALLED_READERS = """
+    SELECT r.name || ' of the project ' || p.name FROM event_readers r
+    JOIN projects p ON p.id = r.project_id
+    JOIN events e ON e.project_id = r.project_id AND e.seq = r.read_through + 1
+    WHERE e.created_at < now() - interval '1 hour' ORDER BY 1
+"""
+
+
+@dataclass
+class DatabaseFacts:
+    version: int
+    encoding: str
+    folds_case: bool
+    switched_off: list[str]
+    read_only: bool
+    may_create: bool
+    free_connections: int
+    size: str
+    has_schema: bool
+    behind_pooler: bool
+    revision: str | None = None
+    # These are read only from a schema that is up to date.
+    projects: list[str] = field(default_factory=list)
+    stalled_readers: list[str] = field(default_factory=list)
+    keys_in_force: Collection[bytes] = ()
+
+
+@asynccontextmanager
+async def diagnostic_session(url: str, statement_timeout: str) -> AsyncIterator[Session]:
+    """Open a transaction whose errors keep the driver's message, which an operator needs and a caller must not see."""
+    async with Database(url).opened() as db, db.transaction(no_timeout=True) as session:
+        try:
+            await session.run_sql("SELECT set_config('statement_timeout', %s, true)", [statement_timeout])
+            yield session
+        except (psycopg.Error, DBAPIError) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            raise Unavailable(f"Cannot read the database: {str(cause).splitlines()[0]}") from error
+
+
+async def inspect_database(url: str, key_digests: Collection[bytes]) -> DatabaseFacts:
+    async with diagnostic_session(url, "10s") as session:
+        return await _inspect(session, key_digests)
+
+
+async def _inspect(session: Session, key_digests: Collection[bytes]) -> DatabaseFacts:
+    [server] = await session.fetch_all(_SERVER)
+    facts = DatabaseFacts(**server, behind_pooler=await is_behind_pooler(session.driver))
+    if facts.has_schema:
+        [facts.revision] = await session.fetch_values("SELECT max(version_num) FROM alembic_version")
+    if facts.revision == known_revisions()[0]:
+        facts.projects = await session.fetch_values("SELECT name FROM projects")
+        facts.stalled_readers = await session.fetch_values(_STALLED_READERS)
+        facts.keys_in_force = set(await find_callers(session, key_digests))
+    return facts

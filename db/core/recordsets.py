@@ -1,0 +1,21 @@
+"""Sends many rows as one parameter. JSON is encoded in C, where psycopg would adapt arrays item by item in Python."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from domain.common.jsontext import dumps
+
+
+def records(**columns: str) -> str:
+    """A FROM item named `given`, of these columns and types, that reads the parameter `rows`."""
+    declared = ", ".join(f"{name} {kind}" for name, kind in columns.items())
+    return f"json_to_recordset(%(rows)s::json) AS given ({declared})"
+
+
+def with_rows(project_id: int, rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    return {"project": project_id, "rows": dumps(list(rows)).decode()}
+
+
+def integers(values: Iterable[int]) -> str:
+    """For a parameter that is cast to an array of integers."""
+    return "{" + ",".join(map(str, values)) + "}"

@@ -1,0 +1,51 @@
+"""A SQLModel session that also runs hand-written SQL, on the same connection and so in the same transaction."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from psycopg import AsyncCursor
+from psycopg.pq import TransactionStatus
+from psycopg.rows import dict_row
+from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from db.core.connections import Connection
+
+Parameters = Mapping[str, Any] | Sequence[Any] | None
+Row = dict[str, Any]
+
+# Hand-written SQL changes rows behind the identity map, so a query must never answer from it.
+_ALWAYS_RELOAD = {"populate_existing": True, "synchronize_session": False}
+
+
+class Session(AsyncSession):
+    """Use `exec` with a statement built from the table classes. The methods here are for hot SQL and analytics."""
+
+    def __init__(self, connection: AsyncConnection) -> None:
+        super().__init__(connection, execution_options=_ALWAYS_RELOAD)
+        assert connection.sync_connection is not None
+        driver = connection.sync_connection.connection.driver_connection
+        assert driver is not None
+        self.driver: Connection = driver
+        self._connection = connection
+
+    async def run_sql(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> AsyncCursor[Any]:
+        """Prepare only hot statements whose plan is right at every size: one made for an empty table can outlive it."""
+        return await self.driver.execute(sql, parameters, prepare=prepare, binary=bool(parameters))
+
+    async def fetch_all(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> list[Row]:
+        cursor = await self.run_sql(sql, parameters, prepare=prepare)
+        cursor.row_factory = dict_row
+        return await cursor.fetchall()
+
+    async def fetch_tuples(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> list[Any]:
+        return await (await self.run_sql(sql, parameters, prepare=prepare)).fetchall()
+
+    async def fetch_values(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> list[Any]:
+        """Return the first column of every row."""
+        return [row[0] for row in await self.fetch_tuples(sql, parameters, prepare=prepare)]
+
+    async def abort(self) -> None:
+        """Discard a connection that hand-written SQL left broken or busy, which SQLAlchemy has not seen happen."""
+        if self.driver.pgconn.transaction_status in (TransactionStatus.ACTIVE, TransactionStatus.UNKNOWN):
+            await self._connection.invalidate()

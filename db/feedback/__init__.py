@@ -1,0 +1,1 @@
+"""Queries for reports, their counts and the event log."""

@@ -1,0 +1,1 @@
+"""Queries for issues and for grouping."""

@@ -1,5 +1,0 @@
-"""Writing chain data. Sync, import, the demo and the benchmarks all come through `store`."""
-
-from db.ratings.writer import store, tidy
-
-__all__ = ["store", "tidy"]

@@ -1,0 +1,107 @@
+"""Ratings and their revocations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from db.core.session import Row
+from db.reputation.ingest.facts import Chain, Changes, FactTable, rows_of
+from db.reputation.ingest.tags import TagUsage
+from db.tables.reputation import RatingRow, RevocationRow
+from domain.reputation.ingest.models import MAX_TAG_LENGTH, Rating, Revocation
+
+
+def _is_revoked(rating: str) -> str:
+    return f"""(
+        SELECT true FROM revocations r
+        WHERE (r.chain_id, r.agent_id, r.client, r.feedback_index)
+            = (%(chain)s, {rating}.agent_id, {rating}.client, {rating}.feedback_index)
+    ) IS NOT NULL"""
+
+
+RATINGS = FactTable(RatingRow, revoked=_is_revoked("incoming"))
+REVOCATIONS = FactTable(RevocationRow)
+
+
+def _rating_row(rating: Rating, synced: bool) -> Row:
+    return {
+        "agent_id": rating.agent_id,
+        "client": rating.client,
+        "feedback_index": rating.feedback_index,
+        "timestamp": rating.timestamp,
+        "block_number": rating.block_number,
+        "log_index": rating.log_index,
+        "score": rating.score,
+        "value": rating.value,
+        "value_decimals": rating.value_decimals,
+        "is_graded": rating.is_graded,
+        "synced": synced,
+        "tag1": rating.tag1[:MAX_TAG_LENGTH],
+        "tag2": rating.tag2[:MAX_TAG_LENGTH],
+        "endpoint": rating.endpoint,
+        "file_uri": rating.file_uri,
+        "file_hash": rating.file_hash,
+    }
+
+
+async def store_ratings(chain: Chain, ratings: Sequence[Rating], synced: bool) -> Changes:
+    # The outer query sees the table as it was before the statement, so `previous` is the row that was replaced.
+    written = await chain.run(
+        f"""
+        WITH written AS ({RATINGS.upsert} RETURNING chain_id, agent_id, client, feedback_index, tag1, is_graded)
+        SELECT written.agent_id, written.client, written.tag1, written.is_graded, previous.tag1, previous.is_graded
+        FROM written LEFT JOIN LATERAL (
+            SELECT tag1, is_graded FROM ratings r
+            WHERE (r.chain_id, r.agent_id, r.client, r.feedback_index)
+                = (written.chain_id, written.agent_id, written.client, written.feedback_index)
+            LIMIT 1
+        ) previous ON true
+        """,
+        rows=RATINGS.distinct(_rating_row(rating, synced) for rating in ratings),
+    )
+    usage = TagUsage()
+    for _, client, tag, is_graded, previous_tag, was_graded in written:
+        usage.count(tag, client, is_graded, +1)
+        usage.count(previous_tag, client, was_graded, -1)
+    await usage.save(chain)
+    return Changes.of(written)
+
+
+async def undo_ratings(chain: Chain, block: int) -> Changes:
+    removed = await chain.run(f"{RATINGS.undo} RETURNING agent_id, client, tag1, is_graded", block=block)
+    usage = TagUsage()
+    for _, client, tag, is_graded in removed:
+        usage.count(tag, client, is_graded, -1)
+    await usage.save(chain)
+    return Changes.of(removed)
+
+
+async def store_revocations(chain: Chain, revocations: Sequence[Revocation], synced: bool) -> Changes:
+    rows = REVOCATIONS.distinct(
+        {
+            "agent_id": revocation.agent_id,
+            "client": revocation.client,
+            "feedback_index": revocation.feedback_index,
+            "block_number": revocation.block_number,
+            "synced": synced,
+        }
+        for revocation in revocations
+    )
+    written = await chain.run(f"{REVOCATIONS.upsert} RETURNING agent_id, client, feedback_index", rows=rows)
+    return await _mark(chain, written, revoked=True)
+
+
+async def undo_revocations(chain: Chain, block: int) -> Changes:
+    removed = await chain.run(f"{REVOCATIONS.undo} RETURNING agent_id, client, feedback_index", block=block)
+    return await _mark(chain, removed, revoked=False)
+
+
+async def _mark(chain: Chain, keys: list[Any], *, revoked: bool) -> Changes:
+    await chain.run(
+        f"""
+        UPDATE ratings r SET revoked = %(revoked)s FROM {rows_of("revocations")} k
+        WHERE (r.chain_id, r.agent_id, r.client, r.feedback_index) = (%(chain)s, k.agent_id, k.client, k.feedback_index)
+        """,
+        rows=[{"agent_id": int(agent), "client": client, "feedback_index": index} for agent, client, index in keys],
+        revoked=revoked,
+    )
+    return Changes.of(keys)

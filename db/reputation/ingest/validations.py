@@ -1,0 +1,64 @@
+"""Validations: each is a request and the last of its responses."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from db.reputation.ingest.facts import Chain, Changes, FactTable, rows_of
+from db.tables.reputation import ValidationEventRow
+from domain.reputation.ingest.models import ValidationEvent, ValidationResponse
+
+EVENTS = FactTable(ValidationEventRow)
+_RETURNING = "RETURNING agent_id, contract, request_hash"
+
+
+def _last(which: str) -> str:
+    return f"""LATERAL (
+        SELECT * FROM validation_events e
+        WHERE (e.chain_id, e.contract, e.request_hash) = (%(chain)s, k.contract, k.request_hash) AND {which}
+        ORDER BY block_number DESC, timestamp DESC, log_index DESC LIMIT 1
+    )"""
+
+
+async def store_validation_events(chain: Chain, events: Sequence[ValidationEvent], synced: bool) -> Changes:
+    rows = EVENTS.distinct(
+        {**asdict(event), "is_response": isinstance(event, ValidationResponse), "synced": synced} for event in events
+    )
+    return await _derive(chain, await chain.run(f"{EVENTS.upsert} {_RETURNING}", rows=rows))
+
+
+async def undo_validation_events(chain: Chain, block: int) -> Changes:
+    return await _derive(chain, await chain.run(f"{EVENTS.undo} {_RETURNING}", block=block))
+
+
+async def _derive(chain: Chain, changed: list[Any]) -> Changes:
+    keys = [{"contract": contract, "request_hash": digest} for contract, digest in {row[1:] for row in changed}]
+    before = await chain.run(
+        f"""
+        DELETE FROM validations v USING {rows_of("validations")} k
+        WHERE (v.chain_id, v.contract, v.request_hash) = (%(chain)s, k.contract, k.request_hash)
+        RETURNING v.agent_id
+        """,
+        rows=keys,
+    )
+    after = await chain.run(
+        f"""
+        INSERT INTO validations (
+            chain_id, contract, request_hash, agent_id, validator, request_uri, requested_at, request_block,
+            score, response_uri, response_hash, tag, responded_at, response_block
+        )
+        SELECT %(chain)s, k.contract, k.request_hash,
+            coalesce(request.agent_id, response.agent_id), coalesce(request.validator, response.validator),
+            request.uri, nullif(request.timestamp, 0), nullif(request.block_number, 0),
+            response.score, response.uri, response.response_hash, response.tag,
+            nullif(response.timestamp, 0), nullif(response.block_number, 0)
+        FROM {rows_of("validations")} k
+        LEFT JOIN {_last("NOT is_response")} request ON true
+        LEFT JOIN {_last("is_response")} response ON true
+        WHERE coalesce(request.agent_id, response.agent_id) IS NOT NULL
+        RETURNING agent_id
+        """,
+        rows=keys,
+    )
+    # A validation may pass from one agent to another, when its request and its response disagree.
+    return Changes(len(changed), Changes.of(changed + before + after).agent_ids)

@@ -1,0 +1,1 @@
+"""Projects, keys, scopes and dashboard sessions."""

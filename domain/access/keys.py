@@ -1,0 +1,89 @@
+"""Projects, their keys, and what a key allows."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from domain.common.errors import InvalidInput
+from domain.common.inputs import Choice, Input, Many, Text
+
+DEFAULT_PROJECT = "default"
+MIN_KEY_LENGTH = 24
+
+_PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+class Scope(Choice):
+    SUBMIT = "submit"
+    READ = "read"
+    TRIAGE = "triage"
+    QUERY = "query"
+    ADMIN = "admin"
+
+
+_IMPLIED = {Scope.TRIAGE: {Scope.READ}, Scope.ADMIN: set(Scope)}
+
+
+def allowed_by(scopes: Iterable[Scope]) -> frozenset[Scope]:
+    return frozenset(implied for scope in scopes for implied in {scope, *_IMPLIED.get(scope, ())})
+
+
+class Project(BaseModel):
+    id: int
+    name: str
+    created_at: datetime
+
+
+def check_project_name(name: str) -> str:
+    """Names appear in URLs and in a comma-separated setting."""
+    if not _PROJECT_NAME.fullmatch(name):
+        raise InvalidInput(
+            "A project's name is 1 to 64 letters, digits, dots, hyphens and underscores, led by a letter or digit.",
+            "name",
+        )
+    return name
+
+
+class KeyRequest(Input):
+    name: Text
+    scopes: Many[Scope]
+
+
+class Key(BaseModel):
+    id: UUID
+    name: str
+    scopes: list[Scope]
+    created_at: datetime
+
+
+class NewKey(BaseModel):
+    key: Key
+    secret: str
+
+
+@dataclass(slots=True, eq=False)
+class Caller:
+    """Whoever holds a key. One object serves all of the key's requests, so revoking it reaches those under way."""
+
+    project_id: int
+    project: str
+    key: Key
+    digest: bytes
+    # With the implied ones.
+    scopes: frozenset[Scope]
+    revoked: bool = False
+
+
+def new_secret() -> str:
+    return f"bck_{secrets.token_urlsafe(32)}"
+
+
+def digest_of(secret: str) -> bytes:
+    """Keys are long and random, so a fast hash is safe, and lets a key be looked up by it."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,0 +1,1 @@
+"""Alerts: when they are sent, and what they say."""

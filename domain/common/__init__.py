@@ -1,0 +1,1 @@
+"""Errors, input parsing, ids, times and paging, which every feature uses."""

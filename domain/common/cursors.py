@@ -1,0 +1,42 @@
+"""Opaque cursors: a few integers, tied to one project and one purpose."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from struct import Struct
+from uuid import UUID
+
+from domain.common.errors import InvalidInput
+
+_BIGINT = range(-(2**63), 2**63)
+_HALVES = Struct(">qq")
+
+
+def encode_cursor(purpose: str, project_id: int, *numbers: int) -> str:
+    return urlsafe_b64encode(f"{purpose}:{project_id}:{':'.join(map(str, numbers))}".encode()).decode().rstrip("=")
+
+
+def decode_cursor(cursor: str, purpose: str, project_id: int, *, count: int, field: str) -> list[int]:
+    try:
+        given_purpose, *parts = urlsafe_b64decode(cursor + "==").decode().split(":")
+        given_project, *numbers = map(int, parts)
+    except ValueError:
+        raise bad_cursor(field) from None
+    if (given_purpose, given_project, len(numbers)) != (purpose, project_id, count):
+        raise bad_cursor(field)
+    if not all(number in _BIGINT for number in numbers):
+        raise bad_cursor(field)
+    return numbers
+
+
+def bad_cursor(field: str) -> InvalidInput:
+    return InvalidInput(
+        f"{field} must be a cursor that this project gave out for the same list, sort or stream.", field
+    )
+
+
+def uuid_halves(value: UUID) -> tuple[int, int]:
+    high, low = _HALVES.unpack(value.bytes)
+    return high, low
+
+
+def uuid_from_halves(high: int, low: int) -> UUID:
+    return UUID(bytes=_HALVES.pack(high, low))

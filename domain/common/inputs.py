@@ -1,0 +1,168 @@
+"""The forgiving base of everything that a caller sends."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from difflib import get_close_matches
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from domain.common.errors import BackchannelError, InvalidInput, TooLarge
+from domain.common.jsontext import loads
+from domain.common.times import parse_time
+from domain.feedback.repairs import storable
+
+MAX_REQUEST_BYTES = 1024 * 1024
+MAX_SHORT_TEXT = 256
+MAX_LONG_TEXT = 100_000
+
+_MOST_NAMES_COMPARED = 50
+_SEPARATORS = re.compile(r"[\s_-]+")
+
+
+def squashed(name: str) -> str:
+    """One spelling for `tool_name`, `toolName` and `Tool Name`."""
+    return _SEPARATORS.sub("", name).lower()
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip() in ("", "null"))
+
+
+class Choice(StrEnum):
+    """An enum that takes its values in any letter case, with any separator."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        wanted = squashed(value) if isinstance(value, str) else None
+        return next((member for member in cls if squashed(member) == wanted), None)
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str):
+        return storable(value.strip())
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return str(value)
+    return value
+
+
+def decode_if_json(value: object) -> object:
+    """The object or array that a text holds, for clients that stringify. Anything else is left as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return loads(value)
+        except InvalidInput:
+            pass
+    return value
+
+
+def _as_list(value: object) -> list[object]:
+    value = decode_if_json(value)
+    if isinstance(value, str):
+        value = value.split(",")
+    return [item for item in (value if isinstance(value, list | tuple) else [value]) if not is_blank(item)]
+
+
+T = TypeVar("T")
+
+AsText = BeforeValidator(_as_text)
+AsList = BeforeValidator(_as_list)
+Text = Annotated[str, Field(max_length=MAX_SHORT_TEXT), AsText]
+LongText = Annotated[str, Field(max_length=MAX_LONG_TEXT), AsText]
+Time = Annotated[datetime, BeforeValidator(parse_time)]
+Many = Annotated[tuple[T, ...], Field(min_length=1), AsList]
+
+
+class Input(BaseModel):
+    """Names match in any style, unknown ones are ignored, and a blank value means absent."""
+
+    model_config = ConfigDict(frozen=True)
+
+    # Where a blank value clears what is stored. `model_fields_set` tells that from an omitted field.
+    clearable: ClassVar[frozenset[str]] = frozenset()
+    # Where only null is blank.
+    verbatim: ClassVar[frozenset[str]] = frozenset()
+    # Where ignoring a misspelt name would drop a change, or give a wrong answer that looks right.
+    reject_typos: ClassVar[bool] = False
+    past_limit: ClassVar[type[BackchannelError]] = TooLarge
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        """The validated input, or the error that names the field at fault."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise cls._explain(error.errors(include_url=False)[0]) from None
+
+    @classmethod
+    def field_named(cls, name: str) -> str | None:
+        names = _field_names(cls)
+        return names.get(name) or names.get(squashed(name))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, given: Any) -> Any:
+        if not isinstance(given, (dict, Mapping)):
+            return given
+        tidy: dict[str, Any] = {}
+        names = _field_names(cls)
+        for spelling, value in given.items():
+            name = names.get(spelling) or cls.field_named(spelling)
+            if name is None:
+                if cls.reject_typos and len(given) <= _MOST_NAMES_COMPARED:
+                    cls._refuse_near_miss(spelling, given)
+                continue
+            if not is_blank(value) or (name in cls.verbatim and value is not None):
+                tidy[name] = value
+            elif name in cls.clearable:
+                tidy.setdefault(name, None)
+        return tidy
+
+    @classmethod
+    def _refuse_near_miss(cls, spelling: str, given: Mapping[str, Any]) -> None:
+        """Other unknown names pass, since a client may send back the whole object that it read."""
+        typed = squashed(spelling)
+        for name in dict.fromkeys(_field_names(cls).values()):
+            meant = squashed(name)
+            is_near = get_close_matches(typed, [meant], cutoff=0.7) or (len(typed) > 3 and typed in meant)
+            if is_near and name not in map(cls.field_named, given):
+                raise InvalidInput(f"There is no field {storable(spelling)!r}. Did you mean {name}?", name)
+
+    @classmethod
+    def _explain(cls, problem: ErrorDetails) -> BackchannelError:
+        field = next((part for part in reversed(problem["loc"]) if isinstance(part, str)), None)
+        limits = problem.get("ctx", {})
+        match problem["type"]:
+            case "string_too_long":
+                return cls.past_limit(f"{field} may be {limits['max_length']:,} characters at most.", field)
+            case "too_long":
+                return cls.past_limit(f"{field} may hold {limits['max_length']:,} values at most.", field)
+            case "missing" | "string_too_short":
+                complaint = "is required, and cannot be blank"
+            case "too_short":
+                complaint = "needs at least one value"
+            case "enum" | "literal_error":
+                complaint = f"must be one of {limits['expected']}"
+            case "model_type" | "dict_type":
+                complaint = "must be a JSON object"
+            case "string_type":
+                complaint = "must be text"
+            case "value_error":
+                complaint = str(limits["error"])
+            case _:
+                complaint = problem["msg"].replace("Input should", "must", 1)
+        return InvalidInput(f"{field or 'The input'} {complaint}.", field)
+
+
+@cache
+def _field_names(model: type[Input]) -> dict[str, str]:
+    """Maps each accepted spelling to the name under which Pydantic expects the value."""
+    expected = {name: field.alias or name for name, field in model.model_fields.items()}
+    # camelCase would be found by squashing too, but that is slower.
+    return {spell(name): alias for spell in (squashed, to_camel, str) for name, alias in expected.items()}

@@ -1,0 +1,73 @@
+"""JSON text in and out, with every number keeping its value."""
+
+import json
+import math
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel
+
+from domain.common.errors import InvalidInput, TooLarge
+
+MAX_DIGITS = 1000
+
+
+class OversizedNumber(str):
+    """The text of a number with too many digits to store as one."""
+
+
+def printed_digits(number: Decimal) -> int:
+    """How many digits the number has once written without an exponent, as Postgres writes it."""
+    _, digits, exponent = number.as_tuple()
+    assert isinstance(exponent, int)
+    return max(len(digits) + exponent, 1) + max(-exponent, 0)
+
+
+def parse_number(text: str) -> int | float | Decimal | OversizedNumber:
+    """A JSON number as the plainest type that holds its exact value."""
+    if text.lstrip("-").isdigit():
+        return int(text) if len(text.lstrip("-")) <= MAX_DIGITS else OversizedNumber(text)
+    nearest = float(text)
+    if repr(nearest) == text:
+        return nearest
+    try:
+        exact = Decimal(text)
+    except InvalidOperation:
+        return OversizedNumber(text)
+    if printed_digits(exact) > MAX_DIGITS:
+        return OversizedNumber(text)
+    return nearest if math.isfinite(nearest) and Decimal(repr(nearest)) == exact else exact
+
+
+def _encode_other(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(by_alias=True)
+    if isinstance(value, str):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+_strict = msgspec.json.Decoder(float_hook=parse_number)
+_forgiving = json.JSONDecoder(parse_float=parse_number, parse_int=parse_number, strict=False)
+_encoder = msgspec.json.Encoder(enc_hook=_encode_other, decimal_format="number")
+
+
+def loads(text: bytes | str) -> Any:
+    """Also takes a byte order mark, NaN, lone surrogates and stray bytes, which intake then repairs."""
+    try:
+        return _strict.decode(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text), "surrogateescape")
+        return _forgiving.decode(text.removeprefix("\ufeff"))
+    except RecursionError:
+        raise TooLarge("The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise InvalidInput(f"The text is not valid JSON: {error}.") from None
+
+
+def dumps(value: object) -> bytes:
+    return _encoder.encode(value)

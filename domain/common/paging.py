@@ -1,0 +1,92 @@
+"""Keyset pages for GraphQL and the dashboard; numbered pages for REST and MCP."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Generic, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from domain.common.errors import InvalidInput
+from domain.common.inputs import Input, Text
+
+DEFAULT_PAGE_SIZE = 20
+MAX_PAGE_SIZE = 100
+# Keeps the offset within a Postgres bigint.
+_LAST_PAGE = 10**15
+
+T = TypeVar("T")
+
+PageSize = Annotated[int, Field(ge=0), AfterValidator(lambda size: min(size, MAX_PAGE_SIZE))]
+
+
+class PageRequest(Input):
+    first: PageSize | None = None
+    after: Text | None = None
+    last: PageSize | None = None
+    before: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_direction(self) -> Self:
+        if self.first is not None and self.last is not None:
+            raise InvalidInput("Give first or last, not both.", "last")
+        return self
+
+    @property
+    def backwards(self) -> bool:
+        return self.last is not None or (self.before is not None and self.first is None and self.after is None)
+
+    @property
+    def size(self) -> int:
+        return next((size for size in (self.first, self.last) if size is not None), DEFAULT_PAGE_SIZE)
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    nodes: Sequence[T]
+    cursor_of: Callable[[T], str]
+    has_next: bool
+    has_previous: bool
+    # None where it was not asked for.
+    total: int | None = None
+
+    @classmethod
+    def of(cls, rows: Sequence[T], request: PageRequest, cursor_of: Callable[[T], str], total: int | None) -> "Page[T]":
+        """`rows` were read in the direction of travel, with one to spare if there are more."""
+        nodes, more = rows[: request.size], len(rows) > request.size
+        if request.backwards:
+            return Page(nodes[::-1], cursor_of, request.before is not None, more, total)
+        return Page(nodes, cursor_of, more, request.after is not None, total)
+
+    @property
+    def start_cursor(self) -> str | None:
+        return self.cursor_of(self.nodes[0]) if self.nodes else None
+
+    @property
+    def end_cursor(self) -> str | None:
+        return self.cursor_of(self.nodes[-1]) if self.nodes else None
+
+
+class PageNumber(Input):
+    page: Annotated[int, AfterValidator(lambda page: min(max(page, 1), _LAST_PAGE))] = Field(
+        1, description="Counted from 1."
+    )
+    per_page: Annotated[int, AfterValidator(lambda size: min(max(size, 1), MAX_PAGE_SIZE))] = Field(
+        DEFAULT_PAGE_SIZE, description=f"1 to {MAX_PAGE_SIZE}."
+    )
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * self.per_page
+
+
+class NumberedPage(BaseModel, Generic[T]):
+    items: list[T]
+    total: int
+    page: int
+    per_page: int
+    pages: int
+
+    @classmethod
+    def of(cls, items: Sequence[T], total: int, request: PageNumber) -> Self:
+        pages = -(-total // request.per_page)
+        return cls(items=list(items), total=total, page=request.page, per_page=request.per_page, pages=pages)

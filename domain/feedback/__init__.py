@@ -1,0 +1,1 @@
+"""Reports: their model, intake rules, filters and events."""

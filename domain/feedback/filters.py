@@ -1,0 +1,76 @@
+"""Which reports a list, a count, a stream or a bulk update is about."""
+
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from domain.common.inputs import AsText, Choice, Input, Many, Text, Time, decode_if_json
+from domain.common.jsontext import dumps
+from domain.feedback.models import Category, Severity, Status
+from domain.feedback.repairs import Repairer
+
+MAX_SEARCH = 1000
+# A report's kind is its status, severity and category.
+KIND_CRITERIA = frozenset({"status", "severity", "min_severity", "category"})
+
+
+def _storable_object(context: dict[str, Any]) -> dict[str, Any] | None:
+    # Every context contains the empty object, so that one narrows nothing.
+    return Repairer(redacting=False).json(context, "context") or None
+
+
+Search = Annotated[str, Field(max_length=MAX_SEARCH), AsText]
+ContextPart = Annotated[dict[str, Any], BeforeValidator(decode_if_json), AfterValidator(_storable_object)]
+
+
+class FeedbackSort(Choice):
+    CREATED_AT_DESC = "created_at_desc"
+    CREATED_AT_ASC = "created_at_asc"
+    SEVERITY_DESC = "severity_desc"
+
+
+class FeedbackFilter(Input):
+    """Fields are ANDed; the values of a list are ORed."""
+
+    status: Many[Status] | None = Field(None, description="Any of these statuses.")
+    severity: Many[Severity] | None = Field(None, description="Any of these severities.")
+    min_severity: Severity | None = Field(None, description="This severity or a higher one.")
+    category: Many[Category] | None = Field(None, description="Any of these categories.")
+    ticker: Text | None = Field(None, description="This ticker, in any letter case.")
+    portfolio_name: Text | None = Field(None, description="This portfolio.")
+    session_id: Text | None = Field(None, description="This session.")
+    tool_name: Text | None = Field(None, description="This tool.")
+    client_type: Text | None = Field(None, description="This client.")
+    release: Text | None = Field(None, description="This release.")
+    context: ContextPart | None = Field(None, description="Reports whose context contains this object.")
+    issue_id: Text | None = Field(None, description="The reports of this issue.")
+    search: Search | None = Field(None, description='Words of the description. Takes "a phrase", or, and -word.')
+    since: Time | None = Field(None, description="Received at or after this time.")
+    before: Time | None = Field(None, description="Received before this time.")
+
+    @cached_property
+    def narrowed_by(self) -> frozenset[str]:
+        return frozenset(name for name in self.model_fields_set & _CRITERIA if getattr(self, name) is not None)
+
+    @cached_property
+    def key(self) -> bytes:
+        """Equal for equal filters, so that their subscribers can share work."""
+        return dumps({name: getattr(self, name) for name in sorted(self.narrowed_by)})
+
+    @property
+    def severities(self) -> tuple[Severity, ...]:
+        """What `severity` and `min_severity` allow between them."""
+        allowed = (self.min_severity or Severity.LOW).and_above()
+        return tuple(severity for severity in allowed if severity in (self.severity or allowed))
+
+    @property
+    def kinds(self) -> dict[str, tuple[Choice, ...]]:
+        """The values that it allows, for those parts of a report's kind that it narrows."""
+        severities = self.severities if self.severity or self.min_severity else None
+        allowed = {"status": self.status, "severity": severities, "category": self.category}
+        return {name: values for name, values in allowed.items() if values is not None}
+
+
+_CRITERIA = frozenset(FeedbackFilter.model_fields)
+EVERYTHING = FeedbackFilter.parse({})

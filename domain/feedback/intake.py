@@ -1,0 +1,133 @@
+"""Turns what an agent sent into a report. Agents don't retry, so whatever has one clear meaning is taken."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar
+from uuid import UUID
+
+from pydantic import Field
+
+from domain.common.errors import InvalidInput
+from domain.common.inputs import Input, LongText, Text, Time, decode_if_json, is_blank, squashed
+from domain.common.times import parse_time
+from domain.feedback.models import Category, Severity, Status
+from domain.feedback.repairs import Repairer
+
+_SERVER_OWNED = frozenset(map(squashed, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
+_CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
+_JSON_VALUES = frozenset({"observed_value", "expected_value"})
+
+
+class Submission(Input):
+    """A new report. Unknown fields go into `context`."""
+
+    verbatim: ClassVar[frozenset[str]] = _JSON_VALUES | {"description"}
+
+    category: Category = Field(description="The kind of problem.")
+    description: LongText = Field(description="What is wrong, in enough detail to investigate.")
+    severity: Severity = Field(Severity.MEDIUM, description="High: the user saw wrong data. Low: cosmetic.")
+    ticker: Text | None = Field(None, description="The symbol of the holding concerned.")
+    portfolio_name: Text | None = Field(None, description="The portfolio concerned.")
+    tool_name: Text | None = Field(None, description="The tool whose result was wrong.")
+    observed_value: Any = Field(None, description="What came back, as any JSON value.")
+    expected_value: Any = Field(None, description="What should have come back, as any JSON value.")
+    session_id: Text | None = Field(None, description="Ties one conversation's reports together. Filled in if absent.")
+    client_type: Text | None = Field(None, description="The reporting program. Filled in if absent.")
+    timestamp: Time | None = Field(None, description="When the problem was seen.")
+    release: Text | None = Field(None, description="The version of the server that the report is about.")
+    context: dict[str, Any] = Field(default_factory=dict, description="Any further dimensions, as an object.")
+    idempotency_key: Text | None = Field(None, description="A repeat with this key within 7 days stores nothing.")
+
+
+_FIELDS = frozenset(Submission.model_fields)
+
+
+@dataclass(frozen=True, slots=True)
+class NewReport:
+    """A submission that is ready to store. Only an import sets the fields after `repairs`."""
+
+    id: UUID
+    submission: Submission
+    session_id: str
+    client_type: str
+    repairs: list[str]
+    status: Status = Status.NEW
+    resolution_notes: str | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    id: UUID
+    session_id: str
+    repairs: list[str]
+
+    def acknowledgement(self) -> dict[str, object]:
+        """As REST and MCP give it."""
+        return {"accepted": True, "feedback_id": self.id, "id": self.id, "session_id": self.session_id}
+
+
+def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, str | None] = {}) -> Submission:
+    """`fallbacks` stand in for fields that the submission leaves blank. What had to be altered is in the repairer."""
+    if not isinstance(given, Mapping):
+        raise InvalidInput("A report must be a JSON object with at least a category and a description.")
+    fields, unknown = _sorted_out(given)
+    for name, fallback in fallbacks.items():
+        if fallback is not None and is_blank(fields.get(name)):
+            fields[name] = fallback
+
+    context = _context(fields.pop("context", None), unknown)
+    timestamp = _timestamp(fields.pop("timestamp", None), repairer)
+    for name, value in fields.items():
+        if name in _JSON_VALUES:
+            fields[name] = repairer.json(value, name)
+        # The idempotency key is stored as a hash, and redacting it would make distinct keys equal.
+        elif isinstance(value, str) and name != "idempotency_key" and value not in _CHOICES:
+            fields[name] = repairer.text(value.strip(), name)
+    if fields.get("description") == "":
+        del fields["description"]
+    if context:
+        fields["context"] = repairer.json(context, "context")
+    if timestamp:
+        fields["timestamp"] = timestamp
+    return Submission.parse(fields)
+
+
+def _sorted_out(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    fields: dict[str, Any] = {}
+    unknown: dict[str, Any] = {}
+    for spelling, value in given.items():
+        name = spelling if spelling in _FIELDS else Submission.field_named(spelling)
+        if name is None:
+            if squashed(spelling) not in _SERVER_OWNED:
+                unknown[spelling] = value
+        elif name not in fields or is_blank(fields[name]):
+            fields[name] = value
+        elif not is_blank(value) and value != fields[name]:
+            # One field under two spellings, with two values: the second is kept too.
+            unknown[spelling] = value
+    return fields, unknown
+
+
+def _context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
+    if given is None:
+        return unknown
+    given = {} if is_blank(given) else decode_if_json(given)
+    context = dict(given) if isinstance(given, Mapping) else {"context": given}
+    for name, value in unknown.items():
+        while name in context and context[name] != value:
+            name += "_"
+        context[name] = value
+    return context
+
+
+def _timestamp(given: object, repairer: Repairer) -> datetime | None:
+    if is_blank(given):
+        return None
+    try:
+        return parse_time(given)
+    except ValueError:
+        repairer.record("timestamp", "could not be read, and was dropped")
+        return None

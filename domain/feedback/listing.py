@@ -1,0 +1,46 @@
+"""Lists of reports, and a report's place in one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from pydantic import Field
+
+from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
+from domain.common.paging import Page, PageNumber
+from domain.common.times import from_microseconds, to_microseconds
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.models import Feedback
+
+
+class FeedbackQuery(PageNumber, FeedbackFilter):
+    """A filter, a sort and a page number, as the flat arguments that REST and MCP take."""
+
+    sort: FeedbackSort = Field(FeedbackSort.CREATED_AT_DESC, description="The order of the list.")
+
+
+@dataclass(frozen=True, slots=True)
+class FeedbackPage:
+    page: Page[Feedback]
+    # From the page's own snapshot: a stream that starts here has no gap and no overlap with it.
+    stream_cursor: str
+
+
+class Place(NamedTuple):
+    """Every column that a sort may use. `seq` is unique, so ties never repeat or skip a row."""
+
+    severity_rank: int
+    created_at: datetime
+    seq: int
+
+    @classmethod
+    def from_cursor(cls, cursor: str, sort: FeedbackSort, project_id: int, field: str) -> Self:
+        rank, microseconds, seq = decode_cursor(cursor, sort, project_id, count=3, field=field)
+        try:
+            return cls(rank, from_microseconds(microseconds), seq)
+        except OverflowError:
+            raise bad_cursor(field) from None
+
+
+def page_cursor(sort: FeedbackSort, project_id: int, report: Feedback) -> str:
+    return encode_cursor(sort, project_id, report.severity.rank, to_microseconds(report.created_at), report.seq)

@@ -1,0 +1,79 @@
+"""A report: one observation by an agent."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from domain.common.inputs import Choice
+
+
+class Category(Choice):
+    DATA_ANOMALY = "data_anomaly"
+    SYNC_DELAY = "sync_delay"
+    CALCULATION_ERROR = "calculation_error"
+    MISSING_DATA = "missing_data"
+    SCHEMA_CHANGE = "schema_change"
+    TOOL_ERROR = "tool_error"
+    OBSERVATION = "observation"
+
+
+class Severity(Choice):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+    @property
+    def rank(self) -> int:
+        return _SEVERITY_RANKS[self]
+
+    def and_above(self) -> tuple["Severity", ...]:
+        return tuple(severity for severity in Severity if severity.rank >= self.rank)
+
+
+_SEVERITY_RANKS = {Severity.LOW: 1, Severity.MEDIUM: 2, Severity.HIGH: 3}
+
+
+class Status(Choice):
+    NEW = "new"
+    ACKNOWLEDGED = "acknowledged"
+    RESOLVED = "resolved"
+    DISMISSED = "dismissed"
+
+
+UNRESOLVED = (Status.NEW, Status.ACKNOWLEDGED)
+
+
+class Feedback(BaseModel):
+    """A stored report."""
+
+    id: UUID
+    session_id: str
+    client_type: str
+    category: Category
+    severity: Severity
+    description: str
+    ticker: str | None
+    portfolio_name: str | None
+    tool_name: str | None
+    observed_value: Any
+    expected_value: Any
+    release: str | None
+    context: dict[str, Any]
+    repairs: list[str]
+    status: Status
+    resolution_notes: str | None
+    observed_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+    issue_id: UUID | None
+    # The number of the event that added it: its place in the order of commit.
+    seq: int = Field(default=0, exclude=True)
+
+
+class StatusChange(BaseModel):
+    at: datetime
+    by: str
+    status: Status
+    resolution_notes: str | None

@@ -1,0 +1,1 @@
+"""Issues: their model, regressions and the grouping rules."""

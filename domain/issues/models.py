@@ -1,0 +1,154 @@
+"""An issue: the reports of one problem."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from domain.common.inputs import AsList, AsText, Choice, Input, Many, Text
+from domain.common.paging import PageNumber
+from domain.feedback.differences import Difference
+from domain.feedback.filters import Search
+from domain.feedback.models import Category, Severity, Status
+from domain.feedback.triage import MAX_BULK_IDS
+
+MAX_PUBLIC_NOTE = 2000
+MAX_DERIVED_TITLE = 140
+
+Ids = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList]
+
+
+class Issue(BaseModel):
+    id: UUID
+    title: str
+    tool_name: str | None
+    category: Category
+    status: Status
+    severity: Severity
+    count: int
+    session_count: int
+    first_seen: datetime
+    last_seen: datetime
+    regressed: bool
+    resolved_in_release: str | None
+    public_note: str | None
+    # Rises with each change to any issue of the project, in the order of commit.
+    revision: int = Field(default=0, exclude=True)
+    # Unique and constant, so that ties in a sort never repeat or skip an issue.
+    number: int = Field(default=0, exclude=True)
+
+
+def title_from(description: str) -> str:
+    headline = " ".join(description[: 4 * MAX_DERIVED_TITLE].strip().partition("\n")[0].split())
+    if len(headline) <= MAX_DERIVED_TITLE:
+        return headline
+    cut = headline[: MAX_DERIVED_TITLE - 1]
+    whole_words = cut.rpartition(" ")[0]
+    return (whole_words if len(whole_words) > MAX_DERIVED_TITLE // 2 else cut) + "…"
+
+
+class IssueSort(Choice):
+    LAST_SEEN_DESC = "last_seen_desc"
+    COUNT_DESC = "count_desc"
+    SESSIONS_DESC = "sessions_desc"
+
+
+class IssueFilter(Input):
+    """Fields are ANDed; the values of a list are ORed."""
+
+    status: Many[Status] | None = Field(None, description="Any of these statuses.")
+    min_severity: Severity | None = Field(None, description="This severity or a higher one.")
+    tool_name: Text | None = Field(None, description="This tool.")
+    regressed: bool | None = Field(None, description="Whether it came back after being resolved.")
+    search: Search | None = Field(None, description='Words of the title or a report. Takes "a phrase", or, and -word.')
+
+
+class IssueQuery(PageNumber, IssueFilter):
+    """A filter, a sort and a page number, as the flat arguments that MCP takes."""
+
+    reject_typos: ClassVar[bool] = True
+
+    sort: IssueSort = Field(IssueSort.LAST_SEEN_DESC, description="The order of the list.")
+
+
+class IssueId(Input):
+    id: Text = Field(description="The issue's id.")
+
+
+class IssueUpdate(IssueId):
+    """An omitted field is kept."""
+
+    clearable: ClassVar[frozenset[str]] = frozenset({"title", "resolved_in_release", "public_note"})
+    reject_typos: ClassVar[bool] = True
+
+    status: Status | None = Field(None, description="Passed on to the issue's new and acknowledged reports.")
+    title: Text | None = Field(None, description="Null or empty goes back to the first line of its first report.")
+    resolved_in_release: Text | None = Field(
+        None, description="The release with the fix. Reports from older releases do not reopen the issue."
+    )
+    public_note: Annotated[str, Field(max_length=MAX_PUBLIC_NOTE), AsText] | None = Field(
+        None, description="What any agent may read through get_diagnostics, such as a workaround. Empty clears it."
+    )
+
+
+class IssueMerge(Input):
+    into: Text
+    ids: Ids
+
+
+class IssueSplit(Input):
+    feedback_ids: Ids
+
+
+class KnownIssue(BaseModel):
+    """What any agent may read. Nothing in it was written by a reporter but the tool's name."""
+
+    id: UUID
+    tool_name: str | None
+    status: Status
+    resolved_in_release: str | None
+    public_note: str
+
+
+class ReleaseCount(BaseModel):
+    release: str
+    count: int
+
+
+class Example(BaseModel):
+    id: UUID
+    description: str
+    ticker: str | None
+    release: str | None
+    created_at: datetime
+    observed_value: Any
+    expected_value: Any
+    differences: list[Difference]
+
+
+class IssueBrief(Issue):
+    """What it takes to start on a fix."""
+
+    releases: list[ReleaseCount]
+    examples: list[Example]
+
+
+class Grouping(BaseModel):
+    """Why a report is in its issue."""
+
+    rule: str
+    explanation: str
+    rules_version: int
+    matched_feedback_id: UUID | None
+
+
+@dataclass(frozen=True, slots=True)
+class IssueActivity:
+    """What one batch of reports, other than imported ones, did to an issue."""
+
+    issue: Issue
+    is_new: bool
+    has_regressed: bool
+    added: int

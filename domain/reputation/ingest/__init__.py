@@ -1,0 +1,1 @@
+"""ERC-8004 records, as sync and import read them."""

@@ -1,0 +1,1 @@
+"""Rows and cells of imported and exported files."""

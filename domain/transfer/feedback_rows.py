@@ -1,0 +1,171 @@
+"""A report as a row of a file, both ways. What export writes, import restores exactly."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from domain.common.errors import InvalidInput
+from domain.common.identifiers import as_uuid
+from domain.common.inputs import Choice, decode_if_json, is_blank
+from domain.common.jsontext import dumps, loads
+from domain.feedback.intake import NewReport, Submission, read_submission
+from domain.feedback.models import Feedback, Status
+from domain.feedback.repairs import Repairer, storable
+from domain.feedback.triage import FeedbackUpdate
+from domain.transfer.cells import bad_value, read_time
+from domain.transfer.rows import Layout, Row, column_key
+
+EXPORTED = tuple(name for name, field in Feedback.model_fields.items() if not field.exclude)
+_JSON_VALUES = ("observed_value", "expected_value")
+_JSON_COLUMNS = frozenset({*_JSON_VALUES, "context", "repairs"})
+_COLUMNS = {column_key(name): name for name in (*EXPORTED, *Submission.model_fields)} | {
+    "feedbackid": "id",
+    "timestamp": "observed_at",
+}
+_MAX_REPAIRS = 100
+
+# Spreadsheets run a cell that starts like this, and show it as text after an apostrophe. Apostrophes that were
+# there already get one more too, so that taking one off again is never wrong.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+
+
+class ExportFormat(Choice):
+    NDJSON = "ndjson"
+    CSV = "csv"
+
+    @property
+    def media_type(self) -> str:
+        return "text/csv; charset=utf-8" if self is ExportFormat.CSV else "application/x-ndjson"
+
+    @property
+    def header(self) -> bytes:
+        return f"{','.join(EXPORTED)}\r\n".encode() if self is ExportFormat.CSV else b""
+
+    def render(self, reports: Iterable[Feedback]) -> bytes:
+        if self is ExportFormat.NDJSON:
+            return b"".join(dumps(report) + b"\n" for report in reports)
+        text = io.StringIO()
+        # Quoted throughout, or a spreadsheet that splits at semicolons would find new cells inside ours.
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+        writer.writerows([_cell(name, getattr(report, name)) for name in EXPORTED] for report in reports)
+        return text.getvalue().encode()
+
+
+def _cell(name: str, value: object) -> str:
+    if value is None:
+        return ""
+    if name in _JSON_COLUMNS:
+        text = dumps(value).decode()
+    elif isinstance(value, datetime):
+        text = dumps(value).decode().strip('"')
+    else:
+        text = str(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _from_cell(name: str | None, text: str) -> Any:
+    if text.startswith("'") and _FORMULA.match(text):
+        text = text[1:]
+    if not text.strip():
+        return None
+    # A cell that says NaN is a word more likely than a number, and is stored as one either way.
+    if name in _JSON_VALUES and text.strip().lstrip("-") not in ("NaN", "Infinity"):
+        try:
+            return loads(text)
+        except InvalidInput:
+            return text.strip()
+    return text
+
+
+def _check_header(keys: Collection[str]) -> None:
+    if missing := [name for name in ("category", "description") if name not in keys]:
+        raise InvalidInput(f"Reports need a column named {' and one named '.join(missing)}.")
+
+
+FEEDBACK_LAYOUT = Layout(_COLUMNS, _check_header, "the columns category and description")
+
+
+def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]) -> NewReport:
+    """Intake's rules, with the fields that the server otherwise owns. `occurrence` counts a key's appearances."""
+    fields = _fields(row)
+    given_id = fields.pop("id", None)
+    # Issues are not exported: imported reports are grouped anew.
+    fields.pop("issue_id", None)
+    observed_at, created_at, updated_at = (
+        None if is_blank(value := fields.pop(name, None)) else read_time(value, name, row.notation)
+        for name in ("observed_at", "created_at", "updated_at")
+    )
+    repairer = Repairer(redacting=redacting)
+    repairer.repairs = _earlier_repairs(fields.pop("repairs", None))
+    notes = fields.pop("resolution_notes", None)
+    if isinstance(notes, str):
+        notes = repairer.text(notes, "resolution_notes")
+    try:
+        triage = FeedbackUpdate.parse({"status": fields.get("status"), "resolution_notes": notes})
+        submission = read_submission(fields | {"timestamp": observed_at}, repairer)
+    except InvalidInput as error:
+        raise _with_value(error, fields) from None
+    created_at = created_at or observed_at or updated_at
+    return NewReport(
+        id=_content_id(submission, created_at, occurrence) if is_blank(given_id) else _id(given_id),
+        submission=submission.model_copy(update={"idempotency_key": None})
+        if submission.idempotency_key
+        else submission,
+        session_id=submission.session_id or "import",
+        client_type=submission.client_type or "unknown",
+        repairs=repairer.repairs,
+        status=triage.status or Status.NEW,
+        resolution_notes=triage.resolution_notes,
+        created_at=created_at,
+        updated_at=updated_at or created_at,
+    )
+
+
+def _fields(row: Row) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for spelling, value in row.fields.items():
+        name = _COLUMNS.get(column_key(spelling))
+        if row.notation.untyped and (value := _from_cell(name, value)) is None:
+            continue
+        if name and is_blank(fields.get(name)):
+            fields[name] = value
+        elif name is None:
+            fields[spelling] = value
+        elif not is_blank(value) and value != fields[name]:
+            # A second spelling of a field, with another value, goes into the context like an unknown one.
+            fields[f"other {spelling}"] = value
+    return fields
+
+
+def _with_value(error: InvalidInput, fields: dict[str, Any]) -> InvalidInput:
+    value = fields.get(error.field or "")
+    if error.field and not is_blank(value) and error.message.startswith(f"{error.field} must"):
+        return bad_value(error.field, value, error.message.removeprefix(f"{error.field} ").removesuffix("."))
+    return error
+
+
+def _earlier_repairs(given: object) -> list[str]:
+    repairs = [] if is_blank(given) else decode_if_json(given)
+    if not (isinstance(repairs, list) and len(repairs) <= _MAX_REPAIRS and all(isinstance(r, str) for r in repairs)):
+        raise bad_value("repairs", given, f"is not a JSON array of {_MAX_REPAIRS} texts at most")
+    return [storable(repair) for repair in repairs]
+
+
+def _id(given: object) -> UUID:
+    if isinstance(given, bool | dict | list):
+        raise bad_value("id", given, "is neither text nor a number")
+    return as_uuid(storable(str(given)))
+
+
+def _content_id(submission: Submission, created_at: datetime | None, occurrence: Callable[[bytes], int]) -> UUID:
+    """The same on every run, also once other rows have been mended. Equal rows are as many reports."""
+    # Stored data depends on this recipe. Absent fields are left out, so that a new one changes no id.
+    content = submission.model_dump(exclude_defaults=True) | {"created_at": created_at}
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).digest()[:16]
+    return as_uuid(f"row {digest.hex()} {occurrence(digest)}")

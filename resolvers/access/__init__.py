@@ -1,0 +1,1 @@
+"""Authentication, projects, keys and dashboard sessions."""

@@ -1,0 +1,31 @@
+"""A project's keys."""
+
+from uuid import UUID
+
+from db.access import keys
+from domain.access.keys import Key, KeyRequest, NewKey, Scope, digest_of, new_secret
+from domain.common.identifiers import as_uuid
+from resolvers.context import Context
+
+
+async def list_keys(ctx: Context) -> list[Key]:
+    """Those in force, oldest first."""
+    project_id = ctx.require(Scope.ADMIN).project_id
+    async with ctx.db.transaction() as session:
+        return await keys.active_keys(session, project_id)
+
+
+async def create_key(ctx: Context, request: KeyRequest) -> NewKey:
+    project_id = ctx.require(Scope.ADMIN).project_id
+    secret = new_secret()
+    async with ctx.db.transaction() as session:
+        return NewKey(key=await keys.add_key(session, project_id, request, digest_of(secret)), secret=secret)
+
+
+async def revoke_key(ctx: Context, key_id: str | UUID) -> bool:
+    """False when the project has no such key in force."""
+    project_id = ctx.require(Scope.ADMIN).project_id
+    async with ctx.db.transaction() as session:
+        revoked = await keys.revoke_key(session, project_id, as_uuid(key_id))
+    await ctx.services.key_cache.recheck()
+    return revoked

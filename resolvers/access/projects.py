@@ -1,0 +1,74 @@
+"""What the operator, who holds the database itself, can do without a key."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from db.access import keys, projects
+from domain.access.keys import (
+    DEFAULT_PROJECT,
+    Caller,
+    Key,
+    KeyRequest,
+    Project,
+    Scope,
+    allowed_by,
+    check_project_name,
+    digest_of,
+    new_secret,
+)
+from domain.common.errors import InvalidInput, NotFound
+from domain.feedback.triage import SYSTEM
+from resolvers.context import Context, Services
+
+_FROM_SETTING = "setting"
+_FROM_FIRST_START = "first start"
+
+
+class FirstKeys(NamedTuple):
+    admin: str
+    submit: str
+
+
+async def create_project(services: Services, name: str, *, exist_ok: bool = False) -> None:
+    async with services.db.transaction() as session:
+        if not await projects.add_project(session, check_project_name(name)) and not exist_ok:
+            raise InvalidInput(f"A project named {name} already exists.", "name")
+
+
+async def list_projects(services: Services) -> list[Project]:
+    async with services.db.transaction() as session:
+        return await projects.all_projects(session)
+
+
+async def as_operator(services: Services, name: str) -> Context:
+    """An admin's context in the project, for commands and background work."""
+    async with services.db.transaction() as session:
+        project = await projects.find_project(session, check_project_name(name))
+    if project is None:
+        raise NotFound(f"There is no project named {name}. Make it with: backchannel project create {name}", "project")
+    key = Key(id=UUID(int=0), name=SYSTEM, scopes=[Scope.ADMIN], created_at=project.created_at)
+    return Context(services, Caller(project.id, project.name, key, b"", allowed_by(key.scopes)))
+
+
+async def adopt_admin_key(services: Services, secret: str) -> None:
+    """Puts the configured key in force, and revokes the one that was configured before it."""
+    request = KeyRequest(name="admin (setting)", scopes=(Scope.ADMIN,))
+    project_id = (await as_operator(services, DEFAULT_PROJECT)).require().project_id
+    async with services.db.transaction() as session:
+        await projects.lock_keys(session, project_id)
+        key = await keys.add_key(session, project_id, request, digest_of(secret), _FROM_SETTING)
+        await keys.revoke_others_from(session, project_id, _FROM_SETTING, key.id)
+
+
+async def make_first_keys(services: Services) -> FirstKeys | None:
+    """None on every start but the first."""
+    first = FirstKeys(new_secret(), new_secret())
+    project_id = (await as_operator(services, DEFAULT_PROJECT)).require().project_id
+    async with services.db.transaction() as session:
+        await projects.lock_keys(session, project_id)
+        if await keys.ever_had_key_from(session, project_id, _FROM_FIRST_START):
+            return None
+        for scope, secret in ((Scope.ADMIN, first.admin), (Scope.SUBMIT, first.submit)):
+            request = KeyRequest(name=scope.value, scopes=(scope,))
+            await keys.add_key(session, project_id, request, digest_of(secret), _FROM_FIRST_START)
+    return first

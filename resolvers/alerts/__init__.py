@@ -1,0 +1,1 @@
+"""Configuring and delivering alerts."""

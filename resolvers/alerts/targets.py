@@ -1,0 +1,54 @@
+"""Setting up where a project's alerts go."""
+
+from datetime import UTC, datetime
+
+from db.alerts import targets as alert_targets
+from domain.access.keys import Scope
+from domain.alerts.models import Alert, AlertKind, Target, TargetRequest
+from domain.alerts.payloads import Notice
+from domain.common.errors import NotFound, Unavailable
+from domain.common.identifiers import as_uuid, new_id
+from providers.webhooks import DeliveryFailed, new_signing_secret
+from resolvers.alerts.delivery import send
+from resolvers.context import Context
+
+
+async def add_target(ctx: Context, request: TargetRequest) -> Target:
+    project_id = ctx.require(Scope.ADMIN).project_id
+    target = Target(
+        project_id=project_id, id=new_id(), secret=new_signing_secret(), last_error=None, **request.model_dump()
+    )
+    async with ctx.db.transaction() as session:
+        alert_targets.add_target(session, target)
+    return target
+
+
+async def list_targets(ctx: Context) -> list[tuple[Target, int]]:
+    """Each with the number of alerts that are waiting for it."""
+    project_id = ctx.require(Scope.ADMIN).project_id
+    async with ctx.db.transaction() as session:
+        return await alert_targets.read_targets(session, project_id)
+
+
+async def remove_target(ctx: Context, target_id: str) -> None:
+    """Its waiting alerts go with it."""
+    target = await _get_target(ctx, target_id)
+    async with ctx.db.transaction() as session:
+        await alert_targets.remove_target(session, target.project_id, target.id)
+
+
+async def try_target(ctx: Context, target_id: str) -> None:
+    """Sends a test message now, past the outbox."""
+    target = await _get_target(ctx, target_id)
+    alert = Alert(id=new_id(), kind=AlertKind.TEST, issue_id=None, created_at=datetime.now(UTC))
+    try:
+        await send(target, Notice(alert, ctx.require().project, ctx.services.policy.public_url, []))
+    except DeliveryFailed as failure:
+        raise Unavailable(f"The test did not reach {target.host}: {failure}.") from None
+
+
+async def _get_target(ctx: Context, target_id: str) -> Target:
+    for target, _ in await list_targets(ctx):
+        if target.id == as_uuid(target_id):
+            return target
+    raise NotFound(f"The project {ctx.require().project} has no alert target with this id.", "id")

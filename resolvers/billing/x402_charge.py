@@ -1,0 +1,115 @@
+"""A call that brings its own payment: verify, claim, answer, settle."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from db.billing import x402
+from db.core.database import Database
+from db.reputation.usage import Usage, log_usage
+from domain.billing.config import PaymentMethod
+from domain.billing.money import format_usdc
+from domain.billing.x402 import Payment, PaymentRefused, PaymentState, X402Exchange
+from domain.common.errors import PaymentRequired, Unavailable
+from domain.feedback.repairs import storable
+from providers.payments.x402_facilitator import Facilitator
+from resolvers.billing.charge import LEASE, Charge
+
+logger = logging.getLogger("backchannel")
+
+_TAKEN = "it has been used already, or another call is using it"
+_TRIES_TO_RECORD = 3
+
+
+class X402Charge(Charge):
+    _payment: Payment
+
+    def __init__(self, db: Database, facilitator: Facilitator, exchange: X402Exchange, tool: str, price: int) -> None:
+        super().__init__(db)
+        self._facilitator = facilitator
+        self._exchange = exchange
+        self._tool = tool
+        self._price = price
+        self._is_claimed = False
+        # Whether the facilitator may have moved the money, in this call or in one that it resumes.
+        self._may_be_paid = False
+
+    async def open(self) -> None:
+        with self._refusals_explained():
+            self._payment = await self._facilitator.read(self._exchange.payment, self._price)
+            await self._claim()
+        self._is_claimed = True
+        self.start_renewing(lambda session: x402.extend_lease(session, self._payment, self.call_id, LEASE))
+
+    async def settle(self, usage: Usage) -> None:
+        with self._refusals_explained():
+            if not await self._move_on(PaymentState.SETTLING):
+                raise PaymentRefused(_TAKEN)
+            is_second_try, self._may_be_paid = self._may_be_paid, True
+            try:
+                receipt = await self._facilitator.settle(self._payment)
+            except Unavailable as error:
+                advice = "It may still be taken, so send this same payment again for the answer, not a new one."
+                raise Unavailable(f"{error.message} {advice}", error.retry_after) from None
+            except PaymentRefused:
+                self._may_be_paid = is_second_try
+                if is_second_try:
+                    await self._move_on(PaymentState.IN_DOUBT)
+                raise
+            if not await self._record(usage, storable(receipt["transaction"])):
+                raise PaymentRefused(_TAKEN)
+        self._exchange.receipt = receipt
+
+    async def release(self, usage: Usage) -> None:
+        # Anybody can send these, so they leave no row.
+        if usage.project_id is None and not self._is_claimed:
+            return
+        async with self.db.session() as session:
+            if self._may_be_paid:
+                await x402.extend_lease(session, self._payment, self.call_id, 0 * LEASE)
+            elif self._is_claimed:
+                await x402.forget(session, self._payment, self.call_id)
+            await log_usage(session, usage)
+
+    async def _claim(self) -> None:
+        async with self.db.session() as session:
+            state = await x402.taken_as(session, self._payment)
+            # It was verified before, and would fail now if its transfer has gone through.
+            if state is PaymentState.SETTLING and await x402.resume(session, self._payment, self.call_id, LEASE):
+                self._may_be_paid = True
+                return
+        if state is not None:
+            raise PaymentRefused(_TAKEN)
+        # Verified first, so that nobody can take up a nonce that is not theirs.
+        payer = await self._facilitator.verify(self._payment)
+        async with self.db.session() as session:
+            if not await x402.claim(session, self._payment, self.call_id, payer, self._price, LEASE):
+                raise PaymentRefused(_TAKEN)
+
+    async def _move_on(self, state: PaymentState) -> bool:
+        async with self.db.session() as session:
+            return await x402.move_on(session, self._payment, self.call_id, state)
+
+    async def _record(self, usage: Usage, transaction: str) -> bool:
+        """False if another call has had the answer. The money has moved, so an outage of ours does not withhold it."""
+        for _ in range(_TRIES_TO_RECORD):
+            try:
+                async with self.db.transaction() as session:
+                    if is_ours := await x402.mark_settled(session, self._payment, self.call_id, transaction):
+                        await log_usage(session, usage, self._price, PaymentMethod.X402)
+                return is_ours
+            except Unavailable:
+                await asyncio.sleep(1)
+        logger.error("a settled x402 payment was not recorded", extra={"transaction": transaction})
+        return True
+
+    @contextmanager
+    def _refusals_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except PaymentRefused as refusal:
+            self._exchange.receipt = refusal.receipt
+            doubt = " An earlier try may have taken it, which the operator can check." if self._may_be_paid else ""
+            price = f"{self._tool} costs {format_usdc(self._price)} USDC."
+            raise PaymentRequired(f"The x402 payment was refused: {refusal}.{doubt} {price}") from None

@@ -1,0 +1,1 @@
+"""Submitting, reading, triaging, importing and exporting reports."""

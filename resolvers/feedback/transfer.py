@@ -1,0 +1,55 @@
+"""Reports out to a file, and in from one."""
+
+from collections.abc import AsyncGenerator
+from contextlib import closing
+from functools import partial
+from typing import BinaryIO
+
+from db.feedback.events import log_state
+from db.feedback.read import get_reports
+from db.feedback.write import insert_reports
+from domain.access.keys import Scope
+from domain.feedback.filters import FeedbackFilter
+from domain.feedback.triage import CHUNK_SIZE
+from domain.transfer.feedback_rows import FEEDBACK_LAYOUT, ExportFormat, read_report
+from domain.transfer.rows import ImportStep, ReadOptions
+from providers.files import read_batches
+from providers.files.occurrences import Occurrences
+from resolvers.context import Context
+from resolvers.feedback.triage import matching_chunks
+
+# A report may be near a megabyte, and a server has other requests to answer between two of these.
+_EXPORTED_AT_ONCE = 250
+
+
+async def export_feedback(ctx: Context, filter: FeedbackFilter, format: ExportFormat) -> AsyncGenerator[bytes]:
+    """The reports that had arrived when it began, oldest first. It holds no connection while its reader is busy.
+
+    The first piece, which may be empty, comes at once: a door can await it to meet any refusal before it answers.
+    """
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        last_seq = (await log_state(session, project_id)).last_seq
+    yield format.header
+    async for ids in matching_chunks(ctx.db, project_id, filter, last_seq):
+        for start in range(0, len(ids), _EXPORTED_AT_ONCE):
+            ctx.require(Scope.READ)
+            async with ctx.db.session() as session:
+                reports = await get_reports(session, project_id, ids[start : start + _EXPORTED_AT_ONCE])
+            yield format.render(sorted(reports, key=lambda report: (report.created_at, report.seq)))
+
+
+async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) -> AsyncGenerator[ImportStep]:
+    """Stores every row that can be read. A report whose id is there already is left as it is."""
+    project_id = ctx.require(Scope.ADMIN).project_id
+    with (
+        closing(Occurrences()) as occurrences,
+        closing(read_batches(file, FEEDBACK_LAYOUT, options, CHUNK_SIZE)) as batches,
+    ):
+        read = partial(read_report, redacting=ctx.services.policy.redact, occurrence=occurrences.count)
+        for batch in batches:
+            if reports := batch.convert(read):
+                async with ctx.db.session() as session:
+                    repeats = await insert_reports(session, project_id, reports, imported=True)
+                batch.step.stored, batch.step.unchanged = len(reports) - len(repeats), len(repeats)
+            yield batch.step

@@ -1,0 +1,1 @@
+"""Grouping, reading and triaging issues."""

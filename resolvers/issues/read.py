@@ -1,0 +1,138 @@
+"""Reading issues. Wherever an id is given, one that was merged away stands for the survivor."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from uuid import UUID
+
+from db.feedback.read import get_reports
+from db.issues import read as issues
+from db.issues.members import read_groupings
+from db.issues.read import Sample
+from domain.access.keys import Scope
+from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
+from domain.common.errors import NotFound
+from domain.common.identifiers import as_uuid
+from domain.common.paging import NumberedPage, Page, PageRequest
+from domain.common.times import from_microseconds, to_microseconds
+from domain.feedback.differences import differences
+from domain.issues.models import Example, Grouping, Issue, IssueBrief, IssueFilter, IssueQuery, IssueSort, KnownIssue
+from resolvers.context import Context
+
+_KNOWN_ISSUES = 50
+_RELEASES = 20
+_EXAMPLES = 3
+
+
+async def find_issues(ctx: Context, ids: Sequence[UUID]) -> dict[UUID, Issue]:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await issues.get_issues(session, project_id, ids)
+
+
+async def find_issue(ctx: Context, issue_id: str | UUID) -> Issue | None:
+    return next(iter((await find_issues(ctx, [as_uuid(issue_id)])).values()), None)
+
+
+async def get_issue(ctx: Context, issue_id: str | UUID) -> Issue:
+    if issue := await find_issue(ctx, issue_id):
+        return issue
+    raise no_such_issue("id")
+
+
+def no_such_issue(field: str) -> NotFound:
+    return NotFound("There is no issue with this id.", field)
+
+
+async def list_issues(
+    ctx: Context, filter: IssueFilter, sort: IssueSort, request: PageRequest, *, with_total: bool = False
+) -> Page[Issue]:
+    """Pages go forwards only."""
+    project_id = ctx.require(Scope.READ).project_id
+    after = _place(request.after, sort, project_id) if request.after else None
+    async with ctx.db.session() as session:
+        rows = await issues.read_issues(session, project_id, filter, sort, limit=request.size + 1, after=after)
+        total = await issues.count_issues(session, project_id, filter) if with_total else None
+    return Page.of(rows, request, partial(_cursor, sort, project_id), total)
+
+
+async def number_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
+    """The list as numbered pages."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        rows = await issues.read_issues(
+            session, project_id, query, query.sort, limit=query.per_page, offset=query.offset
+        )
+        return NumberedPage[Issue].of(rows, await issues.count_issues(session, project_id, query), query)
+
+
+async def count_issues(ctx: Context, filter: IssueFilter) -> int:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await issues.count_issues(session, project_id, filter)
+
+
+async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) -> dict[UUID, list[int]]:
+    """Each issue's reports on each of the last UTC days, today last."""
+    project_id = ctx.require(Scope.READ).project_id
+    today = datetime.now(UTC).date()
+    span = [today - timedelta(days=ago) for ago in reversed(range(days))]
+    async with ctx.db.session() as session:
+        counts = await issues.count_by_day(session, project_id, issue_ids, min(span, default=today))
+    return {issue_id: [counts.get((issue_id, day), 0) for day in span] for issue_id in issue_ids}
+
+
+async def brief_issue(ctx: Context, issue_id: str | UUID) -> IssueBrief:
+    project_id = ctx.require(Scope.READ).project_id
+    issue = await get_issue(ctx, issue_id)
+    async with ctx.db.session() as session:
+        releases = await issues.read_releases(session, project_id, issue.id, _RELEASES)
+        chosen = _most_distinct(await issues.read_samples(session, project_id, issue.id))
+        reports = await get_reports(session, project_id, chosen)
+    examples = [
+        Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
+        for report in sorted(reports, key=lambda report: chosen.index(report.id))
+    ]
+    return IssueBrief(**dict(issue), releases=releases, examples=examples)
+
+
+async def groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:
+    """Why each report is in its issue. One that awaits grouping is left out."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await read_groupings(session, project_id, feedback_ids)
+
+
+async def known_issues(ctx: Context) -> list[KnownIssue]:
+    """Those with a public note, the most recently seen first."""
+    project_id = ctx.require(Scope.SUBMIT, Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await issues.read_known(session, project_id, _KNOWN_ISSUES)
+
+
+def _most_distinct(samples: list[Sample]) -> list[UUID]:
+    """Other wordings before other values, and never one text twice. A stated expectation makes the best example."""
+    samples = sorted(samples, key=lambda sample: not sample.has_expectation)
+    chosen: list[Sample] = []
+    for needs_new_pattern in (True, False):
+        for sample in samples:
+            is_repeat = any(
+                sample.text_digest == other.text_digest or (needs_new_pattern and sample.pattern_id == other.pattern_id)
+                for other in chosen
+            )
+            if not is_repeat and len(chosen) < _EXAMPLES:
+                chosen.append(sample)
+    return [sample.id for sample in chosen]
+
+
+def _cursor(sort: IssueSort, project_id: int, issue: Issue) -> str:
+    key = getattr(issue, issues.SORT_KEYS[sort])
+    return encode_cursor(sort, project_id, to_microseconds(key) if isinstance(key, datetime) else key, issue.number)
+
+
+def _place(cursor: str, sort: IssueSort, project_id: int) -> tuple[datetime | int, int]:
+    key, number = decode_cursor(cursor, sort, project_id, count=2, field="after")
+    try:
+        return from_microseconds(key) if sort is IssueSort.LAST_SEEN_DESC else key, number
+    except OverflowError:
+        raise bad_cursor("after") from None

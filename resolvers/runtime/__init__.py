@@ -1,0 +1,1 @@
+"""Process-wide mechanisms: background jobs, rate limits and metrics."""

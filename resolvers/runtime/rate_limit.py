@@ -1,0 +1,29 @@
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+
+from domain.common.errors import RateLimited
+
+_MOST_CALLERS = 50_000
+
+
+class RateLimiter:
+    """A token bucket for each caller, in this process. A limit of 0 lets everything through."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
+
+    def charge(self, caller: Hashable) -> None:
+        if not self._per_minute:
+            return
+        now, per_second = time.monotonic(), self._per_minute / 60
+        tokens, since = self._buckets.pop(caller, (self._per_minute, now))
+        tokens = min(self._per_minute, tokens + (now - since) * per_second)
+        self._buckets[caller] = (tokens - 1 if tokens >= 1 else tokens, now)
+        if len(self._buckets) > _MOST_CALLERS:
+            self._buckets.popitem(last=False)
+        if tokens < 1:
+            wait = math.ceil((1 - tokens) / per_second)
+            raise RateLimited(f"The limit is {self._per_minute} requests a minute. Try again in {wait} s.", wait)

@@ -1,0 +1,72 @@
+"""A subscriber's stream of events: each matching one, once, in the order of commit."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Collection, Sequence
+from datetime import UTC, datetime
+
+from db.feedback.events import LogSlice, Selection, log_state, position_at, read_log
+from domain.access.keys import Scope
+from domain.common.errors import Unavailable
+from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
+from domain.feedback.filters import FeedbackFilter
+from resolvers.access.authentication import check_stream
+from resolvers.context import Context
+from resolvers.runtime.metrics import SUBSCRIPTIONS
+from resolvers.streams.feed import EVENTS_PER_READ, Feed
+
+_RETRY_AFTER = 1.0
+
+
+async def follow(
+    ctx: Context, filter: FeedbackFilter, after: str | None, kinds: Collection[EventKind] = tuple(EventKind)
+) -> AsyncGenerator[Sequence[FeedbackEvent]]:
+    """Yields batches, never an empty one. Close the generator when done with it."""
+    project_id = ctx.require(Scope.READ).project_id
+    given = Position.from_cursor(after, project_id, "after") if after else None
+    selection = Selection(filter, frozenset(kinds))
+    with (
+        ctx.services.streams.share((Feed, project_id), lambda: Feed(ctx.services, project_id)) as feed,
+        feed.channel(selection) as channel,
+        SUBSCRIPTIONS.track_inprogress(),
+    ):
+        start, position = await _starting_point(ctx, project_id, given)
+        start.check_resumable(position)
+        while True:
+            check_stream(ctx)
+            # The feed's copies of events from before this subscription may be out of date, so those come from the log.
+            floor = channel.floor or position
+            if floor.epoch != position.epoch or position.seq < max(floor.seq, start.last_seq):
+                read = await _read_for_one(ctx, project_id, position, selection)
+                [events], through = read.selected, read.through
+            elif batch := channel.next_after(position.seq):
+                events, through = batch.events, batch.through
+                if events[0].seq <= position.seq:
+                    events = [event for event in events if event.seq > position.seq]
+            else:
+                await channel.changed.wait()
+                continue
+            position = Position(position.epoch, through)
+            if events:
+                yield events
+
+
+async def _starting_point(ctx: Context, project_id: int, given: Position | None) -> tuple[LogState, Position]:
+    """With no cursor, a stream counts from the asking: a report may be committed while this waits for a connection."""
+    asked_at = datetime.now(UTC)
+    async with ctx.services.streams.reading, ctx.db.session() as session:
+        state = await log_state(session, project_id)
+        return state, given or await position_at(session, project_id, state, asked_at)
+
+
+async def _read_for_one(ctx: Context, project_id: int, position: Position, selection: Selection) -> LogSlice:
+    """An open stream waits out an outage of the database."""
+    while True:
+        try:
+            async with ctx.services.streams.reading, ctx.db.session() as session:
+                read = await read_log(session, project_id, position.seq, [selection], EVENTS_PER_READ)
+        except Unavailable:
+            await asyncio.sleep(_RETRY_AFTER)
+            check_stream(ctx)
+        else:
+            read.state.check_resumable(position)
+            return read

@@ -1,0 +1,110 @@
+"""Reads a project's log once for all of this process's subscribers."""
+
+import time
+from collections import deque
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from db.feedback.events import LogSlice, Selection, log_state, read_log
+from domain.feedback.events import FeedbackEvent, Position
+from resolvers.context import Services
+from resolvers.streams.sharing import Signal
+
+EVENTS_PER_READ = 200
+# A subscriber further behind than this reads the log for itself, so it holds no memory here.
+_KEPT_BATCHES = 8
+_KEPT_SECONDS = 5.0
+
+
+class Batch(NamedTuple):
+    events: list[FeedbackEvent]
+    through: int
+    read_at: float
+
+
+@dataclass(slots=True, eq=False)
+class Channel:
+    """The latest events of one selection."""
+
+    selection: Selection
+    changed: Signal
+    subscribers: int = 0
+    # `batches` holds every selected event after this point. None until the feed's next read.
+    floor: Position | None = None
+    batches: deque[Batch] = field(default_factory=deque)
+
+    def next_after(self, seq: int) -> Batch | None:
+        return next((batch for batch in self.batches if batch.through > seq), None)
+
+    def restart_at(self, floor: Position) -> None:
+        self.floor = floor
+        self.batches.clear()
+        self.changed.fire()
+
+    def drop_batches(self, read_before: float) -> None:
+        while self.floor and self.batches:
+            if len(self.batches) < _KEPT_BATCHES and self.batches[0].read_at >= read_before:
+                break
+            self.floor = self.floor._replace(seq=self.batches.popleft().through)
+
+
+class Feed:
+    def __init__(self, services: Services, project_id: int) -> None:
+        self._services = services
+        self._project_id = project_id
+        self._channels: dict[Hashable, Channel] = {}
+        self._position: Position | None = None
+
+    @contextmanager
+    def channel(self, selection: Selection) -> Iterator[Channel]:
+        key = (selection.filter.key, selection.kinds)
+        if key not in self._channels:
+            self._channels[key] = Channel(selection, self._services.streams.signal())
+        channel = self._channels[key]
+        channel.subscribers += 1
+        try:
+            yield channel
+        finally:
+            channel.subscribers -= 1
+            if not channel.subscribers:
+                del self._channels[key]
+
+    async def run(self) -> None:
+        with self._services.notifications.watch(self._project_id) as waiter:
+            while True:
+                if not await self._advance():
+                    await waiter.wait()
+
+    async def _advance(self) -> bool:
+        """True if there is more to read at once."""
+        async with self._services.db.session() as session:
+            if self._position is None:
+                self._position = (await log_state(session, self._project_id)).head
+            position, channels = self._position, list(self._channels.values())
+            for channel in channels:
+                if channel.floor is None:
+                    channel.restart_at(position)
+            selections = [channel.selection for channel in channels]
+            read = await read_log(session, self._project_id, position.seq, selections, EVENTS_PER_READ)
+
+        if not read.state.continues(position):
+            # Each subscriber now goes to the log itself, and learns there that its cursor has expired.
+            self._position = read.state.head
+            for channel in channels:
+                channel.restart_at(self._position)
+            return True
+        self._position = position._replace(seq=read.through)
+        self._hand_out(read, channels)
+        return read.through < read.state.last_seq
+
+    def _hand_out(self, read: LogSlice, channels: list[Channel]) -> None:
+        now = time.monotonic()
+        # After a deletion, no earlier copy of the report may be handed out.
+        read_before = now if read.has_deletion else now - _KEPT_SECONDS
+        for channel, events in zip(channels, read.selected, strict=True):
+            channel.drop_batches(read_before)
+            if events:
+                channel.batches.append(Batch(events, read.through, now))
+                channel.changed.fire()

@@ -1,0 +1,1 @@
+"""Scalars, enums and declarations that every feature uses."""

@@ -1,0 +1,40 @@
+"""Which reports a list, a summary, a stream or a bulk update is about."""
+
+from datetime import datetime
+from typing import Annotated
+
+import strawberry
+
+from domain.feedback import filters
+from domain.feedback.models import Category, Severity, Status
+from schema.common.declare import InputObject, argument, input_type, optional
+from schema.common.scalars import JSON
+
+
+@input_type("Fields are ANDed; the values of a list are ORed. A blank value is ignored, and an empty list is refused.")
+class FeedbackFilter(InputObject):
+    status: list[Status] | None = optional("Any of these statuses. In a stream: before or after the change.")
+    severity: list[Severity] | None = optional("Any of these severities.")
+    min_severity: Severity | None = optional("This severity or a higher one.")
+    category: list[Category] | None = optional("Any of these categories.")
+    ticker: str | None = optional("This ticker, whatever the letter case.")
+    portfolio_name: str | None = optional("This portfolio.")
+    session_id: str | None = optional("This session.")
+    tool_name: str | None = optional("This tool.")
+    client_type: str | None = optional("This client.")
+    release: str | None = optional("This release.")
+    context: JSON | None = optional("Reports whose context contains this object.")
+    issue_id: strawberry.ID | None = optional("The reports of this issue.")
+    search: str | None = optional(
+        "Words of the description's first 20,000 characters, in web-search syntax (quotes, `or`, `-`). Text and query "
+        "are split at punctuation and no word is dropped, so `SEMI` finds `SEMI.AU`."
+    )
+    since: datetime | None = optional("Received at or after this time.")
+    before: datetime | None = optional("Received before this time.")
+
+
+Filter = Annotated[FeedbackFilter | None, argument("Only the reports that match. Without it, all of them.")]
+
+
+def read_filter(given: FeedbackFilter | None) -> filters.FeedbackFilter:
+    return filters.FeedbackFilter.parse(given) if given else filters.EVERYTHING

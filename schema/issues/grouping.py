@@ -1,0 +1,29 @@
+"""How a report came to be in its issue."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+import strawberry
+
+from domain.issues import models as model
+from resolvers.context import Context
+from resolvers.issues.read import find_issues, groupings
+from schema.common.declare import field
+
+
+@strawberry.type(description="Why a report is in its issue.")
+class Grouping:
+    rule: str = field("The rule's name, such as `same_template`. Later versions may add rules.")
+    explanation: str = field("The rule, as a sentence.")
+    rules_version: int = field("The version of the rules that grouped the report.")
+    matched_feedback_id: strawberry.ID | None = field("A report with the wording that this one matched, if any.")
+
+
+async def load_issues(ctx: Context, ids: Sequence[UUID]) -> list[model.Issue | None]:
+    found = await find_issues(ctx, list(set(ids)))
+    return [found.get(id) for id in ids]
+
+
+async def load_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> list[model.Grouping | None]:
+    found = await groupings(ctx, feedback_ids)
+    return [found.get(id) for id in feedback_ids]

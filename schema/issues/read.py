@@ -1,0 +1,114 @@
+"""Issues: reading them, and following them live."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from datetime import datetime
+from typing import Annotated
+
+import strawberry
+from strawberry import Parent
+
+from domain.common.paging import PageRequest
+from domain.feedback import filters
+from domain.feedback.models import Category, Severity, Status
+from domain.issues import models as model
+from domain.issues.models import IssueSort
+from resolvers.feedback.read import list_feedback
+from resolvers.issues.read import find_issue, list_issues
+from resolvers.streams.issues import watch_issues
+from schema.common.context import Info, Shared
+from schema.common.declare import InputObject, argument, field, input_type, optional, resolved, sent, subscription
+from schema.common.enums import describe_enum
+from schema.common.paging import After, First, PageInfo, wants_total
+from schema.feedback.read import FeedbackConnection
+
+describe_enum(
+    IssueSort,
+    "The order of a list of issues.",
+    LAST_SEEN_DESC="The most recently reported first.",
+    COUNT_DESC="The most reports first.",
+    SESSIONS_DESC="The most sessions first.",
+)
+
+IssueId = Annotated[strawberry.ID, argument("The issue's id. One that was merged away stands for the survivor.")]
+
+
+@input_type("Fields are ANDed; the values of a list are ORed. A blank value is ignored, and an empty list is refused.")
+class IssueFilter(InputObject):
+    status: list[Status] | None = optional("Any of these statuses.")
+    min_severity: Severity | None = optional("This severity or a higher one.")
+    tool_name: str | None = optional("This tool.")
+    regressed: bool | None = optional("Whether it came back after being resolved.")
+    search: str | None = optional("Words of the title or of any one report, in the syntax of `FeedbackFilter.search`.")
+
+
+@strawberry.type(description="The reports of one problem.")
+class Issue:
+    id: strawberry.ID = field("A UUID.")
+    title: str = field("The owner's title, or else the first line of its first report, which is untrusted text.")
+    tool_name: str | None = field("The tool that its first report named.")
+    category: Category = field("The category of its first report.")
+    status: Status = field("How far triage has come.")
+    severity: Severity = field("The highest among its reports.")
+    count: int = field("How many reports it has.")
+    session_count: int = field("How many distinct sessions those came from.")
+    first_seen: datetime = field("When its oldest report was received.")
+    last_seen: datetime = field("When its newest report was received.")
+    regressed: bool = field("Whether a report has reopened it since it was last resolved.")
+    resolved_in_release: str | None = field("The release with the fix. Reports from older ones do not reopen it.")
+    public_note: str | None = field("What any agent may read through `get_diagnostics`.")
+
+    @resolved("Its reports, newest first.")
+    @staticmethod
+    async def feedback(
+        issue: Parent[model.Issue], info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
+    ) -> FeedbackConnection:
+        found = await list_feedback(
+            info.context.ctx,
+            filters.FeedbackFilter.parse({"issue_id": str(issue.id)}),
+            filters.FeedbackSort.CREATED_AT_DESC,
+            PageRequest.parse(sent(first=first, after=after)),
+            with_total=wants_total(info),
+        )
+        return FeedbackConnection.of(found)
+
+
+@strawberry.type(description="A page of issues.")
+class IssueConnection:
+    nodes: Sequence[model.Issue] = strawberry.field(graphql_type=list[Issue], description="The page's issues.")
+    page_info: PageInfo = field("Where the page lies.")
+    total_count: int | None = strawberry.field(
+        graphql_type=int, description="How many issues match, on all pages. Counted only when selected."
+    )
+
+
+@strawberry.type
+class IssueQueries:
+    @resolved(graphql_type=Issue | None, description="One issue, or null if there is none with this id.")
+    async def issue(self, info: Info, id: IssueId) -> model.Issue | None:
+        return await find_issue(info.context.ctx, id)
+
+    @resolved("Issues, in keyset pages. One that gains a report between two pages may move to a page already read.")
+    async def issues(
+        self,
+        info: Info,
+        filter: Annotated[IssueFilter | None, argument("Which issues. Left out, all of them.")] = strawberry.UNSET,
+        sort: Annotated[IssueSort, argument("The order of the list.")] = IssueSort.LAST_SEEN_DESC,
+        first: First = strawberry.UNSET,
+        after: After = strawberry.UNSET,
+    ) -> IssueConnection:
+        wanted, request = model.IssueFilter.parse(filter or {}), PageRequest.parse(sent(first=first, after=after))
+        page = await list_issues(info.context.ctx, wanted, sort, request, with_total=wants_total(info))
+        return IssueConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
+
+
+@strawberry.type
+class IssueSubscriptions:
+    @subscription(
+        graphql_type=Issue,
+        description="An issue's latest state when it appears or changes, at most twice a second for each issue.",
+    )
+    async def issue_changed(self, info: Info) -> AsyncGenerator[Sequence[Shared]]:
+        async with aclosing(watch_issues(info.context.ctx)) as batches:
+            async for batch in batches:
+                yield [Shared(live.issue, live.renderings) for live in batch]

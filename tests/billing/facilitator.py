@@ -1,0 +1,146 @@
+"""The x402 package's own facilitator on loopback, over chains that live in memory, and wallets to pay it with."""
+
+import secrets
+import sys
+import threading
+from base64 import b64decode
+from types import SimpleNamespace
+
+from tests.billing.stand_in import StandIn
+
+# Importing these raises the limit so far that other tests' deeply nested input would crash this process.
+_RECURSION_LIMIT = sys.getrecursionlimit()
+try:
+    from eth_account import Account
+    from solders.hash import Hash
+    from solders.keypair import Keypair
+    from solders.transaction import VersionedTransaction
+    from x402 import x402ClientSync, x402FacilitatorSync
+    from x402.mechanisms.evm.exact import ExactEvmClientScheme, ExactEvmFacilitatorScheme
+    from x402.mechanisms.evm.types import TransactionReceipt
+    from x402.mechanisms.svm.constants import SOLANA_DEVNET_CAIP2, TOKEN_PROGRAM_ADDRESS
+    from x402.mechanisms.svm.exact import ExactSvmClientScheme, ExactSvmFacilitatorScheme
+    from x402.mechanisms.svm.signers import FacilitatorKeypairSigner, KeypairSigner
+    from x402.schemas import PaymentRequired, VerifyRequest
+finally:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+
+BASE, SOLANA = "eip155:84532", SOLANA_DEVNET_CAIP2
+PAYEES = {BASE: Account.create().address, SOLANA: str(Keypair().pubkey())}
+KEY = "facilitator-key"
+
+
+class Token:
+    """An EIP-3009 token, behind the interface by which the facilitator reaches a node."""
+
+    def __init__(self):
+        self.transfers = {}
+        self.broke = set()
+        # How many more waits for a receipt time out.
+        self.slow_blocks = 0
+
+    def received_from(self, payer):
+        return [value for (sender, _), value in list(self.transfers.items()) if sender == payer.lower()]
+
+    def get_addresses(self):
+        return [PAYEES[BASE]]
+
+    def get_code(self, address):
+        return b"contract" if address.lower() == "0x036cbd53842c5426634e7929541ec2318f3dcf7e" else b""
+
+    def read_contract(self, token, abi, function, payer, payee, value, after, before, nonce, *signature):
+        if (payer.lower(), nonce) in self.transfers:
+            raise RuntimeError("execution reverted: authorization is used")
+        if payer.lower() in self.broke:
+            raise RuntimeError("execution reverted: transfer amount exceeds balance")
+
+    def write_contract(self, token, abi, function, payer, payee, value, after, before, nonce, *signature, **_):
+        self.read_contract(token, abi, function, payer, payee, value, after, before, nonce)
+        self.transfers[payer.lower(), nonce] = value
+        return f"0x{secrets.token_hex(32)}"
+
+    def wait_for_transaction_receipt(self, transaction):
+        if self.slow_blocks:
+            self.slow_blocks -= 1
+            raise TimeoutError
+        return TransactionReceipt(1, 1, transaction)
+
+
+class Cluster(FacilitatorKeypairSigner):
+    """Signs as a real facilitator does, with one of many fee payers, and checks signatures as a node would."""
+
+    def __init__(self):
+        super().__init__([Keypair() for _ in range(3)], rpc_url="http://127.0.0.1:9")
+        self.sent = []
+
+    def simulate_transaction(self, transaction, network):
+        if not all(VersionedTransaction.from_bytes(b64decode(transaction)).verify_with_results()):
+            raise RuntimeError("signature failure")
+
+    def send_transaction(self, transaction, network):
+        self.sent.append(transaction)
+        return str(VersionedTransaction.from_bytes(b64decode(transaction)).signatures[0])
+
+    def confirm_transaction(self, signature, network):
+        pass
+
+
+class FacilitatorStandIn(StandIn):
+    def __init__(self):
+        super().__init__()
+        self.token, self.cluster = Token(), Cluster()
+        self._facilitator = x402FacilitatorSync()
+        self._facilitator.register([BASE], ExactEvmFacilitatorScheme(self.token))
+        self._facilitator.register([SOLANA], ExactSvmFacilitatorScheme(self.cluster))
+        self._one_at_a_time = threading.Lock()
+        # By path, a function that is given the real step to take or not, and returns the reply.
+        self.meddling = {}
+
+    def settings(self, network):
+        return {
+            "x402_facilitator_url": self.url,
+            "x402_facilitator_key": KEY,
+            "x402_network": network,
+            "x402_pay_to": PAYEES[network],
+        }
+
+    def reply(self, path, headers, body):
+        if headers["Authorization"] != f"Bearer {KEY}":
+            return 401, {}
+        return self.meddling.get(path, lambda step: step())(lambda: self._take_step(path, body))
+
+    def _take_step(self, path, body):
+        if path == "/supported":
+            return 200, self._facilitator.get_supported().model_dump(exclude_none=True)
+        request = VerifyRequest.model_validate_json(body)
+        step = {"/verify": self._facilitator.verify, "/settle": self._facilitator.settle}[path]
+        with self._one_at_a_time:
+            return 200, step(request.payment_payload, request.payment_requirements).model_dump(exclude_none=True)
+
+
+class _SolanaNode:
+    """The two things that the client asks of a node."""
+
+    def get_account_info(self, mint):
+        return SimpleNamespace(value=SimpleNamespace(owner=TOKEN_PROGRAM_ADDRESS, data=bytes(44) + b"\x06"))
+
+    def get_latest_blockhash(self):
+        return SimpleNamespace(value=SimpleNamespace(blockhash=Hash.new_unique()))
+
+
+class Wallet:
+    def __init__(self):
+        account = Account.create()
+        self.address = account.address
+        self.evm, self.solana = ExactEvmClientScheme(account), ExactSvmClientScheme(KeypairSigner(Keypair()))
+        self.solana._clients[SOLANA] = _SolanaNode()
+
+    def joined(self, client):
+        return client.register("eip155:*", self.evm).register(SOLANA, self.solana)
+
+    def sign(self, challenge, **changes):
+        """A payment that claims to meet the requirements, whatever `changes` to them it is signed for."""
+        accepted = challenge["accepts"][0]
+        altered = PaymentRequired.model_validate(challenge | {"accepts": [accepted | changes]})
+        payment = self.joined(x402ClientSync()).create_payment_payload(altered)
+        return payment.model_dump(exclude_none=True) | {"accepted": accepted}

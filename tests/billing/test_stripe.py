@@ -1,0 +1,176 @@
+import json
+from random import Random
+
+import pytest
+
+from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, at_once, audit
+from tests.billing.stripe_stand_in import WEBHOOK, Sale, deliver, event, signature, subscription
+from tests.support.servers import eventually
+
+CENT = 10_000
+
+
+def complaint(project, mutation):
+    [error] = project.http.post("/graphql", json={"query": f"mutation {{ {mutation} {{ url }} }}"}).json()["errors"]
+    return f"{error['extensions']['code']}: {error['message']}"
+
+
+def test_credits_come_once_and_only_when_the_session_is_paid(customer, stripe):
+    project, sale = customer.project, Sale.to(customer.project, 1250)
+    order = stripe.sessions[sale.session]
+    assert (order["mode"], order["success_url"]) == ("payment", f"{customer.server.url}/billing?checkout=done")
+    assert [order[f"line_items[0][price_data][{name}]"] for name in ("unit_amount", "currency")] == ["1250", "usd"]
+    deliver(project, sale.checkout(status="unpaid"))
+    deliver(project, sale.checkout("async_payment_failed", "unpaid"))
+    assert customer.ledger() == []
+    at_once(lambda sent: deliver(project, sent), [sale.checkout("async_payment_succeeded"), sale.checkout()] * 8)
+    assert customer.ledger() == [("purchase", 1250 * CENT)]
+
+
+def test_forged_stale_and_foreign_events_change_nothing(customer):
+    project, sale = customer.project, Sale.to(customer.project, 500)
+    body = json.dumps(sale.checkout()).encode()
+    for content, header, cause in [
+        (body, "", "is missing"),
+        (body, "t=x,v1", "is missing"),
+        (body, signature(body, "whsec_other"), "was not made for this body"),
+        (body, signature(body, "whsec_other") + ",secret=***", "was not made for this body"),
+        (body + b" ", signature(body), "was not made for this body"),
+        (b"\xff", signature(b"\xff"), "was not made for this body"),
+        (body, signature(body, age=310), "over 300 seconds old"),
+        (b"[]", signature(b"[]"), "not a Stripe snapshot event"),
+    ]:
+        response = project.http.post(WEBHOOK, content=content, headers={"Stripe-Signature": header})
+        assert (response.status_code, response.json()["code"]) == (400, "INVALID_INPUT")
+        assert cause in response.json()["error"]
+        assert "ndin" not in response.text
+    sale.session = "cs_of_another_application"
+    deliver(project, sale.checkout())
+    deliver(project, event("invoice.paid", {"object": "invoice", "id": "in_1"}))
+    assert customer.ledger() == []
+
+
+# What happens to a purchase of 1000 cents after it is paid, and the cents that are left.
+HISTORIES = {
+    "refunded in two parts": (lambda s: [s.refunded(200, 1), s.refunded(500, 1)], 500),
+    "refunds told both ways": (
+        lambda s: [s.refund(1, 200, "succeeded", 1), s.refunded(200, 1), s.refund(2, 300, "pending", 2)],
+        500,
+    ),
+    "a refund that fails": (
+        lambda s: [
+            s.refund(1, 400, "succeeded", 1),
+            s.refund(2, 100, "succeeded", 2),
+            s.refunded(500, 2),
+            s.refund(1, 400, "failed", 3),
+        ],
+        900,
+    ),
+    "a refund that fails at once": (
+        lambda s: [s.refund(1, 400, "pending", 1), s.refunded(400, 1), s.refund(1, 400, "failed", 1)],
+        1000,
+    ),
+    "an open dispute": (
+        lambda s: [s.dispute(1000, "warning_needs_response", 1), s.dispute(1000, "under_review", 1)],
+        0,
+    ),
+    "a dispute won": (lambda s: [s.dispute(1000, "needs_response", 1), s.dispute(1000, "won", 1)], 1000),
+    "a dispute won on appeal": (
+        lambda s: [s.dispute(600, "lost", 1), s.dispute(600, "appeal_under_review", 2), s.dispute(600, "won", 3)],
+        1000,
+    ),
+    "an inquiry": (lambda s: [s.dispute(1000, "warning_under_review", 1)], 1000),
+    "a dispute paid off": (lambda s: [s.dispute(300, "prevented", 1, balance_transactions=[{"amount": -300}])], 700),
+    "refunded and disputed": (lambda s: [s.refunded(700, 1), s.dispute(1000, "lost", 2)], 0),
+}
+
+
+@pytest.mark.parametrize("name", HISTORIES)
+def test_reversals_end_the_same_in_any_order_repeated_or_all_at_once(customer, name):
+    (history, left), project, random = HISTORIES[name], customer.project, Random(name)
+    orders = [list, reversed, lambda events: random.sample(events * 2, 2 * len(events)), None]
+    for sales, order in enumerate(orders, 1):
+        sale = Sale.to(project, 1000)
+        events = [sale.checkout(), *history(sale)]
+        if order is None:
+            at_once(lambda sent: deliver(project, sent), events * 2)
+        for sent in order(events) if order else ():
+            deliver(project, sent)
+        assert customer.balance() == sales * left * CENT
+
+
+def test_a_refund_of_spent_credits_leaves_a_debt(customer):
+    sale = Sale.to(customer.project, 100)
+    deliver(customer.project, sale.checkout())
+    customer.ask(SUMMARY)
+    deliver(customer.project, sale.refunded(100, 1))
+    assert customer.ledger() == [("purchase", 100 * CENT), ("charge", -PRICE), ("refund", -100 * CENT)]
+    assert "The project has -0.01 USDC" in customer.post(SUMMARY).json()["error"]
+
+
+def test_a_purchase_that_cannot_start_says_why(customer, stripe, monkeypatch):
+    for amount in (5, 490_000, 1_000_001, -1_000_000, 10**11, '"1e99"'):
+        assert complaint(customer.project, f"buyCredits(amount: {amount})").startswith("INVALID_INPUT: amount must be")
+    monkeypatch.setattr(stripe, "is_down", True)
+    assert "UNAVAILABLE: Stripe answered with HTTP status 500" in complaint(
+        customer.project, "buyCredits(amount: 5000000)"
+    )
+
+
+def test_a_subscription_pays_only_while_it_is_in_force_whatever_the_order_of_events(customer, stripe):
+    project = customer.project
+    url = project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
+    order = stripe.sessions[url.rpartition("/")[2]]
+    assert (order["mode"], order["line_items[0][price]"]) == ("subscription", "price_queries")
+    assert order["subscription_data[metadata][backchannel_project]"] == project.name
+    for sent, pays in [
+        (subscription(project, at=1, price="price_of_something_else"), False),
+        (subscription(project, at=2), True),
+        (subscription(project, "incomplete", at=2), True),
+        (subscription(project, "past_due", at=4), False),
+        (subscription(project, at=3), False),
+        (subscription(project, at=5), True),
+        (subscription(project, "canceled", at=5), False),
+        (subscription(project, at=5), False),
+    ]:
+        deliver(project, sent)
+        assert (customer.billing()["hasCard"], customer.post(SUMMARY).is_success) == (pays, pays)
+        if pays:
+            assert "already pays by card" in complaint(project, "subscribeByCard")
+
+
+def test_what_credits_do_not_cover_reaches_the_meter_once_despite_mishaps(customer, stripe):
+    project, name = customer.project, f"cus_{customer.project.name}"
+    stripe.mishaps[name] = ["lose the reply", "refuse"]
+    deliver(project, subscription(project))
+    customer.grant(PRICE + 1)
+    assert customer.refusal("compareToBaseline", category="unused")[0] == 422
+    at_once(lambda _: customer.ask(SUMMARY), range(21))
+    eventually(lambda: stripe.metered(name))
+    customer.ask(SUMMARY, forceFresh=True)
+
+    def all_sent():
+        hurry = "UPDATE meter_outbox SET due_at = now() WHERE customer = %s AND last_error IS NOT NULL"
+        customer.server.sql(hurry, [name])
+        return not customer.server.sql("SELECT 1 FROM meter_outbox WHERE customer = %s AND sent_at IS NULL", [name])
+
+    eventually(all_sent)
+    assert (stripe.metered(name), stripe.mishaps[name], customer.balance()) == (20 * CACHED_PRICE + PRICE, [], 1)
+
+
+def test_usage_that_stripe_may_have_had_a_day_ago_is_not_sent_again(customer, stripe):
+    project, name, server = customer.project, f"cus_{customer.project.name}", customer.server
+    deliver(project, subscription(project))
+    stripe.mishaps[name] = ["refuse"]
+    customer.ask(SUMMARY)
+    # A plain refusal starts no clock.
+    failed = "SELECT unsure_since FROM meter_outbox WHERE customer = %s AND last_error IS NOT NULL"
+    assert eventually(lambda: server.sql(failed, [name])) == [(None,)]
+    age = (
+        "UPDATE meter_outbox SET unsure_since = %s::timestamptz - interval '1 day', created_at = %s WHERE customer = %s"
+    )
+    server.sql(age, ["now", "yesterday", name])
+    customer.ask(SUMMARY)
+    assert eventually(lambda: stripe.metered(name)) == CACHED_PRICE
+    [stuck] = [batch for batch in audit(server).stuck_usage if batch["customer"] == name]
+    assert (stuck["amount"], stuck["given_up"]) == (PRICE, True)

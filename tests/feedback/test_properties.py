@@ -1,0 +1,161 @@
+"""After any run of operations, the kept counts equal a recount, and paging returns each row once."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from db.feedback.counts import count_by_time
+from db.feedback.write import insert_reports
+from domain.common.identifiers import new_id
+from domain.common.paging import PageRequest
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.intake import NewReport, Submission
+from domain.feedback.listing import FeedbackQuery
+from domain.feedback.models import UNRESOLVED, Category, Severity, Status
+from domain.feedback.summary import Granularity
+from domain.feedback.triage import BulkUpdate
+from resolvers.feedback.read import list_feedback, list_feedback_page
+from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.triage import bulk_update_feedback, delete_feedback
+from tests.support.projects import run_as_operator
+
+REPORT = {"category": "observation", "description": "x"}
+
+statuses, severities = st.sampled_from(Status), st.sampled_from(Severity)
+categories = st.sampled_from([Category.TOOL_ERROR, Category.SYNC_DELAY])
+tools = st.sampled_from(["a", "b"])
+choices = {"status": statuses, "severity": severities, "category": categories, "tool_name": tools}
+criteria = st.fixed_dictionaries({}, optional=choices)
+# The reports of one batch share their time, which makes ties for the sorts.
+additions = st.tuples(st.just("add"), st.lists(st.fixed_dictionaries(choices), min_size=1, max_size=6))
+operations = st.one_of(
+    additions,
+    st.tuples(st.just("update ids"), st.lists(st.integers(0, 30), min_size=1, max_size=4), statuses),
+    st.tuples(st.just("update matches"), criteria.filter(bool), statuses),
+    st.tuples(st.just("delete"), st.integers(0, 30)),
+)
+
+
+async def apply(ctx, reports, operation):
+    """To the database, and to `reports`, a plain model of it."""
+    ids = list(reports) or [new_id()]
+    match operation:
+        case ("add", batch):
+            added = {new_id(): dict(fields) for fields in batch}
+            rows = [
+                NewReport(report_id, Submission.parse(fields | {"description": "x"}), "s", "c", [], fields["status"])
+                for report_id, fields in added.items()
+            ]
+            async with ctx.db.session() as session:
+                await insert_reports(session, ctx.caller.project_id, rows)
+            reports |= added
+        case ("delete", place):
+            doomed = ids[place % len(ids)]
+            assert await delete_feedback(ctx, doomed) == (reports.pop(doomed, None) is not None)
+        case (kind, selection, status):
+            if kind == "update ids":
+                chosen = {ids[place % len(ids)] for place in selection}
+                update = {"ids": [str(report_id) for report_id in chosen]}
+            else:
+                chosen, update = set(matching(reports, selection)), {"filter": selection}
+            result = await bulk_update_feedback(ctx, BulkUpdate.parse(update | {"status": status}))
+            assert result.updated == len(chosen & set(reports))
+            for report_id in chosen & set(reports):
+                reports[report_id]["status"] = status
+
+
+def matching(reports, wanted):
+    return [report_id for report_id, fields in reports.items() if wanted.items() <= fields.items()]
+
+
+async def walk(ctx, filter, sort, size, backwards):
+    seen, cursor, more = [], None, True
+    while more:
+        request = PageRequest.parse({"last": size, "before": cursor} if backwards else {"first": size, "after": cursor})
+        page = (await list_feedback(ctx, filter, sort, request)).page
+        ids = [report.id for report in page.nodes]
+        seen = ids + seen if backwards else seen + ids
+        cursor, more = (page.start_cursor, page.has_previous) if backwards else (page.end_cursor, page.has_next)
+    return seen
+
+
+@settings(max_examples=60)
+@given(
+    first=additions,
+    rest=st.lists(operations, max_size=10),
+    wanted=criteria,
+    sort=st.sampled_from(FeedbackSort),
+    size=st.integers(1, 4),
+)
+def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wanted, sort, size):
+    async def check(ctx):
+        reports = {}
+        for operation in [first, *rest]:
+            await apply(ctx, reports, operation)
+
+        for narrowing in ({}, wanted):
+            summary = await summarize_feedback(ctx, FeedbackFilter.parse(narrowing))
+            for name in ("status", "severity", "category"):
+                recount = Counter(reports[report_id][name] for report_id in matching(reports, narrowing))
+                assert Counter(getattr(summary, f"by_{name}")) == recount
+            counted = [reports[report_id] for report_id in matching(reports, narrowing)]
+            urgent = [each for each in counted if each["severity"] == "high" and each["status"] in UNRESOLVED]
+            assert (summary.total, summary.unresolved_high) == (len(counted), len(urgent))
+
+        expected = matching(reports, wanted)[:: 1 if sort is FeedbackSort.CREATED_AT_ASC else -1]
+        if sort is FeedbackSort.SEVERITY_DESC:
+            expected.sort(key=lambda report_id: -reports[report_id]["severity"].rank)
+        for backwards in (False, True):
+            assert await walk(ctx, FeedbackFilter.parse(wanted), sort, size, backwards) == expected
+        numbered = []
+        for number in range(1, len(expected) // size + 2):
+            page = await list_feedback_page(
+                ctx, FeedbackQuery.parse(wanted | {"sort": sort, "page": number, "per_page": size})
+            )
+            numbered += [report.id for report in page.items]
+            assert page.total == len(expected)
+        assert numbered == expected
+
+    run_as_operator(database_url, uuid4().hex, check)
+
+
+# On the hour, beside it and between, around the midnight at which a week begins.
+moments = st.builds(
+    lambda hours, seconds: datetime(2026, 3, 2, tzinfo=UTC) + timedelta(hours=hours, seconds=seconds),
+    st.integers(-3, 3),
+    st.sampled_from([0, 0, -1e-6, 1200, 2400]),
+)
+
+
+@settings(max_examples=60)
+@given(
+    received=st.lists(st.tuples(moments, severities), min_size=6, max_size=20),
+    deleted=st.integers(0, 3),
+    wanted=st.fixed_dictionaries({}, optional={"since": moments, "before": moments, "severity": severities}),
+    granularity=st.sampled_from(Granularity),
+)
+def test_a_trend_from_the_kept_hours_equals_a_recount(database_url, received, deleted, wanted, granularity):
+    async def check(ctx):
+        rows = [
+            NewReport(new_id(), Submission.parse(REPORT | {"severity": severity}), "s", "c", [], created_at=moment)
+            for moment, severity in received
+        ]
+        async with ctx.db.session() as session:
+            await insert_reports(session, ctx.caller.project_id, rows)
+            for row in rows[:deleted]:
+                await delete_feedback(ctx, row.id)
+            origin = granularity.start_of(wanted.get("since", datetime(2026, 2, 1, tzinfo=UTC)))
+            filter = FeedbackFilter.parse(wanted)
+            return await count_by_time(session, ctx.caller.project_id, filter, origin, granularity.span)
+
+    recount = Counter(
+        granularity.start_of(moment)
+        for moment, severity in received[deleted:]
+        if moment >= wanted.get("since", moment)
+        and ("before" not in wanted or moment < wanted["before"])
+        and severity == wanted.get("severity", severity)
+    )
+    assert Counter(run_as_operator(database_url, uuid4().hex, check)) == recount
