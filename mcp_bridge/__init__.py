@@ -1,1 +1,1 @@
-"""The MCP door."""
+"""The MCP interface: the HTTP endpoints, their stdio bridge, and the `wrap` gateway."""

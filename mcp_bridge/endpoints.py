@@ -4,9 +4,9 @@ from starlette.routing import BaseRoute, Route
 
 from backchannel_client import wording
 from domain.common.policy import Policy
-from mcp_bridge import diagnostics, feedback, issues, messages, reputation, triage
-from mcp_bridge.http import EndpointFinder, StreamableHttp
-from mcp_bridge.tools import Endpoint
+from mcp_bridge.http import EndpointApp, EndpointFinder
+from mcp_bridge.tools import diagnostics, feedback, issues, messages, reputation
+from mcp_bridge.tools.base import Endpoint
 from resolvers.context import Services
 
 
@@ -21,7 +21,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
                 *diagnostics.TOOLS,
                 *feedback.TOOLS,
                 *messages.TOOLS,
-                *triage.TOOLS,
+                *feedback.TRIAGE_TOOLS,
                 *issues.TOOLS,
             ],
         ),
@@ -30,12 +30,12 @@ def endpoints(policy: Policy) -> list[Endpoint]:
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    finders = {endpoint.path: _always(endpoint) for endpoint in endpoints(services.policy)}
+    finders = {endpoint.path: _constant_finder(endpoint) for endpoint in endpoints(services.policy)}
     finders[messages.VISITORS_PATH] = messages.visitors_endpoint
-    apps = {path: StreamableHttp(services, finder) for path, finder in finders.items()}
+    apps = {path: EndpointApp(services, finder) for path, finder in finders.items()}
     # Both spellings are routes, because many clients do not follow a redirect, or drop their key when they do.
     return [Route(path + slash, app) for path, app in apps.items() for slash in ("", "/")]
 
 
-def _always(endpoint: Endpoint) -> EndpointFinder:
+def _constant_finder(endpoint: Endpoint) -> EndpointFinder:
     return lambda ctx, parameters: endpoint

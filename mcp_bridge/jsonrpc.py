@@ -15,7 +15,7 @@ REFUSED = -31000
 
 _STRINGS_AND_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|[\[\]{}]', re.DOTALL)
 # Pruning takes a step for each bracket and string, and a caller with no key can ask for it.
-_MOST_MARKS_TO_PRUNE = 100_000
+_MAX_TOKENS_TO_PRUNE = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Request:
     params: dict[str, Any]
 
     @property
-    def calls_a_tool(self) -> bool:
+    def is_tool_call(self) -> bool:
         return self.method == "tools/call"
 
     @property
@@ -46,7 +46,7 @@ class Request:
         return None
 
 
-class Malformed(InvalidInput):
+class MalformedMessage(InvalidInput):
     """What arrived is not a JSON-RPC message."""
 
     def __init__(self, message: str, rpc_code: int, request_id: str | int | None = None) -> None:
@@ -55,34 +55,29 @@ class Malformed(InvalidInput):
         self.request_id = request_id
 
 
-def read_request(raw: bytes) -> Request | None:
+def parse_request(raw: bytes) -> Request | None:
     """None for a notification or a response: nothing is owed for those, and no endpoint acts on them."""
-    message = _decoded(raw)
+    message = _decode(raw)
     if not isinstance(message, dict):
-        raise Malformed("Send one JSON-RPC message at a time, as an object.", INVALID_REQUEST)
+        raise MalformedMessage("Send one JSON-RPC message at a time, as an object.", INVALID_REQUEST)
     request_id, method, params = message.get("id"), message.get("method"), message.get("params")
     if not (type(request_id) is int or (type(request_id) is str and storable(request_id) == request_id)):
         request_id = None
     if message.get("jsonrpc") != "2.0":
-        raise Malformed('jsonrpc must be "2.0".', INVALID_REQUEST, request_id)
+        raise MalformedMessage('jsonrpc must be "2.0".', INVALID_REQUEST, request_id)
     if method is None and ("result" in message or "error" in message):
         return None
     if not isinstance(method, str) or not isinstance(params, dict | None):
-        raise Malformed("method must be text, and params an object.", INVALID_REQUEST, request_id)
+        raise MalformedMessage("method must be text, and params an object.", INVALID_REQUEST, request_id)
     if request_id is not None:
         return Request(request_id, storable(method), params or {})
     if "id" in message and not method.startswith("notifications/"):
-        raise Malformed("id must be text or an integer.", INVALID_REQUEST)
+        raise MalformedMessage("id must be text or an integer.", INVALID_REQUEST)
     return None
 
 
-def result_reply(request_id: str | int, result: dict[str, Any]) -> dict[str, Any]:
-    return {"jsonrpc": "2.0", "id": request_id, "result": result}
-
-
-def error_reply(request_id: str | int | None, code: int, message: str, data: object = None) -> dict[str, Any]:
-    error = {"code": code, "message": message} | ({} if data is None else {"data": data})
-    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+def _error_reply(request_id: str | int | None, code: int, message: str) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
 
 
 def error_text(error: BackchannelError) -> str:
@@ -91,32 +86,34 @@ def error_text(error: BackchannelError) -> str:
 
 def refusal_reply(request: Request | None, error: BackchannelError) -> dict[str, Any]:
     """The reply to a request that reached no tool."""
-    if isinstance(error, Malformed):
-        return error_reply(error.request_id, error.rpc_code, error_text(error))
-    return refusal_saying(request, error_text(error))
+    if isinstance(error, MalformedMessage):
+        return _error_reply(error.request_id, error.rpc_code, error_text(error))
+    return refusal_with_text(request, error_text(error))
 
 
-def refusal_saying(request: Request | None, text: str) -> dict[str, Any]:
+def refusal_with_text(request: Request | None, text: str) -> dict[str, Any]:
     """A tool call fails as a result, because clients show those to the model and keep protocol errors from it."""
-    if request is None or not request.calls_a_tool:
-        return error_reply(request.id if request else None, REFUSED, text)
+    if request is None or not request.is_tool_call:
+        return _error_reply(request.id if request else None, REFUSED, text)
     result = {"content": [{"type": "text", "text": text}], "isError": True}
-    return result_reply(request.id, result | ({"resultType": "complete"} if request.revision else {}))
+    if request.revision:
+        result["resultType"] = "complete"
+    return {"jsonrpc": "2.0", "id": request.id, "result": result}
 
 
-def _decoded(raw: bytes) -> Any:
+def _decode(raw: bytes) -> Any:
     try:
         try:
             return loads(raw)
         except TooLarge:
-            if sum(map(raw.count, b'[]{}"')) > _MOST_MARKS_TO_PRUNE:
+            if sum(map(raw.count, b'[]{}"')) > _MAX_TOKENS_TO_PRUNE:
                 raise
-            return loads(_pruned(raw))
+            return loads(_prune(raw))
     except InvalidInput as error:
-        raise Malformed(error.message, PARSE_ERROR) from None
+        raise MalformedMessage(error.message, PARSE_ERROR) from None
 
 
-def _pruned(raw: bytes) -> bytes:
+def _prune(raw: bytes) -> bytes:
     """Empties what is nested too deeply to parse, so that the refusal can name the request and the field.
 
     What is left is still twice as deep as intake allows, so it is never stored.

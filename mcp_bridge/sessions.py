@@ -15,20 +15,20 @@ _MAX_NAME_BYTES = 150
 _SESSION_ID = re.compile(r"mcp-[0-9a-f]{24}\.([A-Za-z0-9_-]+)")
 
 
-def tidy_name(client_name: str | None) -> str | None:
+def clean_client_name(client_name: str | None) -> str | None:
     """A client's name never costs it a report, however long or odd."""
     return storable(client_name or "").strip().encode()[:_MAX_NAME_BYTES].decode(errors="ignore") or None
 
 
 def new_session_id(client_name: str | None) -> str:
-    name = base64.urlsafe_b64encode((tidy_name(client_name) or "").encode()).decode().rstrip("=")
+    name = base64.urlsafe_b64encode((clean_client_name(client_name) or "").encode()).decode().rstrip("=")
     return f"mcp-{secrets.token_hex(12)}.{name}".rstrip(".")
 
 
-def client_named_in(session_id: str | None) -> str | None:
+def client_name_from(session_id: str | None) -> str | None:
     if not (match := _SESSION_ID.fullmatch(session_id or "")):
         return None
     try:
-        return tidy_name(base64.urlsafe_b64decode(match[1] + "==").decode())
+        return clean_client_name(base64.urlsafe_b64decode(match[1] + "==").decode())
     except ValueError:
         return None

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from domain.common.errors import BackchannelError, public_error
 from domain.common.jsontext import dumps
-from mcp_bridge.jsonrpc import Request, read_request, refusal_reply
+from mcp_bridge.jsonrpc import Request, parse_request, refusal_reply
 from mcp_bridge.upstream import Upstream
 
 _REQUESTS_AT_ONCE = 16
@@ -38,7 +38,7 @@ def bridge(lines: Iterable[bytes], output: BinaryIO, upstream: Upstream) -> None
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         for line in filter(None, map(bytes.strip, lines)):
             try:
-                request = read_request(line)
+                request = parse_request(line)
             except BackchannelError as error:
                 write(dumps(refusal_reply(None, error)))
                 continue

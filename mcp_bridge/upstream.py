@@ -12,7 +12,7 @@ from domain.common.errors import BackchannelError, InvalidInput, NotFound, TooLa
 from domain.common.inputs import MAX_REQUEST_BYTES
 from domain.common.jsontext import dumps, loads
 from domain.feedback.repairs import storable
-from mcp_bridge.jsonrpc import REFUSED, Request, error_text, refusal_saying
+from mcp_bridge.jsonrpc import REFUSED, Request, error_text, refusal_with_text
 
 # Long enough for a bulk update by filter.
 _TIMEOUT = httpx2.Timeout(600, connect=5)
@@ -76,7 +76,7 @@ class Upstream:
             reply = self._read(response)
         except _Refused as refused:
             self._warn_once(str(refused))
-            return dumps(refusal_saying(request, str(refused)))
+            return dumps(refusal_with_text(request, str(refused)))
         if request.method == "initialize" and "result" in reply:
             # The session id is how the client's name gets to whichever worker takes a later request.
             self._handshake_headers = {

@@ -65,7 +65,7 @@ def assert_flat(schema):
 
 @pytest.mark.parametrize("tool", EVERY_TOOL, ids=lambda tool: tool.name)
 def test_every_input_schema_is_flat_and_described(tool):
-    schema = tool.listing["inputSchema"]
+    schema = tool.definition["inputSchema"]
     Draft202012Validator.check_schema(schema)
     assert_flat(schema)
     assert [name for name, part in schema["properties"].items() if not part.get("description")] == []

@@ -2,8 +2,8 @@
 
 from domain.access.keys import Scope
 from domain.issues.models import IssueId, IssueQuery, IssueUpdate
-from mcp_bridge.results import Content, as_object, shortened, with_short_items
-from mcp_bridge.tools import Effect, Tool
+from mcp_bridge.tools.base import Effect, Tool
+from mcp_bridge.tools.results import Content, as_object, truncate_fields, truncate_items
 from resolvers.context import Context
 from resolvers.issues.read import brief_issue, number_issues
 from resolvers.issues.triage import update_issue
@@ -12,7 +12,7 @@ _DIFFERENCES_SHOWN = 20
 
 
 async def _list(ctx: Context, query: IssueQuery) -> Content:
-    return with_short_items(await number_issues(ctx, query))
+    return truncate_items(await number_issues(ctx, query))
 
 
 async def _get(ctx: Context, which: IssueId) -> Content:
@@ -20,7 +20,7 @@ async def _get(ctx: Context, which: IssueId) -> Content:
     examples = []
     for example in brief["examples"]:
         found = example.pop("differences")
-        shown = shortened(example) | {"differences": list(map(shortened, found[:_DIFFERENCES_SHOWN]))}
+        shown = truncate_fields(example) | {"differences": list(map(truncate_fields, found[:_DIFFERENCES_SHOWN]))}
         if len(found) > _DIFFERENCES_SHOWN:
             shown["truncated"] = [*shown.get("truncated", ()), "differences"]
         examples.append(shown)

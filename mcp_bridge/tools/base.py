@@ -8,8 +8,8 @@ from typing import Any
 
 from domain.access.keys import Caller, Scope
 from domain.common.inputs import Input
-from mcp_bridge.results import Content, ToolResult, labelled
-from mcp_bridge.schemas import input_schema
+from mcp_bridge.tools.results import Content, ToolResult, with_warning
+from mcp_bridge.tools.schemas import input_schema
 from resolvers.context import Context
 
 
@@ -57,7 +57,7 @@ class Tool:
         return not self.scopes or not caller.scopes.isdisjoint(self.scopes)
 
     @cached_property
-    def listing(self) -> dict[str, Any]:
+    def definition(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "title": self.title,
@@ -76,7 +76,7 @@ class ToolCall:
     meta: Mapping[str, Any]
 
 
-Run = Callable[[ToolCall], Awaitable[ToolResult]]
+RunTool = Callable[[ToolCall], Awaitable[ToolResult]]
 
 
 async def run_tool(call: ToolCall) -> ToolResult:
@@ -85,7 +85,7 @@ async def run_tool(call: ToolCall) -> ToolResult:
         # The resolver would refuse too, but only once the arguments were right.
         call.ctx.require(*tool.scopes)
     content = await tool.run(call.ctx, (tool.parse or tool.input.parse)(call.arguments))
-    return ToolResult.of(labelled(content) if tool.untrusted else content)
+    return ToolResult.of(with_warning(content) if tool.untrusted else content)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,7 +97,7 @@ class Endpoint:
     # Lets in callers who have no key, and shows them every tool.
     keyless: bool = False
     # Wraps each call, to read its `_meta` or shape its result.
-    around: Callable[[ToolCall, Run], Awaitable[ToolResult]] | None = None
+    middleware: Callable[[ToolCall, RunTool], Awaitable[ToolResult]] | None = None
 
     def tools_for(self, caller: Caller | None) -> list[Tool]:
         return [tool for tool in self.tools if caller is None or tool.allows(caller)]

@@ -6,8 +6,8 @@ from functools import cache
 from domain.access.keys import Scope
 from domain.common.paging import PageNumber
 from domain.messages import MessageInput
-from mcp_bridge.results import Content, with_short_items
-from mcp_bridge.tools import Effect, Endpoint, Tool
+from mcp_bridge.tools.base import Effect, Endpoint, Tool
+from mcp_bridge.tools.results import Content, truncate_items
 from resolvers import messages
 from resolvers.context import Context
 
@@ -21,11 +21,11 @@ _WHEN_TO_WRITE = (
 
 def visitors_endpoint(ctx: Context, parameters: Mapping[str, str]) -> Endpoint:
     messages.check_accepts_visitors(ctx, parameters["project"])
-    return _endpoint_of(parameters["project"])
+    return _project_endpoint(parameters["project"])
 
 
 @cache
-def _endpoint_of(project: str) -> Endpoint:
+def _project_endpoint(project: str) -> Endpoint:
     async def submit(ctx: Context, message: MessageInput) -> Content:
         return {"accepted": True, "id": await messages.submit_message(ctx, project, message)}
 
@@ -47,7 +47,7 @@ def _endpoint_of(project: str) -> Endpoint:
 async def _list(ctx: Context, request: PageNumber) -> Content:
     page = await messages.number_messages(ctx, request)
     # No tool gets a message by its id, so a page of one is how to read a long one.
-    return page if request.per_page == 1 else with_short_items(page)
+    return page if request.per_page == 1 else truncate_items(page)
 
 
 TOOLS = [

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from domain.billing.x402 import X402Exchange
 from domain.common.errors import PaymentRequired
-from mcp_bridge.results import ToolResult
-from mcp_bridge.tools import Run, ToolCall
+from mcp_bridge.tools.base import RunTool, ToolCall
+from mcp_bridge.tools.results import ToolResult
 from transport.responses import refusal
 
 _PAYMENT = "x402/payment"
 _RECEIPT = "x402/payment-response"
 
 
-async def taking_x402(call: ToolCall, run: Run) -> ToolResult:
+async def x402_middleware(call: ToolCall, run: RunTool) -> ToolResult:
     exchange = X402Exchange(f"mcp://tool/{call.tool.name}", call.meta.get(_PAYMENT))
     try:
         result = await run(replace(call, ctx=replace(call.ctx, x402=exchange)))

@@ -3,8 +3,8 @@
 from backchannel_client import wording
 from domain.access.keys import Scope
 from domain.diagnostics import DiagnosticsRequest
-from mcp_bridge.results import Content, as_object, labelled, with_short_items
-from mcp_bridge.tools import Effect, Tool
+from mcp_bridge.tools.base import Effect, Tool
+from mcp_bridge.tools.results import Content, as_object, truncate_items, with_warning
 from resolvers.context import Context
 from resolvers.diagnostics import get_diagnostics
 
@@ -14,7 +14,7 @@ async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
     # Known issues hold the owner's words alone, which an agent is meant to act on.
     if diagnostics.recent_feedback is None:
         return diagnostics
-    return labelled(as_object(diagnostics) | {"recent_feedback": with_short_items(diagnostics.recent_feedback)})
+    return with_warning(as_object(diagnostics) | {"recent_feedback": truncate_items(diagnostics.recent_feedback)})
 
 
 TOOLS = [

@@ -41,24 +41,24 @@ def as_object(content: Content) -> dict[str, Any]:
     return content.model_dump(by_alias=True) if isinstance(content, BaseModel) else dict(content)
 
 
-def labelled(content: Content) -> dict[str, Any]:
+def with_warning(content: Content) -> dict[str, Any]:
     """The label comes first, ahead of the text that it warns of."""
     return {"warning": UNTRUSTED} | as_object(content)
 
 
-def with_short_items(page: Content) -> dict[str, Any]:
+def truncate_items(page: Content) -> dict[str, Any]:
     page = as_object(page)
-    return page | {"items": [shortened(item) for item in page["items"]]}
+    return page | {"items": [truncate_fields(item) for item in page["items"]]}
 
 
-def shortened(item: Content) -> dict[str, Any]:
+def truncate_fields(item: Content) -> dict[str, Any]:
     """A list's item with its long values cut. `truncated` then names them."""
     item = as_object(item)
-    cuts = {name: cut for name, value in item.items() if (cut := _cut(value)) is not None}
+    cuts = {name: cut for name, value in item.items() if (cut := _truncate(value)) is not None}
     return item | cuts | {"truncated": list(cuts)} if cuts else item
 
 
-def _cut(value: object) -> object:
+def _truncate(value: object) -> object:
     """None if the value is short enough. An object stays an object, and an array an array."""
     if not isinstance(value, str | dict | list):
         return None

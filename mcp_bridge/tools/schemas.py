@@ -14,7 +14,7 @@ _KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "mi
 def input_schema(model: type[Input], advertised: Mapping[str, str | None] | None = None) -> Schema:
     """`advertised` picks the fields to show, each with new wording, or None to keep the model's."""
     full = model.model_json_schema()
-    properties = _flattened(full, full.get("$defs", {}))["properties"]
+    properties = _flatten(full, full.get("$defs", {}))["properties"]
     if advertised is not None:
         properties = {
             name: properties[name] | ({"description": wording} if wording else {})
@@ -24,8 +24,8 @@ def input_schema(model: type[Input], advertised: Mapping[str, str | None] | None
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
 
-def _flattened(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
-    schema = _resolved(schema, definitions)
+def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
+    schema = _resolve(schema, definitions)
     # A field that takes any JSON is advertised as text, which every client can send.
     flat: Schema = {"type": "string"} | {name: schema[name] for name in _KEYWORDS if schema.get(name) is not None}
     if "const" in schema:
@@ -33,18 +33,18 @@ def _flattened(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
     if schema.get("format") == "date-time" and "ISO 8601" not in flat.get("description", ""):
         flat["description"] = f"{flat.get('description', '')} ISO 8601.".strip()
     if flat["type"] == "array":
-        flat["items"] = _flattened(schema.get("items", {}), definitions)
+        flat["items"] = _flatten(schema.get("items", {}), definitions)
     if "properties" in schema:
-        flat["properties"] = {name: _flattened(part, definitions) for name, part in schema["properties"].items()}
+        flat["properties"] = {name: _flatten(part, definitions) for name, part in schema["properties"].items()}
     return flat
 
 
-def _resolved(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
+def _resolve(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
     """Follows references, and takes the first alternative of a union that is not null."""
     own = {name: value for name, value in schema.items() if name not in ("$ref", "anyOf", "oneOf")}
     if "$ref" in schema:
-        return _resolved(definitions[schema["$ref"].rpartition("/")[2]], definitions) | own
+        return _resolve(definitions[schema["$ref"].rpartition("/")[2]], definitions) | own
     for alternative in schema.get("anyOf") or schema.get("oneOf") or ():
         if alternative.get("type") != "null":
-            return _resolved(alternative, definitions) | own
+            return _resolve(alternative, definitions) | own
     return own

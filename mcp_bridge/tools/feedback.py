@@ -11,15 +11,20 @@ from domain.feedback.filters import FeedbackFilter
 from domain.feedback.intake import Submission
 from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import Feedback
-from mcp_bridge.results import Content, with_short_items
-from mcp_bridge.tools import Effect, Tool
+from domain.feedback.triage import BulkUpdate, FeedbackUpdate
+from mcp_bridge.tools.base import Effect, Tool
+from mcp_bridge.tools.results import Content, truncate_items
 from resolvers.context import Context
-from resolvers.feedback import read as feedback
+from resolvers.feedback import read, triage
 from resolvers.feedback.summary import summarize_feedback
 
 
 class FeedbackId(Input):
     id: Text = Field(description="The report's id.")
+
+
+class UpdateById(FeedbackUpdate, FeedbackId):
+    pass
 
 
 def submit_tool(*, ask_first: bool) -> Tool:
@@ -31,13 +36,13 @@ def submit_tool(*, ask_first: bool) -> Tool:
         input=Submission,
         # The other fields are accepted too. Shown them, a model would invent a session id or a time.
         arguments={**wording.SUBMIT_FEEDBACK_ARGUMENTS, "release": None, "context": None},
-        parse=_unstringified,
+        parse=_decode_values,
         run=_submit,
         effect=Effect.ADDS,
     )
 
 
-def _unstringified(arguments: dict[str, Any]) -> dict[str, Any]:
+def _decode_values(arguments: dict[str, Any]) -> dict[str, Any]:
     """These two are advertised as text, so an object or an array often arrives inside a string."""
     return {
         name: decode_if_json(value) if Submission.field_named(name) in ("observed_value", "expected_value") else value
@@ -46,16 +51,29 @@ def _unstringified(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _submit(ctx: Context, fields: dict[str, Any]) -> Content:
-    receipt = await feedback.submit_feedback(ctx, fields)
+    receipt = await read.submit_feedback(ctx, fields)
     return receipt.acknowledgement()
 
 
 async def _list(ctx: Context, query: FeedbackQuery) -> Content:
-    return with_short_items(await feedback.list_feedback_page(ctx, query))
+    return truncate_items(await read.list_feedback_page(ctx, query))
 
 
 async def _get(ctx: Context, which: FeedbackId) -> Feedback:
-    return await feedback.get_feedback(ctx, which.id)
+    return await read.get_feedback(ctx, which.id)
+
+
+def _parse_bulk_update(arguments: dict[str, Any]) -> BulkUpdate:
+    """Some clients send an object inside a string."""
+    return BulkUpdate.parse(arguments | {"filter": decode_if_json(arguments.get("filter"))})
+
+
+async def _update(ctx: Context, update: UpdateById) -> Feedback:
+    return await triage.update_feedback(ctx, update.id, update)
+
+
+async def _delete(ctx: Context, which: FeedbackId) -> Content:
+    return {"deleted": await triage.delete_feedback(ctx, which.id)}
 
 
 TOOLS = [
@@ -90,5 +108,45 @@ TOOLS = [
         input=FeedbackFilter,
         run=summarize_feedback,
         effect=Effect.READS,
+    ),
+]
+
+TRIAGE_TOOLS = [
+    Tool(
+        name="update_feedback",
+        title="Update a report",
+        description="Set a report's status, its resolution notes, or both. What you leave out is kept.",
+        scope=Scope.TRIAGE,
+        input=UpdateById,
+        run=_update,
+        effect=Effect.UPDATES,
+        untrusted=True,
+    ),
+    Tool(
+        name="bulk_update_feedback",
+        title="Update many reports",
+        description=(
+            "Give many reports one status, and optionally one note. Choose them by ids or by a filter, not both. "
+            "Try a filter in list_feedback first, to see what it matches."
+        ),
+        scope=Scope.TRIAGE,
+        input=BulkUpdate,
+        # No tool gives out the stream cursor that `up_to` takes.
+        arguments=dict.fromkeys(["ids", "filter", "status", "resolution_notes"]),
+        parse=_parse_bulk_update,
+        run=triage.bulk_update_feedback,
+        effect=Effect.UPDATES,
+    ),
+    Tool(
+        name="delete_feedback",
+        title="Delete a report",
+        description=(
+            "Delete a report for good. To set one aside and keep it, give it the status dismissed instead. "
+            "`deleted` is false if there was no such report."
+        ),
+        scope=Scope.ADMIN,
+        input=FeedbackId,
+        run=_delete,
+        effect=Effect.DELETES,
     ),
 ]

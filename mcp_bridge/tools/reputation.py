@@ -4,8 +4,8 @@ from typing import Any
 
 from domain.access.keys import Scope
 from domain.common.policy import Policy
-from mcp_bridge.tools import Effect, Endpoint, Tool
-from mcp_bridge.x402 import taking_x402
+from mcp_bridge.tools.base import Effect, Endpoint, Tool
+from mcp_bridge.tools.billing import x402_middleware
 from resolvers.reputation.query import query
 from resolvers.reputation.tools import TOOLS, QueryTool
 
@@ -37,5 +37,5 @@ def endpoint(policy: Policy) -> Endpoint:
         instructions=_INSTRUCTIONS,
         tools=[_tool(tool, policy) for tool in TOOLS],
         keyless=takes_x402,
-        around=taking_x402 if takes_x402 else None,
+        middleware=x402_middleware if takes_x402 else None,
     )

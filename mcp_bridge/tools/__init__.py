@@ -1,0 +1,1 @@
+"""The tools, with one module for each feature. `base.py` says how a tool is declared."""
