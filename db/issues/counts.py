@@ -9,7 +9,6 @@ from uuid import UUID
 from db.core.recordsets import records, with_rows
 from db.core.session import Session
 from db.issues.observations import Facts
-from db.issues.read import COLUMNS
 from domain.issues.grouping.features import TEXT_START_READ, Observation
 from domain.issues.models import Issue, title_from
 
@@ -51,7 +50,7 @@ _COUNT_IN = f"""
         session_count = i.session_count + excluded.session_count,
         first_seen = least(i.first_seen, excluded.first_seen),
         last_seen = greatest(i.last_seen, excluded.last_seen)
-    RETURNING {COLUMNS}
+    RETURNING {", ".join(Issue.model_fields)}
 """
 
 _THESE = "i.project_id = %(project)s AND i.id = ANY(%(ids)b::uuid[])"

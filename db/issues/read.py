@@ -1,49 +1,49 @@
-"""Reading issues."""
+"""Queries that read issues."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from sqlalchemy import ColumnElement, Text, func, literal, true, tuple_, union
+from sqlalchemy.orm import aliased
+from sqlmodel import asc, col, desc, select
+
+from db.core.scope import in_project
 from db.core.session import Session
-from db.feedback.filters import Bindings, literals, matching, web_search
-from domain.feedback.filters import FeedbackFilter
+from db.feedback.filters import web_search
+from db.issues.conditions import in_ids
+from db.tables.feedback import FeedbackRow
+from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.issues.models import Issue, IssueFilter, IssueSort, KnownIssue, ReleaseCount
 
-COLUMNS = ", ".join(f"i.{name}" for name in Issue.model_fields)
 SORT_KEYS = {
     IssueSort.LAST_SEEN_DESC: "last_seen",
     IssueSort.COUNT_DESC: "count",
     IssueSort.SESSIONS_DESC: "session_count",
 }
 
-_LISTED = "issues i WHERE i.project_id = %(project)s AND i.merged_into IS NULL"
-_TITLE_WORDS = "to_tsvector('simple', regexp_replace(i.title, '[[:punct:]]+', ' ', 'g'))"
-_EXAMPLES_SOUGHT_AMONG = 200
+_ISSUE_COLUMNS = [getattr(IssueRow, name) for name in Issue.model_fields]
+_REQUESTED = aliased(IssueRow, name="requested")
+_CANDIDATES_FROM_EACH_END = 200
 
 
-class Sample(NamedTuple):
-    """A report that might serve as an example."""
-
+class ExampleCandidate(NamedTuple):
     id: UUID
     pattern_id: int
     text_digest: int
     has_expectation: bool
 
 
-def issue_by_id(id: str, alias: str = "i") -> str:
-    """A lateral join that always goes by the primary key."""
-    return f"LATERAL (SELECT * FROM issues WHERE project_id = %(project)s AND id = {id} LIMIT 1) {alias}"
-
-
 async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -> dict[UUID, Issue]:
-    """By the id given, which may have been merged away."""
-    query = f"""
-        SELECT wanted, {COLUMNS} FROM unnest(%(ids)b::uuid[]) AS wanted,
-            {issue_by_id("wanted", "named")}, {issue_by_id("coalesce(named.merged_into, named.id)")}
-    """
-    rows = await session.fetch_all(query, {"project": project_id, "ids": list(ids)})
-    return {row["wanted"]: Issue.model_validate(row) for row in rows}
+    """Map each id to its issue. The id of a merged issue maps to the issue that it was merged into."""
+    target_id = func.coalesce(_REQUESTED.merged_into, _REQUESTED.id)
+    # The limit stops the planner from turning these primary key look-ups into a join.
+    target = select(*_ISSUE_COLUMNS).where(in_project(IssueRow, project_id), IssueRow.id == target_id).limit(1)
+    found = target.lateral()
+    query = select(col(_REQUESTED.id).label("requested_id"), found).join_from(_REQUESTED, found, true())
+    rows: Any = await session.exec(query.where(in_project(_REQUESTED, project_id), in_ids(_REQUESTED.id, ids)))
+    return {row.requested_id: Issue(**row._asdict()) for row in rows}
 
 
 async def read_issues(
@@ -56,107 +56,97 @@ async def read_issues(
     offset: int = 0,
     after: tuple[datetime | int, int] | None = None,
 ) -> list[Issue]:
-    bindings = Bindings(project=project_id, limit=limit, offset=offset)
-    key, condition = f"i.{SORT_KEYS[sort]}", _matching(filter, bindings)
+    key = [getattr(IssueRow, SORT_KEYS[sort]), IssueRow.number]
+    query = select(*_ISSUE_COLUMNS).where(*_conditions(project_id, filter))
     if after is not None:
-        condition += f" AND ({key}, i.number) < ({bindings.bind(after[0])}, {bindings.bind(after[1])})"
-    query = f"""
-        SELECT {COLUMNS} FROM {_LISTED} AND {condition}
-        ORDER BY {key} DESC, i.number DESC LIMIT %(limit)s OFFSET %(offset)s
-    """
-    return list(map(Issue.model_validate, await session.fetch_all(query, bindings)))
+        query = query.where(tuple_(*key) < after)
+    rows = await session.exec(query.order_by(*map(desc, key)).limit(limit).offset(offset))
+    return [Issue(**row._asdict()) for row in rows]
 
 
 async def count_issues(session: Session, project_id: int, filter: IssueFilter) -> int:
-    bindings = Bindings(project=project_id)
-    query = f"SELECT count(*) FROM {_LISTED} AND {_matching(filter, bindings)}"
-    return int((await session.fetch_all(query, bindings))[0]["count"])
+    return (await session.exec(select(func.count()).where(*_conditions(project_id, filter)))).one()
 
 
 async def latest_revision(session: Session, project_id: int) -> int:
-    query = f"SELECT revision FROM {_LISTED} AND revision > 0 ORDER BY revision DESC LIMIT 1"
-    return int(next(iter(await session.fetch_values(query, {"project": project_id})), 0))
+    query = select(IssueRow.revision).where(_unmerged(project_id), IssueRow.revision > 0)
+    return (await session.exec(query.order_by(desc(IssueRow.revision)).limit(1))).first() or 0
 
 
 async def read_changed(session: Session, project_id: int, after_revision: int, limit: int) -> list[Issue]:
-    query = f"SELECT {COLUMNS} FROM {_LISTED} AND i.revision > %(after)s ORDER BY i.revision LIMIT {limit:d}"
-    rows = await session.fetch_all(query, {"project": project_id, "after": after_revision})
-    return list(map(Issue.model_validate, rows))
+    query = select(*_ISSUE_COLUMNS).where(_unmerged(project_id), IssueRow.revision > after_revision)
+    return [Issue(**row._asdict()) for row in await session.exec(query.order_by(IssueRow.revision).limit(limit))]
 
 
 async def read_known(session: Session, project_id: int, limit: int) -> list[KnownIssue]:
-    """Merging an issue away clears its note, so these are all survivors."""
-    query = f"""
-        SELECT {", ".join(KnownIssue.model_fields)} FROM issues
-        WHERE project_id = %s AND public_note IS NOT NULL ORDER BY last_seen DESC LIMIT {limit:d}
-    """
-    return list(map(KnownIssue.model_validate, await session.fetch_all(query, [project_id])))
+    """Return the issues that have a public note. A merged issue has none."""
+    query = select(IssueRow).where(in_project(IssueRow, project_id), col(IssueRow.public_note).is_not(None))
+    rows = await session.exec(query.order_by(desc(IssueRow.last_seen)).limit(limit))
+    return [KnownIssue.model_validate(row, from_attributes=True) for row in rows]
 
 
 async def read_releases(session: Session, project_id: int, issue_id: UUID, limit: int) -> list[ReleaseCount]:
-    query = """
-        SELECT value AS release, reports AS count FROM issue_tallies
-        WHERE project_id = %s AND issue_id = %s AND kind = 'release' ORDER BY reports DESC, value LIMIT %s
-    """
-    return list(map(ReleaseCount.model_validate, await session.fetch_all(query, [project_id, issue_id, limit])))
+    query = select(IssueTallyRow.value, IssueTallyRow.reports).where(
+        in_project(IssueTallyRow, project_id), IssueTallyRow.issue_id == issue_id, IssueTallyRow.kind == "release"
+    )
+    rows = await session.exec(query.order_by(desc(IssueTallyRow.reports), IssueTallyRow.value).limit(limit))
+    return [ReleaseCount(release=release, count=count) for release, count in rows]
 
 
 async def count_by_day(
     session: Session, project_id: int, ids: Sequence[UUID], since: date
 ) -> dict[tuple[UUID, date], int]:
-    query = """
-        SELECT issue_id, value, reports FROM issue_tallies
-        WHERE project_id = %s AND issue_id = ANY(%b::uuid[]) AND kind = 'day' AND value >= %s
-    """
-    rows = await session.fetch_all(query, [project_id, list(ids), since.isoformat()])
-    return {(row["issue_id"], date.fromisoformat(row["value"])): row["reports"] for row in rows}
-
-
-async def reports_of(session: Session, project_id: int, issue_id: UUID, limit: int) -> list[UUID]:
-    """The oldest that carry this very id, even if it has been merged away."""
-    query = "SELECT id FROM mcp_feedback WHERE project_id = %s AND issue_id = %s ORDER BY created_at, seq LIMIT %s"
-    rows = await session.fetch_all(query, [project_id, issue_id, limit])
-    return [row["id"] for row in rows]
-
-
-async def read_samples(session: Session, project_id: int, issue_id: UUID) -> list[Sample]:
-    """Some of the issue's newest reports, and some of its oldest; newest first."""
-    ends = " UNION ".join(
-        f"""(
-            SELECT id, seq, hashtext(left(description, 2000)) AS text_digest, expected_value IS NOT NULL AS expects
-            FROM mcp_feedback WHERE project_id = %(project)s AND issue_id = %(issue)s
-            ORDER BY created_at {order}, seq {order} LIMIT {_EXAMPLES_SOUGHT_AMONG}
-        )"""
-        for order in ("ASC", "DESC")
+    query = (
+        select(IssueTallyRow.issue_id, IssueTallyRow.value, IssueTallyRow.reports)
+        .where(in_project(IssueTallyRow, project_id), in_ids(IssueTallyRow.issue_id, ids))
+        .where(IssueTallyRow.kind == "day", IssueTallyRow.value >= since.isoformat())
     )
-    query = f"""
-        SELECT id, (
-            SELECT pattern_id FROM pattern_members WHERE project_id = %(project)s AND feedback_id = ends.id
-        ), text_digest, expects FROM ({ends}) ends ORDER BY seq DESC
-    """
-    rows = await session.fetch_all(query, {"project": project_id, "issue": issue_id})
-    return [Sample(*row.values()) for row in rows]
+    return {(issue_id, date.fromisoformat(day)): count for issue_id, day, count in await session.exec(query)}
 
 
-def _matching(filter: IssueFilter, bindings: Bindings) -> str:
-    conditions = ["true"]
+async def oldest_report_ids(session: Session, project_id: int, issue_id: UUID, limit: int) -> Sequence[UUID]:
+    """Return the oldest reports that are stored with this issue id, without following a merge."""
+    query = select(FeedbackRow.id).where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == issue_id)
+    return (await session.exec(query.order_by(asc(FeedbackRow.created_at), asc(FeedbackRow.seq)).limit(limit))).all()
+
+
+async def read_example_candidates(session: Session, project_id: int, issue_id: UUID) -> list[ExampleCandidate]:
+    """Return some of the issue's newest reports and some of its oldest, newest first."""
+    digest = func.hashtext(func.left(FeedbackRow.description, 2000)).label("digest")
+    has_expectation = col(FeedbackRow.expected_value).is_not(None).label("has_expectation")
+    reports = (
+        select(FeedbackRow.id, FeedbackRow.seq, digest, has_expectation)
+        .where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == issue_id)
+        .limit(_CANDIDATES_FROM_EACH_END)
+    )
+    ends = union(*(reports.order_by(by(FeedbackRow.created_at), by(FeedbackRow.seq)) for by in (asc, desc))).subquery()
+    pattern_id = select(PatternMemberRow.pattern_id).where(
+        in_project(PatternMemberRow, project_id), PatternMemberRow.feedback_id == ends.c.id
+    )
+    query = select(ends.c.id, pattern_id.scalar_subquery(), ends.c.digest, ends.c.has_expectation)
+    return [ExampleCandidate(*row) for row in await session.exec(query.order_by(desc(ends.c.seq)))]
+
+
+def _unmerged(project_id: int) -> ColumnElement[bool]:
+    return in_project(IssueRow, project_id) & col(IssueRow.merged_into).is_(None)
+
+
+def _conditions(project_id: int, filter: IssueFilter) -> Iterator[ColumnElement[bool]]:
+    yield _unmerged(project_id)
     if filter.status:
-        conditions.append(f"i.status IN ({literals(filter.status)})")
+        yield col(IssueRow.status).in_(filter.status)
     if filter.min_severity:
-        conditions.append(f"i.severity IN ({literals(filter.min_severity.and_above())})")
+        yield col(IssueRow.severity).in_(filter.min_severity.and_above())
     if filter.tool_name:
-        conditions.append(f"i.tool_name = {bindings.bind(filter.tool_name)}")
+        yield col(IssueRow.tool_name) == filter.tool_name
     if filter.regressed is not None:
-        conditions.append("i.regressed" if filter.regressed else "NOT i.regressed")
+        yield col(IssueRow.regressed) == filter.regressed
     if filter.search:
-        # A title that the owner did not write is the start of a report.
-        conditions.append(f"""(
-            i.id IN (
-                SELECT DISTINCT f.issue_id FROM mcp_feedback f WHERE f.project_id = %(project)s
-                AND {matching(FeedbackFilter.parse({"search": filter.search}), bindings)}
-            ) OR (
-                i.title_source IS NULL
-                AND {_TITLE_WORDS} @@ websearch_to_tsquery('simple', {bindings.bind(web_search(filter.search))})
-            )
-        )""")
-    return " AND ".join(conditions)
+        words = func.websearch_to_tsquery("simple", literal(web_search(filter.search), Text))
+        reports = select(FeedbackRow.issue_id).where(
+            in_project(FeedbackRow, project_id), col(FeedbackRow.words).bool_op("@@")(words)
+        )
+        title = func.to_tsvector("simple", func.regexp_replace(IssueRow.title, "[[:punct:]]+", " ", "g"))
+        # A derived title is the start of a report, so only a title that the owner wrote needs its own search.
+        in_title = col(IssueRow.title_source).is_(None) & title.bool_op("@@")(words)
+        yield col(IssueRow.id).in_(reports.distinct()) | in_title

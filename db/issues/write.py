@@ -11,7 +11,6 @@ from db.feedback.write import set_issues, update_reports
 from db.issues.counts import NEXT_REVISION, ReportsByIssue, count_in, count_out, retitle
 from db.issues.members import forget_members
 from db.issues.observations import Facts, read_facts
-from db.issues.read import issue_by_id
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate
 from domain.issues.grouping.features import Observation
@@ -133,9 +132,9 @@ async def _meet_closed_issues(
     session: Session, project_id: int, joining: ReportsByIssue, imported: Collection[UUID]
 ) -> set[UUID]:
     """Closes the reports that an issue's status covers, and reopens the issues that have come back."""
-    query = f"""
+    query = """
         SELECT i.id, i.status, i.resolved_seq, i.resolved_in_release
-        FROM unnest(%(ids)b::uuid[]) AS wanted, {issue_by_id("wanted")} WHERE i.status IN ('resolved', 'dismissed')
+        FROM issues i WHERE project_id = %(project)s AND id = ANY(%(ids)b) AND status IN ('resolved', 'dismissed')
     """
     rows = await session.fetch_all(query, {"project": project_id, "ids": list(joining)})
     closed = {

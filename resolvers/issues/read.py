@@ -8,7 +8,7 @@ from uuid import UUID
 from db.feedback.read import get_reports
 from db.issues import read as issues
 from db.issues.members import read_groupings
-from db.issues.read import Sample
+from db.issues.read import ExampleCandidate
 from domain.access.keys import Scope
 from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
 from domain.common.errors import NotFound
@@ -87,7 +87,7 @@ async def brief_issue(ctx: Context, issue_id: str | UUID) -> IssueBrief:
     issue = await get_issue(ctx, issue_id)
     async with ctx.db.session() as session:
         releases = await issues.read_releases(session, project_id, issue.id, _RELEASES)
-        chosen = _most_distinct(await issues.read_samples(session, project_id, issue.id))
+        chosen = _most_distinct(await issues.read_example_candidates(session, project_id, issue.id))
         reports = await get_reports(session, project_id, chosen)
     examples = [
         Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
@@ -110,10 +110,10 @@ async def known_issues(ctx: Context) -> list[KnownIssue]:
         return await issues.read_known(session, project_id, _KNOWN_ISSUES)
 
 
-def _most_distinct(samples: list[Sample]) -> list[UUID]:
+def _most_distinct(samples: list[ExampleCandidate]) -> list[UUID]:
     """Other wordings before other values, and never one text twice. A stated expectation makes the best example."""
     samples = sorted(samples, key=lambda sample: not sample.has_expectation)
-    chosen: list[Sample] = []
+    chosen: list[ExampleCandidate] = []
     for needs_new_pattern in (True, False):
         for sample in samples:
             is_repeat = any(

@@ -12,7 +12,7 @@ from db.issues import members
 from db.issues import write as issue_writes
 from db.issues.backlog import prefer_indexes
 from db.issues.observations import Facts, read_facts, read_observations
-from db.issues.read import get_issues, reports_of
+from db.issues.read import get_issues, oldest_report_ids
 from db.issues.write import Unsettled, find_unsettled
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput, NotFound
@@ -111,7 +111,7 @@ async def _move_chunk(db: Database, project_id: int, merged_id: UUID) -> bool:
         await prefer_indexes(session)
         await lock_project(session, project_id)
         survivor = (await get_issues(session, project_id, [merged_id])).get(merged_id)
-        ids = await reports_of(session, project_id, merged_id, CHUNK_SIZE)
+        ids = await oldest_report_ids(session, project_id, merged_id, CHUNK_SIZE)
         if survivor is None or not ids:
             return False
         await members.credit_owner(session, project_id, ids, Rule.MERGED)
