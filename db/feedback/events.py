@@ -1,18 +1,21 @@
-"""The event log: its lock, and reading it."""
+"""Locking and reading a project's event log."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from psycopg import AsyncClientCursor
+from sqlmodel import select
 
+from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.columns import COLUMNS, to_feedback
-from db.feedback.filters import IN_PROJECT, Bindings, literals, matching
+from db.feedback.filters import IN_PROJECT, Bindings, filter_sql, literals
+from db.tables.events import EventHeadRow
 from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
 from domain.feedback.filters import FeedbackFilter
 
-_STATE = "SELECT epoch, last_seq, pruned_through FROM event_heads WHERE project_id = %s"
+_STATE = select(EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through)
 
 
 class Selection(NamedTuple):
@@ -24,45 +27,49 @@ class Selection(NamedTuple):
 
 class LogSlice(NamedTuple):
     state: LogState
-    # Every event up to this number has been considered.
+    # The number of the last event that was checked, whether or not it matched.
     through: int
-    # A list for each selection. An event that several of them want is one object.
+    # One list for each selection. Lists share the object of an event that matches several.
     selected: list[list[FeedbackEvent]]
     has_deletion: bool
 
 
 async def lock_project(session: Session, project_id: int) -> LogState:
-    """The first step of every transaction that writes a project's reports or issues. Commit soon after."""
-    [row] = await session.fetch_all(f"{_STATE} FOR NO KEY UPDATE", [project_id])
-    return LogState(**row)
+    """Lock the project's `event_heads` row before writing its reports or issues. Commit soon, since intake waits."""
+    query = _STATE.where(in_project(EventHeadRow, project_id)).with_for_update(key_share=True)
+    return LogState(*(await session.exec(query)).one())
 
 
 async def log_state(session: Session, project_id: int) -> LogState:
-    [row] = await session.fetch_all(_STATE, [project_id])
-    return LogState(**row)
+    return LogState(*(await session.exec(_STATE.where(in_project(EventHeadRow, project_id)))).one())
 
 
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
-    """Where the log stood a moment ago: before the latest events, whose transactions began since then."""
-    # `moment` is by this process's clock. Where the database's disagrees, only the time that has passed is trusted.
+    """Return the log's position just before the latest events whose transactions began after `moment`."""
+    # `moment` comes from this process's clock. If the database's clock differs, use the elapsed time instead.
     query = """
-        WITH clock AS (SELECT statement_timestamp() - %(passed)s AS reckoned), began AS (
-            SELECT CASE WHEN %(moment)s BETWEEN reckoned - interval '0.1 s' AND reckoned
-                THEN %(moment)s ELSE reckoned END FROM clock
+        WITH clock AS (SELECT statement_timestamp() - %(elapsed)s AS estimate), began AS (
+            SELECT CASE WHEN %(moment)s BETWEEN estimate - interval '0.1 s' AND estimate
+                THEN %(moment)s ELSE estimate END FROM clock
         )
         SELECT seq FROM events WHERE project_id = %(project)s AND seq <= %(last)s
         AND created_at NOT BETWEEN (SELECT * FROM began) AND statement_timestamp() ORDER BY seq DESC LIMIT 1
     """
-    given = {"project": project_id, "last": state.last_seq, "moment": moment, "passed": datetime.now(UTC) - moment}
-    return Position(state.epoch, next(iter(await session.fetch_values(query, given)), state.pruned_through))
+    parameters = {
+        "project": project_id,
+        "last": state.last_seq,
+        "moment": moment,
+        "elapsed": datetime.now(UTC) - moment,
+    }
+    return Position(state.epoch, next(iter(await session.fetch_values(query, parameters)), state.pruned_through))
 
 
 async def read_log(
     session: Session, project_id: int, after: int, selections: Sequence[Selection], limit: int
 ) -> LogSlice:
-    """The next `limit` events, matched against every selection in one statement."""
+    """Read the next `limit` events, and match them against every selection in one statement."""
     bindings = Bindings(project=project_id, after=after, limit=limit)
-    wanted = ", ".join(_wanted(selection, bindings) for selection in selections)
+    wanted = ", ".join(_selection_sql(selection, bindings) for selection in selections)
     query = f"""
         SELECT h.epoch, h.last_seq, h.pruned_through, e.seq, e.kind, e.feedback_id, m.wanted_by, report.*
         FROM event_heads h
@@ -76,7 +83,7 @@ async def read_log(
         LEFT JOIN LATERAL (SELECT {COLUMNS} WHERE m.wanted_by <> '{{}}') report ON true
         WHERE h.project_id = %(project)s ORDER BY e.seq
     """
-    # Bound by the client, since thousands of filters would pass the server's limit on parameters.
+    # Bind on the client, since thousands of filters would exceed the server's limit on parameters.
     cursor = AsyncClientCursor(session.driver)
     await cursor.execute(query, bindings)
     rows = await cursor.fetchall()
@@ -94,15 +101,15 @@ async def read_log(
                 feedback_id=feedback_id,
                 feedback=to_feedback(report) if report[0] else None,
             )
-            for position in wanted_by:
-                selected[position - 1].append(event)
+            for number in wanted_by:
+                selected[number - 1].append(event)
     return LogSlice(state, seq if len(rows) == limit else state.last_seq, selected, has_deletion)
 
 
-def _wanted(selection: Selection, bindings: Bindings) -> str:
+def _selection_sql(selection: Selection, bindings: Bindings) -> str:
     kinds = literals(selection.kinds)
     if not selection.filter.narrowed_by:
         return f"e.kind IN ({kinds})"
-    condition = matching(selection.filter, bindings, statuses=("e.status_before", "e.status_after"))
-    # Nothing is left of a deleted report to match, so everyone hears of the deletion.
+    condition = filter_sql(selection.filter, bindings, on_event=True)
+    # A deleted report has no row to match, so its event passes every filter.
     return f"(e.kind IN ({kinds}) AND (e.kind = 'deleted' OR (f.id IS NOT NULL AND {condition})))"

@@ -1,26 +1,37 @@
-"""A filter as SQL. Lists, counts, bulk updates and streams all match through this one translation."""
+"""The translation of a filter into SQL, shared by lists, counts, bulk updates and streams.
+
+Each field becomes a SQLAlchemy expression. `filter_condition` combines them for queries built from the table classes,
+and `filter_sql` compiles and caches them for hand-written statements.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-from psycopg.types.json import Jsonb
+from sqlalchemy import ColumnElement, Text, and_, bindparam, cast, false, func, literal, literal_column, or_, true
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlmodel import select
 
+from db.core.scope import PROJECT_SQL, in_project
+from db.feedback.columns import REPORTS, to_sql
+from db.tables.issues import IssueRow
 from domain.common.identifiers import as_uuid
-from domain.feedback.filters import FeedbackFilter
+from domain.common.jsontext import dumps
+from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
+from domain.feedback.models import Severity
 
-# The subquery hides the value, so that the planner assumes an average project. It would take one that is newer than its
-# statistics for a single row, find every index equally good, and walk the whole project for each look-up.
-IN_PROJECT = "f.project_id = (SELECT %(project)s::int)"
+IN_PROJECT = f"f.project_id = {PROJECT_SQL}"
 
-_EXACT = ("portfolio_name", "session_id", "tool_name", "client_type", "release")
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
 
+Condition = ColumnElement[bool]
+
 
 class Bindings(dict[str, Any]):
-    """A statement's parameters, gathered as its text is built."""
+    """The parameters of a hand-written statement, collected while its text is built."""
 
     def bind(self, value: object) -> str:
         name = f"p{len(self)}"
@@ -29,12 +40,12 @@ class Bindings(dict[str, Any]):
 
 
 def literals(choices: Iterable[StrEnum]) -> str:
-    """Enum members go into the text, so that a prepared plan knows how common they are."""
-    return ", ".join(f"'{choice}'" for choice in sorted(set(choices)))
+    """Write enum members into the SQL, so that a prepared plan can use the statistics of each value."""
+    return ", ".join(f"'{choice.value}'" for choice in sorted(set(choices)))
 
 
 def web_search(search: str) -> str:
-    """Splits each term at punctuation, as the stored words are, and keeps its parts together as a phrase."""
+    """Split each term at punctuation, as the indexed text is split, and quote its parts as a phrase."""
     terms = []
     for negation, phrase, word in _TERM.findall(search):
         if word.lower() == "or" and not negation:
@@ -44,42 +55,105 @@ def web_search(search: str) -> str:
     return " ".join(terms)
 
 
-def matching(filter: FeedbackFilter, bindings: Bindings, *, statuses: tuple[str, ...] = ("f.status",)) -> str:
-    """The condition on `mcp_feedback AS f`. A status criterion holds if any of the `statuses` columns meets it."""
-    if not filter.narrowed_by:
-        return "true"
-    bind = bindings.bind
-    conditions = [f"f.{name} = {bind(getattr(filter, name))}" for name in _EXACT if name in filter.narrowed_by]
-    if filter.status:
-        conditions.append("(" + " OR ".join(f"{column} IN ({literals(filter.status)})" for column in statuses) + ")")
-    if filter.severity or filter.min_severity:
-        ranks = ", ".join(str(severity.rank) for severity in filter.severities)
-        conditions.append(f"f.severity_rank IN ({ranks})" if ranks else "false")
-    if filter.category:
-        conditions.append(f"f.category IN ({literals(filter.category)})")
-    if filter.ticker:
-        conditions.append(f"upper(f.ticker) = upper({bind(filter.ticker)})")
-    if filter.context:
-        conditions.append(f"f.context <> '{{}}' AND f.context @> {bind(Jsonb(filter.context))}")
-    if filter.issue_id:
-        named = bind(as_uuid(filter.issue_id))
-        survivor = f"SELECT merged_into FROM issues WHERE project_id = %(project)s AND id = {named}"
-        conditions.append(f"f.issue_id = coalesce(({survivor}), {named})")
-    if filter.search:
-        conditions.append(f"f.words @@ websearch_to_tsquery('simple', {bind(web_search(filter.search))})")
-    if filter.since:
-        conditions.append(f"f.created_at >= {bind(filter.since)}")
-    if filter.before:
-        conditions.append(f"f.created_at < {bind(filter.before)}")
-    return " AND ".join(conditions)
+class _Translation(NamedTuple):
+    # Takes the table's columns, the project's id, and a bound parameter or a tuple of enum members.
+    condition: Callable[[Any, int, Any], Condition]
+    to_parameter: Callable[[Any], Any] = lambda value: value
 
 
-def may_prepare(filter: FeedbackFilter) -> bool | None:
-    """For these criteria the best plan depends on the value, so each statement is planned anew."""
-    return False if filter.search or filter.context else None
+def _equals(name: str, row: Any, _: int, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return row[name].in_([literal_column(literals([choice])) for choice in value])
+    return row[name] == value
 
 
-def selecting(filter: FeedbackFilter, bindings: Bindings) -> str:
-    """As `matching`, within the project."""
-    in_project = "f.project_id = %(project)s" if may_prepare(filter) is False else IN_PROJECT
-    return f"{in_project} AND {matching(filter, bindings)}"
+def _has_severity(row: Any, _: int, severities: tuple[Severity, ...]) -> Any:
+    # The indexes hold the rank, not the name.
+    return row.severity_rank.in_([literal_column(str(each.rank)) for each in severities]) if severities else false()
+
+
+def _contains_context(row: Any, _: int, json: Any) -> Condition:
+    # The first condition is that of the partial index.
+    return and_(row.context != literal_column("'{}'"), row.context.contains(cast(cast(json, Text), JSONB)))
+
+
+def _in_issue(row: Any, project_id: int, issue_id: Any) -> Any:
+    merged_into = select(IssueRow.merged_into).where(in_project(IssueRow, project_id), IssueRow.id == issue_id)
+    return row.issue_id == func.coalesce(merged_into.scalar_subquery(), issue_id)
+
+
+def _has_words(row: Any, _: int, search: Any) -> Any:
+    return row.words.bool_op("@@")(func.websearch_to_tsquery(literal_column("'simple'"), search))
+
+
+_SPECIAL = {
+    "severity": _Translation(_has_severity),
+    "min_severity": _Translation(_has_severity),
+    "ticker": _Translation(lambda row, _, ticker: func.upper(row.ticker) == func.upper(ticker)),
+    "context": _Translation(_contains_context, lambda context: dumps(context).decode()),
+    "issue_id": _Translation(_in_issue, as_uuid),
+    "search": _Translation(_has_words, web_search),
+    "since": _Translation(lambda row, _, since: row.created_at >= since),
+    "before": _Translation(lambda row, _, before: row.created_at < before),
+}
+
+
+def translate_fields(model: type[FeedbackFilter]) -> dict[str, _Translation]:
+    """Return each field's translation. By default, a field must equal the column of the same name."""
+    if missing := model.model_fields.keys() - _SPECIAL.keys() - set(REPORTS.c.keys()):
+        raise TypeError(f"These filter fields have neither a column nor a translation: {', '.join(sorted(missing))}")
+    return {name: _SPECIAL.get(name) or _Translation(partial(_equals, name)) for name in model.model_fields}
+
+
+_TRANSLATIONS = translate_fields(FeedbackFilter)
+
+
+def _values(filter: FeedbackFilter) -> Iterator[tuple[str, Any]]:
+    yield from filter.kinds.items()
+    for name in sorted(filter.narrowed_by - KIND_FIELDS):
+        yield name, _TRANSLATIONS[name].to_parameter(getattr(filter, name))
+
+
+def filter_condition(filter: FeedbackFilter, project_id: int) -> Condition:
+    """Return the filter as a condition on `FeedbackRow`. Use it together with `in_project`."""
+    conditions = (
+        _TRANSLATIONS[name].condition(REPORTS.c, project_id, value if isinstance(value, tuple) else literal(value))
+        for name, value in _values(filter)
+    )
+    return and_(true(), *conditions)
+
+
+def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = False) -> str:
+    """Return the same condition as SQL on `mcp_feedback f`.
+
+    With `on_event`, the status may be the one before or after the row of `events e`.
+    """
+    conditions = [
+        _compile(name, value, on_event)
+        if isinstance(value, tuple)
+        else _compile(name, None, on_event).replace("%(value)s", bindings.bind(value))
+        for name, value in _values(filter)
+    ]
+    return " AND ".join(conditions) or "true"
+
+
+@cache
+def _compile(name: str, choices: tuple[StrEnum, ...] | None, on_event: bool) -> str:
+    condition = _TRANSLATIONS[name].condition
+    value = bindparam("value") if choices is None else choices
+    rows: list[Any] = [REPORTS.alias("f").c]
+    if on_event and name == "status":
+        rows = [{name: literal_column(f"e.status_{side}")} for side in ("before", "after")]
+    # Only the text is kept, so any project id will do. The statement binds `project` itself.
+    return f"({to_sql(or_(*(condition(row, 0, value) for row in rows)))})"
+
+
+def can_prepare(filter: FeedbackFilter) -> bool:
+    """Return False if the best plan depends on the filter's values, as it does with the GIN indexes."""
+    return not (filter.search or filter.context)
+
+
+def where_sql(filter: FeedbackFilter, bindings: Bindings) -> str:
+    """Return `filter_sql`, narrowed to the project."""
+    project = IN_PROJECT if can_prepare(filter) else "f.project_id = %(project)s"
+    return f"{project} AND {filter_sql(filter, bindings)}"

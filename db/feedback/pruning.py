@@ -1,47 +1,45 @@
-"""Removes bookkeeping that has outlived its use, a chunk at a time."""
+"""Deleting expired events, idempotency keys and rate-limit records."""
 
 from datetime import timedelta
 
-from db.core.session import Session
+from sqlalchemy import all_, any_, func
+from sqlmodel import col, delete, select, update
 
-# Background jobs that follow the log. One that has not started on a project yet still needs all of its events.
-READERS = ["grouping"]
+from db.core.scope import in_project
+from db.core.session import Session
+from db.tables.events import EventHeadRow, EventReaderRow, EventRow
+from db.tables.feedback import IdempotencyKeyRow
+from db.tables.messages import SenderRow
 
 
 async def prune_events(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:
-    """Needs the project's lock. Takes only from the start of the log, so that what remains has no hole."""
-    query = """
-        WITH oldest AS (
-            SELECT seq, created_at FROM events WHERE project_id = %(project)s ORDER BY seq LIMIT %(limit)s
-        ), bound AS (
-            SELECT least(
-                (SELECT max(seq) FROM oldest),
-                (SELECT min(seq) - 1 FROM oldest WHERE created_at > now() - %(lifetime)s),
-                (SELECT min(coalesce(r.read_through, 0)) FROM unnest(%(readers)s::text[]) AS reader
-                 LEFT JOIN event_readers r ON r.project_id = %(project)s AND r.name = reader)
-            ) AS seq
-        ), pruned AS (
-            DELETE FROM events WHERE project_id = %(project)s AND seq <= (SELECT seq FROM bound) RETURNING seq
-        )
-        UPDATE event_heads SET pruned_through = greatest(pruned_through, (SELECT max(seq) FROM pruned))
-        WHERE project_id = %(project)s RETURNING (SELECT count(*) FROM pruned)
-    """
-    parameters = {"project": project_id, "lifetime": lifetime, "limit": limit, "readers": READERS}
-    return int((await session.fetch_values(query, parameters))[0])
+    """Delete expired events from the start of the log only, so that it has no gap. Call `lock_project` first."""
+    seq, events = col(EventRow.seq), in_project(EventRow, project_id)
+    oldest = select(seq, EventRow.created_at).where(events).order_by(seq).limit(limit).cte().c
+    grouped = select(EventReaderRow.read_through).where(
+        in_project(EventReaderRow, project_id), EventReaderRow.name == "grouping"
+    )
+    last = func.least(
+        select(func.max(oldest.seq)).scalar_subquery(),
+        select(func.min(oldest.seq) - 1).where(oldest.created_at > func.now() - lifetime).scalar_subquery(),
+        # If grouping has not started on the project yet, it still needs every event.
+        func.coalesce(grouped.scalar_subquery(), 0),
+    )
+    pruned = (await session.exec(delete(EventRow).where(events, seq <= last).returning(seq))).scalars().all()
+    if pruned:
+        head = update(EventHeadRow).where(in_project(EventHeadRow, project_id))
+        await session.exec(head.values(pruned_through=func.greatest(EventHeadRow.pruned_through, max(pruned))))
+    return len(pruned)
 
 
 async def prune_idempotency_keys(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:
-    """Needs the project's lock."""
-    query = """
-        DELETE FROM idempotency_keys WHERE project_id = %(project)s AND digest = ANY(ARRAY(
-            SELECT digest FROM idempotency_keys
-            WHERE project_id = %(project)s AND created_at < now() - %(lifetime)s LIMIT %(limit)s
-        ))
-    """
-    cursor = await session.run_sql(query, {"project": project_id, "lifetime": lifetime, "limit": limit})
-    return cursor.rowcount
+    """Delete up to `limit` expired keys. Call `lock_project` first."""
+    digest, keys = col(IdempotencyKeyRow.digest), in_project(IdempotencyKeyRow, project_id)
+    expired = select(digest).where(keys, col(IdempotencyKeyRow.created_at) < func.now() - lifetime).limit(limit)
+    statement = delete(IdempotencyKeyRow).where(keys, digest == any_(func.array(expired.scalar_subquery())))
+    return (await session.exec(statement)).rowcount
 
 
 async def prune_senders(session: Session, project_id: int) -> None:
-    query = "DELETE FROM message_senders WHERE project_id = %s AND now() - interval '1 minute' > ALL(sent_at)"
-    await session.run_sql(query, [project_id])
+    idle = func.now() - timedelta(minutes=1) > all_(col(SenderRow.sent_at))
+    await session.exec(delete(SenderRow).where(in_project(SenderRow, project_id), idle))

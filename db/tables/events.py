@@ -21,7 +21,7 @@ class EventHeadRow(SQLModel, table=True):
 
 
 class EventRow(SQLModel, table=True):
-    """Holds no report text, so deleting a report need not touch the log."""
+    """A change to a report. It holds none of the report's text, so a deletion can leave the log as it is."""
 
     __tablename__ = "events"
     __table_args__ = (one_of("events", "kind", EventKind),)
@@ -37,7 +37,7 @@ class EventRow(SQLModel, table=True):
 
 
 class EventReaderRow(SQLModel, table=True):
-    """How far a background job has read. No event is pruned before every reader has passed it."""
+    """A background job's position in the log."""
 
     __tablename__ = "event_readers"
 

@@ -15,8 +15,8 @@ _SEVERITY_RANK = "CASE severity WHEN 'low' THEN 1 WHEN 'medium' THEN 2 ELSE 3 EN
 _WORDS = r"to_tsvector('simple', regexp_replace(left(description, 20000), '[!-/\x3a-@[-`{-~]+', ' ', 'g'))"
 
 
-def _newest_by(name: str, *columns: Any, where: str | None = None) -> Index:
-    """Serves a page under one filter straight from the index, however large the table."""
+def _list_index(name: str, *columns: Any, where: str | None = None) -> Index:
+    """Return an index that has the rows of one filter in list order, so that a page needs no sort."""
     return Index(
         f"mcp_feedback_{name}",
         "project_id",
@@ -33,18 +33,18 @@ class FeedbackRow(SQLModel, table=True):
         one_of("mcp_feedback", "category", Category),
         one_of("mcp_feedback", "severity", Severity),
         one_of("mcp_feedback", "status", Status),
-        _newest_by("created"),
-        _newest_by("status", "status"),
-        _newest_by("severity", "severity_rank"),
-        _newest_by("category", "category"),
-        _newest_by("session", "session_id"),
-        _newest_by("client", "client_type"),
-        _newest_by("ticker", sql("upper(ticker)"), where="ticker IS NOT NULL"),
-        _newest_by("portfolio", "portfolio_name", where="portfolio_name IS NOT NULL"),
-        _newest_by("tool", "tool_name", where="tool_name IS NOT NULL"),
-        _newest_by("release", "release", where="release IS NOT NULL"),
-        _newest_by("issue", "issue_id", where="issue_id IS NOT NULL"),
-        _newest_by("kind", "category", "severity_rank", "status"),
+        _list_index("created"),
+        _list_index("status", "status"),
+        _list_index("severity", "severity_rank"),
+        _list_index("category", "category"),
+        _list_index("session", "session_id"),
+        _list_index("client", "client_type"),
+        _list_index("ticker", sql("upper(ticker)"), where="ticker IS NOT NULL"),
+        _list_index("portfolio", "portfolio_name", where="portfolio_name IS NOT NULL"),
+        _list_index("tool", "tool_name", where="tool_name IS NOT NULL"),
+        _list_index("release", "release", where="release IS NOT NULL"),
+        _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
+        _list_index("kind", "category", "severity_rank", "status"),
         # GIN cannot lead with the project without an extension.
         Index("mcp_feedback_words", "words", postgresql_using="gin"),
         Index(
@@ -95,7 +95,7 @@ class StatusChangeRow(SQLModel, table=True):
 
 
 class FeedbackCountRow(SQLModel, table=True):
-    """Changed in the transaction that changes the reports, so it always equals a recount."""
+    """The number of reports of one status, severity and category, updated in the statement that changes them."""
 
     __tablename__ = "feedback_counts"
 
@@ -107,7 +107,7 @@ class FeedbackCountRow(SQLModel, table=True):
 
 
 class FeedbackHourRow(SQLModel, table=True):
-    """The reports received in each UTC hour, kept in the same way."""
+    """The number of reports of one severity received in a UTC hour, updated like `FeedbackCountRow`."""
 
     __tablename__ = "feedback_hours"
 

@@ -28,7 +28,7 @@ class Difference(BaseModel):
 
 
 def differences(observed: Any, expected: Any, limit: int = MAX_DIFFERENCES) -> list[Difference]:
-    """Empty when nothing was expected. Fields that were only observed come last: reporters seldom list them all."""
+    """Compare two values. Unexpected fields come last, since reporters seldom list every field that they expect."""
     if expected is None:
         return []
     found = islice(_compare("", decode_if_json(observed), decode_if_json(expected)), 10 * limit)

@@ -45,7 +45,7 @@ class LogState(NamedTuple):
         return Position(self.epoch, self.last_seq)
 
     def continues(self, position: Position) -> bool:
-        """Whether the log still holds everything that came after the position."""
+        """Return True if the log still holds every event after the position."""
         return position.epoch == self.epoch and self.pruned_through <= position.seq <= self.last_seq
 
     def check_same_history(self, position: Position, field: str) -> None:
@@ -64,7 +64,7 @@ class FeedbackEvent:
     cursor: str
     kind: EventKind
     feedback_id: UUID
-    # As it was when the event was read; None once deleted.
+    # The report as it was when the event was read, or None if it had been deleted.
     feedback: Feedback | None
-    # Live subscribers share one event object. A door keeps here what it made of it, to make that only once.
+    # Live subscribers share one event object, so an interface caches its encoded forms here.
     renderings: dict[Any, Any] = field(default_factory=dict)

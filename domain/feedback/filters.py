@@ -1,4 +1,4 @@
-"""Which reports a list, a count, a stream or a bulk update is about."""
+"""The filter and sort order for lists, counts, streams and bulk updates."""
 
 from functools import cached_property
 from typing import Annotated, Any
@@ -11,12 +11,12 @@ from domain.feedback.models import Category, Severity, Status
 from domain.feedback.repairs import Repairer
 
 MAX_SEARCH = 1000
-# A report's kind is its status, severity and category.
-KIND_CRITERIA = frozenset({"status", "severity", "min_severity", "category"})
+# A report's kind is its combination of status, severity and category. The database has a counter for each kind.
+KIND_FIELDS = frozenset({"status", "severity", "min_severity", "category"})
 
 
 def _storable_object(context: dict[str, Any]) -> dict[str, Any] | None:
-    # Every context contains the empty object, so that one narrows nothing.
+    # Every context contains the empty object, so that filter is dropped.
     return Repairer(redacting=False).json(context, "context") or None
 
 
@@ -51,26 +51,27 @@ class FeedbackFilter(Input):
 
     @cached_property
     def narrowed_by(self) -> frozenset[str]:
-        return frozenset(name for name in self.model_fields_set & _CRITERIA if getattr(self, name) is not None)
+        """The names of the filter fields that have a value."""
+        return frozenset(name for name in self.model_fields_set & _FIELDS if getattr(self, name) is not None)
 
     @cached_property
     def key(self) -> bytes:
-        """Equal for equal filters, so that their subscribers can share work."""
+        """A key that is equal for equal filters, so that their subscribers can share work."""
         return dumps({name: getattr(self, name) for name in sorted(self.narrowed_by)})
 
     @property
     def severities(self) -> tuple[Severity, ...]:
-        """What `severity` and `min_severity` allow between them."""
+        """The severities that satisfy both `severity` and `min_severity`."""
         allowed = (self.min_severity or Severity.LOW).and_above()
         return tuple(severity for severity in allowed if severity in (self.severity or allowed))
 
     @property
     def kinds(self) -> dict[str, tuple[Choice, ...]]:
-        """The values that it allows, for those parts of a report's kind that it narrows."""
+        """The distinct allowed values of status, severity and category, for those that the filter restricts."""
         severities = self.severities if self.severity or self.min_severity else None
         allowed = {"status": self.status, "severity": severities, "category": self.category}
-        return {name: values for name, values in allowed.items() if values is not None}
+        return {name: tuple(sorted(set(values))) for name, values in allowed.items() if values is not None}
 
 
-_CRITERIA = frozenset(FeedbackFilter.model_fields)
+_FIELDS = frozenset(FeedbackFilter.model_fields)
 EVERYTHING = FeedbackFilter.parse({})

@@ -1,4 +1,4 @@
-"""Turns what an agent sent into a report. Agents don't retry, so whatever has one clear meaning is taken."""
+"""Parsing of submitted reports. Agents do not retry, so any input with one clear meaning is accepted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -65,21 +65,21 @@ class Receipt:
     repairs: list[str]
 
     def acknowledgement(self) -> dict[str, object]:
-        """As REST and MCP give it."""
+        """Return the response body for REST and MCP."""
         return {"accepted": True, "feedback_id": self.id, "id": self.id, "session_id": self.session_id}
 
 
 def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, str | None] = {}) -> Submission:
-    """`fallbacks` stand in for fields that the submission leaves blank. What had to be altered is in the repairer."""
+    """Parse a submission, filling blank fields from `fallbacks`. The repairer records each change that it makes."""
     if not isinstance(given, Mapping):
         raise InvalidInput("A report must be a JSON object with at least a category and a description.")
-    fields, unknown = _sorted_out(given)
+    fields, unknown = _split_known_fields(given)
     for name, fallback in fallbacks.items():
         if fallback is not None and is_blank(fields.get(name)):
             fields[name] = fallback
 
-    context = _context(fields.pop("context", None), unknown)
-    timestamp = _timestamp(fields.pop("timestamp", None), repairer)
+    context = _merge_context(fields.pop("context", None), unknown)
+    timestamp = _parse_timestamp(fields.pop("timestamp", None), repairer)
     for name, value in fields.items():
         if name in _JSON_VALUES:
             fields[name] = repairer.json(value, name)
@@ -95,7 +95,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
     return Submission.parse(fields)
 
 
-def _sorted_out(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split_known_fields(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     fields: dict[str, Any] = {}
     unknown: dict[str, Any] = {}
     for spelling, value in given.items():
@@ -106,12 +106,12 @@ def _sorted_out(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any
         elif name not in fields or is_blank(fields[name]):
             fields[name] = value
         elif not is_blank(value) and value != fields[name]:
-            # One field under two spellings, with two values: the second is kept too.
+            # Two spellings of one field have different values, so the second goes into the context.
             unknown[spelling] = value
     return fields, unknown
 
 
-def _context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
+def _merge_context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
     if given is None:
         return unknown
     given = {} if is_blank(given) else decode_if_json(given)
@@ -123,7 +123,7 @@ def _context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
     return context
 
 
-def _timestamp(given: object, repairer: Repairer) -> datetime | None:
+def _parse_timestamp(given: object, repairer: Repairer) -> datetime | None:
     if is_blank(given):
         return None
     try:

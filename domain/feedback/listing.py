@@ -1,4 +1,4 @@
-"""Lists of reports, and a report's place in one."""
+"""Pages of reports, and their cursors."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,12 +22,12 @@ class FeedbackQuery(PageNumber, FeedbackFilter):
 @dataclass(frozen=True, slots=True)
 class FeedbackPage:
     page: Page[Feedback]
-    # From the page's own snapshot: a stream that starts here has no gap and no overlap with it.
+    # Read in the page's snapshot, so a stream that starts here has no gap or overlap with the page.
     stream_cursor: str
 
 
-class Place(NamedTuple):
-    """Every column that a sort may use. `seq` is unique, so ties never repeat or skip a row."""
+class SortKey(NamedTuple):
+    """The columns for keyset pagination. `seq` is unique, so ties never repeat or skip a row."""
 
     severity_rank: int
     created_at: datetime

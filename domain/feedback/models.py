@@ -1,4 +1,4 @@
-"""A report: one observation by an agent."""
+"""The stored report, which is one observation by an agent, and its enums."""
 
 from datetime import datetime
 from typing import Any
@@ -68,7 +68,7 @@ class Feedback(BaseModel):
     created_at: datetime
     updated_at: datetime
     issue_id: UUID | None
-    # The number of the event that added it: its place in the order of commit.
+    # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 
 

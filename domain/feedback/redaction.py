@@ -1,12 +1,12 @@
-"""Credentials of well-known shapes, and their removal."""
+"""Redaction of credentials in well-known formats."""
 
 import re
 
 REDACTED = "[redacted]"
 
-# Each shape comes with lower-case text that any match contains, so that most texts meet no pattern at all.
-# Group 1 is what stays. Every pattern is anchored or bounded, to stay linear on hostile text.
-_SHAPES: list[tuple[tuple[str, ...], str]] = [
+# Each pattern has hints: lower-case substrings, one of which is in every match. Text with no hint skips the pattern.
+# Group 1 is kept. Every pattern is anchored or bounded, to stay linear on hostile text.
+_FORMATS: list[tuple[tuple[str, ...], str]] = [
     (("://",), r"(://[^\s/:@]{0,256}:)(?!\[redacted\]@)[^\s/?#\"<>]{1,256}(?=@[\w\[])"),
     (
         ("private key",),
@@ -31,7 +31,7 @@ _SHAPES: list[tuple[tuple[str, ...], str]] = [
         r"(?=[\w.~+/%-]{0,256}[0-9])[\w.~+/%-]{6,}=*",
     ),
 ]
-_PATTERNS = [(hint, re.compile(pattern)) for hints, pattern in _SHAPES for hint in hints]
+_PATTERNS = [(hint, re.compile(pattern)) for hints, pattern in _FORMATS for hint in hints]
 _SHORTEST_MATCH = 6
 _ANY_HINT = re.compile("|".join(re.escape(hint) for hint, _ in _PATTERNS))
 
@@ -50,6 +50,6 @@ def redact(text: str) -> str:
     return text
 
 
-def names_a_secret(key: str) -> bool:
-    """Whether the text under this key of a JSON object is a credential, whatever it looks like."""
+def is_secret_key(key: str) -> bool:
+    """Return True if this JSON key marks its value as a credential, whatever the value's format."""
     return _SECRET_NAME.fullmatch(key) is not None

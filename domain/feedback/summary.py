@@ -1,4 +1,4 @@
-"""Counts of reports: by kind, and over time."""
+"""Counts of reports by status, severity, category and time."""
 
 from datetime import datetime, timedelta
 
@@ -33,7 +33,7 @@ class Granularity(Choice):
         return timedelta(**{f"{self}s": 1})
 
     def start_of(self, moment: datetime) -> datetime:
-        """The start of the UTC bucket. Weeks start on Monday."""
+        """Return the start of the UTC bucket. Weeks start on Monday."""
         hour = moment.replace(minute=0, second=0, microsecond=0)
         if self is Granularity.HOUR:
             return hour

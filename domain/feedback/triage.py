@@ -10,7 +10,7 @@ from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Status
 
 MAX_BULK_IDS = 1000
-# How many reports one transaction may touch, so that nothing holds a project's lock for long.
+# The most reports that one transaction may change, so that none holds a project's lock for long.
 CHUNK_SIZE = 1000
 SYSTEM = "system"
 
@@ -41,7 +41,7 @@ class BulkUpdate(FeedbackUpdate):
 
     @model_validator(mode="before")
     @classmethod
-    def _no_unknown_criteria(cls, given: object) -> object:
+    def _reject_unknown_criteria(cls, given: object) -> object:
         # Ignoring a misspelt criterion would change more reports than were meant.
         criteria = given.get("filter") if isinstance(given, dict) else None
         if isinstance(criteria, dict) and not all(map(FeedbackFilter.field_named, criteria)):
@@ -49,7 +49,7 @@ class BulkUpdate(FeedbackUpdate):
         return given
 
     @model_validator(mode="after")
-    def _one_selection(self) -> Self:
+    def _require_ids_or_filter(self) -> Self:
         if (self.ids is None) == (self.filter is None):
             raise InvalidInput("Give either ids or a filter.", "ids")
         if self.filter is not None and not self.filter.narrowed_by:

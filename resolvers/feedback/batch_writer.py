@@ -1,4 +1,4 @@
-"""Shared commits: a project's reports that arrive together go into one transaction."""
+"""Group commit: a project's reports that arrive together are stored in one transaction."""
 
 import asyncio
 from collections import deque
@@ -13,49 +13,49 @@ from resolvers.runtime.metrics import COMMIT_SECONDS, QUEUED_REPORTS, REPORTS
 
 MAX_QUEUED_REPORTS = 10_000
 MAX_QUEUED_BYTES = 256 * 2**20
-_BATCH_REPORTS = 500
-_BATCH_BYTES = 4 * 2**20
-_COMMIT_WITHIN = 7.0
+_MAX_BATCH_REPORTS = 500
+_MAX_BATCH_BYTES = 4 * 2**20
+_COMMIT_TIMEOUT = 7.0
 
 
-class _Waiting(NamedTuple):
+class _QueuedReport(NamedTuple):
     report: NewReport
     size: int
-    stored_as: asyncio.Future[UUID]
+    future: asyncio.Future[UUID]
 
 
 class BatchWriter:
-    """There is no timer. A lone report goes at once, and those that arrive during its commit form the next batch."""
+    """Batch without a timer: a single report commits at once, and those that arrive meanwhile form the next batch."""
 
     def __init__(self, db: Database) -> None:
         self.received = 0
         self._db = db
-        self._queues: dict[int, deque[_Waiting]] = {}
+        self._queues: dict[int, deque[_QueuedReport]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._queued_reports = 0
         self._queued_bytes = 0
 
     async def write(self, project_id: int, report: NewReport, size: int) -> UUID:
-        """Returns after the commit, with the report's id or that of the first one with its idempotency key."""
+        """Wait for the commit. Return the report's id, or that of the first report with its idempotency key."""
         if self._queued_reports >= MAX_QUEUED_REPORTS or self._queued_bytes >= MAX_QUEUED_BYTES:
             raise Unavailable("Too many reports are waiting to be stored. Try again shortly.")
         if project_id not in self._queues:
             self._queues[project_id] = deque()
-            self._tasks.add(task := asyncio.create_task(self._empty_queue(project_id)))
+            self._tasks.add(task := asyncio.create_task(self._drain_queue(project_id)))
             task.add_done_callback(self._tasks.discard)
-        waiting = _Waiting(report, size, asyncio.get_running_loop().create_future())
-        self._queues[project_id].append(waiting)
+        queued = _QueuedReport(report, size, asyncio.get_running_loop().create_future())
+        self._queues[project_id].append(queued)
         self.received += 1
         self._queued_reports += 1
         self._queued_bytes += size
-        return await waiting.stored_as
+        return await queued.future
 
     async def finish(self) -> None:
-        """Commits all that has been taken, also for senders who are no longer waiting."""
+        """Wait until every queued report is committed, including those whose senders have disconnected."""
         while self._tasks:
             await asyncio.wait(self._tasks)
 
-    async def _empty_queue(self, project_id: int) -> None:
+    async def _drain_queue(self, project_id: int) -> None:
         queue = self._queues[project_id]
         while queue:
             QUEUED_REPORTS.set(self._queued_reports)
@@ -63,59 +63,59 @@ class BatchWriter:
             try:
                 await self._commit(project_id, batch)
             except Unavailable as outage:
-                # Those behind would each wait out the same time limit.
+                # Fail the whole queue, or each later batch would wait for the same timeout.
                 batch.extend(queue)
                 queue.clear()
-                for waiting in batch:
-                    _settle(waiting, Unavailable(outage.message, outage.retry_after))
+                for queued in batch:
+                    _resolve_future(queued, Unavailable(outage.message, outage.retry_after))
             self._queued_reports -= len(batch)
-            self._queued_bytes -= sum(waiting.size for waiting in batch)
+            self._queued_bytes -= sum(queued.size for queued in batch)
         del self._queues[project_id]
         QUEUED_REPORTS.set(self._queued_reports)
 
-    async def _commit(self, project_id: int, batch: list[_Waiting]) -> None:
+    async def _commit(self, project_id: int, batch: list[_QueuedReport]) -> None:
         try:
             with COMMIT_SECONDS.time():
-                async with self._db.session(timeout=_COMMIT_WITHIN) as session:
-                    repeats = dict(await insert_reports(session, project_id, [waiting.report for waiting in batch]))
+                async with self._db.session(timeout=_COMMIT_TIMEOUT) as session:
+                    repeats = dict(await insert_reports(session, project_id, [queued.report for queued in batch]))
         except Unavailable:
             raise
         except Exception as error:
             if len(batch) == 1:
-                return _settle(batch[0], error)
-            # Halving finds the row at fault, which then fails alone.
+                return _resolve_future(batch[0], error)
+            # Bisect the batch, so that only the faulty report fails.
             await self._commit(project_id, batch[: len(batch) // 2])
             await self._commit(project_id, batch[len(batch) // 2 :])
         else:
             REPORTS.inc(len(batch) - len(repeats))
-            for position, waiting in enumerate(batch):
-                _settle(waiting, repeats.get(position, waiting.report.id))
+            for position, queued in enumerate(batch):
+                _resolve_future(queued, repeats.get(position, queued.report.id))
 
 
-def _take_batch(queue: deque[_Waiting]) -> list[_Waiting]:
-    """A second report with the same idempotency key waits for the next batch, where it finds the first committed."""
-    batch: list[_Waiting] = []
-    deferred: list[_Waiting] = []
+def _take_batch(queue: deque[_QueuedReport]) -> list[_QueuedReport]:
+    """Remove the next batch. A repeated idempotency key stays queued until its first report has been committed."""
+    batch: list[_QueuedReport] = []
+    deferred: list[_QueuedReport] = []
     keys: set[str] = set()
     size = 0
-    while queue and len(batch) < _BATCH_REPORTS and size < _BATCH_BYTES:
-        waiting = queue.popleft()
-        key = waiting.report.submission.idempotency_key
+    while queue and len(batch) < _MAX_BATCH_REPORTS and size < _MAX_BATCH_BYTES:
+        queued = queue.popleft()
+        key = queued.report.submission.idempotency_key
         if key in keys:
-            deferred.append(waiting)
+            deferred.append(queued)
             continue
         if key is not None:
             keys.add(key)
-        batch.append(waiting)
-        size += waiting.size
+        batch.append(queued)
+        size += queued.size
     queue.extendleft(reversed(deferred))
     return batch
 
 
-def _settle(waiting: _Waiting, outcome: UUID | Exception) -> None:
-    if waiting.stored_as.done():
+def _resolve_future(queued: _QueuedReport, outcome: UUID | Exception) -> None:
+    if queued.future.done():
         return
     if isinstance(outcome, Exception):
-        waiting.stored_as.set_exception(outcome)
+        queued.future.set_exception(outcome)
     else:
-        waiting.stored_as.set_result(outcome)
+        queued.future.set_result(outcome)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from uuid import UUID
 
-from db.feedback import read as reports
+from db.feedback import read as queries
 from db.feedback.read import Window
 from domain.access.keys import Caller, Scope
 from domain.common.errors import NotFound
@@ -14,7 +14,7 @@ from domain.common.identifiers import as_uuid, new_id
 from domain.common.paging import NumberedPage, Page, PageRequest
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.intake import NewReport, Receipt, read_submission
-from domain.feedback.listing import FeedbackPage, FeedbackQuery, Place, page_cursor
+from domain.feedback.listing import FeedbackPage, FeedbackQuery, SortKey, page_cursor
 from domain.feedback.models import Feedback, StatusChange
 from domain.feedback.repairs import Repairer
 from resolvers.context import Context
@@ -23,7 +23,7 @@ UNKNOWN_CLIENT = "unknown"
 
 
 async def submit_feedback(ctx: Context, fields: object) -> Receipt:
-    """Takes the fields as they were sent, so that intake is the same through every door. Returns after the commit."""
+    """Store a report, and return after the commit. Every interface passes raw fields, so that all parse alike."""
     caller = ctx.require(Scope.SUBMIT)
     origin = ctx.origin
     repairer = Repairer(redacting=ctx.services.policy.redact)
@@ -34,26 +34,24 @@ async def submit_feedback(ctx: Context, fields: object) -> Receipt:
     }
     submission = read_submission(fields, repairer, fallbacks)
     client_type = submission.client_type or UNKNOWN_CLIENT
-    session_id = submission.session_id or _automatic_session(caller, client_type, origin.peer)
+    session_id = submission.session_id or _default_session_id(caller, client_type, origin.peer)
     report = NewReport(new_id(), submission, session_id, client_type, repairer.repairs)
 
     stored_id = await ctx.services.writer.write(caller.project_id, report, repairer.size)
     return Receipt(stored_id, session_id, report.repairs)
 
 
-def _automatic_session(caller: Caller, client_type: str, peer: str) -> str:
+def _default_session_id(caller: Caller, client_type: str, peer: str) -> str:
     hour = int(time.time()) // 3600
-    return (
-        "auto-"
-        + hashlib.blake2b(f"{client_type}\0{peer}\0{hour}".encode(), key=caller.digest, digest_size=8).hexdigest()
-    )
+    digest = hashlib.blake2b(f"{client_type}\0{peer}\0{hour}".encode(), key=caller.digest, digest_size=8)
+    return f"auto-{digest.hexdigest()}"
 
 
 async def find_reports(ctx: Context, ids: Sequence[UUID]) -> list[Feedback]:
-    """Those that exist, in no set order."""
+    """Return the reports that exist, in any order."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return await reports.get_reports(session, project_id, ids)
+        return await queries.get_reports(session, project_id, ids)
 
 
 async def find_feedback(ctx: Context, feedback_id: str | UUID) -> Feedback | None:
@@ -76,28 +74,27 @@ async def list_feedback(
     project_id = ctx.require(Scope.READ).project_id
     window = Window(
         limit=request.size + 1,
-        after=Place.from_cursor(request.after, sort, project_id, "after") if request.after else None,
-        before=Place.from_cursor(request.before, sort, project_id, "before") if request.before else None,
+        after=SortKey.from_cursor(request.after, sort, project_id, "after") if request.after else None,
+        before=SortKey.from_cursor(request.before, sort, project_id, "before") if request.before else None,
         backwards=request.backwards,
     )
     async with ctx.db.session() as session:
-        snapshot = await reports.read_page(session, project_id, filter, sort, window, with_total=with_total)
+        snapshot = await queries.read_page(session, project_id, filter, sort, window, with_total=with_total)
     page = Page.of(snapshot.reports, request, partial(page_cursor, sort, project_id), snapshot.total)
     return FeedbackPage(page, snapshot.position.cursor(project_id))
 
 
 async def list_feedback_page(ctx: Context, query: FeedbackQuery) -> NumberedPage[Feedback]:
-    """The list as numbered pages."""
     project_id = ctx.require(Scope.READ).project_id
     window = Window(limit=query.per_page, offset=query.offset)
     async with ctx.db.session() as session:
-        snapshot = await reports.read_page(session, project_id, query, query.sort, window, with_total=True)
+        snapshot = await queries.read_page(session, project_id, query, query.sort, window, with_total=True)
     return NumberedPage[Feedback].of(snapshot.reports, snapshot.total or 0, query)
 
 
 async def feedback_histories(ctx: Context, ids: Sequence[UUID]) -> list[list[StatusChange]]:
-    """Each report's changes, oldest first, in the order of `ids`."""
+    """Return each report's status changes, oldest first, in the order of `ids`."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        histories = await reports.read_histories(session, project_id, ids)
+        histories = await queries.read_histories(session, project_id, ids)
     return [histories[feedback_id] for feedback_id in ids]

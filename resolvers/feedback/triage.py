@@ -6,7 +6,7 @@ from uuid import UUID
 from db.core.database import Database
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state
-from db.feedback.read import Window, get_reports, read_places, still_matching
+from db.feedback.read import Window, get_reports, read_sort_keys, still_matching
 from db.feedback.write import delete_reports, update_reports
 from db.issues.observations import read_facts
 from db.issues.write import forget_reports
@@ -26,7 +26,7 @@ async def update_feedback(ctx: Context, feedback_id: str | UUID, update: Feedbac
     ids = [as_uuid(feedback_id)]
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
-        await _apply(ctx, session, caller, ids, update)
+        await _apply_update(ctx, session, caller, ids, update)
         found = await get_reports(session, caller.project_id, ids)
     if not found:
         raise no_such_report()
@@ -35,7 +35,7 @@ async def update_feedback(ctx: Context, feedback_id: str | UUID, update: Feedbac
 
 async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
     caller = ctx.require(Scope.TRIAGE)
-    last_seq = await _bound(ctx, caller, update.up_to)
+    last_seq = await _last_seq(ctx, caller, update.up_to)
     if update.filter is not None:
         updated = 0
         async for ids in matching_chunks(ctx.db, caller.project_id, update.filter, last_seq):
@@ -48,12 +48,12 @@ async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
 
 
 async def delete_feedback(ctx: Context, feedback_id: str | UUID) -> bool:
-    """False when there was no such report."""
+    """Return False if there was no such report."""
     return await remove_reports(ctx.db, ctx.require(Scope.ADMIN).project_id, [as_uuid(feedback_id)]) > 0
 
 
 async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> int:
-    """The one way in which reports are deleted, by an owner or by retention."""
+    """Delete reports and update their issues, for an owner or for retention. Return how many existed."""
     async with db.transaction() as session:
         await lock_project(session, project_id)
         reports = await read_facts(session, project_id, ids)
@@ -65,20 +65,20 @@ async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> 
 async def matching_chunks(
     db: Database, project_id: int, filter: FeedbackFilter, last_seq: int
 ) -> AsyncIterator[list[UUID]]:
-    """Reports that had arrived by event `last_seq`, oldest first. They are found without the project's lock."""
+    """Yield the ids of matching reports added up to event `last_seq`, oldest first, without locking the project."""
     window = Window(limit=CHUNK_SIZE, last_seq=last_seq)
     while True:
         async with db.session() as session:
-            places = await read_places(session, project_id, filter, window)
-        if places:
-            yield list(places)
-        if len(places) < CHUNK_SIZE:
+            keys = await read_sort_keys(session, project_id, filter, window)
+        if keys:
+            yield list(keys)
+        if len(keys) < CHUNK_SIZE:
             return
-        window = window._replace(after=next(reversed(places.values())))
+        window = window._replace(after=next(reversed(keys.values())))
 
 
-async def _bound(ctx: Context, caller: Caller, up_to: str | None) -> int:
-    """The last event whose report a bulk update may touch."""
+async def _last_seq(ctx: Context, caller: Caller, up_to: str | None) -> int:
+    """Return the number of the last event whose report a bulk update may change."""
     position = Position.from_cursor(up_to, caller.project_id, "up_to") if up_to else None
     async with ctx.db.session() as session:
         state = await log_state(session, caller.project_id)
@@ -90,17 +90,19 @@ async def _bound(ctx: Context, caller: Caller, up_to: str | None) -> int:
 async def _update_chunk(
     ctx: Context, ids: list[UUID], filter: FeedbackFilter, last_seq: int, update: FeedbackUpdate
 ) -> tuple[int, set[UUID]]:
-    """How many reports the update applied to, and all that matched."""
+    """Return the number of reports updated, and the ids of all that matched, including those after `last_seq`."""
     caller = ctx.require(Scope.TRIAGE)
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
         seqs = await still_matching(session, caller.project_id, ids, filter)
         chosen = [feedback_id for feedback_id, seq in seqs.items() if seq <= last_seq]
-        await _apply(ctx, session, caller, chosen, update)
+        await _apply_update(ctx, session, caller, chosen, update)
     return len(chosen), set(seqs)
 
 
-async def _apply(ctx: Context, session: Session, caller: Caller, ids: list[UUID], update: FeedbackUpdate) -> None:
+async def _apply_update(
+    ctx: Context, session: Session, caller: Caller, ids: list[UUID], update: FeedbackUpdate
+) -> None:
     if update.resolution_notes and ctx.services.policy.redact:
         update = update.model_copy(update={"resolution_notes": redact(update.resolution_notes)})
     await update_reports(session, caller.project_id, ids, update, caller.key.name)

@@ -17,7 +17,7 @@ CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "support/inta
 
 
 def post(project, **fields):
-    """Each value is JSON text, so that it reaches the server exactly as written."""
+    """Submit fields whose values are JSON text, so that they reach the server exactly as written."""
     members = {"category": '"observation"', "description": '"x"', **fields}
     return project.http.post("/api/feedback", content="{" + ",".join(f'"{n}":{v}' for n, v in members.items()) + "}")
 
@@ -73,7 +73,7 @@ def test_limits_are_exact(project, field, at_limit, past_limit):
     assert (refused.status_code, refused.json()["code"], refused.json()["field"]) == (413, "TOO_LARGE", field)
 
 
-def test_huge_and_bottomless_bodies_are_refused(project):
+def test_oversized_and_deeply_nested_bodies_are_refused(project):
     chunks = (b" " * 2**16 for _ in range(20))
 
     assert project.http.post("/api/feedback", content=b" " * (2**20 + 1)).status_code == 413
@@ -81,7 +81,7 @@ def test_huge_and_bottomless_bodies_are_refused(project):
     assert post(project, observed_value="[" * 100_000 + "]" * 100_000).status_code == 413
 
 
-def test_nothing_is_lost_to_a_clash_of_names(project):
+def test_colliding_names_keep_both_values(project):
     report = read_exactly(
         project,
         post(
@@ -122,14 +122,14 @@ def test_bytes_that_are_not_utf8_are_repaired(project):
         "1771840800",
     ],
 )
-def test_times(written):
+def test_time_formats_are_parsed(written):
     assert parse_time(written) == datetime(2026, 2, 23, 10, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
     "written", ["02/03/2026", True, float("nan"), 10**400, "0001-01-01T00:00+02:00", []], ids=range(6)
 )
-def test_what_is_not_a_time(written):
+def test_invalid_times_are_refused(written):
     with pytest.raises(ValueError, match="ISO 8601"):
         parse_time(written)
 
@@ -162,7 +162,7 @@ def test_credentials_are_redacted(kept, secret):
         f"commit {FILLER}",
     ],
 )
-def test_ordinary_text_is_not(text):
+def test_ordinary_text_is_not_redacted(text):
     assert redact(text) == text
 
 

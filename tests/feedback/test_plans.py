@@ -1,4 +1,4 @@
-"""A few reports cost a few rows, even where the planner's statistics know nothing of a project or of its flood."""
+"""Small queries read few rows, even in a large project that is missing from the planner's statistics."""
 
 from functools import partial
 from itertools import cycle
@@ -46,15 +46,21 @@ def unknown_project(new_database):
 
 def page(**filter):
     sort = FeedbackSort.CREATED_AT_DESC
-    return lambda db, project, _: read_page(db, project, FeedbackFilter.parse(filter), sort, Window(5), with_total=True)
+    return lambda session, project, _: read_page(
+        session, project, FeedbackFilter.parse(filter), sort, Window(5), with_total=True
+    )
 
 
 READS = {
-    "get": lambda db, project, ids: get_reports(db, project, ids[:3]),
-    "recheck": lambda db, project, ids: still_matching(db, project, ids[:3], EVERYTHING),
-    "update": lambda db, project, ids: update_reports(db, project, ids[:3], FeedbackUpdate(status="resolved"), "me"),
-    "delete": lambda db, project, ids: delete_reports(db, project, ids[3:6]),
-    "log": lambda db, project, _: read_log(db, project, 100, [Selection(EVERYTHING, frozenset(EventKind))], 3),
+    "get": lambda session, project, ids: get_reports(session, project, ids[:3]),
+    "recheck": lambda session, project, ids: still_matching(session, project, ids[:3], EVERYTHING),
+    "update": lambda session, project, ids: update_reports(
+        session, project, ids[:3], FeedbackUpdate(status="resolved"), "me"
+    ),
+    "delete": lambda session, project, ids: delete_reports(session, project, ids[3:6]),
+    "log": lambda session, project, _: read_log(
+        session, project, 100, [Selection(EVERYTHING, frozenset(EventKind))], 3
+    ),
     "page": page(),
     "session": page(session_id="s7"),
     "ticker": page(ticker="t7"),
@@ -67,7 +73,7 @@ READS = {
 
 
 @pytest.mark.parametrize("name", READS)
-def test_a_few_reports_cost_a_few_rows(unknown_project, name):
+def test_a_small_query_reads_few_rows(unknown_project, name):
     url, ids = unknown_project
 
     async def rows_read(ctx):

@@ -1,4 +1,4 @@
-"""After any run of operations, the kept counts equal a recount, and paging returns each row once."""
+"""After any sequence of operations, the counter tables equal a recount, and paging returns each row once."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -40,7 +40,7 @@ operations = st.one_of(
 
 
 async def apply(ctx, reports, operation):
-    """To the database, and to `reports`, a plain model of it."""
+    """Apply the operation to the database and to `reports`, its in-memory model."""
     ids = list(reports) or [new_id()]
     match operation:
         case ("add", batch):
@@ -52,12 +52,12 @@ async def apply(ctx, reports, operation):
             async with ctx.db.session() as session:
                 await insert_reports(session, ctx.caller.project_id, rows)
             reports |= added
-        case ("delete", place):
-            doomed = ids[place % len(ids)]
-            assert await delete_feedback(ctx, doomed) == (reports.pop(doomed, None) is not None)
+        case ("delete", index):
+            deleted = ids[index % len(ids)]
+            assert await delete_feedback(ctx, deleted) == (reports.pop(deleted, None) is not None)
         case (kind, selection, status):
             if kind == "update ids":
-                chosen = {ids[place % len(ids)] for place in selection}
+                chosen = {ids[index % len(ids)] for index in selection}
                 update = {"ids": [str(report_id) for report_id in chosen]}
             else:
                 chosen, update = set(matching(reports, selection)), {"filter": selection}
@@ -71,7 +71,7 @@ def matching(reports, wanted):
     return [report_id for report_id, fields in reports.items() if wanted.items() <= fields.items()]
 
 
-async def walk(ctx, filter, sort, size, backwards):
+async def read_all_pages(ctx, filter, sort, size, backwards):
     seen, cursor, more = [], None, True
     while more:
         request = PageRequest.parse({"last": size, "before": cursor} if backwards else {"first": size, "after": cursor})
@@ -109,7 +109,7 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
         if sort is FeedbackSort.SEVERITY_DESC:
             expected.sort(key=lambda report_id: -reports[report_id]["severity"].rank)
         for backwards in (False, True):
-            assert await walk(ctx, FeedbackFilter.parse(wanted), sort, size, backwards) == expected
+            assert await read_all_pages(ctx, FeedbackFilter.parse(wanted), sort, size, backwards) == expected
         numbered = []
         for number in range(1, len(expected) // size + 2):
             page = await list_feedback_page(
@@ -122,7 +122,7 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
     run_as_operator(database_url, uuid4().hex, check)
 
 
-# On the hour, beside it and between, around the midnight at which a week begins.
+# Times on, just before and between whole hours, around the midnight at which a week begins.
 moments = st.builds(
     lambda hours, seconds: datetime(2026, 3, 2, tzinfo=UTC) + timedelta(hours=hours, seconds=seconds),
     st.integers(-3, 3),
@@ -137,7 +137,7 @@ moments = st.builds(
     wanted=st.fixed_dictionaries({}, optional={"since": moments, "before": moments, "severity": severities}),
     granularity=st.sampled_from(Granularity),
 )
-def test_a_trend_from_the_kept_hours_equals_a_recount(database_url, received, deleted, wanted, granularity):
+def test_a_trend_from_the_hourly_counters_equals_a_recount(database_url, received, deleted, wanted, granularity):
     async def check(ctx):
         rows = [
             NewReport(new_id(), Submission.parse(REPORT | {"severity": severity}), "s", "c", [], created_at=moment)

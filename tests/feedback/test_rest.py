@@ -10,7 +10,7 @@ def descriptions(page):
 
 
 @pytest.mark.parametrize("path", ["/api/feedback", "/api/feedback/", "/api/v1/feedback", "/api/v1/feedback/"])
-def test_a_report_goes_in_and_reads_back(project, path):
+def test_a_submitted_report_reads_back(project, path):
     sent = {
         "category": "calculation_error",
         "description": "Units do not add up",
@@ -95,6 +95,11 @@ def test_every_filter_narrows_the_list_and_the_summary_alike(project):
     assert descriptions(project.get(before=project.report(wanted)["created_at"])) == ["before"]
     assert project.get(severity="low", min_severity="high")["total"] == 0
     assert project.get(ticker="a\x00b")["total"] == 0
+
+    # A bulk update checks its matches again with the expression, where the list uses the compiled SQL.
+    for filter in [*filters, {"issue_id": project.grouped(wanted)["issue_id"]}]:
+        response = project.http.patch("/api/feedback/bulk", json={"filter": filter, "status": "acknowledged"})
+        assert response.json()["updated"] == 1, filter
 
 
 SEARCHED = [

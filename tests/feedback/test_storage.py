@@ -8,16 +8,18 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from pydantic import BaseModel
 
 from db.feedback.events import log_state
+from db.feedback.filters import translate_fields
 from db.feedback.pruning import prune_events
-from db.feedback.write import insert_reports
+from db.feedback.write import INSERTED_COLUMNS, insert_reports, to_record
 from db.migrations import known_revisions, migrate, migration_transaction
 from db.tables import all_tables
 from domain.common.errors import Unavailable
 from domain.common.identifiers import new_id
 from domain.feedback.events import EVENT_LIFETIME
-from domain.feedback.filters import EVERYTHING
+from domain.feedback.filters import EVERYTHING, FeedbackFilter
 from domain.feedback.intake import NewReport, Submission
 from domain.feedback.models import Feedback
 from domain.feedback.summary import Granularity
@@ -30,7 +32,7 @@ from tests.support.servers import ROOT, eventually
 FIELDS = {"category": "observation", "description": "x"}
 
 
-async def stored(ctx):
+async def count_reports(ctx):
     return (await summarize_feedback(ctx, EVERYTHING)).total
 
 
@@ -40,7 +42,7 @@ def new_report(**changes):
 
 # Alembic cannot compare generated columns, and says so.
 @pytest.mark.filterwarnings("ignore:Computed default")
-def test_the_migrations_add_up_to_the_models(database_url):
+def test_the_migrations_match_the_table_classes(database_url):
     with migration_transaction(database_url) as connection:
         assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
 
@@ -62,6 +64,26 @@ def test_a_report_that_is_read_equals_a_validated_one(database_url):
             repr(validated),
             validated.model_dump(),
         )
+        # Reports are built by setting Pydantic's slots directly, so this fails if Pydantic adds or changes one.
+        assert all(getattr(report, slot) == getattr(validated, slot) for slot in BaseModel.__slots__)
+
+
+def test_every_field_of_a_new_report_has_a_column():
+    columns = {column.name for column in INSERTED_COLUMNS}
+
+    assert to_record(1, new_report()).keys() - columns == {"n", "created_at", "updated_at"}
+
+
+def test_a_new_filter_field_needs_a_column_or_a_translation():
+    class WithColumn(FeedbackFilter):
+        resolution_notes: str | None = None
+
+    class WithoutColumn(FeedbackFilter):
+        colour: str | None = None
+
+    assert translate_fields(WithColumn).keys() == WithColumn.model_fields.keys()
+    with pytest.raises(TypeError, match="colour"):
+        translate_fields(WithoutColumn)
 
 
 def test_a_database_from_a_later_version_is_refused(database_url):
@@ -91,7 +113,7 @@ def test_reports_that_arrive_together_share_a_commit_and_a_bad_one_fails_alone(d
         await asyncio.gather(*(ctx.services.writer.write(ctx.caller.project_id, report, 1) for report in reports))
         reports = [new_report(session_id="\x00" if number == 7 else "s") for number in range(20)]
         writes = (ctx.services.writer.write(ctx.caller.project_id, report, 1) for report in reports)
-        return await asyncio.gather(*writes, return_exceptions=True), await stored(ctx)
+        return await asyncio.gather(*writes, return_exceptions=True), await count_reports(ctx)
 
     outcomes, total = run_as_operator(database_url, "default", write)
 
@@ -101,13 +123,13 @@ def test_reports_that_arrive_together_share_a_commit_and_a_bad_one_fails_alone(d
 
 
 def test_a_full_queue_refuses_at_once_and_loses_nothing_that_it_took(database_url):
-    async def flood(ctx):
+    async def overfill(ctx):
         submissions = (submit_feedback(ctx, FIELDS) for _ in range(MAX_QUEUED_REPORTS + 5))
         outcomes = await asyncio.gather(*submissions, return_exceptions=True)
         await submit_feedback(ctx, FIELDS)
-        return sum(isinstance(outcome, Unavailable) for outcome in outcomes), await stored(ctx)
+        return sum(isinstance(outcome, Unavailable) for outcome in outcomes), await count_reports(ctx)
 
-    assert run_as_operator(database_url, "default", flood) == (5, MAX_QUEUED_REPORTS + 1)
+    assert run_as_operator(database_url, "default", overfill) == (5, MAX_QUEUED_REPORTS + 1)
 
 
 def test_the_trend_has_every_bucket(database_url):

@@ -1,4 +1,4 @@
-"""Every operation of every door, tried with every key that should get nothing from it."""
+"""Every operation of every interface is tried with every key that should be denied."""
 
 import json
 from string import Template
@@ -20,7 +20,7 @@ EXTRA = {"compareToBaseline": {"category": "trade"}, "analyzeDispute": {"feedbac
 REPUTATION = {tool.name: {"agentId": 1} | EXTRA.get(tool.name, {}) for tool in REPUTATION_TOOLS}
 REPORT = {"category": "observation", "description": "x"}
 
-# The scopes that allow it, and the operation. `$name` is one of the owner's ids or cursors.
+# Each entry has the scopes that allow an operation, and the operation. `$name` is one of the owner's ids or cursors.
 GRAPHQL = [
     (ANY_KEY, "query { viewer { project } }"),
     ("admin", "query { keys { name } }"),
@@ -102,7 +102,7 @@ def over_graphql(client, query):
         try:
             return next(line for line in response.iter_lines() if "{" in line)
         except httpx2.ReadTimeout:
-            return "an open stream with nothing to say"
+            return "an open stream with no events"
 
 
 def over_rest(client, operation):
@@ -137,11 +137,11 @@ def owner(project):
     page = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]
     project.ids = {"report": reports[0], "issue": issue, "other_issue": other_issue, "message": message}
     project.ids |= {"key": made["createKey"]["key"]["id"], "page": page, "stream": stream}
-    project.giveaways = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
+    project.private_values = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
     return project
 
 
-def stored(project):
+def dump_rows(project):
     tables = ("mcp_feedback", "issues", "messages", "api_keys", "events", "credit_ledger")
     return [
         project.server.sql(f"SELECT t::text FROM {table} t WHERE project_id = %s ORDER BY 1", [project.id])
@@ -155,7 +155,7 @@ def stored(project):
     ids=["graphql", "rest", "mcp"],
 )
 def test_a_missing_revoked_weaker_or_foreign_key_gets_nothing(owner, new_project, send, operations):
-    stranger = new_project(owner.server)
+    other_project = new_project(owner.server)
     revoked = owner.graphql('mutation { createKey(name: "x", scopes: [ADMIN]) { secret key { id } } }')["createKey"]
     assert owner.http.get("/api/feedback", headers={"Authorization": f"Bearer {revoked['secret']}"}).is_success
     owner.graphql("mutation ($id: ID!) { revokeKey(id: $id) }", id=revoked["key"]["id"])
@@ -163,7 +163,7 @@ def test_a_missing_revoked_weaker_or_foreign_key_gets_nothing(owner, new_project
         (set(scopes.split()), json.loads(Template(json.dumps(operation)).substitute(owner.ids)))
         for scopes, operation in operations
     ]
-    before = stored(owner)
+    before = dump_rows(owner)
 
     def answer(key, operation):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -173,11 +173,11 @@ def test_a_missing_revoked_weaker_or_foreign_key_gets_nothing(owner, new_project
     for scopes, operation in operations:
         refused = [(key, "UNAUTHENTICATED") for key in (None, "no-such-key", revoked["secret"])]
         refused += [(owner.keys[scope], "FORBIDDEN") for scope in Scope if not allowed_by([scope]) & scopes]
-        for key, code in [*refused, (stranger.keys["admin"], "")]:
+        for key, code in [*refused, (other_project.keys["admin"], "")]:
             text = answer(key, operation)
             assert code in text, (operation, text)
-            assert not any(giveaway in text for giveaway in owner.giveaways), (operation, text)
-    assert stored(owner) == before
+            assert not any(value in text for value in owner.private_values), (operation, text)
+    assert dump_rows(owner) == before
 
     for scopes, operation in operations:
         for scope in scopes:

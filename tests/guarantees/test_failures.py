@@ -1,4 +1,4 @@
-"""Nothing acknowledged is lost, and no event is skipped, whatever dies."""
+"""No acknowledged report is lost, and no event is skipped, when a process or connection fails."""
 
 import os
 import signal
@@ -25,7 +25,7 @@ REPORT = {"category": "observation", "description": "x"}
 
 @pytest.fixture
 def own_postgres(tmp_path):
-    """A Postgres that the test may harm. It comes back by itself after a crash."""
+    """Start a Postgres that the test may kill or suspend. It restarts by itself after a crash."""
     with embedded_postgres(tmp_path / "own") as url:
 
         def processes():
@@ -36,7 +36,7 @@ def own_postgres(tmp_path):
         yield url, processes
 
 
-def send_to_all(processes, number):
+def signal_all(processes, number):
     for process in processes:
         try:
             process.send_signal(number)
@@ -52,12 +52,12 @@ def test_under_load_through_a_killed_server_a_crashed_postgres_and_a_dropped_lis
     project = new_project(server)
     listeners = "FROM pg_stat_activity WHERE query LIKE 'LISTEN%'"
 
-    with Traffic(project, stream_cursor(project)).flowing(to=[server], listen_on=server) as traffic:
+    with Traffic(project, stream_cursor(project)).running(to=[server], listen_on=server) as traffic:
         server.kill()
         server.start()
         traffic.wait_for_more()
 
-        send_to_all(postgres_processes(), signal.SIGKILL)
+        signal_all(postgres_processes(), signal.SIGKILL)
         traffic.wait_for_more(200)
 
         eventually(lambda: server.sql(f"SELECT count(*) {listeners}") == [(2,)])
@@ -73,13 +73,13 @@ def test_a_database_that_stops_answering_gives_503_and_the_service_recovers(own_
     project = new_project(start_server(database_url=url))
     project.submit()
     frozen = postgres_processes()
-    send_to_all(frozen, signal.SIGSTOP)
+    signal_all(frozen, signal.SIGSTOP)
     try:
         with ThreadPoolExecutor() as threads:
             refused = threads.submit(project.http.post, "/api/feedback", json=REPORT)
             probes = [project.http.get(probe).status_code for probe in ("/healthz", "/readyz")]
     finally:
-        send_to_all(frozen, signal.SIGCONT)
+        signal_all(frozen, signal.SIGCONT)
 
     assert (refused.result().status_code, refused.result().json()["code"], probes) == (503, "UNAVAILABLE", [200, 503])
     assert "retry-after" in refused.result().headers
@@ -116,7 +116,7 @@ def test_a_graceful_stop_commits_and_acknowledges_what_it_has_taken(start_server
 
 @contextmanager
 def pgbouncer(database_url):
-    """In transaction mode, with fewer server connections than a Backchannel process opens."""
+    """Run PgBouncer in transaction mode, with fewer server connections than a Backchannel process opens."""
     target, port = conninfo_to_dict(database_url), free_port()
     # It refuses to run as root. A private Postgres's socket is open to one user, who cannot reach it by its path.
     user, cwd = (65534 if os.geteuid() == 0 else None), None
@@ -147,7 +147,7 @@ def test_separate_servers_behind_pgbouncer_behave_as_one(new_database, start_ser
         first, second = (server.wait_until_ready() for server in starting)
         project = new_project(first)
 
-        with Traffic(project, stream_cursor(project)).flowing(to=[first, second], listen_on=second) as traffic:
+        with Traffic(project, stream_cursor(project)).running(to=[first, second], listen_on=second) as traffic:
             traffic.wait_for_more(200)
         assert traffic.statuses == {202}
         eventually(lambda: project.get()["items"][0]["issue_id"])

@@ -1,4 +1,4 @@
-"""Streams follow the order of commit, and long jobs hold nobody up."""
+"""Streams follow the order of commit, and long jobs do not block intake."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -52,15 +52,15 @@ def test_a_write_cannot_overtake_one_that_has_its_number_but_has_not_committed(p
 
 def test_a_page_and_the_stream_from_its_cursor_have_no_gap_and_no_overlap(project):
     page_query = "{ feedbackList(first: 1) { nodes { id } totalCount streamCursor } }"
-    with Traffic(project, stream_cursor(project)).flowing(to=[project.server], listen_on=project.server) as traffic:
+    with Traffic(project, stream_cursor(project)).running(to=[project.server], listen_on=project.server) as traffic:
         pages = [project.graphql(page_query)["feedbackList"] for _ in range(25)]
         traffic.wait_for_more(20)
 
     assert len({page["totalCount"] for page in pages}) > 1
     for page in pages:
         with subscribe(project, SSE, ADDED, after=page["streamCursor"]) as results:
-            joint = [page["nodes"][0]["id"], *(event["feedbackId"] for event in events(results, 2))]
-        assert joint == traffic.received[page["totalCount"] - 1 :][:3]
+            boundary = [page["nodes"][0]["id"], *(event["feedbackId"] for event in events(results, 2))]
+        assert boundary == traffic.received[page["totalCount"] - 1 :][:3]
 
 
 def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):

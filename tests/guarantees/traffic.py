@@ -1,4 +1,4 @@
-"""Agents that keep reporting, and a subscriber that keeps resuming, whatever happens to the server."""
+"""Background load for failure tests: threads that submit reports, and a subscriber that reconnects and resumes."""
 
 import itertools
 import threading
@@ -12,8 +12,8 @@ from websockets.exceptions import WebSocketException
 from tests.graphql_api.clients import ADDED, open_socket
 from tests.support.servers import eventually
 
-MOST_REPORTS = 20_000
-LONGEST_RUN = 170
+MAX_REPORTS = 20_000
+MAX_SECONDS = 170
 
 
 class Traffic:
@@ -24,16 +24,16 @@ class Traffic:
         self.acknowledged, self.received = {}, []
         self.statuses = set()
         self._numbers = itertools.count()
-        self._deadline = time.monotonic() + LONGEST_RUN
+        self._deadline = time.monotonic() + MAX_SECONDS
         self._stop_sending, self._stop_listening = threading.Event(), threading.Event()
 
-    def _going(self, stop):
+    def _should_continue(self, stop):
         return not stop.is_set() and time.monotonic() < self._deadline
 
     def _send(self, url):
-        """Like an agent, it never retries."""
+        """Submit reports without retrying, as an agent does."""
         with httpx2.Client(headers=self.project.auth("submit"), timeout=60, verify=False) as client:
-            while self._going(self._stop_sending) and (number := next(self._numbers)) < MOST_REPORTS:
+            while self._should_continue(self._stop_sending) and (number := next(self._numbers)) < MAX_REPORTS:
                 report = {"category": "observation", "description": f"report {number}"}
                 try:
                     response = client.post(f"{url}/api/feedback", json=report)
@@ -46,7 +46,7 @@ class Traffic:
                 time.sleep(0.01)
 
     def _listen(self, server):
-        while self._going(self._stop_listening):
+        while self._should_continue(self._stop_listening):
             with suppress(OSError, WebSocketException), open_socket(server) as socket:
                 self._socket = socket
                 socket.init(self.project.auth("read")).start("1", ADDED, after=self.cursor)
@@ -59,13 +59,13 @@ class Traffic:
             time.sleep(0.1)
 
     def wait_for_more(self, count=60):
-        """Until both sending and receiving have moved on."""
+        """Wait until `count` more reports have been both acknowledged and received."""
         sent, received = len(self.acknowledged), len(self.received)
         eventually(lambda: len(self.acknowledged) >= sent + count and len(self.received) >= received + count, 60)
 
     @contextmanager
-    def flowing(self, *, to, listen_on):
-        """On leaving, checks that all that was acknowledged is stored once, and was delivered once and in order."""
+    def running(self, *, to, listen_on):
+        """Run the load. On exit, check that each acknowledged report was stored once, and delivered once in order."""
         with ThreadPoolExecutor(9) as threads:
             listener = threads.submit(self._listen, listen_on)
             senders = [threads.submit(self._send, to[number % len(to)].url) for number in range(8)]
