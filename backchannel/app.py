@@ -27,8 +27,8 @@ from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
 from resolvers.issues.grouping_job import group_reports, settle_issues
 from resolvers.reputation.query import expire_answers
+from resolvers.runtime.jobs import restart_on_error
 from resolvers.runtime.retention import flush_search_index, run_retention
-from resolvers.streams.sharing import restart_on_error
 from rest.probes import probe_routes
 from transport.guards import HostAndOriginGuard
 from transport.responses import error_response

@@ -1,24 +1,27 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import delete, func, text, tuple_
+from sqlalchemy import delete, func, tuple_
+from sqlalchemy.dialects.postgresql import array, insert
 from sqlmodel import col, select
 
+from db.core.scope import in_project
 from db.core.session import Session
-from db.tables.messages import MessageRow
+from db.tables.messages import MessageRow, SenderRow
 from domain.messages import Message, MessageInput
 
-_RECENT = "ARRAY(SELECT sent FROM unnest(sender.sent_at) AS sent WHERE sent > now() - interval '1 minute')"
-_TAKE_TURN = text(f"""
-    INSERT INTO message_senders AS sender (project_id, address, sent_at) VALUES (:project, :address, ARRAY[now()])
-    ON CONFLICT (project_id, address) DO UPDATE SET sent_at = {_RECENT} || now() WHERE cardinality({_RECENT}) < :limit
-    RETURNING true
-""")
 
-
-async def take_turn(session: Session, project_id: int, address: str, limit: int) -> bool:
-    """Counts a send, unless the address has had `limit` of them in the last minute."""
-    return bool(await session.scalar(_TAKE_TURN, {"project": project_id, "address": address, "limit": limit}))
+async def count_send(session: Session, project_id: int, address: str, limit: int) -> bool:
+    """Record a send from the address. Return False, and record nothing, if it has had `limit` in the last minute."""
+    sent = func.unnest(SenderRow.sent_at).column_valued("sent")
+    recent = func.array(select(sent).where(sent > func.now() - timedelta(minutes=1)).scalar_subquery())
+    statement = insert(SenderRow).values(project_id=project_id, address=address, sent_at=array([func.now()]))
+    statement = statement.on_conflict_do_update(
+        index_elements=["project_id", "address"],
+        set_={"sent_at": func.array_append(recent, func.now())},
+        where=func.cardinality(recent) < limit,
+    )
+    return await session.scalar(statement.returning(col(SenderRow.address))) is not None
 
 
 def add_message(
@@ -33,7 +36,7 @@ def add_message(
 async def newest_messages(
     session: Session, project_id: int, *, limit: int, offset: int = 0, after: tuple[datetime, UUID] | None = None
 ) -> list[Message]:
-    query = select(MessageRow).where(MessageRow.project_id == project_id)
+    query = select(MessageRow).where(in_project(MessageRow, project_id))
     if after is not None:
         query = query.where(tuple_(col(MessageRow.created_at), col(MessageRow.id)) < after)
     query = query.order_by(col(MessageRow.created_at).desc(), col(MessageRow.id).desc()).limit(limit).offset(offset)
@@ -41,9 +44,9 @@ async def newest_messages(
 
 
 async def count_messages(session: Session, project_id: int) -> int:
-    return (await session.exec(select(func.count()).where(MessageRow.project_id == project_id))).one()
+    return (await session.exec(select(func.count()).where(in_project(MessageRow, project_id)))).one()
 
 
 async def delete_message(session: Session, project_id: int, message_id: UUID) -> bool:
-    statement = delete(MessageRow).where(col(MessageRow.project_id) == project_id, col(MessageRow.id) == message_id)
+    statement = delete(MessageRow).where(in_project(MessageRow, project_id), col(MessageRow.id) == message_id)
     return (await session.exec(statement)).rowcount > 0

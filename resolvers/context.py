@@ -14,7 +14,7 @@ from resolvers.feedback.batch_writer import BatchWriter
 from resolvers.issues.idf_cache import IdfCache
 from resolvers.reputation.cache import Answers
 from resolvers.runtime.rate_limit import RateLimiter
-from resolvers.streams.sharing import Streams
+from resolvers.streams.watchers import Streams
 
 
 class Services:
@@ -24,7 +24,7 @@ class Services:
         self.db = db
         self.policy = policy
         self.notifications = Notifications(db)
-        self.streams = Streams()
+        self.streams = Streams(self.notifications)
         self.key_cache = KeyCache(db, on_revocation=self.streams.wake_all)
         self.limiter = RateLimiter(policy.rate_limit)
         self.idf_cache = IdfCache()

@@ -36,7 +36,7 @@ async def submit_message(ctx: Context, project: str, message: MessageInput) -> U
     async with ctx.db.transaction() as session:
         if (found := await find_project(session, project)) is None:
             raise _no_such_project()
-        if not await messages.take_turn(session, found.id, ctx.origin.peer, MESSAGES_A_MINUTE):
+        if not await messages.count_send(session, found.id, ctx.origin.peer, MESSAGES_A_MINUTE):
             raise RateLimited(f"One address may send {MESSAGES_A_MINUTE} messages a minute.", retry_after=60)
         messages.add_message(session, found.id, message_id, message)
     return message_id
@@ -46,7 +46,7 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
     """Newest first. Pages go forwards only."""
     project_id = ctx.require(Scope.READ).project_id
     after = _place(project_id, request.after) if request.after else None
-    async with ctx.db.transaction() as session:
+    async with ctx.db.session() as session:
         rows = await messages.newest_messages(session, project_id, limit=request.size + 1, after=after)
         total = await messages.count_messages(session, project_id)
     return Page.of(rows, request, partial(_cursor, project_id), total)
@@ -54,14 +54,14 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
 
 async def number_messages(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
     project_id = ctx.require(Scope.READ).project_id
-    async with ctx.db.transaction() as session:
+    async with ctx.db.session() as session:
         rows = await messages.newest_messages(session, project_id, limit=request.per_page, offset=request.offset)
         return NumberedPage[Message].of(rows, await messages.count_messages(session, project_id), request)
 
 
 async def delete_message(ctx: Context, message_id: str | UUID) -> bool:
     project_id = ctx.require(Scope.ADMIN).project_id
-    async with ctx.db.transaction() as session:
+    async with ctx.db.session() as session:
         return await messages.delete_message(session, project_id, as_uuid(message_id))
 
 

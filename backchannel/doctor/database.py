@@ -82,7 +82,7 @@ def _check_contents(facts: DatabaseFacts, settings: Settings, saved_keys: dict[s
                 f"Make it with: backchannel project create {name}",
             )
     for scope, digest in saved_keys.items():
-        if digest not in facts.keys_in_force:
+        if digest not in facts.active_keys:
             yield warn(
                 f"The {scope} key in {SavedAccess.path(settings.data_dir)} is revoked, or is another database's.",
                 f"Put a new one there, from: backchannel key create --scope {scope}",

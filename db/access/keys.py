@@ -1,4 +1,3 @@
-from collections.abc import Collection
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, func, update
@@ -6,9 +5,10 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
 from db.access.sessions import drop_tokens_of_revoked_keys
+from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.keys import KeyRow
-from domain.access.keys import Caller, Key, KeyRequest, allowed_by
+from domain.access.keys import Key, KeyRequest
 from domain.common.identifiers import new_id
 
 
@@ -28,13 +28,13 @@ async def add_key(
 
 
 async def active_keys(session: Session, project_id: int) -> list[Key]:
-    query = select(KeyRow).where(KeyRow.project_id == project_id, col(KeyRow.revoked_at).is_(None))
+    query = select(KeyRow).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_(None))
     rows = await session.exec(query.order_by(col(KeyRow.created_at), col(KeyRow.id)))
     return [Key.model_validate(row, from_attributes=True) for row in rows]
 
 
 async def ever_had_key_from(session: Session, project_id: int, source: str) -> bool:
-    found = await session.exec(select(KeyRow.id).where(KeyRow.project_id == project_id, KeyRow.source == source))
+    found = await session.exec(select(KeyRow.id).where(in_project(KeyRow, project_id), KeyRow.source == source))
     return found.first() is not None
 
 
@@ -47,22 +47,7 @@ async def revoke_others_from(session: Session, project_id: int, source: str, kep
 
 
 async def _revoke(session: Session, project_id: int, *conditions: ColumnElement[bool]) -> bool:
-    statement = update(KeyRow).where(
-        col(KeyRow.project_id) == project_id, col(KeyRow.revoked_at).is_(None), *conditions
-    )
+    statement = update(KeyRow).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_(None), *conditions)
     revoked = await session.exec(statement.values(revoked_at=func.now()))
     await drop_tokens_of_revoked_keys(session, project_id)
     return revoked.rowcount > 0
-
-
-async def find_callers(session: Session, digests: Collection[bytes]) -> dict[bytes, Caller]:
-    """The holders of those of these keys that are in force."""
-    query = """
-        SELECT k.*, p.name AS project FROM api_keys k JOIN projects p ON p.id = k.project_id
-        WHERE k.digest = ANY(%b) AND k.revoked_at IS NULL
-    """
-    callers = {}
-    for row in await session.fetch_all(query, [list(digests)]):
-        key = Key.model_validate(row)
-        callers[row["digest"]] = Caller(row["project_id"], row["project"], key, row["digest"], allowed_by(key.scopes))
-    return callers

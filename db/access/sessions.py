@@ -1,23 +1,22 @@
 """The dashboard's sessions and sign-in links."""
 
-from collections.abc import Collection
 from datetime import timedelta
 from uuid import UUID
 
 from sqlalchemy import delete, func, insert, or_
 from sqlmodel import col, select
 
+from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.keys import KeyRow
 from db.tables.sessions import SessionRow
-from domain.access.keys import Caller, Key, allowed_by
 
 _MOST_PER_KEY = 200
 
 
 async def add_token(session: Session, project_id: int, key_id: UUID, digest: bytes, lifetime: timedelta) -> None:
     """Also drops the key's expired tokens, and its oldest when it has too many."""
-    of_key = (col(SessionRow.project_id) == project_id, col(SessionRow.key_id) == key_id)
+    of_key = (in_project(SessionRow, project_id), col(SessionRow.key_id) == key_id)
     surplus = select(SessionRow.digest).where(*of_key).order_by(col(SessionRow.created_at).desc())
     expired = col(SessionRow.expires_at) < func.now()
     await session.exec(
@@ -37,22 +36,7 @@ async def take_token(session: Session, digest: bytes) -> tuple[int, UUID] | None
 
 async def drop_tokens_of_revoked_keys(session: Session, project_id: int) -> None:
     """A key from a setting can be put back in force, and its old sessions must not come back with it."""
-    revoked = select(KeyRow.id).where(KeyRow.project_id == project_id, col(KeyRow.revoked_at).is_not(None))
+    revoked = select(KeyRow.id).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_not(None))
     await session.exec(
-        delete(SessionRow).where(col(SessionRow.project_id) == project_id, col(SessionRow.key_id).in_(revoked))
+        delete(SessionRow).where(in_project(SessionRow, project_id), col(SessionRow.key_id).in_(revoked))
     )
-
-
-async def find_signed_in(session: Session, digests: Collection[bytes]) -> dict[bytes, Caller]:
-    """The holders of those of these sessions that are in force."""
-    query = """
-        SELECT s.digest AS session, k.*, p.name AS project
-        FROM dashboard_sessions s
-        JOIN api_keys k ON (k.project_id, k.id) = (s.project_id, s.key_id) JOIN projects p ON p.id = k.project_id
-        WHERE s.digest = ANY(%b) AND s.expires_at > now() AND k.revoked_at IS NULL
-    """
-    callers = {}
-    for row in await session.fetch_all(query, [list(digests)]):
-        key = Key.model_validate(row)
-        callers[row["session"]] = Caller(row["project_id"], row["project"], key, row["digest"], allowed_by(key.scopes))
-    return callers

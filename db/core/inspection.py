@@ -3,15 +3,20 @@
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import psycopg
+from sqlalchemy import func
 from sqlalchemy.exc import DBAPIError
+from sqlmodel import col, select
 
-from db.access.keys import find_callers
+from db.access.callers import find_callers
 from db.core.connections import is_behind_pooler
 from db.core.database import Database
 from db.core.session import Session
 from db.migrations import known_revisions
+from db.tables.events import EventReaderRow, EventRow
+from db.tables.keys import ProjectRow
 from domain.common.errors import Unavailable
 
 _SERVER = """
@@ -29,12 +34,11 @@ _SERVER = """
         pg_size_pretty(pg_database_size(current_database())) AS size,
         to_regclass('alembic_version') IS NOT NULL AS has_schema
 """
-_STALLED_READERS = """
-    SELECT r.name || ' of the project ' || p.name FROM event_readers r
-    JOIN projects p ON p.id = r.project_id
-    JOIN events e ON e.project_id = r.project_id AND e.seq = r.read_through + 1
-    WHERE e.created_at < now() - interval '1 hour' ORDER BY 1
-"""
+_STALLED_READERS = (
+    select(col(EventReaderRow.name) + " of the project " + ProjectRow.name)
+    .where(ProjectRow.id == EventReaderRow.project_id, EventRow.project_id == EventReaderRow.project_id)
+    .where(EventRow.seq == EventReaderRow.read_through + 1, EventRow.created_at < func.now() - timedelta(hours=1))
+)
 
 
 @dataclass
@@ -53,7 +57,7 @@ class DatabaseFacts:
     # These are read only from a schema that is up to date.
     projects: list[str] = field(default_factory=list)
     stalled_readers: list[str] = field(default_factory=list)
-    keys_in_force: Collection[bytes] = ()
+    active_keys: Collection[bytes] = ()
 
 
 @asynccontextmanager
@@ -70,16 +74,12 @@ async def diagnostic_session(url: str, statement_timeout: str) -> AsyncIterator[
 
 async def inspect_database(url: str, key_digests: Collection[bytes]) -> DatabaseFacts:
     async with diagnostic_session(url, "10s") as session:
-        return await _inspect(session, key_digests)
-
-
-async def _inspect(session: Session, key_digests: Collection[bytes]) -> DatabaseFacts:
-    [server] = await session.fetch_all(_SERVER)
-    facts = DatabaseFacts(**server, behind_pooler=await is_behind_pooler(session.driver))
-    if facts.has_schema:
-        [facts.revision] = await session.fetch_values("SELECT max(version_num) FROM alembic_version")
-    if facts.revision == known_revisions()[0]:
-        facts.projects = await session.fetch_values("SELECT name FROM projects")
-        facts.stalled_readers = await session.fetch_values(_STALLED_READERS)
-        facts.keys_in_force = set(await find_callers(session, key_digests))
-    return facts
+        [server] = await session.fetch_all(_SERVER)
+        facts = DatabaseFacts(**server, behind_pooler=await is_behind_pooler(session.driver))
+        if facts.has_schema:
+            [facts.revision] = await session.fetch_values("SELECT max(version_num) FROM alembic_version")
+        if facts.revision == known_revisions()[0]:
+            facts.projects = list(await session.exec(select(ProjectRow.name)))
+            facts.stalled_readers = sorted(await session.exec(_STALLED_READERS))
+            facts.active_keys = set(await find_callers(session, key_digests))
+        return facts

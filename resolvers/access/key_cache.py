@@ -2,8 +2,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from db.access.keys import find_callers
-from db.access.sessions import find_signed_in
+from db.access.callers import find_callers
 from db.core.database import Database
 from domain.access.keys import Caller
 from domain.common.errors import Unavailable
@@ -51,7 +50,4 @@ class KeyCache:
 
     async def _in_force(self, digests: Collection[bytes]) -> dict[bytes, Caller]:
         async with self._db.session(timeout=5) as session:
-            callers = await find_callers(session, digests)
-            if others := [digest for digest in digests if digest not in callers]:
-                callers |= await find_signed_in(session, others)
-        return callers
+            return await find_callers(session, digests)

@@ -11,14 +11,14 @@ from resolvers.context import Context
 async def list_keys(ctx: Context) -> list[Key]:
     """Those in force, oldest first."""
     project_id = ctx.require(Scope.ADMIN).project_id
-    async with ctx.db.transaction() as session:
+    async with ctx.db.session() as session:
         return await keys.active_keys(session, project_id)
 
 
 async def create_key(ctx: Context, request: KeyRequest) -> NewKey:
     project_id = ctx.require(Scope.ADMIN).project_id
     secret = new_secret()
-    async with ctx.db.transaction() as session:
+    async with ctx.db.session() as session:
         return NewKey(key=await keys.add_key(session, project_id, request, digest_of(secret)), secret=secret)
 
 

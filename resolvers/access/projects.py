@@ -36,13 +36,13 @@ async def create_project(services: Services, name: str, *, exist_ok: bool = Fals
 
 
 async def list_projects(services: Services) -> list[Project]:
-    async with services.db.transaction() as session:
+    async with services.db.session() as session:
         return await projects.all_projects(session)
 
 
 async def as_operator(services: Services, name: str) -> Context:
     """An admin's context in the project, for commands and background work."""
-    async with services.db.transaction() as session:
+    async with services.db.session() as session:
         project = await projects.find_project(session, check_project_name(name))
     if project is None:
         raise NotFound(f"There is no project named {name}. Make it with: backchannel project create {name}", "project")

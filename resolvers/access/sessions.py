@@ -23,7 +23,7 @@ async def make_link(ctx: Context) -> str:
 
 async def follow_link(ctx: Context, token: str) -> str:
     """Trades a link's token for a session's."""
-    async with ctx.db.transaction() as session:
+    async with ctx.db.session() as session:
         holder = await sessions.take_token(session, TokenKind.LINK.digest(token))
     if holder is None:
         raise Unauthenticated("This link has been used already, or has expired. Sign in with a key.")
@@ -31,7 +31,7 @@ async def follow_link(ctx: Context, token: str) -> str:
 
 
 async def sign_out(services: Services, token: str) -> None:
-    async with services.db.transaction() as session:
+    async with services.db.session() as session:
         await sessions.take_token(session, TokenKind.SESSION.digest(token))
     await services.key_cache.recheck()
 

@@ -11,7 +11,6 @@ from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
 from domain.feedback.filters import FeedbackFilter
 from resolvers.access.authentication import check_stream
 from resolvers.context import Context
-from resolvers.runtime.metrics import SUBSCRIPTIONS
 from resolvers.streams.feed import EVENTS_PER_READ, Feed
 
 _RETRY_AFTER = 1.0
@@ -25,9 +24,8 @@ async def follow(
     given = Position.from_cursor(after, project_id, "after") if after else None
     selection = Selection(filter, frozenset(kinds))
     with (
-        ctx.services.streams.share((Feed, project_id), lambda: Feed(ctx.services, project_id)) as feed,
+        ctx.services.streams.subscribe(project_id, Feed, lambda: Feed(ctx.services, project_id)) as feed,
         feed.channel(selection) as channel,
-        SUBSCRIPTIONS.track_inprogress(),
     ):
         start, position = await _starting_point(ctx, project_id, given)
         start.check_resumable(position)

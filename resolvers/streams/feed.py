@@ -10,7 +10,7 @@ from typing import NamedTuple
 from db.feedback.events import LogSlice, Selection, log_state, read_log
 from domain.feedback.events import FeedbackEvent, Position
 from resolvers.context import Services
-from resolvers.streams.sharing import Signal
+from resolvers.streams.watchers import Signal
 
 EVENTS_PER_READ = 200
 # A subscriber further behind than this reads the log for itself, so it holds no memory here.
@@ -51,6 +51,10 @@ class Channel:
 
 
 class Feed:
+    """A watcher that appends each new event to the channels that select it."""
+
+    interval = 0.0
+
     def __init__(self, services: Services, project_id: int) -> None:
         self._services = services
         self._project_id = project_id
@@ -71,11 +75,9 @@ class Feed:
             if not channel.subscribers:
                 del self._channels[key]
 
-    async def run(self) -> None:
-        with self._services.notifications.watch(self._project_id) as waiter:
-            while True:
-                if not await self._advance():
-                    await waiter.wait()
+    async def refresh(self) -> None:
+        while await self._advance():
+            pass
 
     async def _advance(self) -> bool:
         """True if there is more to read at once."""

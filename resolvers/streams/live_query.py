@@ -1,0 +1,115 @@
+"""Turn a query into a subscription. All subscribers share each read, and get at most two results a second."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from db.core.session import Session
+from domain.access.keys import Scope
+from domain.common.errors import Unavailable
+from resolvers.access.authentication import check_stream
+from resolvers.context import Context, Services
+
+T = TypeVar("T")
+# The arguments are a session and a project id.
+Query = Callable[[Session, int], Awaitable[T]]
+# The third argument is a revision. The result is the items that changed after it, and the last one's revision.
+ChangesQuery = Callable[[Session, int, int], Awaitable[tuple[Sequence[T], int]]]
+
+_MIN_INTERVAL = 0.5
+
+
+class _LiveQuery(Generic[T]):
+    """A watcher that holds a query's latest result. It skips the query while the cheaper `version` is unchanged."""
+
+    latest: T
+
+    def __init__(
+        self, services: Services, project_id: int, query: Query[T], version: Query[object] | None, interval: float
+    ) -> None:
+        self.interval = interval
+        self.changed = services.streams.signal()
+        self._services = services
+        self._project_id = project_id
+        self._query = query
+        self._read_version = version
+        self._version: object = None
+        self._read_at = 0.0
+        self._lock = asyncio.Lock()
+
+    async def refresh(self) -> T:
+        """Return a result that is no older than this call. Concurrent callers share a read."""
+        called_at = time.monotonic()
+        async with self._lock:
+            if self._read_at <= called_at:
+                async with self._services.streams.reading, self._services.db.session() as session:
+                    await self._read(session)
+        return self.latest
+
+    async def _read(self, session: Session) -> None:
+        started_at = time.monotonic()
+        version = await self._read_version(session, self._project_id) if self._read_version else None
+        if version is None or version != self._version:
+            result = await self._query(session, self._project_id)
+            if not self._read_at or result != self.latest:
+                self.latest = result
+                self.changed.fire()
+        self._version, self._read_at = version, started_at
+
+    async def wait_for(self, ctx: Context, predicate: Callable[[T], bool]) -> T:
+        check_stream(ctx)
+        while not predicate(self.latest):
+            await self.changed.wait()
+            check_stream(ctx)
+        return self.latest
+
+
+async def watch_value(ctx: Context, key: Hashable, query: Query[T], version: Query[object]) -> AsyncGenerator[T]:
+    """Yield the query's result now, then each result that differs. Subscribers with equal keys share the query."""
+    services, project_id = ctx.services, ctx.require(Scope.READ).project_id
+    with services.streams.subscribe(
+        project_id, key, lambda: _LiveQuery(services, project_id, query, version, _MIN_INTERVAL)
+    ) as live:
+        sent = await live.refresh()
+        while True:
+            yield sent
+            await asyncio.sleep(_MIN_INTERVAL)
+            sent = await live.wait_for(ctx, lambda latest: latest != sent)  # noqa: B023
+
+
+@dataclass(slots=True)
+class _Head:
+    """The latest revision, and a cache of the batches that were read while it was the latest."""
+
+    revision: int
+    batches: dict[int, tuple[Sequence[Any], int]] = field(default_factory=dict, compare=False)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock, compare=False)
+
+
+async def watch_changes(ctx: Context, revision: Query[int], query: ChangesQuery[T]) -> AsyncGenerator[Sequence[T]]:
+    """Yield batches of the items that change from now on. Subscribers at the same revision share a batch."""
+    services, project_id = ctx.services, ctx.require(Scope.READ).project_id
+
+    async def read_head(session: Session, project_id: int) -> _Head:
+        return _Head(await revision(session, project_id))
+
+    with services.streams.subscribe(
+        project_id, query, lambda: _LiveQuery(services, project_id, read_head, None, _MIN_INTERVAL / 2)
+    ) as live:
+        seen = (await live.refresh()).revision
+        while True:
+            head = await live.wait_for(ctx, lambda head: head.revision > seen)  # noqa: B023
+            batch: Sequence[T] = ()
+            # An open stream outlasts a database outage: the next iteration tries again.
+            with suppress(Unavailable):
+                async with head.lock:
+                    if seen not in head.batches:
+                        async with services.streams.reading, services.db.session() as session:
+                            head.batches[seen] = await query(session, project_id, seen)
+                batch, seen = head.batches[seen]
+            if batch:
+                yield batch
+            await asyncio.sleep(_MIN_INTERVAL)
