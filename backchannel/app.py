@@ -1,4 +1,4 @@
-"""The one place where the doors, the guards and the background jobs are put together."""
+"""Compose the application from its routes, middleware and background jobs."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -52,7 +52,7 @@ JOBS: list[Job] = [
 
 
 def create_app(settings: Settings, database_url: str) -> Starlette:
-    # Also imports x402, which must not happen while requests are being served.
+    # This also imports x402, which is too slow to do while serving requests.
     check_billing(settings)
     services = Services(Database(database_url), settings.policy())
     metrics_token = settings.metrics_token.get_secret_value() if settings.metrics_token else None
@@ -65,8 +65,8 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
             *probe_routes(services, metrics_token),
         ],
         middleware=_middleware(settings),
-        exception_handlers={BackchannelError: _refuse, HTTPException: _refuse, Exception: _refuse},
-        lifespan=lambda _: _running(services, JOBS),
+        exception_handlers={BackchannelError: _handle_error, HTTPException: _handle_error, Exception: _handle_error},
+        lifespan=lambda _: _lifespan(services),
     )
     app.router.redirect_slashes = False
     return app
@@ -76,7 +76,7 @@ def _middleware(settings: Settings) -> list[Middleware]:
     guard = Middleware(HostAndOriginGuard, settings.public_url or "", settings.allowed_hosts, settings.cors_origins)
     if not settings.cors_origins:
         return [guard]
-    # Credentials stay off, so the dashboard's cookie never counts from another origin.
+    # Credentials stay off, so that a cross-origin request cannot use the dashboard's cookie.
     cors = Middleware(
         CORSMiddleware,
         allow_origins=settings.cors_origins,
@@ -87,7 +87,7 @@ def _middleware(settings: Settings) -> list[Middleware]:
     return [guard, cors]
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _handle_error(request: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
         return error_response(error)
     response = error_response(
@@ -99,9 +99,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 @asynccontextmanager
-async def _running(services: Services, jobs: list[Job]) -> AsyncIterator[None]:
+async def _lifespan(services: Services) -> AsyncIterator[None]:
     async with services.db.opened():
-        tasks = [asyncio.create_task(restart_on_error(partial(job, services))) for job in jobs]
+        tasks = [asyncio.create_task(restart_on_error(partial(job, services))) for job in JOBS]
         try:
             # The server waits for open responses before it ends the lifespan, so streams must end on the signal itself.
             with on_stop_signal(services.streams.close):

@@ -1,4 +1,4 @@
-"""The first start's keys and the server's address, kept in the data folder for commands on the same machine."""
+"""The first start's keys and the server's address, saved in the data folder for local commands."""
 
 import os
 import tempfile
@@ -26,9 +26,9 @@ class SavedAccess(BaseModel):
 
     def save(self, data_dir: Path) -> None:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A temporary file is readable by its owner alone from the first byte.
-        with tempfile.NamedTemporaryFile("w", dir=data_dir, delete=False) as draft:
-            draft.write(self.model_dump_json(indent=2) + "\n")
-            draft.flush()
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(self.path(data_dir))
+        # A temporary file is created with mode 600, so the keys are never exposed.
+        with tempfile.NamedTemporaryFile("w", dir=data_dir, delete=False) as temporary:
+            temporary.write(self.model_dump_json(indent=2) + "\n")
+            temporary.flush()
+            os.fsync(temporary.fileno())
+        Path(temporary.name).replace(self.path(data_dir))

@@ -22,7 +22,7 @@ def _split(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-def _web_address(url: str) -> str:
+def _http_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must start with http:// or https:// and name a host")
@@ -30,18 +30,18 @@ def _web_address(url: str) -> str:
 
 
 def _origin(origin: str) -> str:
-    return origin if origin == "*" else _web_address(origin).lower()
+    return origin if origin == "*" else _http_url(origin).lower()
 
 
 def _networks(given: tuple[str, ...]) -> tuple[str, ...]:
-    """uvicorn would take anything else for a name that no peer has, and trust nobody."""
+    """Validate trusted proxies, because uvicorn silently treats an invalid entry as a name that matches no peer."""
     try:
         return tuple(each if each == "*" else str(ip_network(each, strict=False)) for each in given)
     except ValueError:
         raise ValueError("must be IP addresses or networks, such as 10.0.0.0/8, or *") from None
 
 
-def _usable_key(key: SecretStr) -> SecretStr:
+def _valid_key(key: SecretStr) -> SecretStr:
     secret = key.get_secret_value().strip()
     if len(secret) < MIN_KEY_LENGTH or not secret.isascii() or not secret.isprintable():
         raise ValueError(f"must be {MIN_KEY_LENGTH} or more printable ASCII characters")
@@ -55,8 +55,8 @@ def _header_secret(secret: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _led_by(*prefixes: str) -> AfterValidator:
-    """Stripe's keys and ids are easily mixed up, and each kind has its own prefix."""
+def _starts_with(*prefixes: str) -> AfterValidator:
+    """Require a prefix. Stripe's keys and ids are easily mixed up, and each kind has its own."""
 
     def check(value: SecretStr | str) -> SecretStr | str:
         if not (value if isinstance(value, str) else value.get_secret_value()).startswith(prefixes):
@@ -67,15 +67,15 @@ def _led_by(*prefixes: str) -> AfterValidator:
 
 
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
+WebAddress = Annotated[str, AfterValidator(_http_url)]
 Secret = Annotated[SecretStr, AfterValidator(_header_secret)]
 Word = Annotated[str, AfterValidator(str.strip)]
 
 _STRIPE = ("stripe_key", "stripe_webhook_secret")
 _CARD = ("stripe_price", "stripe_meter")
 _X402 = ("x402_facilitator_url", "x402_network", "x402_pay_to")
-# Each way to pay, the settings that ask for it, and those that it needs.
-_WAYS_TO_PAY = (
+# Each entry is a payment method, the settings that enable it, and the settings that it requires.
+_PAYMENT_METHODS = (
     ("Payment by card", _CARD, (*_STRIPE, *_CARD)),
     ("Stripe", (*_STRIPE, "stripe_url"), _STRIPE),
     ("x402", (*_X402, "x402_facilitator_key"), _X402),
@@ -87,7 +87,7 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = None
     data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(default_factory=default_data_dir)
-    admin_key: Annotated[SecretStr, AfterValidator(_usable_key)] | None = None
+    admin_key: Annotated[SecretStr, AfterValidator(_valid_key)] | None = None
     visitor_projects: Names = ()
     rate_limit: int = Field(60_000, ge=0)
     public_url: WebAddress | None = None
@@ -98,7 +98,7 @@ class Settings(BaseSettings):
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = Field(None, ge=1, le=36_500)
-    # What `serve --demo` turns on.
+    # `serve --demo` sets this.
     demo: bool = False
 
     # The reputation tools.
@@ -109,11 +109,11 @@ class Settings(BaseSettings):
     llm_key: SecretStr | None = None
     llm_timeout: float = Field(30, gt=0, le=600)
 
-    # Charging for them.
+    # Billing for the reputation tools.
     billing: bool = False
-    stripe_key: Annotated[Secret, _led_by("sk_", "rk_")] | None = None
-    stripe_webhook_secret: Annotated[Secret, _led_by("whsec_")] | None = None
-    stripe_price: Annotated[Word, _led_by("price_")] | None = None
+    stripe_key: Annotated[Secret, _starts_with("sk_", "rk_")] | None = None
+    stripe_webhook_secret: Annotated[Secret, _starts_with("whsec_")] | None = None
+    stripe_price: Annotated[Word, _starts_with("price_")] | None = None
     stripe_meter: Word | None = None
     stripe_url: WebAddress | None = None
     x402_facilitator_url: WebAddress | None = None
@@ -122,7 +122,7 @@ class Settings(BaseSettings):
     x402_pay_to: Word | None = None
     x402_rate_limit: int = Field(120, ge=0)
 
-    # How `mcp`, `wrap` and `tail` reach a server.
+    # The server that `mcp`, `wrap` and `tail` connect to.
     url: WebAddress | None = None
     key: SecretStr | None = None
 
@@ -132,12 +132,12 @@ class Settings(BaseSettings):
             return cls()
         except ValidationError as error:
             problem = error.errors()[0]
-            complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
-            complaint = complaint.partition(", unable to")[0].replace("a valid boolean", "on or off")
-            raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()} {complaint}.") from None
+            message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+            message = message.partition(", unable to")[0].replace("a valid boolean", "on or off")
+            raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()} {message}.") from None
 
     @model_validator(mode="after")
-    def _model_is_whole(self) -> Self:
+    def _check_model_settings(self) -> Self:
         if not (self.llm_provider or self.llm_model or self.llm_url or self.llm_key):
             return self
         if not (self.llm_provider and self.llm_model and (self.llm_key or self.llm_url)):
@@ -148,15 +148,15 @@ class Settings(BaseSettings):
         return self
 
     @model_validator(mode="after")
-    def _ways_to_pay_are_whole(self) -> Self:
-        for way, asking, needed in _WAYS_TO_PAY:
-            missing = [PREFIX + name.upper() for name in needed if not getattr(self, name)]
-            if missing and any(getattr(self, name) for name in asking):
-                raise InvalidInput(f"{way} is half configured: it also needs {' and '.join(missing)}.")
+    def _check_payment_settings(self) -> Self:
+        for method, enabling, required in _PAYMENT_METHODS:
+            missing = [PREFIX + name.upper() for name in required if not getattr(self, name)]
+            if missing and any(getattr(self, name) for name in enabling):
+                raise InvalidInput(f"{method} is half configured: it also needs {' and '.join(missing)}.")
         return self
 
     def billing_terms(self) -> BillingTerms:
-        """What is configured, whether or not billing is on."""
+        """Return the configured payment methods, whether or not billing is on."""
         stripe = x402 = None
         if self.stripe_key and self.stripe_webhook_secret:
             card = CardPlan(self.stripe_price, self.stripe_meter) if self.stripe_price and self.stripe_meter else None

@@ -1,19 +1,19 @@
-"""Opens the database that the settings name, whether or not a server is running on it."""
+"""Open the configured database, whether or not a server is running on it."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from backchannel.settings import Settings
 from db.core.database import Database
-from db.embedded import embedded_postgres, holds_database
+from db.embedded import embedded_postgres, has_database
 from db.migrations import migrate
 from domain.common.errors import NotFound
 from resolvers.context import Services
 
 
 def require_database(settings: Settings) -> None:
-    """A job that lacks the server's settings must not replace a good backup or export with an empty one."""
-    if settings.database_url is None and not holds_database(settings.data_dir):
+    """Raise if there is no database, so that a misconfigured job cannot overwrite a good backup with an empty one."""
+    if settings.database_url is None and not has_database(settings.data_dir):
         raise NotFound(
             f"There is no database in {settings.data_dir}. "
             "Set BACKCHANNEL_DATA_DIR or BACKCHANNEL_DATABASE_URL as for the server."
@@ -22,7 +22,7 @@ def require_database(settings: Settings) -> None:
 
 @contextmanager
 def database_url(settings: Settings) -> Iterator[str]:
-    """The private Postgres, if that is the one, runs for the length of the block."""
+    """Yield the database's URL. If none is configured, run the private Postgres until the block exits."""
     if settings.database_url is not None:
         yield settings.database_url.get_secret_value()
     else:
@@ -32,7 +32,7 @@ def database_url(settings: Settings) -> Iterator[str]:
 
 @asynccontextmanager
 async def open_services(settings: Settings) -> AsyncIterator[Services]:
-    """For a command: migrated and connected, with no background jobs."""
+    """Migrate the database and yield services for a command, without background jobs."""
     with database_url(settings) as url:
         migrate(url)
         async with Database(url).opened() as db:

@@ -1,4 +1,4 @@
-"""What `serve` sets up and says before it serves."""
+"""Create the initial keys and build the banner that `serve` prints at start-up."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from db.core.database import Database
 from domain.common.errors import Forbidden, Unauthenticated
 from domain.common.policy import VERSION
 from resolvers.access.authentication import authenticate
-from resolvers.access.projects import FirstKeys, adopt_admin_key, make_first_keys
+from resolvers.access.projects import FirstKeys, activate_admin_key, make_first_keys
 from resolvers.access.sessions import make_link
 from resolvers.context import Origin, Services
 from resolvers.demo.project import make_owner_link, prepare_demo
@@ -24,29 +24,29 @@ async def welcome(settings: Settings, database_url: str, address: str) -> str:
         if settings.demo:
             await prepare_demo(services)
         if settings.admin_key is not None:
-            await adopt_admin_key(services, settings.admin_key.get_secret_value())
+            await activate_admin_key(services, settings.admin_key.get_secret_value())
             first = None
         else:
             first = await make_first_keys(services)
-        saved = _save(settings, address, first)
-        entrances = await _entrances(services, settings)
-    return "\n".join([*_addresses(settings, address), "", *_keys(settings, first, saved), "", *entrances])
+        saved = _save_access(settings, address, first)
+        sign_in = await _sign_in_lines(services, settings)
+    return "\n".join([*_address_lines(settings, address), "", *_key_lines(settings, first, saved), "", *sign_in])
 
 
-async def _entrances(services: Services, settings: Settings) -> list[str]:
-    """A link that signs in is for a person's eyes only: other output ends up in logs."""
+async def _sign_in_lines(services: Services, settings: Settings) -> list[str]:
+    """Return sign-in links only when stdout is a terminal, because other output ends up in logs."""
     login = f"{settings.public_url}/login"
     if not sys.stdout.isatty():
         return [f"To see the demo, open {login} and choose: Explore the demo", ""] if settings.demo else []
-    tokens = {"Your project": await _admin_link(services, settings)}
+    tokens = {"Your project": await _admin_link_token(services, settings)}
     if settings.demo:
         tokens["The demo"] = await make_owner_link(services)
     links = [f"  {name:<12}  {login}?token={token}" for name, token in tokens.items() if token]
     return ["To sign in, open a link. Each works once, within an hour:", "", *links, ""] if links else []
 
 
-async def _admin_link(services: Services, settings: Settings) -> str | None:
-    """None when the server holds no admin key that is still in force."""
+async def _admin_link_token(services: Services, settings: Settings) -> str | None:
+    """Return a sign-in token for the configured or saved admin key, or None if neither is active."""
     if settings.admin_key is not None:
         secret = settings.admin_key.get_secret_value()
     elif saved := SavedAccess.load(settings.data_dir):
@@ -59,8 +59,8 @@ async def _admin_link(services: Services, settings: Settings) -> str | None:
         return None
 
 
-def _save(settings: Settings, address: str, first: FirstKeys | None) -> bool:
-    """Whether the data folder now holds the first start's keys."""
+def _save_access(settings: Settings, address: str, first: FirstKeys | None) -> bool:
+    """Save the first start's keys and the current address. Return whether the data folder holds the keys."""
     if first is not None:
         access = SavedAccess(url=address, admin_key=first.admin, submit_key=first.submit)
     elif earlier := SavedAccess.load(settings.data_dir):
@@ -75,7 +75,7 @@ def _save(settings: Settings, address: str, first: FirstKeys | None) -> bool:
     return True
 
 
-def _addresses(settings: Settings, address: str) -> list[str]:
+def _address_lines(settings: Settings, address: str) -> list[str]:
     url = settings.public_url
     return [
         f"Backchannel {VERSION} is serving at {address}",
@@ -87,7 +87,7 @@ def _addresses(settings: Settings, address: str) -> list[str]:
     ]
 
 
-def _keys(settings: Settings, first: FirstKeys | None, saved: bool) -> list[str]:
+def _key_lines(settings: Settings, first: FirstKeys | None, saved: bool) -> list[str]:
     path = SavedAccess.path(settings.data_dir)
     if first is not None:
         return [
@@ -97,10 +97,10 @@ def _keys(settings: Settings, first: FirstKeys | None, saved: bool) -> list[str]
             f"  Submit key (for agents)  {first.submit}",
             "",
             "To connect an agent, give its MCP client this:",
-            _configuration(_over_http(settings, first.submit)),
+            _mcp_client_config(_http_server_entry(settings, first.submit)),
         ]
     if saved:
-        # The bridge reads the submit key from the data folder, so this is ready without showing the key again.
+        # The stdio bridge reads the submit key from the data folder, so the key need not be shown again.
         bridge = {
             "command": sys.executable,
             "args": ["-m", "backchannel", "mcp"],
@@ -108,17 +108,17 @@ def _keys(settings: Settings, first: FirstKeys | None, saved: bool) -> list[str]
         }
         return [
             f"The keys are in {path}. To connect an agent on this machine, give its MCP client this:",
-            _configuration(bridge),
+            _mcp_client_config(bridge),
         ]
     return [
         "To connect an agent, make a key with `backchannel key create --scope submit`, and give its MCP client this:",
-        _configuration(_over_http(settings, "SUBMIT_KEY")),
+        _mcp_client_config(_http_server_entry(settings, "SUBMIT_KEY")),
     ]
 
 
-def _over_http(settings: Settings, key: str) -> dict[str, object]:
+def _http_server_entry(settings: Settings, key: str) -> dict[str, object]:
     return {"type": "http", "url": f"{settings.public_url}/mcp", "headers": {"Authorization": f"Bearer {key}"}}
 
 
-def _configuration(server: object) -> str:
+def _mcp_client_config(server: object) -> str:
     return "\n" + json.dumps({"mcpServers": {"backchannel": server}}, indent=2)

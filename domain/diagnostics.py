@@ -1,4 +1,4 @@
-"""What `get_diagnostics` asks and answers."""
+"""The request and response of `get_diagnostics`."""
 
 from typing import Literal
 

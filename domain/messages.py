@@ -1,4 +1,4 @@
-"""A message: a visitor's note to a project's owner."""
+"""Messages that visitors leave for a project's owner."""
 
 from datetime import datetime
 from typing import Annotated, ClassVar

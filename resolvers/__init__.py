@@ -1,1 +1,1 @@
-"""Every use case, once, with no knowledge of the door that called it."""
+"""The use cases. Each is written once, and is independent of the interface that calls it."""

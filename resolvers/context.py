@@ -1,4 +1,4 @@
-"""What every resolver is given: the process's services, and who is calling."""
+"""The context that every resolver receives: the process's services and the caller."""
 
 from dataclasses import dataclass, field
 
@@ -18,7 +18,7 @@ from resolvers.streams.watchers import Streams
 
 
 class Services:
-    """The parts that a process has one of. None holds state that another process needs."""
+    """The per-process singletons. None holds state that another process needs."""
 
     def __init__(self, db: Database, policy: Policy) -> None:
         self.db = db
@@ -35,7 +35,7 @@ class Services:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """What the door knows of a request beyond its input. A submission's own fields come first."""
+    """Request metadata from the interface. A submission's own fields take precedence over it."""
 
     peer: str = ""
     session_id: str | None = None
@@ -48,7 +48,7 @@ class Context:
     services: Services
     caller: Caller | None
     origin: Origin = field(default_factory=Origin)
-    # Set by a door that takes x402 payments.
+    # An interface that accepts x402 payments sets this.
     x402: X402Exchange | None = None
 
     @property
@@ -59,7 +59,7 @@ class Context:
         return self.caller is not None and not self.caller.revoked and scope in self.caller.scopes
 
     def require(self, *any_of: Scope) -> Caller:
-        """The caller, if their key has one of these scopes. With none named, any key will do."""
+        """Return the caller if its key has any of these scopes. With no scopes, any valid key passes."""
         if self.caller is None:
             raise Unauthenticated("This needs a key. Send it as: Authorization: Bearer KEY")
         if self.caller.revoked:

@@ -1,4 +1,4 @@
-"""Visitors' messages."""
+"""Submit, list and delete visitors' messages."""
 
 from datetime import datetime
 from functools import partial
@@ -16,26 +16,24 @@ from domain.feedback.redaction import redact
 from domain.messages import MESSAGES_A_MINUTE, Message, MessageInput
 from resolvers.context import Context
 
+_NO_SUCH_PROJECT = "No project of this name accepts visitors' messages."
+
 
 def check_accepts_visitors(ctx: Context, project: str) -> None:
-    """A project that takes no visitors looks like one that does not exist."""
+    """Raise the same error for a project that accepts no visitors as for one that does not exist."""
     if project not in ctx.services.policy.visitor_projects:
-        raise _no_such_project()
-
-
-def _no_such_project() -> NotFound:
-    return NotFound("No project of this name accepts visitors' messages.", "project")
+        raise NotFound(_NO_SUCH_PROJECT, "project")
 
 
 async def submit_message(ctx: Context, project: str, message: MessageInput) -> UUID:
-    """Needs no key."""
+    """Store a visitor's message. No key is required."""
     check_accepts_visitors(ctx, project)
     if ctx.services.policy.redact:
         message = message.model_copy(update={name: redact(text) for name, text in message if text is not None})
     message_id = new_id()
     async with ctx.db.transaction() as session:
         if (found := await find_project(session, project)) is None:
-            raise _no_such_project()
+            raise NotFound(_NO_SUCH_PROJECT, "project")
         if not await messages.count_send(session, found.id, ctx.origin.peer, MESSAGES_A_MINUTE):
             raise RateLimited(f"One address may send {MESSAGES_A_MINUTE} messages a minute.", retry_after=60)
         messages.add_message(session, found.id, message_id, message)
@@ -43,13 +41,13 @@ async def submit_message(ctx: Context, project: str, message: MessageInput) -> U
 
 
 async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
-    """Newest first. Pages go forwards only."""
+    """Return a page of messages, newest first. Only forward paging is supported."""
     project_id = ctx.require(Scope.READ).project_id
-    after = _place(project_id, request.after) if request.after else None
+    after = _decode_cursor(project_id, request.after) if request.after else None
     async with ctx.db.session() as session:
         rows = await messages.newest_messages(session, project_id, limit=request.size + 1, after=after)
         total = await messages.count_messages(session, project_id)
-    return Page.of(rows, request, partial(_cursor, project_id), total)
+    return Page.of(rows, request, partial(_encode_cursor, project_id), total)
 
 
 async def number_messages(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
@@ -65,11 +63,11 @@ async def delete_message(ctx: Context, message_id: str | UUID) -> bool:
         return await messages.delete_message(session, project_id, as_uuid(message_id))
 
 
-def _cursor(project_id: int, message: Message) -> str:
+def _encode_cursor(project_id: int, message: Message) -> str:
     return encode_cursor("messages", project_id, to_microseconds(message.created_at), *uuid_halves(message.id))
 
 
-def _place(project_id: int, cursor: str) -> tuple[datetime, UUID]:
+def _decode_cursor(project_id: int, cursor: str) -> tuple[datetime, UUID]:
     microseconds, high, low = decode_cursor(cursor, "messages", project_id, count=3, field="after")
     try:
         return from_microseconds(microseconds), uuid_from_halves(high, low)

@@ -28,10 +28,10 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - fo
 
     settings = Settings.load()
     require_database(settings)
-    with _failure_named(f"Cannot write {file}"), _written_whole(file) as output, database_url(settings) as url:
+    with _translate_os_errors(f"Cannot write {file}"), _open_output(file) as output, database_url(settings) as url:
         migrate(url)
         manifest = write_backup(url, output)
-    print(f"Backed up {_contents(manifest)}.", file=sys.stderr)
+    print(f"Backed up {_describe(manifest)}.", file=sys.stderr)
 
 
 def restore(
@@ -44,9 +44,9 @@ def restore(
     from db.backup.restore import restore_backup
 
     settings = Settings.load()
-    with _failure_named(f"Cannot read {file}"), _seekable(file) as source:
+    with _translate_os_errors(f"Cannot read {file}"), _open_seekable(file) as source:
         archive = ArchiveReader(source)
-        contents = f"{_contents(archive.manifest)}, as of {archive.manifest.created_at:%Y-%m-%d %H:%M} UTC"
+        contents = f"{_describe(archive.manifest)}, as of {archive.manifest.created_at:%Y-%m-%d %H:%M} UTC"
         if sys.stdin.isatty() and not yes:
             typer.confirm(f"Replace everything in the database with {contents}?", abort=True, err=True)
         with database_url(settings) as url:
@@ -55,13 +55,13 @@ def restore(
     print("The keys in force are those of that time. Review them with: backchannel key list", file=sys.stderr)
 
 
-def _contents(manifest: "Manifest") -> str:
+def _describe(manifest: "Manifest") -> str:
     counts = {"report": manifest.rows.get("mcp_feedback", 0), "project": manifest.rows.get("projects", 0)}
     return " in ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
 
 
 @contextmanager
-def _failure_named(action: str) -> Iterator[None]:
+def _translate_os_errors(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -69,8 +69,8 @@ def _failure_named(action: str) -> Iterator[None]:
 
 
 @contextmanager
-def _written_whole(path: Path) -> Iterator[IO[bytes]]:
-    """A file appears only once it is complete and on disk, readable by its owner alone."""
+def _open_output(path: Path) -> Iterator[IO[bytes]]:
+    """Open an output file with mode 600, which replaces the path atomically once it is complete and synced."""
     if path == _STANDARD_STREAM:
         if sys.stdout.isatty():
             raise InvalidInput("A backup is binary. Redirect stdout, or name a file.")
@@ -83,9 +83,9 @@ def _written_whole(path: Path) -> Iterator[IO[bytes]]:
         path = path.resolve()
         descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".backup-", suffix=".partial")
         try:
-            with os.fdopen(descriptor, "wb") as draft:
-                yield draft
-                draft.flush()
+            with os.fdopen(descriptor, "wb") as temporary:
+                yield temporary
+                temporary.flush()
                 os.fsync(descriptor)
             Path(name).replace(path)
         finally:
@@ -93,7 +93,7 @@ def _written_whole(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _seekable(path: Path) -> Iterator[IO[bytes]]:
+def _open_seekable(path: Path) -> Iterator[IO[bytes]]:
     with sys.stdin.buffer if path == _STANDARD_STREAM else path.open("rb") as source:
         if source.seekable():
             yield source

@@ -28,7 +28,7 @@ def create(
 
 @app.command("list")
 def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
-    """List a project's keys that are in force."""
+    """List a project's active keys."""
     from resolvers.access.keys import list_keys
 
     keys = in_project(project, list_keys)
@@ -43,15 +43,15 @@ def revoke(
     key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it, or the key itself.")],
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this project only.")] = None,
 ) -> None:
-    """Revoke a key. Every server stops taking it within 5 seconds."""
+    """Revoke a key. Every server stops accepting it within 5 seconds."""
     from resolvers.access.keys import revoke_key
     from resolvers.access.projects import as_operator, list_projects
 
-    async def revoke_where_found(services: "Services") -> None:
-        holder = await services.key_cache.look_up(digest_of(key_id))
+    async def revoke_in_any_project(services: "Services") -> None:
+        caller = await services.key_cache.look_up(digest_of(key_id))
         for name in [project] if project else [found.name for found in await list_projects(services)]:
-            if await revoke_key(await as_operator(services, name), holder.key.id if holder else key_id):
+            if await revoke_key(await as_operator(services, name), caller.key.id if caller else key_id):
                 return print(f"Revoked the key, in the project {name}.")
         raise NotFound("No key in force has this id. See: backchannel key list")
 
-    with_services(revoke_where_found)
+    with_services(revoke_in_any_project)

@@ -1,4 +1,4 @@
-"""For commands that open the database themselves."""
+"""Helpers for commands that open the database directly."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -27,7 +27,7 @@ def with_services(work: Callable[["Services"], Awaitable[T]]) -> T:
 
 
 def in_project(project: str, work: Callable[["Context"], Awaitable[T]]) -> T:
-    """Runs the work as an admin of the project."""
+    """Run a coroutine function with an admin context in the project."""
     from resolvers.access.projects import as_operator
 
     async def run(services: "Services") -> T:

@@ -1,4 +1,4 @@
-"""Shows how long work is getting on, on stderr."""
+"""Progress reporting on stderr."""
 
 import sys
 import time
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _SECONDS_TO_FIRST_LINE = 1
-_MOST_SECONDS_BETWEEN_LINES = 30
+_MAX_SECONDS_BETWEEN_LINES = 30
 
 
 class Meter:
-    """A bar on a terminal. In a log, a line now and then, and less often as time goes on."""
+    """A progress bar on a terminal. Elsewhere it prints lines, at intervals that double up to a limit."""
 
     def __init__(self, bar: "Progress | None") -> None:
         self._bar = bar
@@ -29,7 +29,7 @@ class Meter:
             self._bar.update(self._bar.task_ids[0], completed=share_done, description=status)
         elif time.monotonic() - self._last_line_at >= self._pause and status != self._last_line:
             self._last_line_at, self._last_line = time.monotonic(), status
-            self._pause = min(2 * self._pause, _MOST_SECONDS_BETWEEN_LINES)
+            self._pause = min(2 * self._pause, _MAX_SECONDS_BETWEEN_LINES)
             self.say(f"{share_done:.0%} {status}")
 
     def say(self, text: str) -> None:

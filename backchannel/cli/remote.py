@@ -1,4 +1,4 @@
-"""For commands that reach a running server."""
+"""Helpers for commands that connect to a running server."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Remote(NamedTuple):
 
 
 def find_remote(scope: Scope) -> Remote:
-    """From the settings, or else the first start's key with this scope. A saved key never goes to another address."""
+    """Return the configured server and key, or else the saved ones. A saved key is never sent to another address."""
     settings = Settings.load()
     if settings.key is not None:
         saved = None if settings.url else SavedAccess.load(settings.data_dir)

@@ -26,23 +26,23 @@ _FOLLOW = """subscription ($filter: FeedbackFilter, $after: String) { feedbackAd
 } }"""
 _RECOVERABLE = {"UNAVAILABLE": Unavailable, "RATE_LIMITED": Unavailable, "CURSOR_EXPIRED": CursorExpired}
 _KEY_REFUSED = 4403
-_RECONNECT_AFTER = 1.0
+_RECONNECT_DELAY = 1.0
 
-Several = Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas, for several.")]
-One = Annotated[str | None, typer.Option(help="Only reports with this value.")]
+ListOption = Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas, for several.")]
+ValueOption = Annotated[str | None, typer.Option(help="Only reports with this value.")]
 
 
 def tail(
-    category: Several = None,
-    severity: Several = None,
+    category: ListOption = None,
+    severity: ListOption = None,
     min_severity: Annotated[str | None, typer.Option(help="This severity or a higher one.")] = None,
-    status: Several = None,
+    status: ListOption = None,
     tool_name: Annotated[str | None, typer.Option("--tool-name", "--tool", help="Only this tool's.")] = None,
-    ticker: One = None,
-    portfolio_name: One = None,
-    session_id: One = None,
-    client_type: One = None,
-    release: One = None,
+    ticker: ValueOption = None,
+    portfolio_name: ValueOption = None,
+    session_id: ValueOption = None,
+    client_type: ValueOption = None,
+    release: ValueOption = None,
     search: Annotated[str | None, typer.Option(help="Words of the description.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each report as a line of JSON.")] = False,
 ) -> None:
@@ -78,7 +78,7 @@ def _line(report: dict[str, Any]) -> str:
 def _follow(remote: Remote, criteria: dict[str, object]) -> Iterator[dict[str, Any]]:
     cursor: str | None = _current_cursor(remote)
     print(f"Following {remote.url}", file=sys.stderr, flush=True)
-    told_of_outage_at = None
+    outage_reported_at = None
     while True:
         try:
             cursor = cursor or _current_cursor(remote)
@@ -90,10 +90,10 @@ def _follow(remote: Remote, criteria: dict[str, object]) -> Iterator[dict[str, A
             print("The log was restored or pruned, so reports may have been missed. Following anew.", file=sys.stderr)
             cursor = None
         except Unavailable as outage:
-            if told_of_outage_at != cursor:
+            if outage_reported_at != cursor:
                 print(f"{outage.message} Reconnecting.", file=sys.stderr, flush=True)
-                told_of_outage_at = cursor
-        time.sleep(_RECONNECT_AFTER)
+                outage_reported_at = cursor
+        time.sleep(_RECONNECT_DELAY)
 
 
 def _current_cursor(remote: Remote) -> str:
@@ -102,7 +102,7 @@ def _current_cursor(remote: Remote) -> str:
 
 
 def _results(remote: Remote, query: str, variables: dict[str, object]) -> Iterator[dict[str, Any]]:
-    """One operation over graphql-transport-ws. `Unavailable` means that trying again may help."""
+    """Run one operation over graphql-transport-ws, and yield its results. Raise `Unavailable` if a retry may help."""
     from websockets import ConnectionClosed, Subprotocol, WebSocketException
     from websockets.sync.client import connect
 

@@ -1,15 +1,15 @@
-"""Printing other people's text."""
+"""Print untrusted text safely."""
 
 from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
-    """One line, with no character that a terminal would act on."""
+    """Collapse the text to one line, and replace control characters."""
     return "".join(character if character.isprintable() else "\ufffd" for character in " ".join(text.split()))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned and never wrapped, so that it suits both the eye and `awk`."""
+    """Print aligned columns without wrapping, so that both people and `awk` can read them."""
     lines = [header, *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -13,7 +13,7 @@ from domain.common.errors import InvalidInput
 from domain.common.policy import VERSION
 
 
-def examine() -> Iterator[Finding]:
+def run_checks() -> Iterator[Finding]:
     yield from check_variable_names()
     try:
         settings = Settings.load()

@@ -10,7 +10,7 @@ from backchannel.settings import Settings
 from backchannel.storage import database_url
 from db.billing.audit import audit_books
 from db.core.inspection import DatabaseFacts, inspect_database
-from db.embedded import first_binaries, holds_database
+from db.embedded import binaries_for_new_database, has_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
 from domain.access.keys import digest_of
 from domain.common.errors import BackchannelError
@@ -22,8 +22,8 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
     private = settings.database_url is None
     saved_keys = {"admin": digest_of(saved.admin_key), "submit": digest_of(saved.submit_key)} if saved else {}
     try:
-        if private and not holds_database(settings.data_dir):
-            programs = first_binaries(settings.data_dir)
+        if private and not has_database(settings.data_dir):
+            programs = binaries_for_new_database(settings.data_dir)
             yield ok(f"The first start will create a private Postgres with the programs in {programs}.")
             return
         with database_url(settings) as url:
@@ -53,7 +53,7 @@ def _check_postgres(facts: DatabaseFacts) -> Iterator[Finding]:
         yield warn("The database's locale is C, so search ignores letter case in ASCII only.", recreate)
     if facts.read_only:
         yield fail("The database is read-only.", "Point BACKCHANNEL_DATABASE_URL at the primary.")
-    for name in facts.switched_off:
+    for name in facts.disabled_settings:
         risk = "queries will slow down" if name == "autovacuum" else "a crash can lose acknowledged reports"
         yield warn(f"Postgres has {name} off, so {risk}.", "Turn it on.")
     if facts.free_connections < _CONNECTIONS_PER_WORKER and not facts.behind_pooler:

@@ -19,8 +19,8 @@ def check_variable_names() -> Iterator[Finding]:
     for variable in sorted(os.environ):
         name = variable.removeprefix(PREFIX)
         if variable.startswith(PREFIX) and name not in known:
-            meant = get_close_matches(name, known, n=1)
-            advice = f"Did you mean {PREFIX}{meant[0]}?" if meant else "Unset it."
+            matches = get_close_matches(name, known, n=1)
+            advice = f"Did you mean {PREFIX}{matches[0]}?" if matches else "Unset it."
             yield warn(f"{variable} is not a setting, so it has no effect.", advice)
 
 
@@ -35,9 +35,11 @@ def check_data_folder(settings: Settings) -> Iterator[Finding]:
     folder = settings.data_dir.absolute()
     nearest = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        # With another Postgres, the folder only keeps a copy of the first keys.
-        grade = fail if settings.database_url is None else warn
-        yield grade(f"The data folder {folder} cannot be written.", "Set BACKCHANNEL_DATA_DIR to a folder of your own.")
+        # With an external Postgres, the folder holds only a copy of the first start's keys.
+        finding = fail if settings.database_url is None else warn
+        yield finding(
+            f"The data folder {folder} cannot be written.", "Set BACKCHANNEL_DATA_DIR to a folder of your own."
+        )
         return
     free = shutil.disk_usage(nearest).free
     fact = f"The data folder {folder} has {free / 10**9:.1f} GB free."

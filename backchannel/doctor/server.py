@@ -8,17 +8,17 @@ from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 def check_server(settings: Settings, saved: SavedAccess | None) -> Iterator[Finding]:
     if settings.url and not settings.key:
         yield fail("BACKCHANNEL_URL is set without BACKCHANNEL_KEY.", "Set both, for mcp, wrap and tail.")
-    own = settings.url or (saved.url if saved else None)
-    if own:
+    server_url = settings.url or (saved.url if saved else None)
+    if server_url:
         key = settings.key.get_secret_value().strip() if settings.key else None
-        yield _check_address(own, key, must_answer=settings.url is not None)
-    if settings.public_url and settings.public_url != own:
+        yield _check_address(server_url, key, must_answer=settings.url is not None)
+    if settings.public_url and settings.public_url != server_url:
         yield _check_address(settings.public_url, None, must_answer=False)
 
 
@@ -26,13 +26,15 @@ def _check_address(url: str, key: str | None, *, must_answer: bool) -> Finding:
     if key and not (key.isascii() and key.isprintable()):
         return fail("BACKCHANNEL_KEY holds characters that no key has.", "Copy the key again.")
     try:
-        with httpx2.Client(base_url=url, timeout=_PATIENCE_SECONDS) as client:
+        with httpx2.Client(base_url=url, timeout=_TIMEOUT_SECONDS) as client:
             ready = client.get("/readyz")
-            # The probes are exempt from the Host check, so a guarded route is asked as well.
+            # The probes are exempt from the Host check, so also request a route that has it.
             guarded = client.get("/api/diagnostics", headers={"Authorization": f"Bearer {key}"} if key else {})
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        grade = fail if must_answer else warn
-        return grade(f"No server answers at {url}: {error}", "Start one with `backchannel serve`, or mend the address.")
+        finding = fail if must_answer else warn
+        return finding(
+            f"No server answers at {url}: {error}", "Start one with `backchannel serve`, or correct the address."
+        )
     if ready.status_code != 200:
         return fail(f"{url}/readyz answers {ready.status_code}.", "Check the address, and read that server's log.")
     if guarded.status_code == 403 and "BACKCHANNEL_ALLOWED_HOSTS" in guarded.text:

@@ -5,12 +5,12 @@ import gc
 
 
 def collect_less_often() -> None:
-    """With the stock threshold, collections take a third of the time that importing the server does."""
+    """Raise the collection threshold. At the default, collections take a third of the server's import time."""
     gc.set_threshold(20_000)
-    # A process that is ending need not search for cycles.
+    # Skip the search for cycles at exit.
     atexit.register(gc.freeze)
 
 
 def keep_what_exists() -> None:
-    """What has been imported lives for ever, so the collector need not look through it again and again."""
+    """Exclude existing objects from future collections. They come from imports, and are never freed."""
     gc.freeze()

@@ -1,4 +1,4 @@
-"""Logs as JSON lines on stderr, with neither keys nor report text."""
+"""Log JSON lines to stderr, without keys or report text."""
 
 import json
 import logging
@@ -26,7 +26,7 @@ class JsonLines(logging.Formatter):
 
 
 def _describe(error: BaseException) -> dict[str, object]:
-    """Its type and where it arose. An exception's own message often quotes the data that caused it."""
+    """Return an exception's type and stack. Its message is omitted, because it often quotes the data."""
     frames = traceback.extract_tb(error.__traceback__)
     described: dict[str, object] = {
         "type": f"{type(error).__module__}.{type(error).__qualname__}",
@@ -42,6 +42,6 @@ def configure_logging() -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("backchannel").setLevel(logging.INFO)
-    # These quote the requests or rows that they complain of. What matters of it is logged where it is handled.
-    for talkative in ("psycopg", "strawberry.execution", "mcp"):
-        logging.getLogger(talkative).setLevel(logging.CRITICAL)
+    # These loggers quote requests or rows. Their errors are logged, without the data, where they are handled.
+    for name in ("psycopg", "strawberry.execution", "mcp"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)

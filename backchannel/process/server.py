@@ -1,4 +1,4 @@
-"""Runs the application on uvicorn, in one process or several."""
+"""Run the application on uvicorn, in one process or several."""
 
 import errno
 import os
@@ -27,7 +27,7 @@ _BACKLOG = 4096
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Connections that arrive from now on wait until the server takes them."""
+    """Bind the listening socket. Connections wait in its backlog until the server starts."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address, family=family, backlog=_BACKLOG)
@@ -46,7 +46,7 @@ def local_url(listener: socket.socket) -> str:
 
 
 def run(settings: Settings, database_url: str, listener: socket.socket, workers: int) -> None:
-    _allow_many_sockets()
+    _raise_open_file_limit()
     config = uvicorn.Config(
         partial(_worker_app, settings, database_url),
         factory=True,
@@ -62,7 +62,7 @@ def run(settings: Settings, database_url: str, listener: socket.socket, workers:
         ws_max_size=MAX_REQUEST_BYTES,
         # Compression would double the memory of each subscriber.
         ws_per_message_deflate=False,
-        # Longer than proxies and clients keep an idle connection, so none sends a report into one that is closing.
+        # This exceeds proxies' and clients' idle timeouts, so that none sends a report on a closing connection.
         timeout_keep_alive=75,
         timeout_graceful_shutdown=8,
         timeout_worker_healthcheck=30,
@@ -90,7 +90,7 @@ def _worker_app(settings: Settings, database_url: str) -> Starlette:
     return app
 
 
-def _allow_many_sockets() -> None:
+def _raise_open_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else min(hard, 65_536)), hard))

@@ -1,4 +1,4 @@
-"""How a serving process learns that it should stop."""
+"""Shutdown signals for a serving process."""
 
 import asyncio
 import multiprocessing
@@ -14,7 +14,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def on_stop_signal(callback: Callable[[], None]) -> Iterator[None]:
-    """Calls back on the event loop, as well as whatever handler is in place."""
+    """Run the callback on the event loop at SIGINT or SIGTERM, in addition to the existing handler."""
     loop = asyncio.get_running_loop()
     handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
 
@@ -33,7 +33,7 @@ def on_stop_signal(callback: Callable[[], None]) -> Iterator[None]:
 
 
 def stop_with_parent() -> None:
-    """A worker that outlived a killed parent would keep the port from the next server."""
+    """Stop this worker when its parent dies, because an orphan would keep the port bound."""
     if (parent := multiprocessing.parent_process()) is None:
         return
 

@@ -15,7 +15,7 @@ from domain.common.identifiers import new_id
 async def add_key(
     session: Session, project_id: int, request: KeyRequest, digest: bytes, source: str | None = None
 ) -> Key:
-    """A secret that is known already, as a setting's is at each start, is put back in force."""
+    """Insert a key. If the digest exists, as a configured key's does after a restart, reactivate that key."""
     scopes = list(dict.fromkeys(request.scopes))
     row = {"project_id": project_id, "name": request.name, "scopes": scopes, "source": source, "revoked_at": None}
     statement = (
@@ -42,8 +42,8 @@ async def revoke_key(session: Session, project_id: int, key_id: UUID) -> bool:
     return await _revoke(session, project_id, col(KeyRow.id) == key_id)
 
 
-async def revoke_others_from(session: Session, project_id: int, source: str, kept: UUID) -> None:
-    await _revoke(session, project_id, col(KeyRow.source) == source, col(KeyRow.id) != kept)
+async def revoke_others_from(session: Session, project_id: int, source: str, except_id: UUID) -> None:
+    await _revoke(session, project_id, col(KeyRow.source) == source, col(KeyRow.id) != except_id)
 
 
 async def _revoke(session: Session, project_id: int, *conditions: ColumnElement[bool]) -> bool:

@@ -9,7 +9,7 @@ from domain.access.keys import Project
 
 
 async def add_project(session: Session, name: str) -> bool:
-    """False when the name is taken."""
+    """Insert a project and the head of its event log. Return False if the name is taken."""
     added = await session.exec(
         insert(ProjectRow).values(name=name).on_conflict_do_nothing().returning(col(ProjectRow.id))
     )
@@ -30,5 +30,5 @@ async def all_projects(session: Session) -> list[Project]:
 
 
 async def lock_keys(session: Session, project_id: int) -> None:
-    """Makes servers that start together set up the project's keys one after the other."""
+    """Lock the project's row, so that servers which start together create its keys one at a time."""
     await session.get(ProjectRow, project_id, with_for_update={"key_share": True})

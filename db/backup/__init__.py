@@ -1,1 +1,1 @@
-"""The whole database as one file. It needs no pg_dump, whose version would have to match the server's."""
+"""Back up the database to one file, and restore it, without pg_dump, whose version must match the server's."""

@@ -12,8 +12,8 @@ from domain.common.errors import InvalidInput
 
 _MANIFEST = "manifest.json"
 _CHUNK_BYTES = 1 << 18
-# What zipfile raises depends on which bytes are wrong.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+# The exception that zipfile raises depends on which bytes are corrupt.
+_CORRUPTION_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 
 class Manifest(BaseModel):
@@ -25,20 +25,20 @@ class Manifest(BaseModel):
     sequences: dict[str, int]
 
 
-class ArchiveWriter:
+class ArchiveWriter(zipfile.ZipFile):
     def __init__(self, file: IO[bytes]) -> None:
-        self.zip = zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        super().__init__(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
 
     def table(self, name: str) -> IO[bytes]:
-        return self.zip.open(_member(name), "w", force_zip64=True)
+        return self.open(_member(name), "w", force_zip64=True)
 
     def finish(self, manifest: Manifest) -> None:
-        """The manifest goes last, so that an interrupted backup is never taken for a whole one."""
-        self.zip.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
+        """Write the manifest. It goes last, so that an interrupted backup is recognised as incomplete."""
+        self.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
 
 
 class ArchiveReader:
-    """Reads the whole file once on opening, so that damage is found before the database is touched."""
+    """A backup, verified in full on opening, so that corruption is found before the database is changed."""
 
     def __init__(self, file: IO[bytes]) -> None:
         try:
@@ -49,7 +49,7 @@ class ArchiveReader:
                     raise damaged(f"the table {name} has the wrong number of rows")
         except ValidationError:
             raise damaged("its manifest is not one that this version can read") from None
-        except _DAMAGE as error:
+        except _CORRUPTION_ERRORS as error:
             raise damaged(str(error) or "it is cut short") from None
 
     def table(self, name: str) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""What Postgres says the current schema holds, so that no list of tables is kept by hand."""
+"""Read tables and sequences from the Postgres catalog, so that no list of them is maintained by hand."""
 
 from collections.abc import Collection, Iterable
 from graphlib import TopologicalSorter
@@ -11,7 +11,7 @@ from db.tables import all_tables
 
 Connection = psycopg.Connection[Any]
 
-# No time limits, and text forms that every version and locale reads back alike.
+# Disable time limits, and use text formats that every Postgres version and locale parses alike.
 BULK_SETTINGS = """
     SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
     SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC;
@@ -33,7 +33,7 @@ _TABLES = """
         AND t.relnamespace <> 'pg_catalog'::regnamespace AND t.relname <> 'alembic_version'
     ORDER BY 1
 """
-# Those of the tables' columns, and those that belong to no table but have the owner of ours.
+# This selects the sequences that our tables own, and standalone ones whose role also owns our tables.
 _SEQUENCES = """
     SELECT s.relname::text, coalesce(pg_sequence_last_value(s.oid), 0) FROM pg_class s
     LEFT JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = s.oid AND d.refclassid = d.classid
@@ -50,11 +50,11 @@ class Table(NamedTuple):
 
     @property
     def with_columns(self) -> Composable:
-        return SQL("{} ({})").format(Identifier(self.name), listed(self.columns))
+        return SQL("{} ({})").format(Identifier(self.name), identifier_list(self.columns))
 
 
 def visible_tables(connection: Connection, among: Collection[str] | None = None) -> list[Table]:
-    """Each comes after the tables that it refers to."""
+    """Return the tables on the search path, each after those that its foreign keys refer to."""
     rows = [row for row in connection.execute(_TABLES) if among is None or row[0] in among]
     tables = {name: Table(name, columns) for name, columns, _ in rows}
     order = TopologicalSorter({name: parents for name, _, parents in rows}).static_order()
@@ -62,7 +62,7 @@ def visible_tables(connection: Connection, among: Collection[str] | None = None)
 
 
 def our_tables(connection: Connection) -> list[Table]:
-    """Leaves out the tables of any other application that shares the database."""
+    """Return Backchannel's tables, without those of any other application in the same database."""
     return visible_tables(connection, among=all_tables().tables.keys())
 
 
@@ -75,5 +75,5 @@ def revision(connection: Connection) -> str:
     return str(name)
 
 
-def listed(names: Iterable[str]) -> Composable:
+def identifier_list(names: Iterable[str]) -> Composable:
     return SQL(", ").join(map(Identifier, names))

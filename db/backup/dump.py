@@ -1,4 +1,4 @@
-"""Writing a backup: one snapshot of every table, taken while the service carries on."""
+"""Write a backup from one snapshot of every table, without blocking writers."""
 
 from datetime import UTC, datetime
 from typing import IO
@@ -8,7 +8,7 @@ from psycopg.sql import SQL
 
 from db.backup import catalog
 from db.backup.archive import ArchiveWriter, Manifest
-from db.core.connections import connection_options
+from db.core.connections import connection_options, first_line
 from domain.common.errors import Unavailable
 
 _BUFFER_BYTES = 1 << 18
@@ -17,11 +17,11 @@ _BUFFER_BYTES = 1 << 18
 def write_backup(url: str, file: IO[bytes]) -> Manifest:
     archive = ArchiveWriter(file)
     try:
-        with archive.zip, psycopg.connect(**connection_options(url), prepare_threshold=None) as connection:
+        with archive, psycopg.connect(**connection_options(url), prepare_threshold=None) as connection:
             manifest = _dump(connection, archive)
             archive.finish(manifest)
     except psycopg.Error as error:
-        raise Unavailable(f"The backup failed: {str(error).splitlines()[0]}") from error
+        raise Unavailable(f"The backup failed: {first_line(error)}") from error
     return manifest
 
 
@@ -30,8 +30,8 @@ def _dump(connection: catalog.Connection, archive: ArchiveWriter) -> Manifest:
     connection.rollback()
     connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
     connection.execute(catalog.BULK_SETTINGS)
-    # Locked before the first query takes the snapshot, to which a table that a restore truncates would look empty.
-    connection.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(catalog.listed(names)))
+    # Lock before the first query takes the snapshot. TRUNCATE ignores MVCC, so a restore could empty the tables.
+    connection.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(catalog.identifier_list(names)))
     tables = catalog.our_tables(connection)
     return Manifest(
         created_at=datetime.now(UTC),

@@ -1,4 +1,4 @@
-"""Replacing the database's contents with a backup's, in one transaction."""
+"""Replace the database's contents with a backup's, in one transaction."""
 
 import time
 from collections.abc import Iterator
@@ -13,12 +13,13 @@ from psycopg.sql import SQL, Composable, Identifier
 from db.backup import catalog
 from db.backup.archive import ArchiveReader, damaged
 from db.backup.catalog import Connection, Table
+from db.core.connections import first_line
 from db.migrations import migration_transaction, upgrade
 from db.tables.events import NEW_EPOCH
 from domain.common.errors import InvalidInput, Unavailable
 
 _STAGING = Identifier("backchannel_restore")
-_LOCK_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 _PLAIN_INDEXES = """
     SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
     WHERE indrelid = quote_ident(%s)::regclass AND NOT indisunique AND NOT indisexclusion
@@ -26,17 +27,17 @@ _PLAIN_INDEXES = """
 
 
 def restore_backup(url: str, archive: ArchiveReader) -> None:
-    with migration_transaction(url) as migrating, _failures_translated():
+    with migration_transaction(url) as migrating, _translate_errors():
         connection = cast(Connection, migrating.connection.driver_connection)
         connection.execute(catalog.BULK_SETTINGS)
         upgrade(migrating)
         tables = catalog.our_tables(connection)
         if archive.manifest.revision == catalog.revision(connection):
-            _lock_out_others(connection, tables)
+            _lock_tables(connection, tables)
             _load(connection, tables, archive)
         else:
             _load_older(migrating, connection, tables, archive)
-        # Event numbers will be given out again, so no cursor from before may be believed.
+        # Event sequence numbers will be reused, so a new epoch invalidates all earlier cursors.
         connection.execute(f"UPDATE event_heads SET epoch = {NEW_EPOCH}")
         connection.execute(SQL("ANALYZE {}").format(_names(tables)))
 
@@ -45,7 +46,7 @@ def _load(connection: Connection, tables: list[Table], archive: ArchiveReader) -
     columns = archive.manifest.columns
     if {name: set(names) for name, names in columns.items()} != {table.name: set(table.columns) for table in tables}:
         raise damaged(f"its tables are not those of schema {archive.manifest.revision}")
-    with _refilling(connection, tables):
+    with _bulk_load(connection, tables):
         for table in tables:
             statement = SQL("COPY {} FROM STDIN").format(Table(table.name, columns[table.name]).with_columns)
             with connection.cursor().copy(statement) as copy:
@@ -57,7 +58,7 @@ def _load(connection: Connection, tables: list[Table], archive: ArchiveReader) -
 def _load_older(
     migrating: sqlalchemy.Connection, connection: Connection, tables: list[Table], archive: ArchiveReader
 ) -> None:
-    """Rebuilds the backup's schema beside ours and migrates it there, so that no migration needs a way back."""
+    """Load an older backup into a staging schema and migrate it there, so that no downgrade is needed."""
     [(search_path,)] = connection.execute("SHOW search_path")
     connection.execute(SQL("CREATE SCHEMA {0}; SET LOCAL search_path = {0}").format(_STAGING))
     try:
@@ -70,20 +71,22 @@ def _load_older(
     sequences = catalog.sequence_values(connection, tables)
     connection.execute("SELECT set_config('search_path', %s, true)", [search_path])
 
-    _lock_out_others(connection, tables)
-    with _refilling(connection, tables):
+    _lock_tables(connection, tables)
+    with _bulk_load(connection, tables):
         for table in tables:
             statement = SQL("INSERT INTO {} OVERRIDING SYSTEM VALUE SELECT {} FROM {}.{}")
             connection.execute(
-                statement.format(table.with_columns, catalog.listed(table.columns), _STAGING, Identifier(table.name))
+                statement.format(
+                    table.with_columns, catalog.identifier_list(table.columns), _STAGING, Identifier(table.name)
+                )
             )
     _advance_sequences(connection, tables, sequences)
     connection.execute(SQL("DROP SCHEMA {} CASCADE").format(_STAGING))
 
 
-def _lock_out_others(connection: Connection, tables: list[Table]) -> None:
-    """Backs off before Postgres would look for a deadlock, so that a running server's transaction never loses one."""
-    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+def _lock_tables(connection: Connection, tables: list[Table]) -> None:
+    """Lock every table. Each attempt ends before `deadlock_timeout`, so a server's transaction is never aborted."""
+    deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         try:
             with connection.transaction():
@@ -97,8 +100,8 @@ def _lock_out_others(connection: Connection, tables: list[Table]) -> None:
 
 
 @contextmanager
-def _refilling(connection: Connection, tables: list[Table]) -> Iterator[None]:
-    """Empties the tables, and builds their indexes after the rows are in, which is several times quicker."""
+def _bulk_load(connection: Connection, tables: list[Table]) -> Iterator[None]:
+    """Truncate the tables and drop their plain indexes. Rebuilding those after the load is several times faster."""
     connection.execute(SQL("TRUNCATE {}").format(_names(tables)))
     indexes = [index for table in tables for index in connection.execute(_PLAIN_INDEXES, [table.name])]
     for name, _ in indexes:
@@ -109,21 +112,21 @@ def _refilling(connection: Connection, tables: list[Table]) -> Iterator[None]:
 
 
 def _advance_sequences(connection: Connection, tables: list[Table], values: dict[str, int]) -> None:
-    """None goes back: a running server may remember an id that was given out after the backup."""
+    """Move sequences forward only, because a running server may have cached an id that is newer than the backup."""
     for name, current in catalog.sequence_values(connection, tables).items():
         if values.get(name, 0) > current:
             connection.execute("SELECT setval(quote_ident(%s)::regclass, %s)", [name, values[name]])
 
 
 def _names(tables: list[Table]) -> Composable:
-    return catalog.listed(table.name for table in tables)
+    return catalog.identifier_list(table.name for table in tables)
 
 
 @contextmanager
-def _failures_translated() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except (psycopg.DataError, psycopg.IntegrityError) as error:
-        raise damaged(str(error).splitlines()[0]) from error
+        raise damaged(first_line(error)) from error
     except psycopg.Error as error:
-        raise Unavailable(f"The restore failed, and nothing was changed: {str(error).splitlines()[0]}") from error
+        raise Unavailable(f"The restore failed, and nothing was changed: {first_line(error)}") from error

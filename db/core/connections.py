@@ -1,4 +1,4 @@
-"""How every connection is opened, and what a failure to open one is called."""
+"""Connection options, and the errors for a connection that fails."""
 
 import re
 from typing import Any
@@ -29,10 +29,14 @@ def connection_options(url: str) -> dict[str, Any]:
     return {**_DEFAULTS, **given, "client_encoding": "UTF8"}
 
 
+def first_line(error: BaseException | None) -> str:
+    """Return a driver error's primary message. Its further lines can quote data."""
+    return str(error).strip().partition("\n")[0]
+
+
 def unreachable(error: psycopg.Error) -> Unavailable:
-    """For the operator's eyes: it names the host and the cause."""
-    cause = str(error).strip().partition("\n")[0].removeprefix("connection failed: ")
-    return Unavailable(f"Cannot reach the database: {cause}")
+    """Describe a failed connection for the operator. The message names the host, so callers must not see it."""
+    return Unavailable(f"Cannot reach the database: {first_line(error).removeprefix('connection failed: ')}")
 
 
 async def connect(url: str) -> Connection:
@@ -43,6 +47,6 @@ async def connect(url: str) -> Connection:
 
 
 async def is_behind_pooler(connection: Connection) -> bool:
-    """A pooler such as PgBouncer makes up the process id that it greets a client with."""
+    """Detect a pooler such as PgBouncer, which reports a made-up backend process id at connection time."""
     cursor = await connection.execute("SELECT pg_backend_pid() <> %s", [connection.info.backend_pid])
     return await cursor.fetchone() == (True,)

@@ -1,4 +1,4 @@
-"""Facts about a database, for `doctor`. Reading them changes nothing."""
+"""Read-only inspection of a database, for `backchannel doctor`."""
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import col, select
 
 from db.access.callers import find_callers
-from db.core.connections import is_behind_pooler
+from db.core.connections import first_line, is_behind_pooler
 from db.core.database import Database
 from db.core.session import Session
 from db.migrations import known_revisions
@@ -26,7 +26,7 @@ _SERVER = """
         ARRAY(
             SELECT name FROM pg_settings
             WHERE name IN ('autovacuum', 'fsync', 'full_page_writes', 'synchronous_commit') AND setting = 'off'
-        ) AS switched_off,
+        ) AS disabled_settings,
         current_setting('transaction_read_only')::boolean AS read_only,
         coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create,
         current_setting('max_connections')::int
@@ -46,7 +46,7 @@ class DatabaseFacts:
     version: int
     encoding: str
     folds_case: bool
-    switched_off: list[str]
+    disabled_settings: list[str]
     read_only: bool
     may_create: bool
     free_connections: int
@@ -69,7 +69,7 @@ async def diagnostic_session(url: str, statement_timeout: str) -> AsyncIterator[
             yield session
         except (psycopg.Error, DBAPIError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
-            raise Unavailable(f"Cannot read the database: {str(cause).splitlines()[0]}") from error
+            raise Unavailable(f"Cannot read the database: {first_line(cause)}") from error
 
 
 async def inspect_database(url: str, key_digests: Collection[bytes]) -> DatabaseFacts:

@@ -1,4 +1,4 @@
-"""Tells readers of the log when to look. A notification only saves waiting: they also look now and then."""
+"""Wake readers of the event log through LISTEN/NOTIFY. They also poll, so a lost notification only delays them."""
 
 import asyncio
 import logging
@@ -16,24 +16,21 @@ logger = logging.getLogger("backchannel")
 
 CHANNEL = "backchannel"
 _POLL_WHILE_LISTENING = 1.0
-_POLL_WHILE_DEAF = 0.2
-_RECONNECT_AFTER = 1.0
+_POLL_OTHERWISE = 0.2
+_RECONNECT_DELAY = 1.0
 
 
 class Waiter:
     def __init__(self, notifications: "Notifications") -> None:
-        self._wakeups = notifications
-        self._rung = asyncio.Event()
-
-    def ring(self) -> None:
-        self._rung.set()
+        self.notified = asyncio.Event()
+        self._notifications = notifications
 
     async def wait(self) -> None:
-        """Returns once something may have been written since the last return."""
+        """Return when a commit has been notified since the last call, or after the polling interval."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_WHILE_LISTENING if self._wakeups.listening else _POLL_WHILE_DEAF):
-                await self._rung.wait()
-        self._rung.clear()
+            async with asyncio.timeout(_POLL_WHILE_LISTENING if self._notifications.listening else _POLL_OTHERWISE):
+                await self.notified.wait()
+        self.notified.clear()
 
 
 class Notifications:
@@ -44,7 +41,7 @@ class Notifications:
 
     @contextmanager
     def watch(self, project_id: int | None = None) -> Iterator[Waiter]:
-        """A waiter for one project's writes, or for every project's."""
+        """Yield a waiter for one project's commits, or for those of every project."""
         waiters = self._waiters[None if project_id is None else str(project_id)]
         waiters.add(waiter := Waiter(self))
         try:
@@ -53,7 +50,7 @@ class Notifications:
             waiters.remove(waiter)
 
     async def listen(self) -> None:
-        """The process's one LISTEN connection. Behind a pooler it would hear nothing, so polling does the work."""
+        """Run the process's LISTEN connection. A pooler delivers no notifications, so behind one, waiters only poll."""
         while not self._database.behind_pooler:
             try:
                 await self._listen_until_dropped()
@@ -62,7 +59,7 @@ class Notifications:
                     logger.warning("the LISTEN connection was lost; polling until it is back")
             finally:
                 self.listening = False
-            await asyncio.sleep(_RECONNECT_AFTER)
+            await asyncio.sleep(_RECONNECT_DELAY)
 
     async def _listen_until_dropped(self) -> None:
         async with await connect(self._database.url) as connection:
@@ -70,4 +67,4 @@ class Notifications:
             self.listening = True
             async for notification in connection.notifies():
                 for waiter in self._waiters[None].union(self._waiters.get(notification.payload, ())):
-                    waiter.ring()
+                    waiter.notified.set()

@@ -1,4 +1,4 @@
-"""Sends many rows as one parameter. JSON is encoded in C, where psycopg would adapt arrays item by item in Python."""
+"""Send many rows as one parameter. JSON is encoded in C, whereas psycopg adapts arrays item by item in Python."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from domain.common.jsontext import dumps
 
 
 def records(**columns: str) -> str:
-    """A FROM item named `given`, of these columns and types, that reads the parameter `rows`."""
+    """Return a FROM item named `given`, with these columns and types, that reads the parameter `rows`."""
     declared = ", ".join(f"{name} {kind}" for name, kind in columns.items())
     return f"json_to_recordset(%(rows)s::json) AS given ({declared})"
 
@@ -17,5 +17,5 @@ def with_rows(project_id: int, rows: Iterable[Mapping[str, Any]]) -> dict[str, A
 
 
 def integers(values: Iterable[int]) -> str:
-    """For a parameter that is cast to an array of integers."""
+    """Format the values as a Postgres array literal."""
     return "{" + ",".join(map(str, values)) + "}"

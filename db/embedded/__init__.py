@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 
 from domain.common.errors import Unavailable
 
-# The modules beside this one need POSIX, and the commands that only reach a server must load without it.
+# The sibling modules need POSIX. They are imported lazily, so that client-only commands also run elsewhere.
 
 
 def default_data_dir() -> Path:
@@ -23,7 +23,7 @@ def default_data_dir() -> Path:
 def embedded_postgres(data_dir: Path) -> Iterator[str]:
     """Yield the URL of the folder's Postgres, which runs for as long as any process is inside this block."""
     with ExitStack() as stack:
-        with _failures_explained(data_dir):
+        with _translate_errors(data_dir):
             from db.embedded.cluster import Cluster
             from db.embedded.lease import lease
 
@@ -31,16 +31,16 @@ def embedded_postgres(data_dir: Path) -> Iterator[str]:
         yield url
 
 
-def holds_database(data_dir: Path) -> bool:
-    with _failures_explained(data_dir):
+def has_database(data_dir: Path) -> bool:
+    with _translate_errors(data_dir):
         from db.embedded.cluster import Cluster
 
         return Cluster(data_dir).data.exists()
 
 
-def first_binaries(data_dir: Path) -> Path:
-    """The folder of the programs that would create a database here."""
-    with _failures_explained(data_dir):
+def binaries_for_new_database(data_dir: Path) -> Path:
+    """Return the folder of the Postgres binaries that would create a database here."""
+    with _translate_errors(data_dir):
         from db.embedded.account import Account
         from db.embedded.binaries import find_binaries
         from db.embedded.cluster import Cluster
@@ -49,7 +49,7 @@ def first_binaries(data_dir: Path) -> Path:
 
 
 @contextmanager
-def _failures_explained(data_dir: Path) -> Iterator[None]:
+def _translate_errors(data_dir: Path) -> Iterator[None]:
     if os.name != "posix":
         raise Unavailable("The private Postgres needs Linux or macOS. Set BACKCHANNEL_DATABASE_URL.")
     try:

@@ -1,4 +1,4 @@
-"""Whom Postgres runs as. It refuses to be root, so root lends it an unprivileged user that already exists."""
+"""The OS user that Postgres runs as. It refuses to run as root, so root picks an existing unprivileged user."""
 
 import os
 import pwd
@@ -8,13 +8,13 @@ from typing import Any
 
 from domain.common.errors import Unavailable
 
-_LENDABLE_USERS = ("backchannel", "nobody")
-_OPEN_FILES = Path("/proc/self/fd")
+_UNPRIVILEGED_USERS = ("backchannel", "nobody")
+_DESCRIPTORS = Path("/proc/self/fd")
 
 
 @dataclass(frozen=True)
 class Account:
-    """A user other than this process's own or, with no ids, that one."""
+    """An OS user. With no ids, it is the user of this process."""
 
     uid: int | None = None
     gid: int | None = None
@@ -23,11 +23,11 @@ class Account:
     def for_folder(cls, folder: Path) -> "Account":
         if os.geteuid() != 0:
             return cls()
-        if not _OPEN_FILES.is_dir():
+        if not _DESCRIPTORS.is_dir():
             raise Unavailable("Only on Linux can root run the private Postgres. Run as an ordinary user.")
         if folder.exists() and (owner := folder.stat()).st_uid != 0:
             return cls(owner.st_uid, owner.st_gid)
-        for name in _LENDABLE_USERS:
+        for name in _UNPRIVILEGED_USERS:
             try:
                 user = pwd.getpwnam(name)
             except KeyError:
@@ -37,7 +37,7 @@ class Account:
 
     @property
     def process_options(self) -> dict[str, Any]:
-        """Arguments of `subprocess.Popen` that run a program as this user, with none of our secrets."""
+        """Return the `subprocess.Popen` arguments that run a program as this user, with a minimal environment."""
         inherited = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH", "LOCPATH") if name in os.environ}
         options = {"cwd": "/", "env": {**inherited, "LC_ALL": "C", "TZ": "UTC"}}
         if self.uid is None:
@@ -45,16 +45,16 @@ class Account:
         return {**options, "user": self.uid, "group": self.gid, "extra_groups": []}
 
     def path_to(self, folder: Path, descriptor: int) -> str:
-        """The path by which a program that inherits `descriptor` reaches the folder.
+        """Return the path by which a program that inherits `descriptor` reaches the folder.
 
-        A path through the descriptor skips the folder's parents, so they can stay closed to the lent user.
+        A path through the descriptor skips the folder's parents, so they can stay unreadable to that user.
         """
-        return str(folder if self.uid is None else _OPEN_FILES / str(descriptor))
+        return str(folder if self.uid is None else _DESCRIPTORS / str(descriptor))
 
-    def take_over(self, folder: Path) -> None:
-        """Hand over a folder that is new, or that root has copied here."""
+    def chown(self, folder: Path) -> None:
+        """Give this user ownership of a folder that is new, or that root has copied here."""
         if self.uid is None or self.gid is None or folder.stat().st_uid == self.uid:
             return
-        # The folder itself goes last, so that an interrupted handover is repeated.
+        # The folder itself goes last, so that an interrupted run is repeated.
         for path in [*folder.rglob("*"), folder]:
             os.lchown(path, self.uid, self.gid)

@@ -1,4 +1,4 @@
-"""The files of a private Postgres: making them, and starting a server on them."""
+"""Create the private Postgres's data folder, and start a server on it."""
 
 import json
 import os
@@ -15,15 +15,15 @@ from db.embedded.account import Account
 from db.embedded.binaries import find_binaries
 from domain.common.errors import Unavailable
 
-PORT = 5432  # only names the socket: nothing listens on TCP
+PORT = 5432  # This only names the Unix socket: nothing listens on TCP.
 SOCKET_NAME = f".s.PGSQL.{PORT}"
 SUPERUSER = "postgres"
 
 _MAX_LOG_BYTES = 10_000_000
-# Search folds case by the character type, and plain C folds ASCII alone. Systems differ in which of these they have.
+# Search folds case by LC_CTYPE, and plain C folds only ASCII. Each system has at least one of these.
 _CHARACTER_TYPES = ("C.UTF-8", "en_US.UTF-8", "UTF-8")
 
-# Written once into postgresql.conf, where an owner may change it.
+# These are appended once to postgresql.conf, where the operator may change them.
 _TUNING = """
 # Backchannel: sized for a few million reports on an SSD.
 max_connections = 200
@@ -40,7 +40,7 @@ jit = off
 log_checkpoints = off
 """
 
-# Given on the command line, which outranks every file.
+# These are passed on the command line, which overrides every configuration file.
 _FIXED_SETTINGS = (
     "fsync=on",
     "listen_addresses=",
@@ -67,16 +67,16 @@ class Cluster:
         self.folder.mkdir(mode=0o700, exist_ok=True)
 
     def create(self, server_lock: int) -> None:
-        """Make the data under another name and rename it, so that it is either whole or absent."""
+        """Run initdb in a staging folder and rename it, so that the data folder is either complete or absent."""
         account = Account.for_folder(self.folder)
         initdb = find_binaries(account) / "initdb"
-        draft = self.folder / "data.new"
-        if draft.exists():
-            shutil.rmtree(draft)
-        draft.mkdir(mode=0o700)
-        account.take_over(draft)
-        with opened_folder(draft) as descriptor:
-            command = [str(initdb), "-D", account.path_to(draft, descriptor), "-U", SUPERUSER]
+        staging = self.folder / "data.new"
+        if staging.exists():
+            shutil.rmtree(staging)
+        staging.mkdir(mode=0o700)
+        account.chown(staging)
+        with open_folder(staging) as descriptor:
+            command = [str(initdb), "-D", account.path_to(staging, descriptor), "-U", SUPERUSER]
             command += ["--auth-local=trust", "--auth-host=reject", "--encoding=UTF8", "--locale=C"]
             for character_type in _CHARACTER_TYPES:
                 result = subprocess.run(
@@ -88,27 +88,27 @@ class Cluster:
                 if b"invalid locale name" not in result.stderr:
                     break
         if result.returncode != 0:
-            raise Unavailable(f"Cannot create the private Postgres in {self.folder}: {_cause(result.stderr)}")
-        with open(draft / "postgresql.conf", "a", opener=open_private) as configuration:
+            raise Unavailable(f"Cannot create the private Postgres in {self.folder}: {_error_message(result.stderr)}")
+        with open(staging / "postgresql.conf", "a", opener=open_private) as configuration:
             configuration.write(_TUNING)
             configuration.flush()
             os.fsync(configuration.fileno())
-        draft.rename(self.data)
-        with opened_folder(self.folder) as descriptor:
+        staging.rename(self.data)
+        with open_folder(self.folder) as descriptor:
             os.fsync(descriptor)
 
     def start(self, server_lock: int) -> None:
         """Launch Postgres under a supervisor. Each of their processes inherits the lock and holds it until it exits."""
         account = Account.for_folder(self.data)
         postgres = find_binaries(account, self._version()) / "postgres"
-        account.take_over(self.data)
+        account.chown(self.data)
         self.data.chmod(0o700)
-        self._forget_dead_server(server_lock)
-        with opened_folder(self.data) as descriptor, open(self.log, "ab", opener=open_private) as log:
+        self._remove_stale_pid_files(server_lock)
+        with open_folder(self.data) as descriptor, open(self.log, "ab", opener=open_private) as log:
             if log.tell() > _MAX_LOG_BYTES:
                 log.truncate(0)
             command = [str(postgres), "-D", account.path_to(self.data, descriptor)]
-            orders = {
+            arguments = {
                 "command": command + [f"--{setting}" for setting in _FIXED_SETTINGS],
                 "options": {**account.process_options, "pass_fds": [descriptor, server_lock]},
                 "server_lock": server_lock,
@@ -116,7 +116,7 @@ class Cluster:
             }
             subprocess.run(
                 [sys.executable, "-I", "-S", supervisor.__file__],
-                input=json.dumps(orders).encode(),
+                input=json.dumps(arguments).encode(),
                 stdout=log,
                 stderr=log,
                 cwd="/",
@@ -124,15 +124,17 @@ class Cluster:
                 start_new_session=True,
             )
 
-    def claims_to_be_ready(self) -> bool:
-        return self._server_record()[7:8] == ["ready"]
+    def pid_file_says_ready(self) -> bool:
+        return self._pid_file_lines()[7:8] == ["ready"]
 
     def log_size(self) -> int:
         return self.log.stat().st_size if self.log.exists() else 0
 
-    def failure(self, log_offset: int) -> Unavailable:
+    def startup_error(self, log_offset: int) -> Unavailable:
         log = self.log.read_bytes()
-        return Unavailable(f"The private Postgres did not start: {_cause(log[log_offset:] or log)} (see {self.log})")
+        return Unavailable(
+            f"The private Postgres did not start: {_error_message(log[log_offset:] or log)} (see {self.log})"
+        )
 
     def _version(self) -> int:
         text = (self.data / "PG_VERSION").read_text(errors="replace").strip()
@@ -140,18 +142,19 @@ class Cluster:
             raise Unavailable(f"{self.data} is damaged: its PG_VERSION file holds no version.")
         return int(text)
 
-    def _server_record(self) -> list[str]:
+    def _pid_file_lines(self) -> list[str]:
         try:
             return [line.strip() for line in (self.data / "postmaster.pid").read_text(errors="replace").splitlines()]
         except FileNotFoundError:
             return []
 
-    def _forget_dead_server(self, server_lock: int) -> None:
-        """Postgres takes any process with its old id for a live server, and containers reuse ids at each start.
+    def _remove_stale_pid_files(self, server_lock: int) -> None:
+        """Remove the pid and socket lock files that a dead server left.
 
-        Holding the lock proves that the server we started last is dead. One started by hand is left to Postgres.
+        Postgres takes any process with the recorded pid for a live server, and containers reuse pids. Holding the
+        lock proves that the server we last started is dead. The files of one started by hand are left alone.
         """
-        if self._server_record()[:1] in ([], [os.pread(server_lock, 32, 0).decode(errors="replace")]):
+        if self._pid_file_lines()[:1] in ([], [os.pread(server_lock, 32, 0).decode(errors="replace")]):
             for name in ("postmaster.pid", f"{SOCKET_NAME}.lock"):
                 (self.data / name).unlink(missing_ok=True)
 
@@ -161,7 +164,7 @@ def open_private(path: str | Path, flags: int) -> int:
 
 
 @contextmanager
-def opened_folder(folder: Path) -> Iterator[int]:
+def open_folder(folder: Path) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         yield descriptor
@@ -169,7 +172,7 @@ def opened_folder(folder: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _cause(output: bytes) -> str:
+def _error_message(output: bytes) -> str:
     text = output.decode(errors="replace").strip()
     if found := re.search(r"(?:FATAL|PANIC|error):\s+(.+)", text):
         return found[1]

@@ -1,7 +1,7 @@
-"""Sharing one private Postgres between processes, by two file locks that the kernel frees even after `kill -9`.
+"""Share one private Postgres between processes, with two file locks that the kernel frees even after `kill -9`.
 
-Each user holds `users.lock` shared; the supervisor stops Postgres once it can hold that lock alone. Postgres's
-processes hold `server.lock`; a user who can take that lock knows that none is left, and starts Postgres.
+Each client process holds a shared lock on `users.lock`, and the supervisor stops Postgres once it gets that lock
+exclusively. Postgres's processes hold `server.lock`, so a client that can take it knows that it must start Postgres.
 """
 
 import fcntl
@@ -15,14 +15,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from db.embedded.cluster import PORT, SOCKET_NAME, SUPERUSER, Cluster, open_private, opened_folder
+from db.embedded.cluster import PORT, SOCKET_NAME, SUPERUSER, Cluster, open_folder, open_private
 from domain.common.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 300  # recovery may have gigabytes of log to replay
+_TIMEOUT_SECONDS = 300  # Crash recovery may replay gigabytes of WAL.
 _POLL_SECONDS = 0.01
-_REVIVE_SECONDS = 0.5
+_MONITOR_SECONDS = 0.5
 _MAX_SOCKET_PATH = 103  # on macOS; Linux allows 107
 
 
@@ -31,14 +31,14 @@ def lease(cluster: Cluster) -> Iterator[str]:
     cluster.make_folder()
     with _socket_folder(cluster.data) as host:
         url = f"postgresql://{SUPERUSER}@/postgres?host={quote(str(host))}&port={PORT}"
-        with _as_user(cluster):
+        with _hold_users_lock(cluster):
             _await_ready(cluster, url)
-            with _reviving(cluster):
+            with _restart_on_crash(cluster):
                 yield url
 
 
 @contextmanager
-def _as_user(cluster: Cluster) -> Iterator[None]:
+def _hold_users_lock(cluster: Cluster) -> Iterator[None]:
     try:
         with _lock(cluster.users_lock, fcntl.LOCK_SH):
             yield
@@ -54,42 +54,42 @@ def _await_ready(cluster: Cluster, url: str) -> None:
         with _lock(cluster.server_lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as server_lock:
             if server_lock is not None:
                 if started:
-                    raise cluster.failure(log_offset)
+                    raise cluster.startup_error(log_offset)
                 if not cluster.data.exists():
                     cluster.create(server_lock)
                 cluster.start(server_lock)
                 started = True
-        if cluster.claims_to_be_ready() and _answers(url):
+        if cluster.pid_file_says_ready() and _accepts_connections(url):
             return
-    raise Unavailable(f"The private Postgres was not ready after {_PATIENCE_SECONDS} seconds (see {cluster.log})")
+    raise Unavailable(f"The private Postgres was not ready after {_TIMEOUT_SECONDS} seconds (see {cluster.log})")
 
 
-def _answers(url: str) -> bool:
+def _accepts_connections(url: str) -> bool:
     from psycopg import pq
 
     return pq.PGconn.ping(f"{url}&connect_timeout=5".encode()) == pq.Ping.OK
 
 
 def _await_stop_if_unused(cluster: Cluster) -> None:
-    """The last user outlasts Postgres, so that a container or a script that ends with it leaves clean data."""
+    """Make the last client wait for Postgres to stop, so that a container that exits with it shuts down cleanly."""
     for _ in _polling():
         if _is_free(cluster.server_lock, fcntl.LOCK_EX):
             return
         if not _is_free(cluster.users_lock, fcntl.LOCK_EX) and _is_free(cluster.users_lock, fcntl.LOCK_SH):
-            return  # held, and not exclusively: there are other users
+            return  # The lock is held in shared mode, so other clients remain.
 
 
 @contextmanager
-def _reviving(cluster: Cluster) -> Iterator[None]:
-    leaving = threading.Event()
+def _restart_on_crash(cluster: Cluster) -> Iterator[None]:
+    stopping = threading.Event()
 
-    def revive() -> None:
-        pause = _REVIVE_SECONDS
-        while not leaving.wait(pause):
+    def monitor() -> None:
+        pause = _MONITOR_SECONDS
+        while not stopping.wait(pause):
             try:
                 with _lock(cluster.server_lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as server_lock:
                     if server_lock is None:
-                        pause = _REVIVE_SECONDS
+                        pause = _MONITOR_SECONDS
                         continue
                     logger.warning("The private Postgres stopped; starting it again (see %s)", cluster.log)
                     cluster.start(server_lock)
@@ -97,24 +97,24 @@ def _reviving(cluster: Cluster) -> Iterator[None]:
                 logger.error("Cannot restart the private Postgres: %s", error)
             pause = min(pause * 2, 10)
 
-    thread = threading.Thread(target=revive, name="revive-postgres", daemon=True)
+    thread = threading.Thread(target=monitor, name="restart-postgres", daemon=True)
     thread.start()
     try:
         yield
     finally:
-        leaving.set()
+        stopping.set()
         thread.join()
 
 
 @contextmanager
 def _socket_folder(data: Path) -> Iterator[Path]:
-    """The folder that holds the socket, or a short link to it where libpq could not use its path."""
+    """Yield the socket's folder, or a short symlink to it if libpq cannot use its path."""
     path = str(data / SOCKET_NAME)
     if len(path) <= _MAX_SOCKET_PATH and path.isascii() and "," not in path:
         yield data
         return
-    # Not TMPDIR, which may be as long.
-    with tempfile.TemporaryDirectory(prefix="backchannel-", dir="/tmp") as name, opened_folder(Path(name)) as held:
+    # Use /tmp, because TMPDIR may also be too long.
+    with tempfile.TemporaryDirectory(prefix="backchannel-", dir="/tmp") as name, open_folder(Path(name)) as held:
         fcntl.flock(held, fcntl.LOCK_SH)  # systemd's cleaner of old files spares a locked folder
         link = Path(name, "data")
         link.symlink_to(data)
@@ -142,7 +142,7 @@ def _is_free(path: Path, operation: int) -> bool:
 
 
 def _polling() -> Iterator[None]:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         yield
         time.sleep(_POLL_SECONDS)

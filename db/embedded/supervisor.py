@@ -1,4 +1,4 @@
-"""A detached process that runs Postgres until the data folder's last user has gone.
+"""A detached process that runs Postgres until its last client process has exited.
 
 It is run as a script, with the standard library alone, so that it starts in milliseconds.
 """
@@ -13,7 +13,7 @@ import threading
 from typing import Any
 
 
-def keep(command: list[str], options: dict[str, Any], server_lock: int, users_lock: str) -> None:
+def supervise(command: list[str], options: dict[str, Any], server_lock: int, users_lock: str) -> None:
     postgres = subprocess.Popen(command, **options)
     os.ftruncate(server_lock, 0)
     os.pwrite(server_lock, str(postgres.pid).encode(), 0)
@@ -29,16 +29,16 @@ def keep(command: list[str], options: dict[str, Any], server_lock: int, users_lo
 
 def _stop_when_unused(postgres: subprocess.Popen[bytes], users_lock: str) -> None:
     try:
-        # Held until this process ends, which keeps newcomers away from a Postgres that is stopping.
+        # The lock is held until this process exits, so new clients wait until Postgres has stopped.
         fcntl.flock(os.open(users_lock, os.O_RDWR), fcntl.LOCK_EX)
     finally:
         postgres.send_signal(signal.SIGINT)
 
 
 if __name__ == "__main__":
-    orders = json.load(sys.stdin)
-    # A service manager signals every process at once, and a stopping server still has reports to commit.
+    arguments = json.load(sys.stdin)
+    # Ignore signals: a service manager sends them to every process, while a stopping server still has to commit.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     if os.fork() == 0:
-        keep(**orders)
+        supervise(**arguments)

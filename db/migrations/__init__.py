@@ -1,4 +1,4 @@
-"""Brings a database to the schema of this version."""
+"""Migrate a database to this version's schema."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 from sqlalchemy import Connection, NullPool, create_engine, exc, text
 
-from db.core.connections import connection_options, unreachable
+from db.core.connections import connection_options, first_line, unreachable
 from domain.common.errors import Unavailable
 
 OLDEST_POSTGRES = 15
@@ -22,7 +22,7 @@ def migrate(url: str) -> None:
 
 @contextmanager
 def migration_transaction(url: str) -> Iterator[Connection]:
-    """One transaction under a lock, so that processes which start together migrate one after the other."""
+    """Open a transaction under an advisory lock, so that processes which start together migrate one at a time."""
     options = connection_options(url) | {"prepare_threshold": None}
     engine = create_engine("postgresql+psycopg://", connect_args=options, poolclass=NullPool, use_native_hstore=False)
     try:
@@ -33,12 +33,11 @@ def migration_transaction(url: str) -> Iterator[Connection]:
     except exc.DBAPIError as error:
         if isinstance(error.orig, psycopg.OperationalError):
             raise unreachable(error.orig) from None
-        cause = str(error.orig).partition("\n")[0]
-        raise Unavailable(f"Cannot set up the database: {cause}") from error
+        raise Unavailable(f"Cannot set up the database: {first_line(error.orig)}") from error
 
 
 def known_revisions() -> list[str]:
-    """Newest first. Each file's name starts with its revision."""
+    """Return the revisions, newest first. Each script's file name starts with its revision."""
     return sorted((script.name.partition("_")[0] for script in _FOLDER.glob("versions/*_*.py")), reverse=True)
 
 

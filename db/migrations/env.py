@@ -1,4 +1,4 @@
-"""Alembic's entry point. It runs in the transaction that `db.migrations` hands it."""
+"""Alembic's entry point. It runs in the transaction that `db.migrations` passes to it."""
 
 from alembic import context
 

@@ -1,4 +1,4 @@
-"""The SQLModel tables, a module for each noun."""
+"""The SQLModel table classes, with a module for each feature."""
 
 import importlib
 import pkgutil

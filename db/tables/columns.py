@@ -1,4 +1,4 @@
-"""Column shapes that many tables use."""
+"""Field definitions that many tables share."""
 
 from enum import StrEnum
 from typing import Any
@@ -9,7 +9,7 @@ from sqlmodel import Field
 
 
 def project_key() -> Any:
-    """Leads a table's primary key. Projects are never deleted, so it spares each insert a foreign key's check."""
+    """Define the first column of a primary key. Projects are never deleted, so it has no foreign key to check."""
     return Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
 
 
@@ -27,7 +27,7 @@ def json_value(*, nullable: bool = False) -> Any:
 
 
 def moment() -> Any:
-    """Now, unless given."""
+    """Define a timestamp column that defaults to now()."""
     return Field(default=None, sa_column=Column(DateTime(timezone=True), nullable=False, server_default=func.now()))
 
 

@@ -16,7 +16,7 @@ class ProjectRow(SQLModel, table=True):
 
 
 class KeyRow(SQLModel, table=True):
-    """A key is found by its digest before its project is known, so this table is not split by project."""
+    """An API key. It is looked up by digest before its project is known, so digests are unique across projects."""
 
     __tablename__ = "api_keys"
 
@@ -25,7 +25,7 @@ class KeyRow(SQLModel, table=True):
     name: str = text()
     digest: bytes = Field(unique=True)
     scopes: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False))
-    # Marks the keys that `serve` itself looks after.
+    # This is set on the keys that `serve` manages: the configured admin key and the first start's keys.
     source: str | None = text(nullable=True)
     created_at: datetime = moment()
     revoked_at: datetime | None = optional_moment()

@@ -8,7 +8,7 @@ from db.tables.columns import moment
 
 
 class SessionRow(SQLModel, table=True):
-    """A browser's sign-in, or a link that is traded for one. Like a key, it is found before its project is known."""
+    """A dashboard session or sign-in link. Like a key, it is looked up before its project is known."""
 
     __tablename__ = "dashboard_sessions"
     __table_args__ = (

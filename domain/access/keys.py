@@ -41,7 +41,7 @@ class Project(BaseModel):
 
 
 def check_project_name(name: str) -> str:
-    """Names appear in URLs and in a comma-separated setting."""
+    """Validate a project name, which must be safe in a URL and in a comma-separated setting."""
     if not _PROJECT_NAME.fullmatch(name):
         raise InvalidInput(
             "A project's name is 1 to 64 letters, digits, dots, hyphens and underscores, led by a letter or digit.",
@@ -69,13 +69,13 @@ class NewKey(BaseModel):
 
 @dataclass(slots=True, eq=False)
 class Caller:
-    """Whoever holds a key. One object serves all of the key's requests, so revoking it reaches those under way."""
+    """An authenticated key. All of its requests share one instance, so revocation reaches those in progress."""
 
     project_id: int
     project: str
     key: Key
     digest: bytes
-    # With the implied ones.
+    # This includes implied scopes.
     scopes: frozenset[Scope]
     revoked: bool = False
 
@@ -85,5 +85,5 @@ def new_secret() -> str:
 
 
 def digest_of(secret: str) -> bytes:
-    """Keys are long and random, so a fast hash is safe, and lets a key be looked up by it."""
+    """Hash a key for storage and look-up. Keys are long and random, so a fast unsalted hash is safe."""
     return hashlib.sha256(secret.encode(errors="replace")).digest()

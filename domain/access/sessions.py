@@ -1,4 +1,4 @@
-"""Signing in to the dashboard: the tokens that stand in for a key."""
+"""Tokens for dashboard sessions and sign-in links."""
 
 import hashlib
 import secrets
@@ -7,13 +7,13 @@ from enum import Enum
 
 
 class TokenKind(Enum):
-    """The value is how long a token lasts."""
+    """A kind of token. Its value is the token's lifetime."""
 
     SESSION = timedelta(days=14)
     LINK = timedelta(hours=1)
 
     def digest(self, token: str) -> bytes:
-        """Each kind has a hash of its own, so a token cannot pass for a key or for the other kind."""
+        """Hash a token with its kind as personalisation, so that it cannot be used as a key or as the other kind."""
         return hashlib.blake2b(token.encode(errors="replace"), digest_size=32, person=self.name.encode()).digest()
 
 

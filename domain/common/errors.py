@@ -1,4 +1,4 @@
-"""The errors that callers may see. Each door gives them its own form."""
+"""The errors that callers may see. Each interface renders them in its own format."""
 
 import logging
 from typing import ClassVar
@@ -78,7 +78,7 @@ class Internal(BackchannelError):
 
 
 def public_error(error: BaseException) -> BackchannelError:
-    """What a caller may be told. The details of anything unexpected go to the log only."""
+    """Return an error that is safe to show to a caller. An unexpected one is logged and replaced."""
     if isinstance(error, BackchannelError):
         return error
     logger.error("unexpected error", exc_info=error)

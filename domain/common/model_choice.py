@@ -12,5 +12,5 @@ class ModelChoice:
     name: str
     url: str | None
     key: str | None = field(repr=False)
-    # In seconds, retries included.
+    # The timeout is in seconds, and includes retries.
     timeout: float

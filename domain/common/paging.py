@@ -11,8 +11,8 @@ from domain.common.inputs import Input, Text
 
 DEFAULT_PAGE_SIZE = 20
 MAX_PAGE_SIZE = 100
-# Keeps the offset within a Postgres bigint.
-_LAST_PAGE = 10**15
+# This keeps the offset within a Postgres bigint.
+_MAX_PAGE = 10**15
 
 T = TypeVar("T")
 
@@ -46,12 +46,12 @@ class Page(Generic[T]):
     cursor_of: Callable[[T], str]
     has_next: bool
     has_previous: bool
-    # None where it was not asked for.
+    # This is None unless the caller asked for it.
     total: int | None = None
 
     @classmethod
     def of(cls, rows: Sequence[T], request: PageRequest, cursor_of: Callable[[T], str], total: int | None) -> "Page[T]":
-        """`rows` were read in the direction of travel, with one to spare if there are more."""
+        """Build a page from rows in paging order. One row beyond the page size means that there are more."""
         nodes, more = rows[: request.size], len(rows) > request.size
         if request.backwards:
             return Page(nodes[::-1], cursor_of, request.before is not None, more, total)
@@ -67,7 +67,7 @@ class Page(Generic[T]):
 
 
 class PageNumber(Input):
-    page: Annotated[int, AfterValidator(lambda page: min(max(page, 1), _LAST_PAGE))] = Field(
+    page: Annotated[int, AfterValidator(lambda page: min(max(page, 1), _MAX_PAGE))] = Field(
         1, description="Counted from 1."
     )
     per_page: Annotated[int, AfterValidator(lambda size: min(max(size, 1), MAX_PAGE_SIZE))] = Field(

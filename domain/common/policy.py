@@ -8,18 +8,18 @@ VERSION = "0.1.0"
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """The operator's choices that resolvers and doors act on."""
+    """The settings that resolvers and interfaces use."""
 
     public_url: str = ""
     visitor_projects: frozenset[str] = frozenset()
-    # Requests a minute for each key; 0 for no limit.
+    # Each key may make this many requests a minute. 0 means no limit.
     rate_limit: int = 0
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = None
     demo: bool = False
-    # The chain meant when several have an agent with the id asked about.
+    # This chain is chosen when an agent id exists on several.
     default_chain: int | None = None
     model: ModelChoice | None = None
-    # None while queries are free.
+    # This is None when billing is off.
     billing: BillingTerms | None = None

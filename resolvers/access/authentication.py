@@ -1,4 +1,4 @@
-"""How a request becomes a context."""
+"""Authenticate a request and build its `Context`."""
 
 from domain.access.keys import Scope, digest_of
 from domain.access.sessions import TokenKind
@@ -7,7 +7,7 @@ from resolvers.context import Context, Origin, Services
 
 
 async def authenticate(services: Services, secret: str | None, origin: Origin) -> Context:
-    """Counts the request against the rate limit. No key gives a context with no caller; a wrong one is refused."""
+    """Look up the key and apply the rate limit. No key gives an anonymous context, and a wrong one raises."""
     if secret is None:
         services.limiter.charge(origin.peer)
         return Context(services, None, origin)
@@ -20,19 +20,19 @@ async def authenticate(services: Services, secret: str | None, origin: Origin) -
 
 
 async def resume_session(services: Services, token: str, origin: Origin) -> Context:
-    """As `authenticate`, for a dashboard session. One that has ended gives a context with no caller."""
+    """Authenticate by a dashboard session's token. An ended session gives an anonymous context."""
     caller = await services.key_cache.look_up(TokenKind.SESSION.digest(token))
     charge(ctx := Context(services, caller, origin))
     return ctx
 
 
 def charge(ctx: Context) -> None:
-    """Counts one more operation on a connection that is already open."""
+    """Count one operation on an open connection against the rate limit."""
     ctx.services.limiter.charge(ctx.caller.digest if ctx.caller else ctx.origin.peer)
 
 
 def check_stream(ctx: Context) -> None:
-    """A stream calls this each time it wakes, and so ends when its key is revoked or the server stops."""
+    """Raise if the key was revoked or the server is stopping. A stream calls this each time it wakes."""
     ctx.require(Scope.READ)
     ctx.services.streams.check_open()
 

@@ -7,11 +7,11 @@ from db.core.database import Database
 from domain.access.keys import Caller
 from domain.common.errors import Unavailable
 
-_RECHECK_EVERY = 1.5
+_RECHECK_INTERVAL = 1.5
 
 
 class KeyCache:
-    """The keys and sessions that this process has met. Requests trust it, and a look now and then keeps it true."""
+    """Cache keys and dashboard sessions in memory, and check for revocations every 1.5 seconds."""
 
     def __init__(self, db: Database, on_revocation: Callable[[], None]) -> None:
         self._db = db
@@ -21,33 +21,33 @@ class KeyCache:
     async def look_up(self, digest: bytes) -> Caller | None:
         if caller := self._callers.get(digest):
             return caller
-        caller = (await self._in_force([digest])).get(digest)
+        caller = (await self._load([digest])).get(digest)
         return caller and self._callers.setdefault(digest, caller)
 
     async def recheck(self) -> None:
         if not (callers := dict(self._callers)):
             return
-        in_force = await self._in_force(callers)
+        active = await self._load(callers)
         # After a restore, the same secret may belong to another project.
-        lapsed = [
+        revoked = [
             (digest, caller)
             for digest, caller in callers.items()
-            if digest not in in_force
-            or (in_force[digest].project_id, in_force[digest].scopes) != (caller.project_id, caller.scopes)
+            if digest not in active
+            or (active[digest].project_id, active[digest].scopes) != (caller.project_id, caller.scopes)
         ]
-        for digest, caller in lapsed:
+        for digest, caller in revoked:
             if not caller.revoked:
                 caller.revoked = True
                 del self._callers[digest]
-        if lapsed:
+        if revoked:
             self._on_revocation()
 
     async def refresh_forever(self) -> None:
         while True:
-            await asyncio.sleep(_RECHECK_EVERY)
+            await asyncio.sleep(_RECHECK_INTERVAL)
             with suppress(Unavailable):
                 await self.recheck()
 
-    async def _in_force(self, digests: Collection[bytes]) -> dict[bytes, Caller]:
+    async def _load(self, digests: Collection[bytes]) -> dict[bytes, Caller]:
         async with self._db.session(timeout=5) as session:
             return await find_callers(session, digests)

@@ -1,4 +1,4 @@
-"""A project's keys."""
+"""List, create and revoke a project's keys."""
 
 from uuid import UUID
 
@@ -9,7 +9,7 @@ from resolvers.context import Context
 
 
 async def list_keys(ctx: Context) -> list[Key]:
-    """Those in force, oldest first."""
+    """Return the keys that are not revoked, oldest first."""
     project_id = ctx.require(Scope.ADMIN).project_id
     async with ctx.db.session() as session:
         return await keys.active_keys(session, project_id)
@@ -23,7 +23,7 @@ async def create_key(ctx: Context, request: KeyRequest) -> NewKey:
 
 
 async def revoke_key(ctx: Context, key_id: str | UUID) -> bool:
-    """False when the project has no such key in force."""
+    """Revoke a key. Return False if the project has no such active key."""
     project_id = ctx.require(Scope.ADMIN).project_id
     async with ctx.db.transaction() as session:
         revoked = await keys.revoke_key(session, project_id, as_uuid(key_id))

@@ -1,4 +1,4 @@
-"""What the operator, who holds the database itself, can do without a key."""
+"""Operations that need no key, because the operator has direct access to the database."""
 
 from typing import NamedTuple
 from uuid import UUID
@@ -41,7 +41,7 @@ async def list_projects(services: Services) -> list[Project]:
 
 
 async def as_operator(services: Services, name: str) -> Context:
-    """An admin's context in the project, for commands and background work."""
+    """Return an admin context in the project, for commands and background jobs."""
     async with services.db.session() as session:
         project = await projects.find_project(session, check_project_name(name))
     if project is None:
@@ -50,8 +50,8 @@ async def as_operator(services: Services, name: str) -> Context:
     return Context(services, Caller(project.id, project.name, key, b"", allowed_by(key.scopes)))
 
 
-async def adopt_admin_key(services: Services, secret: str) -> None:
-    """Puts the configured key in force, and revokes the one that was configured before it."""
+async def activate_admin_key(services: Services, secret: str) -> None:
+    """Activate the key from `BACKCHANNEL_ADMIN_KEY`, and revoke any earlier key from that setting."""
     request = KeyRequest(name="admin (setting)", scopes=(Scope.ADMIN,))
     project_id = (await as_operator(services, DEFAULT_PROJECT)).require().project_id
     async with services.db.transaction() as session:
@@ -61,7 +61,7 @@ async def adopt_admin_key(services: Services, secret: str) -> None:
 
 
 async def make_first_keys(services: Services) -> FirstKeys | None:
-    """None on every start but the first."""
+    """Create the default project's admin and submit keys on the first start. Return None on later starts."""
     first = FirstKeys(new_secret(), new_secret())
     project_id = (await as_operator(services, DEFAULT_PROJECT)).require().project_id
     async with services.db.transaction() as session:

@@ -1,4 +1,4 @@
-"""Signing in to the dashboard. A session acts as its key, and ends with it."""
+"""Dashboard sign-in. A session has its key's scopes, and ends when the key is revoked."""
 
 from uuid import UUID
 
@@ -10,34 +10,34 @@ from resolvers.context import Context, Services
 
 
 async def sign_in(ctx: Context) -> str:
-    """A new session's token. It is stored only as a hash."""
+    """Start a session and return its token, which is stored only as a hash."""
     caller = ctx.require(Scope.READ, Scope.QUERY)
     return await issue_token(ctx.services, caller.project_id, caller.key.id, TokenKind.SESSION)
 
 
 async def make_link(ctx: Context) -> str:
-    """A token that `follow_link` takes once."""
+    """Return a single-use token for a sign-in link."""
     caller = ctx.require(Scope.READ)
     return await issue_token(ctx.services, caller.project_id, caller.key.id, TokenKind.LINK)
 
 
 async def follow_link(ctx: Context, token: str) -> str:
-    """Trades a link's token for a session's."""
+    """Exchange a sign-in link's token for a session token."""
     async with ctx.db.session() as session:
-        holder = await sessions.take_token(session, TokenKind.LINK.digest(token))
-    if holder is None:
+        owner = await sessions.consume_token(session, TokenKind.LINK.digest(token))
+    if owner is None:
         raise Unauthenticated("This link has been used already, or has expired. Sign in with a key.")
-    return await issue_token(ctx.services, *holder, TokenKind.SESSION)
+    return await issue_token(ctx.services, *owner, TokenKind.SESSION)
 
 
 async def sign_out(services: Services, token: str) -> None:
     async with services.db.session() as session:
-        await sessions.take_token(session, TokenKind.SESSION.digest(token))
+        await sessions.consume_token(session, TokenKind.SESSION.digest(token))
     await services.key_cache.recheck()
 
 
 async def issue_token(services: Services, project_id: int, key_id: UUID, kind: TokenKind) -> str:
-    """Checks nothing: the caller has established the right to act as this key."""
+    """Create a token for the key. The caller must already have checked authorisation."""
     token = new_token()
     async with services.db.transaction() as session:
         await sessions.add_token(session, project_id, key_id, kind.digest(token), kind.value)

@@ -1,4 +1,4 @@
-"""The summary, once or live, and the trend."""
+"""The feedback summary, its live subscription, and the trend."""
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field

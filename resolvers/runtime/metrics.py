@@ -1,4 +1,4 @@
-"""What `/metrics` shows."""
+"""The Prometheus metrics that `/metrics` serves."""
 
 import os
 
@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Count
 from prometheus_client.multiprocess import MultiProcessCollector
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
-# Where workers keep their figures, so that any of them can answer for all.
+# Workers write their metrics to this folder, so that any one of them can report the totals.
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 REPORTS = Counter("backchannel_reports", "Reports committed.")

@@ -5,11 +5,11 @@ from collections.abc import Hashable
 
 from domain.common.errors import RateLimited
 
-_MOST_CALLERS = 50_000
+_MAX_BUCKETS = 50_000
 
 
 class RateLimiter:
-    """A token bucket for each caller, in this process. A limit of 0 lets everything through."""
+    """A per-process token bucket for each caller. A limit of 0 disables it."""
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
@@ -22,7 +22,7 @@ class RateLimiter:
         tokens, since = self._buckets.pop(caller, (self._per_minute, now))
         tokens = min(self._per_minute, tokens + (now - since) * per_second)
         self._buckets[caller] = (tokens - 1 if tokens >= 1 else tokens, now)
-        if len(self._buckets) > _MOST_CALLERS:
+        if len(self._buckets) > _MAX_BUCKETS:
             self._buckets.popitem(last=False)
         if tokens < 1:
             wait = math.ceil((1 - tokens) / per_second)

@@ -1,4 +1,4 @@
-"""Retention, and the pruning of the log. Every step is safe for several processes to take at once."""
+"""Background jobs for retention, log pruning and index upkeep. Several processes may run them at once."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -13,9 +13,9 @@ from resolvers.access.projects import list_projects
 from resolvers.context import Services
 from resolvers.feedback.triage import matching_chunks, remove_reports
 
-_EVERY = 60.0
-_MERGE_EVERY = 0.5
-_MERGED_AT_ONCE = 3000
+_RETENTION_INTERVAL = 60.0
+_FLUSH_INTERVAL = 0.5
+_REPORTS_PER_FLUSH = 3000
 
 
 async def run_retention(services: Services) -> None:
@@ -24,7 +24,7 @@ async def run_retention(services: Services) -> None:
             if services.policy.retention_days is not None:
                 await remove_older_than(services, project.id, timedelta(days=services.policy.retention_days))
             await _prune(services, project.id)
-        await asyncio.sleep(_EVERY)
+        await asyncio.sleep(_RETENTION_INTERVAL)
 
 
 async def remove_older_than(services: Services, project_id: int, age: timedelta) -> None:
@@ -47,11 +47,11 @@ async def _prune(services: Services, project_id: int) -> None:
 
 
 async def flush_search_index(services: Services) -> None:
-    """Does beside a flood of reports what would otherwise hold up one of its commits for a tenth of a second."""
-    merged_at = 0
+    """Flush the GIN pending list during heavy intake, so that no insert has to spend 100 ms on it."""
+    flushed_at = 0
     while True:
-        await asyncio.sleep(_MERGE_EVERY)
-        if (received := services.writer.received) - merged_at >= _MERGED_AT_ONCE:
-            merged_at = received
+        await asyncio.sleep(_FLUSH_INTERVAL)
+        if (received := services.writer.received) - flushed_at >= _REPORTS_PER_FLUSH:
+            flushed_at = received
             async with services.db.session() as session:
                 await merge_new_words(session)

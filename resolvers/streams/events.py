@@ -1,4 +1,4 @@
-"""A subscriber's stream of events: each matching one, once, in the order of commit."""
+"""The event subscription, which delivers each matching event once, in commit order."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
@@ -13,13 +13,13 @@ from resolvers.access.authentication import check_stream
 from resolvers.context import Context
 from resolvers.streams.feed import EVENTS_PER_READ, Feed
 
-_RETRY_AFTER = 1.0
+_RETRY_DELAY = 1.0
 
 
 async def follow(
     ctx: Context, filter: FeedbackFilter, after: str | None, kinds: Collection[EventKind] = tuple(EventKind)
 ) -> AsyncGenerator[Sequence[FeedbackEvent]]:
-    """Yields batches, never an empty one. Close the generator when done with it."""
+    """Yield non-empty batches of events. The caller must close the generator."""
     project_id = ctx.require(Scope.READ).project_id
     given = Position.from_cursor(after, project_id, "after") if after else None
     selection = Selection(filter, frozenset(kinds))
@@ -31,10 +31,10 @@ async def follow(
         start.check_resumable(position)
         while True:
             check_stream(ctx)
-            # The feed's copies of events from before this subscription may be out of date, so those come from the log.
+            # Read older events from the log, because the feed's copies of their reports may be stale.
             floor = channel.floor or position
             if floor.epoch != position.epoch or position.seq < max(floor.seq, start.last_seq):
-                read = await _read_for_one(ctx, project_id, position, selection)
+                read = await _catch_up(ctx, project_id, position, selection)
                 [events], through = read.selected, read.through
             elif batch := channel.next_after(position.seq):
                 events, through = batch.events, batch.through
@@ -49,21 +49,21 @@ async def follow(
 
 
 async def _starting_point(ctx: Context, project_id: int, given: Position | None) -> tuple[LogState, Position]:
-    """With no cursor, a stream counts from the asking: a report may be committed while this waits for a connection."""
-    asked_at = datetime.now(UTC)
+    """Start at the cursor, or else at the time of the call, since a report may commit while this waits."""
+    called_at = datetime.now(UTC)
     async with ctx.services.streams.reading, ctx.db.session() as session:
         state = await log_state(session, project_id)
-        return state, given or await position_at(session, project_id, state, asked_at)
+        return state, given or await position_at(session, project_id, state, called_at)
 
 
-async def _read_for_one(ctx: Context, project_id: int, position: Position, selection: Selection) -> LogSlice:
-    """An open stream waits out an outage of the database."""
+async def _catch_up(ctx: Context, project_id: int, position: Position, selection: Selection) -> LogSlice:
+    """Read the log for a subscriber that is behind the feed, retrying until the database answers."""
     while True:
         try:
             async with ctx.services.streams.reading, ctx.db.session() as session:
                 read = await read_log(session, project_id, position.seq, [selection], EVENTS_PER_READ)
         except Unavailable:
-            await asyncio.sleep(_RETRY_AFTER)
+            await asyncio.sleep(_RETRY_DELAY)
             check_stream(ctx)
         else:
             read.state.check_resumable(position)

@@ -1,4 +1,4 @@
-"""Reads a project's log once for all of this process's subscribers."""
+"""Read a project's event log once for all of this process's subscribers."""
 
 import time
 from collections import deque
@@ -13,9 +13,9 @@ from resolvers.context import Services
 from resolvers.streams.watchers import Signal
 
 EVENTS_PER_READ = 200
-# A subscriber further behind than this reads the log for itself, so it holds no memory here.
-_KEPT_BATCHES = 8
-_KEPT_SECONDS = 5.0
+# These bound each channel's buffer. A subscriber that falls further behind reads the log itself.
+_MAX_BATCHES = 8
+_MAX_BATCH_AGE = 5.0
 
 
 class Batch(NamedTuple):
@@ -26,12 +26,12 @@ class Batch(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Channel:
-    """The latest events of one selection."""
+    """A buffer of recent events for the subscribers that have the same selection."""
 
     selection: Selection
     changed: Signal
     subscribers: int = 0
-    # `batches` holds every selected event after this point. None until the feed's next read.
+    # `batches` holds every selected event after this position, which is None until the feed's next read.
     floor: Position | None = None
     batches: deque[Batch] = field(default_factory=deque)
 
@@ -45,7 +45,7 @@ class Channel:
 
     def drop_batches(self, read_before: float) -> None:
         while self.floor and self.batches:
-            if len(self.batches) < _KEPT_BATCHES and self.batches[0].read_at >= read_before:
+            if len(self.batches) < _MAX_BATCHES and self.batches[0].read_at >= read_before:
                 break
             self.floor = self.floor._replace(seq=self.batches.popleft().through)
 
@@ -80,7 +80,7 @@ class Feed:
             pass
 
     async def _advance(self) -> bool:
-        """True if there is more to read at once."""
+        """Read the next slice of the log, and return whether there is more."""
         async with self._services.db.session() as session:
             if self._position is None:
                 self._position = (await log_state(session, self._project_id)).head
@@ -92,19 +92,19 @@ class Feed:
             read = await read_log(session, self._project_id, position.seq, selections, EVENTS_PER_READ)
 
         if not read.state.continues(position):
-            # Each subscriber now goes to the log itself, and learns there that its cursor has expired.
+            # The log was restored or pruned. Each subscriber now reads it directly, and gets `CursorExpired`.
             self._position = read.state.head
             for channel in channels:
                 channel.restart_at(self._position)
             return True
         self._position = position._replace(seq=read.through)
-        self._hand_out(read, channels)
+        self._publish(read, channels)
         return read.through < read.state.last_seq
 
-    def _hand_out(self, read: LogSlice, channels: list[Channel]) -> None:
+    def _publish(self, read: LogSlice, channels: list[Channel]) -> None:
         now = time.monotonic()
-        # After a deletion, no earlier copy of the report may be handed out.
-        read_before = now if read.has_deletion else now - _KEPT_SECONDS
+        # After a deletion, drop all buffered batches, since they may hold a copy of the deleted report.
+        read_before = now if read.has_deletion else now - _MAX_BATCH_AGE
         for channel, events in zip(channels, read.selected, strict=True):
             channel.drop_batches(read_before)
             if events:

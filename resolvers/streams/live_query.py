@@ -59,12 +59,9 @@ class _LiveQuery(Generic[T]):
                 self.changed.fire()
         self._version, self._read_at = version, started_at
 
-    async def wait_for(self, ctx: Context, predicate: Callable[[T], bool]) -> T:
+    async def wait(self, ctx: Context) -> None:
+        await self.changed.wait()
         check_stream(ctx)
-        while not predicate(self.latest):
-            await self.changed.wait()
-            check_stream(ctx)
-        return self.latest
 
 
 async def watch_value(ctx: Context, key: Hashable, query: Query[T], version: Query[object]) -> AsyncGenerator[T]:
@@ -77,7 +74,10 @@ async def watch_value(ctx: Context, key: Hashable, query: Query[T], version: Que
         while True:
             yield sent
             await asyncio.sleep(_MIN_INTERVAL)
-            sent = await live.wait_for(ctx, lambda latest: latest != sent)  # noqa: B023
+            check_stream(ctx)
+            while live.latest == sent:
+                await live.wait(ctx)
+            sent = live.latest
 
 
 @dataclass(slots=True)
@@ -101,7 +101,9 @@ async def watch_changes(ctx: Context, revision: Query[int], query: ChangesQuery[
     ) as live:
         seen = (await live.refresh()).revision
         while True:
-            head = await live.wait_for(ctx, lambda head: head.revision > seen)  # noqa: B023
+            check_stream(ctx)
+            while (head := live.latest).revision <= seen:
+                await live.wait(ctx)
             batch: Sequence[T] = ()
             # An open stream outlasts a database outage: the next iteration tries again.
             with suppress(Unavailable):

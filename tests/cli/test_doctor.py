@@ -14,7 +14,7 @@ from db.embedded import embedded_postgres
 
 @pytest.fixture
 def doctor(tmp_path, monkeypatch):
-    """`doctor(**settings)` gives the exit status and what was printed."""
+    """Return a function that runs `doctor` with some settings, and returns its exit status and output."""
     for name in [name for name in os.environ if name.startswith("BACKCHANNEL_")]:
         monkeypatch.delenv(name)
 
@@ -65,7 +65,7 @@ def test_a_wrong_key_fails(doctor, server):
     assert (status, "refuses BACKCHANNEL_KEY" in output) == (1, True)
 
 
-def test_what_does_not_answer_fails_without_showing_the_password(doctor, closed_port):
+def test_an_unreachable_database_and_server_fail_without_showing_the_password(doctor, closed_port):
     status, output = doctor(
         database_url=f"postgresql://someone:hunter2@127.0.0.1:{closed_port}/db",
         url=f"http://127.0.0.1:{closed_port}",

@@ -39,7 +39,7 @@ def test_the_first_start_shows_its_keys_once_and_data_survives_a_restart(start_s
     assert httpx2.get(f"{server.url}/api/feedback", headers=bearer(admin)).json()["total"] == 1
 
 
-def test_changing_the_configured_admin_key_retires_the_old_one(start_server):
+def test_changing_the_configured_admin_key_revokes_the_old_one(start_server):
     old, new = "o" * 24, "n" * 24
     server = start_server(admin_key=old)
     assert status_with(server, old) == 200
@@ -52,13 +52,13 @@ def test_changing_the_configured_admin_key_retires_the_old_one(start_server):
     assert (status_with(server, old), status_with(server, new)) == (401, 200)
 
 
-def test_the_version_is_the_distributions():
+def test_the_version_matches_pyproject():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert run_command("--version").stdout == f"{declared}\n"
 
 
 @pytest.mark.parametrize(
-    ("settings", "complaint"),
+    ("settings", "error_message"),
     [
         ({"admin_key": "short"}, "BACKCHANNEL_ADMIN_KEY must be 24 or more"),
         ({"rate_limit": "many"}, "BACKCHANNEL_RATE_LIMIT must be a valid integer"),
@@ -68,12 +68,12 @@ def test_the_version_is_the_distributions():
         ({"database_url": "postgresql://user:hunter2@127.0.0.1:{closed_port}/x"}, "Cannot reach the database"),
     ],
 )
-def test_a_bad_set_up_gets_one_clear_line(tmp_path, settings, complaint):
+def test_a_bad_set_up_gets_one_clear_line(tmp_path, settings, error_message):
     settings = {name: value.format(closed_port=free_port()) for name, value in settings.items()}
     finished = run_command("serve", "--port", 0, check=False, data_dir=tmp_path, **settings)
 
     [line] = finished.stderr.splitlines()
-    assert (finished.returncode, complaint in line, "hunter2" in line) == (1, True, False)
+    assert (finished.returncode, error_message in line, "hunter2" in line) == (1, True, False)
 
 
 def test_a_taken_port_gets_one_clear_line(tmp_path):

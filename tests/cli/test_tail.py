@@ -38,9 +38,9 @@ def test_tail_follows_with_the_saved_key_through_a_restart(start_server, new_pro
 
 
 def test_tail_says_why_it_cannot_start(project, tmp_path):
-    def complaint(**settings):
+    def error_message(**settings):
         return run_command("tail", check=False, data_dir=tmp_path, **settings).stderr
 
-    assert "Set BACKCHANNEL_URL and BACKCHANNEL_KEY" in complaint()
-    assert "refused the key" in complaint(url=project.server.url, key="wrong")
-    assert "read scope" in complaint(url=project.server.url, key=project.keys["submit"])
+    assert "Set BACKCHANNEL_URL and BACKCHANNEL_KEY" in error_message()
+    assert "refused the key" in error_message(url=project.server.url, key="wrong")
+    assert "read scope" in error_message(url=project.server.url, key=project.keys["submit"])

@@ -1,4 +1,4 @@
-"""Installs the project as users do, with nothing of the checkout within reach."""
+"""Install the project as users do, with the checkout off the import path."""
 
 import json
 import subprocess
@@ -26,7 +26,7 @@ def isolated(folder):
 
 
 def new_environment(folder):
-    """Its `backchannel` command, and a pip that installs into it."""
+    """Create a virtual environment. Return its `backchannel` command and a pip command that installs into it."""
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
     programs = folder / "venv" / "bin"
     return programs / "backchannel", [sys.executable, "-m", "pip", "--quiet", "--python", programs / "python"]
@@ -45,7 +45,7 @@ def serving(command, folder):
     assert server.returncode == 0
 
 
-def check_takes_a_report(command, folder):
+def check_accepts_a_report(command, folder):
     with serving(command, folder) as access:
         admin = {"Authorization": f"Bearer {access['admin_key']}"}
         with httpx2.Client(base_url=access["url"], headers=admin, timeout=60, follow_redirects=True) as http:
@@ -67,15 +67,15 @@ def test_a_built_wheel_holds_every_source_file_and_serves(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         assert sources - set(archive.namelist()) == set()
     run(*pip, "install", "--no-compile", wheel, cwd=tmp_path)
-    check_takes_a_report([backchannel, "serve"], tmp_path)
+    check_accepts_a_report([backchannel, "serve"], tmp_path)
 
 
 def test_an_install_from_git_serves(tmp_path):
     backchannel, pip = new_environment(tmp_path)
     run(*pip, "install", "--no-compile", f"git+{ROOT.as_uri()}", cwd=tmp_path)
-    check_takes_a_report([backchannel, "serve"], tmp_path)
+    check_accepts_a_report([backchannel, "serve"], tmp_path)
 
 
 def test_the_serve_script_works_in_a_fresh_clone(tmp_path):
     run("git", "clone", "--quiet", ROOT, "a clone", cwd=tmp_path)
-    check_takes_a_report([tmp_path / "a clone" / "scripts" / "serve"], tmp_path)
+    check_accepts_a_report([tmp_path / "a clone" / "scripts" / "serve"], tmp_path)
