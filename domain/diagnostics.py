@@ -1,5 +1,3 @@
-"""The request and response of `get_diagnostics`."""
-
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -22,14 +20,10 @@ class RecentFeedback(BaseModel):
     total: int
 
 
-def _is_absent(value: object) -> bool:
-    return value is None
-
-
 class Diagnostics(BaseModel):
     service: str = "backchannel"
     version: str
     status: Literal["ok", "degraded"]
     database: Literal["ok", "unavailable"]
-    known_issues: list[KnownIssue] | None = Field(None, exclude_if=_is_absent)
-    recent_feedback: RecentFeedback | None = Field(None, exclude_if=_is_absent)
+    known_issues: list[KnownIssue] | None = Field(None, exclude_if=lambda value: value is None)
+    recent_feedback: RecentFeedback | None = Field(None, exclude_if=lambda value: value is None)

@@ -19,13 +19,8 @@ async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnost
     if request.include_feedback:
         diagnostics.known_issues = await known_issues(ctx)
     if request.include_feedback and ctx.allows(Scope.READ) and not request.known_issues_only:
-        query = FeedbackQuery.parse(
-            {
-                "since": request.feedback_since,
-                "min_severity": request.feedback_severity,
-                "status": request.feedback_status,
-            }
-        )
+        since, severity, status = request.feedback_since, request.feedback_severity, request.feedback_status
+        query = FeedbackQuery.parse({"since": since, "min_severity": severity, "status": status})
         recent = await list_feedback_page(ctx, query)
         diagnostics.recent_feedback = RecentFeedback(items=recent.items, total=recent.total)
     return diagnostics

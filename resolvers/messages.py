@@ -1,5 +1,3 @@
-"""Submit, list and delete visitors' messages."""
-
 from datetime import datetime
 from functools import partial
 from uuid import UUID

@@ -1,5 +1,3 @@
-"""`backchannel backup` and `backchannel restore`."""
-
 import os
 import shutil
 import sys

@@ -31,11 +31,8 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
     """List a project's active keys."""
     from resolvers.access.keys import list_keys
 
-    keys = in_project(project, list_keys)
-    print_table(
-        ["ID", "SCOPES", "CREATED", "NAME"],
-        ([key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in keys),
-    )
+    rows = ([key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in in_project(project, list_keys))
+    print_table(["ID", "SCOPES", "CREATED", "NAME"], rows)
 
 
 @app.command()

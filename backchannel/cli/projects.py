@@ -22,6 +22,5 @@ def list_all() -> None:
     """List the projects."""
     from resolvers.access.projects import list_projects
 
-    print_table(
-        ["NAME", "CREATED"], ([project.name, project.created_at.date()] for project in with_services(list_projects))
-    )
+    projects = with_services(list_projects)
+    print_table(["NAME", "CREATED"], ([project.name, project.created_at.date()] for project in projects))

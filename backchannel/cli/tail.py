@@ -107,15 +107,13 @@ def _results(remote: Remote, query: str, variables: dict[str, object]) -> Iterat
     from websockets.sync.client import connect
 
     url = f"ws{remote.url.removeprefix('http')}/graphql"
+    init = {"type": "connection_init", "payload": {"Authorization": f"Bearer {remote.key}"}}
+    subscribe = {"type": "subscribe", "id": "1", "payload": {"query": query, "variables": variables}}
     try:
         with connect(url, subprotocols=[Subprotocol("graphql-transport-ws")], max_size=None) as socket:
-            socket.send(
-                dumps({"type": "connection_init", "payload": {"Authorization": f"Bearer {remote.key}"}}), text=True
-            )
+            socket.send(dumps(init), text=True)
             socket.recv()
-            socket.send(
-                dumps({"type": "subscribe", "id": "1", "payload": {"query": query, "variables": variables}}), text=True
-            )
+            socket.send(dumps(subscribe), text=True)
             while (message := loads(socket.recv()))["type"] != "complete":
                 if message["type"] in ("next", "error"):
                     yield _data(message["payload"] if message["type"] == "next" else {"errors": message["payload"]})

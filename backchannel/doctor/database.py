@@ -1,5 +1,3 @@
-"""Checks of the database."""
-
 import asyncio
 from collections.abc import Iterator
 

@@ -1,4 +1,5 @@
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 
@@ -14,13 +15,6 @@ class Finding(NamedTuple):
     advice: str = ""
 
 
-def ok(fact: str) -> Finding:
-    return Finding(Level.OK, fact)
-
-
-def warn(fact: str, advice: str) -> Finding:
-    return Finding(Level.WARN, fact, advice)
-
-
-def fail(fact: str, advice: str) -> Finding:
-    return Finding(Level.FAIL, fact, advice)
+ok = partial(Finding, Level.OK)
+warn = partial(Finding, Level.WARN)
+fail = partial(Finding, Level.FAIL)

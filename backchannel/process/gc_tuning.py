@@ -1,5 +1,3 @@
-"""The garbage collector's settings."""
-
 import atexit
 import gc
 

@@ -1,5 +1,3 @@
-"""Shutdown signals for a serving process."""
-
 import asyncio
 import multiprocessing
 import os

@@ -10,10 +10,8 @@ from domain.access.keys import Project
 
 async def add_project(session: Session, name: str) -> bool:
     """Insert a project and the head of its event log. Return False if the name is taken."""
-    added = await session.exec(
-        insert(ProjectRow).values(name=name).on_conflict_do_nothing().returning(col(ProjectRow.id))
-    )
-    project_id = added.scalar()
+    statement = insert(ProjectRow).values(name=name).on_conflict_do_nothing()
+    project_id = await session.scalar(statement.returning(col(ProjectRow.id)))
     if project_id is not None:
         await session.exec(insert(EventHeadRow).values(project_id=project_id, epoch=literal_column(NEW_EPOCH)))
     return project_id is not None

@@ -1,5 +1,3 @@
-"""Tokens for dashboard sessions and sign-in links."""
-
 from datetime import timedelta
 from uuid import UUID
 

@@ -4,7 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import datetime
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -29,7 +29,7 @@ class ArchiveWriter(zipfile.ZipFile):
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
 
-    def table(self, name: str) -> IO[bytes]:
+    def table(self, name: str) -> Any:
         return self.open(_member(name), "w", force_zip64=True)
 
     def finish(self, manifest: Manifest) -> None:

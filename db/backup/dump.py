@@ -1,6 +1,7 @@
 """Write a backup from one snapshot of every table, without blocking writers."""
 
 from datetime import UTC, datetime
+from io import BufferedWriter
 from typing import IO
 
 import psycopg
@@ -44,12 +45,7 @@ def _dump(connection: catalog.Connection, archive: ArchiveWriter) -> Manifest:
 
 def _dump_table(connection: catalog.Connection, table: catalog.Table, archive: ArchiveWriter) -> int:
     cursor = connection.cursor()
-    with archive.table(table.name) as member, cursor.copy(SQL("COPY {} TO STDOUT").format(table.with_columns)) as rows:
-        pending = bytearray()
-        for row in rows:
-            pending += row
-            if len(pending) >= _BUFFER_BYTES:
-                member.write(pending)
-                pending.clear()
-        member.write(pending)
+    statement = SQL("COPY {} TO STDOUT").format(table.with_columns)
+    with BufferedWriter(archive.table(table.name), _BUFFER_BYTES) as member, cursor.copy(statement) as rows:
+        member.writelines(rows)
     return cursor.rowcount

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,9 @@ class Account:
         if folder.exists() and (owner := folder.stat()).st_uid != 0:
             return cls(owner.st_uid, owner.st_gid)
         for name in _UNPRIVILEGED_USERS:
-            try:
+            with suppress(KeyError):
                 user = pwd.getpwnam(name)
-            except KeyError:
-                continue
-            return cls(user.pw_uid, user.pw_gid)
+                return cls(user.pw_uid, user.pw_gid)
         raise Unavailable("Postgres won't run as root, and there is no user 'nobody'. Run as an ordinary user.")
 
     @property

@@ -127,9 +127,6 @@ class Cluster:
     def pid_file_says_ready(self) -> bool:
         return self._pid_file_lines()[7:8] == ["ready"]
 
-    def log_size(self) -> int:
-        return self.log.stat().st_size if self.log.exists() else 0
-
     def startup_error(self, log_offset: int) -> Unavailable:
         log = self.log.read_bytes()
         return Unavailable(

@@ -48,7 +48,7 @@ def _hold_users_lock(cluster: Cluster) -> Iterator[None]:
 
 
 def _await_ready(cluster: Cluster, url: str) -> None:
-    log_offset = cluster.log_size()
+    log_offset = cluster.log.stat().st_size if cluster.log.exists() else 0
     started = False
     for _ in _polling():
         with _lock(cluster.server_lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as server_lock:

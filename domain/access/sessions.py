@@ -1,5 +1,3 @@
-"""Tokens for dashboard sessions and sign-in links."""
-
 import hashlib
 import secrets
 from datetime import timedelta

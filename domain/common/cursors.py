@@ -20,9 +20,8 @@ def decode_cursor(cursor: str, purpose: str, project_id: int, *, count: int, fie
         given_project, *numbers = map(int, parts)
     except ValueError:
         raise bad_cursor(field) from None
-    if (given_purpose, given_project, len(numbers)) != (purpose, project_id, count):
-        raise bad_cursor(field)
-    if not all(number in _BIGINT for number in numbers):
+    in_range = all(number in _BIGINT for number in numbers)
+    if (given_purpose, given_project, len(numbers)) != (purpose, project_id, count) or not in_range:
         raise bad_cursor(field)
     return numbers
 
@@ -34,8 +33,7 @@ def bad_cursor(field: str) -> InvalidInput:
 
 
 def uuid_halves(value: UUID) -> tuple[int, int]:
-    high, low = _HALVES.unpack(value.bytes)
-    return high, low
+    return _HALVES.unpack(value.bytes)
 
 
 def uuid_from_halves(high: int, low: int) -> UUID:

@@ -8,15 +8,11 @@ from resolvers.context import Context, Origin, Services
 
 async def authenticate(services: Services, secret: str | None, origin: Origin) -> Context:
     """Look up the key and apply the rate limit. No key gives an anonymous context, and a wrong one raises."""
-    if secret is None:
-        services.limiter.charge(origin.peer)
-        return Context(services, None, origin)
-    digest = digest_of(secret)
-    caller = await services.key_cache.look_up(digest)
-    services.limiter.charge(digest if caller else origin.peer)
-    if caller is None:
+    caller = None if secret is None else await services.key_cache.look_up(digest_of(secret))
+    charge(ctx := Context(services, caller, origin))
+    if secret is not None and caller is None:
         raise Unauthenticated("This key is unknown, or has been revoked.")
-    return Context(services, caller, origin)
+    return ctx
 
 
 async def resume_session(services: Services, token: str, origin: Origin) -> Context:
@@ -27,7 +23,7 @@ async def resume_session(services: Services, token: str, origin: Origin) -> Cont
 
 
 def charge(ctx: Context) -> None:
-    """Count one operation on an open connection against the rate limit."""
+    """Count one request, or one operation on an open connection, against the rate limit."""
     ctx.services.limiter.charge(ctx.caller.digest if ctx.caller else ctx.origin.peer)
 
 

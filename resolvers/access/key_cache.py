@@ -25,22 +25,17 @@ class KeyCache:
         return caller and self._callers.setdefault(digest, caller)
 
     async def recheck(self) -> None:
-        if not (callers := dict(self._callers)):
+        if not (cached := dict(self._callers)):
             return
-        active = await self._load(callers)
-        # After a restore, the same secret may belong to another project.
-        revoked = [
-            (digest, caller)
-            for digest, caller in callers.items()
-            if digest not in active
-            or (active[digest].project_id, active[digest].scopes) != (caller.project_id, caller.scopes)
-        ]
-        for digest, caller in revoked:
-            if not caller.revoked:
+        active = await self._load(cached)
+        for digest, caller in cached.items():
+            # After a restore, the same secret may belong to another project.
+            current = active.get(digest)
+            is_valid = current and (current.project_id, current.scopes) == (caller.project_id, caller.scopes)
+            if not is_valid and not caller.revoked:
                 caller.revoked = True
                 del self._callers[digest]
-        if revoked:
-            self._on_revocation()
+                self._on_revocation()
 
     async def refresh_forever(self) -> None:
         while True:

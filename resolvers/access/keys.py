@@ -1,5 +1,3 @@
-"""List, create and revoke a project's keys."""
-
 from uuid import UUID
 
 from db.access import keys

@@ -1,5 +1,3 @@
-"""The feedback summary, its live subscription, and the trend."""
-
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta

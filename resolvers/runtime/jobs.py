@@ -1,5 +1,3 @@
-"""Supervision of background jobs."""
-
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable

@@ -23,10 +23,8 @@ async def follow(
     project_id = ctx.require(Scope.READ).project_id
     given = Position.from_cursor(after, project_id, "after") if after else None
     selection = Selection(filter, frozenset(kinds))
-    with (
-        ctx.services.streams.subscribe(project_id, Feed, lambda: Feed(ctx.services, project_id)) as feed,
-        feed.channel(selection) as channel,
-    ):
+    subscription = ctx.services.streams.subscribe(project_id, Feed, lambda: Feed(ctx.services, project_id))
+    with subscription as feed, feed.channel(selection) as channel:
         start, position = await _starting_point(ctx, project_id, given)
         start.check_resumable(position)
         while True:

@@ -1,5 +1,3 @@
-"""The subscription to issues as they appear and change."""
-
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import Any

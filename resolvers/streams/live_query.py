@@ -11,7 +11,7 @@ from db.core.session import Session
 from domain.access.keys import Scope
 from domain.common.errors import Unavailable
 from resolvers.access.authentication import check_stream
-from resolvers.context import Context, Services
+from resolvers.context import Context
 
 T = TypeVar("T")
 # The arguments are a session and a project id.
@@ -27,18 +27,14 @@ class _LiveQuery(Generic[T]):
 
     latest: T
 
-    def __init__(
-        self, services: Services, project_id: int, query: Query[T], version: Query[object] | None, interval: float
-    ) -> None:
+    def __init__(self, ctx: Context, query: Query[T], version: Query[object] | None, interval: float) -> None:
         self.interval = interval
-        self.changed = services.streams.signal()
-        self._services = services
-        self._project_id = project_id
-        self._query = query
-        self._read_version = version
+        self._services, self._project_id = ctx.services, ctx.require().project_id
+        self._query, self._read_version = query, version
         self._version: object = None
         self._read_at = 0.0
         self._lock = asyncio.Lock()
+        self._changed = ctx.services.streams.signal()
 
     async def refresh(self) -> T:
         """Return a result that is no older than this call. Concurrent callers share a read."""
@@ -56,20 +52,18 @@ class _LiveQuery(Generic[T]):
             result = await self._query(session, self._project_id)
             if not self._read_at or result != self.latest:
                 self.latest = result
-                self.changed.fire()
+                self._changed.fire()
         self._version, self._read_at = version, started_at
 
     async def wait(self, ctx: Context) -> None:
-        await self.changed.wait()
+        await self._changed.wait()
         check_stream(ctx)
 
 
 async def watch_value(ctx: Context, key: Hashable, query: Query[T], version: Query[object]) -> AsyncGenerator[T]:
     """Yield the query's result now, then each result that differs. Subscribers with equal keys share the query."""
-    services, project_id = ctx.services, ctx.require(Scope.READ).project_id
-    with services.streams.subscribe(
-        project_id, key, lambda: _LiveQuery(services, project_id, query, version, _MIN_INTERVAL)
-    ) as live:
+    streams, project_id = ctx.services.streams, ctx.require(Scope.READ).project_id
+    with streams.subscribe(project_id, key, lambda: _LiveQuery(ctx, query, version, _MIN_INTERVAL)) as live:
         sent = await live.refresh()
         while True:
             yield sent
@@ -91,14 +85,12 @@ class _Head:
 
 async def watch_changes(ctx: Context, revision: Query[int], query: ChangesQuery[T]) -> AsyncGenerator[Sequence[T]]:
     """Yield batches of the items that change from now on. Subscribers at the same revision share a batch."""
-    services, project_id = ctx.services, ctx.require(Scope.READ).project_id
+    streams, project_id = ctx.services.streams, ctx.require(Scope.READ).project_id
 
     async def read_head(session: Session, project_id: int) -> _Head:
         return _Head(await revision(session, project_id))
 
-    with services.streams.subscribe(
-        project_id, query, lambda: _LiveQuery(services, project_id, read_head, None, _MIN_INTERVAL / 2)
-    ) as live:
+    with streams.subscribe(project_id, query, lambda: _LiveQuery(ctx, read_head, None, _MIN_INTERVAL / 2)) as live:
         seen = (await live.refresh()).revision
         while True:
             check_stream(ctx)
@@ -109,7 +101,7 @@ async def watch_changes(ctx: Context, revision: Query[int], query: ChangesQuery[
             with suppress(Unavailable):
                 async with head.lock:
                     if seen not in head.batches:
-                        async with services.streams.reading, services.db.session() as session:
+                        async with streams.reading, ctx.db.session() as session:
                             head.batches[seen] = await query(session, project_id, seen)
                 batch, seen = head.batches[seen]
             if batch:
