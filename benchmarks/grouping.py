@@ -1,4 +1,4 @@
-"""Measures grouping through the real intake, database and background job, in a private Postgres.
+"""Measure grouping through the real intake, database and background job, in a private Postgres.
 
 Usage: python -m benchmarks.grouping DATA [--only accuracy|speed]
 
@@ -50,7 +50,7 @@ async def new_project(services: Services, name: str) -> Context:
 
 
 async def submit(ctx: Context, reports: Iterable[Fields]) -> None:
-    """In order: reports that are sent together are committed as they were queued."""
+    """Submit the reports in order. Concurrent submissions are committed in the order that they were queued."""
     waiting = iter(reports)
     while chunk := list(islice(waiting, 1000)):
         await asyncio.gather(*(submit_feedback(ctx, {"category": "observation", **fields}) for fields in chunk))
@@ -62,7 +62,7 @@ async def group(ctx: Context) -> None:
 
 
 async def grouped_file(services: Services, path: Path) -> tuple[Context, list[Feedback], dict[UUID, str]]:
-    """The file's reports as they were grouped in an empty project, oldest first, and each one's true group."""
+    """Group the file in an empty project. Return its reports, oldest first, and each one's true group."""
     lines = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
     ctx = await new_project(services, f"{path.parent.name}-{path.stem}")
     await submit(ctx, ({"description": line["description"]} for line in lines))
@@ -82,7 +82,7 @@ def outcome(reports: Sequence[Feedback], truth: dict[UUID, str]) -> Outcome:
 
 
 async def recall_at_five(ctx: Context, reports: Sequence[Feedback], truth: dict[UUID, str]) -> list[bool]:
-    """For each report with an earlier duplicate, whether `similar` has one."""
+    """Return, for each report with an earlier duplicate, whether `similar` finds one."""
     seen, hits = set(), []
     for report in reports:
         if truth[report.id] in seen:
@@ -109,18 +109,18 @@ async def measure_accuracy(services: Services, data: Path) -> None:
 
 
 def distinct_problems(seed: int) -> Iterator[Fields]:
-    """Sentences from one vocabulary, with a language's word frequencies, so that each has many near neighbours."""
-    chance = random.Random(seed)
+    """Generate sentences with Zipf word frequencies, so that each has many near neighbours."""
+    rng = random.Random(seed)
     syllables = [consonant + vowel for consonant in "bdgklmnprtvz" for vowel in "aiou"]
-    words = ["".join(chance.choices(syllables, k=3)) for _ in range(20_000)]
+    words = ["".join(rng.choices(syllables, k=3)) for _ in range(20_000)]
     frequencies = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     while True:
-        text = " ".join(chance.choices(words, cum_weights=frequencies, k=12))
-        yield {"description": f"{text} after 1 ms", "tool_name": f"tool_{chance.choice('abcde')}"}
+        text = " ".join(rng.choices(words, cum_weights=frequencies, k=12))
+        yield {"description": f"{text} after 1 ms", "tool_name": f"tool_{rng.choice('abcde')}"}
 
 
 def cpu_seconds(postgres: psutil.Process) -> float:
-    """Of this process and the database's."""
+    """Return the CPU time of this process and of Postgres."""
     times = [process.cpu_times() for process in (postgres, *postgres.children())]
     return time.process_time() + sum(
         each.user + each.system + each.children_user + each.children_system for each in times

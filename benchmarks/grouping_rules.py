@@ -1,4 +1,4 @@
-"""Measures the grouping rules alone, with no database, on other text than the public data.
+"""Measure the grouping rules alone, with no database, on other text than the public data.
 
 Usage: python -m benchmarks.grouping_rules [PROGRAM ...]
 
@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks import grouping_samples as samples
-from domain.issues.grouping.assignment import Placement, Sorter
+from domain.issues.grouping.assignment import Assigner, Placement
 from domain.issues.grouping.features import Observation, shape_of
 
 _TEXT = re.compile(rb"(?<=\0)[A-Za-z][ -~]{15,160}(?=\n?\0)")
@@ -23,13 +23,13 @@ _PLACEHOLDER = re.compile(r"%[-.*\d]*[lz]{0,2}([a-zA-Z])")
 
 
 def placements(reports: Iterable[Observation]) -> Iterator[Placement]:
-    sorter = Sorter([])
+    assigner = Assigner([])
     for number, shape in enumerate(map(shape_of, reports)):
-        if sorter.knows(shape):
-            yield sorter.place_known(shape)
+        if assigner.knows(shape):
+            yield assigner.place_known(shape)
         else:
             reading = shape.reading()
-            yield sorter.place_new(number, shape, reading, reading.lookup())
+            yield assigner.place_new(number, shape, reading, reading.lookup())
 
 
 class Outcome:
@@ -63,7 +63,7 @@ def outcome_of(labelled: samples.Labelled) -> Outcome:
 
 
 def messages_in(program: Path) -> list[str]:
-    """Its sentences, with a path or a number for each placeholder; of those with the same words, only one."""
+    """Return the file's distinct sentences, with a path or a number for each placeholder."""
     by_words: dict[str, str] = {}
     for text in sorted(found.decode() for found in _TEXT.findall(program.read_bytes())):
         if len(re.findall(r"\b[a-z]{2,} ", text)) >= 3:

@@ -1,10 +1,19 @@
-"""The grouping job's place in each project's log."""
+"""The grouping job's position in each project's event log."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from sqlalchemy import func, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+
+from db.core.scope import in_project
 from db.core.session import Session
+from db.tables.events import EventHeadRow, EventReaderRow
 
 _READER = "grouping"
+_IS_READER = col(EventReaderRow.name) == _READER
+_JOINS_HEAD = _IS_READER & (col(EventReaderRow.project_id) == EventHeadRow.project_id)
 
 
 class Backlog(NamedTuple):
@@ -12,51 +21,31 @@ class Backlog(NamedTuple):
     last_seq: int
 
 
-async def prefer_indexes(session: Session) -> None:
-    """For this transaction, plans that stay right however far a project has outgrown the planner's statistics.
-
-    A project that they don't know counts as one row, so any index that leads with the project looks as good as the
-    primary key, and each look-up by id walks all of its reports. A generic plan assumes an average project.
-    """
-    await session.run_sql(
-        "SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)"
-    )
-
-
-async def projects_behind(session: Session) -> list[int]:
-    query = f"""
-        SELECT project_id FROM event_heads h WHERE last_seq > coalesce(
-            (SELECT read_through FROM event_readers WHERE project_id = h.project_id AND name = '{_READER}'), 0
-        )
-    """
-    return await session.fetch_values(query)
+async def projects_with_backlog(session: Session) -> Sequence[int]:
+    query = select(EventHeadRow.project_id).outerjoin(EventReaderRow, _JOINS_HEAD)
+    return (
+        await session.exec(query.where(EventHeadRow.last_seq > func.coalesce(EventReaderRow.read_through, 0)))
+    ).all()
 
 
 async def claim_backlog(session: Session, project_id: int) -> Backlog | None:
-    """Makes this transaction the only one that groups the project. None while another is.
+    """Lock the job's position until commit, or return None if another transaction is grouping the project.
 
-    Nothing that holds the project's lock waits for this row, so it may be taken first.
+    No holder of the project lock waits for this row, so taking it first cannot deadlock.
     """
-    claim = f"""
-        SELECT read_through, last_seq FROM event_readers r JOIN event_heads USING (project_id)
-        WHERE project_id = %s AND name = '{_READER}' FOR UPDATE OF r SKIP LOCKED
-    """
-    if rows := await session.fetch_all(claim, [project_id]):
-        return Backlog(**rows[0])
-    begin = f"""
-        INSERT INTO event_readers (project_id, name) SELECT %(project)s, '{_READER}'
-        WHERE NOT EXISTS (SELECT FROM event_readers WHERE project_id = %(project)s AND name = '{_READER}')
-        ON CONFLICT DO NOTHING RETURNING project_id
-    """
-    has_begun = await session.fetch_values(begin, {"project": project_id})
-    return await claim_backlog(session, project_id) if has_begun else None
+    ours = in_project(EventReaderRow, project_id)
+    claim = select(EventReaderRow.read_through, EventHeadRow.last_seq).where(ours, _JOINS_HEAD)
+    if row := (await session.exec(claim.with_for_update(of=EventReaderRow, skip_locked=True))).first():
+        return Backlog(*row)
+    # Check first, because a conflicting insert would wait for a transaction that has updated the row.
+    if (await session.exec(select(EventReaderRow.name).where(ours, _IS_READER))).first():
+        return None
+    await session.exec(insert(EventReaderRow).values(project_id=project_id, name=_READER).on_conflict_do_nothing())
+    return await claim_backlog(session, project_id)
 
 
 async def mark_read(session: Session, project_id: int, through: int | None) -> None:
-    """None stands for the whole log, and needs the project's lock."""
-    query = f"""
-        UPDATE event_readers SET read_through = coalesce(
-            %(through)s::bigint, (SELECT last_seq FROM event_heads WHERE project_id = %(project)s)
-        ) WHERE project_id = %(project)s AND name = '{_READER}'
-    """
-    await session.run_sql(query, {"project": project_id, "through": through})
+    """Advance the position. None means the end of the log, for which the caller must hold the project lock."""
+    last_seq = select(EventHeadRow.last_seq).where(in_project(EventHeadRow, project_id)).scalar_subquery()
+    position = update(EventReaderRow).where(in_project(EventReaderRow, project_id), _IS_READER)
+    await session.exec(position.values(read_through=last_seq if through is None else through))

@@ -9,6 +9,8 @@ from typing import Any
 
 from sqlalchemy import ARRAY, ColumnElement, any_, cast, literal, select
 
+from db.core.scope import PROJECT_SQL, in_project
+
 
 def in_ids(column: Any, ids: Iterable[object]) -> ColumnElement[bool]:
     array = ARRAY(column.type)
@@ -16,6 +18,10 @@ def in_ids(column: Any, ids: Iterable[object]) -> ColumnElement[bool]:
     return condition
 
 
-def in_ids_sql(column: str, kind: str) -> str:
-    """Return the same condition for hand-written SQL, which must pass the parameter `ids`."""
-    return f"{column} = ANY((SELECT %(ids)s::{kind}[])::{kind}[])"
+def with_ids(table: Any, project_id: int, ids: Iterable[object]) -> ColumnElement[bool]:
+    return in_project(table, project_id) & in_ids(table.id, ids)
+
+
+def with_ids_sql(alias: str, id_type: str) -> str:
+    """Return `with_ids` for hand-written SQL, which must pass the parameters `project` and `ids`."""
+    return f"{alias}.project_id = {PROJECT_SQL} AND {alias}.id = ANY((SELECT %(ids)s::{id_type}[])::{id_type}[])"

@@ -1,4 +1,4 @@
-"""Keeps issues true to their reports as those come and go. Everything here needs the project's lock."""
+"""Statements that keep each issue's counts equal to a recount. The caller must hold the project lock."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -6,28 +6,36 @@ from datetime import UTC
 from typing import Any
 from uuid import UUID
 
+from sqlalchemy import func, true
+from sqlmodel import asc, select
+
 from db.core.recordsets import records, with_rows
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
-from db.issues.observations import Facts
+from db.issues.conditions import with_ids, with_ids_sql
+from db.issues.observations import ReportFacts
+from db.tables.feedback import FeedbackRow
+from db.tables.issues import IssueRow
 from domain.issues.grouping.features import TEXT_START_READ, Observation
 from domain.issues.models import Issue, title_from
 
-# Drawn under the project's lock, so that a project's revisions follow the order of commit.
+# Revisions are taken under the project lock, so within a project they follow commit order.
 NEXT_REVISION = "nextval('issue_revisions')"
 
-ReportsByIssue = Mapping[UUID, Sequence[Facts]]
+ReportsByIssue = Mapping[UUID, Sequence[ReportFacts]]
 
 _TALLIES = records(issue_id="uuid", kind="text", value="text", reports="bigint")
-_TALLY = f"""
+_UPSERT_TALLIES = f"""
     WITH given AS (SELECT * FROM {_TALLIES}), tallied AS (
-        INSERT INTO issue_tallies AS kept (project_id, issue_id, kind, value, reports) SELECT %(project)s, * FROM given
-        ON CONFLICT (project_id, issue_id, kind, value) DO UPDATE SET reports = kept.reports + excluded.reports
+        INSERT INTO issue_tallies AS stored (project_id, issue_id, kind, value, reports)
+        SELECT %(project)s, * FROM given
+        ON CONFLICT (project_id, issue_id, kind, value) DO UPDATE SET reports = stored.reports + excluded.reports
         RETURNING issue_id, kind, value, reports
     )
     SELECT issue_id, value, reports FROM tallied WHERE kind = 'session'
 """
 
-_JOINING = {
+_UPSERT_COLUMNS = {
     "id": "uuid",
     "title": "text",
     "title_source": "uuid",
@@ -39,9 +47,10 @@ _JOINING = {
     "first_seen": "timestamptz",
     "last_seen": "timestamptz",
 }
-_COUNT_IN = f"""
-    INSERT INTO issues AS i (project_id, status, number, revision, {", ".join(_JOINING)})
-    SELECT %(project)s, 'new', revision, * FROM (SELECT {NEXT_REVISION} AS revision, * FROM {records(**_JOINING)}) given
+_UPSERT_ISSUES = f"""
+    INSERT INTO issues AS i (project_id, status, number, revision, {", ".join(_UPSERT_COLUMNS)})
+    SELECT %(project)s, 'new', revision, *
+    FROM (SELECT {NEXT_REVISION} AS revision, * FROM {records(**_UPSERT_COLUMNS)}) given
     ON CONFLICT (project_id, id) DO UPDATE SET
         revision = excluded.revision,
         severity = CASE WHEN i.severity = 'low' OR excluded.severity = 'high' THEN excluded.severity
@@ -53,38 +62,38 @@ _COUNT_IN = f"""
     RETURNING {", ".join(Issue.model_fields)}
 """
 
-_THESE = "i.project_id = %(project)s AND i.id = ANY(%(ids)b::uuid[])"
-_OF_ISSUE = "mcp_feedback WHERE project_id = %(project)s AND issue_id = i.id"
-_COUNT_OUT = f"""
+_GIVEN_ISSUES = with_ids_sql("i", "uuid")
+_REPORTS_OF_ISSUE = f"mcp_feedback WHERE project_id = {PROJECT_SQL} AND issue_id = i.id"
+_SUBTRACT_FROM_ISSUES = f"""
     UPDATE issues i SET
         revision = {NEXT_REVISION},
         count = i.count - given.reports,
         session_count = i.session_count - given.sessions,
         severity = coalesce((
-            SELECT value FROM issue_tallies WHERE project_id = %(project)s AND issue_id = i.id AND kind = 'severity'
+            SELECT value FROM issue_tallies WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND kind = 'severity'
             ORDER BY value = 'high' DESC, value = 'medium' DESC LIMIT 1
         ), severity),
-        first_seen = coalesce((SELECT created_at FROM {_OF_ISSUE} ORDER BY created_at LIMIT 1), first_seen),
-        last_seen = coalesce((SELECT created_at FROM {_OF_ISSUE} ORDER BY created_at DESC LIMIT 1), last_seen)
-    FROM {records(id="uuid", reports="bigint", sessions="bigint")} WHERE {_THESE} AND i.id = given.id
+        first_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at LIMIT 1), first_seen),
+        last_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at DESC LIMIT 1), last_seen)
+    FROM {records(id="uuid", reports="bigint", sessions="bigint")} WHERE {_GIVEN_ISSUES} AND i.id = given.id
     RETURNING i.id, i.title_source, i.merged_into
 """
-# An empty survivor is kept while reports are still on their way to it.
-_DROP_EMPTY = f"""
+# An empty issue is kept while a merge is still moving reports into it.
+_DELETE_EMPTY_ISSUES = f"""
     WITH emptied AS (
-        DELETE FROM issues i WHERE {_THESE} AND count = 0 AND coalesce(merged_into, id) = id AND NOT EXISTS (
-            SELECT FROM issues WHERE project_id = %(project)s AND merged_into = i.id AND count > 0
+        DELETE FROM issues i WHERE {_GIVEN_ISSUES} AND count = 0 AND coalesce(merged_into, id) = id AND NOT EXISTS (
+            SELECT FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = i.id AND count > 0
         ) RETURNING id
     )
-    DELETE FROM issues WHERE project_id = %(project)s AND merged_into = ANY(ARRAY(SELECT id FROM emptied))
+    DELETE FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = ANY(ARRAY(SELECT id FROM emptied))
 """
 
 
-async def count_in(
-    session: Session, project_id: int, joining: ReportsByIssue, founders: Mapping[UUID, Observation]
+async def add_to_counts(
+    session: Session, project_id: int, joining: ReportsByIssue, first_reports: Mapping[UUID, Observation]
 ) -> dict[UUID, Issue]:
-    """`founders` has, for each issue that this creates, what its first report says."""
-    new_sessions = await _tally(session, project_id, joining, 1)
+    """Count the reports, inserting each issue that has an entry in `first_reports`."""
+    new_sessions = await _update_tallies(session, project_id, joining, 1)
     rows = (
         {
             "id": issue_id,
@@ -93,74 +102,80 @@ async def count_in(
             "session_count": new_sessions[issue_id],
             "first_seen": min(report.created_at for report in reports),
             "last_seen": max(report.created_at for report in reports),
-            **_naming(reports[0].id, founders.get(issue_id)),
+            **_initial_columns(reports[0].id, first_reports.get(issue_id)),
         }
         for issue_id, reports in joining.items()
     )
-    counted = await session.fetch_all(_COUNT_IN, with_rows(project_id, rows))
+    counted = await session.fetch_all(_UPSERT_ISSUES, with_rows(project_id, rows))
     return {row["id"]: Issue.model_validate(row) for row in counted}
 
 
-async def count_out(session: Session, project_id: int, reports: Sequence[Facts]) -> None:
-    """Call it once the reports have been moved or deleted, with their facts from before."""
-    leaving: dict[UUID, list[Facts]] = {}
+async def subtract_from_counts(session: Session, project_id: int, reports: Sequence[ReportFacts]) -> None:
+    """Uncount reports that have been moved or deleted, given their facts from before the change."""
+    leaving: dict[UUID, list[ReportFacts]] = {}
     for report in reports:
         if report.issue_id is not None:
             leaving.setdefault(report.issue_id, []).append(report)
     if not leaving:
         return
-    lost_sessions = await _tally(session, project_id, leaving, -1)
+    lost_sessions = await _update_tallies(session, project_id, leaving, -1)
     rows = ({"id": id, "reports": len(left), "sessions": lost_sessions[id]} for id, left in leaving.items())
-    counted = await session.fetch_all(_COUNT_OUT, with_rows(project_id, rows) | {"ids": list(leaving)})
-    survivors = {row["merged_into"] or row["id"] for row in counted}
-    await session.run_sql(_DROP_EMPTY, {"project": project_id, "ids": list(survivors)})
+    counted = await session.fetch_all(_SUBTRACT_FROM_ISSUES, with_rows(project_id, rows) | {"ids": list(leaving)})
+    unmerged = {row["merged_into"] or row["id"] for row in counted}
+    await session.run_sql(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(unmerged)})
     left = {report.id for report in reports}
-    await retitle(session, project_id, [row["id"] for row in counted if row["title_source"] in left])
+    await derive_titles(session, project_id, [row["id"] for row in counted if row["title_source"] in left])
 
 
-async def retitle(session: Session, project_id: int, ids: Collection[UUID]) -> None:
-    """Titles each of these issues from its oldest report."""
+async def derive_titles(session: Session, project_id: int, ids: Collection[UUID]) -> None:
+    """Derive each issue's title from its oldest report."""
     if not ids:
         return
-    given = {"project": project_id, "ids": list(ids)}
-    read = f"""
-        SELECT i.id, f.id AS source, left(f.description, {TEXT_START_READ}) AS description FROM issues i
-        LEFT JOIN LATERAL (SELECT * FROM {_OF_ISSUE} ORDER BY created_at, seq LIMIT 1) f ON true WHERE {_THESE}
-    """
-    oldest = await session.fetch_all(read, given)
-    rows = ({"id": row["id"], "source": row["source"], "title": title_from(row["description"] or "")} for row in oldest)
+    oldest = (
+        select(FeedbackRow.id, func.left(FeedbackRow.description, TEXT_START_READ).label("description"))
+        .where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == IssueRow.id)
+        .order_by(asc(FeedbackRow.created_at), asc(FeedbackRow.seq))
+        .limit(1)
+        .lateral()
+    )
+    query = select(IssueRow.id, oldest.c.id, oldest.c.description).outerjoin_from(IssueRow, oldest, true())
+    titles = [
+        {"id": id, "title_source": source, "title": title_from(description or "")}
+        for id, source, description in await session.exec(query.where(with_ids(IssueRow, project_id, ids)))
+    ]
     write = f"""
-        UPDATE issues i SET title = given.title, title_source = given.source
-        FROM {records(id="uuid", source="uuid", title="text")} WHERE {_THESE} AND i.id = given.id
+        UPDATE issues i SET title = given.title, title_source = given.title_source
+        FROM {records(id="uuid", title_source="uuid", title="text")} WHERE {_GIVEN_ISSUES} AND i.id = given.id
     """
-    await session.run_sql(write, with_rows(project_id, rows) | given)
+    await session.run_sql(write, with_rows(project_id, titles) | {"ids": list(ids)})
 
 
-def _naming(first_id: UUID, founder: Observation | None) -> dict[str, Any]:
-    if founder is None:
-        # Never stored, since the issue exists; but the row is checked before it is found to conflict.
+def _initial_columns(first_id: UUID, first: Observation | None) -> dict[str, Any]:
+    if first is None:
+        # The issue exists, but Postgres checks the row's constraints before it detects the conflict.
         return {"title": "", "category": "observation"}
-    title = title_from(founder.description)
-    return {"title": title, "title_source": first_id, "tool_name": founder.tool_name, "category": founder.category}
+    title = title_from(first.description)
+    return {"title": title, "title_source": first_id, "tool_name": first.tool_name, "category": first.category}
 
 
-async def _tally(session: Session, project_id: int, reports: ReportsByIssue, step: int) -> Counter[UUID]:
-    """Returns how many sessions each issue has gained or lost."""
+async def _update_tallies(session: Session, project_id: int, reports: ReportsByIssue, step: int) -> Counter[UUID]:
+    """Add `step` to each report's tallies. Return how many sessions each issue gained or lost."""
     changes: Counter[tuple[UUID, str, str]] = Counter()
     for issue_id, its_reports in reports.items():
-        for (kind, value), count in Counter(pair for report in its_reports for pair in _tallied(report)).items():
+        for (kind, value), count in Counter(pair for report in its_reports for pair in _tally_keys(report)).items():
             changes[issue_id, kind, value] = step * count
     rows = [{"issue_id": id, "kind": kind, "value": value, "reports": n} for (id, kind, value), n in changes.items()]
     parameters = with_rows(project_id, rows)
-    sessions = await session.fetch_all(_TALLY, parameters)
+    sessions = await session.fetch_all(_UPSERT_TALLIES, parameters)
     if step > 0:
         return Counter(
             row["issue_id"] for row in sessions if row["reports"] == changes[row["issue_id"], "session", row["value"]]
         )
+    # Rows are deleted by ctid, because a join might be planned as a scan of the project.
     drop_zeros = f"""
         DELETE FROM issue_tallies WHERE reports = 0 AND ctid = ANY(ARRAY(
             SELECT (
-                SELECT ctid FROM issue_tallies WHERE project_id = %(project)s
+                SELECT ctid FROM issue_tallies WHERE project_id = {PROJECT_SQL}
                 AND issue_id = given.issue_id AND kind = given.kind AND value = given.value
             ) FROM {_TALLIES}
         ))
@@ -169,7 +184,7 @@ async def _tally(session: Session, project_id: int, reports: ReportsByIssue, ste
     return Counter(row["issue_id"] for row in sessions if row["reports"] == 0)
 
 
-def _tallied(report: Facts) -> list[tuple[str, str]]:
+def _tally_keys(report: ReportFacts) -> list[tuple[str, str]]:
     day = report.created_at.astimezone(UTC).date().isoformat()
     pairs = [("session", report.session_id), ("severity", report.severity.value), ("day", day)]
     return pairs if report.release is None else [*pairs, ("release", report.release)]

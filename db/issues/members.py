@@ -1,35 +1,49 @@
-"""Which pattern each report belongs to, and what becomes of patterns when reports leave them."""
+"""The pattern that each report belongs to, and the changes to patterns when reports leave them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 from uuid import UUID
 
-from db.core.recordsets import integers
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, case, delete, func, insert, literal, true, update
+from sqlmodel import col, desc, select
+
+from db.core.scope import in_project
 from db.core.session import Session
-from db.issues.patterns import unpost_keys
+from db.issues.conditions import in_ids, with_ids
+from db.issues.patterns import delete_keys
+from db.tables.issues import PatternMemberRow, PatternRow
 from domain.issues.grouping.matching import Rule
 from domain.issues.models import Grouping
 
-_THESE_MEMBERS = "project_id = %(project)s AND feedback_id = ANY(%(ids)b::uuid[])"
-_THESE_PATTERNS = "project_id = %(project)s AND id = ANY(%(patterns)s::bigint[])"
-_UNREAD = "source_id = NULL, rules_version = 0, reading = NULL, terms = '{}', weights = '{}'"
+# Rules version 0 makes the grouping job extract the features again, from another of the pattern's reports.
+_NO_FEATURES: dict[str, Any] = {"source_id": None, "rules_version": 0, "reading": None, "terms": [], "weights": []}
+
+
+def _members(project_id: int, ids: Sequence[UUID]) -> ColumnElement[bool]:
+    return in_project(PatternMemberRow, project_id) & in_ids(PatternMemberRow.feedback_id, ids)
 
 
 async def read_groupings(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[UUID, Grouping]:
-    query = f"""
-        SELECT feedback_id, rule, rules_version, nullif((
-            SELECT source_id FROM patterns WHERE project_id = %(project)s AND id = matched_pattern_id
-        ), feedback_id) AS matched_feedback_id
-        FROM pattern_members WHERE {_THESE_MEMBERS}
-    """
-    rows = await session.fetch_all(query, {"project": project_id, "ids": list(ids)})
-    return {row.pop("feedback_id"): Grouping(explanation=Rule(row["rule"]).explanation, **row) for row in rows}
+    matched = select(PatternRow.source_id).where(
+        in_project(PatternRow, project_id), PatternRow.id == PatternMemberRow.matched_pattern_id
+    )
+    query = select(PatternMemberRow, func.nullif(matched.scalar_subquery(), PatternMemberRow.feedback_id))
+    return {
+        member.feedback_id: Grouping(
+            rule=member.rule,
+            explanation=Rule(member.rule).explanation,
+            rules_version=member.rules_version,
+            matched_feedback_id=matched_id,
+        )
+        for member, matched_id in await session.exec(query.where(_members(project_id, ids)))
+    }
 
 
-async def by_pattern(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, list[UUID]]:
-    query = f"SELECT pattern_id, array_agg(feedback_id) AS ids FROM pattern_members WHERE {_THESE_MEMBERS} GROUP BY 1"
-    rows = await session.fetch_all(query, {"project": project_id, "ids": list(ids)})
-    return {row["pattern_id"]: row["ids"] for row in rows}
+async def group_by_pattern(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, list[UUID]]:
+    query = select(PatternMemberRow.pattern_id, func.array_agg(PatternMemberRow.feedback_id))
+    rows = await session.exec(query.where(_members(project_id, ids)).group_by(col(PatternMemberRow.pattern_id)))
+    return {pattern_id: list(members) for pattern_id, members in rows}
 
 
 async def newest_members(
@@ -41,26 +55,27 @@ async def newest_members(
     before_seq: int = 2**62,
     other_than: Sequence[UUID] = (),
 ) -> dict[int, list[UUID]]:
-    """Leaves out a pattern that has none."""
-    query = """
-        SELECT pattern, feedback_id FROM unnest(%(patterns)s::bigint[]) AS pattern, LATERAL (
-            SELECT feedback_id, seq FROM pattern_members
-            WHERE project_id = %(project)s AND pattern_id = pattern AND seq < %(before)s::bigint
-                AND feedback_id <> ALL(%(ids)b::uuid[])
-            ORDER BY seq DESC LIMIT %(limit)s
-        ) newest ORDER BY seq DESC
-    """
-    given = {"patterns": integers(pattern_ids), "before": before_seq, "ids": list(other_than), "limit": limit}
+    """Return each pattern's newest reports, newest first. A pattern with none is left out."""
+    wanted = select(func.unnest(literal(list(pattern_ids), ARRAY(BigInteger))).label("id")).subquery()
+    newest = (
+        select(PatternMemberRow.feedback_id, PatternMemberRow.seq)
+        .where(in_project(PatternMemberRow, project_id), PatternMemberRow.pattern_id == wanted.c.id)
+        .where(PatternMemberRow.seq < before_seq, col(PatternMemberRow.feedback_id).not_in(other_than))
+        .order_by(desc(PatternMemberRow.seq))
+        .limit(limit)
+        .lateral()
+    )
+    query = select(wanted.c.id, newest.c.feedback_id).join_from(wanted, newest, true()).order_by(desc(newest.c.seq))
     members = defaultdict[int, list[UUID]](list)
-    for row in await session.fetch_all(query, {"project": project_id, **given}):
-        members[row["pattern"]].append(row["feedback_id"])
+    for pattern_id, feedback_id in await session.exec(query):
+        members[pattern_id].append(feedback_id)
     return dict(members)
 
 
-async def credit_owner(session: Session, project_id: int, ids: Sequence[UUID], rule: Rule) -> None:
-    """Records that a merge or a split, and no longer the rules, put these reports where they are."""
-    query = f"UPDATE pattern_members SET rule = %(rule)s, matched_pattern_id = NULL WHERE {_THESE_MEMBERS}"
-    await session.run_sql(query, {"project": project_id, "ids": list(ids), "rule": rule.value})
+async def record_manual_move(session: Session, project_id: int, ids: Sequence[UUID], rule: Rule) -> None:
+    """Record that a merge or a split, not a grouping rule, put these reports in their issue."""
+    members = update(PatternMemberRow).where(_members(project_id, ids))
+    await session.exec(members.values(rule=rule.value, matched_pattern_id=None))
 
 
 async def split_patterns(
@@ -71,36 +86,35 @@ async def split_patterns(
     marks: Mapping[int, frozenset[int]],
     first_free_id: int,
 ) -> None:
-    """Needs the project's lock. Gives the issue the patterns that leave whole, and a marked part of each other."""
-    leaving = await by_pattern(session, project_id, ids)
-    cut = await newest_members(session, project_id, leaving, 1, other_than=ids)
-    given = {"project": project_id, "issue": issue_id}
-    move = f"UPDATE patterns SET issue_id = %(issue)s WHERE {_THESE_PATTERNS}"
-    await session.run_sql(move, given | {"patterns": integers(leaving.keys() - cut)})
-    divide = f"""
-        WITH whole AS (
-            UPDATE patterns SET {_UNREAD} WHERE project_id = %(project)s AND id = %(whole)s RETURNING key
-        ), part AS (
-            INSERT INTO patterns (project_id, id, issue_id, key, marks, rules_version, lookup_keys, terms, weights)
-            SELECT %(project)s, %(part)s, %(issue)s, key, %(marks)s::bigint[], 0, '{{}}', '{{}}', '{{}}' FROM whole
-        )
-        UPDATE pattern_members SET pattern_id = %(part)s WHERE {_THESE_MEMBERS}
+    """Move the reports' patterns to the issue. The caller must hold the project lock.
+
+    A pattern that keeps other reports is divided, and the new part gets the `marks` that route later reports to it.
     """
-    parts = [
-        given | {"whole": whole, "part": part, "marks": integers(marks.get(whole) or [0]), "ids": leaving[whole]}
-        for part, whole in enumerate(cut, first_free_id)
-    ]
-    await session.driver.cursor().executemany(divide, parts)
+    leaving = await group_by_pattern(session, project_id, ids)
+    divided = await newest_members(session, project_id, leaving, 1, other_than=ids)
+    moved = with_ids(PatternRow, project_id, leaving.keys() - divided)
+    await session.exec(update(PatternRow).where(moved).values(issue_id=issue_id))
+    if not divided:
+        return
+    reset = update(PatternRow).where(with_ids(PatternRow, project_id, divided)).values(_NO_FEATURES)
+    keys = await session.exec(reset.returning(col(PatternRow.id), col(PatternRow.key)))
+    part_of = {whole: part for part, whole in enumerate(divided, first_free_id)}
+    blank = _NO_FEATURES | {"project_id": project_id, "issue_id": issue_id, "lookup_keys": []}
+    parts = [blank | {"id": part_of[id], "key": key, "marks": list(marks.get(id) or [0])} for id, key in keys]
+    await session.exec(insert(PatternRow), params=parts)
+    members = _members(project_id, [id for whole in divided for id in leaving[whole]])
+    await session.exec(
+        update(PatternMemberRow).where(members).values(pattern_id=case(part_of, value=PatternMemberRow.pattern_id))
+    )
 
 
-async def forget_members(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
-    """Needs the project's lock. Leaves nothing that was read from these reports."""
-    given = {"project": project_id, "ids": list(ids)}
-    forget = f"DELETE FROM pattern_members WHERE {_THESE_MEMBERS} RETURNING pattern_id"
-    touched = set(await session.fetch_values(forget, given))
-    remaining = await newest_members(session, project_id, touched, 1)
-    emptied = list(touched - remaining.keys())
-    await unpost_keys(session, project_id, emptied)
-    await session.run_sql(f"DELETE FROM patterns WHERE {_THESE_PATTERNS}", given | {"patterns": integers(emptied)})
-    blank = f"UPDATE patterns SET {_UNREAD} WHERE {_THESE_PATTERNS} AND source_id = ANY(%(ids)b::uuid[])"
-    await session.run_sql(blank, given | {"patterns": integers(remaining)})
+async def delete_members(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
+    """Delete everything that was derived from these reports. The caller must hold the project lock."""
+    deleted = delete(PatternMemberRow).where(_members(project_id, ids)).returning(col(PatternMemberRow.pattern_id))
+    affected = set((await session.exec(deleted)).scalars())
+    remaining = await newest_members(session, project_id, affected, 1)
+    if emptied := affected - remaining.keys():
+        await delete_keys(session, project_id, emptied)
+        await session.exec(delete(PatternRow).where(with_ids(PatternRow, project_id, emptied)))
+    lost_source = with_ids(PatternRow, project_id, remaining) & in_ids(PatternRow.source_id, ids)
+    await session.exec(update(PatternRow).where(lost_source).values(_NO_FEATURES))

@@ -1,4 +1,4 @@
-"""Reports as grouping reads them: only what it needs, and of that only a bounded amount."""
+"""Queries that read the parts of reports that grouping needs, cut to a bounded size."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -6,15 +6,16 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from db.core.scope import PROJECT_SQL
 from db.core.session import Row, Session
 from domain.feedback.models import Severity, Status
 from domain.issues.grouping.features import MAX_VALUE_READ, TEXT_END_READ, TEXT_START_READ, Observation
 
-# Moving a report rewrites its index entries under the project's lock, so long reports make short batches.
+# Grouping a report rewrites its index entries under the project lock, so a batch is limited by size too.
 _BATCH_BYTES = 400_000
 
-_OBSERVED = [field.name for field in fields(Observation)]
-_BOUNDED = {
+_OBSERVATION_FIELDS = [field.name for field in fields(Observation)]
+_TRUNCATED = {
     "description": f"left(f.description, {TEXT_START_READ}) || "
     f"right(substr(f.description, {TEXT_START_READ + 1}), {TEXT_END_READ})",
     **{
@@ -22,12 +23,11 @@ _BOUNDED = {
         for name in ("observed_value", "expected_value", "context")
     },
 }
-_OBSERVATION = ", ".join(f"{_BOUNDED.get(name, f'f.{name}')} AS {name}" for name in _OBSERVED)
-_FACTS = "f.id, f.seq, f.issue_id, f.status, f.severity, f.session_id, f.release, f.created_at"
+_OBSERVATION = ", ".join(f"{_TRUNCATED.get(name, f'f.{name}')} AS {name}" for name in _OBSERVATION_FIELDS)
 
 
-class Facts(NamedTuple):
-    """What an issue counts of a report, and what decides their statuses."""
+class ReportFacts(NamedTuple):
+    """The fields of a report that its issue counts, or that decide whether the issue reopens."""
 
     id: UUID
     seq: int
@@ -39,32 +39,35 @@ class Facts(NamedTuple):
     created_at: datetime
 
 
-class Arrival(NamedTuple):
-    facts: Facts
+_FACTS = ", ".join(f"f.{name}" for name in ReportFacts._fields)
+
+
+class UngroupedReport(NamedTuple):
+    facts: ReportFacts
     observation: Observation
     imported: bool
 
 
-def report_by_id(id: str) -> str:
-    """A lateral join, as `f`, that always goes by the primary key."""
-    return f"LATERAL (SELECT * FROM mcp_feedback WHERE project_id = %(project)s AND id = {id} LIMIT 1) f"
+def _report_by_id(id: str) -> str:
+    """Return a lateral subquery named `f`. Its limit forces a primary key look-up in place of a join."""
+    return f"LATERAL (SELECT * FROM mcp_feedback WHERE project_id = {PROJECT_SQL} AND id = {id} LIMIT 1) f"
 
 
-async def read_arrivals(
+async def read_ungrouped(
     session: Session, project_id: int, after: int, through: int, limit: int
-) -> tuple[list[Arrival], int]:
-    """Reports added in this span of the log that await grouping, and the event up to which they are all of them."""
+) -> tuple[list[UngroupedReport], int]:
+    """Return the ungrouped reports that were added in this range of events, and the last event that was covered."""
     query = f"""
         WITH added AS (
             SELECT seq, feedback_id, imported FROM events
-            WHERE project_id = %(project)s AND seq > %(after)s AND seq <= %(through)s AND kind = 'added'
+            WHERE project_id = {PROJECT_SQL} AND seq > %(after)s AND seq <= %(through)s AND kind = 'added'
             ORDER BY seq LIMIT {limit:d}
         ), sized AS (
             SELECT e.seq AS event, e.imported, f.*, count(*) OVER () AS events, sum(
                 octet_length(f.description) + pg_column_size(f.context) + coalesce(pg_column_size(f.observed_value), 0)
                 + coalesce(pg_column_size(f.expected_value), 0)
             ) OVER (ORDER BY e.seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
-            FROM added e LEFT JOIN {report_by_id("e.feedback_id")} ON f.seq = e.seq AND f.issue_id IS NULL
+            FROM added e LEFT JOIN {_report_by_id("e.feedback_id")} ON f.seq = e.seq AND f.issue_id IS NULL
         )
         SELECT event, events, imported, {_FACTS}, {_OBSERVATION}
         FROM sized f WHERE coalesce(bytes_before, 0) < {_BATCH_BYTES} ORDER BY event
@@ -72,7 +75,7 @@ async def read_arrivals(
     rows = await session.fetch_all(query, {"project": project_id, "after": after, "through": through})
     if rows and (len(rows) == limit or len(rows) < rows[0]["events"]):
         through = rows[-1]["event"]
-    return [Arrival(_facts(row), _observation(row), row["imported"]) for row in rows if row["id"]], through
+    return [UngroupedReport(_facts(row), _observation(row), row["imported"]) for row in rows if row["id"]], through
 
 
 async def read_observations(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[UUID, Observation]:
@@ -80,29 +83,21 @@ async def read_observations(session: Session, project_id: int, ids: Sequence[UUI
     return {row["id"]: _observation(row) for row in rows}
 
 
-async def read_facts(session: Session, project_id: int, ids: Sequence[UUID]) -> list[Facts]:
-    """Of those that exist, oldest first."""
+async def read_facts(session: Session, project_id: int, ids: Sequence[UUID]) -> list[ReportFacts]:
+    """Return the facts of the reports that exist, oldest first."""
     rows = await _read(session, project_id, _FACTS, ids)
     return sorted(map(_facts, rows), key=lambda facts: (facts.created_at, facts.seq))
 
 
 async def _read(session: Session, project_id: int, columns: str, ids: Sequence[UUID]) -> list[Row]:
-    query = f"SELECT {columns} FROM unnest(%(ids)b::uuid[]) AS wanted, {report_by_id('wanted')}"
+    query = f"SELECT {columns} FROM unnest(%(ids)b::uuid[]) AS wanted, {_report_by_id('wanted')}"
     return await session.fetch_all(query, {"project": project_id, "ids": list(set(ids))})
 
 
-def _facts(row: Row) -> Facts:
-    return Facts(
-        row["id"],
-        row["seq"],
-        row["issue_id"],
-        Status(row["status"]),
-        Severity(row["severity"]),
-        row["session_id"],
-        row["release"],
-        row["created_at"],
-    )
+def _facts(row: Row) -> ReportFacts:
+    facts = ReportFacts(*map(row.__getitem__, ReportFacts._fields))
+    return facts._replace(status=Status(facts.status), severity=Severity(facts.severity))
 
 
 def _observation(row: Row) -> Observation:
-    return Observation(*map(row.__getitem__, _OBSERVED))
+    return Observation(*map(row.__getitem__, _OBSERVATION_FIELDS))

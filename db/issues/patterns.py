@@ -1,37 +1,42 @@
-"""Patterns: finding the few that a report might match, and storing new ones."""
+"""Statements that find and store patterns. They run for every batch of grouping, so most are hand-written."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
+from sqlalchemy import any_, column, delete, func
+from sqlmodel import select
 
 from db.core.recordsets import integers, records, with_rows
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Row, Session
+from db.issues.conditions import with_ids, with_ids_sql
 from db.issues.terms import salted
+from db.tables.issues import PatternKeyRow, PatternRow
 from domain.issues.grouping import RULES_VERSION
 from domain.issues.grouping.assignment import CANDIDATES_PER_KEY, Pattern, Placement
 from domain.issues.grouping.features import Lookup, Reading
 from domain.issues.grouping.similarity import Terms
 
-# How many parts of one pattern, made by splits, a report is tried against.
+# Splits can divide a pattern into parts that share a key. A report is compared with place most this many.
 _MAX_PARTS = 200
 
 _decode_reading = msgspec.msgpack.Decoder(Reading).decode
 
-_PATTERNS = """
-    SELECT p.id, p.key, p.marks, p.rules_version, {more} (
-        SELECT coalesce(merged_into, id) FROM issues WHERE project_id = %(project)s AND id = p.issue_id
+_SELECT_PATTERNS = f"""
+    SELECT p.id, p.key, p.marks, p.rules_version, {{more}} (
+        SELECT coalesce(merged_into, id) FROM issues WHERE project_id = {PROJECT_SQL} AND id = p.issue_id
     ) AS issue_id
-    FROM {wanted}, LATERAL (SELECT * FROM patterns WHERE project_id = %(project)s AND id = wanted.id LIMIT 1) p
+    FROM {{wanted}}, LATERAL (SELECT * FROM patterns WHERE project_id = {PROJECT_SQL} AND id = wanted.id LIMIT 1) p
 """
 _BY_ID = "unnest(%(ids)s::bigint[]) AS wanted (id)"
-_UNDER_KEY = """
-    SELECT pattern_id AS id FROM pattern_keys WHERE project_id = %(project)s AND key = sought
-    ORDER BY pattern_id DESC LIMIT {limit:d}
+_NEWEST_UNDER_KEY = f"""
+    SELECT pattern_id AS id FROM pattern_keys WHERE project_id = {PROJECT_SQL} AND key = wanted_key
+    ORDER BY pattern_id DESC LIMIT {{limit:d}}
 """
 
-_READ_COLUMNS = {
+_FEATURE_COLUMNS = {
     "key": "bigint",
     "source_id": "uuid",
     "reading": "bytea",
@@ -39,14 +44,14 @@ _READ_COLUMNS = {
     "terms": "integer[]",
     "weights": "smallint[]",
 }
-_POST_KEYS = """
+_INSERT_KEYS = """
     INSERT INTO pattern_keys (project_id, key, pattern_id)
     SELECT %(project)s, unnest(key || lookup_keys), id FROM stored ON CONFLICT DO NOTHING
 """
 
 
-class Study(NamedTuple):
-    """All that is read from a pattern's source report."""
+class PatternFeatures(NamedTuple):
+    """The features extracted from a pattern's source report."""
 
     source_id: UUID
     key: int
@@ -56,117 +61,119 @@ class Study(NamedTuple):
 
 
 async def find_by_key(session: Session, project_id: int, keys: Collection[int]) -> list[Pattern]:
-    newest = _UNDER_KEY.format(limit=_MAX_PARTS)
-    wanted = f"(SELECT DISTINCT id FROM unnest(%(keys)s::bigint[]) AS sought, LATERAL ({newest}) newest) wanted"
-    query = _PATTERNS.format(more="", wanted=wanted)
+    newest = _NEWEST_UNDER_KEY.format(limit=_MAX_PARTS)
+    wanted = f"(SELECT DISTINCT id FROM unnest(%(keys)s::bigint[]) AS wanted_key, LATERAL ({newest}) newest) wanted"
+    query = _SELECT_PATTERNS.format(more="", wanted=wanted)
     return list(map(_pattern, await session.fetch_all(query, {"project": project_id, "keys": integers(keys)})))
 
 
-async def find_posted(session: Session, project_id: int, lookup_keys: Collection[int]) -> dict[int, list[int]]:
-    """The ids of the newest few patterns under each key, newest first."""
+async def find_by_lookup_keys(session: Session, project_id: int, lookup_keys: Collection[int]) -> dict[int, list[int]]:
+    """Return the ids of the newest few patterns under each key, newest first."""
     query = f"""
-        SELECT json_agg(ARRAY({_UNDER_KEY.format(limit=CANDIDATES_PER_KEY)}) ORDER BY place)
-        FROM unnest(%(keys)s::bigint[]) WITH ORDINALITY AS given (sought, place)
+        SELECT json_agg(ARRAY({_NEWEST_UNDER_KEY.format(limit=CANDIDATES_PER_KEY)}) ORDER BY place)
+        FROM unnest(%(keys)s::bigint[]) WITH ORDINALITY AS given (wanted_key, place)
     """
     [found] = await session.fetch_values(query, {"project": project_id, "keys": integers(lookup_keys)})
     return dict(zip(lookup_keys, found or (), strict=True))
 
 
 async def read_candidates(session: Session, project_id: int, ids: Collection[int]) -> Iterator[tuple[Pattern, Reading]]:
-    """Each is decoded as it is taken. Leaves out those that the present rules have yet to read."""
-    query = _PATTERNS.format(more="p.reading,", wanted=_BY_ID)
+    """Return a lazy iterator, so that the caller can pace the decoding. Outdated patterns are left out."""
+    query = _SELECT_PATTERNS.format(more="p.reading,", wanted=_BY_ID)
     rows = await session.fetch_all(query, {"project": project_id, "ids": integers(ids)})
     return ((_pattern(row), _decode_reading(row["reading"])) for row in rows if row["rules_version"] == RULES_VERSION)
 
 
 async def are_unchanged(session: Session, project_id: int, patterns: Collection[Pattern]) -> bool:
-    """False once a merge, a split or a deletion has touched one of them."""
-    query = _PATTERNS.format(more="", wanted=_BY_ID)
+    """Return False if a merge, a split or a deletion has changed one of the patterns."""
+    query = _SELECT_PATTERNS.format(more="", wanted=_BY_ID)
     rows = await session.fetch_all(query, {"project": project_id, "ids": integers(each.id for each in patterns)})
     return {_pattern(row) for row in rows if row["rules_version"] >= RULES_VERSION} == set(patterns)
 
 
-async def add_patterns(session: Session, project_id: int, studies: Mapping[Pattern, Study]) -> None:
+async def add_patterns(session: Session, project_id: int, extracted: Mapping[Pattern, PatternFeatures]) -> None:
     query = f"""
         WITH stored AS (
-            INSERT INTO patterns (project_id, marks, rules_version, id, issue_id, {", ".join(_READ_COLUMNS)})
-            SELECT %(project)s, '{{}}', {RULES_VERSION}, * FROM {records(id="bigint", issue_id="uuid", **_READ_COLUMNS)}
+            INSERT INTO patterns (project_id, marks, rules_version, id, issue_id, {", ".join(_FEATURE_COLUMNS)})
+            SELECT %(project)s, '{{}}', {RULES_VERSION}, *
+            FROM {records(id="bigint", issue_id="uuid", **_FEATURE_COLUMNS)}
             RETURNING id, key, lookup_keys
-        ) {_POST_KEYS}
+        ) {_INSERT_KEYS}
     """
-    rows = (_row(project_id, each.id, study) | {"issue_id": each.issue_id} for each, study in studies.items())
+    rows = (_row(project_id, each.id, features) | {"issue_id": each.issue_id} for each, features in extracted.items())
     await session.run_sql(query, with_rows(project_id, rows))
 
 
 async def add_members(session: Session, project_id: int, placed: Iterable[tuple[UUID, int, Placement]]) -> None:
-    """Takes each report's id, `seq` and placement."""
+    """Insert a membership for each report, given as its id, `seq` and placement."""
     query = f"""
         INSERT INTO pattern_members (project_id, rules_version, feedback_id, seq, pattern_id, matched_pattern_id, rule)
         SELECT %(project)s, {RULES_VERSION}, *
         FROM {records(id="uuid", seq="bigint", pattern="bigint", matched="bigint", rule="text")}
     """
     rows = (
-        {"id": id, "seq": seq, "pattern": at.pattern.id, "matched": at.matched and at.matched.id, "rule": at.rule}
-        for id, seq, at in placed
+        {"id": id, "seq": seq, "pattern": to.pattern.id, "matched": to.matched and to.matched.id, "rule": to.rule}
+        for id, seq, to in placed
     )
     await session.run_sql(query, with_rows(project_id, rows))
 
 
-async def find_unread(session: Session, project_id: int, limit: int) -> dict[int, UUID]:
-    """Patterns that the present rules have yet to read, each with its newest report, which will last longest."""
+async def find_outdated(session: Session, project_id: int, limit: int) -> dict[int, UUID]:
+    """Map outdated patterns to their newest reports, which retention will delete last."""
     query = f"""
         SELECT p.id, m.feedback_id FROM (
-            SELECT id FROM patterns WHERE project_id = %(project)s AND rules_version < {RULES_VERSION}
+            SELECT id FROM patterns WHERE project_id = {PROJECT_SQL} AND rules_version < {RULES_VERSION}
             ORDER BY rules_version LIMIT {limit:d}
         ) p, LATERAL (
-            SELECT feedback_id FROM pattern_members WHERE project_id = %(project)s AND pattern_id = p.id
+            SELECT feedback_id FROM pattern_members WHERE project_id = {PROJECT_SQL} AND pattern_id = p.id
             ORDER BY seq DESC LIMIT 1
         ) m
     """
     return {row["id"]: row["feedback_id"] for row in await session.fetch_all(query, {"project": project_id})}
 
 
-async def replace_readings(session: Session, project_id: int, studies: Mapping[int, Study]) -> None:
-    """Needs the project's lock. Passes over a pattern whose source has left it since it was read."""
-    await unpost_keys(session, project_id, list(studies))
+async def replace_features(session: Session, project_id: int, extracted: Mapping[int, PatternFeatures]) -> None:
+    """Store new features, unless their source has left the pattern. The caller must hold the project lock."""
+    await delete_keys(session, project_id, extracted)
     query = f"""
         WITH stored AS (
             UPDATE patterns p SET rules_version = {RULES_VERSION},
-                {", ".join(f"{name} = given.{name}" for name in _READ_COLUMNS)}
-            FROM {records(id="bigint", **_READ_COLUMNS)}
-            WHERE p.project_id = %(project)s AND p.id = ANY(%(ids)s::bigint[]) AND p.id = given.id AND given.id = (
-                SELECT pattern_id FROM pattern_members WHERE project_id = %(project)s AND feedback_id = given.source_id
+                {", ".join(f"{name} = given.{name}" for name in _FEATURE_COLUMNS)}
+            FROM {records(id="bigint", **_FEATURE_COLUMNS)}
+            WHERE {with_ids_sql("p", "bigint")} AND p.id = given.id AND given.id = (
+                SELECT pattern_id FROM pattern_members
+                WHERE project_id = {PROJECT_SQL} AND feedback_id = given.source_id
             )
             RETURNING p.id, p.key, p.lookup_keys
-        ) {_POST_KEYS}
+        ) {_INSERT_KEYS}
     """
-    rows = (_row(project_id, id, study) for id, study in studies.items())
-    await session.run_sql(query, with_rows(project_id, rows) | {"ids": integers(studies)})
+    rows = (_row(project_id, id, features) for id, features in extracted.items())
+    await session.run_sql(query, with_rows(project_id, rows) | {"ids": integers(extracted)})
 
 
-async def unpost_keys(session: Session, project_id: int, ids: Sequence[int]) -> None:
-    # By row address, because a join might be planned as a walk through all of the project's keys.
-    query = """
-        DELETE FROM pattern_keys WHERE ctid = ANY(ARRAY(
-            SELECT (SELECT ctid FROM pattern_keys WHERE project_id = %(project)s AND key = posted AND pattern_id = p.id)
-            FROM patterns p, unnest(p.key || p.lookup_keys) AS posted
-            WHERE p.project_id = %(project)s AND p.id = ANY(%(ids)s::bigint[])
-        ))
-    """
-    await session.run_sql(query, {"project": project_id, "ids": integers(ids)})
+async def delete_keys(session: Session, project_id: int, ids: Collection[int]) -> None:
+    # Rows are deleted by ctid, because a join might be planned as a scan of the project.
+    key = func.unnest(func.array_prepend(PatternRow.key, PatternRow.lookup_keys)).label("key")
+    keys = select(PatternRow.id, key).where(with_ids(PatternRow, project_id, ids)).subquery()
+    ctid = column("ctid")
+    found = select(ctid).where(
+        in_project(PatternKeyRow, project_id), PatternKeyRow.key == keys.c.key, PatternKeyRow.pattern_id == keys.c.id
+    )
+    every = select(found.correlate(keys).scalar_subquery()).select_from(keys).scalar_subquery()
+    await session.exec(delete(PatternKeyRow).where(ctid == any_(func.array(every))))
 
 
 def _pattern(row: Row) -> Pattern:
     return Pattern(row["id"], row["key"], row["issue_id"], frozenset(row["marks"]))
 
 
-def _row(project_id: int, pattern_id: int, study: Study) -> dict[str, Any]:
+def _row(project_id: int, pattern_id: int, features: PatternFeatures) -> dict[str, Any]:
     return {
         "id": pattern_id,
-        "key": study.key,
-        "source_id": study.source_id,
-        "reading": "\\x" + msgspec.msgpack.encode(study.reading).hex(),
-        "lookup_keys": study.lookup.keys,
-        "terms": salted(project_id, study.terms),
-        "weights": list(study.terms.values()),
+        "key": features.key,
+        "source_id": features.source_id,
+        "reading": "\\x" + msgspec.msgpack.encode(features.reading).hex(),
+        "lookup_keys": features.lookup.keys,
+        "terms": salted(project_id, features.terms),
+        "weights": list(features.terms.values()),
     }

@@ -12,7 +12,7 @@ from sqlmodel import asc, col, desc, select
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.filters import web_search
-from db.issues.conditions import in_ids
+from db.issues.conditions import in_ids, with_ids
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.issues.models import Issue, IssueFilter, IssueSort, KnownIssue, ReleaseCount
@@ -42,7 +42,7 @@ async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -
     target = select(*_ISSUE_COLUMNS).where(in_project(IssueRow, project_id), IssueRow.id == target_id).limit(1)
     found = target.lateral()
     query = select(col(_REQUESTED.id).label("requested_id"), found).join_from(_REQUESTED, found, true())
-    rows: Any = await session.exec(query.where(in_project(_REQUESTED, project_id), in_ids(_REQUESTED.id, ids)))
+    rows: Any = await session.exec(query.where(with_ids(_REQUESTED, project_id, ids)))
     return {row.requested_id: Issue(**row._asdict()) for row in rows}
 
 

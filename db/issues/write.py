@@ -1,32 +1,38 @@
-"""Changes to issues, and the moving of reports into them. Whatever writes needs the project's lock."""
+"""Statements that change issues and move reports into them. A caller that writes must hold the project lock."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
+from sqlalchemy import Text, cast, func, literal_column, or_, update
+from sqlmodel import col, desc, select
+
 from db.core.notifications import CHANNEL
+from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
-from db.issues.counts import NEXT_REVISION, ReportsByIssue, count_in, count_out, retitle
-from db.issues.members import forget_members
-from db.issues.observations import Facts, read_facts
+from db.issues.conditions import in_ids, with_ids
+from db.issues.counts import NEXT_REVISION, ReportsByIssue, add_to_counts, derive_titles, subtract_from_counts
+from db.issues.members import delete_members
+from db.issues.observations import ReportFacts, read_facts
+from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate
 from domain.issues.grouping.features import Observation
 from domain.issues.models import Issue, IssueActivity, IssueUpdate
-from domain.issues.regressions import Outcome, Standing, outcome_of_joining
+from domain.issues.regressions import IssueState, Outcome, outcome_of_joining
 
-_THIS = "project_id = %(project)s AND id = %(id)s"
 _CLOSES_AS = {Outcome.DISMISS_REPORT: Status.DISMISSED, Outcome.RESOLVE_REPORT: Status.RESOLVED}
+_NO_PENDING_STATUS = dict.fromkeys(["passing_status", "passing_through", "passing_by"])
 
 
-class ReportsChanged(Exception):
-    """A report was deleted after it had been read."""
+class ConcurrentChange(Exception):
+    """A report or a pattern changed after it was read, so the transaction must be retried."""
 
 
-class Unsettled(NamedTuple):
-    """An issue whose reports have yet to follow a merge, or a new status."""
+class PendingChange(NamedTuple):
+    """A merge or a new status that has not yet been applied to all of an issue's reports."""
 
     id: UUID
     merged_into: UUID | None
@@ -39,117 +45,112 @@ async def join_issues(
     session: Session,
     project_id: int,
     joining: ReportsByIssue,
-    founders: Mapping[UUID, Observation],
+    first_reports: Mapping[UUID, Observation],
     imported: Collection[UUID] = (),
 ) -> list[IssueActivity]:
-    """The one way in which reports enter issues. `founders` is as for `count_in`."""
+    """Add reports to issues, creating each issue that has an entry in `first_reports`."""
     issue_of = {report.id: issue_id for issue_id, reports in joining.items() for report in reports}
     if len(await set_issues(session, project_id, issue_of)) < len(issue_of):
-        raise ReportsChanged
-    existing = {issue_id: reports for issue_id, reports in joining.items() if issue_id not in founders}
-    regressed = await _meet_closed_issues(session, project_id, existing, imported) if existing else set()
-    issues = await count_in(session, project_id, joining, founders)
+        raise ConcurrentChange
+    existing = {issue_id: reports for issue_id, reports in joining.items() if issue_id not in first_reports}
+    regressed = await _reopen_or_close(session, project_id, existing, imported) if existing else set()
+    issues = await add_to_counts(session, project_id, joining, first_reports)
     added = {issue_id: sum(report.id not in imported for report in reports) for issue_id, reports in joining.items()}
-    return [IssueActivity(issues[id], id in founders, id in regressed, count) for id, count in added.items() if count]
+    return [
+        IssueActivity(issues[id], id in first_reports, id in regressed, count) for id, count in added.items() if count
+    ]
 
 
 async def move_reports(
-    session: Session, project_id: int, reports: Sequence[Facts], into: UUID, founder: Observation | None = None
+    session: Session, project_id: int, reports: Sequence[ReportFacts], into: UUID, first: Observation | None = None
 ) -> None:
-    await join_issues(session, project_id, {into: reports}, {into: founder} if founder else {})
-    await count_out(session, project_id, reports)
+    await join_issues(session, project_id, {into: reports}, {into: first} if first else {})
+    await subtract_from_counts(session, project_id, reports)
 
 
-async def forget_reports(session: Session, project_id: int, deleted: Sequence[Facts]) -> None:
-    """Takes reports that have just been deleted out of their issues' counts, titles and patterns."""
+async def forget_reports(session: Session, project_id: int, deleted: Sequence[ReportFacts]) -> None:
+    """Remove reports that have just been deleted from their issues' counts, titles and patterns."""
     if grouped := [report for report in deleted if report.issue_id is not None]:
-        await forget_members(session, project_id, [report.id for report in grouped])
-        await count_out(session, project_id, grouped)
+        await delete_members(session, project_id, [report.id for report in grouped])
+        await subtract_from_counts(session, project_id, grouped)
 
 
 async def change_issue(
-    session: Session, project_id: int, issue: Issue, update: IssueUpdate, *, last_seq: int, by: str
+    session: Session, project_id: int, issue: Issue, change: IssueUpdate, *, last_seq: int, by: str
 ) -> None:
-    """A status is only noted here as one to pass on to the reports."""
-    given = update.model_fields_set
-    columns = {name: getattr(update, name) for name in given & update.clearable}
-    columns = {name: value for name, value in columns.items() if value != getattr(issue, name)}
+    """Update the issue. A status is also recorded as a `PendingChange` for its reports."""
+    given = change.model_dump(include=set(change.clearable), exclude_unset=True)
+    columns = {name: value for name, value in given.items() if value != getattr(issue, name)}
+    if change.status not in (None, issue.status):
+        columns["status"] = change.status
+        columns["resolved_seq"] = last_seq if change.status is Status.RESOLVED else None
+        columns["regressed"] = issue.regressed and change.status in UNRESOLVED
+    if columns or ("title" in given and not change.title):
+        columns["revision"] = literal_column(NEXT_REVISION)
     if columns.get("title"):
         columns["title_source"] = None
     elif "title" in columns:
         del columns["title"]
-        await retitle(session, project_id, [issue.id])
-    if update.status not in (None, issue.status):
-        columns["status"] = update.status
-        columns["resolved_seq"] = last_seq if update.status is Status.RESOLVED else None
-        columns["regressed"] = issue.regressed and update.status in UNRESOLVED
-    assignments = [f"revision = {NEXT_REVISION}"] if columns or ("title" in given and not update.title) else []
-    if update.status is not None:
-        columns |= {"passing_status": update.status, "passing_through": last_seq, "passing_by": by}
-    if assignments := [*assignments, *(f"{name} = %({name})s" for name in columns)]:
-        query = f"""
-            UPDATE issues SET {", ".join(assignments)} WHERE {_THIS} RETURNING pg_notify('{CHANNEL}', project_id::text)
-        """
-        await session.run_sql(query, {"project": project_id, "id": issue.id, **columns})
+        await derive_titles(session, project_id, [issue.id])
+    if change.status is not None:
+        columns |= {"passing_status": change.status, "passing_through": last_seq, "passing_by": by}
+    if columns:
+        statement = update(IssueRow).where(with_ids(IssueRow, project_id, [issue.id])).values(columns)
+        await session.exec(statement.returning(func.pg_notify(CHANNEL, cast(IssueRow.project_id, Text))))
 
 
-async def merge_away(session: Session, project_id: int, ids: Sequence[UUID], into: UUID) -> None:
-    """Points the issues, and those merged into them before, at the survivor. Their reports follow in chunks."""
-    query = """
-        WITH noted AS (
-            UPDATE issues SET public_note = (
-                SELECT public_note FROM issues WHERE project_id = %(project)s AND id = ANY(%(ids)b::uuid[])
-                AND public_note IS NOT NULL ORDER BY last_seen DESC LIMIT 1
-            ) WHERE project_id = %(project)s AND id = %(id)s AND public_note IS NULL
-        )
-        UPDATE issues SET merged_into = %(id)s, title = '', title_source = NULL, tool_name = NULL, public_note = NULL,
-            passing_status = NULL, passing_through = NULL, passing_by = NULL
-        WHERE project_id = %(project)s AND (id = ANY(%(ids)b::uuid[]) OR merged_into = ANY(%(ids)b::uuid[]))
-    """
-    await session.run_sql(query, {"project": project_id, "ids": list(ids), "id": into})
+async def mark_merged(session: Session, project_id: int, ids: Collection[UUID], into: UUID) -> None:
+    """Point the issues, and any that were merged into them, at the target. Their reports are moved afterwards."""
+    ours, note = in_project(IssueRow, project_id), col(IssueRow.public_note)
+    notes = select(note).where(ours, in_ids(IssueRow.id, ids), note.is_not(None)).order_by(desc(IssueRow.last_seen))
+    if newest_note := (await session.exec(notes.limit(1))).first():
+        target = update(IssueRow).where(ours, col(IssueRow.id) == into, note.is_(None))
+        await session.exec(target.values(public_note=newest_note))
+    merged = update(IssueRow).where(ours, or_(in_ids(IssueRow.id, ids), in_ids(IssueRow.merged_into, ids)))
+    cleared = {"title": "", "title_source": None, "tool_name": None, "public_note": None, **_NO_PENDING_STATUS}
+    await session.exec(merged.values(merged_into=into, **cleared))
 
 
-async def find_unsettled(session: Session, project_id: int, issue_id: UUID | None = None) -> list[Unsettled]:
-    """The project's; or of one issue, itself and those that are being merged into it."""
-    query = f"""
-        SELECT {", ".join(Unsettled._fields)} FROM issues
-        WHERE project_id = %(project)s AND (passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0))
-            AND coalesce(%(id)s::uuid IN (id, coalesce(merged_into, id)), true)
-    """
-    return [Unsettled(**row) for row in await session.fetch_all(query, {"project": project_id, "id": issue_id})]
+async def find_pending_changes(session: Session, project_id: int, issue_id: UUID | None = None) -> list[PendingChange]:
+    """Return the project's pending changes, or only those of one issue and of the issues being merged into it."""
+    query = select(*[getattr(IssueRow, name) for name in PendingChange._fields])
+    query = query.where(in_project(IssueRow, project_id), literal_column(f"({HAS_PENDING_CHANGE})"))
+    if issue_id is not None:
+        query = query.where(or_(col(IssueRow.id) == issue_id, col(IssueRow.merged_into) == issue_id))
+    return [PendingChange(*row) for row in await session.exec(query)]
 
 
-async def finish_passing(session: Session, project_id: int, issue: Unsettled) -> None:
-    """Leaves alone a status that has been set since."""
-    query = f"""
-        UPDATE issues SET passing_status = NULL, passing_through = NULL, passing_by = NULL
-        WHERE {_THIS} AND (passing_status, passing_through) = (%(passing_status)s, %(passing_through)s)
-    """
-    await session.run_sql(query, {"project": project_id, **issue._asdict()})
+async def clear_pending_status(session: Session, project_id: int, change: PendingChange) -> None:
+    """Clear the pending status, unless a later one has replaced it."""
+    statement = update(IssueRow).where(with_ids(IssueRow, project_id, [change.id])).values(_NO_PENDING_STATUS)
+    await session.exec(
+        statement.filter_by(passing_status=change.passing_status, passing_through=change.passing_through)
+    )
 
 
-async def _meet_closed_issues(
+async def _reopen_or_close(
     session: Session, project_id: int, joining: ReportsByIssue, imported: Collection[UUID]
 ) -> set[UUID]:
-    """Closes the reports that an issue's status covers, and reopens the issues that have come back."""
-    query = """
-        SELECT i.id, i.status, i.resolved_seq, i.resolved_in_release
-        FROM issues i WHERE project_id = %(project)s AND id = ANY(%(ids)b) AND status IN ('resolved', 'dismissed')
-    """
-    rows = await session.fetch_all(query, {"project": project_id, "ids": list(joining)})
-    closed = {
-        row["id"]: Standing(Status(row["status"]), row["resolved_seq"], row["resolved_in_release"]) for row in rows
-    }
+    """For each report that joins a closed issue, close the report or reopen the issue. Return the reopened issues."""
+    query = select(IssueRow.id, IssueRow.status, IssueRow.resolved_seq, IssueRow.resolved_in_release)
+    rows = await session.exec(
+        query.where(with_ids(IssueRow, project_id, joining), col(IssueRow.status).not_in(UNRESOLVED))
+    )
+    closed = {id: IssueState(Status(status), seq, release) for id, status, seq, release in rows}
     if not closed:
         return set()
-    standing_of = {report.id: (id, standing) for id, standing in closed.items() for report in joining[id]}
+    issue_of = {report.id: issue_id for issue_id in closed for report in joining[issue_id]}
     closing = defaultdict[Status, list[UUID]](list)
     regressed: set[UUID] = set()
     # Read again, since the owner may have changed a report's status before the lock was taken.
-    for report in await read_facts(session, project_id, list(standing_of)):
-        issue_id, standing = standing_of[report.id]
+    for report in await read_facts(session, project_id, list(issue_of)):
+        issue_id = issue_of[report.id]
         outcome = outcome_of_joining(
-            standing, status=report.status, seq=report.seq, release=report.release, imported=report.id in imported
+            closed[issue_id],
+            status=report.status,
+            seq=report.seq,
+            release=report.release,
+            imported=report.id in imported,
         )
         if outcome is Outcome.REOPEN_ISSUE:
             regressed.add(issue_id)
@@ -158,9 +159,6 @@ async def _meet_closed_issues(
     for status, ids in closing.items():
         await update_reports(session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM)
     if regressed:
-        reopen = """
-            UPDATE issues SET status = 'new', regressed = true, resolved_seq = NULL
-            WHERE project_id = %s AND id = ANY(%b::uuid[])
-        """
-        await session.run_sql(reopen, [project_id, list(regressed)])
+        reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))
+        await session.exec(reopen.values(status=Status.NEW, regressed=True, resolved_seq=None))
     return regressed

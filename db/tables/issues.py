@@ -9,12 +9,13 @@ from sqlmodel import Field, SQLModel
 from db.tables.columns import big_integer, moment, one_of, project_key, text
 from domain.feedback.models import Category, Severity, Status
 
+HAS_PENDING_CHANGE = "passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"
+
 
 def _index(name: str, *columns: str, where: str) -> Index:
-    """Every index here is partial, even where the condition always holds, so that it serves only its own queries.
+    """Return a partial index. Its condition may always hold, and serves to keep unrelated queries from using it.
 
-    While a project is new to the planner's statistics, any index that leads with the project looks as good as the
-    primary key, and a look-up by id would then walk all of the project's rows.
+    For a small project, the planner rates any index that leads with the project as highly as the primary key.
     """
     return Index(name, "project_id", *columns, postgresql_where=sql(where))
 
@@ -24,7 +25,7 @@ def _array(item: Any) -> Any:
 
 
 class IssueRow(SQLModel, table=True):
-    """One that was merged away stays, without its text, to point to the survivor."""
+    """A merged issue keeps its row, without its text, so that its id still leads to the target."""
 
     __tablename__ = "issues"
     __table_args__ = (
@@ -37,7 +38,7 @@ class IssueRow(SQLModel, table=True):
         _index("issues_revision", "revision", where="revision IS NOT NULL"),
         _index("issues_known", "last_seen", where="public_note IS NOT NULL"),
         _index("issues_merged", "merged_into", where="merged_into IS NOT NULL"),
-        _index("issues_unsettled", where="passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"),
+        _index("issues_unsettled", where=HAS_PENDING_CHANGE),
     )
 
     project_id: int = project_key()
@@ -60,14 +61,14 @@ class IssueRow(SQLModel, table=True):
     resolved_in_release: str | None = text(nullable=True)
     public_note: str | None = text(nullable=True)
     merged_into: UUID | None = None
-    # A status that has yet to reach all of the reports that had arrived by an event, and who set it.
+    # A status still to be propagated to the reports up to event `passing_through`, and the key that set it.
     passing_status: str | None = text(nullable=True)
     passing_through: int | None = Field(sa_column=Column(BigInteger))
     passing_by: str | None = text(nullable=True)
 
 
 class IssueTallyRow(SQLModel, table=True):
-    """An issue's reports by session, release, severity and day. Changed with the reports, so it equals a recount."""
+    """An issue's report counts by session, release, severity and day, updated in step with the reports."""
 
     __tablename__ = "issue_tallies"
 
@@ -79,7 +80,7 @@ class IssueTallyRow(SQLModel, table=True):
 
 
 class PatternRow(SQLModel, table=True):
-    """Reports of one issue that differ only in their values. It lasts as long as one of them does."""
+    """The reports of one issue that differ only in their values. It is deleted with the last of them."""
 
     __tablename__ = "patterns"
     __table_args__ = (
@@ -89,12 +90,12 @@ class PatternRow(SQLModel, table=True):
     )
 
     project_id: int = project_key()
-    # The number of the event at which it began.
+    # The number of the event that created it.
     id: int = big_integer(primary_key=True)
     issue_id: UUID
     key: int = big_integer()
     marks: list[int] = _array(BigInteger)
-    # The rest was read from the source report, and is blank, with version 0, from its deletion until another is read.
+    # The rest is extracted from the source report. Deleting that report clears it and sets the version to 0.
     source_id: UUID | None = None
     rules_version: int = Field(sa_column=Column(SmallInteger, nullable=False))
     reading: bytes | None = None
@@ -104,7 +105,7 @@ class PatternRow(SQLModel, table=True):
 
 
 class PatternKeyRow(SQLModel, table=True):
-    """Finds the newest few patterns under a key in one step, however many there are."""
+    """An inverted index from a key to its patterns, ordered so that the newest few can be read directly."""
 
     __tablename__ = "pattern_keys"
 
@@ -114,7 +115,7 @@ class PatternKeyRow(SQLModel, table=True):
 
 
 class PatternMemberRow(SQLModel, table=True):
-    """A grouped report, and why it is where it is."""
+    """A report's pattern, and the rule that assigned it."""
 
     __tablename__ = "pattern_members"
     __table_args__ = (_index("pattern_members_pattern", "pattern_id", "seq", where="pattern_id IS NOT NULL"),)

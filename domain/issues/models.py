@@ -1,4 +1,4 @@
-"""An issue: the reports of one problem."""
+"""Issues, each of which holds the reports of one problem, and the inputs that query and change them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,7 +34,7 @@ class Issue(BaseModel):
     regressed: bool
     resolved_in_release: str | None
     public_note: str | None
-    # Rises with each change to any issue of the project, in the order of commit.
+    # Increases with each change to any issue of the project, in commit order.
     revision: int = Field(default=0, exclude=True)
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
     number: int = Field(default=0, exclude=True)
@@ -146,7 +146,7 @@ class Grouping(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class IssueActivity:
-    """What one batch of reports, other than imported ones, did to an issue."""
+    """The effect of one batch of reports on an issue. Imported reports are not counted."""
 
     issue: Issue
     is_new: bool

@@ -1,4 +1,4 @@
-"""What a report and a closed issue do to each other when they meet."""
+"""Decide whether a report that joins a closed issue is a regression."""
 
 import re
 from enum import Enum, auto
@@ -23,17 +23,15 @@ class Outcome(Enum):
     REOPEN_ISSUE = auto()
 
 
-class Standing(NamedTuple):
-    """An issue's status, and the fix that a resolved one claims."""
-
+class IssueState(NamedTuple):
     status: Status
     # The number of the project's last event when it was resolved.
     resolved_seq: int | None = None
     resolved_in_release: str | None = None
 
 
-def outcome_of_joining(issue: Standing, *, status: Status, seq: int, release: str | None, imported: bool) -> Outcome:
-    """The keywords describe the report."""
+def outcome_of_joining(issue: IssueState, *, status: Status, seq: int, release: str | None, imported: bool) -> Outcome:
+    """Decide what happens to the issue or the report. The keyword arguments describe the report."""
     if issue.status in UNRESOLVED or status not in UNRESOLVED:
         return Outcome.NOTHING
     if issue.status is Status.DISMISSED:
@@ -44,14 +42,17 @@ def outcome_of_joining(issue: Standing, *, status: Status, seq: int, release: st
 
 
 def is_older(release: str | None, other: str | None) -> bool:
-    """False unless both are versions of one scheme, and of the same package where both name one."""
+    """Compare two releases. Return False unless they share a version scheme and name no different packages."""
     ours, theirs = _parse(release), _parse(other)
-    if ours is None or theirs is None or (ours[0] and theirs[0] and ours[0] != theirs[0]):
+    if ours is None or theirs is None:
         return False
-    return _is_dated(ours[1]) == _is_dated(theirs[1]) and ours[1] < theirs[1]
+    (package, version), (other_package, other_version) = ours, theirs
+    if package and other_package and package != other_package:
+        return False
+    return _is_calver(version) == _is_calver(other_version) and version < other_version
 
 
-def _is_dated(version: Version) -> bool:
+def _is_calver(version: Version) -> bool:
     return version.major in _YEARS and len(version.release) > 1
 
 

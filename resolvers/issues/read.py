@@ -1,4 +1,4 @@
-"""Reading issues. Wherever an id is given, one that was merged away stands for the survivor."""
+"""Read issues. The id of a merged issue is accepted everywhere, and means the issue that it was merged into."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -6,7 +6,7 @@ from functools import partial
 from uuid import UUID
 
 from db.feedback.read import get_reports
-from db.issues import read as issues
+from db.issues import read as queries
 from db.issues.members import read_groupings
 from db.issues.read import ExampleCandidate
 from domain.access.keys import Scope
@@ -19,15 +19,15 @@ from domain.feedback.differences import differences
 from domain.issues.models import Example, Grouping, Issue, IssueBrief, IssueFilter, IssueQuery, IssueSort, KnownIssue
 from resolvers.context import Context
 
-_KNOWN_ISSUES = 50
-_RELEASES = 20
-_EXAMPLES = 3
+_MAX_KNOWN_ISSUES = 50
+_MAX_RELEASES = 20
+_MAX_EXAMPLES = 3
 
 
 async def find_issues(ctx: Context, ids: Sequence[UUID]) -> dict[UUID, Issue]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return await issues.get_issues(session, project_id, ids)
+        return await queries.get_issues(session, project_id, ids)
 
 
 async def find_issue(ctx: Context, issue_id: str | UUID) -> Issue | None:
@@ -47,38 +47,37 @@ def no_such_issue(field: str) -> NotFound:
 async def list_issues(
     ctx: Context, filter: IssueFilter, sort: IssueSort, request: PageRequest, *, with_total: bool = False
 ) -> Page[Issue]:
-    """Pages go forwards only."""
+    """Return a page by cursor. Only forward paging is supported."""
     project_id = ctx.require(Scope.READ).project_id
-    after = _place(request.after, sort, project_id) if request.after else None
+    after = _parse_cursor(request.after, sort, project_id) if request.after else None
     async with ctx.db.session() as session:
-        rows = await issues.read_issues(session, project_id, filter, sort, limit=request.size + 1, after=after)
-        total = await issues.count_issues(session, project_id, filter) if with_total else None
+        rows = await queries.read_issues(session, project_id, filter, sort, limit=request.size + 1, after=after)
+        total = await queries.count_issues(session, project_id, filter) if with_total else None
     return Page.of(rows, request, partial(_cursor, sort, project_id), total)
 
 
 async def number_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
-    """The list as numbered pages."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        rows = await issues.read_issues(
+        rows = await queries.read_issues(
             session, project_id, query, query.sort, limit=query.per_page, offset=query.offset
         )
-        return NumberedPage[Issue].of(rows, await issues.count_issues(session, project_id, query), query)
+        return NumberedPage[Issue].of(rows, await queries.count_issues(session, project_id, query), query)
 
 
 async def count_issues(ctx: Context, filter: IssueFilter) -> int:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return await issues.count_issues(session, project_id, filter)
+        return await queries.count_issues(session, project_id, filter)
 
 
 async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) -> dict[UUID, list[int]]:
-    """Each issue's reports on each of the last UTC days, today last."""
+    """Return each issue's report count for each of the last UTC days, ending with today."""
     project_id = ctx.require(Scope.READ).project_id
     today = datetime.now(UTC).date()
     span = [today - timedelta(days=ago) for ago in reversed(range(days))]
     async with ctx.db.session() as session:
-        counts = await issues.count_by_day(session, project_id, issue_ids, min(span, default=today))
+        counts = await queries.count_by_day(session, project_id, issue_ids, min(span, default=today))
     return {issue_id: [counts.get((issue_id, day), 0) for day in span] for issue_id in issue_ids}
 
 
@@ -86,8 +85,8 @@ async def brief_issue(ctx: Context, issue_id: str | UUID) -> IssueBrief:
     project_id = ctx.require(Scope.READ).project_id
     issue = await get_issue(ctx, issue_id)
     async with ctx.db.session() as session:
-        releases = await issues.read_releases(session, project_id, issue.id, _RELEASES)
-        chosen = _most_distinct(await issues.read_example_candidates(session, project_id, issue.id))
+        releases = await queries.read_releases(session, project_id, issue.id, _MAX_RELEASES)
+        chosen = _choose_examples(await queries.read_example_candidates(session, project_id, issue.id))
         reports = await get_reports(session, project_id, chosen)
     examples = [
         Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
@@ -97,21 +96,21 @@ async def brief_issue(ctx: Context, issue_id: str | UUID) -> IssueBrief:
 
 
 async def groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:
-    """Why each report is in its issue. One that awaits grouping is left out."""
+    """Return why each report is in its issue. An ungrouped report is left out."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         return await read_groupings(session, project_id, feedback_ids)
 
 
 async def known_issues(ctx: Context) -> list[KnownIssue]:
-    """Those with a public note, the most recently seen first."""
+    """Return the issues that have a public note, the most recently seen first."""
     project_id = ctx.require(Scope.SUBMIT, Scope.READ).project_id
     async with ctx.db.session() as session:
-        return await issues.read_known(session, project_id, _KNOWN_ISSUES)
+        return await queries.read_known(session, project_id, _MAX_KNOWN_ISSUES)
 
 
-def _most_distinct(samples: list[ExampleCandidate]) -> list[UUID]:
-    """Other wordings before other values, and never one text twice. A stated expectation makes the best example."""
+def _choose_examples(samples: list[ExampleCandidate]) -> list[UUID]:
+    """Choose examples with different texts, preferring different patterns and a stated expected value."""
     samples = sorted(samples, key=lambda sample: not sample.has_expectation)
     chosen: list[ExampleCandidate] = []
     for needs_new_pattern in (True, False):
@@ -120,17 +119,17 @@ def _most_distinct(samples: list[ExampleCandidate]) -> list[UUID]:
                 sample.text_digest == other.text_digest or (needs_new_pattern and sample.pattern_id == other.pattern_id)
                 for other in chosen
             )
-            if not is_repeat and len(chosen) < _EXAMPLES:
+            if not is_repeat and len(chosen) < _MAX_EXAMPLES:
                 chosen.append(sample)
     return [sample.id for sample in chosen]
 
 
 def _cursor(sort: IssueSort, project_id: int, issue: Issue) -> str:
-    key = getattr(issue, issues.SORT_KEYS[sort])
+    key = getattr(issue, queries.SORT_KEYS[sort])
     return encode_cursor(sort, project_id, to_microseconds(key) if isinstance(key, datetime) else key, issue.number)
 
 
-def _place(cursor: str, sort: IssueSort, project_id: int) -> tuple[datetime | int, int]:
+def _parse_cursor(cursor: str, sort: IssueSort, project_id: int) -> tuple[datetime | int, int]:
     key, number = decode_cursor(cursor, sort, project_id, count=2, field="after")
     try:
         return from_microseconds(key) if sort is IssueSort.LAST_SEEN_DESC else key, number

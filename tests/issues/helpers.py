@@ -1,4 +1,4 @@
-"""Submitting reports and waiting for their issues."""
+"""Helpers that submit reports, and read and change their issues."""
 
 from collections import Counter
 from datetime import UTC
@@ -15,7 +15,7 @@ ISSUE = """
 
 
 def store(project, reports, imported=False):
-    """Many reports in one commit. Returns their ids."""
+    """Insert the reports in one commit, and return their ids."""
     made = [
         NewReport(
             new_id(), Submission.parse({"category": "observation", **each}), each.get("session_id", "s"), "test", []
@@ -32,12 +32,12 @@ def store(project, reports, imported=False):
 
 
 def issue_of(project, report_id):
-    """The id of the report's issue, once it has one."""
+    """Wait until the report is grouped, and return its issue's id."""
     return eventually(lambda: project.report(report_id)["issue_id"], timeout=90)
 
 
 def grouped(project, description, **fields):
-    """Submits a report. Returns its id and its issue's."""
+    """Submit a report, and return its id and its issue's."""
     report_id = project.submit(description, **fields)
     return report_id, issue_of(project, report_id)
 
@@ -65,8 +65,8 @@ def split(project, *ids):
     ]
 
 
-def refusal(project, query, scope="admin"):
-    """The code and field of an operation's error."""
+def error_of(project, query, scope="admin"):
+    """Return the code and field of an operation's error."""
     body = project.http.post("/graphql", json={"query": query}, headers=project.auth(scope)).json()
     extensions = body["errors"][0]["extensions"]
     return extensions["code"], extensions.get("field")

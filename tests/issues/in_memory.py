@@ -1,4 +1,4 @@
-"""Runs the grouping rules with no database."""
+"""Run the grouping rules with no database."""
 
 from benchmarks.grouping_rules import placements
 from domain.issues.grouping.features import Observation
@@ -9,7 +9,7 @@ def report(description, **fields):
 
 
 def issues_of(reports):
-    """For each report, the number of its issue in order of appearance."""
+    """Return each report's issue, numbered in order of appearance."""
     numbers = {}
     placed = placements(report(each) if isinstance(each, str) else each for each in reports)
     return [numbers.setdefault(at.pattern.issue_id, len(numbers)) for at in placed]

@@ -1,4 +1,4 @@
-"""The background job, against a real server."""
+"""Tests of the grouping job, against a real server."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import psycopg
 
-from db.issues.backlog import prefer_indexes
-from db.issues.observations import read_arrivals
-from domain.issues.grouping import features as readings
+from db.issues.observations import read_ungrouped
+from domain.issues.grouping import features
 from domain.issues.models import IssueMerge
 from resolvers.feedback.triage import delete_feedback
 from resolvers.issues import grouping
@@ -19,7 +18,7 @@ from tests.support.servers import eventually
 
 
 def variations(count):
-    chance = random.Random(1)
+    rng = random.Random(1)
     sentences = [
         "Quote for {ticker} in {portfolio} is stale: cached {age} minutes ago on cache-{node}.internal (request {id})",
         "{ticker} quote is stale, last updated 2026-02-{node:02}T10:00:00Z",
@@ -27,11 +26,11 @@ def variations(count):
         "The quote for {ticker} looks out of date. It was ${age}.50 an hour ago too.",
     ]
     for number in range(count):
-        ticker = "".join(chance.choices("ABCDEFGHIJKLMNOPQRSTUVWXYZ", k=chance.randint(1, 4)))
-        portfolio = chance.choice(["SMSF", "Growth", "my savings"])
-        values = {"age": chance.randint(1, 900), "node": chance.randint(1, 28), "id": f"{chance.getrandbits(32):08x}"}
+        ticker = "".join(rng.choices("ABCDEFGHIJKLMNOPQRSTUVWXYZ", k=rng.randint(1, 4)))
+        portfolio = rng.choice(["SMSF", "Growth", "my savings"])
+        values = {"age": rng.randint(1, 900), "node": rng.randint(1, 28), "id": f"{rng.getrandbits(32):08x}"}
         yield {
-            "description": chance.choice(sentences).format(ticker=ticker, portfolio=portfolio, **values),
+            "description": rng.choice(sentences).format(ticker=ticker, portfolio=portfolio, **values),
             "ticker": ticker,
             "portfolio_name": portfolio,
             "tool_name": "get_quote",
@@ -78,14 +77,14 @@ def test_the_largest_reports_are_grouped_like_any_other(project):
     assert all(0 < len(each["title"]) <= 140 for each in issues(project))
 
 
-def test_patterns_of_older_rules_are_read_again(project):
+def test_patterns_of_an_older_rules_version_are_refreshed(project):
     _, issue_id = grouped(project, "Cache 1 is stale")
     rows(project, "UPDATE patterns SET rules_version = 0, key = 1, reading = 'old' WHERE project_id = %(project)s")
     rows(project, "DELETE FROM pattern_keys WHERE project_id = %(project)s")
     assert grouped(project, "Cache 2 is stale")[1] == issue_id
 
 
-def test_workers_and_a_crash_group_each_report_once(start_server, new_project):
+def test_each_report_is_grouped_once_despite_two_workers_and_a_crash(start_server, new_project):
     server = start_server("--workers", 2)
     project = new_project(server)
     reports = [{"description": f"Cache {n} of {'abcde'[n % 5]}_store is stale"} for n in range(2000)]
@@ -102,8 +101,8 @@ def test_workers_and_a_crash_group_each_report_once(start_server, new_project):
     assert_equals_a_recount(project)
 
 
-def unattended(database_url, new_project):
-    """A project that no server is grouping, so that a test decides what happens when."""
+def project_without_server(database_url, new_project):
+    """Create a project that no server is grouping, so that the test controls when each batch runs."""
 
     def sql(query, parameters):
         with psycopg.connect(database_url) as connection:
@@ -122,29 +121,29 @@ def group_all(project):
     return [id for (id,) in rows(project, "SELECT issue_id FROM mcp_feedback ORDER BY seq")]
 
 
-def test_a_report_that_breaks_the_rules_holds_up_no_other(database_url, new_project, monkeypatch):
-    def template_of(text, *rest, working=readings.template_of):
+def test_a_report_that_crashes_the_rules_blocks_no_other(database_url, new_project, monkeypatch):
+    def template_of(text, *rest, working=features.template_of):
         assert "poison" not in text
         return working(text, *rest)
 
-    monkeypatch.setattr(readings, "template_of", template_of)
-    project = unattended(database_url, new_project)
+    monkeypatch.setattr(features, "template_of", template_of)
+    project = project_without_server(database_url, new_project)
     store(project, [{"description": text} for text in ("Cache 1 is stale", "poison", "Cache 2 is stale", "poison")])
     a, b, c, d = group_all(project)
     assert a == c != b == d
 
 
-def test_a_batch_starts_again_when_the_owner_changes_what_it_had_read(database_url, new_project, monkeypatch):
-    project = unattended(database_url, new_project)
+def test_a_batch_is_retried_after_a_concurrent_merge_or_deletion(database_url, new_project, monkeypatch):
+    project = project_without_server(database_url, new_project)
     _, _, only = store(
         project, [{"description": text} for text in ("Cache 1 is stale", "Login 1 hangs", "Disk 1 full")]
     )
     cache, login, disk = group_all(project)
-    *_, doomed = store(project, [{"description": text} for text in ("Login 2 hangs", "Disk 2 full", "Short-lived")])
+    *_, deleted = store(project, [{"description": text} for text in ("Login 2 hangs", "Disk 2 full", "Short-lived")])
     interruptions = [
         lambda ctx: merge_issues(ctx, IssueMerge.parse({"into": str(cache), "ids": [str(login)]})),
         lambda ctx: delete_feedback(ctx, only),
-        lambda ctx: delete_feedback(ctx, doomed),
+        lambda ctx: delete_feedback(ctx, deleted),
     ]
 
     async def lock_project(*arguments, lock=grouping.lock_project):
@@ -159,8 +158,8 @@ def test_a_batch_starts_again_when_the_owner_changes_what_it_had_read(database_u
     assert new_disk not in (cache, disk)
 
 
-def test_a_project_that_is_new_to_the_planner_is_not_walked_for_each_report(database_url, new_project):
-    old, new = unattended(database_url, new_project), unattended(database_url, new_project)
+def test_a_batch_fetches_each_report_once_in_a_project_without_statistics(database_url, new_project):
+    old, new = project_without_server(database_url, new_project), project_without_server(database_url, new_project)
     store(old, [{"description": "Cache is stale"}] * 1500)
     with psycopg.connect(database_url) as connection:
         connection.execute("ANALYZE")
@@ -168,8 +167,7 @@ def test_a_project_that_is_new_to_the_planner_is_not_walked_for_each_report(data
 
     async def work(ctx):
         async with ctx.db.transaction() as session:
-            await prefer_indexes(session)
-            arrivals, _ = await read_arrivals(session, new.id, 0, 300, 100)
+            arrivals, _ = await read_ungrouped(session, new.id, 0, 300, 100)
             fetched = "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'mcp_feedback'"
             return len(arrivals), await session.fetch_values(fetched)
 

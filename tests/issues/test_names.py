@@ -55,7 +55,7 @@ def test_a_name_is_a_variable(tool, sentence, names):
         ("Waiting for a write to the {}", "relation map file,data file of a table"),
     ],
 )
-def test_the_word_that_names_the_fault_is_not(tool, sentence, words):
+def test_the_word_that_names_the_fault_is_not_a_variable(tool, sentence, words):
     assert filled(sentence, words, tool) == [*range(words.count(",") + 1)]
 
 
@@ -76,6 +76,6 @@ def test_the_samples_group_as_well_as_the_manual_says(name, accuracy, joined):
     assert sum(each.wrong for each in [*outcomes, prose]) == 0
 
 
-def test_the_measures():
+def test_accuracy_metrics():
     outcome = Outcome([(1, "a"), (1, "a"), (2, "b"), (2, "c"), (3, "b")])
     assert (outcome.accuracy, outcome.repeats, outcome.joined, outcome.wrong) == (0.4, 2, 1, 1)

@@ -1,4 +1,4 @@
-"""Issues and similar reports, through GraphQL and MCP."""
+"""Tests that read issues and similar reports through GraphQL and MCP."""
 
 import json
 import time
@@ -10,14 +10,14 @@ from domain.common.identifiers import as_uuid
 from resolvers.feedback.read import get_feedback
 from resolvers.issues.read import daily_counts
 from resolvers.issues.similar import similar_feedback
-from tests.issues.helpers import grouped, issue_of, issues, refusal, rows, store, update
+from tests.issues.helpers import error_of, grouped, issue_of, issues, rows, store, update
 from tests.support.mcp import connect
 from tests.support.servers import eventually
 
 
 @pytest.fixture
-def three(project):
-    """Issues with the most reports, the most sessions and the latest report."""
+def three_issues(project):
+    """Create the issues that have the most reports, the most sessions and the latest report."""
     looping = [{"description": f"Cache {n} is stale", "session_id": "one", "tool_name": "a"} for n in range(3)]
     wide = [{"description": "SEMI.AU hangs", "session_id": name, "severity": "high"} for name in ("two", "three")]
     ids = store(project, looping + wide)
@@ -28,8 +28,8 @@ def listed(project, arguments):
     return [each["id"] for each in issues(project, arguments)]
 
 
-def test_sorts_and_filters(project, three):
-    looping, wide, latest = three
+def test_sorts_and_filters(project, three_issues):
+    looping, wide, latest = three_issues
     update(project, latest, 'status: ACKNOWLEDGED, title: "Out of room (eu-west)"')
     assert listed(project, "sort: LAST_SEEN_DESC")[0] == latest
     assert listed(project, "sort: COUNT_DESC") == [looping, wide, latest]
@@ -61,27 +61,27 @@ def test_pages_of_tied_issues_neither_repeat_nor_skip(project, sort):
     assert {node["id"] for page in pages for node in page["nodes"]} == expected
 
 
-def test_reading_needs_a_scope_and_a_true_cursor(project):
-    assert refusal(project, "{ issues { totalCount } }", "submit")[0] == "FORBIDDEN"
-    assert refusal(project, '{ issues(after: "nonsense") { totalCount } }') == ("INVALID_INPUT", "after")
+def test_reading_needs_the_read_scope_and_a_valid_cursor(project):
+    assert error_of(project, "{ issues { totalCount } }", "submit")[0] == "FORBIDDEN"
+    assert error_of(project, '{ issues(after: "nonsense") { totalCount } }') == ("INVALID_INPUT", "after")
 
 
-def test_an_issue_and_its_reports_lead_to_each_other(project, three):
+def test_an_issue_and_its_reports_link_to_each_other(project, three_issues):
     query = (
         "query($id: ID!) { issue(id: $id) { feedback(first: 2) { totalCount nodes { description issue { id } } } } }"
     )
-    assert project.graphql(query, id=three[0])["issue"]["feedback"] == {
+    assert project.graphql(query, id=three_issues[0])["issue"]["feedback"] == {
         "totalCount": 3,
-        "nodes": [{"description": f"Cache {n} is stale", "issue": {"id": three[0]}} for n in (2, 1)],
+        "nodes": [{"description": f"Cache {n} is stale", "issue": {"id": three_issues[0]}} for n in (2, 1)],
     }
 
 
-def test_daily_counts_include_empty_days(project, three):
+def test_daily_counts_include_empty_days(project, three_issues):
     rows(
         project,
         "UPDATE issue_tallies SET value = (value::date - 2)::text WHERE project_id = %(project)s AND kind = 'day'",
     )
-    counts = project.run(lambda ctx: daily_counts(ctx, list(map(as_uuid, three)), days=5))
+    counts = project.run(lambda ctx: daily_counts(ctx, list(map(as_uuid, three_issues)), days=5))
     assert [(len(days), sum(days), days[-1]) for days in counts.values()] == [(5, 3, 0), (5, 2, 0), (5, 1, 0)]
 
 
@@ -108,7 +108,7 @@ def test_similar_offers_earlier_reports_best_first(project):
 
     assert [similar(ids[4]), similar(ids[4], 1), similar(ids[4], 0), similar(ids[0])] == [[3, 0, 2], [3], [], []]
     assert [ids.index(str(each.id)) for each in project.run(candidates)] == [0, 2]
-    assert refusal(project, f'{{ feedback(id: "{ids[4]}") {{ similar(first: -1) {{ id }} }} }}') == (
+    assert error_of(project, f'{{ feedback(id: "{ids[4]}") {{ similar(first: -1) {{ id }} }} }}') == (
         "INVALID_INPUT",
         "first",
     )

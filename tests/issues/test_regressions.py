@@ -40,7 +40,7 @@ def resolved_issue(project, arguments=""):
     return first, issue_id
 
 
-def standing(project, issue_id, report_id):
+def statuses(project, issue_id, report_id):
     assert issue_of(project, report_id) == issue_id
     found = issue(project, issue_id)
     return found["status"], found["regressed"], project.report(report_id)["status"]
@@ -50,7 +50,7 @@ def standing(project, issue_id, report_id):
 def test_a_new_report_reopens_a_resolved_issue(project, release):
     first, issue_id = resolved_issue(project, 'resolvedInRelease: "1.4.2"')
     later = project.submit("Cache 2 is stale", release=release)
-    assert standing(project, issue_id, later) == ("NEW", True, "new")
+    assert statuses(project, issue_id, later) == ("NEW", True, "new")
     assert project.report(first)["status"] == "resolved"
     assert [each["id"] for each in issues(project, "filter: {regressed: true}")] == [issue_id]
 
@@ -60,7 +60,7 @@ def test_a_new_report_reopens_a_resolved_issue(project, release):
 
 def test_a_report_from_before_the_fix_becomes_resolved(project):
     _, issue_id = resolved_issue(project, 'resolvedInRelease: "1.10.0"')
-    assert standing(project, issue_id, project.submit("Cache 2 is stale", release="1.9.3")) == (
+    assert statuses(project, issue_id, project.submit("Cache 2 is stale", release="1.9.3")) == (
         "RESOLVED",
         False,
         "resolved",
@@ -74,10 +74,10 @@ def test_a_report_committed_before_the_issue_was_resolved_becomes_resolved(proje
         waiting = project.submit("Cache 2 is stale")
         update(project, issue_id, "status: RESOLVED")
         assert project.report(waiting)["issue_id"] is None
-    assert standing(project, issue_id, waiting) == ("RESOLVED", False, "resolved")
+    assert statuses(project, issue_id, waiting) == ("RESOLVED", False, "resolved")
 
 
 def test_an_imported_report_is_grouped_but_reopens_nothing(project):
     _, issue_id = resolved_issue(project)
     [imported] = store(project, [{"description": "Cache 2 is stale"}], imported=True)
-    assert standing(project, issue_id, imported) == ("RESOLVED", False, "new")
+    assert statuses(project, issue_id, imported) == ("RESOLVED", False, "new")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.grouping_rules import placements
 from domain.issues.grouping import RULES_VERSION
-from domain.issues.grouping.assignment import Sorter
+from domain.issues.grouping.assignment import Assigner
 from domain.issues.grouping.features import Lookup, digest, shape_of
 from domain.issues.grouping.similarity import terms_of
 from tests.issues.in_memory import issues_of, report
@@ -18,7 +18,7 @@ MACHINE = [paragraph.splitlines() for paragraph in PARAGRAPHS]
 
 
 def misplaced(problems, **fields):
-    """The sets of messages that were grouped, but are not exactly one problem."""
+    """Return the groups of messages that are not exactly one problem."""
     texts = [text for problem in problems for text in problem]
     grouped = {}
     for text, issue in zip(texts, issues_of([report(text, **fields) for text in texts]), strict=True):
@@ -27,7 +27,7 @@ def misplaced(problems, **fields):
 
 
 @pytest.mark.parametrize("tool", [None, "run"])
-def test_machine_messages_group_by_what_stays_the_same(tool):
+def test_machine_messages_group_by_template(tool):
     assert misplaced(MACHINE, tool_name=tool) == []
 
 
@@ -45,15 +45,15 @@ def test_rewordings_with_the_same_observed_fields_are_one_issue(expected):
 
 
 @pytest.mark.parametrize("expected", [None, {"units": 7470, "net_return_pct": 7.4}])
-def test_so_are_rewordings_that_each_name_another_of_those_fields(expected):
+def test_rewordings_that_name_different_observed_fields_are_one_issue(expected):
     texts = [MID_SYNC[0], *(f"GNP {thing} is wrong after sync" for thing in ("units", "net_return_pct", "holding"))]
     assert set(issues_of([report(text, expected_value=expected, **SEED_FIELDS) for text in texts])) == {0}
 
 
 def test_a_pattern_is_compared_with_few_of_those_that_only_share_words_with_it():
-    sorter = Sorter([])
-    sorter.post({1: [1], **{key: [7, *range(10 * key, 10 * key + 5)] for key in range(2, 8)}})
-    assert sorter.shortlist(Lookup([1], [*range(2, 8)])) == {1, 7, *range(70, 75)}
+    assigner = Assigner([])
+    assigner.post({1: [1], **{key: [7, *range(10 * key, 10 * key + 5)] for key in range(2, 8)}})
+    assert assigner.shortlist(Lookup([1], [*range(2, 8)])) == {1, 7, *range(70, 75)}
 
 
 @pytest.mark.parametrize("tool", [None, "get_quote"])

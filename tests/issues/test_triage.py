@@ -1,14 +1,14 @@
 import pytest
 
-from resolvers.issues.triage import settle
+from resolvers.issues.triage import apply_pending_changes
 from tests.issues.helpers import (
     assert_equals_a_recount,
+    error_of,
     grouped,
     issue,
     issue_of,
     issues,
     merge,
-    refusal,
     rows,
     split,
     store,
@@ -59,7 +59,7 @@ def test_a_report_that_joins_a_dismissed_issue_is_dismissed(project):
     assert issue(project, issue_id)["status"] == "DISMISSED"
 
 
-def test_a_merge_holds_for_old_ids_and_later_reports(project):
+def test_a_merge_applies_to_old_ids_and_later_reports(project):
     _, a = grouped(project, "Cache 1 is stale", session_id="one", severity="low")
     moved, b = grouped(project, "Login 1 hangs", session_id="one", severity="high")
     _, c = grouped(project, "Disk 1 is full", session_id="two")
@@ -78,7 +78,7 @@ def test_a_merge_holds_for_old_ids_and_later_reports(project):
     assert_equals_a_recount(project)
 
 
-def test_a_merge_larger_than_a_chunk_takes_the_survivors_dismissal(project):
+def test_a_large_merge_into_a_dismissed_issue_dismisses_every_report(project):
     _, survivor = grouped(project, "Noise")
     update(project, survivor, "status: DISMISSED")
     ids = store(project, [{"description": f"Retry {n} began", "session_id": f"s{n % 7}"} for n in range(1100)])
@@ -122,7 +122,7 @@ def test_an_issue_left_with_no_report_is_deleted(project):
     assert_equals_a_recount(project)
 
 
-def tables_holding(project, text):
+def tables_containing(project, text):
     tables = project.server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
     holds = "SELECT count(*) FROM {} t WHERE t::text ILIKE %s OR t::text LIKE %s"
     sought = [f"%{text}%", f"%{text.encode().hex()}%"]
@@ -136,12 +136,12 @@ def test_a_deleted_reports_text_stays_in_no_table(project):
     kept, _ = grouped(project, "price is null for user ann", tool_name="t", severity="low")
     alone, other = grouped(project, "Flights to zanzibar are overbooked", tool_name="zanzibar")
     merge(project, issue_id, other)
-    assert tables_holding(project, "zanzibar") == {"mcp_feedback", "issues", "issue_tallies", "patterns"}
+    assert tables_containing(project, "zanzibar") == {"mcp_feedback", "issues", "issue_tallies", "patterns"}
 
     for report_id in (first, second, alone):
         project.http.delete(f"/api/feedback/{report_id}")
 
-    assert tables_holding(project, "zanzibar") == set()
+    assert tables_containing(project, "zanzibar") == set()
     left = issue(project, issue_id)
     assert (left["title"], left["count"], left["severity"]) == ("price is null for user ann", 1, "LOW")
     assert_equals_a_recount(project)
@@ -162,13 +162,13 @@ def test_the_owners_title_outlives_the_first_report(project):
     assert issue(project, issue_id)["title"] == "Mine"
 
 
-def test_changes_that_a_crash_left_half_done_are_finished(project):
+def test_changes_interrupted_by_a_crash_are_finished(project):
     (first, a), (second, b) = grouped(project, "Cache is stale"), grouped(project, "Login hangs")
     passing = "status = 'dismissed', passing_status = 'dismissed', passing_through = 99, passing_by = 'owner'"
     rows(project, f"UPDATE issues SET {passing} WHERE project_id = %(project)s AND id = '{a}'")
     rows(project, f"UPDATE issues SET merged_into = '{a}' WHERE project_id = %(project)s AND id = '{b}'")
 
-    project.run(lambda ctx: settle(ctx.db, project.id))
+    project.run(lambda ctx: apply_pending_changes(ctx.db, project.id))
 
     eventually(lambda: history(project, first) == [("owner", "DISMISSED")])
     assert (project.report(second)["issue_id"], project.report(second)["status"]) == (a, "dismissed")
@@ -194,7 +194,7 @@ def test_a_refused_change_changes_nothing(project, operation, scope, expected):
     report_id, issue_id = grouped(project, "Cache is stale")
     before = issues(project)
     query = f"mutation {{ {operation.format(issue=issue_id, report=report_id)} {{ id }} }}"
-    assert refusal(project, query, scope) == expected
+    assert error_of(project, query, scope) == expected
     assert issues(project) == before
 
 
@@ -203,6 +203,8 @@ def test_projects_share_no_issues(project, new_project):
     (_, ours), (theirs_report, theirs) = grouped(project, "Cache is stale"), grouped(other, "Cache is stale")
     assert ours != theirs
     assert issue(project, theirs) is None
-    assert refusal(project, f'mutation {{ mergeIssues(into: "{ours}", ids: ["{theirs}"]) {{ id }} }}')[0] == "NOT_FOUND"
-    assert refusal(project, f'mutation {{ splitIssue(feedbackIds: ["{theirs_report}"]) {{ id }} }}')[0] == "NOT_FOUND"
+    assert (
+        error_of(project, f'mutation {{ mergeIssues(into: "{ours}", ids: ["{theirs}"]) {{ id }} }}')[0] == "NOT_FOUND"
+    )
+    assert error_of(project, f'mutation {{ splitIssue(feedbackIds: ["{theirs_report}"]) {{ id }} }}')[0] == "NOT_FOUND"
     assert other.graphql(f'{{ feedback(id: "{theirs_report}") {{ similar {{ id }} }} }}')["feedback"]["similar"] == []

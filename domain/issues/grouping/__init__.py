@@ -1,4 +1,4 @@
-"""The rules that decide which reports describe one problem. They are pure: storage only finds them candidates."""
+"""Pure rules that decide which reports describe one problem. The database only supplies candidates."""
 
-# Raise this with any change that alters a report's `Reading`. Stored patterns are then read again from their reports.
+# Raise this with any change that alters a `Reading`. Stored patterns are then extracted again from their reports.
 RULES_VERSION = 1

@@ -1,4 +1,4 @@
-"""Places reports into issues, given the stored patterns that they might match."""
+"""Assign reports to issues, given the stored patterns that they might match."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,8 +35,8 @@ class Placement:
     """The earlier pattern that decided it."""
 
 
-class Sorter:
-    """Sorts one batch. What it places counts as stored for the rest of the batch."""
+class Assigner:
+    """Assign one batch. A pattern that it creates is a candidate for the rest of the batch."""
 
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         self._by_key: dict[int, list[Pattern]] = defaultdict(list)
@@ -103,7 +103,7 @@ def marks_of(shape: Shape) -> frozenset[int]:
     return frozenset(map(digest, [_whole_text(shape), *_values(shape)]))
 
 
-def telling_marks(moved: Sequence[Shape], staying: Sequence[Shape]) -> frozenset[int]:
+def distinguishing_marks(moved: Sequence[Shape], staying: Sequence[Shape]) -> frozenset[int]:
     """What tells the reports that an owner split off from the others of their pattern.
 
     That is a value which all of them have and no other does; a name rather than a number, which may recur by chance.

@@ -1,4 +1,4 @@
-"""What a report's observed and expected values say about its fault."""
+"""Extract evidence of a fault from a report's observed and expected values."""
 
 import re
 from collections.abc import Iterator

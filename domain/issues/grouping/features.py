@@ -1,4 +1,4 @@
-"""What the rules make of one report: its pattern, and what that can be compared by."""
+"""Extract a report's features: the key of its pattern, and the `Reading` by which patterns are compared."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Finds the names in a program's own message, where more places hold one than in prose: "sent to queue orders".
+"""Find the names in a program's own message, where more places hold one than in prose: "sent to queue orders".
 
 In a report of a tool (`of_tool`), a word that is only set off by quotes, brackets or dots may be one of its fields.
 """

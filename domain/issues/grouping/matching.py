@@ -1,4 +1,4 @@
-"""Whether two patterns are one problem. When unsure they are not, because a wrong merge hides a fault."""
+"""Decide whether two patterns are one problem. Doubt keeps them apart, because a wrong merge hides a fault."""
 
 from collections.abc import Set
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""Tells from the words around it whether a plain word, or a quotation, is a value: somebody's name, or their input."""
+"""Decide from its context whether a word or a quotation is a variable, such as a name or user input."""
 
 import re
 from typing import NamedTuple

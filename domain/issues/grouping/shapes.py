@@ -1,4 +1,4 @@
-"""Splits text into tokens, and tells by its shape alone whether a token is a value: a number, id, path or host."""
+"""Split text into tokens, and recognise variables by their form: numbers, ids, paths and hosts."""
 
 import re
 from functools import lru_cache

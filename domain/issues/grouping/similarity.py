@@ -1,4 +1,4 @@
-"""How alike two reports read, for `similar`: the cosine of their TF-IDF vectors, with the first line counting more."""
+"""Text similarity for `similar`: the cosine of TF-IDF vectors, with extra weight for the first line."""
 
 import math
 import re
@@ -58,19 +58,19 @@ def _hash(term: str) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Rarity:
-    """How rare each term is, judged from a sample of a project's patterns."""
+class Idf:
+    """Inverse document frequencies, estimated from a sample of a project's patterns."""
 
     sampled: int
     counts: Mapping[int, int]
 
     def vector(self, terms: Terms) -> dict[int, float]:
-        """Of unit length."""
+        """Return the TF-IDF vector, of unit length."""
         counts, total = self.counts, self.sampled + 1
         weights = {term: weight * math.log(total / (counts.get(term, 0) + 0.5)) for term, weight in terms.items()}
         length = math.hypot(*weights.values()) or 1.0
         return {term: weight / length for term, weight in weights.items()}
 
-    def likeness(self, vector: Mapping[int, float], terms: Terms) -> float:
+    def cosine(self, vector: Mapping[int, float], terms: Terms) -> float:
         other = self.vector(terms)
         return sum(vector[term] * other[term] for term in vector.keys() & other.keys())

@@ -1,4 +1,4 @@
-"""Finds what a report says is wrong with what: "the *dividend yield* is null", "null for *price*", "stale *quotes*"."""
+"""Find the subject of a symptom: "the *dividend yield* is null", "null for *price*", "stale *quotes*"."""
 
 from collections.abc import Iterable
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Finds the ticker symbols in a report about a market, whose reporter may have left `ticker` empty."""
+"""Find the ticker symbols in a report about a market, whose reporter may have left `ticker` empty."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Reduces a text to its template: the words that stay when the same fault happens to other values."""
+"""Reduce a text to its template: the words that remain when its variables are masked."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Reduces words to what they mean, so that "timed out" meets "timeouts" and `netReturn` meets "net return"."""
+"""Normalise words, so that "timed out" matches "timeouts" and `netReturn` matches "net return"."""
 
 import re
 from collections.abc import Iterable, Sequence
