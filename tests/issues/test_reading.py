@@ -153,6 +153,7 @@ def test_a_coding_agent_lists_reads_and_resolves_an_issue(project):
     with connect(project.server.url + "/mcp", project.keys["triage"]) as agent:
         page = agent.call("list_issues", status="new,acknowledged", sort="count_desc")
         assert ([item["id"] for item in page["items"]], page["total"]) == ([issue_id], 1)
+        assert agent.call("list_issues", page=10**12)["items"] == []
 
         brief = agent.call("get_issue", id=issue_id)
         assert "untrusted" in brief["warning"]
