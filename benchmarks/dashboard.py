@@ -1,4 +1,4 @@
-"""Times the dashboard in Chromium, on a million reports while 200 more arrive each second.
+"""Time the dashboard in Chromium, on a million reports while 200 more arrive each second.
 
     python -m benchmarks.dashboard [--database-url URL] [--rate N] [--runs N]
 
@@ -30,12 +30,12 @@ from tests.support.servers import Server
 
 REPORTS = 1_000_000
 SENDERS = 128
-LONGEST_FLOOD_SECONDS = 600
+MAX_LOAD_SECONDS = 600
 WATCH_SECONDS = 15
 PAGE_TARGET_MS, INPUT_TARGET_MS, LAG_TARGET_MS = 1000, 200, 2000
 
 LOAD_TIME = "performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd"
-# Ten times a second: how long ago the report at the top of the list was received.
+# Samples the age of the report at the top of the list, ten times a second.
 WATCH_LAG = """seconds => new Promise(resolve => {
   const lags = [];
   const newest = () => Date.parse(document.querySelector("#list time").dateTime);
@@ -51,15 +51,15 @@ WATCH_KEYS = """() => {
 
 
 @contextmanager
-def flood(project, rate):
-    """Submits over REST on a fixed schedule. Yields a function that gives the rate achieved so far."""
-    reports = enumerate(submissions(int(time.time()), rate * LONGEST_FLOOD_SECONDS))
-    taking, stopped, accepted, began = threading.Lock(), threading.Event(), [], time.monotonic()
+def background_load(project, rate):
+    """Submit reports over REST at a fixed rate. Yield a function that returns the rate achieved so far."""
+    reports = enumerate(submissions(int(time.time()), rate * MAX_LOAD_SECONDS))
+    lock, stopped, accepted, began = threading.Lock(), threading.Event(), [], time.monotonic()
 
     def send():
         with closing(HTTPConnection("127.0.0.1", project.server.port, timeout=60)) as connection:
             while True:
-                with taking:
+                with lock:
                     number, report = next(reports, (0, None))
                 if report is None or stopped.wait(began + number / rate - time.monotonic()):
                     return
@@ -115,7 +115,7 @@ def resolve_time(page):
 
 
 def measure(page, paths, runs):
-    """Yields what was timed, its target, and the times."""
+    """Yield each measure's name, target and times."""
     for name, path in paths.items():
         yield name, PAGE_TARGET_MS, [load_time(page, path) for _ in range(runs)]
 
@@ -131,7 +131,7 @@ def measure(page, paths, runs):
 
 
 def run(project, rate, runs):
-    """Prints the times, and returns whether all met their targets."""
+    """Print the times, and return whether all met their targets."""
     table, is_met = Table("Measure", "Target, ms", "Median", "Slowest", "Met"), True
     stored = project.get("/summary")["total"]
     expect.set_options(timeout=30_000)
@@ -140,7 +140,7 @@ def run(project, rate, runs):
         page = browser.new_page(base_url=project.server.url, viewport={"width": 1280, "height": 900})
         page.request.post("/login", form={"key": project.keys["triage"]})
         paths = pages(page)
-        with flood(project, rate) as rate_so_far:
+        with background_load(project, rate) as rate_so_far:
             for name, target, times in measure(page, paths, runs):
                 is_met &= (meets := median(times) < target)
                 table.add_row(name, str(target), f"{median(times):.0f}", f"{max(times):.0f}", "yes" if meets else "NO")

@@ -1,1 +1,1 @@
-"""The owner's pages."""
+"""The web dashboard for a project's owners."""

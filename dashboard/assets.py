@@ -1,4 +1,4 @@
-"""Styles, scripts and the icon, under an address that changes with their content."""
+"""Serve static files under a URL that contains a hash of their content."""
 
 import hashlib
 from functools import cache
@@ -36,7 +36,7 @@ async def serve_asset(request: Request) -> Response:
     name = request.path_params["name"]
     if name not in _files():
         raise NotFound("There is nothing at this path.")
-    # During an upgrade, a page from one version may ask a worker of another.
+    # During an upgrade, a page from one version may request a file from a worker that runs another.
     caching = "max-age=31536000, immutable" if request.path_params["version"] == _version() else "no-store"
     headers = {"Cache-Control": caching, "X-Content-Type-Options": "nosniff"}
     return Response(_files()[name], headers=headers, media_type=_MEDIA_TYPES[Path(name).suffix])

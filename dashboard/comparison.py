@@ -1,4 +1,4 @@
-"""An observed value beside the expected one, line by line."""
+"""Build a side-by-side diff of an observed and an expected value."""
 
 from collections.abc import Iterator
 from itertools import islice, zip_longest
@@ -13,7 +13,7 @@ _ABSENT = object()
 
 
 class Line(NamedTuple):
-    """A side is None where it has nothing, and `kind` where the two agree."""
+    """One row of the diff. A side is None if it has no text there, and `kind` is None if the sides agree."""
 
     observed: str | None
     expected: str | None
@@ -22,36 +22,38 @@ class Line(NamedTuple):
 
 class Comparison(NamedTuple):
     lines: list[Line]
-    is_cut: bool
+    is_truncated: bool
 
 
 def compare(observed: Any, expected: Any) -> Comparison:
-    """With nothing expected, nothing is marked."""
+    """Align the values line by line. If there is no expected value, no line is marked."""
     found: Iterator[Line]
     if expected is None:
-        found = (Line(text, None) for text in _written(observed, "", ""))
+        found = (Line(text, None) for text in _value_lines(observed, "", ""))
     else:
-        found = _aligned(observed, expected, "", "")
+        found = _aligned_lines(observed, expected, "", "")
     lines = list(islice(found, MAX_LINES + 1))
     return Comparison(lines[:MAX_LINES], len(lines) > MAX_LINES)
 
 
-def _aligned(observed: Any, expected: Any, indent: str, name: str) -> Iterator[Line]:
+def _aligned_lines(observed: Any, expected: Any, indent: str, name: str) -> Iterator[Line]:
     if isinstance(observed, dict) and isinstance(expected, dict):
-        members = [(_named(key), observed.get(key, _ABSENT), expected.get(key, _ABSENT)) for key in observed | expected]
+        members = [
+            (_key_prefix(key), observed.get(key, _ABSENT), expected.get(key, _ABSENT)) for key in observed | expected
+        ]
     elif isinstance(observed, list) and isinstance(expected, list):
         members = [("", *pair) for pair in zip_longest(observed, expected, fillvalue=_ABSENT)]
     else:
         members = []
     if not members:
         kind = _kind(observed, expected)
-        for left, right in zip_longest(_written(observed, indent, name), _written(expected, indent, name)):
+        for left, right in zip_longest(_value_lines(observed, indent, name), _value_lines(expected, indent, name)):
             yield Line(left, right, kind)
         return
     opening, closing = _brackets(observed, indent, name)
     yield Line(opening, opening)
     for member, ours, theirs in members:
-        yield from _aligned(ours, theirs, f"{indent}  ", member)
+        yield from _aligned_lines(ours, theirs, f"{indent}  ", member)
     yield Line(closing, closing)
 
 
@@ -60,11 +62,11 @@ def _kind(observed: Any, expected: Any) -> DifferenceKind | None:
         return DifferenceKind.MISSING
     if expected is _ABSENT:
         return DifferenceKind.UNEXPECTED
-    # Inside a list, an expected null is a value like any other.
+    # Wrapped in lists, because `differences` treats a top-level None as "no expected value".
     return DifferenceKind.CHANGED if differences([observed], [expected], limit=1) else None
 
 
-def _written(value: Any, indent: str, name: str) -> Iterator[str]:
+def _value_lines(value: Any, indent: str, name: str) -> Iterator[str]:
     if value is _ABSENT:
         return
     if not (isinstance(value, dict | list) and value):
@@ -73,11 +75,11 @@ def _written(value: Any, indent: str, name: str) -> Iterator[str]:
     opening, closing = _brackets(value, indent, name)
     yield opening
     for key, member in value.items() if isinstance(value, dict) else zip_longest((), value):
-        yield from _written(member, f"{indent}  ", "" if key is None else _named(key))
+        yield from _value_lines(member, f"{indent}  ", "" if key is None else _key_prefix(key))
     yield closing
 
 
-def _named(key: str) -> str:
+def _key_prefix(key: str) -> str:
     return f"{json_text(key)}: "
 
 

@@ -1,10 +1,11 @@
-"""Values as people read them. Each is a filter in the templates."""
+"""Template helpers that format numbers, times, text and chart dimensions."""
 
+import math
 from datetime import UTC, datetime, timedelta
 
 from domain.common.jsontext import dumps
 
-_HEADLINE = 400
+_HEADLINE_LENGTH = 400
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -13,7 +14,7 @@ def number(value: float) -> str:
 
 
 def compact(value: float) -> str:
-    """Five characters at most, where space is short."""
+    """Abbreviate a number to at most five characters."""
     for suffix, size in (("B", 10**9), ("M", 10**6), ("k", 10**3)):
         if abs(value) >= size * 0.9995:
             return f"{value / size:.3g}{suffix}"
@@ -28,8 +29,8 @@ def label(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def headline(text: str, length: int = _HEADLINE) -> str:
-    """As much of a long text as a row could show."""
+def headline(text: str, length: int = _HEADLINE_LENGTH) -> str:
+    """Truncate text to the most that a row could show."""
     return text if len(text) <= length else f"{text[:length]}…"
 
 
@@ -54,11 +55,23 @@ def exact(moment: datetime) -> str:
 
 
 def json_text(value: object) -> str:
-    """Numbers keep every digit."""
+    """Serialize a value as JSON without rounding numbers."""
     return dumps(value).decode()
 
 
-FILTERS = {
-    format.__name__: format
-    for format in (number, compact, counted, label, headline, age, duration, day, exact, json_text)
-}
+def axis_top(highest: float) -> float:
+    """Round `highest` up to an axis maximum whose half is also a round whole number."""
+    if highest <= 2:
+        return 2
+    magnitude: int = 10 ** math.floor(math.log10(highest))
+    steps = (1, 2, 4, 6, 8, 10) if magnitude == 1 else (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
+    return next(round(step * magnitude) for step in steps if round(step * magnitude) >= highest)
+
+
+def percent(part: float, whole: float, least: float = 0) -> str:
+    """Format a fraction as an SVG length. `least` is the minimum for a nonzero value, to keep it visible."""
+    return f"{max(100 * part / whole, least) if part and whole else 0:.2f}%"
+
+
+_FILTERS = (number, compact, counted, label, headline, age, duration, day, exact, json_text)
+FILTERS = {function.__name__: function for function in _FILTERS}

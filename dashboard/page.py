@@ -1,4 +1,4 @@
-"""What a page is. `dashboard.routes` lists them."""
+"""The types that declare a dashboard page. `dashboard.routes` lists the pages."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -18,27 +18,26 @@ class View:
     status: int = 200
 
 
-class Moved(Exception):
-    """What was asked for is shown at another address."""
+class Redirect(Exception):
+    """Raised by a page to redirect the browser."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, url: str) -> None:
+        self.url = url
 
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """An entry of the navigation."""
+    """An entry in the navigation menu."""
 
     label: str
     path: str
     # A name in templates/parts/icons.html.
     icon: str
-    # A key with any of these may see its pages.
+    # A key needs one of these to see the section's pages.
     scopes: tuple[Scope, ...] = (Scope.READ,)
-    # It is listed only while billing is on.
     needs_billing: bool = False
 
-    def admits(self, ctx: Context) -> bool:
+    def is_visible_to(self, ctx: Context) -> bool:
         is_listed = ctx.services.policy.billing is not None or not self.needs_billing
         return is_listed and any(map(ctx.allows, self.scopes))
 

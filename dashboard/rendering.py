@@ -1,4 +1,4 @@
-"""From a view to a response."""
+"""Render views with Jinja, and add the security headers."""
 
 from functools import cache, partial
 from pathlib import Path
@@ -9,9 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from dashboard.assets import asset_url, asset_urls
-from dashboard.charts import axis_top, percent
-from dashboard.formats import FILTERS
-from dashboard.links import amended, link
+from dashboard.formats import FILTERS, axis_top, percent
+from dashboard.links import link, link_with
 from dashboard.page import View
 from domain.access.keys import Scope
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
@@ -48,8 +47,8 @@ def _templates() -> Environment:
     return templates
 
 
-def render(request: Request, view: View, **frame: Any) -> Response:
+def render(request: Request, view: View, **layout: Any) -> Response:
     theme = request.cookies.get(_THEME_COOKIE)
-    values = {"request": request, "amended": partial(amended, request), "theme": theme, **frame, **view.values}
+    values = {"request": request, "link_with": partial(link_with, request), "theme": theme, **layout, **view.values}
     page = _templates().get_template(view.template).render(values)
     return Response(storable(page), view.status, HEADERS, "text/html")

@@ -1,4 +1,4 @@
-"""Signing in and out. These are the only forms that post; all else changes through /graphql."""
+"""Sign-in and sign-out. These are the only forms that POST; every other change goes through /graphql."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -17,51 +17,52 @@ from resolvers.access import sessions
 from resolvers.access.authentication import authenticate
 from resolvers.context import Context, Origin, Services
 from resolvers.demo.project import admit_guest
-from transport.authentication import SESSION_COOKIE, is_from_own_page, is_secure
+from transport.authentication import SESSION_COOKIE, is_same_origin, is_secure
 from transport.bodies import read_body
 from transport.responses import HTTP_STATUS, refusal
 
-# Browsers read `//host` and `/\host` as another site, and skip control characters in between.
-_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+# Prevents open redirects: browsers read `//host` and `/\host` as another site, and ignore control characters.
+_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
-_Step = Callable[[Services, Request], Awaitable[Response]]
+_Handler = Callable[[Services, Request], Awaitable[Response]]
 
 
 def signin_routes(services: Services) -> list[Route]:
-    steps: list[tuple[str, str, _Step]] = [
+    handlers: list[tuple[str, str, _Handler]] = [
         ("GET", "/login", _show),
         ("POST", "/login", _sign_in),
         ("POST", "/login/demo", _enter_demo),
         ("POST", "/logout", _sign_out),
     ]
-    return [Route(path, partial(_guarded, services, step), methods=[method]) for method, path, step in steps]
+    return [Route(path, partial(_handle, services, handler), methods=[method]) for method, path, handler in handlers]
 
 
-async def _guarded(services: Services, step: _Step, request: Request) -> Response:
+async def _handle(services: Services, handler: _Handler, request: Request) -> Response:
     try:
-        if request.method == "POST" and not is_from_own_page(services, request):
+        if request.method == "POST" and not is_same_origin(services, request):
             raise Forbidden("This form was sent from another site.")
-        return await step(services, request)
+        return await handler(services, request)
     except Exception as error:
         shown = refusal(error)
         return _form(services, request, shown.message, HTTP_STATUS[shown.code])
 
 
 async def _show(services: Services, request: Request) -> Response:
-    # A HEAD request, as from a link's preview, must not use the link up.
+    # A HEAD request, such as a link preview, must not consume the one-time token.
     if request.method == "GET" and (token := request.query_params.get("token")):
-        return await _enter(services, request, await sessions.follow_link(await _admit(services, request), token))
+        ctx = await _authenticate(services, request)
+        return await _start_session(services, request, await sessions.follow_link(ctx, token))
     return _form(services, request)
 
 
 async def _sign_in(services: Services, request: Request) -> Response:
     if not (key := QueryParams(await read_body(request)).get("key", "").strip()):
         raise InvalidInput("Enter a key.", "key")
-    return await _enter(services, request, await sessions.sign_in(await _admit(services, request, key)))
+    return await _start_session(services, request, await sessions.sign_in(await _authenticate(services, request, key)))
 
 
 async def _enter_demo(services: Services, request: Request) -> Response:
-    return await _enter(services, request, await admit_guest(await _admit(services, request)))
+    return await _start_session(services, request, await admit_guest(await _authenticate(services, request)))
 
 
 async def _sign_out(services: Services, request: Request) -> Response:
@@ -71,11 +72,11 @@ async def _sign_out(services: Services, request: Request) -> Response:
     return response
 
 
-async def _admit(services: Services, request: Request, key: str | None = None) -> Context:
+async def _authenticate(services: Services, request: Request, key: str | None = None) -> Context:
     return await authenticate(services, key, Origin(peer=request.client.host if request.client else ""))
 
 
-async def _enter(services: Services, request: Request, token: str) -> Response:
+async def _start_session(services: Services, request: Request, token: str) -> Response:
     await _end_session(services, request)
     response = RedirectResponse(_destination(request) or "/", 303, HEADERS)
     response.set_cookie(
@@ -84,7 +85,7 @@ async def _enter(services: Services, request: Request, token: str) -> Response:
         max_age=int(TokenKind.SESSION.value.total_seconds()),
         secure=is_secure(services, request),
         httponly=True,
-        # Not Strict, or a link in an alert would always open signed out.
+        # With Strict, a link in an alert would always open signed out.
         samesite="lax",
     )
     return response
@@ -96,8 +97,8 @@ async def _end_session(services: Services, request: Request) -> None:
 
 
 def _destination(request: Request) -> str | None:
-    wanted = request.query_params.get("next", "")
-    return wanted if _OWN_PATH.fullmatch(wanted) else None
+    requested = request.query_params.get("next", "")
+    return requested if _LOCAL_PATH.fullmatch(requested) else None
 
 
 def _form(services: Services, request: Request, problem: str | None = None, status: int = 200) -> Response:

@@ -1,4 +1,4 @@
-"""The report routes."""
+"""REST routes for reports."""
 
 from dataclasses import replace
 from uuid import UUID
@@ -19,7 +19,7 @@ from resolvers.context import Context
 from resolvers.feedback.read import get_feedback, list_feedback_page, submit_feedback
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.triage import bulk_update_feedback, delete_feedback, update_feedback
-from rest.operations import Operation
+from rest.operations import operation
 from transport.bodies import read_json
 from transport.queries import read_query
 
@@ -39,95 +39,59 @@ class Accepted(BaseModel):
     session_id: str
 
 
+@operation(
+    "POST",
+    "",
+    "submit_feedback",
+    "Submit a report",
+    Scope.SUBMIT,
+    body=Submission,
+    result=Accepted,
+    status=202,
+    headers=_SUBMIT_HEADERS,
+)
 async def _submit(ctx: Context, request: Request) -> dict[str, object]:
     receipt = await submit_feedback(ctx, await read_json(request))
     return receipt.acknowledgement()
 
 
+@operation("GET", "", "list_feedback", "List reports", Scope.READ, query=FeedbackQuery, result=NumberedPage[Feedback])
 async def _list(ctx: Context, request: Request) -> NumberedPage[Feedback]:
     return await list_feedback_page(ctx, read_query(request, FeedbackQuery))
 
 
+@operation(
+    "GET", "/summary", "get_feedback_summary", "Count reports", Scope.READ, query=FeedbackFilter, result=FeedbackSummary
+)
 async def _summarize(ctx: Context, request: Request) -> FeedbackSummary:
     return await summarize_feedback(ctx, read_query(request, FeedbackFilter))
 
 
+@operation("GET", "/{id}", "get_feedback", "Get a report", Scope.READ, result=Feedback)
 async def _get(ctx: Context, request: Request) -> Feedback:
     return await get_feedback(ctx, request.path_params["id"])
 
 
+@operation("PATCH", "/{id}", "update_feedback", "Triage a report", Scope.TRIAGE, body=FeedbackUpdate, result=Feedback)
 async def _update(ctx: Context, request: Request) -> Feedback:
     return await update_feedback(ctx, request.path_params["id"], FeedbackUpdate.parse(await read_json(request)))
 
 
+@operation(
+    "PATCH", "/bulk", "bulk_update_feedback", "Triage many reports", Scope.TRIAGE, body=BulkUpdate, result=BulkResult
+)
 async def _bulk_update(ctx: Context, request: Request) -> BulkResult:
     return await bulk_update_feedback(ctx, BulkUpdate.parse(await read_json(request)))
 
 
+@operation("DELETE", "/{id}", "delete_feedback", "Delete a report", Scope.ADMIN, status=204)
 async def _delete(ctx: Context, request: Request) -> Response:
     await delete_feedback(ctx, request.path_params["id"])
     return Response(status_code=204)
 
 
-_UNDER_A_PREFIX = [
-    Operation(
-        "POST",
-        "",
-        _submit,
-        "submit_feedback",
-        "Submit a report",
-        (Scope.SUBMIT,),
-        body=Submission,
-        result=Accepted,
-        status=202,
-        headers=_SUBMIT_HEADERS,
-    ),
-    Operation(
-        "GET",
-        "",
-        _list,
-        "list_feedback",
-        "List reports",
-        (Scope.READ,),
-        query=FeedbackQuery,
-        result=NumberedPage[Feedback],
-    ),
-    Operation(
-        "GET",
-        "/summary",
-        _summarize,
-        "get_feedback_summary",
-        "Count reports",
-        (Scope.READ,),
-        query=FeedbackFilter,
-        result=FeedbackSummary,
-    ),
-    Operation(
-        "PATCH",
-        "/bulk",
-        _bulk_update,
-        "bulk_update_feedback",
-        "Triage many reports",
-        (Scope.TRIAGE,),
-        body=BulkUpdate,
-        result=BulkResult,
-    ),
-    Operation("GET", "/{id}", _get, "get_feedback", "Get a report", (Scope.READ,), result=Feedback),
-    Operation(
-        "PATCH",
-        "/{id}",
-        _update,
-        "update_feedback",
-        "Triage a report",
-        (Scope.TRIAGE,),
-        body=FeedbackUpdate,
-        result=Feedback,
-    ),
-    Operation("DELETE", "/{id}", _delete, "delete_feedback", "Delete a report", (Scope.ADMIN,), status=204),
-]
-
 OPERATIONS = [
-    replace(operation, path=prefix + operation.path, name=operation.name + suffix)
+    replace(each, path=prefix + each.path, name=each.name + suffix)
     for prefix, suffix in (("/api/feedback", ""), ("/api/v1/feedback", "_v1"))
-    for operation in _UNDER_A_PREFIX
+    for each in (_submit, _list, _summarize, _bulk_update, _get, _update, _delete)
 ]

@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from the operations and the domain's models."""
+"""Build the OpenAPI document from the operations and the domain's models."""
 
 import re
 from collections.abc import Sequence
@@ -47,12 +47,12 @@ def _describe(operation: Operation, references: References, schemas: Json) -> Js
     success: Json = {"description": "Done."}
     if operation.result:
         success |= _content(references[operation.result, "serialization"])
-    refusal = {"description": "Refused.", **_content(references[Error, "serialization"])}
+    failure = {"description": "Refused.", **_content(references[Error, "serialization"])}
     described: Json = {
         "operationId": operation.name,
         "summary": operation.summary,
         "parameters": _path_and_header_parameters(operation),
-        "responses": {str(operation.status): success, "default": refusal},
+        "responses": {str(operation.status): success, "default": failure},
     }
     if operation.scopes:
         described["description"] = f"Needs a key with the {' or '.join(operation.scopes)} scope."
@@ -61,7 +61,7 @@ def _describe(operation: Operation, references: References, schemas: Json) -> Js
     if PAYMENT_HEADER in operation.headers:
         success["headers"] = _header(RECEIPT_HEADER, "The x402 settlement, in base64, if the call brought a payment.")
         challenge = _header(CHALLENGE_HEADER, "The x402 payment requirements, in base64.")
-        described["responses"]["402"] = refusal | {"description": "Not paid for.", "headers": challenge}
+        described["responses"]["402"] = failure | {"description": "Not paid for.", "headers": challenge}
     if operation.query:
         model_name = references[operation.query, "validation"]["$ref"].rpartition("/")[2]
         described["parameters"] += [_query_parameter(*field) for field in schemas[model_name]["properties"].items()]
@@ -74,8 +74,8 @@ def _content(schema: Json) -> Json:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _header(name: str, meaning: str) -> Json:
-    return {name: {"description": meaning, "schema": {"type": "string"}}}
+def _header(name: str, description: str) -> Json:
+    return {name: {"description": description, "schema": {"type": "string"}}}
 
 
 def _path_and_header_parameters(operation: Operation) -> list[Json]:
@@ -86,14 +86,14 @@ def _path_and_header_parameters(operation: Operation) -> list[Json]:
             for name in re.findall(r"{(\w+)}", operation.path)
         ),
         *(
-            {"name": name, "in": "header", "description": meaning, "schema": text}
-            for name, meaning in operation.headers.items()
+            {"name": name, "in": "header", "description": description, "schema": text}
+            for name, description in operation.headers.items()
         ),
     ]
 
 
 def _query_parameter(name: str, field: Json) -> Json:
-    # In a query string, leaving a parameter out is the way to say null.
+    # A query string expresses null by omitting the parameter.
     schema = next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), field)
     parameter = {"name": name, "in": "query", "description": field.get("description", "")}
     if schema.get("type") == "object":

@@ -1,8 +1,9 @@
-"""A REST route as a value, from which both the routing and the OpenAPI document are made."""
+"""Declarative REST operations, from which the routes and the OpenAPI document are built."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -16,27 +17,36 @@ from resolvers.context import Context, Services
 from transport.authentication import admit
 from transport.responses import error_response, json_response
 
+# A handler returns either the response body or a whole response.
+Handler = Callable[[Context, Request], Awaitable[object]]
+
 
 @dataclass(frozen=True, slots=True)
 class Operation:
     method: str
     path: str
-    # Returns the body of the answer, or a whole response.
-    handle: Callable[[Context, Request], Awaitable[object]]
+    handle: Handler
     name: str
     summary: str
-    # The key needs one of these. Resolvers enforce it; checking here too spares reading a stranger's body.
+    # The key needs one of these. Resolvers enforce it too; checking here avoids reading an unauthorized body.
     scopes: tuple[KeyScope, ...]
     query: type[Input] | None = None
     body: type[BaseModel] | None = None
     result: type[BaseModel] | None = None
     status: int = 200
-    # Request headers that it reads, with their meanings.
+    # The request headers that the handler reads, with their descriptions.
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
+def operation(
+    method: str, path: str, name: str, summary: str, *scopes: KeyScope, **options: Any
+) -> Callable[[Handler], Operation]:
+    """Turn the decorated handler into an `Operation`."""
+    return lambda handle: Operation(method, path, handle, name, summary, scopes, **options)
+
+
 class _Resource:
-    """The operations on one path."""
+    """An ASGI app that serves the operations of one path."""
 
     def __init__(self, services: Services, operations: list[Operation]) -> None:
         self._services = services
@@ -48,15 +58,15 @@ class _Resource:
             ctx = await admit(self._services, scope)
             if operation.scopes:
                 ctx.require(*operation.scopes)
-            answer = await operation.handle(ctx, Request(scope, receive))
-            response = answer if isinstance(answer, Response) else json_response(answer, operation.status)
+            result = await operation.handle(ctx, Request(scope, receive))
+            response = result if isinstance(result, Response) else json_response(result, operation.status)
         except Exception as error:
             response = error_response(error)
         await response(scope, receive, send)
 
 
 def routes_for(services: Services, operations: Iterable[Operation]) -> list[Route]:
-    """Each path with and without a trailing slash, since many clients lose the body or the key in a redirect."""
+    """Route each path with and without a trailing slash, since many clients drop the body or key on a redirect."""
     by_path = defaultdict[str, list[Operation]](list)
     for operation in operations:
         by_path[operation.path].append(operation)

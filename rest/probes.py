@@ -1,4 +1,4 @@
-"""What an orchestrator and Prometheus ask."""
+"""The liveness, readiness and Prometheus metrics routes."""
 
 import hmac
 

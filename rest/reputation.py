@@ -1,4 +1,4 @@
-"""A route for each reputation tool, with its arguments as the body."""
+"""A REST route for each reputation tool, which takes the tool's arguments as its body."""
 
 from base64 import b64encode
 from dataclasses import replace
@@ -26,7 +26,7 @@ RECEIPT_HEADER = "PAYMENT-RESPONSE"
 
 def operations(policy: Policy) -> list[Operation]:
     plain = [_operation(tool, policy) for tool in TOOLS]
-    return [_taking_x402(operation) for operation in plain] if policy.billing and policy.billing.x402 else plain
+    return [_with_x402(operation) for operation in plain] if policy.billing and policy.billing.x402 else plain
 
 
 def _operation(tool: QueryTool[Any, Any], policy: Policy) -> Operation:
@@ -38,7 +38,7 @@ def _operation(tool: QueryTool[Any, Any], policy: Policy) -> Operation:
     return Operation("POST", path, handle, tool.name, summary, (Scope.QUERY,), body=tool.arguments, result=tool.result)
 
 
-def _taking_x402(operation: Operation) -> Operation:
+def _with_x402(operation: Operation) -> Operation:
     async def handle(ctx: Context, request: Request) -> Response:
         if ctx.caller is not None:
             ctx.require(*operation.scopes)
@@ -46,12 +46,12 @@ def _taking_x402(operation: Operation) -> Operation:
         exchange = X402Exchange(ctx.services.policy.public_url + operation.path, payment)
         try:
             response = json_response(await operation.handle(replace(ctx, x402=exchange), request))
-        except PaymentRequired as refusal:
-            response = error_response(refusal)
+        except PaymentRequired as error:
+            response = error_response(error)
         for name, content in ((CHALLENGE_HEADER, exchange.challenge), (RECEIPT_HEADER, exchange.receipt)):
             if content:
                 response.headers[name] = b64encode(dumps(content)).decode()
         return response
 
-    meaning = "An x402 version 2 payment, in base64. It stands in for a key with the query scope."
-    return replace(operation, handle=handle, scopes=(), headers={PAYMENT_HEADER: meaning})
+    description = "An x402 version 2 payment, in base64. It stands in for a key with the query scope."
+    return replace(operation, handle=handle, scopes=(), headers={PAYMENT_HEADER: description})

@@ -10,7 +10,7 @@ from rest.openapi import openapi_document
 from rest.operations import routes_for
 from transport.responses import json_response
 
-# Those that are the same whatever the settings.
+# These operations do not depend on the settings.
 OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS]
 
 

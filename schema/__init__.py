@@ -1,4 +1,4 @@
-"""The GraphQL door."""
+"""The GraphQL interface."""
 
-# First, since Strawberry would otherwise register each enum undescribed where it meets it.
+# Describe the enums first. Otherwise Strawberry registers each one, without descriptions, on first use.
 import schema.common.enums  # noqa: F401

@@ -1,4 +1,4 @@
-"""The caller, and the project's keys."""
+"""GraphQL fields for the caller and the project's API keys."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -35,19 +35,19 @@ class NewKey:
 
 @strawberry.type
 class KeyQueries:
-    @resolved(description="The project and scopes of the key in use. Any key may ask.")
+    @resolved("The project and scopes of the key in use. Any key may ask.")
     def viewer(self, info: Info) -> Viewer:
         caller = info.context.ctx.require()
         return Viewer(project=caller.project, scopes=caller.key.scopes)
 
-    @resolved(graphql_type=list[Key], description="The project's keys, but for revoked ones. Needs `admin`.")
+    @resolved("The project's keys, but for revoked ones. Needs `admin`.", list[Key])
     async def keys(self, info: Info) -> Sequence[model.Key]:
         return await list_keys(info.context.ctx)
 
 
 @strawberry.type
 class KeyMutations:
-    @resolved(graphql_type=NewKey, description="Makes a key for this project. Needs `admin`.")
+    @resolved("Makes a key for this project. Needs `admin`.", NewKey)
     async def create_key(
         self,
         info: Info,
@@ -56,8 +56,6 @@ class KeyMutations:
     ) -> model.NewKey:
         return await create_key(info.context.ctx, model.KeyRequest.parse({"name": name, "scopes": scopes}))
 
-    @resolved(
-        description="Stops a key within 5 seconds, open streams included. False when there was none. Needs `admin`."
-    )
+    @resolved("Stops a key within 5 seconds, open streams included. False when there was none. Needs `admin`.")
     async def revoke_key(self, info: Info, id: Annotated[strawberry.ID, argument("The key's id.")]) -> bool:
         return await revoke_key(info.context.ctx, id)

@@ -1,4 +1,4 @@
-"""A project's credits and usage, and buying more."""
+"""GraphQL fields for a project's credits, usage and purchases."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,7 +13,7 @@ from domain.common.paging import PageRequest
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, subscribe_by_card
 from schema.common.context import Info
-from schema.common.declare import SCAN, argument, field, resolved, sent
+from schema.common.declare import TABLE_SCAN, argument, field, omit_unset, resolved
 from schema.common.enums import describe_enum
 from schema.common.paging import After, First, PageInfo
 from schema.common.scalars import BigInt
@@ -84,7 +84,9 @@ class BillingQueries:
     async def billing(self, info: Info) -> model.Account:
         return await get_account(info.context.ctx)
 
-    @resolved("The project's calls of the reputation tools, costliest first. Needs `query`.", list[ToolUsage], SCAN)
+    @resolved(
+        "The project's calls of the reputation tools, costliest first. Needs `query`.", list[ToolUsage], TABLE_SCAN
+    )
     async def usage(
         self, info: Info, days: Annotated[int | None, argument("How far back to count: 1 to 366.")] = USAGE_DAYS
     ) -> list[model.ToolUsage]:
@@ -94,18 +96,20 @@ class BillingQueries:
     async def ledger(
         self, info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
     ) -> LedgerConnection:
-        page = await list_ledger(info.context.ctx, PageRequest.parse(sent(first=first, after=after)))
+        page = await list_ledger(info.context.ctx, PageRequest.parse(omit_unset(first=first, after=after)))
         return LedgerConnection(nodes=page.nodes, page_info=PageInfo(page=page))
 
 
 @strawberry.type
 class BillingMutations:
-    @resolved("Opens a page on which to buy credits. They arrive once Stripe has the money. Needs `admin`.", None, SCAN)
+    @resolved(
+        "Opens a page on which to buy credits. They arrive once Stripe has the money. Needs `admin`.", None, TABLE_SCAN
+    )
     async def buy_credits(
         self, info: Info, amount: Annotated[BigInt, argument("Micro-USDC, in whole cents: 0.50 to 10,000 USDC.")]
     ) -> Checkout:
         return Checkout(url=await buy_credits(info.context.ctx, model.Purchase.parse({"amount": amount})))
 
-    @resolved("Opens a page on which to give a card for what credits do not cover. Needs `admin`.", None, SCAN)
+    @resolved("Opens a page on which to give a card for what credits do not cover. Needs `admin`.", None, TABLE_SCAN)
     async def subscribe_by_card(self, info: Info) -> Checkout:
         return Checkout(url=await subscribe_by_card(info.context.ctx))

@@ -1,4 +1,4 @@
-"""Visitors' messages."""
+"""GraphQL fields for visitors' messages."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from domain.access.keys import DEFAULT_PROJECT
 from domain.common.paging import PageRequest
 from resolvers.messages import delete_message, list_messages, submit_message
 from schema.common.context import Info
-from schema.common.declare import InputObject, argument, field, input_type, optional, resolved, sent
+from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved
 from schema.common.paging import After, First, PageInfo
 
 
@@ -43,21 +43,18 @@ class MessageConnection:
 
 @strawberry.type
 class MessageQueries:
-    @resolved(description="Visitors' messages, newest first.")
+    @resolved("Visitors' messages, newest first.")
     async def messages(
         self, info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
     ) -> MessageConnection:
-        request = PageRequest.parse(sent(first=first, after=after))
+        request = PageRequest.parse(omit_unset(first=first, after=after))
         page = await list_messages(info.context.ctx, request)
         return MessageConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
 
 
 @strawberry.type
 class MessageMutations:
-    @resolved(
-        graphql_type=strawberry.ID,
-        description="Leaves a message and returns its id. Needs no key, but the project must accept visitors.",
-    )
+    @resolved("Leaves a message and returns its id. Needs no key, but the project must accept visitors.", strawberry.ID)
     async def submit_message(
         self,
         info: Info,
@@ -67,6 +64,6 @@ class MessageMutations:
     ) -> UUID:
         return await submit_message(info.context.ctx, project, model.MessageInput.parse(input))
 
-    @resolved(description="Deletes a message for good. False when there was none. Needs `admin`.")
+    @resolved("Deletes a message for good. False when there was none. Needs `admin`.")
     async def delete_message(self, info: Info, id: Annotated[strawberry.ID, argument("The message's id.")]) -> bool:
         return await delete_message(info.context.ctx, id)

@@ -1,4 +1,4 @@
-"""The schema. Each feature brings its own part of a root type. `python -m schema.root` prints the SDL."""
+"""The GraphQL schema, composed from each feature's root fields. `python -m schema.root` prints the SDL."""
 
 import strawberry
 from strawberry.schema.config import StrawberryConfig

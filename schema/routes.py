@@ -1,8 +1,9 @@
-"""The door: /graphql, over HTTP and WebSockets."""
+"""The /graphql routes, for HTTP and WebSockets."""
 
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 
 from resolvers.context import Services
+from schema.common.internals import core_schema
 from schema.engine.http import HttpEndpoint
 from schema.engine.operations import Engine
 from schema.engine.sockets import SocketEndpoint
@@ -12,7 +13,7 @@ _PATHS = ("/graphql", "/graphql/")
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    engine = Engine(SCHEMA._schema)
+    engine = Engine(core_schema(SCHEMA))
     http, sockets = HttpEndpoint(services, engine), SocketEndpoint(services, engine)
     return [
         *(Route(path, http, methods=["GET", "POST"]) for path in _PATHS),

@@ -24,7 +24,7 @@ REPORTS = {
     "staler": {"category": "sync_delay", "description": "A stale price again.\x00", "tool_name": "get_quote"},
     "noise": {"category": "observation", "severity": "high", "description": "Just a test.", "observed_value": 0},
 }
-# These differ from one run to the next, through any door.
+# These fields differ between runs.
 VARYING = ("id", "created_at", "updated_at", "issue_id")
 
 
@@ -167,21 +167,21 @@ class GraphQL:
         self._send("mutation ($id: ID!) { deleteFeedback(id: $id) }", {"id": id})
 
 
-def triage(door):
-    """What each step showed, with names in place of ids and times."""
-    ids = {name: door.submit(**fields, session_id="s1", client_type="agent") for name, fields in REPORTS.items()}
+def triage(client):
+    """Run the scenario and return each step's result, with names in place of ids and times."""
+    ids = {name: client.submit(**fields, session_id="s1", client_type="agent") for name, fields in REPORTS.items()}
     names = {id: name for name, id in ids.items()}
-    names |= {door.get(id)["created_at"]: name for name, id in ids.items()}
+    names |= {client.get(id)["created_at"]: name for name, id in ids.items()}
 
-    def steady(report):
+    def stable_fields(report):
         return {name: value for name, value in report.items() if name not in VARYING} | {"name": names[report["id"]]}
 
     def listed(**query):
-        items, total = door.list(**query)
+        items, total = client.list(**query)
         return [names[item["id"]] for item in items], total
 
     def summary(**filter):
-        counts = door.summary(**filter)
+        counts = client.summary(**filter)
         return counts | {"oldest_unresolved": counts["oldest_unresolved"] and names[counts["oldest_unresolved"]]}
 
     def refusal(step, *arguments, **fields):
@@ -190,30 +190,30 @@ def triage(door):
         return refused.value.args
 
     return {
-        "stored": [steady(door.get(id)) for id in ids.values()],
+        "stored": [stable_fields(client.get(id)) for id in ids.values()],
         "worst first": listed(sort="severity_desc", per_page=3),
         "one ticker": listed(ticker="Gnp"),
         "searched": listed(search="stale price", severity=["low", "medium"], sort="created_at_asc"),
         "at first": summary(),
-        "acknowledged": steady(door.update(ids["units"], status="acknowledged", resolution_notes="Looking.")),
-        "note kept": steady(door.update(ids["units"], status="resolved")),
-        "note cleared": steady(door.update(ids["units"], resolution_notes=None)),
-        "by ids": door.bulk_update(ids=[ids["stale"], UNKNOWN_ID], status="acknowledged"),
-        "by filter": door.bulk_update(filter={"search": "stale"}, status="dismissed", resolution_notes="Holiday."),
+        "acknowledged": stable_fields(client.update(ids["units"], status="acknowledged", resolution_notes="Looking.")),
+        "note kept": stable_fields(client.update(ids["units"], status="resolved")),
+        "note cleared": stable_fields(client.update(ids["units"], resolution_notes=None)),
+        "by ids": client.bulk_update(ids=[ids["stale"], UNKNOWN_ID], status="acknowledged"),
+        "by filter": client.bulk_update(filter={"search": "stale"}, status="dismissed", resolution_notes="Holiday."),
         "still open": summary(min_severity="high"),
-        "deleted twice": [door.delete(ids["noise"]), door.delete(ids["noise"])],
+        "deleted twice": [client.delete(ids["noise"]), client.delete(ids["noise"])],
         "refusals": [
-            refusal(door.update, ids["noise"], status="new"),
-            refusal(door.bulk_update, ids=[], status="new"),
-            refusal(door.submit, category="observation", description=" "),
-            refusal(door.submit, category="observation", description="x", ticker="x" * 257),
+            refusal(client.update, ids["noise"], status="new"),
+            refusal(client.bulk_update, ids=[], status="new"),
+            refusal(client.submit, category="observation", description=" "),
+            refusal(client.submit, category="observation", description="x", ticker="x" * 257),
         ],
-        "left": [steady(item) for item in door.list()[0]],
+        "left": [stable_fields(item) for item in client.list()[0]],
         "at last": summary(),
     }
 
 
-def test_one_scenario_through_every_door(server, new_project):
+def test_one_scenario_through_every_interface(server, new_project):
     seen = triage(Rest(new_project(server)))
 
     units = seen["stored"][0]

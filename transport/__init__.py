@@ -1,1 +1,1 @@
-"""What the doors share about HTTP."""
+"""HTTP helpers that all the interfaces share."""

@@ -1,4 +1,4 @@
-"""From an HTTP request or a WebSocket to a resolver's context."""
+"""Authenticate an HTTP request or a WebSocket, and build the resolvers' context."""
 
 from urllib.parse import urlsplit
 
@@ -13,9 +13,9 @@ SESSION_COOKIE = "backchannel_session"
 
 
 async def admit(services: Services, scope: Scope, authorization: str | None = None, *, cookie: bool = False) -> Context:
-    """`authorization` stands in for the header, where a protocol carries it elsewhere.
+    """Authenticate by bearer token. `authorization` overrides the header, for protocols that carry it elsewhere.
 
-    With `cookie`, a request that has no key and comes from one of our own pages acts as the dashboard's session.
+    With `cookie`, a same-origin request that has no key is authenticated by the dashboard's session cookie.
     """
     headers: dict[bytes, bytes] = dict(scope["headers"])
     origin = Origin(
@@ -27,23 +27,23 @@ async def admit(services: Services, scope: Scope, authorization: str | None = No
     secret = bearer_token(authorization or _text(headers, b"authorization"))
     if secret is None and cookie:
         connection = HTTPConnection(scope)
-        if (token := connection.cookies.get(SESSION_COOKIE)) and is_from_own_page(services, connection):
+        if (token := connection.cookies.get(SESSION_COOKIE)) and is_same_origin(services, connection):
             return await resume_session(services, token, origin)
     return await authenticate(services, secret, origin)
 
 
-async def admit_reader(services: Services, connection: HTTPConnection) -> Context:
-    """For the dashboard's pages. They change nothing, so a link from any site may open them signed in."""
+async def authenticate_page_request(services: Services, connection: HTTPConnection) -> Context:
+    """Authenticate a dashboard page by its cookie. Pages change nothing, so cross-site links are allowed."""
     origin = Origin(peer=_peer(connection.scope))
     if token := connection.cookies.get(SESSION_COOKIE):
         return await resume_session(services, token, origin)
     return await authenticate(services, None, origin)
 
 
-def is_from_own_page(services: Services, connection: HTTPConnection) -> bool:
-    """Stricter than SameSite, which counts another port or subdomain as ours, and than the origins that CORS admits.
+def is_same_origin(services: Services, connection: HTTPConnection) -> bool:
+    """Check that the request is same-origin. SameSite and CORS are too loose: they can allow other ports or hosts.
 
-    A browser names the origin of every POST and WebSocket. A request without one is a plain read or a program's.
+    Browsers send Origin with every POST and WebSocket, so a request without it is a read or is not from a browser.
     """
     if (origin := connection.headers.get("origin")) is None:
         return connection.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
@@ -55,7 +55,7 @@ def is_from_own_page(services: Services, connection: HTTPConnection) -> bool:
 
 
 def is_secure(services: Services, connection: HTTPConnection) -> bool:
-    """Whether the browser uses HTTPS, also through a proxy that does not say so."""
+    """Return whether the browser uses HTTPS, even behind a proxy that does not forward the scheme."""
     public = urlsplit(services.policy.public_url.lower())
     at_public_host = connection.headers.get("host", "").lower() == public.netloc
     return connection.scope["scheme"] in ("https", "wss") or (public.scheme == "https" and at_public_host)

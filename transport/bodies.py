@@ -1,4 +1,4 @@
-"""Request bodies, within the size limit."""
+"""Read request bodies, enforcing the size limit."""
 
 from typing import Any
 
@@ -30,5 +30,5 @@ async def read_body(request: Request) -> bytes:
 
 
 async def read_json(request: Request) -> Any:
-    """Whatever the content type says, since agents and `curl -d` often get it wrong."""
+    """Parse the body as JSON regardless of its content type, which agents and `curl -d` often get wrong."""
     return loads(await read_body(request))

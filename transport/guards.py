@@ -1,4 +1,4 @@
-"""Refuses requests meant for another host, or sent by another site's page."""
+"""Middleware that rejects requests whose Host or Origin header is not allowed."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -28,17 +28,17 @@ class HostAndOriginGuard:
         self._app = app
         self._hosts = {*_LOOPBACK, *map(_host_name, [public.netloc, *hosts])}
         self._origins = {f"{public.scheme}://{public.netloc}", *origins}
-        self._objection = lru_cache(maxsize=256)(self._find_objection)
+        self._check_cached = lru_cache(maxsize=256)(self._check_headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and scope["path"] not in PROBES:
             headers = dict(scope["headers"])
-            if objection := self._objection(headers.get(b"host", b""), headers.get(b"origin")):
-                await error_response(Forbidden(objection))(scope, receive, send)
+            if problem := self._check_cached(headers.get(b"host", b""), headers.get(b"origin")):
+                await error_response(Forbidden(problem))(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
-    def _find_objection(self, host_header: bytes, origin_header: bytes | None) -> str | None:
+    def _check_headers(self, host_header: bytes, origin_header: bytes | None) -> str | None:
         host = host_header.decode("latin-1").lower()
         if not any(fnmatchcase(_host_name(host), pattern) for pattern in self._hosts):
             return f"The host {host[:100]!r} is not allowed. Add it to BACKCHANNEL_ALLOWED_HOSTS."

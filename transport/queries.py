@@ -8,6 +8,6 @@ InputT = TypeVar("InputT", bound=Input)
 
 
 def read_query(request: Request, model: type[InputT]) -> InputT:
-    """A parameter that is given several times counts as a list."""
+    """Parse the query string into `model`. A repeated parameter becomes a list."""
     given = request.query_params
     return model.parse({name: values if len(values := given.getlist(name)) > 1 else values[0] for name in given})

@@ -1,4 +1,4 @@
-"""JSON answers, and the HTTP form of errors."""
+"""JSON responses, and the mapping of errors to HTTP."""
 
 from collections.abc import Mapping
 
@@ -32,7 +32,7 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
 
 
 def refusal(error: BaseException) -> BackchannelError:
-    """What the caller is told. Every door passes each error through here once, and so it is counted."""
+    """Convert an error to the one shown to the caller, and count it in the metrics. Call this once per error."""
     shown = public_error(error)
     REFUSALS.labels(shown.code).inc()
     return shown

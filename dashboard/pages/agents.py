@@ -1,4 +1,4 @@
-"""ERC-8004 agents and their reputation."""
+"""Pages for ERC-8004 agents and their reputation."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -17,12 +17,12 @@ from resolvers.context import Context
 from resolvers.reputation.overview import SCOPES, agent_overview, list_agents
 from transport.queries import read_query
 
-_MOST_POINTS = 156
-_LAST_MOMENT = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
+_MAX_POINTS = 156
+_MAX_TIMESTAMP = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
 
 
 def _moment(timestamp: int) -> datetime:
-    return datetime.fromtimestamp(min(timestamp, _LAST_MOMENT), UTC)
+    return datetime.fromtimestamp(min(timestamp, _MAX_TIMESTAMP), UTC)
 
 
 def _chain_name(chain_id: int) -> str:
@@ -30,10 +30,10 @@ def _chain_name(chain_id: int) -> str:
 
 
 def _points(trend: ReputationTrend) -> list[dict[str, Any]]:
-    """Buckets with no scores become gaps, so that the axis is even."""
+    """Build the chart's points. Buckets without scores become gaps, so that the time axis is evenly spaced."""
     values = {point.timestamp: point.value for point in trend.data_points}
     starts = range(min(values), max(values) + 1, int(trend.granularity.span.total_seconds())) if values else range(0)
-    return [{"label": day(_moment(start)), "value": values.get(start)} for start in starts[-_MOST_POINTS:]]
+    return [{"label": day(_moment(start)), "value": values.get(start)} for start in starts[-_MAX_POINTS:]]
 
 
 _HELPERS = {"moment": _moment, "chain_name": _chain_name}

@@ -1,4 +1,4 @@
-"""The project's credits, what it has spent them on, and buying more."""
+"""The billing page: the project's credits, usage and purchases."""
 
 from starlette.requests import Request
 

@@ -1,4 +1,4 @@
-"""The list of issues, and one issue."""
+"""Pages for the issue list and a single issue."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -7,8 +7,8 @@ from starlette.requests import Request
 
 from dashboard.comparison import compare
 from dashboard.formats import day
-from dashboard.listing import PAGE_SIZE, read_listing, wanted_ids
-from dashboard.page import Moved, Page, Section, View
+from dashboard.listing import PAGE_SIZE, read_listing, requested_ids
+from dashboard.page import Page, Redirect, Section, View
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import UNRESOLVED
 from domain.issues.models import Issue, IssueBrief, IssueQuery
@@ -37,7 +37,7 @@ async def show_issues(ctx: Context, request: Request) -> View:
 
 
 async def show_rows(ctx: Context, request: Request) -> View:
-    found = await find_issues(ctx, wanted_ids(request))
+    found = await find_issues(ctx, requested_ids(request))
     unmerged = [issue for asked_for, issue in found.items() if issue.id == asked_for]
     return View("rows.html", {"issues": await with_sparklines(ctx, unmerged)})
 
@@ -45,7 +45,7 @@ async def show_rows(ctx: Context, request: Request) -> View:
 async def show_issue(ctx: Context, request: Request) -> View:
     issue = await brief_issue(ctx, request.path_params["id"])
     if str(issue.id) != request.path_params["id"]:
-        raise Moved(f"/issues/{issue.id}")
+        raise Redirect(f"/issues/{issue.id}")
     counts = (await daily_counts(ctx, [issue.id], _CHART_DAYS))[issue.id]
     first_day = datetime.now(UTC) - timedelta(days=_CHART_DAYS - 1)
     filter = FeedbackFilter(issue_id=str(issue.id))
@@ -62,11 +62,11 @@ async def show_issue(ctx: Context, request: Request) -> View:
 async def _merge_candidates(ctx: Context, issue: IssueBrief) -> list[Issue]:
     if not issue.examples or (example := await find_feedback(ctx, issue.examples[0].id)) is None:
         return []
-    alike = await similar_feedback(ctx, example, _MERGE_CANDIDATES, other_issues=True)
-    ids = [report.issue_id for report in alike if report.issue_id]
+    similar = await similar_feedback(ctx, example, _MERGE_CANDIDATES, other_issues=True)
+    ids = [report.issue_id for report in similar if report.issue_id]
     found = await find_issues(ctx, ids)
     nearest = [found[id] for id in ids if id in found and found[id].id == id]
-    # Something is always nearest, however far. Another tool's issue is seldom the same problem.
+    # The nearest match may still be unrelated. An issue of another tool is seldom the same problem.
     return [
         other for other in nearest if None in (issue.tool_name, other.tool_name) or other.tool_name == issue.tool_name
     ]

@@ -1,4 +1,4 @@
-"""The project's keys."""
+"""The page that lists the project's API keys."""
 
 from starlette.requests import Request
 

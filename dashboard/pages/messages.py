@@ -1,4 +1,4 @@
-"""Visitors' messages."""
+"""The page that lists visitors' messages."""
 
 from starlette.requests import Request
 

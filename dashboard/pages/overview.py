@@ -1,4 +1,4 @@
-"""The front page: what needs attention, and how things are going."""
+"""The front page: report counts, the trend, and the top and regressed issues."""
 
 from datetime import UTC, datetime
 
@@ -25,7 +25,7 @@ class Period(Choice):
     QUARTER = "90d"
 
 
-class _Chosen(Input):
+class _OverviewQuery(Input):
     period: Period = Period.MONTH
 
 
@@ -37,7 +37,7 @@ _BUCKETS = {
 
 
 async def show_overview(ctx: Context, request: Request) -> View:
-    period = read_query(request, _Chosen).period
+    period = read_query(request, _OverviewQuery).period
     summary = await summarize_feedback(ctx, EVERYTHING)
     if not summary.total:
         return View("welcome.html", {"address": ctx.services.policy.public_url})

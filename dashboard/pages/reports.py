@@ -1,4 +1,4 @@
-"""The list of reports, one report, one session, and the export."""
+"""Pages for the report list, a single report and a session, and the export download."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from dashboard.comparison import compare
-from dashboard.listing import read_listing, wanted_ids
+from dashboard.listing import read_listing, requested_ids
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
 from domain.common.inputs import Input, Text
@@ -26,12 +26,12 @@ from transport.queries import read_query
 
 SECTION = Section("Reports", "/feedback", "report")
 
-# Without it, Excel takes a CSV file for the system's own encoding.
+# Without a BOM, Excel reads a CSV file in the system's encoding.
 _BYTE_ORDER_MARK = "\ufeff".encode()
 
 
 class _Session(Input):
-    # In the query, since a session's id may be anything, `..` and `a/b` included.
+    # The id is a query parameter, not a path segment, because it may be any text, such as `..` or `a/b`.
     id: Text
 
 
@@ -45,7 +45,7 @@ async def show_reports(ctx: Context, request: Request) -> View:
 
 
 async def show_rows(ctx: Context, request: Request) -> View:
-    reports = await find_reports(ctx, wanted_ids(request))
+    reports = await find_reports(ctx, requested_ids(request))
     return View("rows.html", {"reports": reports, "timeline": "timeline" in request.query_params})
 
 
@@ -80,19 +80,19 @@ async def show_session(ctx: Context, request: Request) -> View:
 
 
 async def download(ctx: Context, request: Request) -> Response:
-    wanted = read_query(request, _Export)
-    pieces = export_feedback(ctx, wanted, wanted.format)
+    requested = read_query(request, _Export)
+    pieces = export_feedback(ctx, requested, requested.format)
     header = await anext(pieces)
 
     async def body() -> AsyncIterator[bytes]:
         async with aclosing(pieces):
-            yield _BYTE_ORDER_MARK + header if wanted.format is ExportFormat.CSV else header
+            yield _BYTE_ORDER_MARK + header if requested.format is ExportFormat.CSV else header
             async for piece in pieces:
                 yield piece
 
-    name = f"{ctx.require().project}-reports-{datetime.now(UTC):%Y-%m-%d}.{wanted.format}"
+    name = f"{ctx.require().project}-reports-{datetime.now(UTC):%Y-%m-%d}.{requested.format}"
     headers = HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(body(), headers=headers, media_type=wanted.format.media_type)
+    return StreamingResponse(body(), headers=headers, media_type=requested.format.media_type)
 
 
 PAGES = [

@@ -1,4 +1,4 @@
-"""What a field's resolver is given, and what a subscription's yields."""
+"""The context passed to field resolvers, and the values that subscriptions yield."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ Fetch: TypeAlias = Callable[[Context, Sequence[K]], Awaitable[Sequence[V]]]
 
 
 class FieldContext:
-    """Lasts for one query or mutation, or one delivery of a subscription."""
+    """The state of one query, one mutation or one subscription delivery."""
 
     __slots__ = ("_loaders", "ctx", "submissions")
 
@@ -26,7 +26,7 @@ class FieldContext:
         self._loaders: dict[Fetch[Any, Any], DataLoader[Any, Any]] = {}
 
     def load(self, fetch: Fetch[K, V], key: K) -> Awaitable[V]:
-        """Keys that are asked for together go to `fetch` in one call. It returns a value for each, in order."""
+        """Load `key` through a DataLoader. `fetch` takes a batch of keys and returns their values in order."""
         if fetch not in self._loaders:
             # No cache: a later mutation in the same request may have changed the answer.
             self._loaders[fetch] = DataLoader(partial(fetch, self.ctx), cache=False)
@@ -36,8 +36,8 @@ class FieldContext:
 Info: TypeAlias = strawberry.Info[FieldContext, None]
 
 
-class Shared(NamedTuple):
-    """A value that several subscribers are handed, and the place where its renderings are kept for all of them."""
+class SharedValue(NamedTuple):
+    """A value sent to several subscribers, with the cache of its JSON renderings that they share."""
 
     value: object
     renderings: dict[Any, Any]

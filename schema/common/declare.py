@@ -1,4 +1,4 @@
-"""Short forms for declaring the schema, each of which takes the description that every part must have."""
+"""Wrappers for Strawberry's declarations that make the description a required argument."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 import strawberry
 from strawberry.types import get_object_definition
 
-# The cost of a field whose value may run to hundreds of kilobytes, and of one that may read a whole table.
-BULKY = {"cost": 20}
-SCAN = {"cost": 1000}
+# Query cost metadata: for a value that may be hundreds of kilobytes, and for a field that may scan a table.
+LARGE_VALUE = {"cost": 20}
+TABLE_SCAN = {"cost": 1000}
 
 
 class InputObject(dict[str, Any]):
-    """An input type's value: just the fields that were sent, which is what the domain's `parse` takes."""
+    """An input value as a dict of only the fields that were sent, ready for the domain's `parse`."""
 
 
 Resolver = TypeVar("Resolver", bound=Callable[..., object])
@@ -22,25 +22,25 @@ InputType = TypeVar("InputType", bound=type[InputObject])
 def input_type(description: str) -> Callable[[InputType], InputType]:
     def declare(cls: InputType) -> InputType:
         declared = strawberry.input(cls, description=description)
-        get_object_definition(declared, strict=True).from_input = _as_sent
+        get_object_definition(declared, strict=True).from_input = _to_input_object
         return declared
 
     return declare
 
 
-def _as_sent(_cls: type, fields: Mapping[str, Any], _context: object) -> InputObject:
+def _to_input_object(_cls: type, fields: Mapping[str, Any], _context: object) -> InputObject:
     return InputObject(fields)
 
 
 def field(description: str, metadata: Mapping[str, int] | None = None) -> Any:
-    """A field that is read from the attribute of its name."""
+    """Declare a field that reads the attribute of the same name."""
     return strawberry.field(description=description, metadata=metadata)
 
 
 def resolved(
     description: str, graphql_type: object = None, metadata: Mapping[str, int] | None = None
 ) -> Callable[[Resolver], Resolver]:
-    """A field with a resolver. One that returns a domain object names the `graphql_type` that is read from it."""
+    """Declare a field with a resolver. Pass `graphql_type` if the resolver returns a domain object."""
     declare: Callable[[Resolver], Resolver] = strawberry.field(
         description=description, graphql_type=graphql_type, metadata=metadata
     )
@@ -48,7 +48,7 @@ def resolved(
 
 
 def subscription(description: str, graphql_type: object) -> Callable[[Resolver], Resolver]:
-    """Its resolver is an async generator of batches, as `schema.engine.fanout` describes."""
+    """Declare a subscription. Its resolver is an async generator of batches (see `schema.engine.fanout`)."""
     declare: Callable[[Resolver], Resolver] = strawberry.subscription(
         description=description, graphql_type=graphql_type
     )
@@ -56,7 +56,7 @@ def subscription(description: str, graphql_type: object) -> Callable[[Resolver],
 
 
 def optional(description: str) -> Any:
-    """A field of an input type that may be left out."""
+    """Declare an input field that may be omitted."""
     return strawberry.field(description=description, default=strawberry.UNSET)
 
 
@@ -64,6 +64,6 @@ def argument(description: str) -> object:
     return strawberry.argument(description=description)
 
 
-def sent(**arguments: object) -> dict[str, object]:
-    """The arguments that the caller gave. An explicit null stays, since it may clear a value."""
+def omit_unset(**arguments: object) -> dict[str, object]:
+    """Drop the arguments that the caller omitted. An explicit null is kept, since it may clear a value."""
     return {name: value for name, value in arguments.items() if value is not strawberry.UNSET}

@@ -1,4 +1,4 @@
-"""The domain's enums, described for the schema. Other modules use the domain's classes as they are."""
+"""GraphQL descriptions for the domain's enums, which the schema uses directly."""
 
 from enum import Enum
 

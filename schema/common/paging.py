@@ -1,20 +1,13 @@
-"""What every connection shares."""
+"""The pagination arguments and types that all connections share."""
 
 from typing import Annotated, Any
 
 import strawberry
-from graphql import (
-    FieldNode,
-    FragmentSpreadNode,
-    GraphQLIncludeDirective,
-    GraphQLSkipDirective,
-    InlineFragmentNode,
-    get_directive_values,
-)
 
 from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, Page
 from schema.common.context import Info
 from schema.common.declare import argument, resolved
+from schema.common.internals import selected_field_names
 
 First = Annotated[
     int | None, argument(f"How many to take from the start: {DEFAULT_PAGE_SIZE} by default, {MAX_PAGE_SIZE} at most.")
@@ -46,24 +39,5 @@ class PageInfo:
 
 
 def wants_total(info: Info) -> bool:
-    """Whether the connection's `totalCount` is selected. Counting can cost far more than the page."""
-    raw = info._raw_info
-    pending = [node.selection_set for node in raw.field_nodes]
-    while pending:
-        selection_set = pending.pop()
-        for node in selection_set.selections if selection_set else ():
-            if node.directives and _left_out(node, raw.variable_values):
-                continue
-            if isinstance(node, FragmentSpreadNode):
-                pending.append(raw.fragments[node.name.value].selection_set)
-            elif isinstance(node, InlineFragmentNode):
-                pending.append(node.selection_set)
-            elif isinstance(node, FieldNode) and node.name.value == "totalCount":
-                return True
-    return False
-
-
-def _left_out(node: Any, variables: Any) -> bool:
-    skip = get_directive_values(GraphQLSkipDirective, node, variables)
-    include = get_directive_values(GraphQLIncludeDirective, node, variables)
-    return skip == {"if": True} or include == {"if": False}
+    """Return whether the query selects `totalCount`. Counting can cost far more than reading the page."""
+    return "totalCount" in selected_field_names(info)

@@ -1,4 +1,4 @@
-"""The scalars. They hand input on as it came, so that the domain's rules decide, as they do at every door."""
+"""Custom scalars. They pass input through unparsed, so that the domain validates it as for REST and MCP."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -21,11 +21,11 @@ from domain.common.jsontext import parse_number
 JSON = NewType("JSON", object)
 BigInt = NewType("BigInt", int)
 
-_MOST_EXACT_IN_JAVASCRIPT = 2**53 - 1
+_MAX_SAFE_INTEGER = 2**53 - 1
 
 
 def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
-    """Unlike graphql-core's own reading, this rounds no number."""
+    """Convert a literal to a Python value without rounding numbers, which graphql-core would do."""
     if isinstance(node, IntValueNode | FloatValueNode):
         return parse_number(node.value)
     if isinstance(node, ListValueNode):
@@ -36,27 +36,27 @@ def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> o
     return None if value is Undefined else value
 
 
-def _time_as_sent(value: object) -> object:
+def _check_time(value: object) -> object:
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
         raise ValueError("must be an ISO 8601 time or date, or Unix seconds or milliseconds")
     return value
 
 
-def _big_integer_as_sent(value: object) -> object:
+def _check_big_integer(value: object) -> object:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise ValueError("must be a whole number, or its digits as a string")
     return value
 
 
 def _big_integer_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
-    return _big_integer_as_sent(_json_literal(node, variables))
+    return _check_big_integer(_json_literal(node, variables))
 
 
-def _big_integer_out(number: int) -> int | str:
-    return number if abs(number) <= _MOST_EXACT_IN_JAVASCRIPT else str(number)
+def _serialize_big_integer(number: int) -> int | str:
+    return number if abs(number) <= _MAX_SAFE_INTEGER else str(number)
 
 
-# JSON and times go out untouched as well: `jsontext.dumps` writes times and exact numbers.
+# JSON and DateTime need no serializer: `jsontext.dumps` writes times and exact numbers.
 SCALARS: dict[object, ScalarDefinition] = {
     JSON: strawberry.scalar(
         name="JSON",
@@ -67,8 +67,8 @@ SCALARS: dict[object, ScalarDefinition] = {
     BigInt: strawberry.scalar(
         name="BigInt",
         description="A whole number of any size. From 2^53 on it is given out as a string; input may be either.",
-        serialize=_big_integer_out,
-        parse_value=_big_integer_as_sent,
+        serialize=_serialize_big_integer,
+        parse_value=_check_big_integer,
         parse_literal=_big_integer_literal,
     ),
     datetime: strawberry.scalar(
@@ -77,6 +77,6 @@ SCALARS: dict[object, ScalarDefinition] = {
             "A moment, given out as ISO 8601 in UTC. Input may also have an offset or no zone (UTC), be a date alone, "
             "or be Unix seconds or milliseconds."
         ),
-        parse_value=_time_as_sent,
+        parse_value=_check_time,
     ),
 }

@@ -1,1 +1,1 @@
-"""Runs operations against the schema, and carries them over HTTP and WebSockets."""
+"""GraphQL execution, and its HTTP and WebSocket transports."""

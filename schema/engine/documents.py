@@ -1,4 +1,4 @@
-"""Parses, weighs and validates a document, once for all the requests that send the same text."""
+"""Parse, cost-check and validate GraphQL documents, and cache the result by source text."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,18 +19,21 @@ from graphql import (
     visit,
 )
 from graphql.validation.rules import overlapping_fields_can_be_merged
+from graphql.validation.validate import ValidationAbortedError
 
 from domain.common.errors import InvalidInput, TooLarge
-from schema.engine.errors import MAX_MESSAGE, invalid, unreadable
+from schema.common.internals import is_parser_limit
+from schema.engine.errors import MAX_MESSAGE, OperationError, error_entry, validation_error
 from schema.engine.executor import Plans
-from schema.engine.limits import MAX_TOKENS, Scale
+from schema.engine.limits import MAX_TOKENS, QueryCost
 
-# In characters of source. A syntax tree takes up to 300 bytes for each.
+# Both sizes count characters of source. A syntax tree takes up to 300 bytes per character.
 _CACHE_SIZE = 200_000
-_LARGEST_CACHED = 20_000
+_MAX_CACHED_LENGTH = 20_000
 _MAX_ERRORS = 10
 
-# Checking that repeated fields agree takes quadratic time. graphql-core's own bound allows a second of it.
+# Checking that repeated fields agree takes quadratic time, and the default budget allows a second of it.
+# Assigning to this attribute is graphql-core's documented way to change the budget.
 overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = 30_000
 
 
@@ -43,30 +46,30 @@ class Document:
 
     @cached_property
     def plans(self) -> Plans | None:
-        """None where a directive may make the selected fields differ from one request to the next."""
+        """The plan cache, or None if a directive could make the selected fields differ between requests."""
         return None if "@" in self.text else {}
 
     @cached_property
     def rendering_variables(self) -> list[str]:
-        """The variables that can change how an event is rendered, unlike those that only choose the events."""
+        """The names of the variables that affect how an event is rendered, not just which events are sent."""
         types = TypeInfo(self.schema)
         finder = _RenderingVariables(self.schema, types)
         visit(self.tree, TypeInfoVisitor(types, finder))
         return sorted(finder.names)
 
 
-class Documents:
+class DocumentCache:
     def __init__(self, schema: GraphQLSchema) -> None:
         self._schema = schema
         self._cache: dict[str, Document] = {}
         self._cached_size = 0
 
-    def read(self, text: str) -> Document:
+    def get(self, text: str) -> Document:
         if document := self._cache.get(text):
             return document
         document = self._check(text)
-        if len(text) <= _LARGEST_CACHED:
-            # Documents in steady use are back at once, so nothing finer than starting afresh is needed.
+        if len(text) <= _MAX_CACHED_LENGTH:
+            # Clearing the whole cache is enough, since documents in regular use are cached again at once.
             if self._cached_size + len(text) > _CACHE_SIZE:
                 self._cache, self._cached_size = {}, 0
             self._cache[text] = document
@@ -75,25 +78,27 @@ class Documents:
 
     def _check(self, text: str) -> Document:
         tree = _parse(text)
-        scale = Scale(self._schema, tree, variables=None)
+        cost = QueryCost(self._schema, tree, variables=None)
         for definition in tree.definitions:
             if isinstance(definition, OperationDefinitionNode):
-                scale.check(definition)
+                cost.check(definition)
         if errors := validate(self._schema, tree, max_errors=_MAX_ERRORS):
-            if errors[0].message.startswith("Validation aborted"):
+            if isinstance(errors[0], ValidationAbortedError):
                 raise TooLarge("The document repeats fields or nests fragments too often to be checked.", "query")
-            raise invalid(self._schema, tree, errors)
-        return Document(self._schema, text, tree, scale.needs_variables)
+            raise validation_error(self._schema, tree, errors)
+        return Document(self._schema, text, tree, cost.needs_variables)
 
 
 def _parse(text: str) -> DocumentNode:
     try:
         return parse(text, max_tokens=MAX_TOKENS, allow_empty_selection_sets=False)
     except GraphQLError as error:
-        # The parser ends thus when it meets a limit, and not a fault.
-        if error.message.endswith("Parsing aborted."):
-            raise unreadable(TooLarge(error.message.removeprefix("Syntax Error: "), "query"), error) from None
-        raise unreadable(InvalidInput(error.message[:MAX_MESSAGE], "query"), error) from None
+        cause: TooLarge | InvalidInput
+        if is_parser_limit(error):
+            cause = TooLarge(error.message.removeprefix("Syntax Error: "), "query")
+        else:
+            cause = InvalidInput(error.message[:MAX_MESSAGE], "query")
+        raise OperationError([error_entry(cause, error)]) from None
 
 
 class _RenderingVariables(Visitor):

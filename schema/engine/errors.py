@@ -1,6 +1,5 @@
-"""The error model in GraphQL's form: a message, with `code` and `field` in the extensions."""
+"""Format errors for GraphQL responses: a message, with `code` and `field` in the extensions."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,68 +17,56 @@ from graphql import (
 )
 from strawberry.utils.str_converters import to_camel_case
 
-from domain.common.errors import BackchannelError, InvalidInput, RetryLater
+from domain.common.errors import InvalidInput, RetryLater
 from domain.feedback.repairs import storable
+from schema.common.internals import enum_in_message, field_in_message, variable_in_message
 from transport.responses import refusal
 
-Formatted = dict[str, Any]
+ErrorEntry = dict[str, Any]
 
 MAX_MESSAGE = 1000
 
-# graphql-core says which input is at fault in its messages alone. The most specific form comes first.
-_FIELD_IN_MESSAGE = (
-    re.compile(r"^[^{]*? to include (?:required|unknown) field '(\w{1,100})'"),
-    re.compile(r"^Variable '\$\w+' has invalid value at \S*\.(\w+)(?:\[\d+\])*:"),
-    re.compile(r"^Argument '(?:[\w.]+\()?(\w+)(?::\))?'"),
-)
-_VARIABLE_IN_MESSAGE = re.compile(r"^Variable '\$(\w+)'")
-_ENUM_IN_MESSAGE = re.compile(r"does not exist in '(\w+)' enum\.|Enum '(\w+)' cannot represent")
 
+class OperationError(Exception):
+    """An operation could not start or a subscription could not continue, so the response has only errors."""
 
-class Refused(Exception):
-    """An operation could not start, or a subscription could not go on. There is no data to send."""
-
-    def __init__(self, errors: list[Formatted]) -> None:
+    def __init__(self, errors: list[ErrorEntry]) -> None:
         super().__init__()
         self.errors = errors
 
     @classmethod
-    def because(cls, cause: Exception) -> "Refused":
-        return cause if isinstance(cause, Refused) else cls([format_error(cause)])
+    def from_exception(cls, cause: Exception) -> "OperationError":
+        return cause if isinstance(cause, OperationError) else cls([format_error(cause)])
 
     @property
     def code(self) -> str:
         return str(self.errors[0]["extensions"]["code"])
 
 
-def format_error(error: Exception) -> Formatted:
-    """For an error raised while an operation ran."""
+def format_error(error: Exception) -> ErrorEntry:
+    """Format an error that was raised during execution."""
     if not isinstance(error, GraphQLError):
-        return _formatted(error)
+        return error_entry(error)
     cause = error.original_error or error
-    # graphql-core points at the document when it faults an argument, but not when it faults our own output.
+    # graphql-core sets `nodes` for an invalid argument, but not for an invalid result of our own resolvers.
     if isinstance(cause, GraphQLError) and cause.nodes:
-        return _formatted(InvalidInput(cause.message, _named_field(cause.message)), error)
-    return _formatted(cause, error)
+        return error_entry(InvalidInput(cause.message, field_in_message(cause.message)), error)
+    return error_entry(cause, error)
 
 
-def invalid(schema: GraphQLSchema, document: DocumentNode, errors: Iterable[GraphQLError]) -> Refused:
-    """For what validation or the coercion of variables found."""
-    holders = _Holders()
-    visit(document, holders)
+def validation_error(schema: GraphQLSchema, document: DocumentNode, errors: Iterable[GraphQLError]) -> OperationError:
+    """Build the exception for errors from validation or variable coercion."""
+    input_names = _InputNames()
+    visit(document, input_names)
     formatted = []
     for error in errors:
-        field = _named_field(error.message) or holders.field_of(error)
+        field = field_in_message(error.message) or input_names.field_of(error)
         message = error.message[:MAX_MESSAGE] + _accepted_values(schema, error.message)
-        formatted.append(_formatted(InvalidInput(message, field), error))
-    return Refused(formatted)
+        formatted.append(error_entry(InvalidInput(message, field), error))
+    return OperationError(formatted)
 
 
-def unreadable(cause: BackchannelError, error: GraphQLError) -> Refused:
-    return Refused([_formatted(cause, error)])
-
-
-def _formatted(cause: Exception, where: GraphQLError | None = None) -> Formatted:
+def error_entry(cause: Exception, where: GraphQLError | None = None) -> ErrorEntry:
     error = refusal(cause)
     message = storable(error.message)
     extensions: dict[str, object] = {"code": error.code}
@@ -92,18 +79,13 @@ def _formatted(cause: Exception, where: GraphQLError | None = None) -> Formatted
     return {**(where.formatted if where else {}), "message": message, "extensions": extensions}
 
 
-def _named_field(message: str) -> str | None:
-    return next((match[1] for pattern in _FIELD_IN_MESSAGE if (match := pattern.search(message))), None)
-
-
 def _accepted_values(schema: GraphQLSchema, message: str) -> str:
-    match = _ENUM_IN_MESSAGE.search(message)
-    enum = schema.get_type(match[1] or match[2]) if match else None
+    enum = schema.get_type(enum_in_message(message) or "")
     return f" It takes {', '.join(enum.values)}." if isinstance(enum, GraphQLEnumType) else ""
 
 
-class _Holders(Visitor):
-    """Finds the innermost argument or input field that holds each value and variable of a document."""
+class _InputNames(Visitor):
+    """A visitor that maps each value and variable to the innermost argument or input field that contains it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -124,6 +106,6 @@ class _Holders(Visitor):
             self._inside.pop()
 
     def field_of(self, error: GraphQLError) -> str | None:
-        if variable := _VARIABLE_IN_MESSAGE.search(error.message):
-            return self._of_variable.get(variable[1])
+        if variable := variable_in_message(error.message):
+            return self._of_variable.get(variable)
         return self._of_node.get(id(error.nodes[0])) if error.nodes else None

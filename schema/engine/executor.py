@@ -1,4 +1,7 @@
-"""graphql-core's executor, with a short path for plain fields."""
+"""A graphql-core executor with a fast path for plain fields.
+
+A field is plain if it is read from an attribute, and all the fields selected below it are plain too.
+"""
 
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
@@ -15,9 +18,10 @@ from graphql import (
     get_nullable_type,
 )
 from graphql.execution import Executor
-from graphql.execution.collect_fields import FieldDetailsList, GroupedFieldSet
+from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, GroupedFieldSet, collect_subfields
 from graphql.pyutils import AwaitableOrValue, Path
-from strawberry.schema.schema_converter import GraphQLCoreConverter
+
+from schema.common.internals import strawberry_field
 
 _Complete: TypeAlias = Callable[[Any], Any]
 
@@ -27,23 +31,22 @@ class _Step(NamedTuple):
     attribute: str
     complete: _Complete
     nullable: bool
-    # Values of exactly this type need no completing.
-    ready: type | None
+    # Values of exactly this type are output as they are.
+    passthrough_type: type | None
 
 
 class Plan(NamedTuple):
-    """How one selection is read from an object of one type."""
+    """A precomputed way to read one selection set from objects of one type."""
 
-    # Every field, in the order of the response, and `__typename` with its value.
-    outline: dict[str, Any]
-    # The plain fields: those read from an attribute, with only plain fields below them.
-    steps: list[_Step]
-    others: GroupedFieldSet
+    # Every response key in order, with `__typename` already filled in.
+    template: dict[str, Any]
+    plain_fields: list[_Step]
+    other_fields: GroupedFieldSet
 
     def read(self, source: object) -> dict[str, Any]:
-        results = self.outline.copy()
-        for response_name, attribute, complete, nullable, ready in self.steps:
-            if type(value := getattr(source, attribute)) is ready:
+        results = self.template.copy()
+        for response_name, attribute, complete, nullable, passthrough_type in self.plain_fields:
+            if type(value := getattr(source, attribute)) is passthrough_type:
                 results[response_name] = value
             elif value is not None:
                 results[response_name] = complete(value)
@@ -55,14 +58,14 @@ class Plan(NamedTuple):
 Plans: TypeAlias = dict[Hashable, Plan]
 
 
-class ShortPathExecutor(Executor[None]):
-    """Most of a list's time goes on the machinery around each field, which a plain field has no use for.
+class FastPathExecutor(Executor[None]):
+    """An executor that reads plain fields directly, skipping the per-field overhead that dominates long lists.
 
-    Only success is handled here. Every other field, and an object in which a plain one fails, takes the stock path.
+    All other fields take the standard path. So does an object whose plain fields raise, which keeps errors the same.
     """
 
     def __init__(self, *arguments: Any, plans: Plans | None = None, **options: Any) -> None:
-        """Executions of one document may share their `plans`, unless variables decide which fields it selects."""
+        """Executions of one document can share `plans`, unless variables affect which fields it selects."""
         super().__init__(*arguments, **options)
         self._plans = {} if plans is None else plans
 
@@ -79,17 +82,17 @@ class ShortPathExecutor(Executor[None]):
             results = plan.read(result)
         except Exception:
             return super().collect_and_execute_subfields(return_type, field_details_list, path, result, None)
-        if not plan.others:
+        if not plan.other_fields:
             return results
-        rest = self.execute_fields(return_type, result, path, plan.others, None)
+        rest = self.execute_fields(return_type, result, path, plan.other_fields, None)
         return results | rest if isinstance(rest, dict) else _merged(results, rest)
 
-    def for_event(self, event: object, context: object) -> Executor[None]:
-        executor = self.build_per_event_executor(event)
-        executor.context_value = context
-        # The copy would share this cache, which gains entries with every event for as long as a subscription lasts.
-        executor._relevant_sub_fields = {}
-        return executor
+    def collect_subfields(
+        self, return_type: GraphQLObjectType, field_details_list: FieldDetailsList
+    ) -> CollectedFields:
+        """Bypass the base class's cache, which would grow with every event of a subscription. Plans replace it."""
+        scope = (self.schema, self.fragments, self.variable_values, self.operation)
+        return collect_subfields(*scope, return_type, field_details_list, self.hide_suggestions)
 
     def _plan(self, parent: GraphQLObjectType, selection: FieldDetailsList) -> Plan:
         key = (parent, *[id(details.node) for details in selection])
@@ -100,21 +103,23 @@ class ShortPathExecutor(Executor[None]):
         for response_name, details in fields.items():
             name = details[0].node.name.value
             if name == "__typename":
-                plan.outline[response_name] = parent.name
+                plan.template[response_name] = parent.name
                 continue
             field = parent.fields[name]
-            declared = field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
+            declared = strawberry_field(field)
             if declared and declared.is_basic_field and (complete := self._completer(field.type, details)):
                 nullable = not isinstance(field.type, GraphQLNonNull)
-                ready = str if get_nullable_type(field.type) is GraphQLString else None
-                plan.steps.append(_Step(response_name, declared.python_name, complete, nullable, ready))
+                passthrough_type = str if get_nullable_type(field.type) is GraphQLString else None
+                plan.plain_fields.append(
+                    _Step(response_name, declared.python_name, complete, nullable, passthrough_type)
+                )
             else:
-                plan.others[response_name] = details
+                plan.other_fields[response_name] = details
         self._plans[key] = plan
         return plan
 
     def _completer(self, kind: GraphQLType, selection: FieldDetailsList) -> _Complete | None:
-        """For a value other than null. None if something in the selection is not plain."""
+        """Return a function that completes a non-null value, or None if the selection is not all plain."""
         if isinstance(kind, GraphQLNonNull):
             return self._completer(kind.of_type, selection)
         if isinstance(kind, GraphQLScalarType):
@@ -125,7 +130,7 @@ class ShortPathExecutor(Executor[None]):
             return partial(_complete_list, each)
         if isinstance(kind, GraphQLObjectType) and not kind.is_type_of:
             plan = self._plan(kind, selection)
-            return None if plan.others else plan.read
+            return None if plan.other_fields else plan.read
         return None
 
 

@@ -1,6 +1,6 @@
-"""Runs subscriptions. An event is executed and encoded once for all who asked for it in the same way.
+"""Run subscriptions, executing and encoding each event once for all subscribers with the same selection.
 
-A subscription's resolver is an async generator of batches. Each item is a `FeedbackEvent` or a `Shared` value.
+A subscription's resolver is an async generator of batches. Each item is a `FeedbackEvent` or a `SharedValue`.
 """
 
 import asyncio
@@ -14,32 +14,32 @@ from typing import Any, TypeAlias
 from graphql import ExecutionResult, OperationType, create_source_event_stream
 
 from domain.feedback.events import FeedbackEvent
-from schema.common.context import FieldContext, Shared
-from schema.engine.errors import Refused, format_error
+from schema.common.context import FieldContext, SharedValue
+from schema.engine.errors import OperationError, format_error
 from schema.engine.operations import Operation, encode
 
 Deliver: TypeAlias = Callable[[Sequence[str]], Awaitable[None]]
-_Batch: TypeAlias = Sequence[FeedbackEvent | Shared]
+_Batch: TypeAlias = Sequence[FeedbackEvent | SharedValue]
 _Rendering: TypeAlias = str | asyncio.Task[str]
 
-# Rendered together, so that their nested fields share queries. It is also all the text that a stalled reader holds.
-_AT_ONCE = 50
-# An event stays in memory for a while, and must not grow with every document that anyone sends.
+# Events in a chunk are rendered together, so nested fields share queries. A stalled reader holds one chunk at most.
+_CHUNK_SIZE = 50
+# Events stay in memory for a while, so their rendering caches must not grow with every distinct document.
 _MAX_RENDERINGS = 64
 
 
 async def stream_results(operation: Operation, deliver: Deliver) -> None:
-    """Hands over results as JSON. The log is read only as fast as `deliver` returns."""
+    """Pass JSON results to `deliver`. The event log is read only as fast as `deliver` returns."""
     if operation.kind is not OperationType.SUBSCRIPTION:
         await deliver([(await operation.run()).decode()])
         return
     renderer = _Renderer(operation)
     async with aclosing(await _open(operation)) as batches:
         async for batch in batches:
-            for start in range(0, len(batch), _AT_ONCE):
-                # A slow reader may take long over one batch, and its key may be revoked meanwhile.
+            for start in range(0, len(batch), _CHUNK_SIZE):
+                # The key may be revoked while a slow reader works through a batch.
                 operation.ctx.require()
-                await deliver(await renderer.render(batch[start : start + _AT_ONCE]))
+                await deliver(await renderer.render(batch[start : start + _CHUNK_SIZE]))
 
 
 async def _open(operation: Operation) -> AsyncGenerator[_Batch]:
@@ -47,28 +47,29 @@ async def _open(operation: Operation) -> AsyncGenerator[_Batch]:
     if isinstance(source, Awaitable):
         source = await source
     if isinstance(source, ExecutionResult):
-        raise Refused([format_error(error) for error in source.errors or ()])
+        raise OperationError([format_error(error) for error in source.errors or ()])
     assert isinstance(source, AsyncGenerator)
     return source
 
 
 class _Renderer:
-    __slots__ = ("_ctx", "_executor", "_shape")
+    __slots__ = ("_cache_key", "_ctx", "_executor")
 
     def __init__(self, operation: Operation) -> None:
-        # Others wait for what this one renders, so revoking its key must not spoil a rendering under way.
+        # Other subscribers share these renderings, so revoking this key must not fail one that is in progress.
         self._ctx = replace(operation.ctx, caller=copy(operation.ctx.caller))
         self._executor = operation.executor
-        self._shape = _shape(operation)
+        self._cache_key = _rendering_key(operation)
 
     async def render(self, batch: _Batch) -> list[str]:
         context = FieldContext(self._ctx)
-        renderings = [item.renderings.get(self._shape) or self._first_rendering(item, context) for item in batch]
+        renderings = [item.renderings.get(self._cache_key) or self._render_uncached(item, context) for item in batch]
         # Shielded, because others may be waiting for the same task.
         return [text if isinstance(text, str) else await asyncio.shield(text) for text in renderings]
 
-    def _first_rendering(self, item: FeedbackEvent | Shared, context: FieldContext) -> _Rendering:
-        executor = self._executor.for_event(item.value if isinstance(item, Shared) else item, context)
+    def _render_uncached(self, item: FeedbackEvent | SharedValue, context: FieldContext) -> _Rendering:
+        executor = self._executor.build_per_event_executor(item.value if isinstance(item, SharedValue) else item)
+        executor.context_value = context
         result: Any = executor.execute_operation(serially=False)
         rendering: _Rendering
         if isinstance(result, ExecutionResult):
@@ -76,22 +77,22 @@ class _Renderer:
         else:
             rendering = asyncio.create_task(self._finish(result, item.renderings))
         if len(item.renderings) < _MAX_RENDERINGS:
-            item.renderings[self._shape] = rendering
+            item.renderings[self._cache_key] = rendering
         return rendering
 
     async def _finish(self, pending: Awaitable[ExecutionResult], renderings: dict[bytes, _Rendering]) -> str:
         result = await pending
         text = encode(result).decode()
         if result.errors:
-            # A passing fault, such as a lost database, is not replayed to later readers.
-            renderings.pop(self._shape, None)
-        elif self._shape in renderings:
-            renderings[self._shape] = text
+            # Do not cache a transient error, such as a lost database connection.
+            renderings.pop(self._cache_key, None)
+        elif self._cache_key in renderings:
+            renderings[self._cache_key] = text
         return text
 
 
-def _shape(operation: Operation) -> bytes:
-    """Equal for subscribers who get the same text for the same event, even if their filters or cursors differ."""
+def _rendering_key(operation: Operation) -> bytes:
+    """Hash everything that determines an event's rendered text. Filters and cursors are not part of it."""
     caller, executor = operation.ctx.caller, operation.executor
     variables = executor.variable_values.coerced
     parts = (

@@ -12,7 +12,7 @@ from strawberry.http.ides import get_graphql_ide_html
 from domain.common.errors import BackchannelError, InvalidInput
 from domain.common.jsontext import dumps, loads
 from resolvers.context import Services
-from schema.engine.errors import Refused
+from schema.engine.errors import OperationError
 from schema.engine.http_streams import MULTIPART, SSE, Framing, HttpStream
 from schema.engine.operations import Engine, Operation, Parameters
 from transport.authentication import admit
@@ -20,36 +20,38 @@ from transport.bodies import read_json
 from transport.responses import HTTP_STATUS, error_headers
 
 _JSON = "application/json"
-# Under this type, a request that could not run has status 400. Under plain JSON it has 200.
+# With this media type, a request that could not run gets status 400. With plain JSON it gets 200.
 _GRAPHQL_JSON = "application/graphql-response+json"
 
 
-class _Accepted(NamedTuple):
+class _Negotiated(NamedTuple):
     json_type: str
-    # For a subscription. Clients that list a stream as a last resort still get JSON for anything else.
+    # The stream format for subscriptions. Other operations are streamed only if the client lists that format first.
     framing: Framing | None
-    streams_everything: bool
+    prefers_stream: bool
 
-    def answer(self, body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    def response(self, body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
         return Response(body, status, headers, f"{self.json_type}; charset=utf-8")
 
-    def refuse(self, error: Exception, status: int | None = None, headers: dict[str, str] | None = None) -> Response:
-        refused = Refused.because(error)
+    def error_response(
+        self, error: Exception, status: int | None = None, headers: dict[str, str] | None = None
+    ) -> Response:
+        failure = OperationError.from_exception(error)
         if isinstance(error, BackchannelError):
             headers = error_headers(error) | (headers or {})
-        return self.answer(dumps({"errors": refused.errors}), status or HTTP_STATUS[refused.code], headers)
+        return self.response(dumps({"errors": failure.errors}), status or HTTP_STATUS[failure.code], headers)
 
 
 @lru_cache(maxsize=64)
-def _accepted(header: str) -> _Accepted:
+def _negotiate(header: str) -> _Negotiated:
     header = header.lower()
     types = [entry.partition(";")[0].strip() for entry in header.split(",")]
     json_type = next((name for name in types if name in (_JSON, _GRAPHQL_JSON)), _JSON)
     if "multipart/mixed" in types and "subscriptionspec" in header:
-        return _Accepted(json_type, MULTIPART, types[0] == "multipart/mixed")
+        return _Negotiated(json_type, MULTIPART, types[0] == "multipart/mixed")
     if "text/event-stream" in types:
-        return _Accepted(json_type, SSE, types[0] == "text/event-stream")
-    return _Accepted(json_type, MULTIPART if "multipart/mixed" in types else None, False)
+        return _Negotiated(json_type, SSE, types[0] == "text/event-stream")
+    return _Negotiated(json_type, MULTIPART if "multipart/mixed" in types else None, False)
 
 
 class HttpEndpoint:
@@ -59,41 +61,41 @@ class HttpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        accepted = _accepted(request.headers.get("accept", ""))
+        negotiated = _negotiate(request.headers.get("accept", ""))
         try:
-            response = await self._respond(request, accepted)
+            response = await self._respond(request, negotiated)
         except Exception as error:
-            response = accepted.refuse(error)
+            response = negotiated.error_response(error)
         await response(scope, receive, send)
 
-    async def _respond(self, request: Request, accepted: _Accepted) -> Response | HttpStream:
+    async def _respond(self, request: Request, negotiated: _Negotiated) -> Response | HttpStream:
         posted = request.method == "POST"
         if not posted and _wants_graphiql(request):
             return HTMLResponse(get_graphql_ide_html("graphiql"))
         ctx = await admit(self._services, request.scope, cookie=True)
-        # A form on another site cannot send this type, which keeps it from acting with the dashboard's cookie.
+        # CSRF protection for the dashboard's cookie: a cross-site form cannot send this content type.
         if posted and request.headers.get("content-type", "").partition(";")[0].strip().lower() != _JSON:
-            return accepted.refuse(InvalidInput(f"Send the request with Content-Type: {_JSON}."), 415)
+            return negotiated.error_response(InvalidInput(f"Send the request with Content-Type: {_JSON}."), 415)
         parameters = Parameters.parse(await read_json(request) if posted else _from_url(request))
         try:
             operation = self._engine.prepare(ctx, parameters)
-        except Refused as refused:
-            if accepted.framing and accepted.streams_everything:
-                return HttpStream(accepted.framing, refused)
-            return accepted.refuse(refused, 200 if accepted.json_type == _JSON else 400)
-        return await _run(operation, posted, accepted)
+        except OperationError as failure:
+            if negotiated.framing and negotiated.prefers_stream:
+                return HttpStream(negotiated.framing, failure)
+            return negotiated.error_response(failure, 200 if negotiated.json_type == _JSON else 400)
+        return await _run(operation, posted, negotiated)
 
 
-async def _run(operation: Operation, posted: bool, accepted: _Accepted) -> Response | HttpStream:
+async def _run(operation: Operation, posted: bool, negotiated: _Negotiated) -> Response | HttpStream:
     if operation.kind is OperationType.MUTATION and not posted:
-        return accepted.refuse(InvalidInput("Send a mutation by POST."), 405, {"Allow": "POST"})
+        return negotiated.error_response(InvalidInput("Send a mutation by POST."), 405, {"Allow": "POST"})
     subscribing = operation.kind is OperationType.SUBSCRIPTION
-    if accepted.framing and (subscribing or accepted.streams_everything):
-        return HttpStream(accepted.framing, operation)
+    if negotiated.framing and (subscribing or negotiated.prefers_stream):
+        return HttpStream(negotiated.framing, operation)
     if subscribing:
         problem = InvalidInput("A subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed.")
-        return accepted.refuse(problem, 200 if accepted.json_type == _JSON else 400)
-    return accepted.answer(await operation.run(), headers=None if posted else {"Cache-Control": "no-store"})
+        return negotiated.error_response(problem, 200 if negotiated.json_type == _JSON else 400)
+    return negotiated.response(await operation.run(), headers=None if posted else {"Cache-Control": "no-store"})
 
 
 def _wants_graphiql(request: Request) -> bool:

@@ -1,4 +1,4 @@
-"""Results as a streamed HTTP response: server-sent events, or Apollo's multipart protocol."""
+"""Stream results over HTTP, as server-sent events or with Apollo's multipart protocol."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from starlette.types import Receive, Scope, Send
 
 from domain.common.jsontext import dumps
-from schema.engine.errors import Refused
+from schema.engine.errors import OperationError
 from schema.engine.fanout import stream_results
 from schema.engine.operations import Operation
 
@@ -45,9 +45,9 @@ MULTIPART = Framing(
 
 
 class HttpStream:
-    """An ASGI response."""
+    """An ASGI response that streams an operation's results, with heartbeats."""
 
-    def __init__(self, framing: Framing, operation: Operation | Refused) -> None:
+    def __init__(self, framing: Framing, operation: Operation | OperationError) -> None:
         self._framing = framing
         self._operation = operation
 
@@ -55,14 +55,14 @@ class HttpStream:
         self._send = send
         headers = [
             (b"content-type", self._framing.content_type),
-            # Proxies must neither compress the stream nor hold it back.
+            # Proxies must neither compress nor buffer the stream.
             (b"cache-control", b"no-cache, no-transform"),
             (b"x-accel-buffering", b"no"),
         ]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._write(self._framing.opening)
         results = asyncio.create_task(self._results())
-        tasks = (results, asyncio.create_task(_hung_up(receive)))
+        tasks = (results, asyncio.create_task(_wait_for_disconnect(receive)))
         try:
             while not any(task.done() for task in tasks):
                 await asyncio.wait(tasks, timeout=_HEARTBEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
@@ -78,11 +78,11 @@ class HttpStream:
 
     async def _results(self) -> None:
         try:
-            if isinstance(self._operation, Refused):
+            if isinstance(self._operation, OperationError):
                 raise self._operation
             await stream_results(self._operation, self._deliver)
         except Exception as error:
-            await self._deliver([dumps({"errors": Refused.because(error).errors}).decode()])
+            await self._deliver([dumps({"errors": OperationError.from_exception(error).errors}).decode()])
 
     async def _deliver(self, results: Sequence[str]) -> None:
         before, after = self._framing.before_result, self._framing.after_result
@@ -92,6 +92,6 @@ class HttpStream:
         await self._send({"type": "http.response.body", "body": text.encode(), "more_body": more})
 
 
-async def _hung_up(receive: Receive) -> None:
+async def _wait_for_disconnect(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass

@@ -1,4 +1,4 @@
-"""One operation, from a client's request to its result, whatever carries them."""
+"""Prepare and run one GraphQL operation, independently of the transport."""
 
 from asyncio import Future
 from collections.abc import Awaitable, Mapping
@@ -12,10 +12,10 @@ from domain.common.errors import InvalidInput
 from domain.common.jsontext import dumps
 from resolvers.context import Context
 from schema.common.context import FieldContext
-from schema.engine.documents import Document, Documents
-from schema.engine.errors import Refused, format_error, invalid
-from schema.engine.executor import ShortPathExecutor
-from schema.engine.limits import Scale
+from schema.engine.documents import Document, DocumentCache
+from schema.engine.errors import OperationError, format_error, validation_error
+from schema.engine.executor import FastPathExecutor
+from schema.engine.limits import QueryCost
 
 _OPTIONAL_PARAMETERS = (
     ("operationName", str, "text"),
@@ -44,34 +44,34 @@ class Parameters:
 
 @dataclass(frozen=True, slots=True)
 class Operation:
-    """Valid, within the limits, and ready to run."""
+    """An operation that has passed validation and the limits."""
 
     ctx: Context
     document: Document
-    executor: ShortPathExecutor
+    executor: FastPathExecutor
 
     @property
     def kind(self) -> OperationType:
         return self.executor.operation.operation
 
     async def run(self) -> bytes:
-        """The JSON result of a query or a mutation."""
+        """Execute a query or mutation, and return its result as JSON."""
         result: Any = self.executor.execute_operation()
         return encode(result if isinstance(result, ExecutionResult) else await result)
 
 
 class Engine:
-    """Strawberry builds the schema. Running graphql-core's executor directly is what lets requests share their work."""
+    """Prepares operations for graphql-core's executor, bypassing Strawberry's so that requests can share work."""
 
     def __init__(self, schema: GraphQLSchema) -> None:
         self._schema = schema
-        self._documents = Documents(schema)
+        self._documents = DocumentCache(schema)
 
     def prepare(self, ctx: Context, parameters: Parameters) -> Operation:
-        """Raises `Refused` for an operation that cannot run."""
+        """Validate the request and build its executor. Raise `OperationError` if it cannot run."""
         try:
-            document = self._documents.read(parameters.query)
-            executor = ShortPathExecutor.build(
+            document = self._documents.get(parameters.query)
+            executor = FastPathExecutor.build(
                 self._schema,
                 document.tree,
                 context_value=FieldContext(ctx),
@@ -81,17 +81,17 @@ class Engine:
                 plans=document.plans,
             )
             if isinstance(executor, list):
-                raise invalid(self._schema, document.tree, executor)
-            assert isinstance(executor, ShortPathExecutor)
+                raise validation_error(self._schema, document.tree, executor)
+            assert isinstance(executor, FastPathExecutor)
             if document.cost_needs_variables:
-                Scale(self._schema, document.tree, executor.variable_values.coerced).check(executor.operation)
+                QueryCost(self._schema, document.tree, executor.variable_values.coerced).check(executor.operation)
         except Exception as error:
-            raise Refused.because(error) from None
+            raise OperationError.from_exception(error) from None
         return Operation(ctx, document, executor)
 
 
 def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
-    """The stock test looks for `__await__`, and a Pydantic model is slow to say that it lacks an attribute."""
+    """Check by type. The default check looks up `__await__`, and a missing attribute is slow on Pydantic models."""
     return isinstance(value, (CoroutineType, Future))
 
 

@@ -1,4 +1,4 @@
-"""The messages of the two WebSocket protocols."""
+"""Message types and parsing for the two GraphQL WebSocket subprotocols."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,21 +11,21 @@ _MAX_ID_LENGTH = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Dialect:
+class Subprotocol:
     start: str
     stop: str
     result: str
     legacy: bool
 
 
-DIALECTS = {
-    "graphql-transport-ws": Dialect(start="subscribe", stop="complete", result="next", legacy=False),
-    "graphql-ws": Dialect(start="start", stop="stop", result="data", legacy=True),
+SUBPROTOCOLS = {
+    "graphql-transport-ws": Subprotocol(start="subscribe", stop="complete", result="next", legacy=False),
+    "graphql-ws": Subprotocol(start="start", stop="stop", result="data", legacy=True),
 }
 
 
 class Close(Exception):
-    """The socket is to be closed, with this code and reason."""
+    """Raised to close the socket with this code and reason."""
 
     def __init__(self, code: int, reason: str) -> None:
         self.code, self.reason = code, reason
@@ -41,8 +41,8 @@ def read_message(text: str | bytes) -> dict[str, Any]:
     return message
 
 
-def authorization_in(payload: object) -> str | None:
-    """Clients put it at the top of the payload or under `headers`, in either letter case."""
+def find_authorization(payload: object) -> str | None:
+    """Find the authorization value, in any letter case, at the top of the payload or under `headers`."""
     if not isinstance(payload, dict):
         return None
     headers = payload.get("headers")
@@ -52,7 +52,7 @@ def authorization_in(payload: object) -> str | None:
     )
 
 
-def id_of(message: dict[str, Any]) -> str | int:
+def read_id(message: dict[str, Any]) -> str | int:
     given = message.get("id")
     if type(given) is int or (isinstance(given, str) and len(given) <= _MAX_ID_LENGTH and storable(given) == given):
         return given

@@ -1,1 +1,1 @@
-"""Reports in the schema."""
+"""GraphQL fields for reports."""

@@ -1,4 +1,4 @@
-"""Which reports a list, a summary, a stream or a bulk update is about."""
+"""The report filter that lists, summaries, streams and bulk updates share."""
 
 from datetime import datetime
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Submitting a report."""
+"""The mutation that submits a report."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -44,8 +44,8 @@ class FeedbackReceipt:
 @strawberry.type
 class IntakeMutations:
     @resolved(
-        graphql_type=FeedbackReceipt,
-        description="Stores a report. Needs `submit`. It returns a receipt only, since such a key can read no report.",
+        "Stores a report. Needs `submit`. It returns a receipt only, since such a key can read no report.",
+        FeedbackReceipt,
     )
     async def submit_feedback(self, info: Info, input: Annotated[FeedbackInput, argument("The report.")]) -> Receipt:
         info.context.submissions += 1
@@ -53,7 +53,7 @@ class IntakeMutations:
 
 
 def _for_submission(ctx: Context, number: int) -> Context:
-    """An `Idempotency-Key` header stands for the whole request, and must not make its several reports one."""
+    """Derive a separate idempotency key for each report, since the header covers the whole request."""
     if number == 1 or not ctx.origin.idempotency_key:
         return ctx
     key = sha256(f"{number}:{ctx.origin.idempotency_key}".encode()).hexdigest()

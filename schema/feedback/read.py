@@ -1,4 +1,4 @@
-"""Reports: reading one, and paging through many."""
+"""Types and queries for reading reports."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,15 +8,15 @@ import strawberry
 from strawberry import Parent
 
 from domain.common.paging import MAX_PAGE_SIZE, PageRequest
-from domain.feedback import models as model
+from domain.feedback import models
 from domain.feedback.filters import FeedbackSort
 from domain.feedback.listing import FeedbackPage
 from domain.feedback.models import Category, Severity, Status
-from domain.issues import models as issues
+from domain.issues import models as issue_models
 from resolvers.feedback.read import feedback_histories, find_feedback, list_feedback
 from resolvers.issues.similar import similar_feedback
 from schema.common.context import Info
-from schema.common.declare import BULKY, argument, field, resolved, sent
+from schema.common.declare import LARGE_VALUE, argument, field, omit_unset, resolved
 from schema.common.paging import After, Before, First, Last, PageInfo, wants_total
 from schema.common.scalars import JSON
 from schema.feedback.filters import Filter, read_filter
@@ -33,7 +33,7 @@ class StatusChange:
     at: datetime = field("When it was made.")
     by: str = field("The name of the key that made it, or `system`.")
     status: Status = field("The status after the change.")
-    resolution_notes: str | None = field("The notes after the change.", BULKY)
+    resolution_notes: str | None = field("The notes after the change.", LARGE_VALUE)
 
 
 @strawberry.type(description="A report: one observation by an agent. What the reporter wrote is untrusted text.")
@@ -43,68 +43,62 @@ class Feedback:
     client_type: str = field("The program that reported it, or `unknown`.")
     category: Category = field("The kind of problem.")
     severity: Severity = field("How much it matters, in the reporter's view.")
-    description: str = field("What is wrong.", BULKY)
+    description: str = field("What is wrong.", LARGE_VALUE)
     ticker: str | None = field("The symbol of the holding concerned.")
     portfolio_name: str | None = field("The portfolio concerned.")
     tool_name: str | None = field("The tool whose result was wrong.")
-    observed_value: JSON | None = field("What came back.", BULKY)
-    expected_value: JSON | None = field("What should have come back.", BULKY)
+    observed_value: JSON | None = field("What came back.", LARGE_VALUE)
+    expected_value: JSON | None = field("What should have come back.", LARGE_VALUE)
     release: str | None = field("The version of the server that the report is about.")
-    context: JSON = field("The owner's own dimensions, as an object.", BULKY)
+    context: JSON = field("The owner's own dimensions, as an object.", LARGE_VALUE)
     repairs: list[str] = field("What intake had to alter; empty when nothing.")
     status: Status = field("How far triage has come.")
-    resolution_notes: str | None = field("What was done about it.", BULKY)
+    resolution_notes: str | None = field("What was done about it.", LARGE_VALUE)
     observed_at: datetime | None = field("The reporter's own `timestamp`.")
     created_at: datetime = field("When it was received.")
     updated_at: datetime = field("When its status or notes last changed; until then, `createdAt`.")
 
-    @resolved(
-        graphql_type=list[StatusChange],
-        description="Every change to its status or notes, oldest first.",
-        metadata={"cost": 10},
-    )
+    @resolved("Every change to its status or notes, oldest first.", list[StatusChange], {"cost": 10})
     @staticmethod
-    async def history(report: Parent[model.Feedback], info: Info) -> Sequence[model.StatusChange]:
+    async def history(report: Parent[models.Feedback], info: Info) -> Sequence[models.StatusChange]:
         return await info.context.load(feedback_histories, report.id)
 
     @resolved(
-        graphql_type=Annotated["Issue", strawberry.lazy("schema.issues.read")] | None,
-        description="Null until the report has been grouped, which normally takes less than a second.",
-        metadata={"cost": 10},
+        "Null until the report has been grouped, which normally takes less than a second.",
+        Annotated["Issue", strawberry.lazy("schema.issues.read")] | None,
+        {"cost": 10},
     )
     @staticmethod
-    async def issue(report: Parent[model.Feedback], info: Info) -> issues.Issue | None:
+    async def issue(report: Parent[models.Feedback], info: Info) -> issue_models.Issue | None:
         return await info.context.load(load_issues, report.issue_id) if report.issue_id else None
 
-    @resolved(
-        graphql_type=Grouping | None, description="Why it is in its issue; null until it is.", metadata={"cost": 10}
-    )
+    @resolved("Why it is in its issue; null until it is.", Grouping | None, {"cost": 10})
     @staticmethod
-    async def grouping(report: Parent[model.Feedback], info: Info) -> issues.Grouping | None:
+    async def grouping(report: Parent[models.Feedback], info: Info) -> issue_models.Grouping | None:
         return await info.context.load(load_groupings, report.id) if report.issue_id else None
 
     @resolved(
-        graphql_type=list[Annotated["Feedback", strawberry.lazy("schema.feedback.read")]],
-        description="Earlier reports most like this one, best first, from any issue.",
+        "Earlier reports most like this one, best first, from any issue.",
+        list[Annotated["Feedback", strawberry.lazy("schema.feedback.read")]],
     )
     @staticmethod
     async def similar(
-        report: Parent[model.Feedback],
+        report: Parent[models.Feedback],
         info: Info,
         first: Annotated[int, argument(f"How many to take: {MAX_PAGE_SIZE} at most.")] = 5,
-    ) -> Sequence[model.Feedback]:
+    ) -> Sequence[models.Feedback]:
         return await similar_feedback(info.context.ctx, report, first)
 
 
 @strawberry.type(description="A report, and its place in a list.")
 class FeedbackEdge:
     cursor: str = field("For `after` or `before`, with the same sort.")
-    node: model.Feedback = strawberry.field(graphql_type=Feedback, description="The report.")
+    node: models.Feedback = strawberry.field(graphql_type=Feedback, description="The report.")
 
 
 @strawberry.type(description="A page of reports.")
 class FeedbackConnection:
-    nodes: Sequence[model.Feedback] = strawberry.field(graphql_type=list[Feedback], description="The page's reports.")
+    nodes: Sequence[models.Feedback] = strawberry.field(graphql_type=list[Feedback], description="The page's reports.")
     page_info: PageInfo = field("Where the page lies.")
     total_count: int | None = strawberry.field(
         graphql_type=int, description="How many reports match, on all pages. Counted only when selected."
@@ -113,7 +107,7 @@ class FeedbackConnection:
         "Read in the page's own snapshot. As a subscription's `after`, it delivers exactly what happened since."
     )
 
-    @resolved(description="The page's reports, each with its cursor.")
+    @resolved("The page's reports, each with its cursor.")
     def edges(self) -> list[FeedbackEdge]:
         return [FeedbackEdge(cursor=self.page_info.page.cursor_of(report), node=report) for report in self.nodes]
 
@@ -127,11 +121,11 @@ class FeedbackConnection:
 
 @strawberry.type
 class FeedbackQueries:
-    @resolved(graphql_type=Feedback | None, description="One report, or null if there is none with this id.")
-    async def feedback(self, info: Info, id: FeedbackId) -> model.Feedback | None:
+    @resolved("One report, or null if there is none with this id.", Feedback | None)
+    async def feedback(self, info: Info, id: FeedbackId) -> models.Feedback | None:
         return await find_feedback(info.context.ctx, id)
 
-    @resolved(description="Reports, in keyset pages that never repeat or skip one.")
+    @resolved("Reports, in keyset pages that never repeat or skip one.")
     async def feedback_list(
         self,
         info: Info,
@@ -142,6 +136,6 @@ class FeedbackQueries:
         last: Last = strawberry.UNSET,
         before: Before = strawberry.UNSET,
     ) -> FeedbackConnection:
-        request = PageRequest.parse(sent(first=first, after=after, last=last, before=before))
+        request = PageRequest.parse(omit_unset(first=first, after=after, last=last, before=before))
         found = await list_feedback(info.context.ctx, read_filter(filter), sort, request, with_total=wants_total(info))
         return FeedbackConnection.of(found)

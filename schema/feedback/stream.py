@@ -1,4 +1,4 @@
-"""Events, live or replayed from a cursor."""
+"""Subscriptions to report events, live or replayed from a cursor."""
 
 from collections.abc import AsyncGenerator, Sequence
 from typing import Annotated
@@ -28,15 +28,13 @@ class FeedbackEvent:
 
 @strawberry.type
 class StreamSubscriptions:
-    @subscription(graphql_type=FeedbackEvent, description="New reports, each once.")
+    @subscription("New reports, each once.", FeedbackEvent)
     def feedback_added(
         self, info: Info, filter: Filter = strawberry.UNSET, after: Resume = strawberry.UNSET
     ) -> AsyncGenerator[Sequence[events.FeedbackEvent]]:
         return follow(info.context.ctx, read_filter(filter), after or None, {EventKind.ADDED})
 
-    @subscription(
-        graphql_type=FeedbackEvent, description="Events of every kind. A deletion is delivered whatever the filter."
-    )
+    @subscription("Events of every kind. A deletion is delivered whatever the filter.", FeedbackEvent)
     def feedback_changed(
         self, info: Info, filter: Filter = strawberry.UNSET, after: Resume = strawberry.UNSET
     ) -> AsyncGenerator[Sequence[events.FeedbackEvent]]:

@@ -1,4 +1,4 @@
-"""Counts of reports: by kind, and over time."""
+"""Queries and a subscription for report counts and trends."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -12,8 +12,8 @@ from domain.feedback import summary as model
 from domain.feedback.models import Category, Severity, Status
 from domain.feedback.summary import Granularity
 from resolvers.feedback.summary import feedback_trend, summarize_feedback, watch_summary
-from schema.common.context import Info, Shared
-from schema.common.declare import SCAN, argument, field, resolved, subscription
+from schema.common.context import Info, SharedValue
+from schema.common.declare import TABLE_SCAN, argument, field, resolved, subscription
 from schema.feedback.filters import Filter, read_filter
 
 
@@ -41,17 +41,17 @@ class FeedbackSummary:
     unresolved_high: int = field("Those of high severity that are new or acknowledged.")
     oldest_unresolved: datetime | None = field("When the oldest new or acknowledged one was received.")
 
-    @resolved(description="The total, by status.")
+    @resolved("The total, by status.")
     @staticmethod
     def by_status(summary: Parent[model.FeedbackSummary]) -> list[StatusCount]:
         return [StatusCount(status=status, count=count) for status, count in summary.by_status.items()]
 
-    @resolved(description="The total, by severity.")
+    @resolved("The total, by severity.")
     @staticmethod
     def by_severity(summary: Parent[model.FeedbackSummary]) -> list[SeverityCount]:
         return [SeverityCount(severity=severity, count=count) for severity, count in summary.by_severity.items()]
 
-    @resolved(description="The total, by category.")
+    @resolved("The total, by category.")
     @staticmethod
     def by_category(summary: Parent[model.FeedbackSummary]) -> list[CategoryCount]:
         return [CategoryCount(category=category, count=count) for category, count in summary.by_category.items()]
@@ -65,7 +65,7 @@ class TrendPoint:
 
 @strawberry.type
 class SummaryQueries:
-    @resolved(graphql_type=FeedbackSummary, description="Counts of the reports that match.", metadata=SCAN)
+    @resolved("Counts of the reports that match.", FeedbackSummary, TABLE_SCAN)
     async def feedback_summary(self, info: Info, filter: Filter = strawberry.UNSET) -> model.FeedbackSummary:
         return await summarize_feedback(info.context.ctx, read_filter(filter))
 
@@ -86,11 +86,10 @@ class SummaryQueries:
 
 @strawberry.type
 class SummarySubscriptions:
-    @subscription(
-        graphql_type=FeedbackSummary,
-        description="The summary now, then again whenever it changes, at most twice a second.",
-    )
-    async def feedback_summary(self, info: Info, filter: Filter = strawberry.UNSET) -> AsyncGenerator[Sequence[Shared]]:
+    @subscription("The summary now, then again whenever it changes, at most twice a second.", FeedbackSummary)
+    async def feedback_summary(
+        self, info: Info, filter: Filter = strawberry.UNSET
+    ) -> AsyncGenerator[Sequence[SharedValue]]:
         async with aclosing(watch_summary(info.context.ctx, read_filter(filter))) as summaries:
             async for live in summaries:
-                yield [Shared(live.summary, live.renderings)]
+                yield [SharedValue(live.summary, live.renderings)]

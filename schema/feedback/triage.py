@@ -1,15 +1,14 @@
-"""The owner's changes to reports."""
+"""Mutations that update and delete reports."""
 
 from typing import Annotated
 
 import strawberry
 
-from domain.feedback import models as feedback
-from domain.feedback import triage
+from domain.feedback import models, triage
 from domain.feedback.models import Status
 from resolvers.feedback.triage import bulk_update_feedback, delete_feedback, update_feedback
 from schema.common.context import Info
-from schema.common.declare import SCAN, argument, field, resolved, sent
+from schema.common.declare import TABLE_SCAN, argument, field, omit_unset, resolved
 from schema.feedback.filters import FeedbackFilter
 from schema.feedback.read import Feedback, FeedbackId
 
@@ -24,22 +23,18 @@ class BulkUpdate:
 
 @strawberry.type
 class TriageMutations:
-    @resolved(graphql_type=Feedback, description="Changes a report's status or notes. Needs `triage`.")
+    @resolved("Changes a report's status or notes. Needs `triage`.", Feedback)
     async def update_feedback(
         self,
         info: Info,
         id: FeedbackId,
         status: Annotated[Status | None, argument("The new status. Left out, it is kept.")] = strawberry.UNSET,
         resolution_notes: Notes = strawberry.UNSET,
-    ) -> feedback.Feedback:
-        update = triage.FeedbackUpdate.parse(sent(status=status, resolution_notes=resolution_notes))
+    ) -> models.Feedback:
+        update = triage.FeedbackUpdate.parse(omit_unset(status=status, resolution_notes=resolution_notes))
         return await update_feedback(info.context.ctx, id, update)
 
-    @resolved(
-        graphql_type=BulkUpdate,
-        description="Changes many reports, chosen by `ids` or by `filter`. Needs `triage`.",
-        metadata=SCAN,
-    )
+    @resolved("Changes many reports, chosen by `ids` or by `filter`. Needs `triage`.", BulkUpdate, TABLE_SCAN)
     async def bulk_update_feedback(
         self,
         info: Info,
@@ -57,9 +52,9 @@ class TriageMutations:
         status: Annotated[Status, argument("The status for all of them.")],
         resolution_notes: Notes = strawberry.UNSET,
     ) -> triage.BulkResult:
-        given = sent(ids=ids, filter=filter, up_to=up_to, status=status, resolution_notes=resolution_notes)
+        given = omit_unset(ids=ids, filter=filter, up_to=up_to, status=status, resolution_notes=resolution_notes)
         return await bulk_update_feedback(info.context.ctx, triage.BulkUpdate.parse(given))
 
-    @resolved(description="Deletes a report for good. False when there was no such report. Needs `admin`.")
+    @resolved("Deletes a report for good. False when there was no such report. Needs `admin`.")
     async def delete_feedback(self, info: Info, id: FeedbackId) -> bool:
         return await delete_feedback(info.context.ctx, id)

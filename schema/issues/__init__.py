@@ -1,1 +1,1 @@
-"""Issues in the schema."""
+"""GraphQL fields for issues."""

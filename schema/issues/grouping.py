@@ -1,11 +1,11 @@
-"""How a report came to be in its issue."""
+"""The `Grouping` type, and batch loaders for a report's issue and grouping."""
 
 from collections.abc import Sequence
 from uuid import UUID
 
 import strawberry
 
-from domain.issues import models as model
+from domain.issues import models
 from resolvers.context import Context
 from resolvers.issues.read import find_issues, groupings
 from schema.common.declare import field
@@ -19,11 +19,11 @@ class Grouping:
     matched_feedback_id: strawberry.ID | None = field("A report with the wording that this one matched, if any.")
 
 
-async def load_issues(ctx: Context, ids: Sequence[UUID]) -> list[model.Issue | None]:
+async def load_issues(ctx: Context, ids: Sequence[UUID]) -> list[models.Issue | None]:
     found = await find_issues(ctx, list(set(ids)))
     return [found.get(id) for id in ids]
 
 
-async def load_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> list[model.Grouping | None]:
+async def load_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> list[models.Grouping | None]:
     found = await groupings(ctx, feedback_ids)
     return [found.get(id) for id in feedback_ids]

@@ -1,4 +1,4 @@
-"""Issues: reading them, and following them live."""
+"""Types, queries and a subscription for reading issues."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -11,13 +11,13 @@ from strawberry import Parent
 from domain.common.paging import PageRequest
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
-from domain.issues import models as model
+from domain.issues import models
 from domain.issues.models import IssueSort
 from resolvers.feedback.read import list_feedback
 from resolvers.issues.read import find_issue, list_issues
 from resolvers.streams.issues import watch_issues
-from schema.common.context import Info, Shared
-from schema.common.declare import InputObject, argument, field, input_type, optional, resolved, sent, subscription
+from schema.common.context import Info, SharedValue
+from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved, subscription
 from schema.common.enums import describe_enum
 from schema.common.paging import After, First, PageInfo, wants_total
 from schema.feedback.read import FeedbackConnection
@@ -61,13 +61,13 @@ class Issue:
     @resolved("Its reports, newest first.")
     @staticmethod
     async def feedback(
-        issue: Parent[model.Issue], info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
+        issue: Parent[models.Issue], info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
     ) -> FeedbackConnection:
         found = await list_feedback(
             info.context.ctx,
             filters.FeedbackFilter.parse({"issue_id": str(issue.id)}),
             filters.FeedbackSort.CREATED_AT_DESC,
-            PageRequest.parse(sent(first=first, after=after)),
+            PageRequest.parse(omit_unset(first=first, after=after)),
             with_total=wants_total(info),
         )
         return FeedbackConnection.of(found)
@@ -75,7 +75,7 @@ class Issue:
 
 @strawberry.type(description="A page of issues.")
 class IssueConnection:
-    nodes: Sequence[model.Issue] = strawberry.field(graphql_type=list[Issue], description="The page's issues.")
+    nodes: Sequence[models.Issue] = strawberry.field(graphql_type=list[Issue], description="The page's issues.")
     page_info: PageInfo = field("Where the page lies.")
     total_count: int | None = strawberry.field(
         graphql_type=int, description="How many issues match, on all pages. Counted only when selected."
@@ -84,8 +84,8 @@ class IssueConnection:
 
 @strawberry.type
 class IssueQueries:
-    @resolved(graphql_type=Issue | None, description="One issue, or null if there is none with this id.")
-    async def issue(self, info: Info, id: IssueId) -> model.Issue | None:
+    @resolved("One issue, or null if there is none with this id.", Issue | None)
+    async def issue(self, info: Info, id: IssueId) -> models.Issue | None:
         return await find_issue(info.context.ctx, id)
 
     @resolved("Issues, in keyset pages. One that gains a report between two pages may move to a page already read.")
@@ -97,18 +97,18 @@ class IssueQueries:
         first: First = strawberry.UNSET,
         after: After = strawberry.UNSET,
     ) -> IssueConnection:
-        wanted, request = model.IssueFilter.parse(filter or {}), PageRequest.parse(sent(first=first, after=after))
-        page = await list_issues(info.context.ctx, wanted, sort, request, with_total=wants_total(info))
+        issue_filter, request = (
+            models.IssueFilter.parse(filter or {}),
+            PageRequest.parse(omit_unset(first=first, after=after)),
+        )
+        page = await list_issues(info.context.ctx, issue_filter, sort, request, with_total=wants_total(info))
         return IssueConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
 
 
 @strawberry.type
 class IssueSubscriptions:
-    @subscription(
-        graphql_type=Issue,
-        description="An issue's latest state when it appears or changes, at most twice a second for each issue.",
-    )
-    async def issue_changed(self, info: Info) -> AsyncGenerator[Sequence[Shared]]:
+    @subscription("An issue's latest state when it appears or changes, at most twice a second for each issue.", Issue)
+    async def issue_changed(self, info: Info) -> AsyncGenerator[Sequence[SharedValue]]:
         async with aclosing(watch_issues(info.context.ctx)) as batches:
             async for batch in batches:
-                yield [Shared(live.issue, live.renderings) for live in batch]
+                yield [SharedValue(live.issue, live.renderings) for live in batch]

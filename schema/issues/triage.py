@@ -1,4 +1,4 @@
-"""The owner's changes to issues."""
+"""Mutations that update, merge and split issues."""
 
 from typing import Annotated
 
@@ -6,18 +6,16 @@ import strawberry
 
 from domain.feedback.models import Status
 from domain.feedback.triage import MAX_BULK_IDS
-from domain.issues import models as model
+from domain.issues import models
 from resolvers.issues.triage import merge_issues, split_issue, update_issue
 from schema.common.context import Info
-from schema.common.declare import SCAN, argument, resolved, sent
+from schema.common.declare import TABLE_SCAN, argument, omit_unset, resolved
 from schema.issues.read import Issue, IssueId
 
 
 @strawberry.type
 class IssueMutations:
-    @resolved(
-        graphql_type=Issue, description="Changes an issue. What is left out is kept. Needs `triage`.", metadata=SCAN
-    )
+    @resolved("Changes an issue. What is left out is kept. Needs `triage`.", Issue, TABLE_SCAN)
     async def update_issue(
         self,
         info: Info,
@@ -34,37 +32,35 @@ class IssueMutations:
         public_note: Annotated[
             str | None,
             argument(
-                f"What any agent may read: {model.MAX_PUBLIC_NOTE:,} characters at most. Null or empty clears it."
+                f"What any agent may read: {models.MAX_PUBLIC_NOTE:,} characters at most. Null or empty clears it."
             ),
         ] = strawberry.UNSET,
-    ) -> model.Issue:
-        given = sent(
+    ) -> models.Issue:
+        given = omit_unset(
             id=id, status=status, title=title, resolved_in_release=resolved_in_release, public_note=public_note
         )
-        return await update_issue(info.context.ctx, model.IssueUpdate.parse(given))
+        return await update_issue(info.context.ctx, models.IssueUpdate.parse(given))
 
     @resolved(
-        graphql_type=Issue,
-        description="Makes several issues one, for later reports too, and returns the survivor. Needs `triage`.",
-        metadata=SCAN,
+        "Makes several issues one, for later reports too, and returns the survivor. Needs `triage`.", Issue, TABLE_SCAN
     )
     async def merge_issues(
         self,
         info: Info,
         into: Annotated[strawberry.ID, argument("The issue that survives.")],
         ids: Annotated[list[strawberry.ID], argument("The issues to merge away. These ids then resolve to `into`.")],
-    ) -> model.Issue:
-        return await merge_issues(info.context.ctx, model.IssueMerge.parse({"into": into, "ids": ids}))
+    ) -> models.Issue:
+        return await merge_issues(info.context.ctx, models.IssueMerge.parse({"into": into, "ids": ids}))
 
     @resolved(
-        graphql_type=Issue,
-        description="Moves reports, and later ones like them, to a new issue. An issue left with no report is deleted. "
+        "Moves reports, and later ones like them, to a new issue. An issue left with no report is deleted. "
         "Needs `triage`.",
-        metadata=SCAN,
+        Issue,
+        TABLE_SCAN,
     )
     async def split_issue(
         self,
         info: Info,
         feedback_ids: Annotated[list[strawberry.ID], argument(f"Up to {MAX_BULK_IDS:,} reports, already grouped.")],
-    ) -> model.Issue:
-        return await split_issue(info.context.ctx, model.IssueSplit.parse({"feedback_ids": feedback_ids}))
+    ) -> models.Issue:
+        return await split_issue(info.context.ctx, models.IssueSplit.parse({"feedback_ids": feedback_ids}))

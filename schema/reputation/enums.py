@@ -1,4 +1,4 @@
-"""The reputation tools' fixed choices."""
+"""GraphQL descriptions for the reputation tools' enums."""
 
 from domain.reputation.analysis.clients import ClientTrend
 from domain.reputation.analysis.explanations import DisputeCauseKind

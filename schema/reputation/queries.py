@@ -1,4 +1,4 @@
-"""A query field for each reputation tool, with the tool's name and arguments."""
+"""Generate a query field for each reputation tool, with the tool's name and arguments."""
 
 from inspect import Parameter, Signature
 from typing import Annotated, Any
@@ -10,7 +10,7 @@ from domain.access.keys import Scope
 from resolvers.reputation.query import query
 from resolvers.reputation.tools import TOOLS, QueryTool
 from schema.common.context import Info
-from schema.common.declare import SCAN, argument, sent
+from schema.common.declare import TABLE_SCAN, argument, omit_unset
 from schema.reputation.types import graphql_type
 
 
@@ -24,7 +24,7 @@ def _parameter(name: str, declared: FieldInfo) -> Parameter:
 
 def _field(tool: QueryTool[Any, Any]) -> object:
     async def resolve(info: Info, **given: object) -> object:
-        return await query(info.context.ctx, tool, tool.arguments.parse(sent(**given)))
+        return await query(info.context.ctx, tool, tool.arguments.parse(omit_unset(**given)))
 
     parameters = [_parameter(name, declared) for name, declared in tool.arguments.model_fields.items()]
     resolve.__signature__ = Signature(  # type: ignore[attr-defined]
@@ -33,10 +33,10 @@ def _field(tool: QueryTool[Any, Any]) -> object:
     return strawberry.field(
         resolver=resolve,
         name=tool.name,
-        # Nullable, so that one field's error does not take with it the answers to the others, which may be paid for.
+        # Nullable, so that an error in one field does not null the results of others, which may have been paid for.
         graphql_type=graphql_type(tool.result) | None,
         description=f"{tool.description} Needs `{Scope.QUERY}`.",
-        metadata=SCAN,
+        metadata=TABLE_SCAN,
     )
 
 

@@ -1,4 +1,4 @@
-"""GraphQL types from the tools' models, which already name and describe every field for REST and MCP."""
+"""Generate GraphQL types from the tools' Pydantic models, which already describe every field for REST and MCP."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -16,13 +16,13 @@ from schema.common.declare import field
 from schema.common.scalars import JSON, BigInt
 
 
-def graphql_type(annotation: Any, marks: Sequence[object] = ()) -> Any:
+def graphql_type(annotation: Any, metadata: Sequence[object] = ()) -> Any:
     origin, members = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return graphql_type(members[0], [*marks, *members[1:]])
+        return graphql_type(members[0], [*metadata, *members[1:]])
     if origin in (Union, UnionType):
-        # Of several kinds of number, the last is the widest.
-        widest = graphql_type([member for member in members if member is not NoneType][-1], marks)
+        # In a union of number types, the last is the widest.
+        widest = graphql_type([member for member in members if member is not NoneType][-1], metadata)
         return widest | None if NoneType in members else widest
     if origin is list:
         return list[graphql_type(members[0])]  # type: ignore[misc,valid-type,unused-ignore]
@@ -30,12 +30,12 @@ def graphql_type(annotation: Any, marks: Sequence[object] = ()) -> Any:
         return JSON
     if issubclass(annotation, Result):
         return _object_type(annotation)
-    return BigInt if BIG in marks else annotation
+    return BigInt if BIG in metadata else annotation
 
 
 @cache
 def _object_type(model: type[Result]) -> type:
-    """Fields are read straight from the model's instances."""
+    """Build an object type whose fields are read directly from instances of `model`."""
     fields = {name: _field(name, declared) for name, declared in model.model_fields.items()}
     return strawberry.type(type(model.__name__, (), fields), description=getdoc(model))
 
@@ -48,7 +48,7 @@ def _field(name: str, declared: FieldInfo) -> object:
 
 
 def _entries_of(name: str, entries: Entries) -> Callable[[Result], object]:
-    """GraphQL has no maps, so a map of counts is a list of objects."""
+    """Build a resolver that returns a dict of counts as a list of objects, since GraphQL has no maps."""
     members = {
         "__annotations__": {entries.key: str, "count": int},
         entries.key: field(f"The {entries.key}."),

@@ -5,13 +5,13 @@ from tests.support import programs
 from tests.support.browsers import assert_accessible as check_with_axe
 from tests.support.browsers import wait_until_live
 
-_PATIENCE_MS = 45_000
+_TIMEOUT_MS = 45_000
 
 
-# Not for the session: Playwright keeps an event loop running in this thread, which would break `asyncio.run` elsewhere.
+# Not session-scoped: Playwright keeps an event loop running in this thread, which would break `asyncio.run` elsewhere.
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=_PATIENCE_MS)
+    expect.set_options(timeout=_TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield (launched := playwright.chromium.launch(executable_path=programs.chromium()))
         launched.close()
@@ -19,23 +19,23 @@ def browser():
 
 @pytest.fixture
 def new_page(browser):
-    """`new_page(base_url, **context_options)`. Anything in its console fails the test, unless `tolerated`."""
-    contexts, complaints = [], []
+    """Return `new_page(base_url, **context_options)`. Console output fails the test, unless it is `tolerated`."""
+    contexts, console_output = [], []
 
     def create(base_url, tolerated=(), **options):
         def note(text):
             if not any(part in text for part in tolerated):
-                complaints.append(text)
+                console_output.append(text)
 
         options = {"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce", **options}
         contexts.append(context := browser.new_context(base_url=base_url, **options))
-        context.set_default_timeout(_PATIENCE_MS)
+        context.set_default_timeout(_TIMEOUT_MS)
         context.on("console", lambda message: note(message.text))
         context.on("weberror", lambda failure: note(str(failure.error)))
         return context.new_page()
 
     yield create
-    found = list(complaints)
+    found = list(console_output)
     for context in contexts:
         context.close()
     assert not found
@@ -43,7 +43,7 @@ def new_page(browser):
 
 @pytest.fixture
 def open_page(new_page):
-    """`open_page(project, path, scope="admin")`: signed in and, where the key can read, live."""
+    """Return `open_page(project, path, scope)`, which signs in and, if the key can read, waits for live updates."""
 
     def create(project, path="/", scope="admin", **options):
         page = new_page(project.server.url, **options)

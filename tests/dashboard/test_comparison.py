@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.charts import axis_top
 from dashboard.comparison import MAX_LINES, compare
-from dashboard.formats import compact
+from dashboard.formats import axis_top, compact
 from domain.feedback.differences import differences
 
 VALUES = st.recursive(
@@ -16,7 +15,7 @@ VALUES = st.recursive(
 )
 
 
-def test_members_stand_side_by_side():
+def test_members_are_aligned_side_by_side():
     observed = {"id": 2**64 + 1, "price": 1.5, "extra": [True], "gone": None}
     expected = {"price": Decimal("1.50"), "id": 2**64, "gone": None, "fee": 0}
     assert compare(observed, expected).lines == [
@@ -38,8 +37,8 @@ def test_it_marks_something_exactly_when_the_api_finds_a_difference(observed, ex
 
 
 def test_a_long_value_is_cut_and_says_so():
-    lines, is_cut = compare(list(range(10_000)), None)
-    assert (len(lines), is_cut) == (MAX_LINES, True)
+    lines, is_truncated = compare(list(range(10_000)), None)
+    assert (len(lines), is_truncated) == (MAX_LINES, True)
 
 
 @given(st.integers(0, 10**10))

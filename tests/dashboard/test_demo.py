@@ -5,7 +5,7 @@ from tests.support.servers import eventually, run_command
 COUNT = "SELECT count(*) FROM {} JOIN projects p ON p.id = project_id WHERE p.name = %s"
 
 
-def test_the_demo_is_alive_open_to_guests_and_stored_once(start_server):
+def test_the_demo_runs_admits_guests_and_is_seeded_once(start_server):
     server = start_server("--demo", "--workers", 2)
 
     def count(table, project="demo"):

@@ -1,4 +1,4 @@
-"""Pages that change by themselves."""
+"""Live updates of open pages."""
 
 from playwright.sync_api import expect
 
@@ -33,7 +33,7 @@ def test_signing_in_and_a_report_over_mcp_appears_without_a_reload(server, proje
     expect(page.get_by_label("Key")).to_be_visible()
 
 
-def test_an_empty_project_explains_itself_and_then_counts(project, open_page):
+def test_an_empty_project_shows_setup_help_and_then_the_overview(project, open_page):
     page = open_page(project)
     expect(page.get_by_text(f"{project.server.url}/mcp")).to_be_visible()
     page.get_by_role("button", name="Create a submit key").click()
@@ -69,7 +69,7 @@ def test_the_row_under_the_pointer_stays_put_while_it_changes(project, open_page
     expect(headlines(page)).to_have_text(["newcomer"])
 
 
-def test_a_half_typed_note_outlives_every_update(project, open_page):
+def test_a_draft_note_survives_live_updates(project, open_page):
     noted = project.submit("being noted")
     page = open_page(project, "/feedback?status=new")
     row(page, noted).get_by_role("button", name="Write a note").click()
@@ -89,23 +89,23 @@ def test_a_half_typed_note_outlives_every_update(project, open_page):
 
 def test_a_restart_misses_no_row_and_doubles_none(server, project, start_server, open_page):
     """The page's own server is killed. Reports go on arriving through another on the same database."""
-    doomed = start_server(database_url=server.database_url)
+    killed = start_server(database_url=server.database_url)
     first = project.submit("report 0")
-    seen_there = Project(doomed, project.name)
+    seen_there = Project(killed, project.name)
     seen_there.http.close()
     page = open_page(seen_there, "/feedback", tolerated=OUTAGE)
     page.evaluate("window.sameDocument = true")
     project.submit("report 1")
     expect(headlines(page)).to_have_count(2)
 
-    doomed.kill()
+    killed.kill()
     expect(page.locator("#connection")).to_have_text("Reconnecting")
     row(page, first).get_by_label("Status").select_option("DISMISSED")
     expect(page.locator(".toast.failure")).to_contain_text("The status was not changed")
     expect(row(page, first).get_by_label("Status")).to_have_value("NEW")
     for number in range(2, 8):
         project.submit(f"report {number}")
-    doomed.start()
+    killed.start()
 
     expect(headlines(page)).to_have_text([f"report {number}" for number in reversed(range(8))])
     wait_until_live(page)

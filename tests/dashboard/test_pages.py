@@ -1,4 +1,4 @@
-"""What holds for every page."""
+"""Checks that apply to every page."""
 
 import time
 
@@ -13,7 +13,7 @@ from tests.support.projects import Project
 
 MARKUP = "\"'></textarea></title><img src=x id=injected><b>{{7*7}}"
 WIDE = "W" * 150
-# Ratings belong to no project, so these keep to a chain that no other test uses.
+# Ratings are not scoped to a project, so these use a chain that no other test does.
 CHAIN, AGENT = 505_050, 2**200 + 1
 
 
@@ -34,7 +34,7 @@ def submit_markup(project):
 
 
 def rate_with_markup(project):
-    """Three clients score 90, 90 and 30, and one gives a value that is no score."""
+    """Store scores of 90, 90 and 30, and one out-of-range value."""
     text, common = MARKUP + WIDE, {"agent_id": AGENT, "timestamp": int(time.time()) - 3600}
     records = [
         AgentEvent(is_registration=True, token_uri="ipfs://x", profile={"name": text, "description": text}, **common),
@@ -83,7 +83,7 @@ def test_every_page_shows_markup_as_text_fits_and_is_accessible(filled, open_pag
         assert_accessible(page)
 
 
-def test_the_pages_of_a_newcomer_are_accessible(project, open_page):
+def test_the_welcome_and_login_pages_are_accessible(project, open_page):
     page = open_page(project)
     assert_accessible(page)
     page.goto("/login")

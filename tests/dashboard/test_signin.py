@@ -78,7 +78,7 @@ def test_signing_in_leads_back_to_our_own_pages_only(server, project, wanted):
     assert response.headers["location"] == (wanted if wanted.startswith("/feedback") else "/")
 
 
-def test_a_session_opens_no_other_door(server, project):
+def test_a_session_cookie_is_not_accepted_by_rest_or_mcp(server, project):
     token = sign_in(server.url, project.keys["admin"])
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 

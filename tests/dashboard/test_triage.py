@@ -180,7 +180,7 @@ def test_an_admin_deletes_a_report_and_a_refused_form_says_why(project, open_pag
     expect(page.locator("tr", has_text="nightly job")).to_contain_text("query")
     expect(page.locator(".toast.failure")).to_have_count(0)
 
-    # The page reads itself again once it is live. That read must not be overtaken by the deletion.
+    # The page refreshes once it is live. Wait for that request, so that the deletion cannot overtake it.
     with page.expect_response(lambda response: response.request.resource_type == "fetch" and noise in response.url):
         page.goto(f"/feedback/{noise}")
     page.get_by_role("button", name="Delete the report").click()

@@ -1,4 +1,4 @@
-"""Small clients for each way of reaching /graphql."""
+"""Test clients for each /graphql transport."""
 
 import json
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ MODERN, LEGACY = "graphql-transport-ws", "graphql-ws"
 SSE, MULTIPART = "text/event-stream", 'multipart/mixed;boundary="graphql";subscriptionSpec=1.0,application/json'
 PROTOCOLS = [MODERN, LEGACY]
 TRANSPORTS = [MODERN, LEGACY, SSE, pytest.param(MULTIPART, id="multipart")]
-PATIENCE = 30
+TIMEOUT = 30
 
 SUBMIT = "mutation($input: FeedbackInput!) { submitFeedback(input: $input) { id sessionId repairs } }"
 ADDED = """subscription($filter: FeedbackFilter, $after: String) {
@@ -21,7 +21,7 @@ ADDED = """subscription($filter: FeedbackFilter, $after: String) {
 
 
 def post(project, query, scope="admin", headers=None, **variables):
-    """The whole response body."""
+    """Send an operation and return the whole response body."""
     headers = project.auth(scope) | (headers or {})
     response = project.http.post("/graphql", json={"query": query, "variables": variables}, headers=headers)
     assert response.status_code == 200, response.text
@@ -29,7 +29,7 @@ def post(project, query, scope="admin", headers=None, **variables):
 
 
 def fault(body):
-    """The code and the field of the first error."""
+    """Return the code and field of the first error."""
     extensions = body["errors"][0]["extensions"]
     return extensions["code"], extensions.get("field")
 
@@ -50,7 +50,7 @@ class Socket:
         self.connection.send(json.dumps({"type": kind, **message}))
 
     def receive(self):
-        return json.loads(self.connection.recv(PATIENCE))
+        return json.loads(self.connection.recv(TIMEOUT))
 
     def init(self, payload):
         self.send("connection_init", payload=payload)
@@ -64,13 +64,13 @@ class Socket:
     def stop(self, operation_id):
         self.send("complete" if self.connection.subprotocol == MODERN else "stop", id=operation_id)
 
-    def settle(self):
-        """Returns once the server has read all that was sent."""
+    def sync(self):
+        """Wait until the server has read everything sent so far."""
         self.send("ping")
         assert self.receive() == {"type": "pong"}
 
     def close_code(self):
-        """Fails if a message comes first."""
+        """Return the close code. Fail if a message arrives first."""
         with pytest.raises(ConnectionClosed) as closed:
             self.receive()
         return closed.value.rcvd.code
@@ -93,7 +93,7 @@ def open_socket(server, protocol=MODERN, **options):
 
 @contextmanager
 def subscribe(project, transport, query, scope="read", **variables):
-    """An iterator of results, each with `data` or `errors`."""
+    """Yield an iterator of results, each with `data` or `errors`."""
     if transport in PROTOCOLS:
         with open_socket(project.server, transport) as socket:
             socket.init(project.auth(scope)).start("1", query, **variables)
@@ -135,7 +135,7 @@ def _pieces(response, separator):
 
 
 def events(results, count):
-    """The root field's value in each of the next results."""
+    """Return the root field's value from each of the next `count` results."""
     taken = [next(results) for _ in range(count)]
     assert all(list(result) == ["data"] for result in taken), taken
     return [next(iter(result["data"].values())) for result in taken]

@@ -1,4 +1,4 @@
-// Usage: node outside_clients.mjs audits|graphql-ws|graphql-sse URL KEY. Prints what it saw as JSON.
+// Usage: node outside_clients.mjs audits|graphql-ws|graphql-sse URL KEY. Prints the results as JSON.
 import { auditServer } from "graphql-http";
 import { createClient as sseClient } from "graphql-sse";
 import { createClient as wsClient } from "graphql-ws";
@@ -11,7 +11,7 @@ async function audits() {
   return (await auditServer({ url })).map(({ id, name, status, reason }) => ({ id, name, status, reason }));
 }
 
-async function converse(client) {
+async function exercise(client) {
   const once = async (query, variables) => {
     try {
       return (await Array.fromAsync(client.iterate({ query, variables })))[0];
@@ -42,7 +42,7 @@ async function converse(client) {
 const tasks = {
   audits,
   "graphql-ws": () =>
-    converse(wsClient({ url: url.replace("http", "ws"), webSocketImpl: WebSocket, connectionParams: headers })),
-  "graphql-sse": () => converse(sseClient({ url, headers, retryAttempts: 0 })),
+    exercise(wsClient({ url: url.replace("http", "ws"), webSocketImpl: WebSocket, connectionParams: headers })),
+  "graphql-sse": () => exercise(sseClient({ url, headers, retryAttempts: 0 })),
 };
 console.log(JSON.stringify(await tasks[task]()));

@@ -1,8 +1,9 @@
 import re
 from pathlib import Path
 
+from schema.common.internals import core_schema
 from schema.engine import limits
-from schema.engine.documents import Documents
+from schema.engine.documents import DocumentCache
 from schema.root import SCHEMA
 
 PAGE = (Path(__file__).parents[2] / "docs" / "graphql.md").read_text()
@@ -12,7 +13,7 @@ def test_the_examples_are_valid():
     examples = re.findall(r"```graphql\n(.*?)```", PAGE, re.DOTALL) + re.findall(r'"query": "(.*?)"', PAGE)
     assert len(examples) >= 6
     for example in examples:
-        Documents(SCHEMA._schema).read(example)
+        DocumentCache(core_schema(SCHEMA)).get(example)
 
 
 def test_the_stated_limits_are_those_in_force():

@@ -1,4 +1,4 @@
-"""The error model, and who may do what."""
+"""GraphQL errors and scope checks."""
 
 import json
 
@@ -6,6 +6,7 @@ import httpx2
 import pytest
 from graphql import get_named_type, is_leaf_type, is_required_argument
 
+from schema.common.internals import core_schema, strawberry_field
 from schema.root import SCHEMA
 from tests.graphql_api.clients import SSE, SUBMIT, fault, post, stream_cursor, subscribe
 
@@ -43,7 +44,7 @@ def test_bad_input_is_named(reader, query, variables, field):
     assert fault(post(reader, query, **variables)) == ("INVALID_INPUT", field)
 
 
-def test_a_wrong_enum_value_is_told_the_right_ones(reader):
+def test_an_invalid_enum_value_error_lists_the_valid_ones(reader):
     assert "LOW, MEDIUM, HIGH" in post(reader, LIST, filter={"minSeverity": "x"})["errors"][0]["message"]
 
 
@@ -100,7 +101,7 @@ SAMPLES = {
 }
 FEEDBACK_CHANNEL = ("Feedback", "Intake", "Triage", "Summary", "Stream", "Message", "Key", "Issue")
 OPEN = {"viewer", "submitMessage"}
-# The scopes short of admin that a field answers to. Any other field needs `read`, or `triage` if it is a mutation.
+# The scopes other than admin that may use a field. Any other field needs `read`, or `triage` if it is a mutation.
 ALLOWED = {
     "submitFeedback": {"submit"},
     **{name: set() for name in ("keys", "createKey", "revokeKey", "deleteFeedback", "deleteMessage")},
@@ -109,8 +110,8 @@ ALLOWED = {
 
 def root_fields():
     for kind in ("query", "mutation", "subscription"):
-        for name, field in getattr(SCHEMA._schema, f"{kind}_type").fields.items():
-            declared = field.extensions["strawberry-definition"]
+        for name, field in getattr(core_schema(SCHEMA), f"{kind}_type").fields.items():
+            declared = strawberry_field(field)
             # The paid tools have a scope and tests of their own.
             if name in OPEN or not declared.origin.__name__.startswith(FEEDBACK_CHANNEL):
                 continue

@@ -1,4 +1,4 @@
-"""The intake rules, where GraphQL's own types let input through."""
+"""The intake rules, for input that GraphQL's type checks accept."""
 
 import json
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""What the door spends: queries, renderings, tasks and memory. It runs in this process, where they can be counted."""
+"""Resource use of /graphql: queries, renderings, tasks and memory. The server runs in-process, to count them."""
 
 import asyncio
 import json
@@ -12,29 +12,29 @@ import uvicorn
 from starlette.applications import Starlette
 from websockets.asyncio.client import connect
 
-from db.feedback import read as stored_reports
+from db.feedback import read as feedback_db
 from resolvers.feedback.read import submit_feedback
 from schema.engine import fanout
 from schema.routes import routes
-from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PATIENCE, SSE, stream_cursor
-from transport.coalescing import CoalescingProtocol
+from tests.graphql_api.clients import ADDED, LEGACY, MODERN, SSE, TIMEOUT, stream_cursor
+from transport.coalescing import CoalescingProtocol, _CoalescingTransport
 
 
 @dataclass
-class Door:
+class InProcessServer:
     server: uvicorn.Server
     port: int
     headers: dict
 
     async def query(self, query):
-        async with httpx2.AsyncClient(headers=self.headers, timeout=PATIENCE, verify=False) as client:
+        async with httpx2.AsyncClient(headers=self.headers, timeout=TIMEOUT, verify=False) as client:
             body = (await client.post(f"http://127.0.0.1:{self.port}/graphql", json={"query": query})).json()
         assert "errors" not in body
         return body["data"]
 
     async def subscribe(self, query, protocol=MODERN, **variables):
         url = f"ws://127.0.0.1:{self.port}/graphql"
-        client = await connect(url, subprotocols=[protocol], proxy=None, max_queue=1, open_timeout=PATIENCE)
+        client = await connect(url, subprotocols=[protocol], proxy=None, max_queue=1, open_timeout=TIMEOUT)
         kind, payload = "subscribe" if protocol == MODERN else "start", {"query": query, "variables": variables}
         await client.send(json.dumps({"type": "connection_init", "payload": self.headers}))
         await client.send(json.dumps({"type": kind, "id": "1", "payload": payload}))
@@ -62,13 +62,13 @@ async def serving(ctx, project):
         ws_per_message_deflate=False,
     )
     server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
-    # Small, so that the kernel cannot hide a stalled reader.
+    # A small send buffer keeps the kernel from hiding a stalled reader.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65_536)
     running = asyncio.create_task(server.serve([listener]))
     listening = asyncio.create_task(ctx.services.notifications.listen())
     try:
         async with asyncio.timeout(90):
-            yield Door(server, listener.getsockname()[1], project.auth("read"))
+            yield InProcessServer(server, listener.getsockname()[1], project.auth("read"))
     finally:
         server.should_exit = server.force_exit = True
         listening.cancel()
@@ -91,32 +91,31 @@ async def received(client, count):
 def test_a_page_reads_all_its_histories_at_once_and_counts_only_when_asked(project):
     async def check(ctx):
         await submit(ctx, 30)
-        async with serving(ctx, project) as door:
-            with spy(stored_reports, "read_histories") as histories, spy(stored_reports, "total_query") as totals:
+        async with serving(ctx, project) as app:
+            with spy(feedback_db, "read_histories") as histories, spy(feedback_db, "total_query") as totals:
                 page = "nodes { history { at } } edges { node { history { by } } } totalCount @include(if: false)"
                 assert (
-                    len((await door.query(f"{{ feedbackList(first: 30) {{ {page} }} }}"))["feedbackList"]["nodes"])
-                    == 30
+                    len((await app.query(f"{{ feedbackList(first: 30) {{ {page} }} }}"))["feedbackList"]["nodes"]) == 30
                 )
                 assert (histories.call_count, totals.call_count) == (1, 0)
-                assert await door.query("{ feedbackList { totalCount } }") == {"feedbackList": {"totalCount": 30}}
+                assert await app.query("{ feedbackList { totalCount } }") == {"feedbackList": {"totalCount": 30}}
                 assert totals.call_count == 1
 
     project.run(check)
 
 
-def test_an_event_is_rendered_once_for_all_who_ask_alike(project):
+def test_an_event_is_rendered_once_for_subscribers_with_the_same_selection(project):
     query, cursor = ADDED.replace("description", "history { at }"), stream_cursor(project)
 
     async def check(ctx):
-        async with serving(ctx, project) as door:
-            clients = [await door.subscribe(query, protocol) for protocol in (MODERN, LEGACY) * 3]
-            clients.append(await door.subscribe(query, after=cursor, filter={"status": ["NEW"]}))
-            # Once each has had a report, none is still catching up by itself.
+        async with serving(ctx, project) as app:
+            clients = [await app.subscribe(query, protocol) for protocol in (MODERN, LEGACY) * 3]
+            clients.append(await app.subscribe(query, after=cursor, filter={"status": ["NEW"]}))
+            # After two reports, every subscriber has caught up and joined the shared feed.
             for _ in range(2):
                 await submit(ctx, 1)
                 await asyncio.gather(*(received(client, 1) for client in clients))
-            with spy(fanout, "encode") as renderings, spy(stored_reports, "read_histories") as histories:
+            with spy(fanout, "encode") as renderings, spy(feedback_db, "read_histories") as histories:
                 reports = await submit(ctx, 20)
                 for client in clients:
                     assert await received(client, 20) == reports
@@ -127,33 +126,31 @@ def test_an_event_is_rendered_once_for_all_who_ask_alike(project):
     project.run(check)
 
 
-def test_a_subscriber_that_never_reads_holds_little_and_hinders_nobody(project):
+def test_a_stalled_subscriber_uses_little_memory_and_blocks_no_other(project):
     async def check(ctx):
-        async with serving(ctx, project) as door:
-            stalled = await door.subscribe(ADDED)
-            keen = await door.subscribe("subscription { feedbackAdded { feedbackId } }")
+        async with serving(ctx, project) as app:
+            stalled = await app.subscribe(ADDED)
+            active = await app.subscribe("subscription { feedbackAdded { feedbackId } }")
             reports = []
             with spy(fanout, "encode") as renderings:
                 for _ in range(15):
                     reports += await submit(ctx, 20, "word " * 10_000)
-                    assert await received(keen, 20) == reports[-20:]
+                    assert await received(active, 20) == reports[-20:]
             assert renderings.call_count - len(reports) < len(reports) / 2
-            assert all(
-                held.transport.get_write_buffer_size() < 200_000 for held in door.server.server_state.connections
-            )
+            assert all(held.transport.get_write_buffer_size() < 200_000 for held in app.server.server_state.connections)
             assert await received(stalled, len(reports)) == reports
-            await asyncio.gather(stalled.close(), keen.close())
+            await asyncio.gather(stalled.close(), active.close())
 
     project.run(check)
 
 
 def test_a_thousand_abruptly_closed_connections_leave_no_task(project):
-    async def come_and_vanish(door, number):
+    async def connect_and_abort(app, number):
         if number % 10 == 0:
-            client = await door.stream(ADDED)
+            client = await app.stream(ADDED)
         else:
             query = ADDED if number % 7 else "subscription { feedbackSummary { total } }"
-            client = await door.subscribe(query, MODERN if number % 2 else LEGACY)
+            client = await app.subscribe(query, MODERN if number % 2 else LEGACY)
         client.transport.abort()
 
     def serving_tasks():
@@ -161,14 +158,28 @@ def test_a_thousand_abruptly_closed_connections_leave_no_task(project):
         return {task for task, file in files if "psycopg" not in file}
 
     async def check(ctx):
-        async with serving(ctx, project) as door:
-            await door.query("{ viewer { project } }")
+        async with serving(ctx, project) as app:
+            await app.query("{ viewer { project } }")
             before = serving_tasks()
             for start in range(0, 1000, 100):
-                await asyncio.gather(*(come_and_vanish(door, number) for number in range(start, start + 100)))
+                await asyncio.gather(*(connect_and_abort(app, number) for number in range(start, start + 100)))
                 await submit(ctx, 1)
             while serving_tasks() - before:
                 await asyncio.sleep(0.05)
-            assert not door.server.server_state.connections
+            assert not app.server.server_state.connections
+
+    project.run(check)
+
+
+def test_uvicorn_writes_responses_and_websocket_frames_through_the_coalescing_transport(project):
+    async def check(ctx):
+        with patch.object(
+            _CoalescingTransport, "write", autospec=True, side_effect=_CoalescingTransport.write
+        ) as write:
+            async with serving(ctx, project) as app:
+                await app.query("{ __typename }")
+                await (await app.subscribe(ADDED)).close()
+        written = b"".join(call.args[1] for call in write.call_args_list)
+        assert all(part in written for part in (b"200 OK", b'"__typename":"Query"', b"connection_ack"))
 
     project.run(check)

@@ -58,7 +58,7 @@ def test_an_idle_socket_is_closed_when_its_key_is_revoked(project):
         pytest.param(" " * (2**20 + 1), 1009, id="too large"),
     ],
 )
-def test_a_breach_of_the_protocol_closes_the_socket(reader, message, code):
+def test_a_protocol_violation_closes_the_socket(reader, message, code):
     with open_socket(reader.server) as socket:
         socket.init(reader.auth("read")).start("taken", ADDED)
         socket.connection.send(message)
@@ -86,10 +86,10 @@ def test_subscriptions_are_bounded_and_stopping_one_makes_room(project, protocol
         if protocol == LEGACY:
             assert socket.receive() == {"id": "0", "type": "complete"}
         socket.start("new", ADDED)
-        socket.settle()
+        socket.sync()
         project.submit()
         served = {socket.receive()["id"] for _ in range(MAX_OPERATIONS)}
-        socket.settle()
+        socket.sync()
     assert served == {"new", *map(str, range(1, MAX_OPERATIONS))}
 
 

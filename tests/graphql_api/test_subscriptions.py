@@ -1,4 +1,4 @@
-"""The stream, over each of its four transports."""
+"""Subscriptions over each of the four transports."""
 
 import asyncio
 import json
@@ -73,7 +73,7 @@ def test_a_stream_that_cannot_start_says_why_and_ends(project, transport):
             assert [fault(result)[0] for result in results] == [code]
 
 
-def test_nested_fields_are_read_afresh_for_each_event(project):
+def test_nested_fields_are_read_again_for_each_event(project):
     report = project.submit()
     with subscribe(project, MODERN, CHANGED, after=stream_cursor(project)) as results:
         history = []
@@ -92,7 +92,7 @@ def test_the_summary_comes_at_once_and_again_when_it_changes(project):
         assert events(results, 1) == [{"total": 1, "bySeverity": [{"count": 1}, {"count": 0}, {"count": 0}]}]
 
 
-def test_sharing_never_gives_a_subscriber_anothers_text(project, new_project):
+def test_shared_renderings_never_reach_the_wrong_subscriber(project, new_project):
     other = new_project(project.server)
     query = "subscription($more: Boolean!) { feedbackAdded { feedbackId kind @include(if: $more) } }"
     with (
@@ -106,11 +106,11 @@ def test_sharing_never_gives_a_subscriber_anothers_text(project, new_project):
         assert events(elsewhere, 1) == [{"feedbackId": theirs}]
 
 
-def test_a_report_sent_right_behind_a_crowd_of_subscriptions_reaches_them_all(project):
-    """The crowd is still queueing to learn where the log stands when the report is committed."""
+def test_a_report_sent_right_after_many_subscriptions_reaches_them_all(project):
+    """The subscriptions are still waiting to read the event log's head when the report is committed."""
     project.submit("before")
 
-    async def crowd():
+    async def subscribe_and_submit():
         async with connect(socket_url(project.server), subprotocols=[MODERN], proxy=None) as socket:
             await socket.send(json.dumps({"type": "connection_init", "payload": project.auth("admin")}))
             submit = 'mutation { submitFeedback(input: {category: OBSERVATION, description: "behind"}) { id } }'
@@ -119,7 +119,7 @@ def test_a_report_sent_right_behind_a_crowd_of_subscriptions_reaches_them_all(pr
             async with asyncio.timeout(30):
                 return [await socket.recv() for _ in range(102)]
 
-    assert sum('"description":"behind"' in message for message in asyncio.run(crowd())) == 99
+    assert sum('"description":"behind"' in message for message in asyncio.run(subscribe_and_submit())) == 99
 
 
 def test_revoking_a_key_ends_its_streams(project):
@@ -131,7 +131,7 @@ def test_revoking_a_key_ends_its_streams(project):
             streams[protocol] = socket.results()
         report = project.submit()
         assert all(ids(results, 1) == [report] for results in streams.values())
-        # As another process would do it.
+        # Revoke it in the database, as another process would.
         project.server.sql("UPDATE api_keys SET revoked_at = now() WHERE id = %s", [project.key_ids["read"]])
         for transport in (SSE, MULTIPART):
             assert [fault(result)[0] for result in streams[transport]] == ["UNAUTHENTICATED"]

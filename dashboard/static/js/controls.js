@@ -1,4 +1,4 @@
-// The buttons with a `data-action`, and menus.
+// Handles menus and the buttons that have a `data-action`.
 
 import { showFailure, toast } from "./notices.js";
 
@@ -10,7 +10,7 @@ const ACTIONS = {
     const root = document.documentElement;
     const current = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
     root.dataset.theme = current === "dark" ? "light" : "dark";
-    // In a cookie, so that the next page arrives in the right colours.
+    // The theme is stored in a cookie, so that the server renders the next page in it.
     document.cookie = `backchannel_theme=${root.dataset.theme}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
   },
   async copy(button) {

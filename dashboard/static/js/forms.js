@@ -1,12 +1,12 @@
-// A form with `data-mutation` sends that GraphQL document. Its fields are the variables, as text; `name[]` makes a
-// list. `data-confirm` asks first, `data-done` is said afterwards, and `data-then` names one of the sequels below.
+// A form with `data-mutation` sends that GraphQL document, with its fields as string variables; `name[]` makes a list.
+// `data-confirm` is a question to ask first, `data-done` a success message, and `data-then` a key of AFTER_SUBMIT.
 
 import { closeMenus } from "./controls.js";
 import { request } from "./graphql.js";
 import { confirmed, showFailure, toast } from "./notices.js";
 import { refresh, suspendUpdates } from "./refresh.js";
 
-const SEQUELS = {
+const AFTER_SUBMIT = {
   stay: () => refresh({ now: true }),
   leave: () => location.assign(document.querySelector(".crumbs a").href),
   visit: ({ url }) => location.assign(url),
@@ -19,7 +19,7 @@ const SEQUELS = {
   },
 };
 
-// The notice of each form's last failure, which another try takes back.
+// Each form's last error notice, which is removed on the next attempt.
 const failures = new WeakMap();
 
 export function handleForms() {
@@ -41,14 +41,14 @@ async function mutate(form, variables) {
   if (form.ariaBusy || (confirm && !(await confirmed(confirm)))) return;
   form.ariaBusy = "true";
   failures.get(form)?.remove();
-  // What this page shows is being deleted, so reading it again could only fail.
+  // The page's subject is being deleted, so a refresh would fail.
   if (then === "leave") suspendUpdates(true);
   try {
     const [result] = Object.values(await request(mutation, variables));
-    settle(form, variables);
+    resetAfterSubmit(form, variables);
     if (form.closest(".menu")) closeMenus();
     if (done) toast(done);
-    SEQUELS[then](result);
+    AFTER_SUBMIT[then](result);
   } catch (error) {
     failures.set(form, showFailure(error.message));
     if (then === "leave") suspendUpdates(false);
@@ -57,9 +57,9 @@ async function mutate(form, variables) {
   }
 }
 
-// A field that has been typed into ignores the server's later renderings until it is reset. One that shows a stored
-// value keeps what was sent, and whatever was typed while that was on its way stays a draft.
-function settle(form, sent) {
+// An edited field ignores later server renderings until it is reset. A `data-stored` field takes the sent value as its
+// default. If the user typed more during the request, the form is not reset, so the draft is kept.
+function resetAfterSubmit(form, sent) {
   const stored = [...form.querySelectorAll("[data-stored]")];
   for (const field of stored) field.defaultValue = sent[field.name];
   if (stored.every((field) => field.value === field.defaultValue)) form.reset();

@@ -1,4 +1,4 @@
-// Queries and mutations. The session's cookie stands in for a key.
+// Sends queries and mutations, authenticated by the session cookie.
 
 export async function request(query, variables = {}) {
   const response = await fetch("/graphql", {

@@ -1,7 +1,7 @@
 // The shortcuts that templates/parts/shortcuts.html lists.
 
 import { closeMenus } from "./controls.js";
-import { attend, stopAttending } from "./holding.js";
+import { pauseList, resumeList } from "./pausing.js";
 import { currentRow, rowOf, rows, selectedRows } from "./rows.js";
 import { clearSelection, toggle } from "./selection.js";
 import { editNote, setStatus, setStatusOfSelection } from "./triage.js";
@@ -19,8 +19,8 @@ const KEYS = {
 };
 const TYPING = "textarea, select, input:not([type=checkbox])";
 
-// Once rows have been walked, a key must not fall through to the page's own buttons because its row has left the list.
-let walking = false;
+// True once the user has moved to a row. If that row then leaves the list, shortcuts must not trigger the page's buttons.
+let navigatingRows = false;
 
 const controlFor = (key) => document.querySelector(`[data-key="${key}"]`);
 
@@ -36,9 +36,9 @@ export function handleKeyboard() {
       event.preventDefault();
       KEYS[key]();
     }
-    if (key !== "Escape" && (currentRow() || rowOf(target)) && !target.matches("textarea, #search")) attend();
+    if (key !== "Escape" && (currentRow() || rowOf(target)) && !target.matches("textarea, #search")) pauseList();
   });
-  document.addEventListener("pointerdown", ({ target }) => walking && makeCurrent(rowOf(target)));
+  document.addEventListener("pointerdown", ({ target }) => navigatingRows && makeCurrent(rowOf(target)));
 }
 
 function step(by) {
@@ -59,17 +59,17 @@ function search() {
 
 function makeCurrent(row) {
   delete currentRow()?.dataset.current;
-  walking = Boolean(row);
+  navigatingRows = Boolean(row);
   if (row) row.dataset.current = "";
 }
 
 function mark(key, status) {
   if (selectedRows().length) setStatusOfSelection(status);
   else if (currentRow()) setStatus(currentRow(), status);
-  else if (!walking) controlFor(key)?.click();
+  else if (!navigatingRows) controlFor(key)?.click();
 }
 
-// Leaves one thing at a time. A note that has been typed into stays open, so that no draft is lost to a stray key.
+// Escape closes one thing at a time. An edited note stays open, so that a stray key press loses no draft.
 function escape(target) {
   if (document.querySelector(".menu[open]")) {
     target.closest(".menu")?.querySelector("summary").focus();
@@ -80,6 +80,6 @@ function escape(target) {
   } else {
     clearSelection();
     makeCurrent(null);
-    stopAttending();
+    resumeList();
   }
 }

@@ -1,6 +1,6 @@
 import { handleControls } from "./controls.js";
 import { handleForms } from "./forms.js";
-import { countArrival, holdWhileInUse } from "./holding.js";
+import { countArrival, pauseWhileInUse } from "./pausing.js";
 import { handleKeyboard } from "./keyboard.js";
 import { refresh } from "./refresh.js";
 import { handleSelection } from "./selection.js";
@@ -14,7 +14,7 @@ handleForms();
 handleKeyboard();
 handleSelection();
 handleTriage();
-holdWhileInUse();
+pauseWhileInUse();
 if (document.getElementById("connection")) followStreams(JSON.parse(follows), countArrival);
-// Also keeps "5m ago" true on a quiet page.
+// Polling also keeps relative times such as "5m ago" current.
 if (Number(polls)) setInterval(refresh, polls * 1000);

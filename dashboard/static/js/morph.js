@@ -1,8 +1,7 @@
-// Brings an element into line with a newer rendering of it. Whatever has not changed stays the same node, and so
-// keeps its focus, its selection and what has been typed into it.
+// Patches an element to match a newer rendering. Unchanged nodes are kept, which preserves focus, selection and input.
 
-// State that belongs to the reader. The server never renders these.
-const OWN = new Set(["open", "aria-busy", "data-current", "data-editing", "data-arrived"]);
+// These attributes hold client-side state. The server never renders them.
+const CLIENT_ATTRIBUTES = new Set(["open", "aria-busy", "data-current", "data-editing", "data-arrived"]);
 
 export function morph(old, fresh, { skip, onAdded } = {}) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -12,7 +11,7 @@ export function morph(old, fresh, { skip, onAdded } = {}) {
   if (old === skip || old.isEqualNode(fresh)) return;
   const chosen = old instanceof HTMLSelectElement ? fresh.value : null;
   for (const { name } of [...old.attributes]) {
-    if (!fresh.hasAttribute(name) && !OWN.has(name)) old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !CLIENT_ATTRIBUTES.has(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -23,7 +22,7 @@ export function morph(old, fresh, { skip, onAdded } = {}) {
 
 function morphChildren(old, fresh, options) {
   const wanted = [...fresh.childNodes];
-  const counterparts = pairUp([...old.childNodes], wanted);
+  const counterparts = matchNodes([...old.childNodes], wanted);
   const kept = new Set(counterparts);
   for (const child of [...old.childNodes]) if (!kept.has(child)) child.remove();
 
@@ -37,9 +36,9 @@ function morphChildren(old, fresh, options) {
   });
 }
 
-// Elements pair by id, and failing that by kind, in order. Text pairs only with text that follows the same element:
-// otherwise the spaces between rows would hold their places while the rows were moved around them, and lost focus.
-function pairUp(existing, wanted) {
+// Elements are matched by id, or else by tag and class in order. A text node matches only one after the same element.
+// Otherwise the whitespace between rows would stay in place while the rows moved around it, and they would lose focus.
+function matchNodes(existing, wanted) {
   const candidates = Map.groupBy(existing, identity);
   return wanted.map((node) => candidates.get(identity(node))?.shift());
 }

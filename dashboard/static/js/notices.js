@@ -1,4 +1,4 @@
-// What the page tells its reader: results, failures, questions and the state of its connection.
+// Toasts, error notices, confirmation dialogs and the connection indicator.
 
 const TOAST_MS = 3500;
 const STATES = { live: "Live", reconnecting: "Reconnecting", ended: "Signed out" };
@@ -8,7 +8,7 @@ export function toast(text) {
   setTimeout(() => shown.remove(), TOAST_MS);
 }
 
-/** Stays until it is closed. Returns the notice. */
+/** Shows an error until the user closes it, and returns its element. */
 export function showFailure(text) {
   const shown = addToast(text);
   shown.classList.add("failure");
@@ -47,7 +47,7 @@ export function confirmed(question) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-/** Goes to the sign-in page, unless that would lose something half written. */
+/** Goes to the sign-in page, unless that would lose a draft. */
 export function signedOut() {
   const drafting = [...document.querySelectorAll("textarea")].some((field) => field.value !== field.defaultValue);
   if (drafting) showStale("You are signed out.");

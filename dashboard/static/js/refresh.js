@@ -1,34 +1,34 @@
-// Reads the page again and shows what changed. Everything is rendered by the server, in one place.
+// Fetches the current page again and patches the DOM to match. All HTML is rendered by the server.
 
 import { morph } from "./morph.js";
 import { showStale, signedOut } from "./notices.js";
 
-const LEAST_PAUSE_MS = 400;
+const MIN_PAUSE_MS = 400;
 const RETRY_MS = 3000;
-// The pause after a read is this many times the read's length, so a slow page never keeps the server busy.
-const REST = 4;
+// The pause after a fetch is this multiple of its duration, so that a slow page cannot keep the server busy.
+const PAUSE_FACTOR = 4;
 
-let wanted = false;
+let pending = false;
 let running = false;
 let suspended = false;
-let hurry = () => {};
+let skipPause = () => {};
 let apply = (fresh, update) => update();
 
-/** Lets a list decide how much to take. It is given the fresh document, and a function of `morph`'s options. */
-export function superviseUpdates(supervisor) {
-  apply = supervisor;
+/** Sets the function that applies updates. It gets the new document, and an `update` that takes `morph`'s options. */
+export function setUpdateHandler(handler) {
+  apply = handler;
 }
 
-/** Any number of calls come to one read at a time. After the reader's own action, `now` skips the pause. */
+/** Schedules a refresh; overlapping calls are coalesced. `now` skips the pause, for the user's own actions. */
 export function refresh({ now = false } = {}) {
-  wanted = true;
-  if (now) hurry();
+  pending = true;
+  if (now) skipPause();
   if (!running) run();
 }
 
 export function suspendUpdates(suspend) {
   suspended = suspend;
-  if (wanted) refresh();
+  if (pending) refresh();
 }
 
 export async function readDocument(url) {
@@ -46,11 +46,11 @@ export async function readDocument(url) {
 
 async function run() {
   running = true;
-  while (wanted && !suspended && !document.hidden) {
-    wanted = false;
-    const hurried = new Promise((resolve) => (hurry = resolve));
+  while (pending && !suspended && !document.hidden) {
+    pending = false;
+    const skipped = new Promise((resolve) => (skipPause = resolve));
     const pause = await readAndShow();
-    await Promise.race([hurried, new Promise((resolve) => setTimeout(resolve, pause))]);
+    await Promise.race([skipped, new Promise((resolve) => setTimeout(resolve, pause))]);
   }
   running = false;
 }
@@ -63,12 +63,12 @@ async function readAndShow() {
       for (const part of ["title", "h1", "#page"]) morph(document.querySelector(part), fresh.querySelector(part), options);
     });
     showStale(null);
-    return Math.max(LEAST_PAUSE_MS, REST * (performance.now() - started));
+    return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - started));
   } catch (error) {
     showStale(error.message);
-    wanted = true;
+    pending = true;
     return RETRY_MS;
   }
 }
 
-document.addEventListener("visibilitychange", () => wanted && refresh());
+document.addEventListener("visibilitychange", () => pending && refresh());

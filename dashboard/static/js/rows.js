@@ -1,4 +1,4 @@
-// The page's list, of reports or of issues. A page has one at most, and a live update may bring or take it.
+// Selectors for the page's list of reports or issues. There is at most one, and a live update may add or remove it.
 
 export const list = () => document.getElementById("list");
 export const rows = (root = document) => [...root.querySelectorAll("#list tbody tr")];

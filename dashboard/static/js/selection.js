@@ -1,9 +1,9 @@
-// Which rows are selected, and the bar that says so.
+// Row selection and the bulk action bar.
 
 import { counted } from "./notices.js";
 import { checkboxOf, list, rowOf, rows, selectedRows } from "./rows.js";
 
-// Once everything that matches is selected: the filter, the cursor and the total of the moment the list was read.
+// Set by "select all that match": the filter, stream cursor and total from when the list was read.
 let everything = null;
 let anchor = null;
 

@@ -1,25 +1,25 @@
-// Subscriptions over one graphql-transport-ws socket, which is opened again whenever it is lost.
+// Runs subscriptions over one graphql-transport-ws socket, and reconnects when it drops.
 
 const SIGNED_OUT = 4403;
 const HEARTBEAT_MS = 15_000;
-const LONGEST_WAIT_MS = 5000;
+const MAX_BACKOFF_MS = 5000;
 
 export class Socket {
   #subscriptions = [];
   #onState;
   #socket = null;
   #failures = 0;
-  #heard = false;
+  #alive = false;
   #retry;
 
-  /** `onState` is told "open", "reconnecting" or "ended". */
+  /** `onState` is called with "open", "reconnecting" or "ended". */
   constructor(onState) {
     this.#onState = onState;
-    setInterval(() => this.#checkPulse(), HEARTBEAT_MS);
-    addEventListener("offline", () => this.#socket && this.#lose());
+    setInterval(() => this.#heartbeat(), HEARTBEAT_MS);
+    addEventListener("offline", () => this.#socket && this.#onDisconnect());
   }
 
-  /** `variables` is read at each connection, so a subscription resumes from whatever cursor it then holds. */
+  /** `variables` is read again on each reconnect, so a subscription resumes from its latest cursor. */
   subscribe({ query, variables = {}, onData, onError }) {
     this.#subscriptions.push({ query, variables, onData, onError });
   }
@@ -29,9 +29,9 @@ export class Socket {
     const socket = new WebSocket(`${location.origin.replace("http", "ws")}/graphql`, "graphql-transport-ws");
     socket.onopen = () => this.#send({ type: "connection_init" });
     socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
-    socket.onclose = ({ code }) => this.#lose(code);
+    socket.onclose = ({ code }) => this.#onDisconnect(code);
     this.#socket = socket;
-    this.#heard = true;
+    this.#alive = true;
   }
 
   close() {
@@ -43,7 +43,7 @@ export class Socket {
   }
 
   #receive({ type, id, payload }) {
-    this.#heard = true;
+    this.#alive = true;
     if (type === "connection_ack") {
       this.#subscriptions.forEach(({ query, variables }, index) =>
         this.#send({ type: "subscribe", id: String(index), payload: { query, variables } }),
@@ -55,23 +55,23 @@ export class Socket {
       this.#subscriptions[id].onData(Object.values(payload.data)[0]);
     } else if (id !== undefined) {
       this.#subscriptions[id].onError(type === "error" ? payload[0] : payload?.errors?.[0]);
-      this.#lose();
+      this.#onDisconnect();
     }
   }
 
-  #lose(code) {
+  #onDisconnect(code) {
     this.close();
     if (code === SIGNED_OUT) return this.#onState("ended");
     this.#onState("reconnecting");
-    const wait = Math.min(250 * 2 ** this.#failures++, LONGEST_WAIT_MS);
+    const wait = Math.min(250 * 2 ** this.#failures++, MAX_BACKOFF_MS);
     this.#retry = setTimeout(() => this.open(), wait * (0.5 + Math.random() / 2));
   }
 
-  // A connection that a sleep or a change of network has cut can look open for minutes.
-  #checkPulse() {
+  // After sleep or a network change, a dead connection can look open for minutes.
+  #heartbeat() {
     if (!this.#socket) return;
-    if (!this.#heard) return this.#lose();
-    this.#heard = false;
+    if (!this.#alive) return this.#onDisconnect();
+    this.#alive = false;
     if (this.#socket.readyState === WebSocket.OPEN) this.#send({ type: "ping" });
   }
 

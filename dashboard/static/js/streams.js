@@ -1,4 +1,4 @@
-// Keeps the page live. `data-follows` names its subscriptions, each with its variables.
+// Refreshes the page on subscription events. `data-follows` names the subscriptions and their variables.
 
 import { showConnection, showFailure, signedOut } from "./notices.js";
 import { refresh } from "./refresh.js";
@@ -11,17 +11,17 @@ const SUBSCRIPTIONS = {
   issues: "subscription { issueChanged { id } }",
   summary: "subscription { feedbackSummary { unresolvedHigh total byStatus { count } } }",
 };
-// Connecting again mends these, and the indicator shows that meanwhile.
-const PASSING = new Set([undefined, "UNAVAILABLE", "UNAUTHENTICATED", "RATE_LIMITED", "CURSOR_EXPIRED"]);
+// Reconnecting fixes these errors, so only the connection indicator shows them.
+const TRANSIENT_ERRORS = new Set([undefined, "UNAVAILABLE", "UNAUTHENTICATED", "RATE_LIMITED", "CURSOR_EXPIRED"]);
 
 export function followStreams(follows, onEvent) {
-  // A stream that resumes from a cursor tells of all that was missed. After any other gap, the page is read again.
+  // A stream that resumes from a cursor replays missed events. Without a cursor, the page is refreshed on reconnect.
   let gapless = Object.entries(follows).every(([name, { after }]) => after || name === "summary");
-  // No message says that a subscription has begun. The summary is asked for last and answers at once, so it stands for all.
-  let beginning = false;
+  // The protocol doesn't acknowledge subscriptions. The summary is sent last and answers at once, so it confirms them all.
+  let subscribing = false;
   const socket = new Socket((state) => {
-    beginning = state === "open";
-    if (!beginning) showConnection(state);
+    subscribing = state === "open";
+    if (!subscribing) showConnection(state);
     if (state === "ended") signedOut();
   });
   const { summary = {}, ...others } = follows;
@@ -33,8 +33,8 @@ export function followStreams(follows, onEvent) {
       onData(event) {
         if (event.cursor) variables.after = event.cursor;
         if (name === "summary") showUrgent(event.unresolvedHigh);
-        if (name === "summary" && beginning) {
-          beginning = false;
+        if (name === "summary" && subscribing) {
+          subscribing = false;
           showConnection("live");
           if (!gapless) refresh();
         }
@@ -49,7 +49,7 @@ export function followStreams(follows, onEvent) {
           delete variables.after;
           gapless = false;
         }
-        if (!PASSING.has(code)) showFailure(`Live updates failed. ${error.message}`);
+        if (!TRANSIENT_ERRORS.has(code)) showFailure(`Live updates failed. ${error.message}`);
       },
     });
   }

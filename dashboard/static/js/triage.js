@@ -1,7 +1,7 @@
 // Changes to a list's rows: statuses, notes, merges and splits.
 
 import { request } from "./graphql.js";
-import { release } from "./holding.js";
+import { forceUpdate } from "./pausing.js";
 import { confirmed, counted, showFailure, toast } from "./notices.js";
 import { refresh } from "./refresh.js";
 import { list, rowOf } from "./rows.js";
@@ -15,7 +15,7 @@ const UPDATE_REPORTS = `mutation($ids: [ID!], $filter: FeedbackFilter, $upTo: St
 const UPDATE_ISSUE = "mutation($id: ID!, $status: Status) { updateIssue(id: $id, status: $status) { id } }";
 const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids) { id } }";
 const SPLIT = "mutation($ids: [ID!]!) { result: splitIssue(feedbackIds: $ids) { id } }";
-// A bulk update refuses a filter that narrows nothing, so "everything" has to be spelt out.
+// A bulk update rejects an empty filter, so "everything" is written as every status.
 const ANY_STATUS = { status: ["NEW", "ACKNOWLEDGED", "RESOLVED", "DISMISSED"] };
 
 const idsOf = (rows) => rows.map((row) => row.dataset.id);
@@ -101,7 +101,7 @@ async function split({ chosen }) {
   return false;
 }
 
-/** `action` says whether the selection has served its purpose. After a failure it stays, for another try. */
+/** Runs `action` on the selection, and clears the selection if it returns true. An error keeps it, for a retry. */
 async function withSelection(action) {
   const bar = document.getElementById("bulk");
   if (bar.ariaBusy) return;
@@ -109,7 +109,7 @@ async function withSelection(action) {
   try {
     if (await action(selection())) {
       clearSelection();
-      release();
+      forceUpdate();
     }
   } catch (error) {
     showFailure(error.message);

@@ -1,4 +1,4 @@
-"""The short path for plain fields gives what graphql-core's own executor gives, faults included."""
+"""The executor's fast path gives the same results and errors as graphql-core's standard executor."""
 
 import asyncio
 import re
@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from domain.common.jsontext import dumps
 from domain.feedback.events import EventKind
 from domain.feedback.models import Category, Severity, Status
+from schema.common.internals import core_schema, strawberry_field
 from schema.engine.documents import Document
-from schema.engine.executor import ShortPathExecutor
+from schema.engine.executor import FastPathExecutor
 from schema.root import SCHEMA
 
-GRAPHQL = SCHEMA._schema
+GRAPHQL = core_schema(SCHEMA)
 GOOD = {
     "String": st.text(max_size=3),
     "ID": st.uuids(),
@@ -44,10 +45,10 @@ def sources(draw, type_name):
     values = {}
     for field in leaves(type_name).values():
         good = GOOD.get(get_named_type(field.type).name, st.none())
-        luck = draw(st.integers(0, 30))
-        if luck != 30:
-            value = draw(ODD if luck > 27 else good)
-            values[field.extensions["strawberry-definition"].python_name] = [value] if "[" in str(field.type) else value
+        roll = draw(st.integers(0, 30))
+        if roll != 30:
+            value = draw(ODD if roll > 27 else good)
+            values[strawberry_field(field).python_name] = [value] if "[" in str(field.type) else value
     if type_name == "FeedbackEvent":
         values["feedback"] = draw(sources("Feedback"))
     return SimpleNamespace(**values)
@@ -76,7 +77,7 @@ async def result_of(executor_class, document, event, history, flag, **options):
     result = executor.execute_operation()
     result = await result if isawaitable(result) else result
     await asyncio.gather(*executor.background_futures)
-    # As text, so that the order of fields counts.
+    # Compared as text, so that the order of fields matters.
     return dumps(result.formatted)
 
 
@@ -87,12 +88,12 @@ async def result_of(executor_class, document, event, history, flag, **options):
     st.lists(st.tuples(sources("FeedbackEvent"), st.booleans()), min_size=2, max_size=2),
     st.lists(sources("StatusChange"), max_size=2),
 )
-def test_the_short_path_equals_stock_execution(selection, with_directives, executions, history):
+def test_the_fast_path_equals_standard_execution(selection, with_directives, executions, history):
     if not with_directives:
         selection = re.sub(r"@\w+\(.*?\)", "", selection)
     text = f"subscription($flag: Boolean!) {{ feedbackChanged {selection} }}"
     document = Document(GRAPHQL, text, parse(text), cost_needs_variables=False)
     assert all("never used" in error.message for error in validate(GRAPHQL, document.tree))
     for event, flag in executions:
-        short = result_of(ShortPathExecutor, document.tree, event, history, flag, plans=document.plans)
+        short = result_of(FastPathExecutor, document.tree, event, history, flag, plans=document.plans)
         assert asyncio.run(short) == asyncio.run(result_of(Executor, document.tree, event, history, flag))

@@ -1,78 +1,78 @@
-// While the reader is working in a list, its rows are held in place. They still change, and a button offers the rest.
+// Pauses a list while the user works in it: rows update in place but don't move, and a button applies the full update.
 
 import { morph } from "./morph.js";
 import { counted } from "./notices.js";
-import { readDocument, refresh, superviseUpdates } from "./refresh.js";
+import { readDocument, refresh, setUpdateHandler } from "./refresh.js";
 import { editedRows, list, rowOf, rows, selectedRows } from "./rows.js";
 
-// How long a key or a touch holds the list. A pointer holds it until it leaves.
-const ATTENTION_MS = 10_000;
+// How long a key press or touch pauses the list. A mouse pointer pauses it until it leaves.
+const PAUSE_MS = 10_000;
 const CHECK_MS = 250;
-// More arrivals than this at once are a flood, and lighting them all up would only flicker.
-const MOST_HIGHLIGHTED = 8;
+// With more new rows than this, highlighting them would only flicker.
+const MAX_HIGHLIGHTED = 8;
 
 let pointing = false;
-let attentiveUntil = 0;
-let released = false;
-let behind = false;
+let pausedUntil = 0;
+let forced = false;
+let hasDeferredUpdate = false;
 let arrivals = 0;
 
-export function holdWhileInUse() {
-  superviseUpdates(takeUpdate);
-  // Only a pointer that has moved counts: one that merely rests where a list then appears is aiming at nothing.
+export function pauseWhileInUse() {
+  setUpdateHandler(applyUpdate);
+  // Only a pointer that has moved counts, not one that happens to rest where a list appears.
   document.addEventListener("pointermove", ({ target, pointerType }) => {
     pointing = pointerType !== "touch" && Boolean(target.closest?.("#list"));
   });
   document.documentElement.addEventListener("pointerleave", () => (pointing = false));
   document.addEventListener("pointerdown", ({ target, pointerType }) => {
-    if (rowOf(target) && (pointerType === "touch" || target.matches("select"))) attend();
+    if (rowOf(target) && (pointerType === "touch" || target.matches("select"))) pauseList();
   });
-  document.addEventListener("change", () => pointing && stopAttending());
+  document.addEventListener("change", () => pointing && resumeList());
   document.addEventListener("click", ({ target }) => {
     if (target.id !== "waiting") return;
-    release();
+    forceUpdate();
     if (isScrolledPast()) list().scrollIntoView();
   });
   setInterval(() => {
-    if (!behind || isHeld()) return;
-    behind = false;
+    if (!hasDeferredUpdate || isPaused()) return;
+    hasDeferredUpdate = false;
     refresh({ now: true });
   }, CHECK_MS);
 }
 
-export function attend() {
-  attentiveUntil = performance.now() + ATTENTION_MS;
+export function pauseList() {
+  pausedUntil = performance.now() + PAUSE_MS;
 }
 
-export function stopAttending() {
-  attentiveUntil = 0;
+export function resumeList() {
+  pausedUntil = 0;
 }
 
 export function countArrival({ kind }) {
   if (kind === "ADDED") arrivals += 1;
 }
 
-/** Takes the next update whole. */
-export function release() {
-  released = true;
+/** Applies the next update in full, even if the list is paused. */
+export function forceUpdate() {
+  forced = true;
   refresh({ now: true });
 }
 
-function isHeld() {
+function isPaused() {
   if (!list()) return false;
-  const inUse = pointing || performance.now() < attentiveUntil || selectedRows().length || editedRows().length;
+  const inUse = pointing || performance.now() < pausedUntil || selectedRows().length || editedRows().length;
   return Boolean(inUse) || isScrolledPast();
 }
 
 const isScrolledPast = () => list().getBoundingClientRect().top < 0;
 
-async function takeUpdate(fresh, update) {
+async function applyUpdate(fresh, update) {
   const shown = rows();
   const freshRows = rows(fresh);
   const movesNothing = shown.every((row, index) => row.id === freshRows[index]?.id);
-  behind = !movesNothing && !released && isHeld();
-  released = false;
-  if (behind) {
+  hasDeferredUpdate = !movesNothing && !forced && isPaused();
+  forced = false;
+  if (hasDeferredUpdate) {
     update({ skip: list() });
     const offer = document.getElementById("waiting");
     offer.textContent = arrivals ? `Show ${counted(arrivals, "new report")}` : "Update the list";
@@ -80,18 +80,18 @@ async function takeUpdate(fresh, update) {
     await updateInPlace(shown, fresh);
   } else {
     arrivals = 0;
-    takeWhole(fresh, update);
+    applyInFull(fresh, update);
   }
   document.dispatchEvent(new Event("rowschange"));
 }
 
-function takeWhole(fresh, update) {
+function applyInFull(fresh, update) {
   for (const row of new Set([...editedRows(), ...selectedRows()])) {
     if (!fresh.getElementById(row.id)) fresh.querySelector("#list tbody")?.append(row.cloneNode(true));
   }
   const added = [];
   update({ onAdded: (node) => node.nodeName === "TR" && added.push(node) });
-  if (added.length <= MOST_HIGHLIGHTED) for (const row of added) row.dataset.arrived = "";
+  if (added.length <= MAX_HIGHLIGHTED) for (const row of added) row.dataset.arrived = "";
 }
 
 async function updateInPlace(shown, fresh) {

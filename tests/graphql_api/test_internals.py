@@ -1,0 +1,82 @@
+"""These fail if Strawberry or graphql-core changes an internal that the engine relies on."""
+
+from types import SimpleNamespace
+
+import pytest
+import strawberry
+from graphql import GraphQLError, graphql_sync, parse
+
+from domain.common.errors import TooLarge
+from schema.common import internals
+from schema.engine.documents import DocumentCache
+from schema.engine.executor import FastPathExecutor
+from schema.root import SCHEMA
+
+GRAPHQL = internals.core_schema(SCHEMA)
+LIST = "query($f: FeedbackFilter) { feedbackList(filter: $f) { totalCount } }"
+
+
+def test_the_core_schema_selection_and_field_definition_are_reachable():
+    @strawberry.type
+    class Selection:
+        names: list[str]
+        skipped: int = 0
+
+    @strawberry.type
+    class Query:
+        @strawberry.field(metadata={"cost": 7})
+        def selection(self, info: strawberry.Info) -> Selection:
+            return Selection(names=sorted(internals.selected_field_names(info)))
+
+    schema = internals.core_schema(strawberry.Schema(Query))
+    query = """query($yes: Boolean! = true) { selection { ...Names skipped @skip(if: $yes) } }
+        fragment Names on Selection { ... { alias: names } }"""
+    result = graphql_sync(schema, query)
+    assert result.data == {"selection": {"alias": ["names"]}}
+    assert internals.strawberry_field(schema.query_type.fields["selection"]).metadata == {"cost": 7}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_limit"), [("{" + " a" * 6000 + "}", True), ("{ a " * 1000 + "}" * 1000, True), ("{ a", False)]
+)
+def test_parser_limits_are_told_from_syntax_errors(text, is_limit):
+    with pytest.raises(GraphQLError) as raised:
+        parse(text, max_tokens=5000)
+    assert internals.is_parser_limit(raised.value) == is_limit
+
+
+@pytest.mark.parametrize(
+    ("query", "value", "field", "variable", "enum"),
+    [
+        ("{ feedback { id } }", None, "id", None, None),
+        ('mutation { submitFeedback(input: {description: "x"}) { id } }', None, "category", None, None),
+        ("{ feedbackList(sort: OLD) { totalCount } }", None, None, None, "FeedbackSort"),
+        (LIST, {"colour": "red"}, "colour", "f", None),
+        (LIST, {"minSeverity": "urgent"}, "minSeverity", "f", "Severity"),
+        (LIST, {"status": ["NEW", 3]}, "status", "f", "Status"),
+    ],
+)
+def test_error_messages_name_the_invalid_input(query, value, field, variable, enum):
+    message = graphql_sync(GRAPHQL, query, variable_values={"f": value}).errors[0].message
+    assert internals.field_in_message(message) == field
+    assert internals.variable_in_message(message) == variable
+    assert internals.enum_in_message(message) == enum
+
+
+def test_the_lowered_validation_budget_applies():
+    """The library's default budget would allow this document."""
+    with pytest.raises(TooLarge, match="repeats fields"):
+        DocumentCache(GRAPHQL).get("{" + " __typename" * 300 + "}")
+
+
+def test_a_subscriptions_executor_does_not_grow_with_its_events():
+    executor = FastPathExecutor.build(GRAPHQL, parse("subscription { feedbackAdded { cursor } }"))
+
+    def size_after_events():
+        # A null cursor is an error, which takes the standard path.
+        for cursor in ("c", None):
+            result = executor.build_per_event_executor(SimpleNamespace(cursor=cursor)).execute_operation()
+            assert bool(result.errors) == (cursor is None)
+        return sum(len(value) for value in vars(executor).values() if isinstance(value, dict | list | set))
+
+    assert size_after_events() == size_after_events()
