@@ -13,7 +13,7 @@ from db.tables.sessions import SessionRow
 from domain.access.keys import Caller, Key, allowed_by
 
 
-def _select_callers(digest: Any) -> Select[Any]:
+def _select_callers(digest: Any) -> Select[Any, KeyRow, str]:
     return (
         select(digest, KeyRow, ProjectRow.name)
         .join_from(KeyRow, ProjectRow)
