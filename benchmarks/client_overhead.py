@@ -60,7 +60,7 @@ class Host:
         return 1000 * float(sum(spent.user + spent.system for spent in times))
 
     def request(self, method: str, **params: Any) -> float:
-        """The round trip, in milliseconds."""
+        """Send a request, and return its round-trip time in milliseconds."""
         self._requests += 1
         line = json.dumps({"jsonrpc": "2.0", "id": self._requests, "method": method, "params": params}).encode()
         started = time.perf_counter()
@@ -82,13 +82,13 @@ def call_in_turn(hosts: dict[str, Host], calls: int, result_bytes: int) -> dict[
 
 
 def measure(calls: int, result_bytes: int) -> tuple[dict[str, list[float]], dict[str, float]]:
-    """Each host's round trips, and its CPU time per call."""
+    """Return each host's round-trip times, and its CPU time per call."""
     with ExitStack() as stack:
         # Bound but not listening: connections to it are refused.
-        nobody = stack.enter_context(socket.socket())
-        nobody.bind(("127.0.0.1", 0))
+        closed_port = stack.enter_context(socket.socket())
+        closed_port.bind(("127.0.0.1", 0))
         environment = os.environ | {
-            "BACKCHANNEL_URL": f"http://127.0.0.1:{nobody.getsockname()[1]}",
+            "BACKCHANNEL_URL": f"http://127.0.0.1:{closed_port.getsockname()[1]}",
             "BACKCHANNEL_KEY": "unused",
             "BACKCHANNEL_SPOOL_DIR": stack.enter_context(tempfile.TemporaryDirectory()),
         }
@@ -97,7 +97,7 @@ def measure(calls: int, result_bytes: int) -> tuple[dict[str, list[float]], dict
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
             hosts[name] = Host(stack.enter_context(process))
             if name != "bare":
-                # Keeps the sender retrying throughout.
+                # An undeliverable report keeps the sender retrying throughout.
                 report = {"category": "observation", "description": "waiting"}
                 hosts[name].request("tools/call", name="submit_feedback", arguments=report)
         call_in_turn(hosts, WARM_UP_CALLS, result_bytes)

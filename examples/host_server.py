@@ -20,7 +20,7 @@ server = MCPServer(
 @server.tool()
 def get_stock(product: str) -> int:
     """How many of a product are in stock."""
-    # An unknown product raises KeyError, which is reported by itself. The negative stock takes an agent to notice.
+    # An unknown product raises KeyError, which is reported automatically. Only an agent notices negative stock.
     return STOCK[product]
 
 

@@ -15,7 +15,7 @@ const REPORTS = `
     feedbackAdded(after: $after) { cursor feedback { id category severity toolName description } }
   }`;
 const KEY_REFUSED = 4403;
-const PASSING_ERRORS = ["UNAVAILABLE", "RATE_LIMITED", "INTERNAL"];
+const TRANSIENT_ERRORS = ["UNAVAILABLE", "RATE_LIMITED", "INTERNAL"];
 
 const server = process.env.BACKCHANNEL_URL ?? "http://127.0.0.1:8400";
 const cursorFile = process.argv[2] ?? "cursor.txt";
@@ -67,7 +67,7 @@ for (;;) {
     if (failure.code === KEY_REFUSED) stop("BACKCHANNEL_KEY was refused.");
     const [error] = Array.isArray(failure) ? failure : [];
     // After CURSOR_EXPIRED, catch up with feedbackList and start again from its streamCursor.
-    if (error && !PASSING_ERRORS.includes(error.extensions?.code)) stop(`${error.extensions?.code}: ${error.message}`);
+    if (error && !TRANSIENT_ERRORS.includes(error.extensions?.code)) stop(`${error.extensions?.code}: ${error.message}`);
     console.error(`Reconnecting: ${(error ?? failure).message ?? failure.code}`);
   }
   await sleep(1000);

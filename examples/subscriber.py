@@ -24,7 +24,7 @@ subscription ($after: String) {
 }
 """
 KEY_REFUSED = 4403
-PASSING_ERRORS = ("UNAVAILABLE", "RATE_LIMITED", "INTERNAL")
+TRANSIENT_ERRORS = ("UNAVAILABLE", "RATE_LIMITED", "INTERNAL")
 
 
 def handle(report: dict[str, Any]) -> None:
@@ -42,7 +42,7 @@ def results(socket: ClientConnection, name: str, query: str, **variables: str) -
             payload = message["payload"]
             if errors := payload if message["type"] == "error" else payload.get("errors"):
                 code = errors[0].get("extensions", {}).get("code")
-                if code in PASSING_ERRORS:
+                if code in TRANSIENT_ERRORS:
                     raise ConnectionError(errors[0]["message"])
                 # After CURSOR_EXPIRED, catch up with feedbackList and start again from its streamCursor.
                 sys.exit(f"{code}: {errors[0]['message']}")

@@ -1,4 +1,4 @@
-"""Which tools are served where."""
+"""The MCP endpoints, their tools and their routes."""
 
 from starlette.routing import BaseRoute, Route
 
@@ -33,7 +33,7 @@ def routes(services: Services) -> list[BaseRoute]:
     finders = {endpoint.path: _constant_finder(endpoint) for endpoint in endpoints(services.policy)}
     finders[messages.VISITORS_PATH] = messages.visitors_endpoint
     apps = {path: EndpointApp(services, finder) for path, finder in finders.items()}
-    # Both spellings are routes, because many clients do not follow a redirect, or drop their key when they do.
+    # Many clients don't follow a redirect, or drop their key when they do, so both spellings are routes.
     return [Route(path + slash, app) for path, app in apps.items() for slash in ("", "/")]
 
 

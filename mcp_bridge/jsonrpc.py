@@ -1,4 +1,7 @@
-"""JSON-RPC messages in and out. The SDK's parser would refuse or round what intake must repair or keep."""
+"""Lenient parsing of JSON-RPC requests, and error replies, for the HTTP endpoint and the stdio bridge.
+
+The SDK's parser would reject or round values that intake must repair or keep.
+"""
 
 import re
 from dataclasses import dataclass
@@ -10,11 +13,11 @@ from domain.feedback.repairs import MAX_JSON_DEPTH, storable
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
-# Outside the range that JSON-RPC reserves, where the SDKs give codes meanings of their own.
+# The code of our own errors. It lies outside JSON-RPC's reserved range, where the SDKs assign meanings.
 REFUSED = -31000
 
-_STRINGS_AND_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|[\[\]{}]', re.DOTALL)
-# Pruning takes a step for each bracket and string, and a caller with no key can ask for it.
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|[\[\]{}]', re.DOTALL)
+# Pruning costs a Python step per bracket and string, and an unauthenticated caller can trigger it.
 _MAX_TOKENS_TO_PRUNE = 100_000
 
 
@@ -35,7 +38,7 @@ class Request:
 
     @property
     def revision(self) -> object:
-        """Named in every request from 2026-07-28 on. Earlier revisions agree on it in `initialize`."""
+        """Return the protocol revision, which requests carry from 2026-07-28 on, or None for an earlier one."""
         return self.meta.get("io.modelcontextprotocol/protocolVersion")
 
     @property
@@ -47,7 +50,7 @@ class Request:
 
 
 class MalformedMessage(InvalidInput):
-    """What arrived is not a JSON-RPC message."""
+    """The body is not a valid JSON-RPC message."""
 
     def __init__(self, message: str, rpc_code: int, request_id: str | int | None = None) -> None:
         super().__init__(message)
@@ -56,7 +59,7 @@ class MalformedMessage(InvalidInput):
 
 
 def parse_request(raw: bytes) -> Request | None:
-    """None for a notification or a response: nothing is owed for those, and no endpoint acts on them."""
+    """Parse a request. Return None for a notification or a response, which needs no reply and is ignored."""
     message = _decode(raw)
     if not isinstance(message, dict):
         raise MalformedMessage("Send one JSON-RPC message at a time, as an object.", INVALID_REQUEST)
@@ -85,14 +88,14 @@ def error_text(error: BackchannelError) -> str:
 
 
 def refusal_reply(request: Request | None, error: BackchannelError) -> dict[str, Any]:
-    """The reply to a request that reached no tool."""
+    """Build the reply to a request that was rejected before it reached a tool."""
     if isinstance(error, MalformedMessage):
         return _error_reply(error.request_id, error.rpc_code, error_text(error))
     return refusal_with_text(request, error_text(error))
 
 
 def refusal_with_text(request: Request | None, text: str) -> dict[str, Any]:
-    """A tool call fails as a result, because clients show those to the model and keep protocol errors from it."""
+    """Build an error reply. A tool call gets an `isError` result, since clients hide protocol errors from the model."""
     if request is None or not request.is_tool_call:
         return _error_reply(request.id if request else None, REFUSED, text)
     result = {"content": [{"type": "text", "text": text}], "isError": True}
@@ -114,13 +117,13 @@ def _decode(raw: bytes) -> Any:
 
 
 def _prune(raw: bytes) -> bytes:
-    """Empties what is nested too deeply to parse, so that the refusal can name the request and the field.
+    """Empty the containers that are nested too deeply to parse, so that the error can name the request and field.
 
-    What is left is still twice as deep as intake allows, so it is never stored.
+    The result is still twice as deep as intake allows, so it is never stored.
     """
     kept: list[bytes] = []
     depth = resume_at = 0
-    for token in _STRINGS_AND_BRACKETS.finditer(raw):
+    for token in _STRING_OR_BRACKET.finditer(raw):
         if token[0] in b"[{":
             depth += 1
             if depth == 2 * MAX_JSON_DEPTH:

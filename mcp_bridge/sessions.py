@@ -1,7 +1,7 @@
 """Session ids for the revisions that have `initialize`.
 
-Such a client says its name only once. The id carries the name, so that any worker can serve its later requests.
-The id grants nothing: every request brings its own key.
+Such a client sends its name only once. The id carries the name, so that any worker can serve its later requests.
+The id grants no access: every request carries its own key.
 """
 
 import base64
@@ -10,13 +10,13 @@ import secrets
 
 from domain.feedback.repairs import storable
 
-# Leaves the id within the limit of a report's `session_id`.
+# This keeps the id within the length limit of a report's `session_id`.
 _MAX_NAME_BYTES = 150
 _SESSION_ID = re.compile(r"mcp-[0-9a-f]{24}\.([A-Za-z0-9_-]+)")
 
 
 def clean_client_name(client_name: str | None) -> str | None:
-    """A client's name never costs it a report, however long or odd."""
+    """Repair and truncate a client's name, so that it can never cause a report to be rejected."""
     return storable(client_name or "").strip().encode()[:_MAX_NAME_BYTES].decode(errors="ignore") or None
 
 

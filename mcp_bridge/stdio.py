@@ -1,6 +1,6 @@
-"""Carries MCP between standard streams and a running server.
+"""The bridge between an MCP client on standard streams and a running server.
 
-Each request goes on byte for byte, so the server's intake sees just what the client wrote.
+Each request is forwarded byte for byte, so the server's intake sees just what the client wrote.
 """
 
 import threading
@@ -13,16 +13,16 @@ from domain.common.jsontext import dumps
 from mcp_bridge.jsonrpc import Request, parse_request, refusal_reply
 from mcp_bridge.upstream import Upstream
 
-_REQUESTS_AT_ONCE = 16
+_MAX_CONCURRENT_REQUESTS = 16
 
 
 def bridge(lines: Iterable[bytes], output: BinaryIO, upstream: Upstream) -> None:
-    """Returns when the lines have ended and every request has had its reply."""
-    writing = threading.Lock()
-    free = threading.Semaphore(_REQUESTS_AT_ONCE)
+    """Relay each request concurrently, and return when the input has ended and every reply is written."""
+    output_lock = threading.Lock()
+    slots = threading.Semaphore(_MAX_CONCURRENT_REQUESTS)
 
     def write(reply: bytes) -> None:
-        with writing:
+        with output_lock:
             output.write(reply + b"\n")
             output.flush()
 
@@ -30,12 +30,12 @@ def bridge(lines: Iterable[bytes], output: BinaryIO, upstream: Upstream) -> None
         try:
             write(upstream.reply_to(request, line))
         except Exception as error:
-            # The pool would swallow it, and the client would wait for ever.
+            # The pool would swallow the exception, and the client would wait for ever.
             write(dumps(refusal_reply(request, public_error(error))))
         finally:
-            free.release()
+            slots.release()
 
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_MAX_CONCURRENT_REQUESTS) as pool:
         for line in filter(None, map(bytes.strip, lines)):
             try:
                 request = parse_request(line)
@@ -43,8 +43,8 @@ def bridge(lines: Iterable[bytes], output: BinaryIO, upstream: Upstream) -> None
                 write(dumps(refusal_reply(None, error)))
                 continue
             if request is not None:
-                free.acquire()
+                slots.acquire()
                 relayed = pool.submit(relay, request, line)
                 if request.method == "initialize":
-                    # Later requests need the headers that its reply settles.
+                    # Wait, because later requests need the revision and session id from this reply.
                     relayed.exception()

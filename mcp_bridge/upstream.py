@@ -1,4 +1,4 @@
-"""A running server's `/mcp`, as the stdio bridge reaches it."""
+"""The stdio bridge's HTTP client for a running server's `/mcp`."""
 
 import base64
 import secrets
@@ -17,10 +17,10 @@ from mcp_bridge.jsonrpc import REFUSED, Request, error_text, refusal_with_text
 # Long enough for a bulk update by filter.
 _TIMEOUT = httpx2.Timeout(600, connect=5)
 _CHECK_TIMEOUT = httpx2.Timeout(5)
-# Shorter than the server's own, so that no request goes down a connection that is being closed.
+# This is shorter than the server's, so that no request is sent on a connection that is being closed.
 _KEEP_ALIVE_SECONDS = 2
-# Agents don't retry. A request that never connected was never received, so the bridge can, and outlasts a restart.
-_SECONDS_BETWEEN_TRIES = (0.25, 0.75, 1, 1)
+# Agents don't retry. A request that failed to connect is safe to repeat, which covers a server restart.
+_RETRY_DELAYS = (0.25, 0.75, 1, 1)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -61,24 +61,26 @@ class Upstream:
         self._http.close()
 
     def check(self) -> None:
-        """Tells of a fault in the set-up before any client has asked for anything."""
+        """Ping the server, to warn of a wrong address or key before the client's first request."""
         try:
-            self._read(self._post(b'{"jsonrpc":"2.0","id":0,"method":"ping"}', {}, _CHECK_TIMEOUT, pauses=()))
+            self._parse_reply(
+                self._post(b'{"jsonrpc":"2.0","id":0,"method":"ping"}', {}, _CHECK_TIMEOUT, retry_delays=())
+            )
         except _Refused as refused:
             self._warn_once(str(refused))
 
     def reply_to(self, request: Request, line: bytes) -> bytes:
-        """One line of JSON-RPC, whatever became of the request."""
+        """Forward the request, and return a one-line JSON-RPC reply even if it fails."""
         try:
             if len(line) > MAX_REQUEST_BYTES:
                 raise _refused(TooLarge(f"A message may be {MAX_REQUEST_BYTES // 2**20} MiB at most."))
-            response = self._post(line, self._headers_for(request), _TIMEOUT, _SECONDS_BETWEEN_TRIES)
-            reply = self._read(response)
+            response = self._post(line, self._headers_for(request), _TIMEOUT, _RETRY_DELAYS)
+            reply = self._parse_reply(response)
         except _Refused as refused:
             self._warn_once(str(refused))
             return dumps(refusal_with_text(request, str(refused)))
         if request.method == "initialize" and "result" in reply:
-            # The session id is how the client's name gets to whichever worker takes a later request.
+            # The session id carries the client's name to whichever worker takes a later request.
             self._handshake_headers = {
                 "MCP-Protocol-Version": reply["result"].get("protocolVersion", ""),
                 "Mcp-Session-Id": response.headers.get("mcp-session-id", ""),
@@ -101,20 +103,20 @@ class Upstream:
         return {name: _header_value(str(value)) for name, value in mirrored.items()}
 
     def _post(
-        self, body: bytes, headers: dict[str, str], timeout: httpx2.Timeout, pauses: tuple[float, ...]
+        self, body: bytes, headers: dict[str, str], timeout: httpx2.Timeout, retry_delays: tuple[float, ...]
     ) -> httpx2.Response:
         try:
             return self._http.post(f"{self._url}/mcp", content=body, headers=headers, timeout=timeout)
         except httpx2.ConnectError as error:
-            if not pauses:
+            if not retry_delays:
                 advice = "Start one with `backchannel serve`, or set BACKCHANNEL_URL."
                 raise _refused(Unavailable(f"No server answers at {self._url} ({error}). {advice}")) from None
         except httpx2.HTTPError as error:
             raise _refused(Unavailable(f"The server at {self._url} gave no reply ({type(error).__name__}).")) from None
-        time.sleep(pauses[0])
-        return self._post(body, headers, timeout, pauses[1:])
+        time.sleep(retry_delays[0])
+        return self._post(body, headers, timeout, retry_delays[1:])
 
-    def _read(self, response: httpx2.Response) -> dict[str, Any]:
+    def _parse_reply(self, response: httpx2.Response) -> dict[str, Any]:
         if response.status_code == 401:
             raise _refused(Unauthenticated(f"The server at {self._url} refused the key. Check BACKCHANNEL_KEY."))
         try:
@@ -127,7 +129,7 @@ class Upstream:
             case {"jsonrpc": "2.0", "result": dict()} | {"jsonrpc": "2.0", "error": dict()}:
                 self.has_served, self._last_warning = True, None
                 return dict(reply)
-            # The router and the guards in front of every door answer in the REST form.
+            # The router and the host guard answer in REST's error format.
             case {"error": str(), "code": "NOT_FOUND"}:
                 raise _refused(NotFound(f"There is nothing at {self._url}/mcp. Check BACKCHANNEL_URL."))
             case {"error": str(text), "code": str(code)}:
@@ -137,7 +139,7 @@ class Upstream:
 
 
 def _header_value(text: str) -> str:
-    """The protocol's own escape for what a header can't carry."""
+    """Apply MCP's base64 escape to text that a header can't carry."""
     if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?"):
         return text
     return f"=?base64?{base64.b64encode(storable(text).encode()).decode()}?="

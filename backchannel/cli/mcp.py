@@ -16,7 +16,7 @@ def mcp() -> None:
     from mcp_bridge.upstream import Upstream
 
     with closing(Upstream(*find_remote(Scope.SUBMIT), warn=_warn)) as upstream:
-        # A failed check ends nothing: the server may yet come up, and until then each reply says what is wrong.
+        # A failed check only warns: the server may still come up, and until then each reply names the problem.
         upstream.check()
         bridge(sys.stdin.buffer, sys.stdout.buffer, upstream)
     if not upstream.has_served:

@@ -1,4 +1,4 @@
-"""`backchannel wrap`."""
+"""`backchannel wrap`: run a stdio MCP server behind the gateway."""
 
 import os
 import shutil
@@ -62,7 +62,7 @@ def wrap(
 
 
 def _find_service() -> "Service":
-    """A bad set-up must not stop the wrapped server: its reports wait, and the sender says why."""
+    """Find the address and key without raising, so that the wrapped server runs even if they are missing."""
     from backchannel_client.service import Service
 
     if os.environ.get("BACKCHANNEL_URL"):

@@ -1,4 +1,4 @@
-"""Serving our tools inside a host's event loop, on either generation of the SDK."""
+"""Run our tools in a host's event loop, on mcp 1.x or 2."""
 
 from typing import Any
 

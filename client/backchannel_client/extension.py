@@ -1,12 +1,12 @@
-"""`Backchannel`: the one line that an MCP server's owner adds."""
+"""`Backchannel`, the extension that adds the channel to an MCP server."""
 
 import inspect
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from backchannel_client.channel import Channel
-from backchannel_client.notices import logger
+from backchannel_client.log import logger
 from backchannel_client.sender import sender_for
 from backchannel_client.service import Service
 from backchannel_client.tools import Fields
@@ -66,40 +66,50 @@ class Backchannel(Extension):
         self._middleware: list[ChannelMiddleware] = []
 
     def attach(self, server: Host) -> Host:
-        """Add the channel to a server that already exists, high-level or low-level, of either SDK. Returns it."""
-        host: Any = server
-        if hasattr(getattr(host, "_mcp_server", host), "request_handlers"):
+        """Add the channel to an existing high-level or low-level server of either SDK, and return the server."""
+        if hasattr(low_level := _low_level_server(server), "request_handlers"):
             from backchannel_client.mcp1 import ChannelHandlers
 
-            ChannelHandlers(self._channel, host)
-        elif _is_mcp2_server(host):
+            ChannelHandlers(self._channel, low_level)
+        elif _is_mcp2_server(server):
             from backchannel_client.mcp2 import ChannelMiddleware
 
-            self._middleware.append(ChannelMiddleware(self._channel, host))
+            self._middleware.append(ChannelMiddleware(self._channel, cast(Any, server)))
         else:
             raise TypeError(f"Backchannel attaches to an MCPServer, a FastMCP or a Server, not to {server!r}.")
         self._channel.sender.start()
         return server
 
     def tools(self) -> Sequence[Any]:
-        """Called by the SDK while it registers the extension.
-
-        An extension is not handed its server, and without it cannot add instructions, learn the version or give way
-        to a tool of the same name. So this finds the server among its callers, and attaches to it.
-        """
-        frame = inspect.currentframe()
-        while frame := frame and frame.f_back:
-            for name in ("self", "server"):
-                if _is_mcp2_server(server := frame.f_locals.get(name)):
-                    self.attach(server)
-                    return ()
-        logger.warning("Backchannel could not find its server. Call Backchannel().attach(server) instead.")
+        """Attach to the server that is registering this extension. The tools come from our middleware."""
+        if (server := _calling_server()) is None:
+            logger.warning("Backchannel could not find its server. Call Backchannel().attach(server) instead.")
+        else:
+            self.attach(server)
         return ()
 
     def on_extensions_registered(self, extensions: Mapping[str, Mapping[str, Any]]) -> None:
-        """Called by the SDK as the server starts."""
+        """Move our middleware innermost. The SDK calls this as the server starts."""
         for middleware in self._middleware:
             middleware.move_innermost()
+
+
+def _calling_server() -> Any:
+    """Find the mcp 2 server in the call stack.
+
+    The SDK does not pass an extension its server, which we need for the instructions, the version and tools' names.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        for name in ("self", "server"):
+            if _is_mcp2_server(server := frame.f_locals.get(name)):
+                return server
+    return None
+
+
+def _low_level_server(host: Any) -> Any:
+    """Unwrap an mcp 1.x FastMCP, which has no public accessor for its `Server`."""
+    return getattr(host, "_mcp_server", host)
 
 
 def _is_mcp2_server(candidate: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Turning a failed tool call into a report."""
+"""Automatic reports of failed tool calls."""
 
 import re
 import time
@@ -8,12 +8,12 @@ from typing import Any
 
 from backchannel_client import jsontext
 from backchannel_client.jsontext import dig
-from backchannel_client.reports import DEEPEST_VALUE, LONGEST_LABEL
+from backchannel_client.reports import MAX_LABEL_LENGTH, MAX_VALUE_DEPTH
 
-REPEATS_A_MINUTE = 60
-_LONGEST_ERROR = 4_000
-_LONGEST_ARGUMENTS = 16_000
-_MOST_KINDS = 1_000
+MAX_REPEATS_PER_MINUTE = 60
+_MAX_ERROR_LENGTH = 4_000
+_MAX_ARGUMENTS_LENGTH = 16_000
+_MAX_FINGERPRINTS = 1_000
 # The server asks the user to open a page, and the client then calls again: nothing has failed.
 _URL_ELICITATION_REQUIRED = -32042
 # Pydantic quotes the argument that it rejected.
@@ -21,7 +21,7 @@ _QUOTED_INPUT = re.compile(r"input_value=.*?(?=, input_type=\w+\]|$)", re.MULTIL
 
 
 def result_error(result: Any) -> str | None:
-    """The text of a `tools/call` result that is an error."""
+    """Return the text of a failed `tools/call` result, or None if it succeeded."""
     if dig(result, "isError") is not True:
         return None
     content = dig(result, "content")
@@ -34,7 +34,7 @@ def protocol_error(code: Any, message: Any) -> str | None:
 
 
 def raised_error(error: Exception) -> str | None:
-    """Both generations of the SDK carry a protocol error as `error.error`."""
+    """Describe an exception. Both mcp 1.x and 2 keep a protocol error's details in `error.error`."""
     data: Any = getattr(error, "error", None)
     if hasattr(data, "code") and hasattr(data, "message"):
         return protocol_error(data.code, data.message)
@@ -42,55 +42,55 @@ def raised_error(error: Exception) -> str | None:
 
 
 @dataclass
-class _Minute:
+class _RateWindow:
     ends: float = 0.0
     reported: int = 0
     skipped: int = 0
 
 
-class Failures:
-    """Reports each failure, until the same one has come too often; then counts it into the next report."""
+class FailureReporter:
+    """Builds reports, rate-limited for each distinct failure. The next report counts the skipped repeats."""
 
     def __init__(self, include_arguments: bool) -> None:
         self._include_arguments = include_arguments
-        self._minutes: dict[tuple[str, str], _Minute] = {}
+        self._windows: dict[tuple[str, str], _RateWindow] = {}
 
     def report(self, tool: str, error: str, arguments: Any) -> dict[str, Any] | None:
-        tool, error = tool[:LONGEST_LABEL], _cut(error.strip(), _LONGEST_ERROR) or "no error text"
+        tool, error = tool[:MAX_LABEL_LENGTH], _truncate(error.strip(), _MAX_ERROR_LENGTH) or "no error text"
         if not self._include_arguments:
             error = _QUOTED_INPUT.sub("input_value=[omitted]", error)
-        minute = self._minute(tool, error)
-        if minute.reported >= REPEATS_A_MINUTE:
-            minute.skipped += 1
+        window = self._window(tool, error)
+        if window.reported >= MAX_REPEATS_PER_MINUTE:
+            window.skipped += 1
             return None
         context: dict[str, Any] = {"automatic": True}
-        if minute.skipped:
-            context["skipped_repeats"] = minute.skipped
+        if window.skipped:
+            context["skipped_repeats"] = window.skipped
         if self._include_arguments and isinstance(arguments, Mapping):
-            context["arguments"] = _attachable(arguments)
-        minute.reported, minute.skipped = minute.reported + 1, 0
+            context["arguments"] = _bounded_arguments(arguments)
+        window.reported, window.skipped = window.reported + 1, 0
         description = f"{tool} failed: {error.removeprefix(f'Error executing tool {tool}: ')}"
         return {"category": "tool_error", "tool_name": tool, "description": description, "context": context}
 
-    def _minute(self, tool: str, error: str) -> _Minute:
+    def _window(self, tool: str, error: str) -> _RateWindow:
         # Ids, counts and times differ between repeats of one failure.
-        kind = (tool, re.sub(r"\b\w*\d\w*", "0", error[:300]))
-        minute = self._minutes[kind] = self._minutes.pop(kind, _Minute())
-        if len(self._minutes) > _MOST_KINDS:
-            del self._minutes[next(iter(self._minutes))]
-        if (now := time.monotonic()) >= minute.ends:
-            minute.ends, minute.reported = now + 60, 0
-        return minute
+        fingerprint = (tool, re.sub(r"\b\w*\d\w*", "0", error[:300]))
+        window = self._windows[fingerprint] = self._windows.pop(fingerprint, _RateWindow())
+        if len(self._windows) > _MAX_FINGERPRINTS:
+            del self._windows[next(iter(self._windows))]
+        if (now := time.monotonic()) >= window.ends:
+            window.ends, window.reported = now + 60, 0
+        return window
 
 
-def _attachable(arguments: Mapping[str, Any]) -> Any:
-    """No size or depth of the arguments may cost the report."""
+def _bounded_arguments(arguments: Mapping[str, Any]) -> Any:
+    """Truncate or replace arguments that would push the report over a limit."""
     try:
-        text = jsontext.dumps(arguments, DEEPEST_VALUE - 1)
+        text = jsontext.dumps(arguments, MAX_VALUE_DEPTH - 1)
     except jsontext.TooDeep:
         return "[nested too deeply]"
-    return arguments if len(text) <= _LONGEST_ARGUMENTS else _cut(text, _LONGEST_ARGUMENTS)
+    return arguments if len(text) <= _MAX_ARGUMENTS_LENGTH else _truncate(text, _MAX_ARGUMENTS_LENGTH)
 
 
-def _cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[:longest]}… [cut from {len(text):,} characters]"
+def _truncate(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else f"{text[:max_length]}… [cut from {len(text):,} characters]"

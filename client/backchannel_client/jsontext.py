@@ -1,4 +1,4 @@
-"""JSON that keeps every digit of a number, and takes whatever Python value a caller has at hand."""
+"""JSON that keeps numbers exact and can encode any Python value."""
 
 import json
 import re
@@ -12,8 +12,8 @@ from itertools import accumulate
 from typing import Any
 
 # Some libraries, web3 among them, raise the recursion limit so far that the process crashes before it is reached.
-_DEEPEST_READ = 1000
-_DEEPEST_WRITTEN = 200
+_MAX_READ_DEPTH = 1000
+_MAX_WRITE_DEPTH = 200
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[\]{}])')
 
 _decoder = json.JSONDecoder(parse_float=Decimal)
@@ -24,9 +24,9 @@ class TooDeep(ValueError):
 
 
 def loads(text: bytes | str) -> Any:
-    """The value, or None if `text` is not JSON or is nested too deeply."""
+    """Decode `text`. Return None if it is not JSON or is nested too deeply."""
     text = text.decode(errors="replace") if isinstance(text, bytes) else text
-    if sys.getrecursionlimit() > _DEEPEST_READ and _is_too_deep(text):
+    if sys.getrecursionlimit() > _MAX_READ_DEPTH and _is_too_deep(text):
         return None
     try:
         return _decoder.decode(text)
@@ -36,11 +36,11 @@ def loads(text: bytes | str) -> Any:
 
 def _is_too_deep(text: str) -> bool:
     steps = (1 if found[1] in "[{" else -1 for found in _STRING_OR_BRACKET.finditer(text) if found[1])
-    return any(depth > _DEEPEST_READ for depth in accumulate(steps))
+    return any(depth > _MAX_READ_DEPTH for depth in accumulate(steps))
 
 
-def dumps(value: Any, levels: int = _DEEPEST_WRITTEN) -> str:
-    """One line. A value that JSON has no form for becomes its text."""
+def dumps(value: Any, levels: int = _MAX_WRITE_DEPTH) -> str:
+    """Encode `value` on one line, using `str()` for types that JSON lacks."""
     if isinstance(value, Enum):
         return dumps(value.value, levels)
     if isinstance(value, str):
@@ -62,7 +62,7 @@ def dumps(value: Any, levels: int = _DEEPEST_WRITTEN) -> str:
 
 
 def dig(value: Any, *path: str) -> Any:
-    """The member at `path`, or None wherever a peer sent another shape."""
+    """Return the nested member at `path`, or None if any step is missing or not an object."""
     for name in path:
         value = value.get(name) if isinstance(value, Mapping) else None
     return value

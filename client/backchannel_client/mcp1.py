@@ -13,9 +13,9 @@ types: Any = import_module("mcp.types")
 
 
 class ChannelHandlers:
-    def __init__(self, channel: Channel, host: Any) -> None:
+    def __init__(self, channel: Channel, server: Any) -> None:
         self._channel = channel
-        self._server = getattr(host, "_mcp_server", host)
+        self._server = server
         handlers = self._server.request_handlers
         if types.ListToolsRequest not in handlers or types.CallToolRequest not in handlers:
             raise ValueError("Attach Backchannel after the server's list_tools and call_tool handlers are defined.")
@@ -53,7 +53,7 @@ class ChannelHandlers:
     async def _host_tools(self) -> set[str]:
         names: set[str] = set()
         params = None
-        for _ in range(wire.MOST_PAGES):
+        for _ in range(wire.MAX_PAGES):
             page = (await self._host_list(types.ListToolsRequest(method="tools/list", params=params))).root
             names.update(tool.name for tool in page.tools)
             if not page.nextCursor:
@@ -63,6 +63,6 @@ class ChannelHandlers:
 
     def _origin(self) -> Origin:
         context = self._server.request_context
-        greeting = context.session.client_params
-        client = greeting.clientInfo.name if greeting else None
+        client_params = context.session.client_params
+        client = client_params.clientInfo.name if client_params else None
         return Origin(client, self._server.version, getattr(context, "request", None))

@@ -8,6 +8,7 @@ from typing import Any, cast
 from mcp import MCPError
 from mcp.server import MCPServer, Server
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.mcpserver import exceptions
 
 from backchannel_client import failures, tools, wire
 from backchannel_client.calls import call_own_tool
@@ -17,8 +18,10 @@ from backchannel_client.sessions import Origin
 
 Host = MCPServer[Any] | Server[Any]
 _Context = ServerRequestContext[Any, Any]
+# mcp 2.0 has no such class, and hides no exception.
+_UnexpectedToolError: Any = getattr(exceptions, "UnexpectedToolError", ())
 
-# A list, so that the note gets back to us even if another extension runs the tool in a task of its own.
+# The value is a mutable list, so that we see it even if another extension runs the tool in its own task.
 _crashes: ContextVar[list[str]] = ContextVar("backchannel_crashes")
 
 
@@ -28,10 +31,10 @@ class ChannelMiddleware:
         self._host = host
         host.middleware.append(self)
         if isinstance(host, MCPServer):
-            _note_crashes(host)
+            _record_crashes(host)
 
     def move_innermost(self) -> None:
-        """The host's own middleware, such as an access check, then covers our tools too."""
+        """Run after the host's own middleware, so that its access checks cover our tools too."""
         self._host.middleware.remove(self)
         self._host.middleware.append(self)
 
@@ -42,7 +45,9 @@ class ChannelMiddleware:
             return await self._list_tools(ctx, call_next)
         result = await call_next(ctx)
         return (
-            wire.greet(self._channel, result) if ctx.method in wire.GREETINGS and isinstance(result, dict) else result
+            wire.extend_handshake(self._channel, result)
+            if ctx.method in wire.HANDSHAKE_METHODS and isinstance(result, dict)
+            else result
         )
 
     async def _call_tool(self, ctx: _Context, call_next: CallNext) -> HandlerResult:
@@ -51,7 +56,7 @@ class ChannelMiddleware:
             host_tools, server = await _host_tools(ctx, call_next)
             if tool := tools.own_tool(name, host_tools):
                 ours = await call_own_tool(self._channel, tool, dig(ctx.params, "arguments"), self._origin(ctx))
-                return wire.enveloped(ours, ctx.params, server)
+                return wire.with_envelope(ours, ctx.params, server)
         crashes: list[str] = []
         token = _crashes.set(crashes)
         try:
@@ -73,8 +78,8 @@ class ChannelMiddleware:
         return {**page, "tools": [*page["tools"], *self._channel.definitions(host_tools)]}
 
     def _origin(self, ctx: _Context) -> Origin:
-        greeting = ctx.session.client_params
-        return Origin(greeting.client_info.name if greeting else None, self._host.version, ctx.request)
+        client_params = ctx.session.client_params
+        return Origin(client_params.client_info.name if client_params else None, self._host.version, ctx.request)
 
 
 async def _page(ctx: _Context, call_next: CallNext) -> dict[str, Any]:
@@ -87,10 +92,10 @@ async def _page(ctx: _Context, call_next: CallNext) -> dict[str, Any]:
 
 
 async def _host_tools(ctx: _Context, call_next: CallNext) -> tuple[set[str], Any]:
-    """The names of the host's tools as they are now, and the server's description of itself."""
+    """Return the current names of the host's tools, and its `serverInfo`."""
     names: set[str] = set()
     page: dict[str, Any] = {}
-    for _ in range(wire.MOST_PAGES):
+    for _ in range(wire.MAX_PAGES):
         params = wire.listing_params(ctx.params, page.get("nextCursor"))
         page = await _page(replace(ctx, method="tools/list", params=params), call_next)
         names |= wire.tool_names(page)
@@ -99,17 +104,18 @@ async def _host_tools(ctx: _Context, call_next: CallNext) -> tuple[set[str], Any
     return names, wire.server_info(page)
 
 
-def _note_crashes(host: MCPServer[Any]) -> None:
-    """The SDK hides an unexpected exception from the client. It stays hidden, but the owner's report needs it."""
+def _record_crashes(host: MCPServer[Any]) -> None:
+    """Wrap `call_tool` to record the unexpected exceptions that the SDK hides from the client and from middleware."""
     call_tool = host.call_tool
 
     @wraps(call_tool)
-    async def noting_call_tool(name: str, *args: Any, **kwargs: Any) -> Any:
+    async def recording_call_tool(*args: Any, **kwargs: Any) -> Any:
         try:
-            return await call_tool(name, *args, **kwargs)
-        except Exception as error:
-            if str(error) == f"Error executing tool {name}" and (cause := error.__cause__):
+            return await call_tool(*args, **kwargs)
+        except _UnexpectedToolError as error:
+            # The SDK's own error is the cause when a nested tool or resource crashed.
+            if (cause := error.__cause__) and not isinstance(cause, exceptions.MCPServerError):
                 _crashes.get([]).append(f"{type(cause).__name__}: {cause}")
             raise
 
-    host.call_tool = noting_call_tool  # type: ignore[method-assign]
+    host.call_tool = recording_call_tool  # type: ignore[method-assign]

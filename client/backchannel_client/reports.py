@@ -1,4 +1,4 @@
-"""A report's body. Delivery comes later, so the common mistakes are caught here, while their author can hear."""
+"""Validate and encode a report. Delivery is deferred, so common mistakes are caught while the caller is present."""
 
 import re
 import uuid
@@ -9,22 +9,22 @@ from typing import Any
 from backchannel_client import jsontext
 from backchannel_client.wording import CATEGORIES, SEVERITIES
 
-LONGEST_DESCRIPTION = 100_000
-LONGEST_LABEL = 256
-LARGEST_VALUE = 256 * 1024
-DEEPEST_VALUE = 64
-LARGEST_BODY = 1024 * 1024
+MAX_DESCRIPTION_LENGTH = 100_000
+MAX_LABEL_LENGTH = 256
+MAX_VALUE_BYTES = 256 * 1024
+MAX_VALUE_DEPTH = 64
+MAX_BODY_BYTES = 1024 * 1024
 
 VALUE_FIELDS = ("observed_value", "expected_value")
 _LABEL_FIELDS = ("tool_name", "ticker", "portfolio_name", "session_id", "client_type", "release", "idempotency_key")
 _FIELDS = {"category", "description", "severity", "timestamp", *VALUE_FIELDS, *_LABEL_FIELDS}
 
 
-class RefusedReport(ValueError):
-    """The server would not take this report. The text has the server's form, `CODE: what is wrong`."""
+class InvalidReport(ValueError):
+    """The server would reject this report. The message has the server's format, `CODE: TEXT`."""
 
 
-def arrange(given: Mapping[str, Any], own_fields: Collection[str] = ()) -> dict[str, Any]:
+def normalize(given: Mapping[str, Any], own_fields: Collection[str] = ()) -> dict[str, Any]:
     """Put the standard fields under their snake_case names, and everything else in `context`."""
     context: dict[str, Any] = {}
     report: dict[str, Any] = {"context": context}
@@ -42,20 +42,20 @@ def arrange(given: Mapping[str, Any], own_fields: Collection[str] = ()) -> dict[
 
 
 def encode(report: Mapping[str, Any]) -> bytes:
-    """The request body, with the time and the idempotency key that every attempt to send it will share."""
+    """Build the request body, fixing the timestamp and idempotency key that every retry will share."""
     body = {"timestamp": datetime.now(timezone.utc), "idempotency_key": str(uuid.uuid4()), **report}
     body["category"] = _choice("category", body.get("category"), CATEGORIES)
     if "severity" in body:
         body["severity"] = _choice("severity", body["severity"], SEVERITIES)
-    body["description"] = _text("description", body.get("description", ""), LONGEST_DESCRIPTION)
+    body["description"] = _text("description", body.get("description", ""), MAX_DESCRIPTION_LENGTH)
     if not body["description"]:
-        raise RefusedReport("INVALID_INPUT: description is required: say what went wrong")
+        raise InvalidReport("INVALID_INPUT: description is required: say what went wrong")
     for name in _LABEL_FIELDS:
         if name in body:
-            body[name] = _text(name, body[name], LONGEST_LABEL)
+            body[name] = _text(name, body[name], MAX_LABEL_LENGTH)
     for name in (*VALUE_FIELDS, "context"):
-        _json(name, body.get(name), LARGEST_VALUE, DEEPEST_VALUE)
-    return _json("the report", body, LARGEST_BODY, DEEPEST_VALUE + 1)
+        _json(name, body.get(name), MAX_VALUE_BYTES, MAX_VALUE_DEPTH)
+    return _json("the report", body, MAX_BODY_BYTES, MAX_VALUE_DEPTH + 1)
 
 
 def _is_blank(value: Any) -> bool:
@@ -65,26 +65,26 @@ def _is_blank(value: Any) -> bool:
 def _choice(name: str, value: Any, choices: Collection[str]) -> str:
     choice = re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else ""
     if choice not in choices:
-        raise RefusedReport(f"INVALID_INPUT: {name} must be one of {', '.join(choices)}")
+        raise InvalidReport(f"INVALID_INPUT: {name} must be one of {', '.join(choices)}")
     return choice
 
 
-def _text(name: str, value: Any, longest: int) -> str:
+def _text(name: str, value: Any, max_length: int) -> str:
     if isinstance(value, bool | Mapping | list | tuple):
-        raise RefusedReport(f"INVALID_INPUT: {name} must be text")
+        raise InvalidReport(f"INVALID_INPUT: {name} must be text")
     text = (value if isinstance(value, str) else str(value)).strip()
-    if len(text) > longest:
-        raise RefusedReport(f"TOO_LARGE: {name} must be at most {longest:,} characters")
+    if len(text) > max_length:
+        raise InvalidReport(f"TOO_LARGE: {name} must be at most {max_length:,} characters")
     return text
 
 
-def _json(name: str, value: Any, largest: int, levels: int) -> bytes:
+def _json(name: str, value: Any, max_bytes: int, levels: int) -> bytes:
     try:
         encoded = jsontext.dumps(value, levels).encode()
     except jsontext.TooDeep:
-        raise RefusedReport(f"TOO_LARGE: {name} has over {levels} levels, or contains itself") from None
+        raise InvalidReport(f"TOO_LARGE: {name} has over {levels} levels, or contains itself") from None
     except ValueError as error:
-        raise RefusedReport(f"INVALID_INPUT: {name} cannot be written as JSON: {error}") from None
-    if len(encoded) > largest:
-        raise RefusedReport(f"TOO_LARGE: {name} must be at most {largest // 1024} KiB as JSON")
+        raise InvalidReport(f"INVALID_INPUT: {name} cannot be written as JSON: {error}") from None
+    if len(encoded) > max_bytes:
+        raise InvalidReport(f"TOO_LARGE: {name} must be at most {max_bytes // 1024} KiB as JSON")
     return encoded

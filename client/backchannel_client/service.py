@@ -1,4 +1,4 @@
-"""Requests to the Backchannel server, on the standard library alone."""
+"""The HTTP client for the Backchannel server, using only the standard library."""
 
 # Sockets import this on first use. A process forked during that import would wait for it for ever.
 import encodings.idna  # noqa: F401
@@ -20,14 +20,14 @@ DEFAULT_URL = "http://127.0.0.1:8400"
 
 _SUBMIT_TIMEOUT = 10.0
 _DIAGNOSTICS_TIMEOUT = 3.0
-_LARGEST_ANSWER = 4 * 1024 * 1024
-_LONGEST_RETRY_AFTER = 3600.0
+_MAX_RESPONSE_BYTES = 4 * 1024 * 1024
+_MAX_RETRY_AFTER = 3600.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Answer:
-    """What came of a request. `status` is 0 when nothing answered."""
+class Response:
+    """The outcome of a request. `status` is 0 if no response came."""
 
     status: int
     body: Mapping[str, Any]
@@ -39,7 +39,7 @@ class Answer:
         return f"HTTP {self.status}: {text}" if self.status else text
 
 
-NO_KEY = Answer(0, {"error": "BACKCHANNEL_KEY is not set to a key"})
+NO_KEY = Response(0, {"error": "BACKCHANNEL_KEY is not set to a key"})
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Service:
 
     @classmethod
     def find(cls, url: str | None = None, key: str | None = None) -> "Service":
-        """The arguments, or else the environment."""
+        """Take the address and key from the arguments, or else from the environment."""
         url = (url or os.environ.get("BACKCHANNEL_URL", "")).strip().rstrip("/")
         return cls(url or DEFAULT_URL, (key or os.environ.get("BACKCHANNEL_KEY", "")).strip())
 
@@ -57,18 +57,18 @@ class Service:
     def has_key(self) -> bool:
         return bool(self.key) and self.key.isascii() and self.key.isprintable()
 
-    def submit(self, body: bytes) -> Answer:
+    def submit(self, body: bytes) -> Response:
         return self._request("/api/feedback", body, _SUBMIT_TIMEOUT)
 
-    def diagnostics(self, *, known_issues: bool) -> Answer:
+    def diagnostics(self, *, known_issues: bool) -> Response:
         query = f"include_feedback={str(known_issues).lower()}&known_issues_only=true"
         return self._request(f"/api/diagnostics?{query}", None, _DIAGNOSTICS_TIMEOUT)
 
-    def _request(self, path: str, body: bytes | None, timeout: float) -> Answer:
+    def _request(self, path: str, body: bytes | None, timeout: float) -> Response:
         if not self.has_key:
             return NO_KEY
         if not self.url.lower().startswith(("http://", "https://")):
-            return Answer(0, {"error": "BACKCHANNEL_URL must start with http:// or https://"})
+            return Response(0, {"error": "BACKCHANNEL_URL must start with http:// or https://"})
         headers = {
             "Authorization": f"Bearer {self.key}",
             "Content-Type": "application/json",
@@ -77,11 +77,11 @@ class Service:
         try:
             request = urllib.request.Request(self.url + path, body, headers)
             with _opener(self.url).open(request, timeout=timeout) as response:
-                content = jsontext.loads(response.read(_LARGEST_ANSWER))
-                retry_after = _seconds(response.headers.get("Retry-After", ""))
-                return Answer(response.status, content if isinstance(content, dict) else {}, retry_after)
+                content = jsontext.loads(response.read(_MAX_RESPONSE_BYTES))
+                retry_after = _parse_retry_after(response.headers.get("Retry-After", ""))
+                return Response(response.status, content if isinstance(content, dict) else {}, retry_after)
         except (OSError, HTTPException, ValueError) as error:
-            return Answer(0, {"error": str(getattr(error, "reason", error))})
+            return Response(0, {"error": str(getattr(error, "reason", error))})
 
 
 @cache
@@ -98,8 +98,8 @@ def _opener(url: str) -> urllib.request.OpenerDirector:
     return opener
 
 
-def _seconds(retry_after: str) -> float:
-    """The header holds either seconds or a date."""
+def _parse_retry_after(retry_after: str) -> float:
+    """Convert a `Retry-After` header, in seconds or as a date, to a bounded delay."""
     try:
         seconds = float(retry_after)
     except ValueError:
@@ -107,4 +107,4 @@ def _seconds(retry_after: str) -> float:
             seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
         except (ValueError, OverflowError):
             return 0.0
-    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0.0
+    return min(seconds, _MAX_RETRY_AFTER) if seconds > 0 else 0.0

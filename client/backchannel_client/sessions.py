@@ -1,4 +1,4 @@
-"""Who a report came from."""
+"""The session id, client name and release that are added to a report."""
 
 import hmac
 import os
@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from backchannel_client.reports import LONGEST_LABEL
+from backchannel_client.reports import MAX_LABEL_LENGTH
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What a host knows of one tool call. `request` is the Starlette request, if the call came over HTTP."""
+    """The source of one tool call. `request` is the Starlette request, if the call came over HTTP."""
 
     client_name: Any = None
     server_version: Any = None
@@ -27,13 +27,13 @@ class Origin:
             "client_type": client,
             "release": self.server_version,
         }
-        return {name: str(value)[:LONGEST_LABEL] for name, value in fields.items() if value}
+        return {name: str(value)[:MAX_LABEL_LENGTH] for name, value in fields.items() if value}
 
     def _http_session(self, secret: str, client: Any) -> str:
         headers, query, peer = self.request.headers, self.request.query_params, self.request.client
         if named := headers.get("x-session-id") or headers.get("mcp-session-id") or query.get("session_id"):
             return str(named)
-        # Stateless requests have no session, so one client's hour stands in for it. The address is not sent.
+        # A stateless request has no session, so derive one from the client and the hour. The HMAC hides the address.
         visit = repr((client, peer and peer.host, int(time.time() // 3600)))
         return "auto-" + hmac.new(secret.encode(errors="replace"), visit.encode(), "sha256").hexdigest()[:24]
 

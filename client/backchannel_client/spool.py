@@ -1,4 +1,4 @@
-"""Reports that wait to be sent: one file each, in a folder that any number of processes may share."""
+"""The on-disk queue of unsent reports: one file each, in a folder that processes may share."""
 
 import hashlib
 import os
@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from backchannel_client.notices import Notices
+from backchannel_client.log import WarnOnce
 from backchannel_client.service import Service
 
 if sys.platform != "win32":
     import fcntl
 
-MOST_REPORTS = 10_000
-MOST_BYTES = 64 * 1024 * 1024
+MAX_REPORTS = 10_000
+MAX_BYTES = 64 * 1024 * 1024
 # Automatic reports stop here, so that a failing tool cannot crowd out what agents write.
 _AUTOMATIC_SHARE = 0.8
 _MEMORY_SHARE = 0.1
@@ -26,7 +26,7 @@ _ABANDONED_SECONDS = 3600
 
 
 def spool_folder(service: Service, root: str | os.PathLike[str] | None = None) -> Path:
-    """Each address and key has its own folder, so no report is sent to another server or project."""
+    """Return the folder for this address and key, so that no report goes to another server or project."""
     root = root or os.environ.get("BACKCHANNEL_SPOOL_DIR") or _state_folder() / "backchannel" / "spool"
     return Path(os.path.expanduser(root)).absolute() / _digest(service.url) / _digest(service.key)  # noqa: PTH111
 
@@ -44,46 +44,46 @@ def _digest(text: str) -> str:
 
 
 class Spool:
-    """Falls back on memory while the disk cannot be written. A report's name is `TIME-RANDOM-SIZE.json`."""
+    """A queue of files named `TIME-RANDOM-SIZE.json`. It falls back on memory while the disk cannot be written."""
 
     def __init__(self, folder: Path, program: str) -> None:
         self.folder = folder
-        self._rejection_mark = f"rejected-{_digest(program)}"
-        self._notices = Notices()
+        self._rejection_marker = f"rejected-{_digest(program)}"
+        self._warnings = WarnOnce()
         self.reset()
 
     def reset(self) -> None:
-        """Start afresh in a forked process: what is in memory is the parent's to send."""
+        """Reinitialize the state. A forked child leaves the reports in memory for its parent to send."""
         self._lock = threading.Lock()
         self._memory: dict[str, bytes] = {}
         self._reports = self._bytes = 0
         self._recount_at = 0.0
 
     def add(self, body: bytes, *, automatic: bool = False) -> bool:
-        """False if there is no room."""
+        """Store a report. Return False if the spool is full."""
         name = f"{time.time_ns():020}-{uuid.uuid4().hex}-{len(body)}.json"
         share = _AUTOMATIC_SHARE if automatic else 1.0
         with self._lock:
             if time.monotonic() >= self._recount_at:
                 self._recount()
-            kept = _fits(self._reports + 1, self._bytes + len(body), share) and self._keep(name, body, share)
+            kept = _fits(self._reports + 1, self._bytes + len(body), share) and self._store(name, body, share)
             if kept:
                 self._reports += 1
                 self._bytes += len(body)
         if not kept:
-            self._notices.warn("full", f"Backchannel's spool {self.folder} is full; new reports are dropped.")
+            self._warnings.warn("full", f"Backchannel's spool {self.folder} is full; new reports are dropped.")
         return kept
 
     def names(self) -> list[str]:
-        """Oldest first."""
+        """List the reports, oldest first."""
         names = sorted([*self._memory.copy(), *_reports_in(self.folder)])
         if not names:
-            self._notices.settle("full")
+            self._warnings.reset("full")
         return names
 
     @contextmanager
     def claim(self, name: str) -> Iterator[bytes | None]:
-        """The report's body, or None if another process has sent it or is sending it.
+        """Lock a report and yield its body, or None if another process has sent it or is sending it.
 
         The lock only saves requests: a report that is sent twice is still stored once.
         """
@@ -99,7 +99,7 @@ class Spool:
             yield file.read() if locked and os.fstat(file.fileno()).st_nlink else None
 
     def remove(self, name: str) -> bool:
-        """False if the disk would not let it go."""
+        """Delete a report. Return False if its file cannot be deleted."""
         if self._memory.pop(name, None) is None:
             try:
                 (self.folder / name).unlink(missing_ok=True)
@@ -111,27 +111,27 @@ class Spool:
         return True
 
     def mark_rejected(self) -> None:
-        """Note that this key is no good, so that the same program may send these reports with its next key."""
+        """Record that the key was rejected, so that the same program may send these reports with its next key."""
         with suppress(OSError):
-            (self.folder / self._rejection_mark).touch(mode=0o600)
+            (self.folder / self._rejection_marker).touch(mode=0o600)
 
     def mark_accepted(self) -> None:
         with suppress(OSError):
-            (self.folder / self._rejection_mark).unlink()
+            (self.folder / self._rejection_marker).unlink()
 
     def adopt_rejected(self) -> None:
-        """Take over what this program could not send to the same server with an earlier key."""
+        """Move in the reports that this program spooled for the same server under a rejected key."""
         with suppress(OSError):
-            for mark in list(self.folder.parent.glob(f"*/{self._rejection_mark}")):
-                if mark.parent != self.folder:
+            for marker in list(self.folder.parent.glob(f"*/{self._rejection_marker}")):
+                if marker.parent != self.folder:
                     self._make_folder()
-                    for name in _reports_in(mark.parent):
+                    for name in _reports_in(marker.parent):
                         with suppress(FileNotFoundError):
-                            (mark.parent / name).replace(self.folder / name)
-                    mark.unlink(missing_ok=True)
+                            (marker.parent / name).replace(self.folder / name)
+                    marker.unlink(missing_ok=True)
 
-    def sweep(self) -> None:
-        """Delete what a process was writing when it was killed."""
+    def delete_partial_files(self) -> None:
+        """Delete the files that killed processes left half-written."""
         with suppress(OSError):
             for partial in self.folder.glob("*.partial"):
                 if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
@@ -142,11 +142,11 @@ class Spool:
         self._reports, self._bytes = len(names), sum(map(_size, names))
         self._recount_at = time.monotonic() + _RECOUNT_SECONDS
 
-    def _keep(self, name: str, body: bytes, share: float) -> bool:
+    def _store(self, name: str, body: bytes, share: float) -> bool:
         try:
             self._write(name, body)
         except OSError as error:
-            self._notices.warn(
+            self._warnings.warn(
                 "disk",
                 f"Backchannel cannot write to {self.folder} ({error}), so unsent reports will not outlive this "
                 "process. Set BACKCHANNEL_SPOOL_DIR to a writable folder.",
@@ -175,7 +175,7 @@ class Spool:
 
 
 def _fits(reports: int, size: int, share: float) -> bool:
-    return reports <= MOST_REPORTS * share and size <= MOST_BYTES * share
+    return reports <= MAX_REPORTS * share and size <= MAX_BYTES * share
 
 
 def _size(name: str) -> int:
@@ -192,7 +192,7 @@ def _reports_in(folder: Path) -> list[str]:
 
 @contextmanager
 def _file_lock(descriptor: int) -> Iterator[bool]:
-    """False if another process holds it. The system lets go when a holder dies; with no locks, everyone may send."""
+    """Take a non-blocking flock, and yield False if another process holds it. Without flock, always yield True."""
     if sys.platform == "win32":
         yield True
         return

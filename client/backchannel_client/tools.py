@@ -1,4 +1,4 @@
-"""The two tools as MCP lists them, and the results that they return."""
+"""The definitions, names and result shapes of our two tools."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -19,20 +19,20 @@ _CHOICES: dict[str, Collection[str]] = {"category": wording.CATEGORIES, "severit
 
 
 def candidate(name: Any) -> str | None:
-    """Which of our tools `name` could mean. The host may still have a tool of that name."""
+    """Return the tool of ours that `name` could mean. The host may still have a tool of that name."""
     match = _OUR_NAMES.fullmatch(name) if isinstance(name, str) else None
     return match[1] if match else None
 
 
 def listed_name(tool: str, host_tools: Collection[str]) -> str:
-    """The host's tools keep their names; ours step aside."""
+    """Prefix our tool's name until it differs from all of the host's."""
     while tool in host_tools:
         tool = CLASH_PREFIX + tool
     return tool
 
 
 def own_tool(name: Any, host_tools: Collection[str]) -> str | None:
-    """Which of our tools is listed as `name`, if any."""
+    """Return the tool of ours that is listed as `name`, if any."""
     tool = candidate(name)
     return tool if tool and listed_name(tool, host_tools) == name else None
 

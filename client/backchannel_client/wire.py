@@ -6,10 +6,10 @@ from typing import Any
 from backchannel_client.channel import Channel
 from backchannel_client.jsontext import dig
 
-GREETINGS = ("initialize", "server/discover")
+HANDSHAKE_METHODS = ("initialize", "server/discover")
 METHOD_NOT_FOUND = -32601
-# A host whose cursors never end must not hold a report up for ever.
-MOST_PAGES = 100
+# This bounds the wait on a host whose cursors never end.
+MAX_PAGES = 100
 
 # From revision 2026-07-28 there is no handshake: each request and result carries these in `_meta`.
 _ENVELOPE = "io.modelcontextprotocol/"
@@ -23,8 +23,8 @@ def server_info(result: Any) -> Any:
     return dig(result, "_meta", f"{_ENVELOPE}serverInfo")
 
 
-def greet(channel: Channel, result: Mapping[str, Any]) -> dict[str, Any]:
-    """The host's answer to `initialize` or `server/discover`, with our instructions and the promise of tools."""
+def extend_handshake(channel: Channel, result: Mapping[str, Any]) -> dict[str, Any]:
+    """Add our instructions and the tools capability to a result of `initialize` or `server/discover`."""
     capabilities = dict(offered) if isinstance(offered := result.get("capabilities"), Mapping) else {}
     capabilities["tools"] = capabilities.get("tools") or {}
     return {**result, "capabilities": capabilities, "instructions": channel.instructions(result.get("instructions"))}
@@ -36,21 +36,21 @@ def tool_names(page: Any) -> set[str]:
     return {name for name in names if isinstance(name, str)}
 
 
-def listing_params(like: Any, cursor: Any = None) -> dict[str, Any]:
-    """Params for a `tools/list` of our own, in the protocol revision of the client's request `like`."""
-    meta = dig(like, "_meta")
+def listing_params(client_params: Any, cursor: Any = None) -> dict[str, Any]:
+    """Build params for our own `tools/list`, in the protocol revision of the client's request."""
+    meta = dig(client_params, "_meta")
     envelope = {name: meta[name] for name in meta if name.startswith(_ENVELOPE)} if isinstance(meta, Mapping) else {}
     return {name: value for name, value in {"_meta": envelope, "cursor": cursor}.items() if value}
 
 
 def empty_listing(params: Any, server: Any) -> dict[str, Any]:
-    """What a host with no tools would answer to `tools/list`, if it answered."""
+    """Build the `tools/list` result for a host that doesn't implement the method."""
     caching = {"ttlMs": 0, "cacheScope": "private"} if _has_envelope(params) else {}
-    return enveloped({"tools": [], **caching}, params, server)
+    return with_envelope({"tools": [], **caching}, params, server)
 
 
-def enveloped(result: dict[str, Any], params: Any, server: Any) -> dict[str, Any]:
-    """A result of our own, as the revision of the request with these `params` wants it."""
+def with_envelope(result: dict[str, Any], params: Any, server: Any) -> dict[str, Any]:
+    """Add the fields that revision 2026-07-28 requires of a result, if the request used that revision."""
     if not _has_envelope(params):
         return result
     return {**result, "resultType": "complete"} | ({"_meta": {f"{_ENVELOPE}serverInfo": server}} if server else {})

@@ -1,4 +1,4 @@
-"""What agents read about the channel. The server's own MCP endpoint says the same words."""
+"""The instructions and descriptions that agents read. The server's own MCP endpoint uses them too."""
 
 CATEGORIES = {
     "data_anomaly": "a value is wrong, impossible or contradicts another",
@@ -17,17 +17,17 @@ SEVERITIES = {
 }
 
 
-def _explained(choices: dict[str, str]) -> str:
+def _describe_choices(choices: dict[str, str]) -> str:
     return "; ".join(f"{name}: {meaning}" for name, meaning in choices.items()) + "."
 
 
 SUBMIT_FEEDBACK_ARGUMENTS = {
-    "category": "The kind of problem. " + _explained(CATEGORIES),
+    "category": "The kind of problem. " + _describe_choices(CATEGORIES),
     "description": (
         "What went wrong, in enough detail for a developer who cannot see this conversation: "
         "the fields involved, what you saw and what you expected."
     ),
-    "severity": "How much it mattered. " + _explained(SEVERITIES),
+    "severity": "How much it mattered. " + _describe_choices(SEVERITIES),
     "tool_name": "The tool whose result showed the problem.",
     "observed_value": "The value or error that you got, as text or JSON. Only the part that matters.",
     "expected_value": "The value that you expected, if you know it, as text or JSON.",
@@ -59,12 +59,12 @@ _ASK_FIRST = "Before each report, tell the user what you would send, and send it
 
 
 def instructions(*, ask_first: bool = False, tool: str = "submit_feedback") -> str:
-    """The paragraph for a server's `instructions`; `tool` is the name under which the reporting tool is listed."""
+    """Return the paragraph for a server's `instructions`. `tool` is the listed name of the reporting tool."""
     return " ".join([_WHEN_TO_REPORT.format(tool=tool), _PRIVACY, *_consent(ask_first), _CARRY_ON])
 
 
 def submit_feedback_description(*, ask_first: bool = False) -> str:
-    """Repeats the essentials of the instructions, which some clients never show to the model."""
+    """Repeat the essentials of the instructions, which some clients never show to the model."""
     purpose = (
         "Tell this server's owners about a fault that you noticed: wrong, stale, missing or inconsistent data, "
         "a changed schema or a failing tool. Not for opinions or for real changes in the data."

@@ -1,6 +1,6 @@
-"""Reads the messages that pass between a client and the wrapped server, and changes the few that it must.
+"""Inspect the messages between a client and the wrapped server, to add our tools and report failed calls.
 
-Every other line is passed on as the bytes it came in, whether or not it is JSON.
+Every other line is forwarded byte for byte, whether or not it is JSON.
 """
 
 import threading
@@ -16,17 +16,17 @@ from backchannel_client.channel import Channel
 from backchannel_client.jsontext import dig
 from backchannel_client.sessions import Origin
 
-_WATCHED = (*wire.GREETINGS, "tools/list", "tools/call")
-_LISTING_SECONDS = 3.0
+_TRACKED_METHODS = (*wire.HANDSHAKE_METHODS, "tools/list", "tools/call")
+_LIST_TOOLS_TIMEOUT = 3.0
 
 Send = Callable[[bytes], None]
 
 
 @dataclass(frozen=True)
-class _Request:
+class _PendingRequest:
     method: str
     params: Any
-    # Set when the request is the relay's own, whose answer the client must not see.
+    # The response goes here, and not to the client, when the relay itself made the request.
     answer: SimpleQueue[Any] | None = None
 
 
@@ -37,37 +37,37 @@ class Relay:
         self._channel = channel
         self._to_client = to_client
         self._to_server = to_server
-        self._pending: dict[Any, _Request] = {}
-        self._diagnoses: list[threading.Thread] = []
+        self._pending: dict[Any, _PendingRequest] = {}
+        self._diagnostics_threads: list[threading.Thread] = []
         self._client_name: Any = None
         self._server_info: Any = None
         self._offers_tools = True
         self._host_tools: set[str] | None = None
-        self._earlier_pages: set[str] = set()
+        self._listed_names: set[str] = set()
 
     def from_client(self, line: bytes) -> None:
         message = jsontext.loads(line)
-        method, params, request_id = dig(message, "method"), dig(message, "params"), _id(dig(message, "id"))
+        method, params, request_id = dig(message, "method"), dig(message, "params"), _hashable_id(dig(message, "id"))
         if method == "notifications/cancelled":
-            self._forget_call(_id(dig(params, "requestId")))
-        elif method in _WATCHED and request_id is not None:
+            self._forget_call(_hashable_id(dig(params, "requestId")))
+        elif method in _TRACKED_METHODS and request_id is not None:
             if method == "initialize":
                 self._client_name = dig(params, "clientInfo", "name")
-            if method == "tools/call" and (tool := self._own_tool(params)):
+            if method == "tools/call" and (tool := self._match_own_tool(params)):
                 self._serve(tool, request_id, params)
                 return
-            self._pending[request_id] = _Request(method, params)
+            self._pending[request_id] = _PendingRequest(method, params)
         self._to_server(line)
 
     def from_server(self, line: bytes) -> None:
         message: Any = jsontext.loads(line) if self._pending else None
-        # The server numbers its own requests, so an id alone does not make a line an answer.
-        is_answer = isinstance(message, dict) and "method" not in message
-        request = self._pending.pop(_id(message.get("id")), None) if is_answer else None
+        # The server numbers its own requests, so a matching id alone does not make a line a response.
+        is_response = isinstance(message, dict) and "method" not in message
+        request = self._pending.pop(_hashable_id(message.get("id")), None) if is_response else None
         if request is None:
             self._to_client(line)
             return
-        self._note_server(request, message.get("result"))
+        self._record_server_info(request, message.get("result"))
         if request.answer:
             request.answer.put(message.get("result"))
         elif result := self._extended_result(request, message):
@@ -75,26 +75,26 @@ class Relay:
         else:
             self._to_client(line)
 
-    def finish_answers(self) -> None:
-        for thread in self._diagnoses:
+    def wait_for_diagnostics(self) -> None:
+        for thread in self._diagnostics_threads:
             thread.join()
 
-    def server_died(self, how: str) -> None:
+    def report_interrupted_calls(self, cause: str) -> None:
         for request in self._pending.copy().values():
             if request.method == "tools/call":
-                self._channel.tool_failed(request.params, f"the server {how}", self._origin(request.params))
+                self._channel.tool_failed(request.params, f"the server {cause}", self._origin(request.params))
 
     def _forget_call(self, request_id: Any) -> None:
-        """A cancelled call may be answered with an error, which is no fault of the tool."""
+        """Stop tracking a cancelled call, so that an error in reply to it is not reported."""
         if (request := self._pending.get(request_id)) and request.method == "tools/call":
             self._pending.pop(request_id, None)
 
-    def _note_server(self, request: _Request, result: Any) -> None:
-        greeted = dig(result, "serverInfo") if request.method in wire.GREETINGS else None
-        self._server_info = wire.server_info(result) or greeted or self._server_info
+    def _record_server_info(self, request: _PendingRequest, result: Any) -> None:
+        from_handshake = dig(result, "serverInfo") if request.method in wire.HANDSHAKE_METHODS else None
+        self._server_info = wire.server_info(result) or from_handshake or self._server_info
 
-    def _extended_result(self, request: _Request, answer: dict[str, Any]) -> dict[str, Any] | None:
-        """The result to send in place of the server's answer, if it has to change."""
+    def _extended_result(self, request: _PendingRequest, answer: dict[str, Any]) -> dict[str, Any] | None:
+        """Return the result to send in place of the server's, or None to forward the response unchanged."""
         result, code = answer.get("result"), dig(answer, "error", "code")
         if request.method == "tools/call":
             refused = answer.get("error") is not None
@@ -107,36 +107,39 @@ class Relay:
             return self._extended_page(request.params, result) if isinstance(dig(result, "tools"), list) else None
         elif isinstance(result, dict):
             self._offers_tools = dig(result, "capabilities", "tools") is not None
-            return wire.greet(self._channel, result)
+            return wire.extend_handshake(self._channel, result)
         return None
 
     def _extended_page(self, params: Any, page: Any) -> dict[str, Any] | None:
-        """Our tools go on the last page, by when every name that could clash has been seen."""
-        self._earlier_pages = wire.tool_names(page) | (self._earlier_pages if dig(params, "cursor") else set())
+        """Append our tools to the last page, when every name that could clash is known."""
+        self._listed_names = wire.tool_names(page) | (self._listed_names if dig(params, "cursor") else set())
         if page.get("nextCursor"):
             return None
-        self._host_tools = self._earlier_pages
+        self._host_tools = self._listed_names
         return {**page, "tools": [*page["tools"], *self._channel.definitions(self._host_tools)]}
 
-    def _own_tool(self, params: Any) -> str | None:
+    def _match_own_tool(self, params: Any) -> str | None:
         name = dig(params, "name")
         if not tools.candidate(name):
             return None
         if self._host_tools is None:
-            self._host_tools = self._ask_for_tools(params)
+            self._host_tools = self._fetch_tool_names(params)
             self._channel.definitions(self._host_tools)
         return tools.own_tool(name, self._host_tools)
 
-    def _ask_for_tools(self, like: Any) -> set[str]:
-        """A client may call a tool without listing them. Only the server knows whether the name is its own."""
+    def _fetch_tool_names(self, client_params: Any) -> set[str]:
+        """Ask the server for its tools' names, for a client that calls one of ours without listing first."""
         names: set[str] = set()
         page = None
-        deadline = time.monotonic() + _LISTING_SECONDS
-        for _ in range(wire.MOST_PAGES if self._offers_tools else 0):
-            request_id, params = f"backchannel-{uuid.uuid4()}", wire.listing_params(like, dig(page, "nextCursor"))
+        deadline = time.monotonic() + _LIST_TOOLS_TIMEOUT
+        for _ in range(wire.MAX_PAGES if self._offers_tools else 0):
+            request_id, params = (
+                f"backchannel-{uuid.uuid4()}",
+                wire.listing_params(client_params, dig(page, "nextCursor")),
+            )
             answer: SimpleQueue[Any] = SimpleQueue()
-            self._pending[request_id] = _Request("tools/list", params, answer)
-            self._to_server(_line(request_id, method="tools/list", params=params))
+            self._pending[request_id] = _PendingRequest("tools/list", params, answer)
+            self._to_server(_encode_message(request_id, method="tools/list", params=params))
             try:
                 page = answer.get(timeout=max(0, deadline - time.monotonic()))
             except Empty:
@@ -148,7 +151,7 @@ class Relay:
 
     def _serve(self, tool: str, request_id: Any, params: Any) -> None:
         def answer(result: dict[str, Any]) -> None:
-            self._reply(request_id, wire.enveloped(result, params, self._server_info))
+            self._reply(request_id, wire.with_envelope(result, params, self._server_info))
 
         arguments = dig(params, "arguments")
         if tool == tools.SUBMIT:
@@ -156,18 +159,18 @@ class Relay:
             return
         thread = threading.Thread(target=lambda: answer(self._channel.diagnose(arguments)), daemon=True)
         thread.start()
-        self._diagnoses = [*(earlier for earlier in self._diagnoses if earlier.is_alive()), thread]
+        self._diagnostics_threads = [*(earlier for earlier in self._diagnostics_threads if earlier.is_alive()), thread]
 
     def _reply(self, request_id: Any, result: dict[str, Any]) -> None:
-        self._to_client(_line(request_id, result=result))
+        self._to_client(_encode_message(request_id, result=result))
 
     def _origin(self, params: Any) -> Origin:
         return Origin(wire.client_name(params) or self._client_name, dig(self._server_info, "version"))
 
 
-def _id(value: Any) -> Any:
+def _hashable_id(value: Any) -> Any:
     return None if isinstance(value, dict | list) else value
 
 
-def _line(request_id: Any, **members: Any) -> bytes:
+def _encode_message(request_id: Any, **members: Any) -> bytes:
     return jsontext.dumps({"jsonrpc": "2.0", "id": request_id, **members}).encode() + b"\n"

@@ -1,4 +1,4 @@
-"""A tool is a declaration, and an endpoint is a list of them. Neither needs the SDK, which is slow to import."""
+"""Declarations of tools and endpoints. They don't use the SDK, which is slow to import."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from resolvers.context import Context
 
 
 class Effect(Enum):
-    """What a tool does to stored data. Clients go by it in deciding when to ask their user."""
+    """What a tool does to stored data. Clients use it to decide when to ask their user."""
 
     READS = "reads"
     ADDS = "adds"
@@ -37,16 +37,16 @@ class Tool:
     name: str
     title: str
     description: str
-    # Who is shown the tool: a key with any of these, or everyone if there are none. Resolvers do the enforcing.
+    # The tool is listed for a key with any of these scopes, or for everyone if there are none. Resolvers enforce them.
     scope: Scope | tuple[Scope, ...]
     input: type[Input]
     run: Callable[[Context, Any], Awaitable[Content]]
     effect: Effect
-    # The result holds text that strangers wrote.
+    # Whether the result holds text from outside, and so needs a warning.
     untrusted: bool = False
-    # The fields to advertise, each with its own wording or None for the model's. All of them by default.
+    # The fields to advertise, each with a description or None to keep the model's. The default is all fields.
     arguments: Mapping[str, str | None] | None = None
-    # Stands in for `input.parse`, where the arguments need more than that, or the resolver wants them as they came.
+    # Replaces `input.parse` where the arguments need decoding first, or the resolver takes them unparsed.
     parse: Callable[[dict[str, Any]], object] | None = None
 
     @property
@@ -82,7 +82,7 @@ RunTool = Callable[[ToolCall], Awaitable[ToolResult]]
 async def run_tool(call: ToolCall) -> ToolResult:
     tool = call.tool
     if call.ctx.caller is not None:
-        # The resolver would refuse too, but only once the arguments were right.
+        # Check the scope first, so that FORBIDDEN takes precedence over a validation error.
         call.ctx.require(*tool.scopes)
     content = await tool.run(call.ctx, (tool.parse or tool.input.parse)(call.arguments))
     return ToolResult.of(with_warning(content) if tool.untrusted else content)
@@ -94,9 +94,9 @@ class Endpoint:
     name: str
     instructions: str
     tools: Sequence[Tool]
-    # Lets in callers who have no key, and shows them every tool.
+    # Whether callers without a key are admitted and shown every tool.
     keyless: bool = False
-    # Wraps each call, to read its `_meta` or shape its result.
+    # Wraps each call, to read its `_meta` or change its result.
     middleware: Callable[[ToolCall, RunTool], Awaitable[ToolResult]] | None = None
 
     def tools_for(self, caller: Caller | None) -> list[Tool]:

@@ -1,4 +1,4 @@
-"""The tool that tells an agent what is already known."""
+"""The tool that reports health and known issues."""
 
 from backchannel_client import wording
 from domain.access.keys import Scope
@@ -11,7 +11,7 @@ from resolvers.diagnostics import get_diagnostics
 
 async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
     diagnostics = await get_diagnostics(ctx, request)
-    # Known issues hold the owner's words alone, which an agent is meant to act on.
+    # Known issues hold only the owner's text, which an agent should act on, so they need no warning.
     if diagnostics.recent_feedback is None:
         return diagnostics
     return with_warning(as_object(diagnostics) | {"recent_feedback": truncate_items(diagnostics.recent_feedback)})

@@ -1,4 +1,4 @@
-"""Tools that submit and read reports."""
+"""Tools that submit, read, update and delete reports."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def submit_tool(*, ask_first: bool) -> Tool:
         description=wording.submit_feedback_description(ask_first=ask_first),
         scope=Scope.SUBMIT,
         input=Submission,
-        # The other fields are accepted too. Shown them, a model would invent a session id or a time.
+        # The other fields are accepted but not advertised, or a model would invent a session id or a time.
         arguments={**wording.SUBMIT_FEEDBACK_ARGUMENTS, "release": None, "context": None},
         parse=_decode_values,
         run=_submit,
@@ -43,7 +43,7 @@ def submit_tool(*, ask_first: bool) -> Tool:
 
 
 def _decode_values(arguments: dict[str, Any]) -> dict[str, Any]:
-    """These two are advertised as text, so an object or an array often arrives inside a string."""
+    """Decode JSON strings in the two value fields, which are advertised as text."""
     return {
         name: decode_if_json(value) if Submission.field_named(name) in ("observed_value", "expected_value") else value
         for name, value in arguments.items()
@@ -59,12 +59,12 @@ async def _list(ctx: Context, query: FeedbackQuery) -> Content:
     return truncate_items(await read.list_feedback_page(ctx, query))
 
 
-async def _get(ctx: Context, which: FeedbackId) -> Feedback:
-    return await read.get_feedback(ctx, which.id)
+async def _get(ctx: Context, arguments: FeedbackId) -> Feedback:
+    return await read.get_feedback(ctx, arguments.id)
 
 
 def _parse_bulk_update(arguments: dict[str, Any]) -> BulkUpdate:
-    """Some clients send an object inside a string."""
+    """Decode `filter` first, since some clients send an object as a JSON string."""
     return BulkUpdate.parse(arguments | {"filter": decode_if_json(arguments.get("filter"))})
 
 
@@ -72,8 +72,8 @@ async def _update(ctx: Context, update: UpdateById) -> Feedback:
     return await triage.update_feedback(ctx, update.id, update)
 
 
-async def _delete(ctx: Context, which: FeedbackId) -> Content:
-    return {"deleted": await triage.delete_feedback(ctx, which.id)}
+async def _delete(ctx: Context, arguments: FeedbackId) -> Content:
+    return {"deleted": await triage.delete_feedback(ctx, arguments.id)}
 
 
 TOOLS = [
@@ -131,7 +131,7 @@ TRIAGE_TOOLS = [
         ),
         scope=Scope.TRIAGE,
         input=BulkUpdate,
-        # No tool gives out the stream cursor that `up_to` takes.
+        # `up_to` is left out, since no tool returns a stream cursor.
         arguments=dict.fromkeys(["ids", "filter", "status", "resolution_notes"]),
         parse=_parse_bulk_update,
         run=triage.bulk_update_feedback,

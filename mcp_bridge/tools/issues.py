@@ -15,8 +15,8 @@ async def _list(ctx: Context, query: IssueQuery) -> Content:
     return truncate_items(await number_issues(ctx, query))
 
 
-async def _get(ctx: Context, which: IssueId) -> Content:
-    brief = as_object(await brief_issue(ctx, which.id))
+async def _get(ctx: Context, arguments: IssueId) -> Content:
+    brief = as_object(await brief_issue(ctx, arguments.id))
     examples = []
     for example in brief["examples"]:
         found = example.pop("differences")

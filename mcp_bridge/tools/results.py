@@ -1,4 +1,4 @@
-"""What a tool returns, shaped for a model's context."""
+"""Tool results, with truncation and warnings that suit a model's context."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class ToolResult:
 
     @classmethod
     def of(cls, content: Content) -> Self:
-        """The text repeats the structured content, since a client may show its model either one."""
+        """Return the content as both structure and text, since a client may show its model either one."""
         structured = as_object(content)
         return cls(dumps(structured).decode(), structured)
 
@@ -42,7 +42,7 @@ def as_object(content: Content) -> dict[str, Any]:
 
 
 def with_warning(content: Content) -> dict[str, Any]:
-    """The label comes first, ahead of the text that it warns of."""
+    """Put the untrusted-data warning first, ahead of the text that it warns of."""
     return {"warning": UNTRUSTED} | as_object(content)
 
 
@@ -52,14 +52,14 @@ def truncate_items(page: Content) -> dict[str, Any]:
 
 
 def truncate_fields(item: Content) -> dict[str, Any]:
-    """A list's item with its long values cut. `truncated` then names them."""
+    """Truncate an item's long values, and list their names in `truncated`."""
     item = as_object(item)
     cuts = {name: cut for name, value in item.items() if (cut := _truncate(value)) is not None}
     return item | cuts | {"truncated": list(cuts)} if cuts else item
 
 
 def _truncate(value: object) -> object:
-    """None if the value is short enough. An object stays an object, and an array an array."""
+    """Return the truncated value, in its original JSON type, or None if it is short enough."""
     if not isinstance(value, str | dict | list):
         return None
     text = value if isinstance(value, str) else dumps(value).decode()

@@ -7,18 +7,18 @@ from domain.common.inputs import Input
 
 Schema = dict[str, Any]
 
-# What every provider's tool calling takes. The server checks the rest, and its errors say what a field accepts.
+# Every model provider accepts these keywords. The server validates the rest.
 _KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "minItems", "maxItems", "maxLength")
 
 
 def input_schema(model: type[Input], advertised: Mapping[str, str | None] | None = None) -> Schema:
-    """`advertised` picks the fields to show, each with new wording, or None to keep the model's."""
+    """Build a flat schema. `advertised` selects fields, each with a description or None to keep the model's."""
     full = model.model_json_schema()
     properties = _flatten(full, full.get("$defs", {}))["properties"]
     if advertised is not None:
         properties = {
-            name: properties[name] | ({"description": wording} if wording else {})
-            for name, wording in advertised.items()
+            name: properties[name] | ({"description": description} if description else {})
+            for name, description in advertised.items()
         }
     required = full.get("required")
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
@@ -40,7 +40,7 @@ def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
 
 
 def _resolve(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
-    """Follows references, and takes the first alternative of a union that is not null."""
+    """Follow references, and take the first non-null alternative of a union."""
     own = {name: value for name, value in schema.items() if name not in ("$ref", "anyOf", "oneOf")}
     if "$ref" in schema:
         return _resolve(definitions[schema["$ref"].rpartition("/")[2]], definitions) | own

@@ -14,7 +14,7 @@ class Backend:
         return environment(**{"url": self.url, "key": self.submit_key, "spool_dir": self.spool, **settings})
 
     def reports(self):
-        """In the order of their making."""
+        """Return all reports, in the order in which the client made them."""
         pages = [self._project.get(per_page=100)]
         pages += [self._project.get(per_page=100, page=page) for page in range(2, pages[0]["pages"] + 1)]
         return sorted((report for page in pages for report in page["items"]), key=lambda report: report["observed_at"])

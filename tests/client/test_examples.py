@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.client.peer import Peer, host
+from tests.client.stdio_client import StdioClient, host
 from tests.support import programs
 from tests.support.servers import COMMAND, ROOT, environment, eventually
 
@@ -16,7 +16,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def test_the_host_server(backend):
-    with Peer([sys.executable, EXAMPLES / "host_server.py"], backend.environment()) as agent:
+    with StdioClient([sys.executable, EXAMPLES / "host_server.py"], backend.environment()) as agent:
         agent.initialize()
         assert agent.call("get_stock", product="toaster")["structuredContent"] == {"result": -3}
         agent.submit("negative stock", product="toaster")
@@ -39,30 +39,30 @@ def test_subscribers_resume_after_their_own_restart_and_the_servers(start_server
     def cursors():
         return [command[-1].exists() and command[-1].read_text() for command in commands]
 
-    def hear(subscribers, description):
+    def assert_received(subscribers, description):
         assert [json.loads(subscriber.read())["description"] for subscriber in subscribers] == [description] * 2
 
     project.submit("before they began")
-    with Peer(commands[0], settings, stop=True) as python, Peer(commands[1], settings, stop=True) as node:
+    with StdioClient(commands[0], settings, stop=True) as python, StdioClient(commands[1], settings, stop=True) as node:
         eventually(lambda: all(cursors()))
         starts = cursors()
         project.submit("live")
-        hear([python, node], "live")
+        assert_received([python, node], "live")
         eventually(lambda: not set(starts) & set(cursors()))
     project.submit("while they were away")
-    with Peer(commands[0], settings, stop=True) as python, Peer(commands[1], settings, stop=True) as node:
-        hear([python, node], "while they were away")
+    with StdioClient(commands[0], settings, stop=True) as python, StdioClient(commands[1], settings, stop=True) as node:
+        assert_received([python, node], "while they were away")
         server.kill()
         server.start()
         project.submit("after the outage")
-        hear([python, node], "after the outage")
+        assert_received([python, node], "after the outage")
     for command in commands:
-        with Peer(command, environment(url=server.url, key="wrong")) as refused:
+        with StdioClient(command, environment(url=server.url, key="wrong")) as refused:
             assert refused.finish() == 1
             assert "BACKCHANNEL_KEY was refused" in refused.stderr
 
 
-def documented_set_ups():
+def documented_configs():
     manual = (ROOT / "docs" / "client.md").read_text()
     for text in re.findall(r"```json\n(.*?)```", manual, re.DOTALL):
         [servers] = json.loads(text).values()
@@ -72,13 +72,13 @@ def documented_set_ups():
     yield command, dict(option.split("=") for option in options[1::2])
 
 
-def test_the_manuals_set_ups(backend):
-    (command, variables), *others = documented_set_ups()
+def test_the_documented_client_configs_work(backend):
+    (command, variables), *others = documented_configs()
     assert others == [(command, variables)] * 3
     assert [command[0], *command[-2:]] == ["backchannel", "node", "/path/to/server.js"]
     real = {"http://127.0.0.1:8400": backend.url, "SUBMIT_KEY": backend.submit_key}
     settings = environment(spool_dir=backend.spool) | {name: real[value] for name, value in variables.items()}
-    with Peer([*COMMAND, *command[1:-2], *host("plain", "a")], settings) as agent:
+    with StdioClient([*COMMAND, *command[1:-2], *host("plain", "a")], settings) as agent:
         agent.initialize()
         agent.submit("it works")
         backend.await_reports(1)
@@ -90,7 +90,7 @@ def test_wrap_with_no_settings_uses_the_saved_key_or_carries_on_without(saved, b
         access = {"url": backend.url, "admin_key": "not this one", "submit_key": backend.submit_key}
         (tmp_path / "keys.json").write_text(json.dumps(access))
     settings = environment(spool_dir=backend.spool, data_dir=tmp_path)
-    with Peer([*COMMAND, "wrap", *host("plain", "a")], settings) as agent:
+    with StdioClient([*COMMAND, "wrap", *host("plain", "a")], settings) as agent:
         agent.initialize()
         assert not agent.submit("hello")["isError"]
         assert not agent.call("a")["isError"]

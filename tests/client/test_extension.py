@@ -1,4 +1,4 @@
-"""What is particular to mcp 2, with the host in this process."""
+"""Behaviour specific to mcp 2, with the host in this process."""
 
 import asyncio
 import socket
@@ -17,14 +17,14 @@ REPORT = {"category": "observation", "description": "hello"}
 
 
 def call(server, name, arguments):
-    async def converse():
+    async def run_client():
         async with Client(server) as client:
             try:
                 return await client.call_tool(name, arguments)
             except MCPError as error:
                 return error
 
-    return asyncio.run(converse())
+    return asyncio.run(run_client())
 
 
 def dividing_server(backend, **options):
@@ -88,12 +88,12 @@ def test_a_low_level_server_with_pages_of_tools(backend):
 
     server = Backchannel(backend.url, backend.submit_key).attach(Server("low", version="9", on_list_tools=list_tools))
 
-    async def converse():
+    async def run_client():
         async with Client(server) as client:
             await client.call_tool("backchannel_submit_feedback", REPORT)
             return [await client.list_tools(), await client.list_tools(cursor="more")]
 
-    pages = [[tool.name for tool in page.tools] for page in asyncio.run(converse())]
+    pages = [[tool.name for tool in page.tools] for page in asyncio.run(run_client())]
     assert pages == [["submit_feedback"], ["last", "backchannel_submit_feedback", "get_diagnostics"]]
     assert backend.await_reports(1)[0]["release"] == "9"
 
@@ -111,13 +111,13 @@ async def served(app):
 
 
 def test_over_http_each_client_has_its_own_session(backend):
-    async def converse():
+    async def run_client():
         async with served(dividing_server(backend).streamable_http_app(json_response=True)) as url:
             for name, mode in [("old", "legacy"), ("old", "legacy"), ("new", "auto"), ("newer", "auto")]:
                 async with Client(url, mode=mode, client_info=Implementation(name=name, version="1")) as client:
                     await client.call_tool("submit_feedback", REPORT)
 
-    asyncio.run(converse())
+    asyncio.run(run_client())
     reports = backend.await_reports(4)
     assert [report["client_type"] for report in reports] == ["old", "old", "new", "newer"]
     assert [report["session_id"].startswith("auto-") for report in reports] == [False, False, True, True]

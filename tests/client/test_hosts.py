@@ -1,4 +1,4 @@
-"""The same promises, kept by the library on both SDKs and by the gateway."""
+"""Behaviour shared by the library on mcp 1.x, the library on mcp 2, and `backchannel wrap`."""
 
 import asyncio
 import json
@@ -8,22 +8,22 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
-from tests.client.peer import WRAP, Peer, host
+from tests.client.stdio_client import WRAP, StdioClient, host
 from tests.support import programs
 
-EVERY_WAY = pytest.mark.parametrize("way", ["mcp2", "mcp1", "wrap"])
+EVERY_INTEGRATION = pytest.mark.parametrize("integration", ["mcp2", "mcp1", "wrap"])
 
 
-def shop(way, *arguments, options=None, flags=()):
-    if way == "wrap":
+def shop(integration, *arguments, options=None, flags=()):
+    if integration == "wrap":
         return [*WRAP, *flags, "--", *host("shop", "null", *arguments)]
-    python = {"python": programs.mcp1_python()} if way == "mcp1" else {}
+    python = {"python": programs.mcp1_python()} if integration == "mcp1" else {}
     return host("shop", json.dumps(options or {}), *arguments, **python)
 
 
-@EVERY_WAY
-def test_agents_and_failures_report_with_session_client_and_release(way, backend):
-    with Peer(shop(way), backend.environment(key=backend.admin_key)) as agent:
+@EVERY_INTEGRATION
+def test_agents_and_failures_report_with_session_client_and_release(integration, backend):
+    with StdioClient(shop(integration), backend.environment(key=backend.admin_key)) as agent:
         instructions = agent.initialize()["instructions"]
         assert instructions.startswith("Sells things.\n\n")
         assert "submit_feedback" in instructions
@@ -62,11 +62,11 @@ def test_agents_and_failures_report_with_session_client_and_release(way, backend
     assert {(report["client_type"], report["release"]) for report in (written, failed)} == {("test-agent", "1.4.0")}
 
 
-@EVERY_WAY
-def test_owners_options_and_a_clash_of_names(way, backend):
+@EVERY_INTEGRATION
+def test_owners_options_and_a_clash_of_names(integration, backend):
     options = {"fields": {"sku": "The product.", "status": "Its state."}, "include_arguments": True, "ask_first": True}
     flags = ["--field", "sku=The product.", "--field", "status=Its state.", "--include-arguments", "--ask-first"]
-    with Peer(shop(way, "clash", options=options, flags=flags), backend.environment()) as agent:
+    with StdioClient(shop(integration, "clash", options=options, flags=flags), backend.environment()) as agent:
         assert "only if they agree" in agent.initialize()["instructions"]
         assert agent.call("get_diagnostics")["content"][0]["text"] == "the shop's own"
         assert agent.call("backchannel_get_diagnostics")["structuredContent"]["status"] == "ok"
@@ -85,12 +85,12 @@ def test_owners_options_and_a_clash_of_names(way, backend):
     assert failed["context"] == {"automatic": True, "arguments": {"card": "visa"}}
 
 
-@EVERY_WAY
-def test_a_hanging_backchannel_holds_up_no_tool(way, backend, gate):
+@EVERY_INTEGRATION
+def test_a_hanging_backchannel_blocks_no_tool(integration, backend, proxy):
     released = threading.Event()
-    gate.fault = lambda report: released.wait(60) and None
-    gate.open()
-    with Peer(shop(way), backend.environment(url=gate.url)) as agent:
+    proxy.fault = lambda report: released.wait(60) and None
+    proxy.open()
+    with StdioClient(shop(integration), backend.environment(url=proxy.url)) as agent:
         agent.initialize()
         try:
             assert not agent.submit("first")["isError"]
@@ -103,12 +103,12 @@ def test_a_hanging_backchannel_holds_up_no_tool(way, backend, gate):
         backend.await_reports(1)
 
 
-@pytest.mark.parametrize("way", ["mcp2", "wrap"])
-def test_the_revision_without_a_handshake(way, backend):
-    command, *arguments = shop(way)
+@pytest.mark.parametrize("integration", ["mcp2", "wrap"])
+def test_the_revision_without_a_handshake(integration, backend):
+    command, *arguments = shop(integration)
     parameters = StdioServerParameters(command=command, args=arguments, env=backend.environment())
 
-    async def converse():
+    async def run_client():
         async with Client(parameters, client_info=Implementation(name="modern-agent", version="1")) as client:
             assert client.protocol_version == "2026-07-28"
             assert "submit_feedback" in client.instructions
@@ -118,28 +118,28 @@ def test_the_revision_without_a_handshake(way, backend):
             assert (await client.call_tool("order", {"card": "visa"})).is_error
             return backend.await_reports(2)
 
-    reports = asyncio.run(converse())
+    reports = asyncio.run(run_client())
     assert {(report["client_type"], report["release"]) for report in reports} == {("modern-agent", "1.4.0")}
 
 
-@pytest.mark.parametrize("way", ["mcp2", "wrap"])
-def test_500_reports_outlive_an_outage_and_a_killed_host(way, backend, gate):
-    command = [*WRAP, "--", *host("plain", "a")] if way == "wrap" else shop(way)
-    environment = backend.environment(url=gate.url)
+@pytest.mark.parametrize("integration", ["mcp2", "wrap"])
+def test_500_reports_outlive_an_outage_and_a_killed_host(integration, backend, proxy):
+    command = [*WRAP, "--", *host("plain", "a")] if integration == "wrap" else shop(integration)
+    environment = backend.environment(url=proxy.url)
     descriptions = [f"report {number}" for number in range(500)]
-    with Peer(command, environment) as agent:
+    with StdioClient(command, environment) as agent:
         agent.initialize()
         for description in descriptions[:250]:
             assert not agent.submit(description)["isError"]
         agent.process.kill()
-    with Peer(command, environment) as agent:
+    with StdioClient(command, environment) as agent:
         agent.initialize()
         for description in descriptions[250:]:
             assert not agent.submit(description)["isError"]
-        gate.open()
+        proxy.open()
         backend.await_reports(100, at_least=True)
         assert agent.stderr.count("Backchannel at") == 1
         agent.process.kill()
-    with Peer(command, environment):
+    with StdioClient(command, environment):
         backend.await_empty_spool()
     assert [report["description"] for report in backend.reports()] == descriptions

@@ -1,4 +1,4 @@
-"""The gateway as a pipe and as a process."""
+"""How `backchannel wrap` forwards lines, signals and exit statuses."""
 
 import json
 import signal
@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.client.peer import WRAP, Peer, host
+from tests.client.stdio_client import WRAP, StdioClient, host
 
 
 def wrapped(script):
@@ -35,36 +35,40 @@ def test_lines_pass_byte_for_byte_both_ways(backend):
 
 def test_arguments_stderr_and_status_pass_but_the_key_does_not(backend):
     script = "import os, sys; print(sys.argv[1:], 'BACKCHANNEL_KEY' in os.environ); sys.stderr.write('oh'); sys.exit(7)"
-    with Peer([*wrapped(script), "--help", "--", "a b"], backend.environment()) as agent:
+    with StdioClient([*wrapped(script), "--help", "--", "a b"], backend.environment()) as agent:
         assert agent.process.wait(30) == 7
         assert agent.read() == b"['--help', '--', 'a b'] False\n"
         assert agent.stderr == "oh"
 
 
 @pytest.mark.parametrize(("handler", "status"), [("lambda *_: sys.exit(5)", 5), ("signal.SIG_DFL", -signal.SIGTERM)])
-def test_the_server_decides_what_a_signal_means(handler, status, backend):
+def test_signals_are_forwarded_to_the_server(handler, status, backend):
     script = f"import signal, sys; signal.signal(signal.SIGTERM, {handler}); print(flush=True); sys.stdin.read()"
-    with Peer(wrapped(script), backend.environment()) as agent:
+    with StdioClient(wrapped(script), backend.environment()) as agent:
         agent.read()
         agent.process.terminate()
         assert agent.process.wait(30) == status
 
 
 def test_a_process_left_holding_the_pipe_does_not_keep_wrap_alive(backend):
-    with Peer([*WRAP, "--", "sh", "-c", "exec 3<&0; cat <&3 & echo bye; exit 3"], backend.environment()) as agent:
+    with StdioClient(
+        [*WRAP, "--", "sh", "-c", "exec 3<&0; cat <&3 & echo bye; exit 3"], backend.environment()
+    ) as agent:
         assert agent.process.wait(30) == 3
         assert agent.read() == b"bye\n"
 
 
 def test_a_missing_command_is_named(backend):
-    with Peer([*WRAP, "--", "no-such-server"], backend.environment()) as agent:
+    with StdioClient([*WRAP, "--", "no-such-server"], backend.environment()) as agent:
         assert agent.finish() == 127
         assert "no-such-server" in agent.stderr
         assert "Traceback" not in agent.stderr
 
 
 def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(backend):
-    with Peer([*WRAP, "--release", "r7", "--", *host("plain", "submit_feedback", "b")], backend.environment()) as agent:
+    with StdioClient(
+        [*WRAP, "--release", "r7", "--", *host("plain", "submit_feedback", "b")], backend.environment()
+    ) as agent:
         agent.initialize()
         assert agent.submit("for the server")["content"][0]["text"] == "the server's own submit_feedback"
         names = [tool["name"] for tool in agent.tools()]
@@ -75,7 +79,7 @@ def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(ba
 
 
 def test_a_server_without_tools_gains_ours(backend):
-    with Peer([*WRAP, "--no-fields", "--", *host("plain")], backend.environment()) as agent:
+    with StdioClient([*WRAP, "--no-fields", "--", *host("plain")], backend.environment()) as agent:
         assert agent.initialize()["capabilities"] == {"prompts": {}, "tools": {}}
         submit, diagnostics = agent.tools()
     assert (submit["name"], diagnostics["name"]) == ("submit_feedback", "get_diagnostics")
@@ -83,7 +87,7 @@ def test_a_server_without_tools_gains_ours(backend):
 
 
 def test_only_real_failures_are_reported(backend):
-    with Peer([*WRAP, "--", *host("plain", "refuse")], backend.environment()) as agent:
+    with StdioClient([*WRAP, "--", *host("plain", "refuse")], backend.environment()) as agent:
         agent.initialize()
         agent.call("refuse", code=-32042)
         agent.send(id="h", method="tools/call", params={"name": "hang"})
@@ -94,7 +98,7 @@ def test_only_real_failures_are_reported(backend):
         agent.read()
         agent.send(id="c", method="tools/call", params={"name": "crash"})
         assert agent.process.wait(30) == 9
-    with Peer([*WRAP, "--", *host("plain", "refuse")], backend.environment()):
+    with StdioClient([*WRAP, "--", *host("plain", "refuse")], backend.environment()):
         backend.await_empty_spool()
     assert [report["description"] for report in backend.reports()] == [
         "refuse failed: no (JSON-RPC error -32603)",

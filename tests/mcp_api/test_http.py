@@ -16,11 +16,11 @@ REPORT = {"category": "observation", "description": "x"}
 SUBMIT = tool_call("submit_feedback", json.dumps(REPORT))
 
 
-def submitted(project, agent, **fields):
+def submit_with_sdk(project, agent, **fields):
     return project.report(agent.call("submit_feedback", **REPORT, **fields)["id"])
 
 
-def sent(project, content, headers):
+def submit_raw(project, content, headers):
     reply = project.http.post("/mcp", content=content, headers=headers).json()
     return project.report(reply["result"]["structuredContent"]["id"])
 
@@ -33,9 +33,9 @@ def test_each_handshake_revision_keeps_its_session_and_name(project, revision, p
     session = {"Mcp-Session-Id": opened.headers["Mcp-Session-Id"]}
     # The header for the revision came with 2025-06-18.
     session |= {"MCP-Protocol-Version": revision} if revision >= "2025-06-18" else {}
-    told = project.http.post(path, json={"jsonrpc": "2.0", "method": "notifications/initialized"}, headers=session)
-    assert (told.status_code, told.content) == (202, b"")
-    report = sent(project, SUBMIT, session)
+    notified = project.http.post(path, json={"jsonrpc": "2.0", "method": "notifications/initialized"}, headers=session)
+    assert (notified.status_code, notified.content) == (202, b"")
+    report = submit_raw(project, SUBMIT, session)
     assert (report["session_id"], report["client_type"]) == (session["Mcp-Session-Id"], "old-client")
 
 
@@ -46,15 +46,18 @@ def test_session_and_client_are_filled_in(project, mode, revision):
         assert agent.client.protocol_version == revision
         assert "personal data" in agent.client.instructions
         assert "only if they agree" not in agent.client.instructions
-        first = submitted(project, agent)
+        first = submit_with_sdk(project, agent)
     assert first["client_type"] == "Cursor ✓"
     assert first["session_id"].startswith("auto-" if mode == "auto" else "mcp-")
 
     with connect(url, key, mode=mode, name="another") as agent:
-        assert submitted(project, agent)["session_id"] != first["session_id"]
+        assert submit_with_sdk(project, agent)["session_id"] != first["session_id"]
 
     with connect(url, key, mode=mode, headers={"X-Session-Id": "header", "X-Client-Type": "gateway"}) as agent:
-        by_header, by_field = submitted(project, agent), submitted(project, agent, session_id="own", client_type="bot")
+        by_header, by_field = (
+            submit_with_sdk(project, agent),
+            submit_with_sdk(project, agent, session_id="own", client_type="bot"),
+        )
     assert (by_header["session_id"], by_header["client_type"]) == ("header", "gateway")
     assert (by_field["session_id"], by_field["client_type"]) == ("own", "bot")
 
@@ -62,16 +65,16 @@ def test_session_and_client_are_filled_in(project, mode, revision):
 @pytest.mark.parametrize(
     ("name", "kept"), [("é" * 1000, "é" * 75), ("a\x00\ud83d\r\nb", "a\ufffd\ufffd\r\nb"), (" ", "unknown")], ids=ascii
 )
-def test_an_odd_client_name_costs_no_report(project, name, kept):
+def test_an_invalid_client_name_is_repaired(project, name, kept):
     session_id = project.http.post("/mcp", content=initialize(client_name=name)).headers["Mcp-Session-Id"]
-    assert sent(project, SUBMIT, {"Mcp-Session-Id": session_id})["client_type"] == kept
+    assert submit_raw(project, SUBMIT, {"Mcp-Session-Id": session_id})["client_type"] == kept
     modern = tool_call("submit_feedback", json.dumps(REPORT), MODERN, name)
-    assert sent(project, modern, call_headers("submit_feedback", MODERN))["client_type"] == kept
+    assert submit_raw(project, modern, call_headers("submit_feedback", MODERN))["client_type"] == kept
 
 
 @pytest.mark.parametrize("session_id", ["from-a-gateway", f"mcp-{'0' * 24}.A", f"mcp-{'0' * 24}.____"])
 def test_a_session_id_from_elsewhere_is_kept(project, session_id):
-    report = sent(project, SUBMIT, {"Mcp-Session-Id": session_id})
+    report = submit_raw(project, SUBMIT, {"Mcp-Session-Id": session_id})
     assert (report["session_id"], report["client_type"]) == (session_id, "unknown")
 
 
@@ -95,6 +98,13 @@ def test_a_session_does_not_outlive_its_key(project):
     assert project.http.post("/mcp", content=message("tools/list"), headers=headers).status_code == 200
     project.server.command("key", "revoke", project.key_ids["read"], "--project", project.name)
     eventually(lambda: project.http.post("/mcp", content=message("tools/list"), headers=headers).status_code == 401)
+
+
+@pytest.mark.parametrize("revision", [HANDSHAKE, MODERN])
+def test_any_media_type_is_accepted(project, revision):
+    headers = call_headers("submit_feedback", revision) | {"Content-Type": "text/plain", "Accept": "text/html"}
+    content = tool_call("submit_feedback", json.dumps(REPORT), revision)
+    assert submit_raw(project, content, headers)["description"] == "x"
 
 
 @pytest.mark.parametrize("method", ["GET", "DELETE"])
@@ -131,6 +141,13 @@ def test_what_is_not_a_message_gets_a_protocol_error(project, content, code, req
         ("tools/call", {"name": 5}, [], 200, -32602),
         ("initialize", {}, [], 200, -32602),
         ("prompts/list", {"_meta": envelope()}, [MODERN, "prompts/list"], 404, -32601),
+        (
+            "subscriptions/listen",
+            {"_meta": envelope(), "notifications": {}},
+            [MODERN, "subscriptions/listen"],
+            404,
+            -32601,
+        ),
         ("tools/list", {}, [MODERN, "tools/list"], 400, -32602),
         ("tools/list", {"_meta": envelope()}, [MODERN, "tools/call"], 400, -32020),
         ("tools/list", {"_meta": envelope()}, [MODERN, "tools/list", "tools/call"], 400, -32020),

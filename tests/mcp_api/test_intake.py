@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.mcp_api.wire import HANDSHAKE, MODERN, bridge, call_headers, error_text, exact, tool_call
+from tests.mcp_api.wire import HANDSHAKE, MODERN, bridge, call_headers, error_text, loads_exact, tool_call
 from tests.support import servers
 from tests.support.projects import Project
 
@@ -27,22 +27,24 @@ def over_stdio(project):
         yield ask
 
 
-@pytest.fixture(params=[f"{way} {revision}" for way in ("http", "stdio") for revision in (HANDSHAKE, MODERN)])
+@pytest.fixture(
+    params=[f"{transport} {revision}" for transport in ("http", "stdio") for revision in (HANDSHAKE, MODERN)]
+)
 def call(request, project, over_stdio):
-    """Calls a tool with arguments that are JSON text, and returns the whole reply."""
-    way, revision = request.param.split()
+    """A function that calls a tool with arguments as JSON text, and returns the whole reply."""
+    transport, revision = request.param.split()
 
     def send(tool, arguments):
         line = tool_call(tool, arguments, revision)
-        if way == "stdio":
+        if transport == "stdio":
             return over_stdio(line)
-        return exact(project.http.post("/mcp", content=line, headers=call_headers(tool, revision)).content)
+        return loads_exact(project.http.post("/mcp", content=line, headers=call_headers(tool, revision)).content)
 
     return send
 
 
 def report(**fields):
-    """Each field's value is JSON text."""
+    """Build a report as JSON text, from fields whose values are JSON text."""
     given = {"category": '"observation"', "description": '"x"'} | fields
     return "{" + ", ".join(f'"{name}": {value}' for name, value in given.items()) + "}"
 
@@ -51,14 +53,14 @@ def stored(call, arguments):
     receipt = call("submit_feedback", arguments)["result"]
     assert not receipt["isError"], receipt
     result = call("get_feedback", json.dumps({"id": receipt["structuredContent"]["id"]}))["result"]
-    assert exact(result["content"][0]["text"]) == result["structuredContent"]
+    assert loads_exact(result["content"][0]["text"]) == result["structuredContent"]
     return result["structuredContent"]
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case["status"] == 202], ids=lambda case: case["name"])
 def test_an_untidy_report_is_stored(call, case):
     found = stored(call, case["body"])
-    # Which client sent it depends on the way in.
+    # The client's name depends on the transport.
     expected = {name: value for name, value in case["stored"].items() if name != "client_type"}
     assert {name: found[name] for name in expected} == expected
     if "repaired" in case:
@@ -130,7 +132,7 @@ def test_a_message_over_the_body_limit(project, over_stdio):
     assert error_text(reply).startswith("TOO_LARGE: ")
 
 
-def test_a_flood_of_brackets_is_refused_unread(call):
+def test_extreme_nesting_is_refused_without_pruning(call):
     reply = call("submit_feedback", report(observed_value="[" * 400_000 + "]" * 400_000))
     assert reply["error"]["message"].startswith("TOO_LARGE: ")
 

@@ -25,11 +25,11 @@ GENERIC_SCENARIOS = [
 ]
 
 
-@pytest.mark.parametrize("way", ["http", "stdio"])
+@pytest.mark.parametrize("transport", ["http", "stdio"])
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_client_reports_and_reads_back(project, client, way):
+def test_a_client_reports_and_reads_back(project, client, transport):
     url, key = project.server.url, project.keys["admin"]
-    command = [*CLIENTS[client](), f"{url}/mcp", key, *([*COMMAND, "mcp"] if way == "stdio" else [])]
+    command = [*CLIENTS[client](), f"{url}/mcp", key, *([*COMMAND, "mcp"] if transport == "stdio" else [])]
     finished = subprocess.run(command, env=environment(url=url, key=key), capture_output=True, text=True, timeout=120)
     assert finished.returncode == 0, finished.stderr
     seen = json.loads(finished.stdout)
@@ -37,7 +37,7 @@ def test_a_client_reports_and_reads_back(project, client, way):
     [report] = project.get()["items"]
     assert (report["category"], report["observed_value"]) == ("tool_error", {"status": 500})
     assert report["client_type"] == "outside-client"
-    assert report["session_id"].startswith("stdio-" if way == "stdio" else "mcp-")
+    assert report["session_id"].startswith("stdio-" if transport == "stdio" else "mcp-")
     assert (seen["stored"]["id"], seen["stored"]["description"]) == (report["id"], "It failed.")
     assert {"submit_feedback", "list_feedback", "bulk_update_feedback", "delete_feedback"} <= set(seen["tools"])
     assert seen["refused"].startswith("INVALID_INPUT: category ")

@@ -12,7 +12,7 @@ REPORT = {"category": "observation", "description": "x"}
 
 
 def piped(lines, **settings):
-    """The finished command, and its replies by id."""
+    """Pipe `lines` through the command, and return the finished process and its replies by id."""
     finished = run_command("mcp", stdin=b"\n".join(lines).decode(), check=False, **settings)
     return finished, {reply["id"]: reply for reply in map(json.loads, finished.stdout.splitlines())}
 
@@ -51,7 +51,7 @@ def test_every_request_sent_before_the_end_of_input_is_answered(project):
         ("path", "NOT_FOUND", "BACKCHANNEL_URL"),
     ],
 )
-def test_a_fault_in_the_set_up_is_explained(project, fault, code, advice):
+def test_a_wrong_key_or_address_is_explained(project, fault, code, advice):
     settings = {"url": project.server.url, "key": project.keys["submit"]} | {
         "key": {"key": "bck_not-the-key"},
         "port": {"url": f"http://127.0.0.1:{free_port()}"},
@@ -73,9 +73,9 @@ def test_a_fault_in_the_set_up_is_explained(project, fault, code, advice):
 @pytest.mark.parametrize(("url", "key"), [("http://127.0.0.1:port", "bck_key"), (None, "bck_\nkéy")])
 def test_an_unusable_setting_gets_one_line(url, key):
     finished, replies = piped([message("ping")], url=url, key=key)
-    [complaint] = finished.stderr.splitlines()
+    [error_line] = finished.stderr.splitlines()
     assert (finished.returncode, replies) == (1, {})
-    assert "BACKCHANNEL_" in complaint
+    assert "BACKCHANNEL_" in error_line
 
 
 def test_the_saved_key_serves_with_no_settings_and_a_session_outlasts_a_restart(start_server, new_project):

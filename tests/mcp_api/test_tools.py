@@ -16,17 +16,17 @@ ALLOWED = {"submit": {"submit_feedback", "get_diagnostics"}, "read": READ, "tria
 EVERY_TOOL = [tool for endpoint in endpoints(Policy()) for tool in endpoint.tools]
 
 
-def as_scope(project, scope, **options):
+def connect_with_scope(project, scope, **options):
     return connect(f"{project.server.url}/mcp", project.keys[scope], **options)
 
 
 @pytest.fixture
 def admin(project):
-    with as_scope(project, "admin") as agent:
+    with connect_with_scope(project, "admin") as agent:
         yield agent
 
 
-def unlabelled(result):
+def without_warning(result):
     assert "untrusted" in result.pop("warning")
     return result
 
@@ -34,7 +34,7 @@ def unlabelled(result):
 @pytest.mark.parametrize("scope", ALLOWED)
 def test_a_key_sees_and_calls_only_what_its_scope_allows(project, admin, scope):
     report_id = project.submit()
-    with as_scope(project, scope) as agent:
+    with connect_with_scope(project, scope) as agent:
         listed = set(agent.tools())
         assert listed & ADMIN == ALLOWED[scope]
         for name in set(admin.tools()) - listed:
@@ -42,7 +42,7 @@ def test_a_key_sees_and_calls_only_what_its_scope_allows(project, admin, scope):
     assert project.report(report_id)["status"] == "new"
 
 
-def test_another_projects_report_is_out_of_reach(admin, server, new_project):
+def test_another_projects_report_is_not_found(admin, server, new_project):
     other = new_project(server)
     theirs = other.submit()
     assert admin.refusal("get_feedback", id=theirs).code == "NOT_FOUND"
@@ -87,7 +87,7 @@ def test_schemas_and_annotations_say_what_a_tool_takes_and_does(admin):
     assert tools["submit_feedback"].annotations.destructive_hint is False
 
 
-def test_a_receipt_is_the_rest_one(project, admin):
+def test_the_receipt_matches_rest(project, admin):
     receipt = admin.call("submit_feedback", category="tool_error", description="It timed out.", tool_name="get_quote")
     report = project.grouped(receipt["id"])
     assert receipt == {
@@ -96,7 +96,7 @@ def test_a_receipt_is_the_rest_one(project, admin):
         "id": report["id"],
         "session_id": report["session_id"],
     }
-    assert unlabelled(admin.call("get_feedback", id=receipt["id"])) == report
+    assert without_warning(admin.call("get_feedback", id=receipt["id"])) == report
 
 
 def test_several_values_go_as_an_array_or_with_commas(project, admin):
@@ -158,11 +158,11 @@ def test_reporters_text_is_labelled_before_it_appears(project, admin):
 
 def test_diagnostics_show_reports_only_to_a_key_that_may_read(project):
     ids = {severity: project.submit("a secret", severity=severity) for severity in ("low", "medium", "high")}
-    with as_scope(project, "submit") as agent:
+    with connect_with_scope(project, "submit") as agent:
         health = agent.call("get_diagnostics", include_feedback=True)
     assert (health["status"], health["database"]) == ("ok", "ok")
     assert "a secret" not in json.dumps(health)
-    with as_scope(project, "read") as agent:
+    with connect_with_scope(project, "read") as agent:
         assert "recent_feedback" not in agent.call("get_diagnostics")
         recent = agent.call("get_diagnostics", include_feedback="true", feedback_severity="medium")["recent_feedback"]
     assert ([item["id"] for item in recent["items"]], recent["total"]) == ([ids["high"], ids["medium"]], 2)

@@ -12,7 +12,7 @@ _ADDRESSES = (f"2001:db8:3c9::{number:x}" for number in count(1))
 
 
 def visitor(server, **options):
-    """Each has an address of its own, as a proxy on loopback would pass it on."""
+    """Connect with a new client address, forwarded as a proxy on loopback would."""
     return connect(f"{server.url}/mcp/visitors/visitors/", headers={"X-Forwarded-For": next(_ADDRESSES)}, **options)
 
 
@@ -59,7 +59,7 @@ def test_one_address_is_limited_and_others_are_not(server, owner):
         assert another.call("submit_feedback", message="hello")["accepted"]
 
 
-def test_a_closed_project_looks_like_none(server, project):
+def test_a_project_closed_to_visitors_looks_like_a_missing_one(server, project):
     answers = []
     for name in (project.name, "no-such-project"):
         url = f"{server.url}/mcp/visitors/{name}"

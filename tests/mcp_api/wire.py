@@ -1,4 +1,4 @@
-"""MCP as bytes, for messages that no SDK would write."""
+"""Raw MCP messages, for cases that no SDK would send."""
 
 import json
 import subprocess
@@ -14,7 +14,7 @@ HANDSHAKE = "2025-11-25"
 BOM = "\ufeff"
 
 
-def exact(text):
+def loads_exact(text):
     return json.loads(text, parse_float=Decimal)
 
 
@@ -36,7 +36,7 @@ def initialize(revision=HANDSHAKE, client_name="wire"):
 
 
 def tool_call(tool, arguments, revision=HANDSHAKE, client_name="wire", id=1):
-    """`arguments` is JSON text, and goes in as it is. The id follows it, as npm's SDK writes it."""
+    """Build a call with `arguments`, which is JSON text, inserted verbatim. The id comes last, as in npm's SDK."""
     lead, arguments = (BOM, arguments[1:]) if arguments.startswith(BOM) else ("", arguments)
     meta = json.dumps(envelope(client_name) if revision == MODERN else {})
     params = f'{{"name": "{tool}", "_meta": {meta}, "arguments": {arguments}}}'
@@ -55,19 +55,19 @@ def error_text(reply):
 
 
 def stdio_server(url, key):
-    """`backchannel mcp`, for an SDK to start."""
+    """Return the parameters with which an SDK starts `backchannel mcp`."""
     return StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=environment(url=url, key=key))
 
 
 @contextmanager
 def bridge(**settings):
-    """`backchannel mcp`, as a function from one line to its reply."""
+    """Start `backchannel mcp`, and yield a function that sends one line and returns its reply."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([*COMMAND, "mcp"], env=environment(**settings), **pipes) as process:
 
         def ask(line):
             process.stdin.write(line + b"\n")
             process.stdin.flush()
-            return exact(process.stdout.readline())
+            return loads_exact(process.stdout.readline())
 
         yield ask

@@ -1,4 +1,4 @@
-"""The official MCP client, for tests that are plain functions."""
+"""A synchronous wrapper around the official MCP client."""
 
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -26,21 +26,21 @@ class Agent:
         self.client = client
 
     def tools(self):
-        """The listed tools, by name."""
+        """Return the listed tools by name."""
         return {tool.name: tool for tool in self._portal.call(self.client.list_tools).tools}
 
     def result(self, tool, arguments=None, *, meta=None):
         return self._portal.call(partial(self.client.call_tool, tool, arguments or {}, meta=meta))
 
     def call(self, tool, /, **arguments):
-        """The structured result."""
+        """Call a tool and return its structured result, or raise `ToolError`."""
         result = self.result(tool, arguments)
         if result.is_error:
             raise ToolError(result.content[0].text)
         return result.structured_content
 
     def refusal(self, tool, /, **arguments):
-        """The error of a call that has to fail."""
+        """Call a tool that must fail, and return its error."""
         result = self.result(tool, arguments)
         assert result.is_error, result
         return ToolError(result.content[0].text)

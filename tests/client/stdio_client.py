@@ -1,4 +1,4 @@
-"""A stdio MCP client that shows the bytes, for what an SDK would hide or refuse to send."""
+"""A raw stdio MCP client, for messages that an SDK would hide or refuse to send."""
 
 import itertools
 import json
@@ -18,9 +18,9 @@ def host(name, *arguments, python=sys.executable):
     return [python, str(HOSTS / f"{name}.py"), *arguments]
 
 
-class Peer:
+class StdioClient:
     def __init__(self, command, environment, stop=False):
-        """`stop` is for a program that does not end with its input."""
+        """Start `command`. Set `stop` for a program that does not exit when its input closes."""
         self._stop = stop
         self._stderr = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._ids = itertools.count(1)

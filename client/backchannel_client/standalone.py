@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 from backchannel_client import reports
-from backchannel_client.notices import Notices
+from backchannel_client.log import WarnOnce
 from backchannel_client.sender import flush_all, sender_for
 from backchannel_client.service import Service
 from backchannel_client.sessions import process_session
 
-_notices = Notices()
+_warnings = WarnOnce()
 
 
 def report(
@@ -27,16 +27,16 @@ def report(
     It is safe in an `except` block: a report that cannot be queued is logged, and the result is False.
     """
     try:
-        arranged = reports.arrange({"category": category, "description": description, **fields})
-        body = reports.encode({"session_id": process_session(), **arranged})
+        normalized = reports.normalize({"category": category, "description": description, **fields})
+        body = reports.encode({"session_id": process_session(), **normalized})
         return sender_for(Service.find(url, key), spool_dir).send(body)
     except Exception as error:
-        _notices.warn(str(error), f"Backchannel dropped a report ({error}).")
+        _warnings.warn(str(error), f"Backchannel dropped a report ({error}).")
         return False
 
 
 def flush(timeout: float = 5.0) -> bool:
-    """Wait up to `timeout` seconds for the queued reports to be sent. False if some are still in the spool."""
+    """Wait up to `timeout` seconds for the queued reports to be sent. Return False if some remain."""
     # An earlier process may have left reports behind.
     with suppress(Exception):
         if (service := Service.find(None, None)).has_key:

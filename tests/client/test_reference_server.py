@@ -2,7 +2,7 @@
 
 import json
 
-from tests.client.peer import WRAP, Peer
+from tests.client.stdio_client import WRAP, StdioClient
 from tests.support import programs
 
 CAPABILITIES = {"sampling": {}, "elicitation": {"form": {}}, "roots": {}}
@@ -12,7 +12,7 @@ ANSWERS = {
     "roots/list": {"roots": [{"uri": "file:///shop", "name": "shop"}]},
 }
 # These come on the server's own timers, so their place among the answers varies.
-UNTIMED = ("roots/list", "notifications/message", "notifications/tools/list_changed")
+UNORDERED_METHODS = ("roots/list", "notifications/message", "notifications/tools/list_changed")
 DOCUMENT = "demo://resource/static/document/features.md"
 LONG = "trigger-long-running-operation"
 
@@ -47,44 +47,46 @@ STEPS = [
 
 
 def exchange(agent, request_id, method, params):
-    """Everything that the server sends up to its answer."""
+    """Send a request, and return the server's messages up to and including its response."""
     agent.send(id=request_id, method=method, params=params)
-    heard = []
+    received = []
     while True:
         message = json.loads(agent.read())
         if "method" not in message:
-            return [*heard, message]
+            return [*received, message]
         if "id" in message:
             agent.send(id=message.pop("id"), result=ANSWERS[message["method"]])
-        if message["method"] not in UNTIMED:
-            heard.append(message)
+        if message["method"] not in UNORDERED_METHODS:
+            received.append(message)
 
 
-def tour(command, environment):
-    with Peer(command, environment) as agent:
-        greeting = agent.initialize(CAPABILITIES)
-        heard = [exchange(agent, number, *step) for number, step in enumerate(STEPS, 100)]
+def run_all_steps(command, environment):
+    with StdioClient(command, environment) as agent:
+        handshake = agent.initialize(CAPABILITIES)
+        received = [exchange(agent, number, *step) for number, step in enumerate(STEPS, 100)]
         # Were the cancellation lost, the first call's answer would arrive before the second's.
         agent.send(id="dropped", method="tools/call", params={"name": LONG, "arguments": {"duration": 1, "steps": 1}})
         agent.send(method="notifications/cancelled", params={"requestId": "dropped"})
-        heard.append(exchange(agent, "kept", *tool(LONG, duration=1.2, steps=1)))
+        received.append(exchange(agent, "kept", *tool(LONG, duration=1.2, steps=1)))
         tools = exchange(agent, "tools", "tools/list", {})[-1]["result"]["tools"]
-        return greeting, tools, heard, (agent.finish(), agent.stderr)
+        return handshake, tools, received, (agent.finish(), agent.stderr)
 
 
 def test_every_feature_behaves_the_same(backend):
     command = programs.npm_command("mcp-server-everything", "stdio")
-    greeting, tools, heard, ending = tour(command, backend.environment())
-    our_greeting, our_tools, our_heard, our_ending = tour([*WRAP, "--", *command], backend.environment())
+    handshake, tools, received, exit_state = run_all_steps(command, backend.environment())
+    our_handshake, our_tools, our_received, our_exit_state = run_all_steps(
+        [*WRAP, "--", *command], backend.environment()
+    )
 
-    methods = {message.get("method") for messages in heard for message in messages}
+    methods = {message.get("method") for messages in received for message in messages}
     assert {"notifications/progress", "sampling/createMessage", "elicitation/create"} <= methods
-    assert "file:///shop" in json.dumps(heard)
-    assert heard[-1][-1]["id"] == "kept"
-    assert our_heard == heard
-    assert our_ending == ending
-    assert our_greeting.pop("instructions").startswith(greeting.pop("instructions"))
-    assert our_greeting == greeting
+    assert "file:///shop" in json.dumps(received)
+    assert received[-1][-1]["id"] == "kept"
+    assert our_received == received
+    assert our_exit_state == exit_state
+    assert our_handshake.pop("instructions").startswith(handshake.pop("instructions"))
+    assert our_handshake == handshake
     assert our_tools[:-2] == tools
     [report] = backend.await_reports(1)
-    assert (report["tool_name"], report["release"]) == ("get-sum", greeting["serverInfo"]["version"])
+    assert (report["tool_name"], report["release"]) == ("get-sum", handshake["serverInfo"]["version"])
