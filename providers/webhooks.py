@@ -1,4 +1,4 @@
-"""Delivers a message, signed as the Standard Webhooks specification says."""
+"""Webhook delivery, signed according to the Standard Webhooks specification."""
 
 import asyncio
 import secrets
@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 from domain.common.jsontext import dumps
 from domain.common.policy import VERSION
 
-DELIVER_WITHIN = 10.0
+DELIVERY_TIMEOUT = 10.0
 
 
 class DeliveryFailed(Exception):
-    """The message never holds the address, which may be a secret."""
+    """A failed delivery. The error message omits the URL, which may be a secret."""
 
     def __init__(self, cause: str, retry_after: timedelta | None = None) -> None:
         super().__init__(cause)
@@ -36,9 +36,9 @@ async def deliver(url: str, secret: str, message_id: str, body: object) -> None:
         "webhook-signature": Webhook(secret).sign(message_id, now, content.decode()),
     }
     try:
-        # Streamed, so that the answer's body is never read.
+        # The response is streamed so that its body is never read.
         async with (
-            asyncio.timeout(DELIVER_WITHIN),
+            asyncio.timeout(DELIVERY_TIMEOUT),
             await asyncio.to_thread(httpx2.AsyncClient, timeout=None) as client,
             client.stream("POST", url, content=content, headers=headers) as response,
         ):
@@ -47,6 +47,6 @@ async def deliver(url: str, secret: str, message_id: str, body: object) -> None:
                 retry_after = timedelta(seconds=int(wait)) if wait.isdecimal() else None
                 raise DeliveryFailed(f"it answered HTTP {response.status_code}", retry_after)
     except TimeoutError:
-        raise DeliveryFailed(f"it did not answer within {DELIVER_WITHIN:.0f} s") from None
+        raise DeliveryFailed(f"it did not answer within {DELIVERY_TIMEOUT:.0f} s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None

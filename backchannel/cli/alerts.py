@@ -10,18 +10,16 @@ from domain.feedback.models import Severity
 
 app = typer.Typer(help="Where to send alerts of new, regressed and spiking issues.", no_args_is_help=True)
 
+FormatOption = Annotated[AlertFormat, typer.Option(case_sensitive=False, help="Signed JSON, or a chat message.")]
+SeverityOption = Annotated[Severity, typer.Option(case_sensitive=False, help="Lesser issues stay silent.")]
 TargetId = Annotated[str, typer.Argument(metavar="ID", help="As `alert list` shows it.")]
 
 
 @app.command()
 def add(
     url: Annotated[str, typer.Argument(help="Where to POST each alert.")],
-    format: Annotated[
-        AlertFormat, typer.Option(case_sensitive=False, help="Signed JSON, or a chat message.")
-    ] = AlertFormat.WEBHOOK,
-    min_severity: Annotated[
-        Severity, typer.Option(case_sensitive=False, help="Lesser issues stay silent.")
-    ] = Severity.LOW,
+    format: FormatOption = AlertFormat.WEBHOOK,
+    min_severity: SeverityOption = Severity.LOW,
     project: ProjectOption = DEFAULT_PROJECT,
 ) -> None:
     """Add a target, and print its id and signing secret."""
@@ -58,7 +56,7 @@ def remove(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> Non
 @app.command("test")
 def send_test(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
     """Send a test message now."""
-    from resolvers.alerts.targets import try_target
+    from resolvers.alerts.targets import send_test_alert
 
-    in_project(project, lambda ctx: try_target(ctx, target_id))
+    in_project(project, lambda ctx: send_test_alert(ctx, target_id))
     print("Delivered.")

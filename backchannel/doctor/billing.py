@@ -1,4 +1,4 @@
-"""Checks of the ways to pay, and of the books."""
+"""Checks of the payment methods and of the billing tables."""
 
 import asyncio
 from collections.abc import Iterator
@@ -14,20 +14,20 @@ from providers.payments.x402_facilitator import Facilitator
 
 
 def check_ways_to_pay(settings: Settings) -> Iterator[Finding]:
-    terms = settings.billing_terms()
+    config = settings.billing_terms()
     if not settings.billing:
-        if terms.stripe or terms.x402:
+        if config.stripe or config.x402:
             yield warn("A way to pay is configured, but queries are free.", "Set BACKCHANNEL_BILLING=on to charge.")
         return
     try:
         check_billing(settings)
-        if terms.x402:
-            asyncio.run(_reach_facilitator(terms.x402))
+        if config.x402:
+            asyncio.run(_connect_to_facilitator(config.x402))
     except BackchannelError as error:
         yield fail(error.message, "See docs/payments.md for the settings of each way to pay.")
         return
-    yield ok(f"Billing is on, and takes: {', '.join(terms.methods)}.")
-    if terms.stripe and not settings.public_url:
+    yield ok(f"Billing is on, and takes: {', '.join(config.methods)}.")
+    if config.stripe and not settings.public_url:
         yield warn(
             "Stripe is configured without BACKCHANNEL_PUBLIC_URL, so it will send buyers back to the bound address.",
             "Set it to the address at which Stripe and buyers reach this server.",
@@ -35,8 +35,8 @@ def check_ways_to_pay(settings: Settings) -> Iterator[Finding]:
 
 
 def check_books(audit: Audit) -> Iterator[Finding]:
-    for books in audit.discrepancies:
-        yield fail(f"The {books} disagree.", "Rows have been changed by hand, or lost. Compare them with a backup.")
+    for tables in audit.discrepancies:
+        yield fail(f"The {tables} disagree.", "Rows have been changed by hand, or lost. Compare them with a backup.")
     if not audit.discrepancies:
         yield ok("The books balance.")
     for batch in audit.stuck_usage:
@@ -56,8 +56,8 @@ def check_books(audit: Audit) -> Iterator[Finding]:
         )
 
 
-async def _reach_facilitator(terms: X402Terms) -> None:
-    facilitator = Facilitator(terms)
+async def _connect_to_facilitator(config: X402Terms) -> None:
+    facilitator = Facilitator(config)
     try:
         await facilitator.load()
     finally:

@@ -1,11 +1,19 @@
+from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import delete, func
+from sqlalchemy import delete, func, update
 from sqlmodel import col, select
 
+from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.alerts import AlertRow, AlertTargetRow
-from domain.alerts.models import Target
+from db.tables.keys import ProjectRow
+from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, Target
+
+# A subquery that correlates with the target of the enclosing statement.
+_ALERT_COUNT = select(func.count()).where(
+    AlertRow.project_id == AlertTargetRow.project_id, AlertRow.target_id == AlertTargetRow.id
+)
 
 
 def add_target(session: Session, target: Target) -> None:
@@ -13,16 +21,31 @@ def add_target(session: Session, target: Target) -> None:
 
 
 async def read_targets(session: Session, project_id: int) -> list[tuple[Target, int]]:
-    """Each with the number of alerts that are waiting for it."""
-    waiting = select(func.count()).where(
-        AlertRow.project_id == project_id, AlertRow.target_id == AlertTargetRow.id, col(AlertRow.due_at).is_not(None)
-    )
-    query = select(AlertTargetRow, waiting.scalar_subquery()).where(AlertTargetRow.project_id == project_id)
-    rows = await session.exec(query.order_by(col(AlertTargetRow.created_at)))
-    return [(Target.model_validate(row, from_attributes=True), count) for row, count in rows]
+    """Return each of the project's targets with its number of pending alerts."""
+    pending = _ALERT_COUNT.where(col(AlertRow.due_at).is_not(None)).scalar_subquery()
+    query = select(AlertTargetRow, pending).where(in_project(AlertTargetRow, project_id)).order_by("created_at")
+    return [(Target.model_validate(row), count) for row, count in await session.exec(query)]
+
+
+async def all_targets(session: Session) -> list[Target]:
+    return [Target.model_validate(row) for row in await session.exec(select(AlertTargetRow))]
 
 
 async def remove_target(session: Session, project_id: int, target_id: UUID) -> None:
-    await session.exec(
-        delete(AlertTargetRow).where(col(AlertTargetRow.project_id) == project_id, col(AlertTargetRow.id) == target_id)
-    )
+    await session.exec(delete(AlertTargetRow).where(in_project(AlertTargetRow, project_id)).filter_by(id=target_id))
+
+
+async def lock_target(session: Session, target: Target) -> bool:
+    """Lock the row FOR NO KEY UPDATE, or return False if it is already locked."""
+    query = select(AlertTargetRow.id).where(in_project(AlertTargetRow, target.project_id)).filter_by(id=target.id)
+    return await session.scalar(query.with_for_update(key_share=True, skip_locked=True)) is not None
+
+
+async def lease_targets(session: Session, lease: timedelta) -> list[tuple[Target, str]]:
+    """Lease the targets that have an alert due and are under the rate limit. Return each with its project's name."""
+    has_due = _ALERT_COUNT.with_only_columns(col(AlertRow.id)).where(col(AlertRow.due_at) <= func.now()).exists()
+    recent = _ALERT_COUNT.where(col(AlertRow.tried_at) > func.now() - timedelta(minutes=1)).scalar_subquery()
+    free = update(AlertTargetRow).where(col(AlertTargetRow.leased_until) <= func.now())
+    statement = free.where(has_due, recent < MAX_MESSAGES_PER_MINUTE, col(ProjectRow.id) == AlertTargetRow.project_id)
+    statement = statement.values(leased_until=func.now() + lease).returning(AlertTargetRow, col(ProjectRow.name))
+    return [(Target.model_validate(row), project) for row, project in await session.exec(statement)]

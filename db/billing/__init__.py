@@ -1,1 +1,1 @@
-"""The books: credits, and what Stripe and x402 have paid or are owed."""
+"""Queries for credits, Stripe records and x402 payments."""

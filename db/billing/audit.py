@@ -1,52 +1,62 @@
-"""Whether the books balance, and what in them needs the operator. Reading changes nothing."""
+"""Read-only consistency checks of the billing tables, for `doctor`."""
 
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
 
-from db.billing.meter import TOO_OLD_TO_REPEAT
+from sqlalchemy import Select, literal, null, union_all
+from sqlmodel import col, func, select
+
+from db.billing.meter import IS_UNSENT, TOO_OLD_TO_RETRY
+from db.billing.x402 import SETTLEMENT_INTERRUPTED
 from db.core.inspection import diagnostic_session
-from db.core.session import Row
+from db.core.session import Row, Session
+from db.tables.billing import CreditAccountRow, LedgerRow, MeterOutboxRow, PurchaseRow, X402PaymentRow
+from db.tables.keys import ProjectRow
+from db.tables.reputation_queries import UsageRow
 from domain.billing.config import PaymentMethod
 from domain.billing.credits import LedgerKind
 from domain.billing.x402 import PaymentState
 
-# Each sum is kept in two places. One statement, so that both are read at one moment.
-_DISCREPANCIES = f"""
-    WITH sides (place, books, amount) AS (
-        SELECT project_id, 'balance and ledger', balance FROM credit_accounts
-        UNION ALL SELECT project_id, 'balance and ledger', -amount FROM credit_ledger
-        UNION ALL SELECT project_id, 'ledger and usage log', amount FROM credit_ledger
-            WHERE kind = '{LedgerKind.CHARGE}'
-        UNION ALL SELECT project_id, 'ledger and usage log', cost FROM usage_logs
-            WHERE method = '{PaymentMethod.CREDITS}'
-        UNION ALL SELECT project_id, 'ledger and purchases', amount FROM credit_ledger
-            WHERE kind IN ('{LedgerKind.PURCHASE}', '{LedgerKind.REFUND}', '{LedgerKind.DISPUTE}')
-        UNION ALL SELECT project_id, 'ledger and purchases', refunded + disputed - amount FROM stripe_purchases
-            WHERE payment_intent IS NOT NULL
-        UNION ALL SELECT project_id, 'meter outbox and usage log', amount FROM meter_outbox
-        UNION ALL SELECT project_id, 'meter outbox and usage log', -cost FROM usage_logs
-            WHERE method = '{PaymentMethod.CARD}'
-        UNION ALL SELECT NULL, 'x402 payments and usage log', amount FROM x402_payments
-            WHERE state = '{PaymentState.SETTLED}'
-        UNION ALL SELECT NULL, 'x402 payments and usage log', -cost FROM usage_logs
-            WHERE method = '{PaymentMethod.X402}'
-    )
-    SELECT books || coalesce(' of the project ' || name, '') FROM sides LEFT JOIN projects ON id = place
-    GROUP BY place, name, books HAVING sum(amount) <> 0 ORDER BY 1
-"""
-_STUCK_USAGE = f"""
-    SELECT id, customer, amount, last_error, {TOO_OLD_TO_REPEAT} AS given_up FROM meter_outbox
-    WHERE sent_at IS NULL AND attempts > 0 AND created_at < now() - interval '10 minutes' ORDER BY created_at LIMIT 20
-"""
-_UNRESOLVED_PAYMENTS = f"""
-    SELECT fingerprint, payer, amount FROM x402_payments
-    WHERE state = '{PaymentState.IN_DOUBT}' OR (state = '{PaymentState.SETTLING}' AND leased_until <= now())
-    ORDER BY created_at DESC LIMIT 20
-"""
+_LEDGER = select(LedgerRow.project_id, LedgerRow.amount)
+_USAGE = select(UsageRow.project_id, -UsageRow.cost)
+_PURCHASE_KINDS = (LedgerKind.PURCHASE, LedgerKind.REFUND, LedgerKind.DISPUTE)
+_PURCHASES = select(PurchaseRow.project_id, PurchaseRow.refunded + PurchaseRow.disputed - PurchaseRow.amount)
+# Each total is stored in two tables. The amounts of each pair of queries must sum to zero for every project.
+_PAIRS: dict[str, list[Select[Any, Any]]] = {
+    "balance and ledger": [select(CreditAccountRow.project_id, -CreditAccountRow.balance), _LEDGER],
+    "ledger and usage log": [
+        _LEDGER.filter_by(kind=LedgerKind.CHARGE),
+        select(UsageRow.project_id, UsageRow.cost).filter_by(method=PaymentMethod.CREDITS),
+    ],
+    "ledger and purchases": [
+        _LEDGER.where(col(LedgerRow.kind).in_(_PURCHASE_KINDS)),
+        _PURCHASES.where(col(PurchaseRow.payment_intent).is_not(None)),
+    ],
+    "meter outbox and usage log": [
+        select(MeterOutboxRow.project_id, MeterOutboxRow.amount),
+        _USAGE.filter_by(method=PaymentMethod.CARD),
+    ],
+    "x402 payments and usage log": [
+        select(null(), col(X402PaymentRow.amount)).where(X402PaymentRow.state == PaymentState.SETTLED),
+        select(null(), -col(UsageRow.cost)).where(UsageRow.method == PaymentMethod.X402),
+    ],
+}
+_STUCK_USAGE = (
+    select(MeterOutboxRow, TOO_OLD_TO_RETRY)
+    .where(IS_UNSENT, MeterOutboxRow.attempts > 0, MeterOutboxRow.created_at < func.now() - timedelta(minutes=10))
+    .order_by(col(MeterOutboxRow.created_at))
+)
+_UNRESOLVED_PAYMENTS = (
+    select(X402PaymentRow)
+    .where(SETTLEMENT_INTERRUPTED | (X402PaymentRow.state == PaymentState.IN_DOUBT))
+    .order_by(col(X402PaymentRow.created_at).desc())
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Audit:
-    # The pairs of records that disagree.
+    # The pairs of tables whose totals disagree.
     discrepancies: list[str]
     stuck_usage: list[Row]
     unresolved_payments: list[Row]
@@ -55,7 +65,17 @@ class Audit:
 async def audit_books(url: str) -> Audit:
     async with diagnostic_session(url, "120s") as session:
         return Audit(
-            await session.fetch_values(_DISCREPANCIES),
-            await session.fetch_all(_STUCK_USAGE),
-            await session.fetch_all(_UNRESOLVED_PAYMENTS),
+            await _find_discrepancies(session),
+            [row.model_dump() | {"given_up": too_old} for row, too_old in await session.exec(_STUCK_USAGE.limit(20))],
+            [row.model_dump() for row in await session.exec(_UNRESOLVED_PAYMENTS.limit(20))],
         )
+
+
+async def _find_discrepancies(session: Session) -> list[str]:
+    """Compare all the pairs in one statement, so that they are read from one snapshot."""
+    sides = [side.add_columns(literal(name)) for name, pair in _PAIRS.items() for side in pair]
+    rows = union_all(*sides).subquery()
+    project_id, amount, name = rows.c
+    label = name + func.coalesce(" of the project " + col(ProjectRow.name), "")
+    query = select(label).select_from(rows).outerjoin(ProjectRow, col(ProjectRow.id) == project_id)
+    return sorted(await session.exec(query.group_by(project_id, ProjectRow.name, name).having(func.sum(amount) != 0)))

@@ -1,77 +1,83 @@
-"""Balances, their ledger, and holds. A hold is not an entry, so one that a crash leaves behind simply lapses."""
+"""Credit balances, the ledger and holds. A hold is not a ledger entry, so one left by a crash simply expires."""
 
 from datetime import timedelta
 from uuid import UUID
 
+from sqlalchemy import delete, func, insert, update
+from sqlmodel import col, select
+
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
+from db.tables.billing import HoldRow, LedgerRow
 from domain.billing.credits import Funds, LedgerEntry, LedgerKind
 
-_BALANCE = "coalesce((SELECT balance FROM credit_accounts WHERE project_id = %(project)s), 0)"
-_HELD = "SELECT coalesce(sum(amount), 0)::bigint FROM credit_holds WHERE project_id = %(project)s"
-_CUSTOMER = "(SELECT min(customer) FROM stripe_subscriptions WHERE project_id = %(project)s)"
-_OF_CALL = "project_id = %s AND call_id = %s"
+# Every paid call runs these statements. Built as SQLAlchemy expressions, they took three times the CPU.
+_FUNDS = f"""
+    SELECT coalesce((SELECT balance FROM credit_accounts WHERE project_id = {PROJECT_SQL}), 0),
+        coalesce(sum(amount), 0)::bigint,
+        (SELECT min(customer) FROM stripe_subscriptions WHERE project_id = {PROJECT_SQL})
+    FROM credit_holds WHERE project_id = {PROJECT_SQL}
+"""
+# This creates the row or locks it, and never writes to an existing one.
+_LOCK_ACCOUNT = """
+    INSERT INTO credit_accounts (project_id) VALUES (%s)
+    ON CONFLICT (project_id) DO UPDATE SET last_seq = excluded.last_seq WHERE false
+"""
+_EXPIRE_HOLDS_AND_READ_FUNDS = f"""
+    WITH expired AS (
+        DELETE FROM credit_holds WHERE project_id = {PROJECT_SQL} AND expires_at <= now() RETURNING call_id
+    ) {_FUNDS} AND call_id NOT IN (TABLE expired)
+"""
+_APPEND_ENTRY = """
+    WITH account AS (
+        INSERT INTO credit_accounts AS a (project_id, balance, last_seq) VALUES (%(project)s, %(amount)s, 1)
+        ON CONFLICT (project_id) DO UPDATE SET balance = a.balance + %(amount)s, last_seq = a.last_seq + 1 RETURNING *
+    )
+    INSERT INTO credit_ledger (project_id, seq, kind, amount, balance, reference)
+    SELECT project_id, last_seq, %(kind)s, %(amount)s, balance, %(reference)s FROM account RETURNING balance
+"""
 
 
 async def read_funds(session: Session, project_id: int) -> Funds:
-    query = f"SELECT {_BALANCE} AS balance, ({_HELD} AND expires_at > now()) AS held, {_CUSTOMER} AS customer"
-    [row] = await session.fetch_all(query, {"project": project_id})
-    return Funds(**row)
+    [row] = await session.fetch_tuples(f"{_FUNDS} AND expires_at > now()", {"project": project_id})
+    return Funds(*row)
 
 
 async def lock_funds(session: Session, project_id: int) -> Funds:
-    """Lapsed holds are deleted, not merely passed over, so a hold that its call still finds has always been counted."""
-    # Makes the row or locks it, and writes nothing to one that exists.
-    lock = """
-        INSERT INTO credit_accounts (project_id) VALUES (%s)
-        ON CONFLICT (project_id) DO UPDATE SET last_seq = excluded.last_seq WHERE false
-    """
-    await session.run_sql(lock, [project_id])
-    # A statement of its own, to see what was committed while the lock was awaited.
-    query = f"""
-        WITH lapsed AS (
-            DELETE FROM credit_holds WHERE project_id = %(project)s AND expires_at <= now() RETURNING call_id
-        )
-        SELECT {_BALANCE} AS balance, ({_HELD} AND call_id NOT IN (TABLE lapsed)) AS held, {_CUSTOMER} AS customer
-    """
-    [row] = await session.fetch_all(query, {"project": project_id})
-    return Funds(**row)
+    """Lock the account and delete its expired holds, so that any hold that still exists has always been counted."""
+    await session.run_sql(_LOCK_ACCOUNT, [project_id])
+    # A second statement is needed to see what was committed during the wait for the lock.
+    [row] = await session.fetch_tuples(_EXPIRE_HOLDS_AND_READ_FUNDS, {"project": project_id})
+    return Funds(*row)
 
 
 async def append_entry(
     session: Session, project_id: int, kind: LedgerKind, amount: int, reference: str | None = None
 ) -> int:
-    """The only way in which a balance changes. Returns the new one."""
-    query = """
-        WITH account AS (
-            INSERT INTO credit_accounts AS a (project_id, balance, last_seq) VALUES (%(project)s, %(amount)s, 1)
-            ON CONFLICT (project_id) DO UPDATE SET balance = a.balance + %(amount)s, last_seq = a.last_seq + 1
-            RETURNING *
-        )
-        INSERT INTO credit_ledger (project_id, seq, kind, amount, balance, reference)
-        SELECT project_id, last_seq, %(kind)s, %(amount)s, balance, %(reference)s FROM account RETURNING balance
-    """
+    """Add a ledger entry, and return the new balance. No other function changes a balance."""
     entry = {"project": project_id, "kind": kind.value, "amount": amount, "reference": reference}
-    [row] = await session.fetch_all(query, entry)
-    return int(row["balance"])
+    return int((await session.fetch_values(_APPEND_ENTRY, entry))[0])
 
 
 async def newest_entries(session: Session, project_id: int, limit: int, before: int | None) -> list[LedgerEntry]:
-    query = "SELECT * FROM credit_ledger WHERE project_id = %s AND seq < %s ORDER BY seq DESC LIMIT %s"
-    rows = await session.fetch_all(query, [project_id, 2**63 - 1 if before is None else before, limit])
-    return [LedgerEntry.model_validate(row) for row in rows]
+    query = select(LedgerRow).where(in_project(LedgerRow, project_id), before is None or LedgerRow.seq < before)
+    rows = await session.exec(query.order_by(col(LedgerRow.seq).desc()).limit(limit))
+    return [LedgerEntry.model_validate(row, from_attributes=True) for row in rows]
 
 
 async def add_hold(session: Session, project_id: int, call_id: UUID, amount: int, lease: timedelta) -> None:
-    """Needs the funds locked."""
-    query = "INSERT INTO credit_holds (project_id, call_id, amount, expires_at) VALUES (%s, %s, %s, now() + %s)"
-    await session.run_sql(query, [project_id, call_id, amount, lease])
+    """Reserve credits for a call. The caller must have called `lock_funds` in this transaction."""
+    await session.exec(
+        insert(HoldRow).values(project_id=project_id, call_id=call_id, amount=amount, expires_at=func.now() + lease)
+    )
 
 
 async def extend_hold(session: Session, project_id: int, call_id: UUID, lease: timedelta) -> None:
-    query = f"UPDATE credit_holds SET expires_at = now() + %s WHERE {_OF_CALL}"
-    await session.run_sql(query, [lease, project_id, call_id])
+    hold = update(HoldRow).where(in_project(HoldRow, project_id)).filter_by(call_id=call_id)
+    await session.exec(hold.values(expires_at=func.now() + lease))
 
 
 async def remove_hold(session: Session, project_id: int, call_id: UUID) -> bool:
-    """False if it has lapsed."""
-    return (await session.run_sql(f"DELETE FROM credit_holds WHERE {_OF_CALL}", [project_id, call_id])).rowcount > 0
+    """Return False if the hold had already expired and been deleted."""
+    statement = delete(HoldRow).where(in_project(HoldRow, project_id)).filter_by(call_id=call_id)
+    return (await session.exec(statement)).rowcount > 0

@@ -1,65 +1,73 @@
-"""The outbox of usage for Stripe's meter."""
+"""The outbox of card usage to report to Stripe's meter."""
 
-from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 from uuid import UUID
 
+from sqlalchemy import Update, func, text, tuple_, update
+from sqlalchemy.dialects.postgresql import distinct_on, insert
+from sqlmodel import col, select
+
+from db.core.scope import in_project
 from db.core.session import Session
+from db.tables.billing import MeterOutboxRow as Outbox
 
-# Stripe knows a repeated identifier for 24 hours. After that, sending again could bill twice.
-TOO_OLD_TO_REPEAT = "coalesce(unsure_since < now() - interval '23 hours', false)"
+# Stripe deduplicates an identifier for 24 hours. After that, a retry could bill twice.
+TOO_OLD_TO_RETRY = func.coalesce(col(Outbox.unsure_since) < func.now() - timedelta(hours=23), False)
+IS_UNSENT = col(Outbox.sent_at).is_(None)
 
-_OF_BATCH = "project_id = %(project)s AND id = %(id)s"
 
-
-@dataclass(frozen=True, slots=True)
-class Batch:
+class UsageBatch(NamedTuple):
     project_id: int
     id: UUID
     customer: str
     amount: int
     attempts: int
     # Whether an earlier attempt may have reached Stripe.
-    was_unsure: bool
+    maybe_received: bool
 
 
-async def owe_by_card(session: Session, project_id: int, customer: str, call_id: UUID, amount: int) -> None:
-    query = """
-        INSERT INTO meter_outbox AS open (project_id, id, customer, amount) VALUES (%s, %s, %s, %s)
-        ON CONFLICT (project_id, customer) WHERE attempts = 0 DO UPDATE SET amount = open.amount + excluded.amount
-    """
-    await session.run_sql(query, [project_id, call_id, customer, amount])
+async def queue_card_usage(session: Session, project_id: int, customer: str, call_id: UUID, amount: int) -> None:
+    """Add the amount to the customer's batch that has had no attempt yet, or start a new batch."""
+    batch = insert(Outbox).values(project_id=project_id, id=call_id, customer=customer, amount=amount)
+    key, total = ["project_id", "customer"], {"amount": Outbox.amount + amount}
+    await session.exec(batch.on_conflict_do_update(index_elements=key, index_where=text("attempts = 0"), set_=total))
 
 
-async def lease_batches(session: Session, lease: timedelta, limit: int) -> list[Batch]:
-    """Each customer's oldest, if it is due. So an outage leaves two rows, however long it lasts."""
-    query = f"""
-        WITH oldest AS (
-            SELECT DISTINCT ON (project_id, customer) project_id, id FROM meter_outbox
-            WHERE sent_at IS NULL AND NOT {TOO_OLD_TO_REPEAT} ORDER BY project_id, customer, created_at
-        ), due AS (
-            SELECT project_id, id, unsure_since IS NOT NULL AS was_unsure
-            FROM meter_outbox m JOIN oldest USING (project_id, id) WHERE sent_at IS NULL AND due_at <= now()
-            ORDER BY due_at LIMIT %s FOR UPDATE OF m SKIP LOCKED
-        )
-        UPDATE meter_outbox m
-        SET attempts = attempts + 1, due_at = now() + %s, unsure_since = coalesce(unsure_since, now())
-        FROM due WHERE (m.project_id, m.id) = (due.project_id, due.id)
-        RETURNING m.project_id, m.id, customer, amount, attempts, was_unsure
-    """
-    return [Batch(**row) for row in await session.fetch_all(query, [limit, lease])]
+async def lease_batches(session: Session, lease: timedelta, limit: int) -> list[UsageBatch]:
+    """Lease each customer's oldest batch if it is due. An outage of any length thus leaves two rows per customer."""
+    key, customer = (col(Outbox.project_id), col(Outbox.id)), (col(Outbox.project_id), col(Outbox.customer))
+    oldest = select(*key).where(IS_UNSENT, ~TOO_OLD_TO_RETRY).ext(distinct_on(*customer))
+    due = (
+        select(*key, col(Outbox.unsure_since).is_not(None).label("maybe_received"))
+        .where(tuple_(*key).in_(oldest.order_by(*customer, col(Outbox.created_at))))
+        .where(IS_UNSENT, Outbox.due_at <= func.now())
+        .order_by(col(Outbox.due_at))
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+        .cte()
+    )
+    unsure_since = func.coalesce(Outbox.unsure_since, func.now())
+    statement = (
+        update(Outbox)
+        .filter_by(project_id=due.c.project_id, id=due.c.id)
+        .values(attempts=Outbox.attempts + 1, due_at=func.now() + lease, unsure_since=unsure_since)
+        .returning(*key, col(Outbox.customer), col(Outbox.amount), col(Outbox.attempts), due.c.maybe_received)
+    )
+    return [UsageBatch(*row) for row in await session.exec(statement)]
 
 
-async def mark_sent(session: Session, batch: Batch) -> None:
-    query = f"UPDATE meter_outbox SET sent_at = now(), last_error = NULL WHERE {_OF_BATCH}"
-    await session.run_sql(query, {"project": batch.project_id, "id": batch.id})
+async def mark_sent(session: Session, batch: UsageBatch) -> None:
+    await session.exec(_update(batch).values(sent_at=func.now(), last_error=None))
 
 
-async def mark_failed(session: Session, batch: Batch, error: str, retry_in: timedelta, *, unsure: bool) -> None:
-    query = f"""
-        UPDATE meter_outbox SET last_error = %(error)s, due_at = now() + %(retry_in)s,
-            unsure_since = CASE WHEN %(unsure)s THEN unsure_since END
-        WHERE {_OF_BATCH} AND attempts = %(attempts)s AND sent_at IS NULL
-    """
-    outcome = {"error": error, "retry_in": retry_in, "unsure": unsure or batch.was_unsure}
-    await session.run_sql(query, {"project": batch.project_id, "id": batch.id, "attempts": batch.attempts} | outcome)
+async def mark_failed(
+    session: Session, batch: UsageBatch, error: str, retry_in: timedelta, *, maybe_received: bool
+) -> None:
+    unsure_since = Outbox.unsure_since if maybe_received or batch.maybe_received else None
+    statement = _update(batch).filter_by(attempts=batch.attempts, sent_at=None)
+    await session.exec(statement.values(last_error=error, due_at=func.now() + retry_in, unsure_since=unsure_since))
+
+
+def _update(batch: UsageBatch) -> Update:
+    return update(Outbox).where(in_project(Outbox, batch.project_id)).filter_by(id=batch.id)

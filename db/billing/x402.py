@@ -1,74 +1,64 @@
-"""x402 payments. A row is how every process knows that one is spent, or is being spent."""
+"""The state of each x402 payment, which all processes share so that none accepts a payment twice."""
 
 from datetime import timedelta
 from uuid import UUID
 
+from sqlalchemy import Update, delete, func, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+
 from db.core.session import Session
+from db.tables.billing import X402PaymentRow as PaymentRow
 from domain.billing.x402 import Payment, PaymentState
 
-_OF_CALL = "fingerprint = %(fingerprint)s AND call_id = %(call)s"
+_LEASE_EXPIRED = col(PaymentRow.leased_until) <= func.now()
+_CLAIM_EXPIRED = (col(PaymentRow.state) == PaymentState.CLAIMED) & _LEASE_EXPIRED
+_UNSETTLED = col(PaymentRow.state) != PaymentState.SETTLED
+SETTLEMENT_INTERRUPTED = (col(PaymentRow.state) == PaymentState.SETTLING) & _LEASE_EXPIRED
 
 
-def _named(payment: Payment, call_id: UUID, **more: object) -> dict[str, object]:
-    return {"fingerprint": payment.fingerprint, "digest": payment.digest, "call": call_id, **more}
-
-
-async def taken_as(session: Session, payment: Payment) -> PaymentState | None:
-    """None if it is new, or was claimed by a call that has died."""
-    query = f"""
-        SELECT state FROM x402_payments
-        WHERE fingerprint = %s AND (state <> '{PaymentState.CLAIMED}' OR leased_until > now())
-    """
-    return next(map(PaymentState, await session.fetch_values(query, [payment.fingerprint])), None)
+async def read_state(session: Session, payment: Payment) -> PaymentState | None:
+    """Return None if the payment is new, or its claim has expired."""
+    query = select(PaymentRow.state).where(PaymentRow.fingerprint == payment.fingerprint, ~_CLAIM_EXPIRED)
+    return next(map(PaymentState, await session.exec(query)), None)
 
 
 async def claim(
     session: Session, payment: Payment, call_id: UUID, payer: str | None, amount: int, lease: timedelta
 ) -> bool:
-    """False if another call has it."""
-    query = f"""
-        INSERT INTO x402_payments AS known (fingerprint, digest, state, call_id, leased_until, payer, amount)
-        VALUES (
-            %(fingerprint)s, %(digest)s, '{PaymentState.CLAIMED}', %(call)s, now() + %(lease)s, %(payer)s, %(amount)s
-        ) ON CONFLICT (fingerprint) DO UPDATE
-        SET digest = excluded.digest, call_id = excluded.call_id, leased_until = excluded.leased_until,
-            amount = excluded.amount
-        WHERE known.state = '{PaymentState.CLAIMED}' AND known.leased_until <= now()
-    """
-    claimed = await session.run_sql(query, _named(payment, call_id, payer=payer, amount=amount, lease=lease))
-    return claimed.rowcount > 0
+    """Return False if another call has claimed the payment."""
+    values = {"digest": payment.digest, "call_id": call_id, "leased_until": func.now() + lease, "amount": amount}
+    row = insert(PaymentRow).values(fingerprint=payment.fingerprint, state=PaymentState.CLAIMED, payer=payer, **values)
+    upsert = row.on_conflict_do_update(index_elements=["fingerprint"], set_=values, where=_CLAIM_EXPIRED)
+    return await session.scalar(upsert.returning(col(PaymentRow.call_id))) is not None
 
 
 async def resume(session: Session, payment: Payment, call_id: UUID, lease: timedelta) -> bool:
-    """Takes over this very payment from a call that never learnt whether it was settled."""
-    query = f"""
-        UPDATE x402_payments SET call_id = %(call)s, leased_until = now() + %(lease)s
-        WHERE fingerprint = %(fingerprint)s AND digest = %(digest)s AND state = '{PaymentState.SETTLING}'
-            AND leased_until <= now()
-    """
-    return (await session.run_sql(query, _named(payment, call_id, lease=lease))).rowcount > 0
+    """Take over an identical payment from a call that never learned whether it was settled."""
+    statement = _update(payment).filter_by(digest=payment.digest).where(SETTLEMENT_INTERRUPTED)
+    return (await session.exec(statement.values(call_id=call_id, leased_until=func.now() + lease))).rowcount > 0
 
 
 async def extend_lease(session: Session, payment: Payment, call_id: UUID, lease: timedelta) -> None:
-    query = f"UPDATE x402_payments SET leased_until = now() + %(lease)s WHERE {_OF_CALL}"
-    await session.run_sql(query, _named(payment, call_id, lease=lease))
+    await session.exec(_update(payment).filter_by(call_id=call_id).values(leased_until=func.now() + lease))
 
 
-async def move_on(session: Session, payment: Payment, call_id: UUID, state: PaymentState) -> bool:
-    """False if another call has taken it over."""
-    query = f"UPDATE x402_payments SET state = %(state)s WHERE {_OF_CALL} AND state <> '{PaymentState.SETTLED}'"
-    return (await session.run_sql(query, _named(payment, call_id, state=state.value))).rowcount > 0
+async def set_state(session: Session, payment: Payment, call_id: UUID, state: PaymentState) -> bool:
+    """Return False if another call has taken the payment over."""
+    statement = _update(payment).filter_by(call_id=call_id).where(_UNSETTLED).values(state=state)
+    return (await session.exec(statement)).rowcount > 0
 
 
 async def mark_settled(session: Session, payment: Payment, call_id: UUID, transaction: str) -> bool:
-    """Whichever call first hears of the settlement has bought the answer. False for any other."""
-    query = f"""
-        UPDATE x402_payments SET state = '{PaymentState.SETTLED}', call_id = %(call)s, transaction = %(transaction)s
-        WHERE fingerprint = %(fingerprint)s AND (state <> '{PaymentState.SETTLED}' OR call_id = %(call)s)
-    """
-    return (await session.run_sql(query, _named(payment, call_id, transaction=transaction))).rowcount > 0
+    """Assign the payment to the first call that records its settlement. Return False for any other call."""
+    values = {"state": PaymentState.SETTLED, "call_id": call_id, "transaction": transaction}
+    statement = _update(payment).where(_UNSETTLED | (col(PaymentRow.call_id) == call_id)).values(values)
+    return (await session.exec(statement)).rowcount > 0
 
 
-async def forget(session: Session, payment: Payment, call_id: UUID) -> None:
-    query = f"DELETE FROM x402_payments WHERE {_OF_CALL} AND state <> '{PaymentState.SETTLED}'"
-    await session.run_sql(query, _named(payment, call_id))
+async def delete_claim(session: Session, payment: Payment, call_id: UUID) -> None:
+    await session.exec(delete(PaymentRow).filter_by(fingerprint=payment.fingerprint, call_id=call_id).where(_UNSETTLED))
+
+
+def _update(payment: Payment) -> Update:
+    return update(PaymentRow).filter_by(fingerprint=payment.fingerprint)

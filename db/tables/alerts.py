@@ -16,16 +16,16 @@ class AlertTargetRow(SQLModel, table=True):
     url: str = text()
     format: str = text()
     min_severity: str = text()
-    # Kept as it is, since each message is signed with it.
+    # Stored unhashed, because it signs each message.
     secret: str = text()
     created_at: datetime = moment()
-    # Until then, one process is delivering to it.
+    # One process has the exclusive right to deliver until this time.
     leased_until: datetime = moment()
     last_error: str | None = text(nullable=True)
 
 
 class AlertRow(SQLModel, table=True):
-    """The outbox. A finished alert stays for a while, for the throttle and the spike rule to see."""
+    """The outbox. Finished alerts are retained, because the rate limit and the spike cooldown read them."""
 
     __tablename__ = "alerts"
     __table_args__ = (
@@ -43,10 +43,10 @@ class AlertRow(SQLModel, table=True):
     target_id: UUID
     kind: str = text()
     issue_id: UUID | None = None
-    # The digest that took its place.
+    # The digest that replaced this alert.
     digest_id: UUID | None = None
     created_at: datetime = moment()
-    # While its issue is below the target's minimum severity.
+    # True while the issue is below the target's minimum severity.
     held: bool = Field(sa_column_kwargs={"server_default": "false"})
     # Null while held, and once finished.
     due_at: datetime | None = optional_moment()

@@ -1,4 +1,4 @@
-"""The books. Amounts are micro-USDC. Stripe's and x402's records are found by their own ids, not by project."""
+"""Billing tables. Amounts are micro-USDC. Stripe and x402 rows are keyed by their external ids, not by project."""
 
 from datetime import datetime
 from uuid import UUID
@@ -11,7 +11,7 @@ from db.tables.columns import big_integer, moment, optional_moment, project_key,
 
 
 class CreditAccountRow(SQLModel, table=True):
-    """Whoever changes a project's credits or holds locks this row first."""
+    """A transaction locks this row before it changes the project's credits or holds."""
 
     __tablename__ = "credit_accounts"
 
@@ -21,7 +21,7 @@ class CreditAccountRow(SQLModel, table=True):
 
 
 class LedgerRow(SQLModel, table=True):
-    """Only ever appended to."""
+    """The ledger is append-only."""
 
     __tablename__ = "credit_ledger"
 
@@ -29,7 +29,7 @@ class LedgerRow(SQLModel, table=True):
     seq: int = big_integer(primary_key=True)
     kind: str = text()
     amount: int = big_integer()
-    # After this entry.
+    # The balance after this entry.
     balance: int = big_integer()
     # A charge's id in `usage_logs`, or Stripe's id of the payment.
     reference: str | None = text(nullable=True)
@@ -37,7 +37,7 @@ class LedgerRow(SQLModel, table=True):
 
 
 class HoldRow(SQLModel, table=True):
-    """Unlogged, since a charge whose hold is gone checks the balance again."""
+    """Credits reserved for a running call. The table is unlogged: a charge with no hold rechecks the balance."""
 
     __tablename__ = "credit_holds"
     __table_args__ = ({"prefixes": ["UNLOGGED"]},)
@@ -49,7 +49,7 @@ class HoldRow(SQLModel, table=True):
 
 
 class PurchaseRow(SQLModel, table=True):
-    """A Checkout session that we opened to sell credits."""
+    """A Stripe Checkout session that this server created to sell credits."""
 
     __tablename__ = "stripe_purchases"
     __table_args__ = (Index("stripe_purchases_payment", "payment_intent", unique=True),)
@@ -59,14 +59,14 @@ class PurchaseRow(SQLModel, table=True):
     amount: int = big_integer()
     # Null until it is paid and credited.
     payment_intent: str | None = text(nullable=True)
-    # What the ledger has taken back so far.
+    # The amounts already deducted in the ledger.
     refunded: int = big_integer(default="0")
     disputed: int = big_integer(default="0")
     created_at: datetime = moment()
 
 
 class ReversalRow(SQLModel, table=True):
-    """The latest state of a refund or dispute. It may be heard of before its purchase."""
+    """The latest state of a refund or dispute, whose event may arrive before that of the purchase."""
 
     __tablename__ = "stripe_reversals"
 
@@ -91,7 +91,7 @@ class SubscriptionRow(SQLModel, table=True):
 
 
 class MeterOutboxRow(SQLModel, table=True):
-    """Usage owed by card. A row gathers calls until the first attempt to send it."""
+    """Usage to bill to a card. A row accumulates calls until the first attempt to send it."""
 
     __tablename__ = "meter_outbox"
     __table_args__ = (
@@ -100,14 +100,14 @@ class MeterOutboxRow(SQLModel, table=True):
     )
 
     project_id: int = project_key()
-    # That of its first call, and its identifier at Stripe.
+    # The id of the first call, which is also the identifier of the meter event.
     id: UUID = Field(primary_key=True)
     customer: str = text()
     amount: int = big_integer()
     created_at: datetime = moment()
     attempts: int = big_integer(default="0")
     due_at: datetime = moment()
-    # The first attempt that Stripe may have taken without saying so.
+    # The time of the first attempt that Stripe may have accepted without confirming it.
     unsure_since: datetime | None = optional_moment()
     last_error: str | None = text(nullable=True)
     sent_at: datetime | None = optional_moment()
@@ -119,7 +119,7 @@ class X402PaymentRow(SQLModel, table=True):
     fingerprint: str = text(primary_key=True)
     digest: bytes
     state: str = text()
-    # The call that has it. Once it is settled, an id in `usage_logs`.
+    # The call that holds the lease. After settlement, this is an id in `usage_logs`.
     call_id: UUID
     leased_until: datetime = moment()
     payer: str | None = text(nullable=True)

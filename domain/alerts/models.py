@@ -1,4 +1,4 @@
-"""When an owner is told of an issue, and where."""
+"""Alerts, their targets, and the rules for spikes and retries."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, NamedTuple
@@ -10,10 +10,10 @@ from pydantic import AfterValidator, BaseModel, Field
 from domain.common.inputs import AsText, Choice, Input
 from domain.feedback.models import Severity
 
-# A target gets no more messages than this in a minute. When more alerts are waiting, they go as one digest.
-MESSAGES_A_MINUTE = 20
-GIVE_UP_AFTER = timedelta(days=3)
-_LONGEST_BACK_OFF = timedelta(minutes=15)
+# The rate limit of each target. A larger backlog is sent as one digest.
+MAX_MESSAGES_PER_MINUTE = 20
+MAX_RETRY_AGE = timedelta(days=3)
+_MAX_BACKOFF = timedelta(minutes=15)
 
 
 class AlertKind(Choice):
@@ -30,20 +30,20 @@ class AlertFormat(Choice):
 
 
 class SpikeRule(NamedTuple):
-    """An open issue spikes when its latest `window` holds `factor` times its usual share of the `baseline`."""
+    """An open issue spikes when its report rate in the last `window` is `factor` times that in the `baseline`."""
 
     window: timedelta = timedelta(minutes=10)
     baseline: timedelta = timedelta(days=1)
     factor: int = 5
-    least_reports: int = 20
-    # One agent in a loop is no outage.
-    least_sessions: int = 3
-    # The flood that made an issue, or brought it back, has had its alert.
-    quiet_after_alert: timedelta = timedelta(hours=6)
-    least_age: timedelta = timedelta(hours=1)
+    min_reports: int = 20
+    # A single agent in a retry loop is not an outage.
+    min_sessions: int = 3
+    # The burst that created or reopened an issue has already caused an alert.
+    cooldown: timedelta = timedelta(hours=6)
+    min_age: timedelta = timedelta(hours=1)
 
 
-def _deliverable(url: str) -> str:
+def _check_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must start with http:// or https:// and name a host")
@@ -51,12 +51,12 @@ def _deliverable(url: str) -> str:
 
 
 class TargetRequest(Input):
-    url: Annotated[str, Field(max_length=2000), AsText, AfterValidator(_deliverable)]
+    url: Annotated[str, Field(max_length=2000), AsText, AfterValidator(_check_url)]
     format: AlertFormat = AlertFormat.WEBHOOK
     min_severity: Severity = Severity.LOW
 
 
-class Target(BaseModel):
+class Target(BaseModel, from_attributes=True):
     project_id: int
     id: UUID
     url: str
@@ -67,12 +67,12 @@ class Target(BaseModel):
 
     @property
     def host(self) -> str:
-        """All of the address that may be shown: in a Slack address, the path is the secret."""
+        """The only part of the URL that is safe to show, because a Slack URL's path is a secret."""
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
 
-class Alert(BaseModel):
-    """It names an issue and holds none of its text, so a deleted report leaves nothing in the outbox."""
+class Alert(BaseModel, from_attributes=True):
+    """An alert stores only its issue's id, so no text of a deleted report remains in the outbox."""
 
     id: UUID
     kind: AlertKind
@@ -81,6 +81,6 @@ class Alert(BaseModel):
     attempts: int = 0
 
 
-def back_off(attempts: int, asked_for: timedelta | None) -> timedelta:
-    own = min(timedelta(seconds=2 ** min(attempts, 20)), _LONGEST_BACK_OFF)
-    return max(own, min(asked_for or own, timedelta(hours=1)))
+def retry_delay(attempts: int, retry_after: timedelta | None) -> timedelta:
+    backoff = min(timedelta(seconds=2 ** min(attempts, 20)), _MAX_BACKOFF)
+    return max(backoff, min(retry_after or backoff, timedelta(hours=1)))

@@ -1,1 +1,1 @@
-"""Paying for the reputation tools. Money is whole micro-USDC throughout."""
+"""Billing for the reputation tools. All amounts are integers in micro-USDC."""

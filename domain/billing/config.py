@@ -1,4 +1,4 @@
-"""The ways to pay that the operator has turned on."""
+"""The payment methods that the operator has configured."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -21,7 +21,7 @@ class CardPlan:
 class StripeTerms:
     key: str = field(repr=False)
     webhook_secret: str = field(repr=False)
-    # None for Stripe itself.
+    # Overrides the base URL of Stripe's API.
     url: str | None = None
     card: CardPlan | None = None
 
@@ -32,7 +32,7 @@ class X402Terms:
     network: str
     pay_to: str
     facilitator_key: str | None = field(default=None, repr=False)
-    # Calls a minute from one address with no key; 0 for no limit.
+    # The calls per minute allowed from one IP address without a key. 0 disables the limit.
     rate_limit: int = 0
 
     @property
@@ -52,9 +52,9 @@ class BillingTerms:
     @property
     def methods(self) -> list[PaymentMethod]:
         offered = {PaymentMethod.CREDITS: True, PaymentMethod.CARD: self.card, PaymentMethod.X402: self.x402}
-        return [method for method, terms in offered.items() if terms]
+        return [method for method, enabled in offered.items() if enabled]
 
-    def ways_to_pay(self) -> str:
+    def payment_instructions(self) -> str:
         ways = ["add credits with the buyCredits mutation" if self.stripe else "ask the operator for credits"]
         if self.card:
             ways.append("pay by card with the subscribeByCard mutation")

@@ -11,9 +11,9 @@ from domain.billing.config import PaymentMethod
 from domain.billing.money import CENT, USDC, format_usdc
 from domain.common.inputs import Input
 
-# Stripe's least charge in dollars, and a bound on a slip of the finger.
-LEAST_PURCHASE = 50 * CENT
-MOST_PURCHASE = 10_000 * USDC
+# The minimum is Stripe's smallest charge in dollars. The maximum guards against typos.
+MIN_PURCHASE = 50 * CENT
+MAX_PURCHASE = 10_000 * USDC
 USAGE_DAYS = 30
 
 
@@ -36,12 +36,12 @@ class LedgerEntry(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Funds:
-    """What a project can pay with."""
+    """A project's credits and card."""
 
     balance: int
-    # Set aside for answers that are being computed.
+    # The credits reserved for running calls.
     held: int
-    # The Stripe customer of its subscription, if one is in force.
+    # The Stripe customer id, if the project has an active subscription.
     customer: str | None
 
     @property
@@ -74,14 +74,14 @@ class UsageRequest(Input):
     days: int = Field(USAGE_DAYS, ge=1, le=366)
 
 
-def _purchasable(amount: int) -> int:
-    if not LEAST_PURCHASE <= amount <= MOST_PURCHASE or amount % CENT:
+def _check_purchase_amount(amount: int) -> int:
+    if not MIN_PURCHASE <= amount <= MAX_PURCHASE or amount % CENT:
         raise ValueError(
-            f"must be whole cents from {format_usdc(LEAST_PURCHASE)} to {format_usdc(MOST_PURCHASE)} USDC, "
+            f"must be whole cents from {format_usdc(MIN_PURCHASE)} to {format_usdc(MAX_PURCHASE)} USDC, "
             f"in micro-USDC: {5 * USDC} buys 5 USDC"
         )
     return amount
 
 
 class Purchase(Input):
-    amount: Annotated[int, AfterValidator(_purchasable)]
+    amount: Annotated[int, AfterValidator(_check_purchase_amount)]

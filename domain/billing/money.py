@@ -1,4 +1,4 @@
-"""Amounts as people write them."""
+"""Parse and format decimal amounts of USDC."""
 
 import re
 
@@ -24,7 +24,7 @@ def parse_usdc(text: str) -> int:
 
 
 def format_usdc(amount: int) -> str:
-    """Exact, with two decimals at least."""
+    """Format the amount without rounding, and with at least two decimals."""
     whole, fraction = divmod(abs(amount), USDC)
     decimals = f"{fraction:0{_DECIMALS}}".rstrip("0").ljust(2, "0")
     return f"{'-' if amount < 0 else ''}{whole}.{decimals}"

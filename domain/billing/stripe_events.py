@@ -1,4 +1,4 @@
-"""What Stripe's events say. They come in any order and more than once, so each is read as a state, never a step."""
+"""Parse Stripe's events. They arrive out of order and repeated, so each is read as a snapshot, not as a delta."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -12,22 +12,22 @@ CURRENCY = "usd"
 PROJECT_KEY = "backchannel_project"
 
 _PAID_EVENTS = ("checkout.session.completed", "checkout.session.async_payment_succeeded")
-_UNDONE_REFUNDS = ("failed", "canceled")
-_CLOSED_DISPUTES = ("won", "lost", "prevented", "warning_closed")
-_PAYING = ("active", "trialing")
+_FAILED_REFUND_STATUSES = ("failed", "canceled")
+_CLOSED_DISPUTE_STATUSES = ("won", "lost", "prevented", "warning_closed")
+_PAYING_STATUSES = ("active", "trialing")
 _SUBSCRIPTION_STAGES = {"incomplete": 0, "trialing": 1, "active": 1, "canceled": 3, "incomplete_expired": 3}
 _LAPSED_STAGE = 2
 
 
 class Version(NamedTuple):
-    """Orders the states of one object. Events are dated to the second, so a later stage of life breaks a tie."""
+    """Orders an object's snapshots. Timestamps are in whole seconds, so the lifecycle stage breaks ties."""
 
     as_of: int
     stage: int
 
 
 @dataclass(frozen=True, slots=True)
-class PaidSession:
+class PaidCheckout:
     session_id: str
     payment_intent: str
 
@@ -41,7 +41,7 @@ class ReversalKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Reversal:
-    """Money that has gone back to a buyer. The amount is 0 once a refund has failed or a dispute is won."""
+    """Money returned to a buyer. The amount is 0 once a refund has failed or a dispute is won."""
 
     payment_intent: str
     id: str
@@ -60,11 +60,11 @@ class Subscription:
     version: Version
 
 
-Fact = PaidSession | Reversal | Subscription
+Snapshot = PaidCheckout | Reversal | Subscription
 
 
-def fact_in(event: Mapping[str, Any]) -> Fact | None:
-    """None for an event that has no bearing on the books."""
+def parse_event(event: Mapping[str, Any]) -> Snapshot | None:
+    """Return None for an event that does not affect billing."""
     subject, at = event["data"]["object"], int(event["created"])
     kind = subject.get("object")
     if kind == "subscription":
@@ -72,30 +72,27 @@ def fact_in(event: Mapping[str, Any]) -> Fact | None:
     if not (payment := subject.get("payment_intent")):
         return None
     if event["type"] in _PAID_EVENTS and subject["payment_status"] == "paid":
-        return PaidSession(subject["id"], payment)
+        return PaidCheckout(subject["id"], payment)
     if event["type"] == "charge.refunded":
         total = int(subject["amount_refunded"]) * CENT
         return Reversal(payment, subject["id"], ReversalKind.REFUND_TOTAL, total, Version(at, total))
     if kind == "refund":
-        is_undone = subject["status"] in _UNDONE_REFUNDS
-        amount = 0 if is_undone else int(subject["amount"]) * CENT
-        return Reversal(payment, subject["id"], ReversalKind.REFUND, amount, Version(at, int(is_undone)))
+        has_failed = subject["status"] in _FAILED_REFUND_STATUSES
+        amount = 0 if has_failed else int(subject["amount"]) * CENT
+        return Reversal(payment, subject["id"], ReversalKind.REFUND, amount, Version(at, int(has_failed)))
     if kind == "dispute":
         amount = int(subject["amount"]) * CENT if _has_taken_funds(subject) else 0
         return Reversal(payment, subject["id"], ReversalKind.DISPUTE, amount, Version(at, _dispute_stage(subject)))
     return None
 
 
-def taken_back(paid: int, reversals: Collection[Reversal]) -> tuple[int, int]:
-    """How much of a purchase is refunded, and how much more is disputed. Together they never exceed it."""
+def reversed_amounts(paid: int, reversals: Collection[Reversal]) -> tuple[int, int]:
+    """Return the refunded and the disputed amount of a purchase. Their sum never exceeds `paid`."""
     refunds = [each for each in reversals if each.kind is ReversalKind.REFUND]
     # A total from before a refund failed still counts that refund.
     last_failure = max((refund.version.as_of for refund in refunds if not refund.amount), default=0)
-    totals = [
-        each.amount
-        for each in reversals
-        if each.kind is ReversalKind.REFUND_TOTAL and each.version.as_of > last_failure
-    ]
+    later = [each for each in reversals if each.version.as_of > last_failure]
+    totals = [each.amount for each in later if each.kind is ReversalKind.REFUND_TOTAL]
     refunded = min(paid, max([sum(refund.amount for refund in refunds), *totals]))
     disputed = sum(each.amount for each in reversals if each.kind is ReversalKind.DISPUTE)
     return refunded, min(paid - refunded, disputed)
@@ -104,14 +101,14 @@ def taken_back(paid: int, reversals: Collection[Reversal]) -> tuple[int, int]:
 def _has_taken_funds(dispute: Mapping[str, Any]) -> bool:
     status: str = dispute["status"]
     if status == "prevented":
-        # It was either blocked or paid off, and only its transactions tell which.
+        # The dispute was either blocked or refunded, and only its balance transactions show which.
         return bool(sum(moved["amount"] for moved in dispute.get("balance_transactions") or ()) < 0)
-    # A warning is an inquiry, for which the bank takes nothing.
+    # A warning is an inquiry, which withdraws no funds.
     return status != "won" and not status.startswith("warning_")
 
 
 def _dispute_stage(dispute: Mapping[str, Any]) -> int:
-    if dispute["status"] in _CLOSED_DISPUTES:
+    if dispute["status"] in _CLOSED_DISPUTE_STATUSES:
         return 2
     return 0 if dispute["status"].startswith("warning_") else 1
 
@@ -122,6 +119,6 @@ def _subscription(subject: Mapping[str, Any], at: int) -> Subscription:
         customer=subject["customer"],
         project=(subject.get("metadata") or {}).get(PROJECT_KEY),
         prices=frozenset(item["price"]["id"] for item in subject["items"]["data"]),
-        is_paying=subject["status"] in _PAYING,
+        is_paying=subject["status"] in _PAYING_STATUSES,
         version=Version(at, _SUBSCRIPTION_STAGES.get(subject["status"], _LAPSED_STAGE)),
     )

@@ -1,4 +1,4 @@
-"""x402 as the doors and the books see it."""
+"""The x402 types that the interfaces, resolvers and database share."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,41 +9,41 @@ Json = dict[str, Any]
 
 @dataclass(slots=True)
 class X402Exchange:
-    """One call at a door that speaks x402. The door fills in the first two fields, and passes on the others."""
+    """The x402 data of one request. The interface sets the first two fields, and sends the others to the client."""
 
     resource_url: str
-    # As it came: an object, or its JSON, plain or in base64.
+    # The payment as received: an object, JSON text, or base64 of JSON text.
     payment: object = None
-    # What to pay, once the call has been refused for want of payment.
+    # The payment requirements, set when the call fails with `PaymentRequired`.
     challenge: Json | None = None
-    # How settling went.
+    # The facilitator's settlement response.
     receipt: Json | None = None
 
 
 class PaymentState(StrEnum):
-    # Verified, and its answer is being computed. No money has moved.
+    # The payment is verified and the answer is being computed. No money has moved.
     CLAIMED = "claimed"
-    # With the facilitator, whose verdict has not been recorded.
+    # The payment was sent for settlement, and the result is not yet recorded.
     SETTLING = "settling"
     SETTLED = "settled"
-    # Refused on a second try, perhaps because the first went through. Only the chain can tell.
+    # A retry was refused, possibly because the first attempt succeeded. Only the chain can tell.
     IN_DOUBT = "in_doubt"
 
 
 @dataclass(frozen=True, slots=True)
 class Payment:
-    """A payment that has been read and matches its price, but is not yet verified."""
+    """A parsed payment that matches its price, but is not yet verified."""
 
-    # The same for every spelling of what the chain would take as one transfer.
+    # Identifies the on-chain transfer, however the payment is encoded.
     fingerprint: str
-    # Of the exact payment and price.
+    # A hash of the exact payload and price.
     digest: bytes
     payload: Json
     requirements: Json
 
 
 class PaymentRefused(Exception):
-    """Its text tells the payer why."""
+    """A rejected payment. The message is shown to the payer."""
 
     def __init__(self, reason: str, receipt: Json | None = None) -> None:
         super().__init__(reason)

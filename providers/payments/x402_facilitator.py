@@ -1,4 +1,4 @@
-"""x402's `exact` scheme, through the package's resource server and the operator's facilitator."""
+"""A client for the operator's x402 facilitator, using the `exact` scheme."""
 
 import asyncio
 import hashlib
@@ -29,31 +29,31 @@ logger = logging.getLogger("backchannel")
 _VERSION = 2
 _SCHEME = "exact"
 _MAX_PAYMENT_BYTES = 16 * 1024
-_ANSWER_WITHIN = 10.0
-# Settling waits for a block.
-_SETTLE_WITHIN = 90.0
+_REQUEST_TIMEOUT = 10.0
+# Settlement waits for a block to be confirmed.
+_SETTLEMENT_TIMEOUT = 90.0
 # A facilitator may change its fee payers.
-_RECONNECT_AFTER = 600.0
+_RECONNECT_INTERVAL = 600.0
 _PENDING = "settlement_pending"
 
 
 class Facilitator:
-    """A payment at fault raises `PaymentRefused`. Where the facilitator gives no verdict, it is `Unavailable`."""
+    """Methods raise `PaymentRefused` for a bad payment, and `Unavailable` if the facilitator gives no result."""
 
     _client: "HTTPFacilitatorClient"
 
-    def __init__(self, terms: X402Terms) -> None:
-        self._terms = terms
+    def __init__(self, config: X402Terms) -> None:
+        self._config = config
         self._http: httpx2.AsyncClient | None = None
         self._server: x402ResourceServer | None = None
         self._connecting: asyncio.Task[x402ResourceServer] | None = None
         self._reconnect_at = 0.0
 
     async def load(self) -> "x402ResourceServer":
-        """Callers share one attempt to connect. After the first success, none waits for another."""
+        """Connect in one shared task. After the first success, reconnection happens in the background."""
         is_due = self._server is None or time.monotonic() > self._reconnect_at
         if self._connecting is None or (is_due and self._connecting.done()):
-            self._reconnect_at = time.monotonic() + _RECONNECT_AFTER
+            self._reconnect_at = time.monotonic() + _RECONNECT_INTERVAL
             self._connecting = asyncio.create_task(asyncio.to_thread(self._connect))
             self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._server or await asyncio.shield(self._connecting)
@@ -70,10 +70,10 @@ class Facilitator:
         challenge = await server.create_payment_required_response([self._requirements(server, price)], resource, error)
         return challenge.model_dump(exclude_none=True)
 
-    async def read(self, given: object, price: int) -> Payment:
+    async def parse_payment(self, given: object, price: int) -> Payment:
         server = await self.load()
-        payload, required = _payload_in(given), self._requirements(server, price)
-        # Each process may have been told another of the facilitator's fee payers. It checks that this is one of them.
+        payload, required = _parse_payload(given), self._requirements(server, price)
+        # The facilitator may give each process a different fee payer, and itself checks that this one is valid.
         if "feePayer" in required.extra and isinstance(fee_payer := payload.accepted.extra.get("feePayer"), str):
             required.extra["feePayer"] = fee_payer
         if server.find_matching_requirements([required], payload) is None:
@@ -81,33 +81,33 @@ class Facilitator:
             differing = " and ".join(name for name in ours if ours[name] != theirs[name])
             raise PaymentRefused(f"it differs from the requirements in {differing}")
         digest = hashlib.sha256(json.dumps([price, payload.payload], sort_keys=True).encode()).digest()
-        name = fingerprint(self._terms, payload.payload)
+        name = fingerprint(self._config, payload.payload)
         return Payment(name, digest, payload.model_dump(), required.model_dump())
 
-    async def verify(self, payment: Payment) -> str | None:
-        """Returns the payer's address."""
+    async def verify_payment(self, payment: Payment) -> str | None:
+        """Verify the payment, and return the payer's address."""
         server = await self.load()
-        with _failures_translated("verify the payment"):
-            async with asyncio.timeout(_ANSWER_WITHIN):
-                verdict = (await server.verify_payment(*_models(payment))).verify
-        if not verdict.is_valid:
-            raise PaymentRefused(f"the facilitator found it invalid ({_quoted(verdict.invalid_reason)})")
-        return verdict.payer and _quoted(verdict.payer)
+        with _translate_failures("verify the payment"):
+            async with asyncio.timeout(_REQUEST_TIMEOUT):
+                result = (await server.verify_payment(*_sdk_models(payment))).verify
+        if not result.is_valid:
+            raise PaymentRefused(f"the facilitator found it invalid ({_sanitize(result.invalid_reason)})")
+        return result.payer and _sanitize(result.payer)
 
-    async def settle(self, payment: Payment) -> Json:
-        """Returns the receipt."""
+    async def settle_payment(self, payment: Payment) -> Json:
+        """Settle the payment, and return the receipt."""
         await self.load()
-        # Not the resource server's own retry, which would pass off a refusal after "pending" as "nothing was taken".
-        with _failures_translated("settle the payment"):
-            async with asyncio.timeout(_SETTLE_WITHIN):
-                first = await self._client.settle(*_models(payment))
+        # The SDK's own retry is bypassed: it reports a refusal after "pending" as if nothing had been paid.
+        with _translate_failures("settle the payment"):
+            async with asyncio.timeout(_SETTLEMENT_TIMEOUT):
+                first = await self._client.settle(*_sdk_models(payment))
                 is_pending = not first.success and first.error_reason == _PENDING
-                verdict = await self._client.settle(*_models(payment)) if is_pending else first
-        if is_pending and not verdict.success:
-            raise Unavailable(f"The payment's transaction {_quoted(first.transaction)} is not confirmed yet.", 2)
-        receipt = verdict.model_dump(exclude_none=True)
-        if not verdict.success:
-            raise PaymentRefused(f"it could not be settled ({_quoted(verdict.error_reason)})", receipt)
+                result = await self._client.settle(*_sdk_models(payment)) if is_pending else first
+        if is_pending and not result.success:
+            raise Unavailable(f"The payment's transaction {_sanitize(first.transaction)} is not confirmed yet.", 2)
+        receipt = result.model_dump(exclude_none=True)
+        if not result.success:
+            raise PaymentRefused(f"it could not be settled ({_sanitize(result.error_reason)})", receipt)
         return receipt
 
     def _connect(self) -> "x402ResourceServer":
@@ -115,37 +115,37 @@ class Facilitator:
         from x402.http import CreateHeadersAuthProvider, FacilitatorConfig, HTTPFacilitatorClient
         from x402.server import x402ResourceServer
 
-        terms, scheme = self._terms, scheme_for(self._terms)
-        headers = {"Authorization": f"Bearer {terms.facilitator_key}"} if terms.facilitator_key else {}
+        config, scheme = self._config, scheme_for(self._config)
+        headers = {"Authorization": f"Bearer {config.facilitator_key}"} if config.facilitator_key else {}
         self._http = self._http or httpx2.AsyncClient(
-            timeout=None, follow_redirects=True, event_hooks={"response": [_admit_refusal]}
+            timeout=None, follow_redirects=True, event_hooks={"response": [_normalize_refusal_status]}
         )
-        config = FacilitatorConfig(
-            url=terms.facilitator_url,
-            timeout=_ANSWER_WITHIN,
+        client_config = FacilitatorConfig(
+            url=config.facilitator_url,
+            timeout=_REQUEST_TIMEOUT,
             http_client=self._http,
             auth_provider=CreateHeadersAuthProvider(lambda: dict.fromkeys(("verify", "settle", "supported"), headers)),
         )
-        self._client = HTTPFacilitatorClient(config)
-        server = x402ResourceServer(self._client).register(terms.network, scheme)
-        with _failures_translated("list its networks"):
+        self._client = HTTPFacilitatorClient(client_config)
+        server = x402ResourceServer(self._client).register(config.network, scheme)
+        with _translate_failures("list its networks"):
             server.initialize()
-        if server.get_supported_kind(_VERSION, terms.network, _SCHEME) is None:
-            raise Unavailable(f"The x402 facilitator takes no version 2 exact payments on {terms.network}.", 60)
+        if server.get_supported_kind(_VERSION, config.network, _SCHEME) is None:
+            raise Unavailable(f"The x402 facilitator takes no version 2 exact payments on {config.network}.", 60)
         self._server = server
         return server
 
     def _requirements(self, server: "x402ResourceServer", price: int) -> "PaymentRequirements":
         from x402.schemas import ResourceConfig
 
-        # In dollars, since the tokens differ in their decimals.
-        config = ResourceConfig(
-            scheme=_SCHEME, network=self._terms.network, pay_to=self._terms.pay_to, price=f"${format_usdc(price)}"
+        # The price is given in dollars, because tokens differ in their number of decimals.
+        resource = ResourceConfig(
+            scheme=_SCHEME, network=self._config.network, pay_to=self._config.pay_to, price=f"${format_usdc(price)}"
         )
-        return server.build_payment_requirements(config)[0]
+        return server.build_payment_requirements(resource)[0]
 
 
-def _payload_in(given: object) -> "PaymentPayload":
+def _parse_payload(given: object) -> "PaymentPayload":
     from x402.schemas import PaymentPayload
 
     try:
@@ -153,7 +153,7 @@ def _payload_in(given: object) -> "PaymentPayload":
         if len(text) > _MAX_PAYMENT_BYTES:
             raise PaymentRefused(f"it is over {_MAX_PAYMENT_BYTES // 1024} KiB")
         decoded = json.loads(text if text.lstrip().startswith(b"{") else b64decode(text + b"=="))
-        # Whatever could not be passed on to the facilitator is the payer's fault, so it must show here.
+        # Re-encode now, so that JSON that cannot be forwarded is reported as a bad payment, not as an outage.
         text = json.dumps(decoded, allow_nan=False, ensure_ascii=False).encode()
         if isinstance(decoded, dict) and decoded.get("x402Version") != _VERSION:
             raise PaymentRefused(f"its x402Version must be {_VERSION}")
@@ -162,14 +162,14 @@ def _payload_in(given: object) -> "PaymentPayload":
         raise PaymentRefused("it is not an x402 payment: a JSON object with accepted and payload") from None
 
 
-def _models(payment: Payment) -> tuple["PaymentPayload", "PaymentRequirements"]:
+def _sdk_models(payment: Payment) -> tuple["PaymentPayload", "PaymentRequirements"]:
     from x402.schemas import PaymentPayload, PaymentRequirements
 
     return PaymentPayload.model_validate(payment.payload), PaymentRequirements.model_validate(payment.requirements)
 
 
-async def _admit_refusal(response: "httpx2.Response") -> None:
-    """Some facilitators refuse a payment with a 4xx status, which the package would take for an outage."""
+async def _normalize_refusal_status(response: "httpx2.Response") -> None:
+    """Give status 200 to a refusal that came with a 4xx status, which the SDK would treat as an outage."""
     if response.is_client_error:
         with suppress(BackchannelError):
             match loads(await response.aread()):
@@ -178,7 +178,7 @@ async def _admit_refusal(response: "httpx2.Response") -> None:
 
 
 @contextmanager
-def _failures_translated(task: str) -> Iterator[None]:
+def _translate_failures(task: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -188,5 +188,5 @@ def _failures_translated(task: str) -> Iterator[None]:
         raise Unavailable(f"The x402 facilitator {cause} when asked to {task}.", 2) from None
 
 
-def _quoted(text: str | None) -> str:
+def _sanitize(text: str | None) -> str:
     return storable(text or "no reason given")[:200]

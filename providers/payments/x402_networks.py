@@ -1,4 +1,4 @@
-"""What differs between EVM networks and Solana."""
+"""The parts of x402 that differ between EVM networks and Solana."""
 
 import re
 import sys
@@ -16,10 +16,10 @@ _EVM_NONCE = re.compile(r"0x[0-9a-fA-F]{1,64}|0|[1-9][0-9]{0,77}")
 _EVM_AUTHORIZATIONS = ("authorization", "permit2Authorization")
 
 
-def scheme_for(terms: X402Terms) -> "SchemeNetworkServer":
-    """Refuses a network that the package has no dollar token for, and a payee that is no address on it."""
+def scheme_for(config: X402Terms) -> "SchemeNetworkServer":
+    """Return the network's scheme. Reject a network with no default dollar token, and an invalid payee address."""
     scheme: Any
-    if terms.is_solana:
+    if config.is_solana:
         from x402.mechanisms.svm.default_assets import DEFAULT_ASSETS as SOLANA_NETWORKS
         from x402.mechanisms.svm.exact.server import ExactSvmScheme
 
@@ -29,26 +29,26 @@ def scheme_for(terms: X402Terms) -> "SchemeNetworkServer":
         from x402.mechanisms.evm.default_assets import DEFAULT_ASSETS as EVM_NETWORKS
         from x402.mechanisms.evm.exact.server import ExactEvmScheme
 
-        # py_ecc raises it so far on import that deeply nested JSON would crash the process, not be refused.
+        # Importing py_ecc raises the recursion limit so high that deeply nested JSON would crash the process.
         sys.setrecursionlimit(recursion_limit)
         networks, scheme, is_address = list(EVM_NETWORKS), ExactEvmScheme(), _is_evm_address  # type: ignore[no-untyped-call]
-    if terms.network not in networks:
-        others = "" if terms.is_solana else ", or a Solana network as solana:…"
+    if config.network not in networks:
+        others = "" if config.is_solana else ", or a Solana network as solana:…"
         raise InvalidInput(f"BACKCHANNEL_X402_NETWORK must be one of {', '.join(networks)}{others}.")
-    if not is_address(terms.pay_to):
+    if not is_address(config.pay_to):
         raise InvalidInput(
-            f"BACKCHANNEL_X402_PAY_TO is not an address on {terms.network}, or has a mistyped character."
+            f"BACKCHANNEL_X402_PAY_TO is not an address on {config.network}, or has a mistyped character."
         )
     return scheme  # type: ignore[no-any-return]
 
 
-def fingerprint(terms: X402Terms, signed: Json) -> str:
-    """Names what the chain lets be spent once. A signature would not do: one transfer can be signed in many ways."""
-    return f"{terms.network}/{_solana_message(signed) if terms.is_solana else _evm_nonce(signed)}"
+def fingerprint(config: X402Terms, signed: Json) -> str:
+    """Identify the transfer that the chain accepts only once. One transfer can have many valid signatures."""
+    return f"{config.network}/{_solana_message(signed) if config.is_solana else _evm_nonce(signed)}"
 
 
 def _evm_nonce(signed: Json) -> str:
-    # With both, a facilitator might spend the one that was not recorded.
+    # If both were present, a facilitator might spend the one that was not recorded.
     kinds = [kind for kind in _EVM_AUTHORIZATIONS if kind in signed]
     match signed[kinds[0]] if len(kinds) == 1 else None:
         case {"from": str(payer), "nonce": str(nonce)} if _EVM_ADDRESS.fullmatch(payer) and _EVM_NONCE.fullmatch(nonce):

@@ -1,11 +1,11 @@
-"""Setting up where a project's alerts go."""
+"""Manage the webhooks that receive a project's alerts."""
 
 from datetime import UTC, datetime
 
-from db.alerts import targets as alert_targets
+from db.alerts import targets
 from domain.access.keys import Scope
 from domain.alerts.models import Alert, AlertKind, Target, TargetRequest
-from domain.alerts.payloads import Notice
+from domain.alerts.payloads import AlertMessage
 from domain.common.errors import NotFound, Unavailable
 from domain.common.identifiers import as_uuid, new_id
 from providers.webhooks import DeliveryFailed, new_signing_secret
@@ -19,30 +19,30 @@ async def add_target(ctx: Context, request: TargetRequest) -> Target:
         project_id=project_id, id=new_id(), secret=new_signing_secret(), last_error=None, **request.model_dump()
     )
     async with ctx.db.transaction() as session:
-        alert_targets.add_target(session, target)
+        targets.add_target(session, target)
     return target
 
 
 async def list_targets(ctx: Context) -> list[tuple[Target, int]]:
-    """Each with the number of alerts that are waiting for it."""
+    """Return each target with its number of pending alerts."""
     project_id = ctx.require(Scope.ADMIN).project_id
     async with ctx.db.transaction() as session:
-        return await alert_targets.read_targets(session, project_id)
+        return await targets.read_targets(session, project_id)
 
 
 async def remove_target(ctx: Context, target_id: str) -> None:
-    """Its waiting alerts go with it."""
+    """Delete the target and its pending alerts."""
     target = await _get_target(ctx, target_id)
     async with ctx.db.transaction() as session:
-        await alert_targets.remove_target(session, target.project_id, target.id)
+        await targets.remove_target(session, target.project_id, target.id)
 
 
-async def try_target(ctx: Context, target_id: str) -> None:
-    """Sends a test message now, past the outbox."""
+async def send_test_alert(ctx: Context, target_id: str) -> None:
+    """Send a test message immediately, bypassing the outbox."""
     target = await _get_target(ctx, target_id)
     alert = Alert(id=new_id(), kind=AlertKind.TEST, issue_id=None, created_at=datetime.now(UTC))
     try:
-        await send(target, Notice(alert, ctx.require().project, ctx.services.policy.public_url, []))
+        await send(target, AlertMessage(alert, ctx.require().project, ctx.services.policy.public_url, []))
     except DeliveryFailed as failure:
         raise Unavailable(f"The test did not reach {target.host}: {failure}.") from None
 

@@ -1,4 +1,4 @@
-"""A tab is how one call is paid for. This one is free; the others build on it."""
+"""The steps of paying for one call. The base class charges nothing, and only logs the usage."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,7 +11,7 @@ from db.reputation.usage import Usage, log_usage
 from domain.common.errors import Unavailable
 from domain.common.identifiers import new_id
 
-# What a call has reserved is free again this long after its process dies.
+# If a process dies, the credits and payments that it reserved are released after this time.
 LEASE = timedelta(seconds=6)
 
 
@@ -22,18 +22,18 @@ class Charge:
         self._renewal: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        """Refuses a caller who could pay for no answer at all, before any work is done."""
+        """Before any work is done, reject a caller who cannot pay even for a cached answer."""
 
     async def reserve(self) -> None:
-        """Secures the base price, before an answer is computed. It may be called again."""
+        """Reserve the base price before an answer is computed. This method is idempotent."""
 
     async def settle(self, usage: Usage) -> None:
-        """Takes the price and logs the call, together. If this fails, the answer is withheld."""
+        """Collect the price and log the call atomically. If this raises, the answer is withheld."""
         async with self.db.session() as session:
             await log_usage(session, usage)
 
     async def release(self, usage: Usage) -> None:
-        """Gives back what is reserved, and logs the failed call."""
+        """Release any reservation, and log the failed call."""
         async with self.db.session() as session:
             await log_usage(session, usage)
 

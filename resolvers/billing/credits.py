@@ -15,28 +15,28 @@ from resolvers.context import Context, Services
 
 
 async def get_account(ctx: Context) -> Account:
-    project_id, terms = ctx.require(Scope.QUERY).project_id, ctx.services.policy.billing
+    project_id, config = ctx.require(Scope.QUERY).project_id, ctx.services.policy.billing
     async with ctx.db.session() as session:
         funds = await credits.read_funds(session, project_id)
     return Account(
-        enabled=terms is not None,
+        enabled=config is not None,
         balance=funds.balance,
         held=funds.held,
-        methods=terms.methods if terms else [],
-        sells_credits=bool(terms and terms.stripe),
-        has_card=bool(terms and terms.card and funds.customer),
+        methods=config.methods if config else [],
+        sells_credits=bool(config and config.stripe),
+        has_card=bool(config and config.card and funds.customer),
     )
 
 
 async def get_usage(ctx: Context, request: UsageRequest) -> list[ToolUsage]:
-    """Costliest first."""
+    """Return the usage of each tool, highest cost first."""
     project_id = ctx.require(Scope.QUERY).project_id
     async with ctx.db.session() as session:
         return await usage_by_tool(session, project_id, timedelta(days=request.days))
 
 
 async def list_ledger(ctx: Context, request: PageRequest) -> Page[LedgerEntry]:
-    """Newest first. Pages go forwards only."""
+    """Return a page of entries, newest first. Only forward paging is supported."""
     project_id = ctx.require(Scope.ADMIN).project_id
     before = decode_cursor(request.after, "ledger", project_id, count=1, field="after")[0] if request.after else None
     async with ctx.db.session() as session:
@@ -45,9 +45,9 @@ async def list_ledger(ctx: Context, request: PageRequest) -> Page[LedgerEntry]:
 
 
 async def grant_credits(services: Services, project: str, amount: int) -> int:
-    """Returns the new balance. A negative amount takes credits back.
+    """Add credits, or revoke them if the amount is negative, and return the new balance.
 
-    It takes no context, because it is for the operator alone: a project's admin must not be able to make money.
+    This takes no `Context` because only the operator may call it: a project's admin must not create credits.
     """
     project_id = (await as_operator(services, project)).require().project_id
     async with services.db.transaction() as session:

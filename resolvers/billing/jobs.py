@@ -9,45 +9,45 @@ from db.billing import meter
 from db.core.database import Database
 from domain.billing.config import CardPlan
 from domain.common.errors import Unavailable
-from providers.payments.stripe_api import ANSWER_WITHIN, NotReported, Stripe
+from providers.payments.stripe_api import REQUEST_TIMEOUT, Stripe, UsageNotReported
 from resolvers.context import Services
 
 logger = logging.getLogger("backchannel")
 
-_LEASE = timedelta(seconds=3 * ANSWER_WITHIN)
-# Well inside Stripe's rate limits, and gathers a busy project's calls into one event.
-_SEND_EVERY = 2.0
-_SEND_AT_ONCE = 20
-_LONGEST_BACK_OFF = 600
+_LEASE = timedelta(seconds=3 * REQUEST_TIMEOUT)
+# This stays well within Stripe's rate limits, and batches a busy project's calls into one event.
+_SEND_INTERVAL = 2.0
+_MAX_CONCURRENT_SENDS = 20
+_MAX_BACKOFF = 600
 
 
 async def load_providers(services: Services) -> None:
-    """Spares the first payer the wait for set-up. A failure is logged, and a payer's call tries again."""
-    till = services.payments
-    if till and till.stripe:
-        await till.stripe.load()
-    if till and till.facilitator:
+    """Load the payment SDKs before the first paid call. A failure is logged, and the next call retries."""
+    payments = services.payments
+    if payments and payments.stripe:
+        await payments.stripe.load()
+    if payments and payments.facilitator:
         with suppress(Unavailable):
-            await till.facilitator.load()
+            await payments.facilitator.load()
 
 
 async def report_card_usage(services: Services) -> None:
-    till = services.payments
-    while till and till.stripe and (plan := till.terms.card):
+    payments = services.payments
+    while payments and payments.stripe and (plan := payments.config.card):
         async with services.db.session() as session:
-            batches = await meter.lease_batches(session, _LEASE, _SEND_AT_ONCE)
-        await asyncio.gather(*(_report(services.db, till.stripe, plan, batch) for batch in batches))
-        await asyncio.sleep(_SEND_EVERY)
+            batches = await meter.lease_batches(session, _LEASE, _MAX_CONCURRENT_SENDS)
+        await asyncio.gather(*(_report(services.db, payments.stripe, plan, batch) for batch in batches))
+        await asyncio.sleep(_SEND_INTERVAL)
 
 
-async def _report(db: Database, stripe: Stripe, plan: CardPlan, batch: meter.Batch) -> None:
+async def _report(db: Database, stripe: Stripe, plan: CardPlan, batch: meter.UsageBatch) -> None:
     try:
         await stripe.report_usage(plan, batch.customer, batch.amount, str(batch.id))
-    except NotReported as failure:
+    except UsageNotReported as failure:
         logger.warning("usage did not reach Stripe's meter", extra={"batch": batch.id, "cause": str(failure)})
-        retry_in = timedelta(seconds=min(2 ** (batch.attempts - 1), _LONGEST_BACK_OFF))
+        retry_in = timedelta(seconds=min(2 ** (batch.attempts - 1), _MAX_BACKOFF))
         async with db.session() as session:
-            await meter.mark_failed(session, batch, str(failure), retry_in, unsure=failure.unsure)
+            await meter.mark_failed(session, batch, str(failure), retry_in, maybe_received=failure.maybe_received)
     else:
         async with db.session() as session:
             await meter.mark_sent(session, batch)

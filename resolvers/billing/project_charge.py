@@ -1,7 +1,7 @@
-"""A call that its project pays for: from credits, or by card where they fall short."""
+"""Charge a call to its project's credits, or to its card if the credits are insufficient."""
 
 from db.billing import credits
-from db.billing.meter import owe_by_card
+from db.billing.meter import queue_card_usage
 from db.reputation.usage import Usage, log_usage
 from domain.billing.config import PaymentMethod
 from domain.billing.credits import Funds, LedgerKind
@@ -13,29 +13,29 @@ from resolvers.billing.service import PaymentService
 
 
 class ProjectCharge(Charge):
-    def __init__(self, till: PaymentService, project_id: int, tool: str, tier: Tier) -> None:
-        super().__init__(till.db)
-        self._till = till
+    def __init__(self, payments: PaymentService, project_id: int, tool: str, tier: Tier) -> None:
+        super().__init__(payments.db)
+        self._payments = payments
         self._project_id = project_id
         self._tool = tool
         self._tier = tier
         self._has_hold = False
-        # The customer whose card stood behind the call when its work began.
-        self._promised_by: str | None = None
+        # The Stripe customer to bill, if `reserve` fell back to the card.
+        self._card_customer: str | None = None
 
     async def open(self) -> None:
         async with self.db.session() as session:
             funds = await credits.read_funds(session, self._project_id)
         if funds.available < self._tier.cached_price:
-            self._card_in(funds)
+            self._require_card(funds)
 
     async def reserve(self) -> None:
-        if self._has_hold or self._promised_by:
+        if self._has_hold or self._card_customer:
             return
-        async with self._till.turn(self._project_id) as session:
+        async with self._payments.account_transaction(self._project_id) as session:
             funds = await credits.lock_funds(session, self._project_id)
             if funds.available < self._tier.base_price:
-                self._promised_by = self._card_in(funds)
+                self._card_customer = self._require_card(funds)
                 return
             await credits.add_hold(session, self._project_id, self.call_id, self._tier.base_price, LEASE)
         self._has_hold = True
@@ -43,15 +43,15 @@ class ProjectCharge(Charge):
 
     async def settle(self, usage: Usage) -> None:
         cost = self._tier.cached_price if usage.cached else self._tier.base_price
-        async with self._till.turn(self._project_id) as session:
+        async with self._payments.account_transaction(self._project_id) as session:
             funds = await credits.lock_funds(session, self._project_id)
             is_held = self._has_hold and await credits.remove_hold(session, self._project_id, self.call_id)
             if is_held or funds.available >= cost:
                 await credits.append_entry(session, self._project_id, LedgerKind.CHARGE, -cost, str(self.call_id))
                 await log_usage(session, usage, cost, PaymentMethod.CREDITS)
             else:
-                customer = self._promised_by or self._card_in(funds)
-                await owe_by_card(session, self._project_id, customer, self.call_id, cost)
+                customer = self._card_customer or self._require_card(funds)
+                await queue_card_usage(session, self._project_id, customer, self.call_id, cost)
                 await log_usage(session, usage, cost, PaymentMethod.CARD)
 
     async def release(self, usage: Usage) -> None:
@@ -60,11 +60,11 @@ class ProjectCharge(Charge):
                 await credits.remove_hold(session, self._project_id, self.call_id)
             await log_usage(session, usage)
 
-    def _card_in(self, funds: Funds) -> str:
-        """The Stripe customer to bill, for a call that credits do not cover."""
-        if funds.customer and self._till.terms.card:
+    def _require_card(self, funds: Funds) -> str:
+        """Return the Stripe customer to bill, or raise `PaymentRequired` if the project has no card."""
+        if funds.customer and self._payments.config.card:
             return funds.customer
         raise PaymentRequired(
             f"{self._tool} costs {self._tier.price_tag}, or {format_usdc(self._tier.cached_price)} "
-            f"when its answer is cached. The project has {funds}. {self._till.terms.ways_to_pay()}"
+            f"when its answer is cached. The project has {funds}. {self._payments.config.payment_instructions()}"
         )

@@ -1,4 +1,4 @@
-"""What a process has one of, for taking payments."""
+"""The payment clients and locks that all calls in a process share."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -16,52 +16,51 @@ from resolvers.runtime.rate_limit import RateLimiter
 
 T = TypeVar("T")
 
-_WAIT_FOR_TURN = 20.0
-_FINISH_WITHIN = 5.0
+_ACCOUNT_LOCK_TIMEOUT = 20.0
+_SHUTDOWN_TIMEOUT = 5.0
 
 
 class PaymentService:
-    def __init__(self, db: Database, terms: BillingTerms) -> None:
+    def __init__(self, db: Database, config: BillingTerms) -> None:
         self.db = db
-        self.terms = terms
-        self.stripe = Stripe(terms.stripe) if terms.stripe else None
-        self.facilitator = Facilitator(terms.x402) if terms.x402 else None
-        self.keyless_limiter = RateLimiter(terms.x402.rate_limit if terms.x402 else 0)
-        self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self.config = config
+        self.stripe = Stripe(config.stripe) if config.stripe else None
+        self.facilitator = Facilitator(config.x402) if config.x402 else None
+        self.keyless_limiter = RateLimiter(config.x402.rate_limit if config.x402 else 0)
+        self._account_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._calls: set[asyncio.Task[Any]] = set()
 
     @asynccontextmanager
-    async def turn(self, project_id: int) -> AsyncIterator[Session]:
-        """A transaction for a project's account. Its calls queue here, since at the row they would use up the pool."""
-        queue = self._turns.setdefault(project_id, asyncio.Lock())
+    async def account_transaction(self, project_id: int) -> AsyncIterator[Session]:
+        """Open one transaction at a time per project, so that waiting for its row lock cannot exhaust the pool."""
+        lock = self._account_locks.setdefault(project_id, asyncio.Lock())
         try:
-            async with asyncio.timeout(_WAIT_FOR_TURN):
-                await queue.acquire()
+            async with asyncio.timeout(_ACCOUNT_LOCK_TIMEOUT):
+                await lock.acquire()
         except TimeoutError:
-            raise Unavailable(
-                "Too many calls are waiting to be charged to this project. This one was not.", 2
-            ) from None
+            message = "Too many calls are waiting to be charged to this project. This one was not."
+            raise Unavailable(message, 2) from None
         try:
             async with self.db.transaction() as session:
                 yield session
         finally:
-            queue.release()
+            lock.release()
 
     async def see_through(self, call: Coroutine[Any, Any, T]) -> T:
-        """The call goes on if its caller leaves. Leaving must not get an answer computed free, or cut off settling."""
+        """Run the call to completion, so that a disconnect neither skips the charge nor interrupts settlement."""
 
-        def forget(task: asyncio.Task[T]) -> None:
+        def on_done(task: asyncio.Task[T]) -> None:
             self._calls.remove(task)
             if not task.cancelled():
                 task.exception()
 
         self._calls.add(task := asyncio.create_task(call))
-        task.add_done_callback(forget)
+        task.add_done_callback(on_done)
         return await asyncio.shield(task)
 
     async def close(self) -> None:
         if self._calls:
-            await asyncio.wait(self._calls, timeout=_FINISH_WITHIN)
+            await asyncio.wait(self._calls, timeout=_SHUTDOWN_TIMEOUT)
         for provider in (self.stripe, self.facilitator):
             if provider:
                 await provider.close()

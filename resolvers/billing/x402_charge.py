@@ -1,9 +1,10 @@
-"""A call that brings its own payment: verify, claim, answer, settle."""
+"""Charge a call to the x402 payment sent with it. Verification precedes the answer, and settlement follows it."""
 
 import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from db.billing import x402
 from db.core.database import Database
@@ -18,8 +19,8 @@ from resolvers.billing.charge import LEASE, Charge
 
 logger = logging.getLogger("backchannel")
 
-_TAKEN = "it has been used already, or another call is using it"
-_TRIES_TO_RECORD = 3
+_ALREADY_USED = "it has been used already, or another call is using it"
+_RECORD_ATTEMPTS = 3
 
 
 class X402Charge(Charge):
@@ -36,64 +37,64 @@ class X402Charge(Charge):
         self._may_be_paid = False
 
     async def open(self) -> None:
-        with self._refusals_explained():
-            self._payment = await self._facilitator.read(self._exchange.payment, self._price)
+        with self._translate_refusals():
+            self._payment = await self._facilitator.parse_payment(self._exchange.payment, self._price)
             await self._claim()
         self._is_claimed = True
         self.start_renewing(lambda session: x402.extend_lease(session, self._payment, self.call_id, LEASE))
 
     async def settle(self, usage: Usage) -> None:
-        with self._refusals_explained():
-            if not await self._move_on(PaymentState.SETTLING):
-                raise PaymentRefused(_TAKEN)
-            is_second_try, self._may_be_paid = self._may_be_paid, True
+        with self._translate_refusals():
+            if not await self._set_state(PaymentState.SETTLING):
+                raise PaymentRefused(_ALREADY_USED)
+            is_retry, self._may_be_paid = self._may_be_paid, True
             try:
-                receipt = await self._facilitator.settle(self._payment)
+                receipt = await self._facilitator.settle_payment(self._payment)
             except Unavailable as error:
                 advice = "It may still be taken, so send this same payment again for the answer, not a new one."
                 raise Unavailable(f"{error.message} {advice}", error.retry_after) from None
             except PaymentRefused:
-                self._may_be_paid = is_second_try
-                if is_second_try:
-                    await self._move_on(PaymentState.IN_DOUBT)
+                self._may_be_paid = is_retry
+                if is_retry:
+                    await self._set_state(PaymentState.IN_DOUBT)
                 raise
             if not await self._record(usage, storable(receipt["transaction"])):
-                raise PaymentRefused(_TAKEN)
+                raise PaymentRefused(_ALREADY_USED)
         self._exchange.receipt = receipt
 
     async def release(self, usage: Usage) -> None:
-        # Anybody can send these, so they leave no row.
+        # Anyone can send an invalid payment without a key, so such calls are not logged.
         if usage.project_id is None and not self._is_claimed:
             return
         async with self.db.session() as session:
             if self._may_be_paid:
-                await x402.extend_lease(session, self._payment, self.call_id, 0 * LEASE)
+                await x402.extend_lease(session, self._payment, self.call_id, timedelta(0))
             elif self._is_claimed:
-                await x402.forget(session, self._payment, self.call_id)
+                await x402.delete_claim(session, self._payment, self.call_id)
             await log_usage(session, usage)
 
     async def _claim(self) -> None:
         async with self.db.session() as session:
-            state = await x402.taken_as(session, self._payment)
-            # It was verified before, and would fail now if its transfer has gone through.
+            state = await x402.read_state(session, self._payment)
+            # Skip verification, which passed before and would now fail if the transfer has completed.
             if state is PaymentState.SETTLING and await x402.resume(session, self._payment, self.call_id, LEASE):
                 self._may_be_paid = True
                 return
         if state is not None:
-            raise PaymentRefused(_TAKEN)
-        # Verified first, so that nobody can take up a nonce that is not theirs.
-        payer = await self._facilitator.verify(self._payment)
+            raise PaymentRefused(_ALREADY_USED)
+        # Verify before claiming, so that nobody can block another payer's nonce.
+        payer = await self._facilitator.verify_payment(self._payment)
         async with self.db.session() as session:
             if not await x402.claim(session, self._payment, self.call_id, payer, self._price, LEASE):
-                raise PaymentRefused(_TAKEN)
+                raise PaymentRefused(_ALREADY_USED)
 
-    async def _move_on(self, state: PaymentState) -> bool:
+    async def _set_state(self, state: PaymentState) -> bool:
         async with self.db.session() as session:
-            return await x402.move_on(session, self._payment, self.call_id, state)
+            return await x402.set_state(session, self._payment, self.call_id, state)
 
     async def _record(self, usage: Usage, transaction: str) -> bool:
-        """False if another call has had the answer. The money has moved, so an outage of ours does not withhold it."""
-        for _ in range(_TRIES_TO_RECORD):
+        """Return False if another call used the payment. It has been collected, so a database outage returns True."""
+        for _ in range(_RECORD_ATTEMPTS):
             try:
                 async with self.db.transaction() as session:
                     if is_ours := await x402.mark_settled(session, self._payment, self.call_id, transaction):
@@ -105,7 +106,7 @@ class X402Charge(Charge):
         return True
 
     @contextmanager
-    def _refusals_explained(self) -> Iterator[None]:
+    def _translate_refusals(self) -> Iterator[None]:
         try:
             yield
         except PaymentRefused as refusal:

@@ -1,1 +1,1 @@
-"""What `serve --demo` shows: a project of invented data, apart from all others."""
+"""The separate project of generated data that `serve --demo` shows."""

@@ -33,7 +33,7 @@ _MESSAGES = [
 async def seed_messages(ctx: Context) -> None:
     project_id, now = ctx.require().project_id, datetime.now(UTC)
     async with ctx.db.transaction() as session:
-        # Servers that start together take turns here.
+        # The lock stops servers that start together from each adding the messages.
         await projects.lock_keys(session, project_id)
         if await messages.count_messages(session, project_id):
             return

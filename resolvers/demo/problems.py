@@ -1,8 +1,9 @@
-"""The faults of an invented portfolio server, as its agents would report them."""
+"""The bugs of a fictional portfolio server, as agents would report them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from math import inf
 from random import Random
 from typing import Any
 
@@ -12,8 +13,8 @@ _TICKERS = ("AAPL", "MSFT", "NVDA", "BHP.AX", "CSL.AX", "VWRL.L", "ASML.AS", "SA
 
 
 @dataclass(frozen=True, slots=True)
-class Figures:
-    """What differs between two reports of one problem."""
+class Details:
+    """The random values that vary between reports of one problem."""
 
     ticker: str
     units: int
@@ -22,7 +23,7 @@ class Figures:
     day: str
 
     @classmethod
-    def draw(cls, random: Random, at: datetime) -> "Figures":
+    def draw(cls, random: Random, at: datetime) -> "Details":
         return cls(
             ticker=random.choice(_TICKERS),
             units=random.randrange(20, 900),
@@ -37,26 +38,24 @@ class Problem:
     tool: str
     category: Category
     severity: Severity
-    # A format for the fields of `Figures`.
+    # A format string over the fields of `Details`.
     description: str
     weight: float
-    # The days of the story on which it occurs. Day 0 is the demo's first start.
-    spells: tuple[tuple[float, float], ...] = ((-99, float("inf")),)
-    values: Callable[[Figures], tuple[Any, Any]] = lambda _: (None, None)
-    # What the owner did about its issue.
+    # The ranges of days on which the problem occurs. Day 0 is the demo's first start.
+    active_days: tuple[tuple[float, float], ...] = ((-99, inf),)
+    values: Callable[[Details], tuple[Any, Any]] = lambda _: (None, None)
+    # The update that the fictional owner applies to the issue.
     triage: dict[str, str] = field(default_factory=dict)
 
     def occurs_on(self, day: float) -> bool:
-        return any(first <= day < last for first, last in self.spells)
+        return any(first <= day < last for first, last in self.active_days)
 
 
 def release_on(day: float) -> str:
-    return next(
-        name for name, until in (("2.3.0", -19), ("2.4.0", -8), ("2.4.1", -2), ("2.5.0", float("inf"))) if day < until
-    )
+    return next(name for name, until in (("2.3.0", -19), ("2.4.0", -8), ("2.4.1", -2), ("2.5.0", inf)) if day < until)
 
 
-def _holding(it: Figures, units: int) -> dict[str, Any]:
+def _holding(it: Details, units: int) -> dict[str, Any]:
     return {
         "ticker": it.ticker,
         "units": units,
@@ -66,8 +65,6 @@ def _holding(it: Figures, units: int) -> dict[str, Any]:
     }
 
 
-_EVER = float("inf")
-
 PROBLEMS = [
     Problem(
         "get_holding",
@@ -75,7 +72,7 @@ PROBLEMS = [
         Severity.HIGH,
         "Stock split applied twice: {ticker} shows double its {units} units",
         5,
-        ((-22, -8), (-2, _EVER)),
+        ((-22, -8), (-2, inf)),
         lambda it: (_holding(it, it.units * 2), _holding(it, it.units)),
         {
             "status": "resolved",
@@ -103,7 +100,7 @@ PROBLEMS = [
         Severity.HIGH,
         "Timed out after 30 s on a portfolio with {units} trades",
         4,
-        ((-6, _EVER),),
+        ((-6, inf),),
         lambda it: ({"error": "upstream timeout", "status": 504}, None),
     ),
     Problem(
@@ -123,7 +120,7 @@ PROBLEMS = [
         Severity.MEDIUM,
         "The field fee was renamed to fees and is now an object, so {units} trades could not be totalled",
         4,
-        ((-1.6, _EVER),),
+        ((-1.6, inf),),
         lambda it: ({"fees": {"broker": 9.5, "exchange": 0.4}}, {"fee": 9.9}),
     ),
     Problem(
@@ -177,7 +174,7 @@ PROBLEMS = [
         Severity.HIGH,
         "Realised gain on {ticker} leaves out brokerage, and overstates taxable income",
         0.9,
-        ((-10, _EVER),),
+        ((-10, inf),),
         lambda it: ({"realised_gain": round(it.price * 7 + 19.8, 2)}, {"realised_gain": round(it.price * 7, 2)}),
     ),
     Problem(
@@ -193,7 +190,7 @@ PROBLEMS = [
         Severity.LOW,
         "Sector weights add up to more than 100% because {ticker} is counted in two sectors",
         1,
-        ((-4, _EVER),),
+        ((-4, inf),),
         lambda it: ({"total_weight": 100 + it.hours / 10}, {"total_weight": 100}),
     ),
 ]

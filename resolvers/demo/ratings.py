@@ -7,5 +7,5 @@ from resolvers.context import Context
 
 
 async def seed_ratings(ctx: Context) -> None:
-    # From midnight, so that another start on the same day changes nothing.
+    # The samples are dated from midnight, so that a restart on the same day changes nothing.
     await store(ctx.db, SAMPLE_CHAIN, sample_records(int(time.time()) // DAY * DAY))

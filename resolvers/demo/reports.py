@@ -1,4 +1,4 @@
-"""The demo's history, with fixes and a regression. An hour's reports depend on the hour alone."""
+"""Generate the demo's past reports, with fixes and a regression. Each hour seeds its own random generator."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -15,7 +15,7 @@ from domain.feedback.repairs import Repairer
 from domain.feedback.summary import Granularity
 from domain.issues.models import IssueQuery, IssueUpdate
 from resolvers.context import Context
-from resolvers.demo.problems import PROBLEMS, Figures, release_on
+from resolvers.demo.problems import PROBLEMS, Details, release_on
 from resolvers.feedback.read import list_feedback
 from resolvers.issues.grouping import group_batch
 from resolvers.issues.read import number_issues
@@ -29,24 +29,24 @@ _CLIENTS = ("claude-desktop", "claude-desktop", "claude-code", "cursor", "vscode
 _PORTFOLIOS = ("Retirement", "Growth", "Income", "Investment club")
 
 
-def story_start(ctx: Context) -> datetime:
-    """An operator's key is as old as its project."""
+def demo_start(ctx: Context) -> datetime:
+    """Return the project's creation time, which is also that of the operator's key."""
     return ctx.require().key.created_at
 
 
-def invent_report(random: Random, session: int, at: datetime, start: datetime) -> dict[str, Any]:
-    """The fields that an agent would submit."""
+def generate_report(random: Random, session: int, at: datetime, start: datetime) -> dict[str, Any]:
+    """Return the fields that an agent would submit."""
     day = (at - start) / timedelta(days=1)
     current = [problem for problem in PROBLEMS if problem.occurs_on(day)]
     [problem] = random.choices(current, [problem.weight for problem in current])
-    figures, reporter = Figures.draw(random, at), Random(session)
-    observed, expected = problem.values(figures)
+    details, reporter = Details.draw(random, at), Random(session)
+    observed, expected = problem.values(details)
     return {
         "category": problem.category.value,
         "severity": problem.severity.value,
-        "description": problem.description.format(**asdict(figures)),
+        "description": problem.description.format(**asdict(details)),
         "tool_name": problem.tool,
-        "ticker": figures.ticker if "{ticker}" in problem.description else None,
+        "ticker": details.ticker if "{ticker}" in problem.description else None,
         "observed_value": observed,
         "expected_value": expected,
         "release": release_on(day),
@@ -58,8 +58,8 @@ def invent_report(random: Random, session: int, at: datetime, start: datetime) -
 
 
 async def seed_reports(ctx: Context) -> None:
-    """Fills the time since the newest report."""
-    now, start = datetime.now(UTC), story_start(ctx)
+    """Generate the reports from the newest stored one up to now."""
+    now, start = datetime.now(UTC), demo_start(ctx)
     newest = (await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1))).page.nodes
     since = max([now - HISTORY, *(report.created_at for report in newest)])
     if since < (triaged := start - _TRIAGED_BEFORE_START):
@@ -69,7 +69,7 @@ async def seed_reports(ctx: Context) -> None:
 
 
 async def _triage(ctx: Context) -> None:
-    """What the owner did two days ago. The reports since then reopen whatever was not really fixed."""
+    """Apply the fictional owner's updates. Later reports reopen the issues that were not really fixed."""
     for problem in PROBLEMS:
         if problem.triage:
             query = IssueQuery(tool_name=problem.tool)
@@ -90,7 +90,7 @@ async def _store(ctx: Context, reports: list[NewReport]) -> None:
 def _history(since: datetime, until: datetime, start: datetime) -> Iterator[NewReport]:
     hour = Granularity.HOUR.start_of(since)
     while hour < until:
-        for number, (at, fields) in enumerate(sorted(_reports_of(hour, start), key=lambda timed: timed[0])):
+        for number, (at, fields) in enumerate(sorted(_reports_in_hour(hour, start), key=lambda timed: timed[0])):
             if since < at <= until:
                 submission = read_submission(fields, Repairer(redacting=False))
                 report_id = as_uuid(f"demo {hour.timestamp()} {number}")
@@ -99,13 +99,13 @@ def _history(since: datetime, until: datetime, start: datetime) -> Iterator[NewR
         hour += _HOUR
 
 
-def _reports_of(hour: datetime, start: datetime) -> Iterator[tuple[datetime, dict[str, Any]]]:
+def _reports_in_hour(hour: datetime, start: datetime) -> Iterator[tuple[datetime, dict[str, Any]]]:
     random = Random(hour.timestamp())
     day = (hour - start) / timedelta(days=1)
-    trouble = sum(problem.weight for problem in PROBLEMS if problem.occurs_on(day))
-    custom = (1.4 if 7 <= hour.hour < 21 else 0.5) * (0.6 if hour.weekday() >= 5 else 1)
-    for _ in range(round(trouble * custom * random.uniform(0.02, 0.12))):
+    total_weight = sum(problem.weight for problem in PROBLEMS if problem.occurs_on(day))
+    traffic_factor = (1.4 if 7 <= hour.hour < 21 else 0.5) * (0.6 if hour.weekday() >= 5 else 1)
+    for _ in range(round(total_weight * traffic_factor * random.uniform(0.02, 0.12))):
         session, at = random.getrandbits(48), hour + timedelta(seconds=random.uniform(0, 2700))
         for _ in range(random.randint(1, 4)):
             at += timedelta(seconds=random.uniform(8, 200))
-            yield at, invent_report(random, session, at, start)
+            yield at, generate_report(random, session, at, start)

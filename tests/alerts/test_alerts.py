@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standardwebhooks import Webhook
 
-from domain.alerts.models import MESSAGES_A_MINUTE, TargetRequest
+from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, TargetRequest
 from resolvers.alerts.delivery import find_spikes
 from resolvers.alerts.targets import add_target, list_targets
 from resolvers.feedback.read import submit_feedback
@@ -15,7 +15,7 @@ from tests.support.servers import eventually
 
 
 class Receiver(ThreadingHTTPServer):
-    """Its port is taken but refuses connections until `start`."""
+    """A webhook receiver whose port is bound, but refuses connections until `start`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
@@ -54,35 +54,35 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def receiver():
-    with Receiver() as made:
-        yield made
-        if made.running:
-            made.shutdown()
+    with Receiver() as server:
+        yield server
+        if server.running:
+            server.shutdown()
 
 
-def watch(project, receiver, **options):
+def add_receiver(project, receiver, **options):
     return project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": receiver.url, **options})))
 
 
-def flood(project, reports):
+def submit_all(project, reports):
     project.run(
         lambda ctx: asyncio.gather(*(submit_feedback(ctx, {"category": "sync_delay"} | each) for each in reports))
     )
 
 
-def all_grouped(project):
+def wait_until_grouped(project):
     query = "SELECT count(*) FROM mcp_feedback WHERE project_id = %s AND issue_id IS NULL"
     eventually(lambda: project.server.sql(query, [project.id]) == [(0,)], timeout=120)
 
 
-def all_delivered(project):
-    all_grouped(project)
+def wait_until_delivered(project):
+    wait_until_grouped(project)
     eventually(lambda: not any(waiting for _, waiting in project.run(list_targets)), timeout=120)
 
 
-def test_a_flood_makes_one_signed_alert_although_the_receiver_is_down_at_first(project, receiver):
-    target = watch(project, receiver)
-    flood(
+def test_a_burst_of_reports_makes_one_signed_alert_although_the_receiver_is_down_at_first(project, receiver):
+    target = add_receiver(project, receiver)
+    submit_all(
         project,
         (
             {
@@ -97,9 +97,9 @@ def test_a_flood_makes_one_signed_alert_although_the_receiver_is_down_at_first(p
     eventually(lambda: project.run(list_targets)[0][0].last_error)
     receiver.failures_left = 1
     receiver.start()
-    all_delivered(project)
+    wait_until_delivered(project)
     project.run(lambda ctx: find_spikes(ctx.services))
-    all_delivered(project)
+    wait_until_delivered(project)
 
     [issue] = project.graphql("{ issues { nodes { id count } } }")["issues"]["nodes"]
     [(headers, body)] = receiver.accepted
@@ -110,67 +110,67 @@ def test_a_flood_makes_one_signed_alert_although_the_receiver_is_down_at_first(p
     assert [sent["webhook-id"] for sent, _ in receiver.attempts] == [headers["webhook-id"]] * 2
 
 
-def test_an_issue_alerts_once_it_is_grave_enough_and_again_when_it_comes_back(project, receiver):
-    watch(project, receiver.start(), min_severity="high")
+def test_an_issue_alerts_at_the_minimum_severity_and_again_when_it_regresses(project, receiver):
+    add_receiver(project, receiver.start(), min_severity="high")
     first = project.submit("the cache is stale", severity="low")
-    all_delivered(project)
+    wait_until_delivered(project)
     assert receiver.types() == []
 
     for _ in range(2):
         project.submit("the cache is stale", severity="high")
-        all_delivered(project)
+        wait_until_delivered(project)
     assert receiver.types() == ["issue.new"]
 
     resolve = "mutation ($id: ID!) { updateIssue(id: $id, status: RESOLVED) { id } }"
     project.graphql(resolve, id=project.report(first)["issue_id"])
     project.submit("the cache is stale")
-    all_delivered(project)
+    wait_until_delivered(project)
     assert receiver.types() == ["issue.new", "issue.regressed"]
 
 
 def test_imported_reports_do_not_alert(project, receiver, tmp_path):
-    watch(project, receiver.start())
+    add_receiver(project, receiver.start())
     (tmp_path / "old.jsonl").write_text('{"category": "observation", "description": "from long ago"}\n')
     project.server.command("import", tmp_path / "old.jsonl", "--project", project.name)
     project.submit("a live one", tool_name="live")
-    all_delivered(project)
+    wait_until_delivered(project)
 
     assert [alert["data"]["issue"]["title"] for alert in receiver.alerts()] == ["a live one"]
 
 
-def test_a_crowd_of_new_issues_is_throttled_into_digests_and_none_is_left_out(project, receiver):
-    watch(project, receiver.start())
-    flood(project, ({"description": "it failed", "tool_name": f"tool{number}"} for number in range(100)))
-    all_delivered(project)
+def test_a_backlog_of_new_issues_is_sent_as_digests_and_none_is_left_out(project, receiver):
+    add_receiver(project, receiver.start())
+    submit_all(project, ({"description": "it failed", "tool_name": f"tool{number}"} for number in range(100)))
+    wait_until_delivered(project)
 
-    told = [
+    alerted_tools = [
         part["issue"]["tool_name"]
         for alert in receiver.alerts()
         for part in alert["data"].get("alerts", [alert["data"]])
     ]
-    assert sorted(told) == sorted(f"tool{number}" for number in range(100))
-    assert len(receiver.accepted) <= MESSAGES_A_MINUTE
+    assert sorted(alerted_tools) == sorted(f"tool{number}" for number in range(100))
+    assert len(receiver.accepted) <= MAX_MESSAGES_PER_MINUTE
 
 
 def test_only_a_real_rise_over_several_sessions_is_a_spike(project, receiver):
     def reports(tool, count, sessions):
         return [{"description": "it failed", "tool_name": tool, "session_id": f"s{n % sessions}"} for n in range(count)]
 
-    flood(project, reports("rising", 2, 1) + reports("looping", 2, 1) + reports("steady", 100, 5))
-    all_grouped(project)
+    submit_all(project, reports("rising", 2, 1) + reports("looping", 2, 1) + reports("steady", 100, 5))
+    wait_until_grouped(project)
     project.server.sql(
         "UPDATE mcp_feedback SET created_at = now() - interval '2 hours' WHERE project_id = %s", [project.id]
     )
     project.server.sql(
         "UPDATE issues SET first_seen = now() - interval '121 minutes' WHERE project_id = %s", [project.id]
     )
-    flood(project, reports("rising", 25, 5) + reports("looping", 25, 1) + reports("steady", 25, 5))
-    all_grouped(project)
-    watch(project, receiver.start())
+    submit_all(project, reports("rising", 25, 5) + reports("looping", 25, 1) + reports("steady", 25, 5))
+    wait_until_grouped(project)
+    add_receiver(project, receiver.start())
     for _ in range(2):
         project.run(lambda ctx: find_spikes(ctx.services))
     eventually(receiver.alerts)
-    all_delivered(project)
+    wait_until_delivered(project)
 
     assert [(alert["type"], alert["data"]["issue"]["tool_name"]) for alert in receiver.alerts()] == [
         ("issue.spiking", "rising")
@@ -178,7 +178,7 @@ def test_only_a_real_rise_over_several_sessions_is_a_spike(project, receiver):
 
 
 def test_report_text_can_neither_ping_nor_link_in_chat(project, receiver):
-    watch(project, receiver.start(), format="slack")
+    add_receiver(project, receiver.start(), format="slack")
     project.submit(
         "<!channel> @here #general <https://evil.example|pay> [a](b) www.evil.example & more", tool_name="<@U1>"
     )
@@ -190,7 +190,7 @@ def test_report_text_can_neither_ping_nor_link_in_chat(project, receiver):
     assert "&lt;!channel&gt; @here #general" in reporters_part.replace("\u200b", "")
 
 
-def test_the_commands(project, receiver):
+def test_the_commands_add_test_list_and_remove_a_target(project, receiver):
     def alert(*arguments):
         return project.server.command("alert", *arguments, "--project", project.name, check=False)
 

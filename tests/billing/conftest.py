@@ -19,21 +19,21 @@ def facilitator():
 
 
 @pytest.fixture(scope="session")
-def shop(new_database, tmp_path_factory, stripe, facilitator):
-    """Two workers that take every way to pay."""
+def billing_server(new_database, tmp_path_factory, stripe, facilitator):
+    """A server with two workers and every payment method enabled."""
     settings = {"billing": "on", "x402_rate_limit": 0, **stripe.settings, **facilitator.settings(BASE)}
-    server = Server(tmp_path_factory.mktemp("shop"), "--workers", 2, database_url=new_database(), **settings)
+    server = Server(tmp_path_factory.mktemp("billing_server"), "--workers", 2, database_url=new_database(), **settings)
     yield server.start()
     server.stop()
 
 
 @pytest.fixture
-def customer(shop, new_project, facilitator):
-    """Whatever the test does, the books must balance afterwards."""
-    yield Customer(new_project(shop))
-    facilitator.meddling.clear()
-    assert audit(shop).discrepancies == []
-    assert "unexpected error" not in shop.log
+def customer(billing_server, new_project, facilitator):
+    """A new project. After each test, the billing audit must find no discrepancy."""
+    yield Customer(new_project(billing_server))
+    facilitator.interceptors.clear()
+    assert audit(billing_server).discrepancies == []
+    assert "unexpected error" not in billing_server.log
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A project on a server that charges, and its books."""
+"""Helpers for a project on a server with billing enabled."""
 
 import asyncio
 import json
@@ -28,19 +28,19 @@ def decoded(header):
 
 
 def in_thread(coroutine):
-    """A browser test may have left an event loop in this one."""
+    """Run the coroutine in a new thread, because a browser test may have left an event loop in this one."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, coroutine).result()
 
 
-def at_once(call, arguments):
+def concurrently(call, arguments):
     arguments = list(arguments)
     with ThreadPoolExecutor(len(arguments)) as threads:
         return list(threads.map(call, arguments))
 
 
 def command(*arguments, **settings):
-    """In this process, which spares a start. The result has `stdout`, and `exception` for a refusal."""
+    """Run a CLI command in this process, to save startup time. On failure, the result has `exception`."""
     inherited = dict.fromkeys(name for name in os.environ if name.startswith(PREFIX))
     variables = inherited | {PREFIX + name.upper(): str(value) for name, value in settings.items()}
     return in_thread(asyncio.to_thread(CliRunner().invoke, app, list(map(str, arguments)), env=variables))
@@ -51,15 +51,15 @@ def audit(server):
 
 
 @contextmanager
-def answers_held_up(server):
-    """Calls get as far as computing, and wait there."""
+def block_answers(server):
+    """Lock the ratings table, so that calls block while computing their answers."""
     with psycopg.connect(server.database_url) as connection:
         connection.execute("LOCK ratings")
         yield
 
 
 class Customer(Chain):
-    """With a rated agent of its own to ask about."""
+    """A project with its own rated agent to query."""
 
     def __init__(self, project):
         super().__init__(project)
@@ -81,7 +81,7 @@ class Customer(Chain):
         return self.server.sql(query, [self.project.id])
 
     def usage(self):
-        """Whoever called, with a key or without."""
+        """Return the usage log for this customer's chain, including calls without a key."""
         query = """
             SELECT cost, method, error_code FROM usage_logs WHERE arguments->>'chainId' = %s ORDER BY created_at
         """

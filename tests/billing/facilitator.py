@@ -1,4 +1,4 @@
-"""The x402 package's own facilitator on loopback, over chains that live in memory, and wallets to pay it with."""
+"""The x402 SDK's facilitator on loopback, with in-memory chains and test wallets."""
 
 import secrets
 import sys
@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from tests.billing.stand_in import StandIn
 
-# Importing these raises the limit so far that other tests' deeply nested input would crash this process.
+# These imports raise the recursion limit so high that other tests' deeply nested input would crash the process.
 _RECURSION_LIMIT = sys.getrecursionlimit()
 try:
     from eth_account import Account
@@ -31,13 +31,13 @@ KEY = "facilitator-key"
 
 
 class Token:
-    """An EIP-3009 token, behind the interface by which the facilitator reaches a node."""
+    """An in-memory EIP-3009 token, with the interface that the facilitator uses to reach a node."""
 
     def __init__(self):
         self.transfers = {}
-        self.broke = set()
+        self.empty_wallets = set()
         # How many more waits for a receipt time out.
-        self.slow_blocks = 0
+        self.receipt_timeouts = 0
 
     def received_from(self, payer):
         return [value for (sender, _), value in list(self.transfers.items()) if sender == payer.lower()]
@@ -51,7 +51,7 @@ class Token:
     def read_contract(self, token, abi, function, payer, payee, value, after, before, nonce, *signature):
         if (payer.lower(), nonce) in self.transfers:
             raise RuntimeError("execution reverted: authorization is used")
-        if payer.lower() in self.broke:
+        if payer.lower() in self.empty_wallets:
             raise RuntimeError("execution reverted: transfer amount exceeds balance")
 
     def write_contract(self, token, abi, function, payer, payee, value, after, before, nonce, *signature, **_):
@@ -60,14 +60,14 @@ class Token:
         return f"0x{secrets.token_hex(32)}"
 
     def wait_for_transaction_receipt(self, transaction):
-        if self.slow_blocks:
-            self.slow_blocks -= 1
+        if self.receipt_timeouts:
+            self.receipt_timeouts -= 1
             raise TimeoutError
         return TransactionReceipt(1, 1, transaction)
 
 
 class Cluster(FacilitatorKeypairSigner):
-    """Signs as a real facilitator does, with one of many fee payers, and checks signatures as a node would."""
+    """An in-memory Solana cluster that signs with one of several fee payers, and verifies signatures."""
 
     def __init__(self):
         super().__init__([Keypair() for _ in range(3)], rpc_url="http://127.0.0.1:9")
@@ -92,9 +92,9 @@ class FacilitatorStandIn(StandIn):
         self._facilitator = x402FacilitatorSync()
         self._facilitator.register([BASE], ExactEvmFacilitatorScheme(self.token))
         self._facilitator.register([SOLANA], ExactSvmFacilitatorScheme(self.cluster))
-        self._one_at_a_time = threading.Lock()
-        # By path, a function that is given the real step to take or not, and returns the reply.
-        self.meddling = {}
+        self._lock = threading.Lock()
+        # Maps a path to a function that receives the real handler, may call it, and returns the reply.
+        self.interceptors = {}
 
     def settings(self, network):
         return {
@@ -107,19 +107,19 @@ class FacilitatorStandIn(StandIn):
     def reply(self, path, headers, body):
         if headers["Authorization"] != f"Bearer {KEY}":
             return 401, {}
-        return self.meddling.get(path, lambda step: step())(lambda: self._take_step(path, body))
+        return self.interceptors.get(path, lambda handler: handler())(lambda: self._handle(path, body))
 
-    def _take_step(self, path, body):
+    def _handle(self, path, body):
         if path == "/supported":
             return 200, self._facilitator.get_supported().model_dump(exclude_none=True)
         request = VerifyRequest.model_validate_json(body)
-        step = {"/verify": self._facilitator.verify, "/settle": self._facilitator.settle}[path]
-        with self._one_at_a_time:
-            return 200, step(request.payment_payload, request.payment_requirements).model_dump(exclude_none=True)
+        handler = {"/verify": self._facilitator.verify, "/settle": self._facilitator.settle}[path]
+        with self._lock:
+            return 200, handler(request.payment_payload, request.payment_requirements).model_dump(exclude_none=True)
 
 
 class _SolanaNode:
-    """The two things that the client asks of a node."""
+    """The two RPC methods that the Solana client calls."""
 
     def get_account_info(self, mint):
         return SimpleNamespace(value=SimpleNamespace(owner=TOKEN_PROGRAM_ADDRESS, data=bytes(44) + b"\x06"))
@@ -133,14 +133,15 @@ class Wallet:
         account = Account.create()
         self.address = account.address
         self.evm, self.solana = ExactEvmClientScheme(account), ExactSvmClientScheme(KeypairSigner(Keypair()))
+        # The SDK has no public way to supply an RPC client. The Solana test fails if this attribute changes.
         self.solana._clients[SOLANA] = _SolanaNode()
 
-    def joined(self, client):
+    def register_on(self, client):
         return client.register("eip155:*", self.evm).register(SOLANA, self.solana)
 
     def sign(self, challenge, **changes):
-        """A payment that claims to meet the requirements, whatever `changes` to them it is signed for."""
+        """Sign a payment for the requirements with `changes` applied, but declare the original ones as accepted."""
         accepted = challenge["accepts"][0]
         altered = PaymentRequired.model_validate(challenge | {"accepts": [accepted | changes]})
-        payment = self.joined(x402ClientSync()).create_payment_payload(altered)
+        payment = self.register_on(x402ClientSync()).create_payment_payload(altered)
         return payment.model_dump(exclude_none=True) | {"accepted": accepted}

@@ -27,7 +27,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class StandIn(ThreadingHTTPServer):
-    """`reply(path, headers, body)` gives a status and a JSON value, or None to hang up."""
+    """Subclasses define `reply(path, headers, body)`, which returns a status and JSON, or None to disconnect."""
 
     request_queue_size = 128
 

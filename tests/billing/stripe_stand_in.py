@@ -1,4 +1,4 @@
-"""Stripe's API as far as we call it, and the events that it sends."""
+"""A stand-in for the Stripe endpoints that Backchannel calls, and builders for webhook events."""
 
 import hashlib
 import hmac
@@ -11,7 +11,7 @@ from tests.billing.stand_in import StandIn
 
 KEY, SECRET, PRICE, METER = "sk_test_standin", "whsec_standin", "price_queries", "queries"
 WEBHOOK = "/api/v1/stripe/webhook"
-# The time from which events are dated.
+# Event timestamps are offsets from this time.
 EPOCH = 1_790_000_000
 
 
@@ -28,8 +28,8 @@ class StripeStandIn(StandIn):
         super().__init__()
         self.sessions, self.meter_events = {}, {}
         self.is_down = False
-        # By customer, what happens to the next meter events: "refuse", or "lose the reply".
-        self.mishaps = {}
+        # Maps a customer to the faults for its next meter events: "refuse" or "lose the reply".
+        self.faults = {}
         self.settings = {"stripe_url": self.url, "stripe_key": KEY, "stripe_webhook_secret": SECRET}
         self.settings |= {"stripe_price": PRICE, "stripe_meter": METER}
 
@@ -47,13 +47,13 @@ class StripeStandIn(StandIn):
         return refusal(404, "No such thing.")
 
     def _meter(self, form):
-        mishaps = self.mishaps.get(form["payload[stripe_customer_id]"])
-        mishap = mishaps.pop(0) if mishaps else None
-        if mishap == "refuse":
+        faults = self.faults.get(form["payload[stripe_customer_id]"])
+        fault = faults.pop(0) if faults else None
+        if fault == "refuse":
             return refusal(429, "Too many requests.")
         if self.meter_events.setdefault(form["identifier"], form) is not form:
             return refusal(400, f"An event already exists with identifier {form['identifier']}.")
-        return None if mishap else (200, {"object": "billing.meter_event", "identifier": form["identifier"]})
+        return None if fault else (200, {"object": "billing.meter_event", "identifier": form["identifier"]})
 
     def metered(self, customer):
         events = [form for form in list(self.meter_events.values()) if form["payload[stripe_customer_id]"] == customer]

@@ -5,12 +5,12 @@ from threading import Event
 
 import httpx2
 
-from tests.billing.customers import PRICE, SUMMARY, Customer, answers_held_up
+from tests.billing.customers import PRICE, SUMMARY, Customer, block_answers
 from tests.billing.stripe_stand_in import Sale, deliver, subscription
 from tests.support.servers import eventually
 
 
-def test_kill_9_at_every_step_leaves_no_money_stuck_and_the_books_balanced(
+def test_kill_9_at_every_step_leaves_no_money_stuck_and_no_discrepancy(
     customer, new_project, wallet, facilitator, stripe
 ):
     server, busy = customer.server, Customer(new_project(customer.server))
@@ -20,10 +20,10 @@ def test_kill_9_at_every_step_leaves_no_money_stuck_and_the_books_balanced(
     sales, answered, stop = [Sale.to(busy.project, 50) for _ in range(4)], [], Event()
     events = [sent for sale in sales for sent in (sale.checkout(), sale.refunded(50, 1))]
     claimed, settling = (wallet.sign(customer.challenge()) for _ in range(2))
-    facilitator.meddling["/settle"] = lambda step: stop.wait(60) and None
+    facilitator.interceptors["/settle"] = lambda handler: stop.wait(60) and None
 
-    def keep_busy(seed):
-        # Profiles do not read ratings, so these go on to the moment of the kill.
+    def send_traffic(seed):
+        # Profiles do not read the locked ratings table, so these calls continue until the kill.
         random = Random(seed)
         with suppress(httpx2.TransportError):
             while not stop.is_set():
@@ -36,21 +36,21 @@ def test_kill_9_at_every_step_leaves_no_money_stuck_and_the_books_balanced(
 
     with ThreadPoolExecutor(9) as threads:
         try:
-            cut_off = [threads.submit(customer.keyless, settling)]
+            interrupted = [threads.submit(customer.keyless, settling)]
             eventually(lambda: states() == [("settling",)])
-            traffic = [threads.submit(keep_busy, seed) for seed in range(6)]
+            traffic = [threads.submit(send_traffic, seed) for seed in range(6)]
             eventually(lambda: len(answered) > 100)
-            with answers_held_up(server):
-                cut_off.append(threads.submit(customer.post, SUMMARY, period="7d"))
-                cut_off.append(threads.submit(customer.keyless, claimed, period="90d"))
+            with block_answers(server):
+                interrupted.append(threads.submit(customer.post, SUMMARY, period="7d"))
+                interrupted.append(threads.submit(customer.keyless, claimed, period="90d"))
                 eventually(lambda: customer.billing()["held"] == PRICE and len(states()) == 2)
                 server.kill()
         finally:
             stop.set()
-        wait(cut_off)
-    assert all(isinstance(call.exception(), httpx2.TransportError) for call in cut_off)
+        wait(interrupted)
+    assert all(isinstance(call.exception(), httpx2.TransportError) for call in interrupted)
     assert [call.result() for call in traffic] == [None] * 6
-    facilitator.meddling.clear()
+    facilitator.interceptors.clear()
     server.start()
 
     eventually(lambda: customer.billing() == {"balance": PRICE, "held": 0, "hasCard": False})
@@ -64,7 +64,7 @@ def test_kill_9_at_every_step_leaves_no_money_stuck_and_the_books_balanced(
     usage = busy.usage()
     assert len(answered) <= len(usage) <= len(answered) + len(traffic)
     assert busy.balance() == 40 * 1000 - sum(cost for cost, method, _ in usage if method == "credits")
-    # Spares the wait for a dead sender's lease.
+    # Skip the wait for the killed sender's lease to expire.
     server.sql("UPDATE meter_outbox SET due_at = now()")
     by_card = sum(cost for cost, method, _ in usage if method == "card")
     eventually(lambda: stripe.metered(f"cus_{busy.project.name}") == by_card)

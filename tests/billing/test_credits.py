@@ -13,7 +13,7 @@ from domain.reputation.tiers import AGGREGATED
 from resolvers.billing.project_charge import ProjectCharge
 from resolvers.billing.service import PaymentService
 from resolvers.reputation.overview import agent_overview
-from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, Customer, answers_held_up, at_once, command
+from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, Customer, block_answers, command, concurrently
 from tests.graphql_api.clients import open_socket
 from tests.support.mcp import connect
 from tests.support.projects import run_as_operator
@@ -44,7 +44,7 @@ def test_with_billing_off_queries_are_free_and_nothing_is_for_sale(project):
         ("getReputationReport", 200_000, 60_000),
     ],
 )
-def test_a_call_costs_its_tier_a_hit_less_and_a_failure_nothing(customer, tool, price, cached_price):
+def test_a_call_costs_its_tier_price_a_cache_hit_less_and_a_failure_nothing(customer, tool, price, cached_price):
     customer.grant(2 * price + cached_price)
     assert customer.refusal(tool, agentId=customer.agent_id + 1)[0] == 404
     for arguments in ({}, {}, {"forceFresh": True}):
@@ -55,13 +55,13 @@ def test_a_call_costs_its_tier_a_hit_less_and_a_failure_nothing(customer, tool, 
     assert customer.balance() == 0
 
 
-def test_a_call_that_fails_while_computing_gives_its_hold_back(customer):
+def test_a_call_that_fails_while_computing_releases_its_hold(customer):
     customer.grant(50_000)
     assert customer.refusal("compareToBaseline", category="unused")[1] == "INSUFFICIENT_DATA"
     assert customer.billing() == {"balance": 50_000, "held": 0, "hasCard": False}
 
 
-def test_every_door_refuses_and_charges_alike_and_feedback_stays_free(customer):
+def test_every_interface_refuses_and_charges_alike_and_feedback_stays_free(customer):
     project, query = customer.project, f"{{ {SUMMARY}(agentId: {customer.agent_id}) {{ agentId }} }}"
     with connect(f"{customer.server.url}/mcp/reputation", project.keys["query"]) as agent:
         refusal = customer.post(SUMMARY).json()["error"]
@@ -109,7 +109,9 @@ def test_callers_who_cannot_pay_for_computing_do_not_fail_one_who_can(customer, 
     customer.grant(5 * 1000)
     for limit in range(1, 6):
         callers = [poor] * 6 + [customer] + [poor] * 2
-        responses = at_once(lambda one, n=limit: one.post("getMyFeedbacks", limit=n, **customer.arguments), callers)
+        responses = concurrently(
+            lambda one, n=limit: one.post("getMyFeedbacks", limit=n, **customer.arguments), callers
+        )
         assert (responses[6].status_code, responses[6].json()["cachedAt"]) == (200, None)
     assert customer.balance() == 0
 
@@ -125,7 +127,7 @@ def test_callers_who_cannot_pay_for_computing_do_not_fail_one_who_can(customer, 
 )
 def test_200_calls_at_once_on_two_workers_get_exactly_the_50_answers_paid_for(customer, balance, arguments):
     customer.grant(balance)
-    responses = at_once(lambda n: customer.post("getMyFeedbacks", **arguments(n)), range(200))
+    responses = concurrently(lambda n: customer.post("getMyFeedbacks", **arguments(n)), range(200))
     assert statuses(responses) == {200: 50, 402: 150}
     assert customer.billing() == {"balance": 0, "held": 0, "hasCard": False}
     assert Counter(method for _, method, _ in customer.usage()) == {"credits": 50, None: 150}
@@ -133,23 +135,23 @@ def test_200_calls_at_once_on_two_workers_get_exactly_the_50_answers_paid_for(cu
     assert customer.server.sql(query, [customer.project.id]) == [(0, 51)]
 
 
-def test_processes_that_reach_for_the_last_credits_in_step_do_not_both_get_them(customer):
+def test_only_one_of_several_racing_processes_reserves_the_last_credits(customer):
     async def race(ctx):
-        # A till each, as if each were a process, so that only the database stands between them.
-        tabs = [
+        # Separate services act like separate processes, so only the database lock serializes them.
+        charges = [
             ProjectCharge(PaymentService(ctx.db, BillingTerms()), customer.project.id, SUMMARY, AGGREGATED)
             for _ in range(8)
         ]
-        return await asyncio.gather(*(tab.reserve() for tab in tabs), return_exceptions=True)
+        return await asyncio.gather(*(charge.reserve() for charge in charges), return_exceptions=True)
 
     customer.grant(PRICE)
     assert Counter(map(type, customer.project.run(race))) == {NoneType: 1, PaymentRequired: 7}
 
 
-def test_a_hold_is_kept_up_and_not_spent_twice_and_a_caller_that_leaves_still_pays(customer):
+def test_a_hold_is_renewed_and_not_spent_twice_and_a_caller_that_disconnects_still_pays(customer):
     customer.grant(PRICE)
     expiry = "SELECT expires_at FROM credit_holds WHERE project_id = %s", [customer.project.id]
-    with answers_held_up(customer.server), open_socket(customer.server) as socket:
+    with block_answers(customer.server), open_socket(customer.server) as socket:
         socket.init(customer.project.auth("query")).start("1", f"{{ {SUMMARY}(agentId: {customer.id}) {{ period }} }}")
         first = eventually(lambda: customer.server.sql(*expiry))
         socket.stop("1")
@@ -158,10 +160,10 @@ def test_a_hold_is_kept_up_and_not_spent_twice_and_a_caller_that_leaves_still_pa
     eventually(lambda: customer.billing() == {"balance": 0, "held": 0, "hasCard": False})
 
 
-def test_an_answer_is_withheld_if_its_hold_lapsed_and_the_credits_went_elsewhere(customer):
+def test_an_answer_is_withheld_if_its_hold_expired_and_the_credits_are_gone(customer):
     customer.grant(PRICE)
     with ThreadPoolExecutor(1) as thread:
-        with answers_held_up(customer.server):
+        with block_answers(customer.server):
             call = thread.submit(customer.post, SUMMARY)
             eventually(lambda: customer.billing()["held"])
             customer.server.sql("DELETE FROM credit_holds WHERE project_id = %s", [customer.project.id])

@@ -3,14 +3,14 @@ from random import Random
 
 import pytest
 
-from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, at_once, audit
+from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, audit, concurrently
 from tests.billing.stripe_stand_in import WEBHOOK, Sale, deliver, event, signature, subscription
 from tests.support.servers import eventually
 
 CENT = 10_000
 
 
-def complaint(project, mutation):
+def mutation_error(project, mutation):
     [error] = project.http.post("/graphql", json={"query": f"mutation {{ {mutation} {{ url }} }}"}).json()["errors"]
     return f"{error['extensions']['code']}: {error['message']}"
 
@@ -23,7 +23,7 @@ def test_credits_come_once_and_only_when_the_session_is_paid(customer, stripe):
     deliver(project, sale.checkout(status="unpaid"))
     deliver(project, sale.checkout("async_payment_failed", "unpaid"))
     assert customer.ledger() == []
-    at_once(lambda sent: deliver(project, sent), [sale.checkout("async_payment_succeeded"), sale.checkout()] * 8)
+    concurrently(lambda sent: deliver(project, sent), [sale.checkout("async_payment_succeeded"), sale.checkout()] * 8)
     assert customer.ledger() == [("purchase", 1250 * CENT)]
 
 
@@ -50,7 +50,7 @@ def test_forged_stale_and_foreign_events_change_nothing(customer):
     assert customer.ledger() == []
 
 
-# What happens to a purchase of 1000 cents after it is paid, and the cents that are left.
+# The events that follow a purchase of 1000 cents, and the cents that remain.
 HISTORIES = {
     "refunded in two parts": (lambda s: [s.refunded(200, 1), s.refunded(500, 1)], 500),
     "refunds told both ways": (
@@ -93,7 +93,7 @@ def test_reversals_end_the_same_in_any_order_repeated_or_all_at_once(customer, n
         sale = Sale.to(project, 1000)
         events = [sale.checkout(), *history(sale)]
         if order is None:
-            at_once(lambda sent: deliver(project, sent), events * 2)
+            concurrently(lambda sent: deliver(project, sent), events * 2)
         for sent in order(events) if order else ():
             deliver(project, sent)
         assert customer.balance() == sales * left * CENT
@@ -110,14 +110,16 @@ def test_a_refund_of_spent_credits_leaves_a_debt(customer):
 
 def test_a_purchase_that_cannot_start_says_why(customer, stripe, monkeypatch):
     for amount in (5, 490_000, 1_000_001, -1_000_000, 10**11, '"1e99"'):
-        assert complaint(customer.project, f"buyCredits(amount: {amount})").startswith("INVALID_INPUT: amount must be")
+        assert mutation_error(customer.project, f"buyCredits(amount: {amount})").startswith(
+            "INVALID_INPUT: amount must be"
+        )
     monkeypatch.setattr(stripe, "is_down", True)
-    assert "UNAVAILABLE: Stripe answered with HTTP status 500" in complaint(
+    assert "UNAVAILABLE: Stripe answered with HTTP status 500" in mutation_error(
         customer.project, "buyCredits(amount: 5000000)"
     )
 
 
-def test_a_subscription_pays_only_while_it_is_in_force_whatever_the_order_of_events(customer, stripe):
+def test_a_subscription_pays_only_while_active_whatever_the_order_of_events(customer, stripe):
     project = customer.project
     url = project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
     order = stripe.sessions[url.rpartition("/")[2]]
@@ -136,34 +138,34 @@ def test_a_subscription_pays_only_while_it_is_in_force_whatever_the_order_of_eve
         deliver(project, sent)
         assert (customer.billing()["hasCard"], customer.post(SUMMARY).is_success) == (pays, pays)
         if pays:
-            assert "already pays by card" in complaint(project, "subscribeByCard")
+            assert "already pays by card" in mutation_error(project, "subscribeByCard")
 
 
-def test_what_credits_do_not_cover_reaches_the_meter_once_despite_mishaps(customer, stripe):
+def test_card_usage_reaches_the_meter_once_despite_lost_replies_and_refusals(customer, stripe):
     project, name = customer.project, f"cus_{customer.project.name}"
-    stripe.mishaps[name] = ["lose the reply", "refuse"]
+    stripe.faults[name] = ["lose the reply", "refuse"]
     deliver(project, subscription(project))
     customer.grant(PRICE + 1)
     assert customer.refusal("compareToBaseline", category="unused")[0] == 422
-    at_once(lambda _: customer.ask(SUMMARY), range(21))
+    concurrently(lambda _: customer.ask(SUMMARY), range(21))
     eventually(lambda: stripe.metered(name))
     customer.ask(SUMMARY, forceFresh=True)
 
     def all_sent():
-        hurry = "UPDATE meter_outbox SET due_at = now() WHERE customer = %s AND last_error IS NOT NULL"
-        customer.server.sql(hurry, [name])
+        retry_now = "UPDATE meter_outbox SET due_at = now() WHERE customer = %s AND last_error IS NOT NULL"
+        customer.server.sql(retry_now, [name])
         return not customer.server.sql("SELECT 1 FROM meter_outbox WHERE customer = %s AND sent_at IS NULL", [name])
 
     eventually(all_sent)
-    assert (stripe.metered(name), stripe.mishaps[name], customer.balance()) == (20 * CACHED_PRICE + PRICE, [], 1)
+    assert (stripe.metered(name), stripe.faults[name], customer.balance()) == (20 * CACHED_PRICE + PRICE, [], 1)
 
 
-def test_usage_that_stripe_may_have_had_a_day_ago_is_not_sent_again(customer, stripe):
+def test_usage_that_stripe_may_have_received_a_day_ago_is_not_sent_again(customer, stripe):
     project, name, server = customer.project, f"cus_{customer.project.name}", customer.server
     deliver(project, subscription(project))
-    stripe.mishaps[name] = ["refuse"]
+    stripe.faults[name] = ["refuse"]
     customer.ask(SUMMARY)
-    # A plain refusal starts no clock.
+    # A definite refusal does not start the 23-hour retry window.
     failed = "SELECT unsure_since FROM meter_outbox WHERE customer = %s AND last_error IS NOT NULL"
     assert eventually(lambda: server.sql(failed, [name])) == [(None,)]
     age = (

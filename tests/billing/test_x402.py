@@ -8,7 +8,7 @@ import pytest
 from x402 import x402Client
 from x402.http.clients import x402HttpxClient
 
-from tests.billing.customers import PRICE, SUMMARY, Customer, at_once, audit, decoded, in_thread
+from tests.billing.customers import PRICE, SUMMARY, Customer, audit, concurrently, decoded, in_thread
 from tests.billing.facilitator import BASE, PAYEES, SOLANA, Wallet
 from tests.support.mcp import connect
 
@@ -17,14 +17,14 @@ PAID = (PRICE, "x402", None)
 
 def paying_client_asks(customer, wallet):
     async def ask():
-        async with x402HttpxClient(wallet.joined(x402Client()), timeout=60, trust_env=False) as http:
+        async with x402HttpxClient(wallet.register_on(x402Client()), timeout=60, trust_env=False) as http:
             return await http.post(f"{customer.server.url}/api/v1/query/{SUMMARY}", json=customer.arguments)
 
     return in_thread(ask())
 
 
-def reason(response):
-    """Of a refusal, which must say again what to pay."""
+def refusal_message(response):
+    """Return the message of a 402 response, after checking that it repeats the payment requirements."""
     assert (response.status_code, response.json()["code"]) == (402, "PAYMENT_REQUIRED"), response.text
     assert decoded(response.headers["PAYMENT-REQUIRED"])["error"] == f"PAYMENT_REQUIRED: {response.json()['error']}"
     return response.json()["error"]
@@ -65,7 +65,7 @@ def test_an_mcp_client_pays_with_no_key(customer, wallet, facilitator, mode):
     assert facilitator.token.received_from(wallet.address) == [PRICE]
 
 
-def test_a_payment_spares_a_keys_credits_but_does_not_excuse_a_bad_key(customer, wallet):
+def test_a_payment_is_used_before_credits_and_a_bad_key_is_still_refused(customer, wallet):
     keys, payment = customer.project.keys, wallet.sign(customer.challenge())
     assert [customer.keyless(payment, key=key).status_code for key in (keys["read"], "unknown")] == [403, 401]
     customer.grant(PRICE)
@@ -101,26 +101,26 @@ def test_altered_expired_small_and_malformed_payments_are_refused(customer, wall
         ("!", "not an x402 payment"),
         (b64encode(b"[" * 10_000).decode(), "not an x402 payment"),
     ]:
-        assert cause in reason(customer.keyless(payment))
+        assert cause in refusal_message(customer.keyless(payment))
     assert (customer.usage(), facilitator.token.received_from(wallet.address)) == ([], [])
-    # None of the copies has used up its nonce.
+    # None of the altered copies has consumed the nonce.
     assert customer.keyless(good).is_success
 
 
-def test_one_payment_sent_many_times_at_once_in_any_spelling_buys_one_answer(customer, wallet, facilitator):
+def test_one_payment_sent_concurrently_in_different_encodings_buys_one_answer(customer, wallet, facilitator):
     payment, together, settled = wallet.sign(customer.challenge()), Barrier(12), []
     nonce = payment["payload"]["authorization"]["nonce"]
-    respelt = with_authorization(payment, nonce=f"0x{nonce[2:].upper()}", **{"from": wallet.address.lower()})
-    # All are verified before any goes on.
-    facilitator.meddling["/verify"] = lambda step: (step(), together.wait(9))[0]
-    facilitator.meddling["/settle"] = lambda step: settled.append(True) or step()
-    responses = at_once(customer.keyless, [payment, respelt] * 6)
+    reencoded = with_authorization(payment, nonce=f"0x{nonce[2:].upper()}", **{"from": wallet.address.lower()})
+    # Every request is verified before any of them claims the payment.
+    facilitator.interceptors["/verify"] = lambda handler: (handler(), together.wait(9))[0]
+    facilitator.interceptors["/settle"] = lambda handler: settled.append(True) or handler()
+    responses = concurrently(customer.keyless, [payment, reencoded] * 6)
     assert Counter(response.status_code for response in responses) == {200: 1, 402: 11}
-    assert "used already" in reason(customer.keyless(respelt))
+    assert "used already" in refusal_message(customer.keyless(reencoded))
     assert (len(settled), customer.usage()) == (1, [PAID])
 
 
-def test_a_failed_call_takes_nothing_and_leaves_the_payment_good(customer, wallet, facilitator):
+def test_a_failed_call_costs_nothing_and_leaves_the_payment_usable(customer, wallet, facilitator):
     payment = wallet.sign(customer.challenge())
     assert customer.keyless(payment, period="1y").status_code == 400
     assert customer.keyless(payment, agentId=customer.agent_id + 1).status_code == 404
@@ -131,46 +131,46 @@ def test_a_failed_call_takes_nothing_and_leaves_the_payment_good(customer, walle
 
 @pytest.mark.parametrize("status", [200, 400])
 def test_the_answer_is_withheld_when_settling_is_refused(customer, wallet, facilitator, status):
-    def after_emptying_the_wallet(step):
-        facilitator.token.broke.add(wallet.address.lower())
-        return status, step()[1]
+    def after_emptying_the_wallet(handler):
+        facilitator.token.empty_wallets.add(wallet.address.lower())
+        return status, handler()[1]
 
-    facilitator.meddling["/settle"] = after_emptying_the_wallet
+    facilitator.interceptors["/settle"] = after_emptying_the_wallet
     response = customer.keyless(wallet.sign(customer.challenge()))
-    assert "could not be settled (invalid_exact_evm_insufficient_balance)" in reason(response)
+    assert "could not be settled (invalid_exact_evm_insufficient_balance)" in refusal_message(response)
     assert decoded(response.headers["PAYMENT-RESPONSE"])["success"] is False
     assert customer.usage() == [(0, None, "PAYMENT_REQUIRED")]
 
 
-def test_a_facilitator_that_gives_no_verdict_is_not_blamed_on_the_payment(customer, wallet, facilitator):
+def test_a_facilitator_failure_is_reported_as_an_outage_not_as_a_bad_payment(customer, wallet, facilitator):
     payment = wallet.sign(customer.challenge())
     for path in ("/verify", "/settle"):
         for reply, cause in [(None, "did not answer"), ((500, {}), "no usable reply"), ((200, []), "no usable reply")]:
-            facilitator.meddling = {path: lambda step, reply=reply: reply}
+            facilitator.interceptors = {path: lambda handler, reply=reply: reply}
             response = customer.keyless(payment)
             assert (response.status_code, "PAYMENT-REQUIRED" in response.headers) == (503, False)
             assert cause in response.json()["error"]
-    facilitator.meddling = {}
+    facilitator.interceptors = {}
     assert customer.keyless(payment).is_success
     assert facilitator.token.received_from(wallet.address) == [PRICE]
 
 
 def test_a_payment_that_confirms_late_gets_its_answer_when_sent_again(customer, wallet, facilitator):
-    payment, facilitator.token.slow_blocks = wallet.sign(customer.challenge()), 2
+    payment, facilitator.token.receipt_timeouts = wallet.sign(customer.challenge()), 2
     assert "send this same payment again" in customer.keyless(payment).json()["error"]
-    dearer = payment | {"accepted": customer.challenge("getReputationReport")["accepts"][0]}
-    assert "used already" in reason(customer.keyless(dearer, "getReputationReport"))
+    higher_priced = payment | {"accepted": customer.challenge("getReputationReport")["accepts"][0]}
+    assert "used already" in refusal_message(customer.keyless(higher_priced, "getReputationReport"))
     assert customer.keyless(payment).is_success
-    assert "used already" in reason(customer.keyless(payment))
+    assert "used already" in refusal_message(customer.keyless(payment))
     assert facilitator.token.received_from(wallet.address) == [PRICE]
 
 
-def test_a_payment_whose_settlement_went_unheard_is_kept_for_the_operator(customer, wallet, facilitator):
+def test_a_payment_whose_settlement_reply_was_lost_appears_in_the_audit(customer, wallet, facilitator):
     payment = wallet.sign(customer.challenge())
-    facilitator.meddling["/settle"] = lambda step: step() and None
+    facilitator.interceptors["/settle"] = lambda handler: handler() and None
     assert customer.keyless(payment).status_code == 503
-    facilitator.meddling.clear()
-    assert "An earlier try may have taken it" in reason(customer.keyless(payment))
+    facilitator.interceptors.clear()
+    assert "An earlier try may have taken it" in refusal_message(customer.keyless(payment))
     assert wallet.address in [row["payer"] for row in audit(customer.server).unresolved_payments]
 
 
@@ -192,26 +192,26 @@ def test_openapi_describes_payment_and_the_webhook(customer):
 def test_solana_pays_once_with_any_fee_payer_and_keyless_callers_are_limited(
     start_server, new_project, facilitator, wallet, monkeypatch
 ):
-    monkeypatch.setitem(facilitator.meddling, "/supported", lambda step: None)
+    monkeypatch.setitem(facilitator.interceptors, "/supported", lambda handler: None)
     customer = Customer(new_project(start_server(billing="on", x402_rate_limit=12, **facilitator.settings(SOLANA))))
     assert (customer.keyless().status_code, customer.post(SUMMARY).status_code) == (503, 402)
     monkeypatch.undo()
 
     assert decoded(paying_client_asks(customer, wallet).headers["PAYMENT-RESPONSE"])["network"] == SOLANA
     challenge = customer.challenge()
-    assert "amount_insufficient" in reason(customer.keyless(wallet.sign(challenge, amount="9999")))
-    # As another worker might have offered.
+    assert "amount_insufficient" in refusal_message(customer.keyless(wallet.sign(challenge, amount="9999")))
+    # Use a different fee payer, as another worker might have offered.
     extra = challenge["accepts"][0]["extra"]
     extra["feePayer"] = next(one for one in facilitator.cluster.get_addresses() if one != extra["feePayer"])
     payment = wallet.sign(challenge)
     assert customer.keyless(payment).is_success
-    # The first signature is the facilitator's to fill in, so a payer can vary it.
+    # The facilitator fills in the first signature, so a payer can alter it freely.
     varied = bytearray(b64decode(payment["payload"]["transaction"]))
     varied[1] ^= 1
-    assert "used already" in reason(
+    assert "used already" in refusal_message(
         customer.keyless(payment | {"payload": {"transaction": b64encode(varied).decode()}})
     )
-    assert "Solana transaction" in reason(customer.keyless(payment | {"payload": {"transaction": 1}}))
+    assert "Solana transaction" in refusal_message(customer.keyless(payment | {"payload": {"transaction": 1}}))
     assert len(facilitator.cluster.sent) == 2
 
     assert 429 in [customer.keyless().status_code for _ in range(12)]

@@ -59,20 +59,20 @@ def test_a_bad_amount_is_refused(text):
         (X402 | {"x402_pay_to": "0x036CbD53842c5426634e7929541eC2318f3dCF7f"}, "mistyped"),
     ],
 )
-def test_a_bad_set_up_is_named(configure, settings, cause):
+def test_invalid_settings_are_named_in_the_error(configure, settings, cause):
     configure(billing="on", **settings)
     with pytest.raises(InvalidInput, match=cause):
         check_billing(Settings.load())
 
 
-def test_a_bad_set_up_stops_the_server_with_one_line_before_any_worker_starts(tmp_path):
+def test_invalid_settings_stop_the_server_with_one_line_before_any_worker_starts(tmp_path):
     settings = X402 | {"billing": "on", "x402_network": SOLANA, "data_dir": tmp_path}
-    ended = run_command("serve", "--port", 0, "--workers", 2, check=False, **settings)
-    assert (ended.returncode, ended.stdout, ended.stderr.count("\n")) == (1, "", 1)
-    assert "BACKCHANNEL_X402_PAY_TO" in ended.stderr
+    process = run_command("serve", "--port", 0, "--workers", 2, check=False, **settings)
+    assert (process.returncode, process.stdout, process.stderr.count("\n")) == (1, "", 1)
+    assert "BACKCHANNEL_X402_PAY_TO" in process.stderr
 
 
-def test_without_the_extra_credits_work_and_the_rest_names_it():
+def test_only_stripe_and_x402_need_the_payments_extra():
     program = f"""
 import sys
 sys.modules.update(stripe=None, x402=None)
@@ -84,29 +84,29 @@ for settings in ({STRIPE | X402}, {{"billing": True}}, {STRIPE | {"billing": Tru
     except Exception as error:
         print("payments extra" in str(error) and "needs the extra")
 """
-    ended = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True, text=True)
-    assert ended.stdout.splitlines() == ["True", "True", "needs the extra", "needs the extra"], ended.stderr
+    process = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True, text=True)
+    assert process.stdout.splitlines() == ["True", "True", "needs the extra", "needs the extra"], process.stderr
 
 
 def test_a_token_with_18_decimals_and_permit2_is_priced_and_read(facilitator, wallet, monkeypatch):
     network = "eip155:4326"
     kinds = {"kinds": [{"x402Version": 2, "scheme": "exact", "network": network}]}
-    monkeypatch.setitem(facilitator.meddling, "/supported", lambda step: (200, kinds))
+    monkeypatch.setitem(facilitator.interceptors, "/supported", lambda handler: (200, kinds))
 
     async def offer_and_read():
-        ours = Facilitator(X402Terms(facilitator.url, network, PAYEES[BASE], KEY))
-        challenge = await ours.challenge(PRICE, "mcp://tool/x", "", "")
+        client = Facilitator(X402Terms(facilitator.url, network, PAYEES[BASE], KEY))
+        challenge = await client.challenge(PRICE, "mcp://tool/x", "", "")
         payment = wallet.sign(challenge)
-        first, authorization = await ours.read(payment, PRICE), payment["payload"]["permit2Authorization"]
+        first, authorization = await client.parse_payment(payment, PRICE), payment["payload"]["permit2Authorization"]
         authorization["nonce"] = hex(int(authorization["nonce"]))
-        second = await ours.read(payment, PRICE)
-        await ours.close()
+        second = await client.parse_payment(payment, PRICE)
+        await client.close()
         return challenge["accepts"][0]["amount"], first.fingerprint == second.fingerprint
 
     assert in_thread(offer_and_read()) == (str(10**16), True)
 
 
-def test_the_books_survive_a_restore_and_doctor_finds_where_they_are_wrong(customer, new_database, tmp_path):
+def test_billing_data_survives_a_restore_and_doctor_finds_discrepancies(customer, new_database, tmp_path):
     def run(*arguments, **settings):
         return command(*arguments, **customer.server.settings | settings).output
 
@@ -126,7 +126,17 @@ def test_the_books_survive_a_restore_and_doctor_finds_where_they_are_wrong(custo
     assert "queries are free" in doctor(billing="off")
     with psycopg.connect(copy["database_url"]) as connection:
         connection.execute("DELETE FROM credit_ledger WHERE project_id = %s AND kind = 'charge'", [customer.project.id])
+        connection.execute("UPDATE stripe_purchases SET refunded = 1 WHERE project_id = %s", [customer.project.id])
+        connection.execute(
+            "INSERT INTO meter_outbox (project_id, id, customer, amount) VALUES (%s, gen_random_uuid(), 'cus', 1)",
+            [customer.project.id],
+        )
+        connection.execute(
+            "INSERT INTO x402_payments (fingerprint, digest, state, call_id, amount)"
+            " VALUES ('unlogged', '', 'settled', gen_random_uuid(), 1)"
+        )
     findings = doctor(x402_network="eip155:1")
     assert "takes no version 2 exact payments on eip155:1" in findings
-    for books in ("balance and ledger", "ledger and usage log"):
-        assert f"The {books} of the project {name} disagree" in findings
+    for tables in ("balance and ledger", "ledger and usage log", "ledger and purchases", "meter outbox and usage log"):
+        assert f"The {tables} of the project {name} disagree" in findings
+    assert "The x402 payments and usage log disagree" in findings
