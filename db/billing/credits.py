@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import delete, func, insert, update
+from sqlalchemy import func, update
 from sqlmodel import col, select
 
 from db.core.scope import PROJECT_SQL, in_project
@@ -11,7 +11,7 @@ from db.core.session import Session
 from db.tables.billing import HoldRow, LedgerRow
 from domain.billing.credits import Funds, LedgerEntry, LedgerKind
 
-# Every paid call runs these statements. Built as SQLAlchemy expressions, they took three times the CPU.
+# Paid calls run these statements, most of them under the account lock. As expressions they took three times the CPU.
 _FUNDS = f"""
     SELECT coalesce((SELECT balance FROM credit_accounts WHERE project_id = {PROJECT_SQL}), 0),
         coalesce(sum(amount), 0)::bigint,
@@ -36,6 +36,8 @@ _APPEND_ENTRY = """
     INSERT INTO credit_ledger (project_id, seq, kind, amount, balance, reference)
     SELECT project_id, last_seq, %(kind)s, %(amount)s, balance, %(reference)s FROM account RETURNING balance
 """
+_ADD_HOLD = "INSERT INTO credit_holds (project_id, call_id, amount, expires_at) VALUES (%s, %s, %s, now() + %s)"
+_REMOVE_HOLD = f"DELETE FROM credit_holds WHERE project_id = {PROJECT_SQL} AND call_id = %(call)s"
 
 
 async def read_funds(session: Session, project_id: int) -> Funds:
@@ -67,9 +69,7 @@ async def newest_entries(session: Session, project_id: int, limit: int, before: 
 
 async def add_hold(session: Session, project_id: int, call_id: UUID, amount: int, lease: timedelta) -> None:
     """Reserve credits for a call. The caller must have called `lock_funds` in this transaction."""
-    await session.exec(
-        insert(HoldRow).values(project_id=project_id, call_id=call_id, amount=amount, expires_at=func.now() + lease)
-    )
+    await session.run_sql(_ADD_HOLD, [project_id, call_id, amount, lease])
 
 
 async def extend_hold(session: Session, project_id: int, call_id: UUID, lease: timedelta) -> None:
@@ -79,5 +79,4 @@ async def extend_hold(session: Session, project_id: int, call_id: UUID, lease: t
 
 async def remove_hold(session: Session, project_id: int, call_id: UUID) -> bool:
     """Return False if the hold had already expired and been deleted."""
-    statement = delete(HoldRow).where(in_project(HoldRow, project_id)).filter_by(call_id=call_id)
-    return (await session.exec(statement)).rowcount > 0
+    return (await session.run_sql(_REMOVE_HOLD, {"project": project_id, "call": call_id})).rowcount > 0
