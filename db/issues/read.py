@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import BigInteger, ColumnElement, Text, func, literal, true, tuple_, union
+from sqlalchemy import ColumnElement, Text, func, literal, true, tuple_, union
 from sqlalchemy.orm import aliased
 from sqlmodel import asc, col, desc, select
 
@@ -60,7 +60,7 @@ async def read_issues(
     query = select(*_ISSUE_COLUMNS).where(*_conditions(project_id, filter))
     if after is not None:
         query = query.where(tuple_(*key) < after)
-    rows = await session.exec(query.order_by(*map(desc, key)).limit(limit).offset(literal(offset, BigInteger)))
+    rows = await session.exec(query.order_by(*map(desc, key)).limit(limit).offset(offset))
     return [Issue(**row._asdict()) for row in rows]
 
 
