@@ -155,7 +155,7 @@ async def delete_keys(session: Session, project_id: int, ids: Collection[int]) -
     # Rows are deleted by ctid, because a join might be planned as a scan of the project.
     key = func.unnest(func.array_prepend(PatternRow.key, PatternRow.lookup_keys)).label("key")
     keys = select(PatternRow.id, key).where(with_ids(PatternRow, project_id, ids)).subquery()
-    ctid = column("ctid")
+    ctid: Any = column("ctid")
     found = select(ctid).where(
         in_project(PatternKeyRow, project_id), PatternKeyRow.key == keys.c.key, PatternKeyRow.pattern_id == keys.c.id
     )

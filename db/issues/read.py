@@ -41,8 +41,8 @@ async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -
     # The limit stops the planner from turning these primary key look-ups into a join.
     target = select(*_ISSUE_COLUMNS).where(in_project(IssueRow, project_id), IssueRow.id == target_id).limit(1)
     found = target.lateral()
-    query = select(col(_REQUESTED.id).label("requested_id"), found).join_from(_REQUESTED, found, true())
-    rows: Any = await session.exec(query.where(with_ids(_REQUESTED, project_id, ids)))
+    query: Any = select(col(_REQUESTED.id).label("requested_id"), found).join_from(_REQUESTED, found, true())
+    rows = await session.exec(query.where(with_ids(_REQUESTED, project_id, ids)))
     return {row.requested_id: Issue(**row._asdict()) for row in rows}
 
 
