@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import URL, ClauseElement
+from sqlalchemy import ClauseElement, create_engine
 from sqlalchemy.orm import class_mapper
 
 from db.tables.feedback import FeedbackRow
 from domain.feedback.models import Category, Feedback, Severity, Status
 
 REPORTS = class_mapper(FeedbackRow, configure=False).local_table
-DIALECT = URL.create("postgresql+psycopg").get_dialect()(paramstyle="pyformat")
+DIALECT = create_engine("postgresql+psycopg://").dialect
 
 _FIELDS = tuple(Feedback.model_fields)
 _FIELDS_SET = set(_FIELDS)
