@@ -56,7 +56,7 @@ CALLS = [
 
 
 def records(now):
-    """In the order of time, as a chain has them, so that an agent's rows are scattered over the table."""
+    """Yield records in time order, as on a real chain, so that an agent's rows are scattered over the table."""
     random, indexes = Random(1), Counter()
     for number in range(RATINGS):
         agent_id = AGENT if number % (RATINGS // AGENT_RATINGS) == 0 else random.randrange(1, AGENTS)
@@ -98,7 +98,7 @@ def milliseconds(project, tool, arguments):
 
 
 def measure(project, runs):
-    """Prints the times, and returns whether all met their targets."""
+    """Print the times, and return whether all met their targets."""
     tiers = {tool.name: tool.tier.number for tool in TOOLS}
     table, is_met = Table("Tool", "Arguments", "Target, ms", "Uncached", "Slowest", "Cached", "Met"), True
     for tool, arguments in CALLS:

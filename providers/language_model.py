@@ -18,18 +18,18 @@ _NO_KEY = "none"
 
 
 class Completion(BaseModel):
-    """Validated, because the SDKs pass on whatever a server sends."""
+    """A model's reply. It is validated because the SDKs pass on whatever a server sends."""
 
     text: str
     model: str
     tokens: int
-    is_cut_short: bool
+    is_truncated: bool
 
 
 async def complete(model: ModelChoice, instructions: str, prompt: str) -> Completion:
     try:
         # The import takes seconds, during which other requests should be served.
-        await asyncio.to_thread(importlib.import_module, model.provider)
+        sdk = await asyncio.to_thread(importlib.import_module, model.provider)
     except ImportError:
         raise LlmError(f"The server lacks the {model.provider} package, which its llm extra installs.") from None
     ask = _ask_anthropic if model.provider == "anthropic" else _ask_openai
@@ -39,9 +39,13 @@ async def complete(model: ModelChoice, instructions: str, prompt: str) -> Comple
     except TimeoutError:
         raise LlmError(f"The language model did not answer within {model.timeout:g} seconds.") from None
     except Exception as error:
-        # A junk reply can raise nearly anything. The provider's words may quote the key, so callers get none.
+        # A malformed reply can raise almost anything. The error text may quote the key, so it is only logged.
         logger.warning("the language model failed: %s: %.300s", type(error).__name__, error)
-        raise LlmError(f"The language model {_failure(error)}.") from None
+        if isinstance(error, sdk.APIStatusError):
+            raise LlmError(f"The language model answered with HTTP status {error.status_code}.") from None
+        if isinstance(error, sdk.APIConnectionError):
+            raise LlmError("The language model could not be reached.") from None
+        raise LlmError("The language model sent a reply that could not be read.") from None
 
 
 async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> Completion:
@@ -59,7 +63,7 @@ async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> 
         text="" if reply.stop_reason == "refusal" else "".join(texts),
         model=reply.model or model.name,
         tokens=reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else 0,
-        is_cut_short=reply.stop_reason == "max_tokens",
+        is_truncated=reply.stop_reason == "max_tokens",
     )
 
 
@@ -80,14 +84,5 @@ async def _ask_openai(model: ModelChoice, instructions: str, prompt: str) -> Com
         text=choice.message.content or "",
         model=reply.model or model.name,
         tokens=reply.usage.total_tokens if reply.usage else 0,
-        is_cut_short=choice.finish_reason == "length",
+        is_truncated=choice.finish_reason == "length",
     )
-
-
-def _failure(error: Exception) -> str:
-    if status := getattr(error, "status_code", None):
-        return f"answered with HTTP status {status}"
-    # Each SDK has its own class of this name.
-    if any(kind.__name__ == "APIConnectionError" for kind in type(error).__mro__):
-        return "could not be reached"
-    return "sent a reply that could not be read"

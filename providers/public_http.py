@@ -1,4 +1,4 @@
-"""Fetches what a stranger's URL names, without letting it reach into our own network."""
+"""An HTTP client for untrusted URLs, which refuses private addresses to prevent SSRF."""
 
 import asyncio
 import socket
@@ -46,14 +46,14 @@ class PublicHttp:
         transport: httpx2.AsyncBaseTransport | None = None,
     ) -> None:
         self._max_bytes, self._seconds, self._resolve = max_bytes, seconds, resolve
-        # No proxy, which would look the name up again. No reuse, since two names may share an address.
+        # A proxy would resolve the name again. Connections aren't reused, since two names may share an address.
         self._transport = transport or httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
 
     async def aclose(self) -> None:
         await self._transport.aclose()
 
     async def get(self, url: str, *, trusted: bool = False) -> bytes:
-        """`trusted` is for a host that the operator chose. Where it redirects to is checked like any other."""
+        """`trusted` skips the address check for a host that the operator chose. Its redirects are still checked."""
         try:
             async with asyncio.timeout(self._seconds):
                 return await self._follow(httpx2.URL(url), trusted)
@@ -90,7 +90,7 @@ class PublicHttp:
         if not response.is_success:
             raise FetchFailed(f"HTTP {response.status_code}")
         body = bytearray()
-        # Raw, so that a small compressed body can't swell past the limit.
+        # The body is not decompressed, so a small compressed one can't expand past the limit.
         async for chunk in response.aiter_raw():
             body += chunk
             if len(body) > self._max_bytes:

@@ -1,4 +1,4 @@
-"""`backchannel reputation`: getting chain data in."""
+"""`backchannel reputation`: import and sync chain data."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
@@ -73,7 +73,7 @@ def sync(
     from resolvers.reputation.sync import sync_chain
 
     with meter() as progress:
-        done = with_services(lambda services: sync_chain(services, rpc.strip(), plan, _Watcher(progress)))
+        done = with_services(lambda services: sync_chain(services, rpc.strip(), plan, _ProgressPrinter(progress)))
     fetched = f", {done.profiles} metadata fetched" if fetch_metadata else ""
     print(
         f"Chain {done.chain_id} is read up to block {max(done.last_block, 0)}: {done.stored} records stored, "
@@ -87,7 +87,7 @@ def _address(given: str, option: str) -> str:
     return address
 
 
-class _Watcher:
+class _ProgressPrinter:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
 

@@ -1,1 +1,1 @@
-"""What the reputation tools read, and their cache and usage log."""
+"""Queries for the reputation tools, with their cache and usage log."""

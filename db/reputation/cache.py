@@ -1,21 +1,24 @@
-"""Cached answers. A row with no result is a claim: some process is computing it, and the others should wait."""
+"""Cached answers. A row with no result is a lease: one process computes the result while the others wait."""
 
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from psycopg.types.json import Json, Jsonb
+from sqlalchemy import any_, bindparam, delete, func, update
+from sqlalchemy.dialects.postgresql import Insert, insert
+from sqlmodel import col, select
 
 from db.core.session import Session
+from db.reputation.precompile import precompile
+from db.tables.reputation_queries import QueryCacheRow
 from domain.reputation.arguments import AgentQuery
 from domain.reputation.results import Answer
 from domain.reputation.tiers import Tier
 
-_UPSERT = """
-    INSERT INTO query_cache (cache_key, tier, tool, arguments, result, expires_at)
-    VALUES (%(key)s, %(tier)s, %(tool)s, %(arguments)s, %(result)s, now() + %(lifetime)s)
-    ON CONFLICT (cache_key) DO UPDATE SET result = excluded.result, expires_at = excluded.expires_at, created_at = now()
-"""
+_IS_EXPIRED = col(QueryCacheRow.expires_at) <= func.now()
+_HAS_RESULT = col(QueryCacheRow.result).is_not(None)
+_BY_KEY = select(QueryCacheRow.result, QueryCacheRow.created_at).where(QueryCacheRow.cache_key == bindparam("key"))
+_READ = precompile(_BY_KEY.where(_HAS_RESULT, ~_IS_EXPIRED))
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,45 +28,41 @@ class Entry:
     tool: str
     arguments: AgentQuery
 
-    def row(self, result: Answer | None, lifetime: timedelta) -> dict[str, Any]:
-        return {
-            "key": self.key,
-            "tier": self.tier.number,
-            "tool": self.tool,
-            "arguments": Jsonb(self.arguments),
-            "result": result and Json(result),
-            "lifetime": lifetime,
-        }
+
+def _upsert(entry: Entry, result: Answer | None, lifetime: timedelta, *, only_if_expired: bool = False) -> Insert:
+    changes = {"result": result, "expires_at": func.now() + lifetime, "created_at": func.now()}
+    statement = insert(QueryCacheRow).values(
+        cache_key=entry.key, tier=entry.tier.number, tool=entry.tool, arguments=entry.arguments, **changes
+    )
+    return statement.on_conflict_do_update(
+        index_elements=["cache_key"],
+        set_={name: statement.excluded[name] for name in changes},
+        where=_IS_EXPIRED if only_if_expired else None,
+    )
 
 
 async def read(session: Session, entry: Entry) -> dict[str, Any] | None:
-    """The result, with its `cachedAt`."""
-    query = """
-        SELECT result, created_at FROM query_cache WHERE cache_key = %s AND expires_at > now() AND result IS NOT NULL
-    """
-    rows = await session.fetch_all(query, [entry.key])
+    """Return the unexpired result, with `cachedAt` set."""
+    rows = await session.fetch_all(_READ, {"key": entry.key})
     return rows[0]["result"] | {"cachedAt": rows[0]["created_at"]} if rows else None
 
 
 async def write(session: Session, entry: Entry, result: Answer) -> None:
-    await session.run_sql(_UPSERT, entry.row(result, entry.tier.cache_lifetime))
+    await session.exec(_upsert(entry, result, entry.tier.cache_lifetime))
 
 
-async def claim(session: Session, entry: Entry, lease: timedelta) -> bool:
-    """False if there is a live result, or another's live claim."""
-    cursor = await session.run_sql(f"{_UPSERT} WHERE query_cache.expires_at <= now()", entry.row(None, lease))
-    return cursor.rowcount > 0
+async def acquire_lease(session: Session, entry: Entry, duration: timedelta) -> bool:
+    """Return False if the entry has an unexpired result or lease."""
+    statement = _upsert(entry, None, duration, only_if_expired=True).returning(col(QueryCacheRow.cache_key))
+    return (await session.exec(statement)).first() is not None
 
 
-async def extend_claim(session: Session, entry: Entry, lease: timedelta) -> None:
-    query = "UPDATE query_cache SET expires_at = now() + %s WHERE cache_key = %s AND result IS NULL"
-    await session.run_sql(query, [lease, entry.key])
+async def renew_lease(session: Session, entry: Entry, duration: timedelta) -> None:
+    is_lease = (col(QueryCacheRow.cache_key) == entry.key) & ~_HAS_RESULT
+    await session.exec(update(QueryCacheRow).where(is_lease).values(expires_at=func.now() + duration))
 
 
 async def prune(session: Session, limit: int) -> int:
-    query = """
-        DELETE FROM query_cache WHERE cache_key = ANY(ARRAY(
-            SELECT cache_key FROM query_cache WHERE expires_at <= now() LIMIT %s FOR UPDATE SKIP LOCKED
-        ))
-    """
-    return (await session.run_sql(query, [limit])).rowcount
+    expired = select(QueryCacheRow.cache_key).where(_IS_EXPIRED).limit(limit).with_for_update(skip_locked=True)
+    keys = func.array(expired.scalar_subquery())
+    return (await session.exec(delete(QueryCacheRow).where(col(QueryCacheRow.cache_key) == any_(keys)))).rowcount

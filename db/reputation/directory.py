@@ -1,23 +1,39 @@
-"""The list of all agents."""
+"""The searchable list of all agents."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Text, cast, func, literal, true
+from sqlmodel import col, select
 
 from db.core.session import Session
+from db.tables.reputation import AgentRow, RatingRow
 from domain.reputation.overview import AgentSearch, ListedAgent
 
-_NAME = "left(profile->>'name', 200)"
-_ITS_RATINGS = "ratings WHERE (chain_id, agent_id) = (agents.chain_id, agents.agent_id) AND NOT revoked"
-_FOUND = f"agent_id::text = %(search)s OR strpos(lower({_NAME}), lower(%(search)s)) > 0"
+_NAME = func.left(col(AgentRow.profile)["name"].as_string(), 200)
+
+
+def _over_ratings(aggregate: Any, agent: Any) -> Any:
+    """Return a correlated subquery that aggregates the agent's unrevoked ratings."""
+    of_agent = (RatingRow.chain_id == agent.chain_id, RatingRow.agent_id == agent.agent_id)
+    return select(aggregate).where(*of_agent, ~col(RatingRow.revoked)).scalar_subquery()
 
 
 async def search_agents(session: Session, request: AgentSearch) -> tuple[list[ListedAgent], int]:
-    """A page, with the last rated first, and the total."""
-    matching = f"agents WHERE {_FOUND if request.search else 'true'}"
-    query = f"""
-        SELECT *, (SELECT count(*) FROM {_ITS_RATINGS}) AS ratings FROM (
-            SELECT chain_id, agent_id, {_NAME} AS name, (SELECT max(timestamp) FROM {_ITS_RATINGS}) AS last_rated
-            FROM {matching} ORDER BY last_rated DESC NULLS LAST, chain_id, agent_id OFFSET %(offset)s LIMIT %(limit)s
-        ) agents
-    """
-    given = {"search": request.search, "offset": request.offset, "limit": request.per_page}
-    rows = await session.fetch_all(query, given)
-    [counted] = await session.fetch_all(f"SELECT count(*) FROM {matching}", given)
-    return [ListedAgent(**row | {"agent_id": int(row["agent_id"])}) for row in rows], counted["count"]
+    """Return a page of agents, the most recently rated first, and the total."""
+    text = request.search
+    in_name = func.strpos(func.lower(_NAME), func.lower(text)) > 0
+    matches = (cast(AgentRow.agent_id, Text) == text) | in_name if text else true()
+    last_rated = _over_ratings(func.max(RatingRow.timestamp), AgentRow).label("last_rated")
+    page = (
+        select(col(AgentRow.chain_id), col(AgentRow.agent_id), _NAME.label("name"), last_rated)
+        .where(matches)
+        .order_by(last_rated.desc().nulls_last(), col(AgentRow.chain_id), col(AgentRow.agent_id))
+        .offset(literal(request.offset, BigInteger))
+        .limit(request.per_page)
+        .subquery()
+    )
+    # Counting outside the subquery counts only the ratings of the agents on the page.
+    columns: list[Any] = [*page.c, _over_ratings(func.count(), page.c).label("ratings")]
+    rows = await session.exec(select(*columns))
+    agents = [ListedAgent(**{**row, "agent_id": int(row["agent_id"])}) for row in rows.mappings()]
+    return agents, (await session.exec(select(func.count()).select_from(AgentRow).where(matches))).one()

@@ -1,6 +1,6 @@
-"""Which of an agent's ratings are scores, in SQL.
+"""SQL fragments that decide which of an agent's ratings count as scores.
 
-Statements built from these are not prepared: agents differ so much in size that no one plan suits them all.
+Don't prepare statements that use them: agents differ so much in size that no single plan suits them all.
 """
 
 from decimal import Decimal
@@ -18,7 +18,7 @@ IS_SCORE = f"score IS NOT NULL AND NOT revoked AND tag1 <> ALL({MEASURES} || %(f
 AGENT_SCORES = f"ratings WHERE {OF_AGENT} AND {IN_SPAN} AND {IS_SCORE}"
 HAS_TAG = "%(tag)s IN (tag1, tag2)"
 
-# Null for a score.
+# The reason why a rating is excluded from statistics, or null for a score.
 EXCLUSION = f"""
     CASE WHEN revoked THEN '{Exclusion.REVOKED}'
          WHEN tag1 = ANY({MEASURES}) THEN '{Exclusion.MEASURE}'

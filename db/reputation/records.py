@@ -1,117 +1,143 @@
-"""Agents, ratings and validations, row by row."""
+"""Reads of individual agents, ratings and validations."""
 
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from db.core.session import Row, Session
-from db.reputation.filters import EXCLUSION, OF_AGENT, parameters
-from domain.reputation.arguments import FeedbacksQuery, ListQuery, ValidationFilter, ValidationsQuery
+from sqlalchemy import BigInteger, Integer, bindparam, cast, desc, func, literal, literal_column, true
+from sqlmodel import col, select
+
+from db.core.session import Session
+from db.reputation.filters import EXCLUSION
+from db.reputation.precompile import precompile
+from db.tables.reputation import AgentRow, RatingRow, RatingTagRow, ValidationRow
+from domain.reputation.arguments import FeedbacksQuery, ValidationFilter, ValidationsQuery
 from domain.reputation.ingest.models import exact_value
 from domain.reputation.periods import Span
 from domain.reputation.records import PASS_MARK, AgentProfile, AgentRating, AgentValidation
 from domain.reputation.scores import Agent
 
-_RATING = f"""
-    chain_id, client AS client_address, feedback_index, score, value, value_decimals, {EXCLUSION} AS excluded_as,
-    nullif(tag1, '') AS tag1, nullif(tag2, '') AS tag2, endpoint, file_uri, file_hash,
-    nullif(block_number, 0) AS block_number, timestamp
-"""
+
+def _columns_for(result: Any, table: Any, **computed: Any) -> list[Any]:
+    """Return a column for each field of a result model: the expression given, or the table's column of that name."""
+    return [(computed[name] if name in computed else getattr(table, name)).label(name) for name in result.model_fields]
+
+
+_PASSED = col(ValidationRow.score) >= PASS_MARK
 _IN_STATE = {
-    ValidationFilter.ALL: "true",
-    ValidationFilter.PENDING: "score IS NULL",
-    ValidationFilter.VALIDATED: f"score >= {PASS_MARK}",
-    ValidationFilter.REJECTED: f"score < {PASS_MARK}",
+    ValidationFilter.ALL: true(),
+    ValidationFilter.PENDING: col(ValidationRow.score).is_(None),
+    ValidationFilter.VALIDATED: _PASSED,
+    ValidationFilter.REJECTED: ~_PASSED,
 }
+_RATING_COLUMNS = _columns_for(
+    AgentRating,
+    RatingRow,
+    client_address=RatingRow.client,
+    excluded_as=literal_column(EXCLUSION),
+    tag1=func.nullif(RatingRow.tag1, ""),
+    tag2=func.nullif(RatingRow.tag2, ""),
+    block_number=func.nullif(RatingRow.block_number, 0),
+)
+_VALIDATION_COLUMNS = _columns_for(
+    AgentValidation,
+    ValidationRow,
+    validator_address=ValidationRow.validator,
+    response=cast(_PASSED, Integer),
+    block_number=func.nullif(func.coalesce(ValidationRow.response_block, ValidationRow.request_block), 0),
+    timestamp=func.nullif(func.coalesce(ValidationRow.responded_at, ValidationRow.requested_at), 0),
+    requested_at=func.nullif(ValidationRow.requested_at, 0),
+)
+_FLAG_TAGS = select(RatingTagRow.tag).where(RatingTagRow.chain_id == AgentRow.chain_id, RatingTagRow.is_flag)
+_FIND_AGENTS = precompile(
+    select(AgentRow.chain_id, AgentRow.data_version, func.array(_FLAG_TAGS.order_by("tag").scalar_subquery()))
+    .where(col(AgentRow.agent_id) == bindparam("agent"))
+    .order_by(col(AgentRow.chain_id))
+)
+
+
+def _of_agents(table: Any, *agents: Agent) -> Any:
+    """Match one agent id on its chains. `IN` is used because, unlike `ANY`, it keeps the index order for one chain."""
+    return (table.agent_id == Decimal(agents[0].agent_id)) & table.chain_id.in_([agent.chain_id for agent in agents])
 
 
 async def find_agents(session: Session, agent_id: int) -> list[Agent]:
-    """The agents with this id, one for each chain that has it."""
-    query = """
-        SELECT chain_id, data_version,
-               ARRAY(SELECT tag FROM rating_tags WHERE chain_id = agents.chain_id AND is_flag ORDER BY tag) AS flag_tags
-        FROM agents WHERE agent_id = %s ORDER BY chain_id
-    """
-    return [Agent(agent_id=agent_id, **row) for row in await session.fetch_all(query, [Decimal(agent_id)])]
+    """Return the agents with this id, one for each chain that has it."""
+    rows = await session.fetch_tuples(_FIND_AGENTS, {"agent": Decimal(agent_id)})
+    return [Agent(chain_id, agent_id, data_version, flag_tags) for chain_id, data_version, flag_tags in rows]
 
 
 async def profile(session: Session, agent: Agent) -> AgentProfile | None:
-    query = f"""
-        SELECT owner, token_uri, nullif(registered_at, 0) AS registered_at, profile AS metadata
-        FROM agents WHERE {OF_AGENT}
-    """
-    rows = await session.fetch_all(query, parameters(agent))
-    return AgentProfile(agent_id=agent.agent_id, chain_id=agent.chain_id, **rows[0]) if rows else None
+    if (row := (await session.exec(select(AgentRow).where(_of_agents(AgentRow, agent)))).first()) is None:
+        return None
+    return AgentProfile(
+        agent_id=agent.agent_id,
+        chain_id=agent.chain_id,
+        owner=row.owner,
+        token_uri=row.token_uri,
+        registered_at=row.registered_at or None,
+        metadata=row.profile,
+    )
 
 
-def _on_chains(agents: Sequence[Agent]) -> str:
-    """A list, not an array, so that with one chain the index gives the order."""
-    return f"agent_id = %(agent)s AND chain_id IN ({', '.join(f'{agent.chain_id:d}' for agent in agents)})"
-
-
-def _paging(query: ListQuery) -> dict[str, Any]:
-    return {"agent": Decimal(query.agent_id), "limit": query.limit, "offset": query.offset}
-
-
-def _rating(row: Row) -> AgentRating:
-    value, score = exact_value(int(row["value"]), row["value_decimals"]), None if row["excluded_as"] else row["score"]
-    return AgentRating(**row | {"value": value, "score": score})
+async def _fetch_ratings(session: Session, statement: Any) -> list[AgentRating]:
+    ratings = []
+    for row in await session.exec(statement):
+        fields = dict(zip(AgentRating.model_fields, row, strict=True))
+        fields["value"] = exact_value(int(fields["value"]), fields["value_decimals"])
+        fields["score"] = None if fields["excluded_as"] else fields["score"]
+        ratings.append(AgentRating(**fields))
+    return ratings
 
 
 async def rating_page(
     session: Session, agents: Sequence[Agent], query: FeedbacksQuery
 ) -> tuple[list[AgentRating], int]:
-    """The page, and the total. The index alone finds the page's span of time, so skipped rows are never fetched."""
-    matching = f"ratings WHERE {_on_chains(agents)} AND NOT revoked AND timestamp >= %(since)s"
-    page = f"""
-        WITH span AS (
-            SELECT min(timestamp) AS oldest, max(timestamp) AS newest
-            FROM (SELECT timestamp FROM {matching} ORDER BY timestamp DESC OFFSET %(offset)s LIMIT %(limit)s) page
-        )
-        SELECT {_RATING} FROM {matching} AND timestamp BETWEEN (SELECT oldest FROM span) AND (SELECT newest FROM span)
-        ORDER BY timestamp DESC, ratings.block_number DESC, log_index DESC, feedback_index DESC, client, chain_id
-        OFFSET %(offset)s - (SELECT count(*) FROM {matching} AND timestamp > (SELECT newest FROM span)) LIMIT %(limit)s
-    """
-    given = _paging(query) | {"since": query.from_timestamp or 0}
-    rows = await session.fetch_all(page, given)
-    [counted] = await session.fetch_all(f"SELECT count(*) FROM {matching}", given)
-    return [_rating(row) for row in rows], counted["count"]
+    """Return a page and the total. An index-only scan finds the page's time range, so skipped rows aren't fetched."""
+    time, offset = col(RatingRow.timestamp), literal(query.offset, BigInteger)
+    matches = _of_agents(RatingRow, *agents) & ~col(RatingRow.revoked) & (time >= (query.from_timestamp or 0))
+    count = select(func.count()).where(matches)
+    times = select(time).where(matches).order_by(time.desc()).offset(offset).limit(query.limit).subquery()
+    span = select(func.min(times.c.timestamp), func.max(times.c.timestamp)).cte()
+    oldest, newest = (select(bound).scalar_subquery() for bound in span.c)
+    position = (RatingRow.timestamp, RatingRow.block_number, RatingRow.log_index, RatingRow.feedback_index)
+    page = (
+        select(*_RATING_COLUMNS)
+        .where(matches, time.between(oldest, newest))
+        .order_by(*(col(column).desc() for column in position), RatingRow.client, RatingRow.chain_id)
+        .offset(offset - count.where(time > newest).scalar_subquery())
+        .limit(query.limit)
+    )
+    return await _fetch_ratings(session, page), (await session.exec(count)).one()
 
 
 async def ratings_at_index(
     session: Session, agent: Agent, index: int, client: str | None, limit: int
 ) -> list[AgentRating]:
-    """Revoked ones too. The lowest come first, being the likeliest to be disputed."""
-    query = f"""
-        SELECT {_RATING} FROM ratings
-        WHERE {OF_AGENT} AND feedback_index = %(index)s {"AND client = %(client)s" if client else ""}
-        ORDER BY score, client LIMIT %(limit)s
-    """
-    given = parameters(agent, index=index, client=client, limit=limit)
-    return [_rating(row) for row in await session.fetch_all(query, given)]
+    """Include revoked ratings. The lowest scores come first, since they are the likeliest to be disputed."""
+    statement = select(*_RATING_COLUMNS).where(_of_agents(RatingRow, agent), RatingRow.feedback_index == index)
+    if client:
+        statement = statement.where(RatingRow.client == client)
+    return await _fetch_ratings(session, statement.order_by(RatingRow.score, RatingRow.client).limit(limit))
 
 
 async def validation_page(
     session: Session, agents: Sequence[Agent], query: ValidationsQuery
 ) -> tuple[list[AgentValidation], int]:
-    matching = f"validations WHERE {_on_chains(agents)} AND {_IN_STATE[query.status]}"
-    page = f"""
-        SELECT chain_id, contract, validator AS validator_address, request_hash, request_uri,
-               (score >= {PASS_MARK})::int AS response, score, response_uri, response_hash, tag,
-               nullif(coalesce(response_block, request_block), 0) AS block_number,
-               nullif(coalesce(responded_at, requested_at), 0) AS timestamp, nullif(requested_at, 0) AS requested_at
-        FROM {matching} ORDER BY timestamp DESC NULLS LAST, block_number DESC, chain_id, contract, request_hash
-        OFFSET %(offset)s LIMIT %(limit)s
-    """
-    rows = await session.fetch_all(page, _paging(query))
-    [counted] = await session.fetch_all(f"SELECT count(*) FROM {matching}", _paging(query))
-    return [AgentValidation(**row) for row in rows], counted["count"]
+    matches = _of_agents(ValidationRow, *agents) & _IN_STATE[query.status]
+    page = await session.exec(
+        select(*_VALIDATION_COLUMNS)
+        .where(matches)
+        .order_by(desc("timestamp").nulls_last(), desc("block_number"), "chain_id", "contract", "request_hash")
+        .offset(literal(query.offset, BigInteger))
+        .limit(query.limit)
+    )
+    total = (await session.exec(select(func.count()).where(matches))).one()
+    return [AgentValidation(**row) for row in page.mappings()], total
 
 
-async def validation_responses(session: Session, agent: Agent, span: Span) -> list[tuple[int, int]]:
-    """The time and score of each validation that was last answered in the span."""
-    query = f"""
-        SELECT responded_at, score FROM validations
-        WHERE {OF_AGENT} AND score IS NOT NULL AND responded_at >= %(start)s AND responded_at < %(end)s
-    """
-    return await (await session.run_sql(query, parameters(agent, span))).fetchall()
+async def validation_responses(session: Session, agent: Agent, span: Span) -> Sequence[Any]:
+    """Return the time and score of each validation whose last response is in the span."""
+    time, score = col(ValidationRow.responded_at), col(ValidationRow.score)
+    conditions = (_of_agents(ValidationRow, agent), score.is_not(None), time >= span.start, time < span.end)
+    return (await session.exec(select(time, score).where(*conditions))).all()

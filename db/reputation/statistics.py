@@ -1,9 +1,9 @@
-"""Figures over scores that Postgres computes."""
+"""Aggregates over scores, computed in Postgres."""
 
 from db.core.session import Session
 from db.reputation.filters import AGENT_SCORES, EXCLUSION, HAS_TAG, IN_SPAN, IS_SCORE, OF_AGENT, parameters
 from domain.feedback.summary import Granularity
-from domain.reputation.analysis.baseline import Standing
+from domain.reputation.analysis.baseline import AgentStats
 from domain.reputation.arguments import TrendMetric
 from domain.reputation.periods import DAY, Span
 from domain.reputation.records import PASS_MARK, Exclusion
@@ -41,8 +41,7 @@ async def tag_counts(session: Session, agent: Agent, span: Span) -> dict[str, in
              LATERAL (VALUES (tag1), (nullif(tag2, tag1))) AS carried (tag)
         WHERE tag <> '' GROUP BY tag ORDER BY scores DESC, tag LIMIT {MAX_TAGS}
     """
-    rows = await session.fetch_all(query, parameters(agent, span))
-    return {row["tag"]: row["scores"] for row in rows}
+    return dict(await session.fetch_tuples(query, parameters(agent, span)))
 
 
 async def excluded(session: Session, agent: Agent, span: Span, tag: str | None = None) -> ExcludedRatings:
@@ -50,15 +49,14 @@ async def excluded(session: Session, agent: Agent, span: Span, tag: str | None =
         SELECT {EXCLUSION} AS reason, count(*) FROM ratings
         WHERE {OF_AGENT} AND {IN_SPAN} AND NOT ({IS_SCORE}) AND {HAS_TAG if tag else "true"} GROUP BY reason
     """
-    rows = await session.fetch_all(query, parameters(agent, span, tag=tag))
-    counts = {row["reason"]: row["count"] for row in rows}
+    counts = dict(await session.fetch_tuples(query, parameters(agent, span, tag=tag)))
     return ExcludedRatings.model_validate({reason.value: counts.get(reason, 0) for reason in Exclusion})
 
 
 async def series(
     session: Session, agent: Agent, span: Span, granularity: Granularity, metric: TrendMetric
 ) -> list[tuple[int, float]]:
-    """The start and the value of each bucket that has scores, oldest first."""
+    """Return the start and the value of each bucket that has scores, oldest first."""
     bucket = f"timestamp - (timestamp + {_SINCE_MONDAY}) %% {int(granularity.span.total_seconds())} AS bucket"
     if metric is TrendMetric.CLIENT_COUNT:
         source = f"(SELECT DISTINCT {bucket}, client FROM {AGENT_SCORES}) visits"
@@ -66,22 +64,21 @@ async def series(
         source = f"(SELECT {bucket}, score FROM {AGENT_SCORES}) scores"
     value = "avg(score)" if metric is TrendMetric.AVERAGE_SCORE else "count(*)"
     query = f"SELECT bucket, {value} FROM {source} GROUP BY bucket ORDER BY bucket"
-    return await (await session.run_sql(query, parameters(agent, span))).fetchall()
+    return await session.fetch_tuples(query, parameters(agent, span))
 
 
 async def mean_score(session: Session, agent: Agent, span: Span) -> float | None:
-    query = f"SELECT avg(score) FROM {AGENT_SCORES}"
-    mean: float | None = (await session.fetch_all(query, parameters(agent, span)))[0]["avg"]
-    return mean
+    [mean] = await session.fetch_values(f"SELECT avg(score) FROM {AGENT_SCORES}", parameters(agent, span))
+    return None if mean is None else float(mean)
 
 
-async def standings(session: Session, agent: Agent, span: Span, tag: str) -> dict[int, Standing]:
-    """For every agent on this one's chain that has scores with the tag."""
+async def standings(session: Session, agent: Agent, span: Span, tag: str) -> dict[int, AgentStats]:
+    """Return the statistics of every agent on the same chain that has scores with the tag."""
     query = f"""
         SELECT agent_id, avg(score) AS average_score, {_POSITIVE_RATIO} AS positive_ratio,
                avg(score) FILTER (WHERE feedback_index = 1) AS first_score,
                count(*) FILTER (WHERE feedback_index > 1) / count(*)::float8 AS repeat_share, count(*) AS scores
         FROM ratings WHERE chain_id = %(chain)s AND {IN_SPAN} AND {HAS_TAG} AND {IS_SCORE} GROUP BY agent_id
     """
-    cursor = await session.run_sql(query, parameters(agent, span, tag=tag))
-    return {int(agent_id): Standing(*figures) for agent_id, *figures in await cursor.fetchall()}
+    rows = await session.fetch_tuples(query, parameters(agent, span, tag=tag))
+    return {int(agent_id): AgentStats(*figures) for agent_id, *figures in rows}

@@ -1,8 +1,8 @@
 """Public ERC-8004 data, shared by all projects.
 
-Facts are kept one row each, so that they can arrive in any order and a reorganisation can take them back. `agents`,
-`validations`, `rating_tags` and `ratings.revoked` are derived from them in the same transaction. Times are Unix
-seconds. A fact is `synced` when it was read from a node, and not from a file.
+Each on-chain record has its own row, so records can arrive in any order and a reorganisation can delete them.
+`agents`, `validations`, `rating_tags` and `ratings.revoked` are derived from them in the same transaction. Times are
+Unix seconds. A row is `synced` if it was read from a node rather than imported from a file.
 """
 
 from decimal import Decimal
@@ -39,7 +39,7 @@ class AgentRow(ChainRow, table=True):
     token_uri: str | None = Field(sa_type=Text)
     registered_at: int | None = Field(sa_type=BigInteger)
     profile: dict[str, Any] | None = Field(sa_type=JSON_OBJECT)
-    # Random, not counted, so that no value comes back after a reorganisation or a restore.
+    # A counter could repeat a value after a reorganisation or a restore, so this is random.
     data_version: UUID = Field(sa_column_kwargs={"server_default": text("gen_random_uuid()")})
 
 
@@ -172,7 +172,7 @@ class ValidationRow(ChainRow, table=True):
 
 
 class SyncCursorRow(ChainRow, table=True):
-    """The blocks of a contract that have been read: from `first_block` up to, but without, `next_block`."""
+    """The blocks of a contract that have been read, from `first_block` (inclusive) to `next_block` (exclusive)."""
 
     __tablename__ = "sync_cursors"
 

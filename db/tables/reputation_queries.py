@@ -11,7 +11,7 @@ from db.tables.columns import big_integer, json_value, moment, text
 
 
 class QueryCacheRow(SQLModel, table=True):
-    """Unlogged, since every row can be computed again."""
+    """The table is unlogged, since every row can be recomputed."""
 
     __tablename__ = "query_cache"
     __table_args__ = (Index("query_cache_expires", "expires_at"), {"prefixes": ["UNLOGGED"]})

@@ -1,4 +1,4 @@
-"""What the reputation tools take."""
+"""The arguments of the reputation tools."""
 
 from typing import Annotated, ClassVar
 
@@ -17,14 +17,14 @@ from domain.reputation.results import BIG
 MAX_LIMIT = 1000
 
 
-def _not_a_truth_value(value: object) -> object:
+def _reject_bool(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("must be a number")
     return value
 
 
 def _at_most(most: int) -> AfterValidator:
-    """Checks an upper bound without advertising it: many JSON Schema readers can't hold so large a number."""
+    """Check an upper bound but keep it out of the JSON Schema, as many readers can't parse so large a number."""
 
     def check(number: int) -> int:
         if number > most:
@@ -34,9 +34,9 @@ def _at_most(most: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-Numeric = BeforeValidator(_not_a_truth_value)
+Numeric = BeforeValidator(_reject_bool)
 Count = Annotated[int, Field(ge=0), Numeric, _at_most(MAX_BIGINT)]
-Moment = Annotated[int, BIG, BeforeValidator(lambda given: int(parse_time(given).timestamp()))]
+Timestamp = Annotated[int, BIG, BeforeValidator(lambda given: int(parse_time(given).timestamp()))]
 
 
 class ValidationFilter(Choice):
@@ -85,7 +85,7 @@ class ListQuery(AgentQuery):
 
 
 class FeedbacksQuery(ListQuery):
-    from_timestamp: Moment | None = Field(None, description="Only ratings from this moment on, in Unix seconds.")
+    from_timestamp: Timestamp | None = Field(None, description="Only ratings from this moment on, in Unix seconds.")
 
 
 class ValidationsQuery(ListQuery):

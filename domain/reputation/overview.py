@@ -1,4 +1,4 @@
-"""What the dashboard shows of agents."""
+"""The models of the dashboard's agent pages."""
 
 from dataclasses import dataclass
 

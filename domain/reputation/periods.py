@@ -1,4 +1,4 @@
-"""Stretches of time that end now. Times are Unix seconds."""
+"""Periods that end now. Times are Unix seconds."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -13,7 +13,7 @@ CLOCK_SKEW = 300
 
 
 class Span(NamedTuple):
-    """From `start` up to, but without, `end`."""
+    """A time range that includes `start` and excludes `end`."""
 
     start: int
     end: int
@@ -34,7 +34,7 @@ class Period(Choice):
         return Span(0, now + CLOCK_SKEW) if self is Period.ALL else last_days(int(self[:-1]), now)
 
     def span_before(self, now: int) -> Span:
-        """The period of the same length that ends where this one starts."""
+        """Return the span of the same length that ends where this period starts."""
         start = self.span(now).start
         return Span(start - (now - start), start)
 

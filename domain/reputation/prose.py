@@ -1,4 +1,4 @@
-"""What a language model is asked, and how much of its reply is kept."""
+"""Builds the language model's prompt, and filters its reply against the evidence."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _REASONING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
 # Small models copy the evidence back, and every figure in a copy would pass the check.
 _START_OF_DATA = re.compile(r'\{\s*\\?"|```|</?evidence>')
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
-# Digits that are part of a word, such as an address or `30d`, are no figure.
+# Matches numbers, but not digits inside a word such as an address or `30d`.
 _FIGURE = re.compile(r"(?<![\w.])(?<![^\W\d]-)\d{1,20}(?:,\d{3})*(?:\.\d{1,20})?(?!\w|\.\d)")
 _LINK = re.compile(r"://|www\.", re.IGNORECASE)
 # The ends of the scale, which the instructions give.
@@ -39,18 +39,18 @@ def _figures(text: str) -> Iterator[Decimal]:
 
 
 def _is_known(figure: Decimal, known: set[Decimal]) -> bool:
-    """Whether the evidence has it, perhaps with more decimals."""
+    """Return whether the figure is a known one, allowing for rounding."""
     half_unit = Decimal("0.5").scaleb(int(figure.as_tuple().exponent))
     return any(abs(figure - other) <= half_unit for other in known)
 
 
-def grounded(reply: str, evidence: Result, *, is_cut_short: bool) -> str:
-    """The reply's sentences up to any JSON, but for those with a link or with a figure that is not in the evidence."""
+def grounded(reply: str, evidence: Result, *, is_truncated: bool) -> str:
+    """Cut the reply at any JSON, and drop sentences with a link or with a figure that the evidence lacks."""
     known = {*_figures(dumps(evidence).decode().replace(",", ", ")), *_ALWAYS_KNOWN}
     known |= {figure * 100 for figure in known if figure <= 1}
     text, *data = _START_OF_DATA.split(storable(_REASONING.sub("", reply)), maxsplit=1)
     sentences = _SENTENCE_END.split(text.strip()[:_MAX_LENGTH])
-    if is_cut_short or data or len(reply) > _MAX_LENGTH:
+    if is_truncated or data or len(reply) > _MAX_LENGTH:
         sentences = [sentence for sentence in sentences if sentence.endswith((".", "!", "?"))]
     kept = [
         sentence

@@ -5,7 +5,7 @@ from typing import Any
 from domain.common.inputs import Choice
 from domain.reputation.results import Answer, BigInt, ChainAnswer, Result, about
 
-# The least score that is positive, and the least response that validates.
+# The threshold for a positive score, and for a response that passes validation.
 PASS_MARK = 50
 
 

@@ -1,4 +1,4 @@
-"""What every reputation result has in common."""
+"""Base classes and field types for the reputation tools' results."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Big:
 
 @dataclass(frozen=True)
 class Entries:
-    """Marks a map of counts, and names its entries and their keys for doors that have no maps."""
+    """Marks a map of counts, and names the entry type and key field that represent it in GraphQL."""
 
     name: str
     key: str
@@ -34,12 +34,12 @@ Ratio = Annotated[float, AfterValidator(lambda number: round(number, 2) + 0.0)]
 
 
 def about(description: str) -> Any:
-    """A required field, described for OpenAPI and GraphQL."""
+    """Declare a required field with a description for OpenAPI and GraphQL."""
     return Field(description=description)
 
 
 def shares(parts: Iterable[float], whole: float) -> list[float]:
-    """Each part's share to two decimals. Rounding the running total keeps them adding up."""
+    """Return each part's share to two decimals. The running total is rounded, so the shares still add up."""
     bounds = [0.0, *(round(total / whole, 2) for total in accumulate(parts))]
     return [upper - lower for lower, upper in pairwise(bounds)]
 

@@ -1,9 +1,10 @@
-"""Made-up agents for the demo, each with a story that the tools can find."""
+"""Synthetic agents for the demo, each with a pattern that the tools can detect."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
+from typing import Any
 from urllib.parse import quote
 
 from domain.common.jsontext import dumps
@@ -36,7 +37,7 @@ def _hex(*words: object, digits: int = 40) -> str:
     return f"0x{hashlib.sha256(repr(words).encode()).hexdigest()[:digits]}"
 
 
-class _Story:
+class _SampleAgent:
     def __init__(self, number: int, now: int) -> None:
         self._number, self._now = number, now
         self._agent_id = FIRST_SAMPLE_AGENT + number
@@ -65,7 +66,7 @@ class _Story:
                 level -= 65
             yield self._rating(int(random.expovariate(1 / 30)), min(max(random.gauss(level, 7), 0), 100), age, tag)
 
-    def _oddities(self) -> Iterator[Record]:
+    def _special_cases(self) -> Iterator[Record]:
         if self._number == 2:
             yield from (self._rating("fan", 100, age * HOUR, "trade") for age in range(600, 0, -1))
         for prober in range(24 if self._number == 4 else 3):
@@ -73,34 +74,25 @@ class _Story:
             yield self._rating(("prober", prober), 1, age, "uptime")
             yield self._rating(("prober", prober), self._random.randrange(80, 900), age, "responseTime")
         yield self._rating("whale", 10**30, 3 * DAY, "trade")
-        yield (regretted := self._rating("hasty", 0, 5 * DAY, "swap"))
-        yield Revocation(agent_id=self._agent_id, client=regretted.client, feedback_index=regretted.feedback_index)
+        yield (revoked := self._rating("hasty", 0, 5 * DAY, "swap"))
+        yield Revocation(agent_id=self._agent_id, client=revoked.client, feedback_index=revoked.feedback_index)
 
     def _validations(self) -> Iterator[Record]:
         for age, score in ((70, 100), (35, 92), (12, 20 if self._number in (0, 2) else 88), (1, None)):
-            contract, request = _hex("registry"), _hex(self._agent_id, age, digits=64)
-            asked = ValidationRequest(
-                agent_id=self._agent_id,
-                contract=contract,
-                request_hash=request,
-                validator=_hex("validator", age % 2),
-                timestamp=self._now - age * DAY,
-            )
-            yield asked
+            requested_at = self._now - age * DAY
+            shared: dict[str, Any] = {
+                "agent_id": self._agent_id,
+                "contract": _hex("registry"),
+                "request_hash": _hex(self._agent_id, age, digits=64),
+                "validator": _hex("validator", age % 2),
+            }
+            yield ValidationRequest(**shared, timestamp=requested_at)
             if score is not None:
-                yield ValidationResponse(
-                    agent_id=self._agent_id,
-                    contract=contract,
-                    request_hash=request,
-                    validator=asked.validator,
-                    timestamp=asked.timestamp + HOUR,
-                    score=score,
-                    tag="audit",
-                )
+                yield ValidationResponse(**shared, timestamp=requested_at + HOUR, score=score, tag="audit")
 
     def records(self) -> Iterator[Record]:
-        name, usual, story = _AGENTS[self._number]
-        profile = {"name": name, "description": f"A sample agent. {story}"}
+        name, usual, pattern = _AGENTS[self._number]
+        profile = {"name": name, "description": f"A sample agent. {pattern}"}
         yield AgentEvent(
             agent_id=self._agent_id,
             timestamp=self._now - _DAYS * DAY,
@@ -110,10 +102,10 @@ class _Story:
             profile=profile,
         )
         yield from self._scores(usual)
-        yield from self._oddities()
+        yield from self._special_cases()
         yield from self._validations()
 
 
 def sample_records(now: int) -> list[Record]:
-    """The same ratings each time, moved up to `now`, so that storing them again adds none."""
-    return [record for number in range(len(_AGENTS)) for record in _Story(number, now).records()]
+    """Return the same records every time, dated relative to `now`, so that storing them again adds none."""
+    return [record for number in range(len(_AGENTS)) for record in _SampleAgent(number, now).records()]

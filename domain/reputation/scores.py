@@ -1,4 +1,4 @@
-"""Scores, as the analyses take them."""
+"""The agent and score types that the analyses share, with basic aggregates."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -14,7 +14,7 @@ _QUOTED_LENGTH = 66
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """An agent on one chain, with all that decides which of its ratings are scores."""
+    """An agent on one chain. `flag_tags` lists the tags whose ratings are 0/1 flags there, rather than scores."""
 
     chain_id: int
     agent_id: int
@@ -48,14 +48,14 @@ def by_client(scores: Iterable[Score]) -> dict[str, list[Score]]:
 
 
 def robust_score(scores: Iterable[Score]) -> float:
-    """The median of each client's mean, so that one client's flood counts once."""
+    """Return the median of the clients' means, so that a client with many scores counts once."""
     return median(mean(given) for given in by_client(scores).values())
 
 
 def quoted(chain_text: str) -> str:
-    """A stranger's text for use in a sentence: short, on one line, and unable to close its own quotes."""
+    """Truncate untrusted text and quote it as JSON, so that it stays on one line and inside its quotes."""
     return dumps(chain_text if len(chain_text) <= _QUOTED_LENGTH else f"{chain_text[:_QUOTED_LENGTH]}…").decode()
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

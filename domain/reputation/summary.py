@@ -1,4 +1,4 @@
-"""Tier 1: an agent's scores in figures, and over time."""
+"""Tier 1: summary statistics and trends of an agent's scores."""
 
 from collections.abc import Sequence
 from typing import Annotated, Self

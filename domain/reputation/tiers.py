@@ -9,8 +9,8 @@ class Tier(NamedTuple):
     # In micro-USDC.
     base_price: int
     cache_lifetime: timedelta
-    # Whether new ratings show at once, and not only when the cached answer expires.
-    follows_data: bool
+    # Whether new ratings invalidate a cached answer before it expires.
+    invalidated_by_ratings: bool
 
     @property
     def cached_price(self) -> int:
@@ -21,7 +21,7 @@ class Tier(NamedTuple):
         return f"{format_usdc(self.base_price)} USDC"
 
 
-RAW = Tier(0, 1_000, timedelta(minutes=5), follows_data=True)
-AGGREGATED = Tier(1, 10_000, timedelta(hours=1), follows_data=True)
-ANALYSIS = Tier(2, 50_000, timedelta(hours=6), follows_data=False)
-NARRATED = Tier(3, 200_000, timedelta(hours=24), follows_data=False)
+RAW = Tier(0, 1_000, timedelta(minutes=5), invalidated_by_ratings=True)
+AGGREGATED = Tier(1, 10_000, timedelta(hours=1), invalidated_by_ratings=True)
+ANALYSIS = Tier(2, 50_000, timedelta(hours=6), invalidated_by_ratings=False)
+NARRATED = Tier(3, 200_000, timedelta(hours=24), invalidated_by_ratings=False)

@@ -1,7 +1,8 @@
-"""The registries' events, and the records that they become."""
+"""Decodes the registries' event logs into records."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from eth_abi.abi import decode
@@ -32,7 +33,7 @@ class MalformedLog(Exception):
     pass
 
 
-def _within(fields: Fields, name: str, most: int) -> int:
+def _bounded(fields: Fields, name: str, most: int) -> int:
     if abs(fields[name]) > most:
         raise ValueError(f"{name} is {fields[name]}, beyond {most}")
     return int(fields[name])
@@ -49,17 +50,16 @@ def _identity(fields: Fields, position: Fields, *, is_registration: bool = False
     )
 
 
-def _registration(fields: Fields, position: Fields) -> Record:
-    return _identity(fields, position, is_registration=True)
+_registration = partial(_identity, is_registration=True)
 
 
 def _rating(fields: Fields, position: Fields) -> Record:
     return Rating(
         **position,
         client=fields["client"],
-        feedback_index=_within(fields, "index", MAX_BIGINT),
-        value=_within(fields, "value", MAX_VALUE),
-        value_decimals=_within(fields, "decimals", MAX_DECIMALS),
+        feedback_index=_bounded(fields, "index", MAX_BIGINT),
+        value=_bounded(fields, "value", MAX_VALUE),
+        value_decimals=_bounded(fields, "decimals", MAX_DECIMALS),
         tag1=fields["tag1"],
         tag2=fields["tag2"],
         endpoint=fields["endpoint"] or None,
@@ -69,7 +69,7 @@ def _rating(fields: Fields, position: Fields) -> Record:
 
 
 def _revocation(fields: Fields, position: Fields) -> Record:
-    return Revocation(**position, client=fields["client"], feedback_index=_within(fields, "index", MAX_BIGINT))
+    return Revocation(**position, client=fields["client"], feedback_index=_bounded(fields, "index", MAX_BIGINT))
 
 
 def _validation(fields: Fields) -> Fields:
@@ -89,7 +89,7 @@ def _response(fields: Fields, position: Fields) -> Record:
     return ValidationResponse(
         **position,
         **_validation(fields),
-        score=_within(fields, "response", 100),
+        score=_bounded(fields, "response", 100),
         response_hash=fields["hash"],
         tag=fields["tag"] or None,
     )
@@ -99,7 +99,7 @@ def _response(fields: Fields, position: Fields) -> Record:
 class Event:
     registry: Registry
     name: str
-    # As in Solidity, with names of our own.
+    # The Solidity parameter list, with our own parameter names.
     parameters: str
     record: Callable[[Fields, Fields], Record]
 
@@ -118,10 +118,10 @@ class Event:
         # An indexed string is only its hash. Other strings are taken as bytes, since nothing makes them valid UTF-8.
         values = decode([words[0].replace("string", "bytes32") for words in indexed], b"".join(topics))
         values += decode([words[0].replace("string", "bytes") for words in rest], data)
-        return {words[-1]: _plain(value, words[0]) for words, value in zip(indexed + rest, values, strict=True)}
+        return {words[-1]: _to_python(value, words[0]) for words, value in zip(indexed + rest, values, strict=True)}
 
 
-def _plain(value: Any, solidity_type: str) -> Any:
+def _to_python(value: Any, solidity_type: str) -> Any:
     if solidity_type == "string":
         return storable(value.decode(errors="replace"))
     if solidity_type == "address":
@@ -161,7 +161,7 @@ EVENTS = {event.topic: event for event in _EVENTS}
 
 
 def read_log(log: Any, registries: Mapping[str, set[Registry]]) -> Record | None:
-    """None for a log that is not ours to read. The record's timestamp is 0 unless the node put one in the log."""
+    """Return None for a removed or unrelated log. The record's timestamp is 0 unless the log includes one."""
     try:
         contract, event = log["address"].lower(), EVENTS.get(log["topics"][0].lower())
         if event is None or event.registry not in registries.get(contract, ()) or log.get("removed"):
@@ -184,4 +184,4 @@ def _bytes(text: str) -> bytes:
 
 
 def _quantity(value: int | str) -> int:
-    return _within({"a position": value if isinstance(value, int) else int(value, 16)}, "a position", MAX_BIGINT)
+    return _bounded({"a position": value if isinstance(value, int) else int(value, 16)}, "a position", MAX_BIGINT)

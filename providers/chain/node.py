@@ -1,4 +1,4 @@
-"""A JSON-RPC node, with the patience that public ones need."""
+"""A JSON-RPC client that retries the rate limits and outages of public nodes."""
 
 import asyncio
 import logging
@@ -19,9 +19,9 @@ from domain.common.errors import InvalidInput, Unavailable
 _TIMEOUT_SECONDS = 30
 _CONNECTIONS = 8
 _FIRST_WAIT_SECONDS = 0.25
-_LONGEST_WAIT_SECONDS = 60
+_MAX_WAIT_SECONDS = 60
 _ATTEMPTS = 10
-# For a node that has never answered, or that says no: a wrong URL or request should fail in seconds.
+# For a node that has never answered or that rejects the request, so that a wrong URL fails within seconds.
 _FEW_ATTEMPTS = 3
 _NO_SUCH_METHOD = -32601
 # Nodes share no error codes: several use one code both for a rate limit and for a range that is too wide.
@@ -34,8 +34,8 @@ _TOO_WIDE = re.compile(r"range|results|response size")
 logging.getLogger("web3").setLevel(logging.WARNING)
 
 
-class NodeRefusal(Unavailable):
-    """The node won't answer this request, though it might a smaller one."""
+class RequestRejected(Unavailable):
+    """The node rejected this request, but might accept a smaller one."""
 
 
 class _Cause(Enum):
@@ -45,12 +45,12 @@ class _Cause(Enum):
     REFUSAL = auto()
 
     @classmethod
-    def of(cls, complaint: str, otherwise: "_Cause") -> "_Cause":
-        is_limit = _RATE_LIMIT.search(complaint.lower()) and not _TOO_WIDE.search(complaint.lower())
+    def of(cls, message: str, otherwise: "_Cause") -> "_Cause":
+        is_limit = _RATE_LIMIT.search(message.lower()) and not _TOO_WIDE.search(message.lower())
         return cls.RATE_LIMIT if is_limit else otherwise
 
 
-class _Setback(Exception):
+class _RetryableError(Exception):
     def __init__(self, cause: _Cause, reason: str, wait: float = 0) -> None:
         self.cause, self.reason, self.wait = cause, reason, wait
 
@@ -91,7 +91,7 @@ class Node:
         query = {"address": list(contracts), "topics": [list(topics)], "fromBlock": hex(first), "toBlock": hex(last)}
         logs = await self._call("eth_getLogs", query, divisible=first < last)
         if not isinstance(logs, list):
-            raise NodeRefusal("The node answered eth_getLogs with something other than a list.")
+            raise RequestRejected("The node answered eth_getLogs with something other than a list.")
         return logs
 
     async def _call(self, method: str, *params: object, divisible: bool = False) -> Any:
@@ -99,42 +99,44 @@ class Node:
         while True:
             try:
                 return await self._attempt(method, params)
-            except _Setback as setback:
+            except _RetryableError as failure:
                 attempt += 1
-                reason = f"The node failed at {method}: {self._scrubbed(setback.reason).rstrip('.')}."
-                if divisible and setback.cause in (_Cause.OVERLOAD, _Cause.REFUSAL):
-                    raise NodeRefusal(reason) from None
-                if attempt >= self._attempts_for(setback.cause):
-                    raise (NodeRefusal if setback.cause is _Cause.REFUSAL else Unavailable)(reason) from None
-                wait = min(max(setback.wait, _FIRST_WAIT_SECONDS * 2 ** (attempt - 1)), _LONGEST_WAIT_SECONDS)
+                reason = f"The node failed at {method}: {self._redact(failure.reason).rstrip('.')}."
+                if divisible and failure.cause in (_Cause.OVERLOAD, _Cause.REFUSAL):
+                    raise RequestRejected(reason) from None
+                if attempt >= self._attempts_for(failure.cause):
+                    raise (RequestRejected if failure.cause is _Cause.REFUSAL else Unavailable)(reason) from None
+                wait = min(max(failure.wait, _FIRST_WAIT_SECONDS * 2 ** (attempt - 1)), _MAX_WAIT_SECONDS)
                 if wait >= 2:
                     self._notify(f"{reason} Trying again in {wait:.0f} s.")
             await asyncio.sleep(wait)
 
     def _attempts_for(self, cause: _Cause) -> int:
-        may_pass = cause is _Cause.RATE_LIMIT or (self._answered and cause is not _Cause.REFUSAL)
-        return _ATTEMPTS if may_pass else _FEW_ATTEMPTS
+        is_transient = cause is _Cause.RATE_LIMIT or (self._answered and cause is not _Cause.REFUSAL)
+        return _ATTEMPTS if is_transient else _FEW_ATTEMPTS
 
     async def _attempt(self, method: str, params: object) -> Any:
         try:
             answer: Any = await self._provider.make_request(RPCEndpoint(method), params)
         except TimeoutError:
-            raise _Setback(_Cause.OVERLOAD, f"no answer within {_TIMEOUT_SECONDS} s") from None
+            raise _RetryableError(_Cause.OVERLOAD, f"no answer within {_TIMEOUT_SECONDS} s") from None
         except ClientError as error:
-            raise _Setback(_Cause.OUTAGE, str(error) or type(error).__name__) from None
+            raise _RetryableError(_Cause.OUTAGE, str(error) or type(error).__name__) from None
         except ValueError:
-            raise _Setback(_Cause.OUTAGE, "the answer is not JSON") from None
+            raise _RetryableError(_Cause.OUTAGE, "the answer is not JSON") from None
         if not isinstance(answer, dict) or not (answer.get("error") or "result" in answer):
-            raise _Setback(_Cause.OUTAGE, "the answer is not JSON-RPC")
+            raise _RetryableError(_Cause.OUTAGE, "the answer is not JSON-RPC")
         self._answered = True
         if refusal := answer.get("error"):
             code = refusal.get("code") if isinstance(refusal, dict) else None
             if code == _NO_SUCH_METHOD:
-                raise NodeRefusal(f"The node does not serve {method}.")
-            raise _Setback(_Cause.RATE_LIMIT if code == 429 else _Cause.of(str(refusal), _Cause.REFUSAL), str(refusal))
+                raise RequestRejected(f"The node does not serve {method}.")
+            raise _RetryableError(
+                _Cause.RATE_LIMIT if code == 429 else _Cause.of(str(refusal), _Cause.REFUSAL), str(refusal)
+            )
         if answer["result"] is None:
             # Behind a load balancer, one node may not yet have the block that another has announced.
-            raise _Setback(_Cause.REFUSAL, f"it has nothing for {params}")
+            raise _RetryableError(_Cause.REFUSAL, f"it has nothing for {params}")
         return answer["result"]
 
     async def check_status(self, response: ClientResponse) -> None:
@@ -149,11 +151,11 @@ class Node:
             elif status > 500:
                 cause = _Cause.OUTAGE
             elif status in (401, 404) or not self._answered:
-                raise InvalidInput(f"The node refused the RPC URL. Check it, and its key: {self._scrubbed(reason)}")
+                raise InvalidInput(f"The node refused the RPC URL. Check it, and its key: {self._redact(reason)}")
         asked = response.headers.get("Retry-After", "")
-        raise _Setback(cause, reason, wait=int(asked) if asked.isdecimal() else 0)
+        raise _RetryableError(cause, reason, wait=int(asked) if asked.isdecimal() else 0)
 
-    def _scrubbed(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         for secret in self._secrets:
             text = re.sub(re.escape(secret), "[redacted]", text, flags=re.IGNORECASE)
         return " ".join(text.split())[:300]
@@ -179,7 +181,7 @@ async def connect(url: str, notify: Callable[[str], None]) -> AsyncIterator[Node
         url, request_kwargs={"timeout": ClientTimeout(_TIMEOUT_SECONDS)}, exception_retry_configuration=None
     )
     node = Node(provider, url, notify)
-    # web3's own session opens a connection for each request, and throws away the text of a refusal.
+    # web3's own session opens a connection for each request, and discards the body of an error response.
     connector = TCPConnector(limit=_CONNECTIONS)
     async with ClientSession(connector=connector, raise_for_status=node.check_status, trust_env=True) as session:
         await provider.cache_async_session(session)

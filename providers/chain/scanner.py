@@ -1,4 +1,4 @@
-"""Reads records range by range, each as wide as the node allows."""
+"""Reads records in block ranges whose width adapts to what the node allows."""
 
 import asyncio
 from collections.abc import Mapping
@@ -8,18 +8,18 @@ from typing import Any
 from domain.reputation.ingest.models import Record
 from domain.reputation.ingest.sync import MAIN_NETS, TEST_CHAINS, TEST_NETS, Checkpoint, Registry, SyncPlan
 from providers.chain.events import EVENTS, MalformedLog, read_log
-from providers.chain.node import Node, NodeRefusal
+from providers.chain.node import Node, RequestRejected
 
 Registries = Mapping[str, set[Registry]]
 
-_FIRST_SPAN = 2000
-_WIDEST_SPAN = 1_000_000
-# After this many ranges without a refusal, a wider one is worth another try.
+_INITIAL_SPAN = 2000
+_MAX_SPAN = 1_000_000
+# The range is widened again only after this many successes in a row.
 _RANGES_BEFORE_WIDENING = 20
-_PLENTY_OF_LOGS = 2000
-# Some nodes cut their answer at a round number, and say nothing.
-_SUSPECT_COUNTS = frozenset({1000, 5000, 10_000, 20_000, 50_000})
-_BLOCKS_AT_ONCE = 8
+_TARGET_LOGS = 2000
+# Some nodes silently truncate their response at a round number of logs.
+_TRUNCATED_COUNTS = frozenset({1000, 5000, 10_000, 20_000, 50_000})
+_CONCURRENT_BLOCK_REQUESTS = 8
 
 
 @dataclass(slots=True)
@@ -30,11 +30,10 @@ class Scan:
 
 
 async def find_registries(node: Node, chain_id: int, plan: SyncPlan) -> tuple[Registries, list[str]]:
-    """The contracts to read, and a warning for each address at which there is none."""
+    """Return the contracts to read, and a warning for each address that has no contract."""
     official = TEST_NETS if chain_id in TEST_CHAINS else MAIN_NETS
-    if not await _is_deployed(node, official[Registry.IDENTITY]) and await _is_deployed(
-        node, TEST_NETS[Registry.IDENTITY]
-    ):
+    is_missing = not await _is_deployed(node, official[Registry.IDENTITY])
+    if is_missing and await _is_deployed(node, TEST_NETS[Registry.IDENTITY]):
         official = TEST_NETS
     chosen = [
         (Registry.IDENTITY, plan.identity or official[Registry.IDENTITY]),
@@ -53,32 +52,32 @@ async def find_registries(node: Node, chain_id: int, plan: SyncPlan) -> tuple[Re
 async def _is_deployed(node: Node, address: str) -> bool:
     try:
         return await node.has_code(address)
-    except NodeRefusal:
-        # A node that serves logs alone can't say, which is no reason to stop.
+    except RequestRejected:
+        # A node that serves only logs can't tell, so assume that the contract exists.
         return True
 
 
 class Scanner:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._span = _FIRST_SPAN
+        self._span = _INITIAL_SPAN
         self._ranges_until_widening = 0
 
     async def scan(self, registries: Registries, first: int, furthest: int) -> Scan:
-        """The records from `first` to some block up to `furthest`.
+        """Read the records from block `first` to some block no later than `furthest`.
 
-        The last block's hash is read before its logs. If it still stands afterwards, they are all of that chain.
+        The last block's hash is read before the logs. If it is unchanged afterwards, no reorganisation came between.
         """
         while True:
             last = min(furthest, first + self._span - 1)
             end = await self._node.block(last)
             try:
                 logs = await self._node.logs(registries, EVENTS, first, last)
-            except NodeRefusal:
+            except RequestRejected:
                 if first == last:
                     raise
             else:
-                if first == last or len(logs) not in _SUSPECT_COUNTS:
+                if first == last or len(logs) not in _TRUNCATED_COUNTS:
                     break
             self._span, self._ranges_until_widening = (last - first + 1) // 2, _RANGES_BEFORE_WIDENING
         self._adapt(len(logs), last - first + 1)
@@ -86,10 +85,10 @@ class Scanner:
 
     def _adapt(self, logs: int, blocks: int) -> None:
         self._ranges_until_widening -= 1
-        if logs > 2 * _PLENTY_OF_LOGS:
+        if logs > 2 * _TARGET_LOGS:
             self._span = max(blocks // 2, 1)
-        elif logs < _PLENTY_OF_LOGS and blocks == self._span and self._ranges_until_widening <= 0:
-            self._span = min(2 * self._span, _WIDEST_SPAN)
+        elif logs < _TARGET_LOGS and blocks == self._span and self._ranges_until_widening <= 0:
+            self._span = min(2 * self._span, _MAX_SPAN)
 
     async def _read(self, scan: Scan, logs: list[Any], registries: Registries) -> Scan:
         for log in logs:
@@ -104,8 +103,8 @@ class Scanner:
 
     async def _block_times(self, numbers: list[int]) -> dict[int, int]:
         times = {}
-        for start in range(0, len(numbers), _BLOCKS_AT_ONCE):
-            requests = map(self._node.block, numbers[start : start + _BLOCKS_AT_ONCE])
+        for start in range(0, len(numbers), _CONCURRENT_BLOCK_REQUESTS):
+            requests = map(self._node.block, numbers[start : start + _CONCURRENT_BLOCK_REQUESTS])
             # Every request ends before one's failure is raised, so that none is left running.
             for block in await asyncio.gather(*requests, return_exceptions=True):
                 if isinstance(block, BaseException):

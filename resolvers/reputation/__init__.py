@@ -1,1 +1,1 @@
-"""The ten reputation tools. Doors list them from `tools`, and call them through `query`."""
+"""The ten reputation tools. Every interface lists them from `tools` and calls them through `query`."""

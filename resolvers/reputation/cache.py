@@ -1,4 +1,4 @@
-"""Answers from the cache, or computed once however many callers and processes ask together."""
+"""The answer cache. Concurrent identical calls share one computation, within a process and across processes."""
 
 import asyncio
 import hashlib
@@ -13,22 +13,22 @@ from domain.common.errors import PaymentRequired, Unavailable
 from domain.common.jsontext import dumps
 from domain.common.policy import VERSION, Policy
 from resolvers.reputation.narration import narrate
-from resolvers.reputation.request import Inquiry, open_inquiry
-from resolvers.reputation.tools import Q, QueryTool, R
+from resolvers.reputation.request import Q, R, ToolRequest, resolve_request
+from resolvers.reputation.tools import QueryTool
 
 T = TypeVar("T")
 Reserve = Callable[[], Awaitable[None]]
 
-# A claim lapses this long after its process dies.
+# A lease expires this long after its process dies.
 _LEASE = timedelta(seconds=6)
-_POLL_EVERY = 0.05
-# For each kind of work, so that lookups don't queue behind analyses, and both leave connections for reports.
-_AT_ONCE = 2
-_PRUNE_EVERY = 60.0
-_PRUNE_AT_ONCE = 1000
+_POLL_SECONDS = 0.05
+# Lookups and analyses are limited separately, so neither queues behind the other or starves feedback of connections.
+_MAX_CONCURRENT = 2
+_PRUNE_SECONDS = 60.0
+_PRUNE_BATCH = 1000
 
 
-async def _free() -> None:
+async def _reserve_nothing() -> None:
     pass
 
 
@@ -36,28 +36,28 @@ class Answers:
     def __init__(self, db: Database, policy: Policy) -> None:
         self._db = db
         self._policy = policy
-        self._under_way: dict[Hashable, asyncio.Task[Any]] = {}
-        self._lookups, self._analyses = asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(_AT_ONCE)
+        self._in_flight: dict[Hashable, asyncio.Task[Any]] = {}
+        self._lookups, self._analyses = asyncio.Semaphore(_MAX_CONCURRENT), asyncio.Semaphore(_MAX_CONCURRENT)
 
-    async def get(self, tool: QueryTool[Q, R], query: Q, reserve: Reserve = _free) -> R:
-        """The answer has `cached_at` unless this call had it computed, and then `reserve` has agreed to that first."""
-        inquiry = await open_inquiry(self._db, query, self._policy.default_chain)
-        entry = cache.Entry(self._key(tool, inquiry), tool.tier, tool.name, query)
+    async def get(self, tool: QueryTool[Q, R], query: Q, reserve: Reserve = _reserve_nothing) -> R:
+        """Return a cached answer, which has `cached_at` set, or await `reserve` and compute a new one."""
+        request = await resolve_request(self._db, query, self._policy.default_chain)
+        entry = cache.Entry(self._key(tool, request), tool.tier, tool.name, query)
         if query.force_fresh:
             await reserve()
-            same_data = (entry.key, *(agent.data_version for agent in inquiry.agents))
-            fresh = await self._shared(same_data, lambda: self._compute(tool, inquiry, entry))
+            same_data = (entry.key, *(agent.data_version for agent in request.agents))
+            fresh = await self._single_flight(same_data, lambda: self._compute(tool, request, entry))
             return fresh.model_copy(update={"notice": "CACHE_MISS"})
         while (cached := await self._read(tool, entry)) is None:
-            is_first = entry.key not in self._under_way
+            is_first = entry.key not in self._in_flight
             try:
-                computed = await self._shared(
-                    entry.key, lambda: self._compute_if_unclaimed(tool, inquiry, entry, reserve)
+                computed = await self._single_flight(
+                    entry.key, lambda: self._compute_under_lease(tool, request, entry, reserve)
                 )
             except PaymentRequired:
                 if is_first:
                     raise
-                # It was another caller who could not pay, so the computing may fall to this one.
+                # The caller who started the computation could not pay, so this one may have to start it.
                 await reserve()
                 continue
             if computed and is_first:
@@ -65,61 +65,61 @@ class Answers:
         return cached
 
     async def expire(self) -> None:
-        """A background job: deletes the rows that can no longer be served."""
+        """Delete expired rows forever, as a background job."""
         while True:
             async with self._db.session() as session:
-                pruned = await cache.prune(session, _PRUNE_AT_ONCE)
-            await asyncio.sleep(0 if pruned == _PRUNE_AT_ONCE else _PRUNE_EVERY)
+                pruned = await cache.prune(session, _PRUNE_BATCH)
+            await asyncio.sleep(0 if pruned == _PRUNE_BATCH else _PRUNE_SECONDS)
 
-    def _key(self, tool: QueryTool[Q, R], inquiry: Inquiry[Q]) -> str:
-        model = self._policy.model if tool.passage else None
+    def _key(self, tool: QueryTool[Q, R], request: ToolRequest[Q]) -> str:
+        model = self._policy.model if tool.prose_field else None
         covered = [
             VERSION,
-            inquiry.query.model_dump(exclude={"force_fresh", "chain_id"}),
-            [agent if tool.tier.follows_data else agent.chain_id for agent in inquiry.agents],
+            request.query.model_dump(exclude={"force_fresh", "chain_id"}),
+            [agent if tool.tier.invalidated_by_ratings else agent.chain_id for agent in request.agents],
             model and [model.provider, model.name],
         ]
-        return f"t{tool.tier.number}:{tool.name}:{inquiry.query.agent_id}:{hashlib.sha256(dumps(covered)).hexdigest()}"
+        return f"t{tool.tier.number}:{tool.name}:{request.query.agent_id}:{hashlib.sha256(dumps(covered)).hexdigest()}"
 
     async def _read(self, tool: QueryTool[Q, R], entry: cache.Entry) -> R | None:
         async with self._db.session() as session:
             stored = await cache.read(session, entry)
         return None if stored is None else tool.result.model_validate(stored)
 
-    async def _shared(self, key: Hashable, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Joins the work under this key, or starts it. It goes on if a caller leaves, since others may be waiting."""
+    async def _single_flight(self, key: Hashable, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Await the task for this key, starting it if needed. It outlives a cancelled caller, as others may wait."""
 
         def forget(task: asyncio.Task[T]) -> None:
-            del self._under_way[key]
-            # With every caller gone, nobody else would retrieve it.
+            del self._in_flight[key]
+            # Retrieve the exception, or asyncio would log it when every caller has been cancelled.
             if not task.cancelled():
                 task.exception()
 
-        if key not in self._under_way:
-            self._under_way[key] = asyncio.create_task(start())
-            self._under_way[key].add_done_callback(forget)
-        outcome: T = await asyncio.shield(self._under_way[key])
+        if key not in self._in_flight:
+            self._in_flight[key] = asyncio.create_task(start())
+            self._in_flight[key].add_done_callback(forget)
+        outcome: T = await asyncio.shield(self._in_flight[key])
         return outcome
 
-    async def _compute_if_unclaimed(
-        self, tool: QueryTool[Q, R], inquiry: Inquiry[Q], entry: cache.Entry, reserve: Reserve
+    async def _compute_under_lease(
+        self, tool: QueryTool[Q, R], request: ToolRequest[Q], entry: cache.Entry, reserve: Reserve
     ) -> R | None:
-        """None, after a pause, when another process is at it."""
+        """Return None after a short pause if another process holds the lease."""
         async with self._db.session() as session:
-            is_ours = await cache.claim(session, entry, _LEASE)
-        if not is_ours:
-            await asyncio.sleep(_POLL_EVERY)
+            acquired = await cache.acquire_lease(session, entry, _LEASE)
+        if not acquired:
+            await asyncio.sleep(_POLL_SECONDS)
             return None
-        async with self._keeping_claim(entry):
+        async with self._holding_lease(entry):
             await reserve()
-            return await self._compute(tool, inquiry, entry)
+            return await self._compute(tool, request, entry)
 
     @asynccontextmanager
-    async def _keeping_claim(self, entry: cache.Entry) -> AsyncIterator[None]:
+    async def _holding_lease(self, entry: cache.Entry) -> AsyncIterator[None]:
         async def extend(lease: timedelta) -> None:
             with suppress(Unavailable):
                 async with self._db.session() as session:
-                    await cache.extend_claim(session, entry, lease)
+                    await cache.renew_lease(session, entry, lease)
 
         async def renew() -> None:
             while True:
@@ -136,11 +136,11 @@ class Answers:
         finally:
             renewal.cancel()
 
-    async def _compute(self, tool: QueryTool[Q, R], inquiry: Inquiry[Q], entry: cache.Entry) -> R:
-        async with self._lookups if tool.tier.follows_data else self._analyses:
-            answer = await tool.compute(inquiry)
-        if tool.passage and self._policy.model:
-            answer = await narrate(self._policy.model, tool.passage, answer)
+    async def _compute(self, tool: QueryTool[Q, R], request: ToolRequest[Q], entry: cache.Entry) -> R:
+        async with self._lookups if tool.tier.invalidated_by_ratings else self._analyses:
+            answer = await tool.compute(request)
+        if tool.prose_field and self._policy.model:
+            answer = await narrate(self._policy.model, tool.prose_field, answer)
         async with self._db.session() as session:
             await cache.write(session, entry, answer)
         return answer

@@ -1,64 +1,57 @@
-"""Tiers 0 and 1, which Postgres answers."""
+"""Tiers 0 and 1, which are computed in Postgres."""
 
 from db.reputation import records, statistics
 from domain.feedback.summary import Granularity
-from domain.reputation.arguments import (
-    AgentQuery,
-    FeedbacksQuery,
-    PeriodQuery,
-    TrendMetric,
-    TrendQuery,
-    ValidationsQuery,
-)
+from domain.reputation import arguments
 from domain.reputation.periods import Period
 from domain.reputation.records import AgentProfile, RatingList, ValidationList
 from domain.reputation.summary import ReputationPoint, ReputationSummary, ReputationTrend, TrendOutline
-from resolvers.reputation.request import Inquiry, unknown_agent
+from resolvers.reputation.request import ToolRequest, unknown_agent
 
 
-async def list_ratings(inquiry: Inquiry[FeedbacksQuery]) -> RatingList:
-    query = inquiry.query
-    async with inquiry.db.session() as session:
-        page, total = await records.rating_page(session, inquiry.agents, query)
+async def list_ratings(request: ToolRequest[arguments.FeedbacksQuery]) -> RatingList:
+    query = request.query
+    async with request.db.session() as session:
+        page, total = await records.rating_page(session, request.agents, query)
     return RatingList(agent_id=query.agent_id, feedbacks=page, total=total, has_more=query.offset + len(page) < total)
 
 
-async def list_validations(inquiry: Inquiry[ValidationsQuery]) -> ValidationList:
-    query = inquiry.query
-    async with inquiry.db.session() as session:
-        page, total = await records.validation_page(session, inquiry.agents, query)
+async def list_validations(request: ToolRequest[arguments.ValidationsQuery]) -> ValidationList:
+    query = request.query
+    async with request.db.session() as session:
+        page, total = await records.validation_page(session, request.agents, query)
     has_more = query.offset + len(page) < total
     return ValidationList(agent_id=query.agent_id, validations=page, total=total, has_more=has_more)
 
 
-async def get_profile(inquiry: Inquiry[AgentQuery]) -> AgentProfile:
-    async with inquiry.db.session() as session:
-        profile = await records.profile(session, inquiry.agent)
+async def get_profile(request: ToolRequest[arguments.AgentQuery]) -> AgentProfile:
+    async with request.db.session() as session:
+        profile = await records.profile(session, request.agent)
     if profile is None:
-        raise unknown_agent(inquiry.query)
+        raise unknown_agent(request.query)
     return profile
 
 
-async def summarise(inquiry: Inquiry[PeriodQuery]) -> ReputationSummary:
-    agent, span = inquiry.agent, inquiry.query.period.span(inquiry.now)
-    async with inquiry.db.session() as session:
+async def summarise(request: ToolRequest[arguments.PeriodQuery]) -> ReputationSummary:
+    agent, span = request.agent, request.query.period.span(request.now)
+    async with request.db.session() as session:
         return ReputationSummary(
             agent_id=agent.agent_id,
             chain_id=agent.chain_id,
-            period=inquiry.query.period,
+            period=request.query.period,
             metrics=await statistics.metrics(session, agent, span),
             tags=await statistics.tag_counts(session, agent, span),
             excluded=await statistics.excluded(session, agent, span),
         )
 
 
-async def trace_trend(inquiry: Inquiry[TrendQuery]) -> ReputationTrend:
-    agent, query = inquiry.agent, inquiry.query
-    span, week = query.period.span(inquiry.now), Period.DAYS_7.span(inquiry.now)
-    async with inquiry.db.session() as session:
+async def get_trend(request: ToolRequest[arguments.TrendQuery]) -> ReputationTrend:
+    agent, query = request.agent, request.query
+    span, week = query.period.span(request.now), Period.DAYS_7.span(request.now)
+    async with request.db.session() as session:
         points = await statistics.series(session, agent, span, query.granularity, query.metric)
         excluded = await statistics.excluded(session, agent, span)
-        if query.metric is TrendMetric.AVERAGE_SCORE:
+        if query.metric is arguments.TrendMetric.AVERAGE_SCORE:
             last_week = await statistics.mean_score(session, agent, week)
         else:
             daily = await statistics.series(session, agent, week, Granularity.DAY, query.metric)

@@ -1,4 +1,4 @@
-"""Agents for the dashboard. These use the cache and no model, and are not calls of a tool, so they are not logged."""
+"""The dashboard's agent pages. They use the cache but no language model, and are not logged as tool calls."""
 
 from db.reputation.directory import search_agents
 from domain.access.keys import DEFAULT_PROJECT, Scope
@@ -11,7 +11,8 @@ from domain.reputation.periods import Period
 from domain.reputation.samples import SAMPLE_CHAIN
 from resolvers.context import Context
 from resolvers.reputation import tools
-from resolvers.reputation.tools import Q, QueryTool, R
+from resolvers.reputation.request import Q, R
+from resolvers.reputation.tools import QueryTool
 
 # Ratings are public, so a key that may read reports may look at them too.
 SCOPES = (Scope.READ, Scope.QUERY)
@@ -27,7 +28,7 @@ async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[Listed
 
 async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
     project = ctx.require(*SCOPES).project
-    # Or else a customer could read here, free, what the tools sell.
+    # Otherwise a customer could read here for free what the tools charge for.
     if ctx.services.policy.billing and project != DEFAULT_PROJECT and query.chain_id != SAMPLE_CHAIN:
         raise Forbidden(
             f"This server charges for reputation queries, so only the project {DEFAULT_PROJECT} has this page. "

@@ -1,4 +1,4 @@
-"""The one way in to every reputation tool, for every door, and so the one place where a call is charged."""
+"""The entry point that every interface uses to call a reputation tool, and the only place that charges for one."""
 
 import time
 from contextlib import suppress
@@ -13,21 +13,22 @@ from resolvers.billing.project_charge import ProjectCharge
 from resolvers.billing.service import PaymentService
 from resolvers.billing.x402_charge import X402Charge
 from resolvers.context import Context, Services
-from resolvers.reputation.tools import Q, QueryTool, R
+from resolvers.reputation.request import Q, R
+from resolvers.reputation.tools import QueryTool
 
 
 async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
-    """Checks the scope, answers from the cache or afresh, charges for it, and logs the call even if it fails."""
-    if (till := ctx.services.payments) is None:
+    """Check the scope, get the answer, charge for it, and log the call even if it fails."""
+    if (payments := ctx.services.payments) is None:
         ctx.require(Scope.QUERY)
         return await _metered(ctx, Charge(ctx.db), tool, arguments)
     try:
-        return await till.see_through(_metered(ctx, _tab_for(ctx, till, tool), tool, arguments))
+        return await payments.see_through(_metered(ctx, _charge_for(ctx, payments, tool), tool, arguments))
     except PaymentRequired as refusal:
-        if ctx.x402 and till.facilitator:
+        if ctx.x402 and payments.facilitator:
             reason = f"{refusal.code}: {refusal.message}"
             try:
-                ctx.x402.challenge = await till.facilitator.challenge(
+                ctx.x402.challenge = await payments.facilitator.challenge(
                     tool.tier.base_price, ctx.x402.resource_url, tool.title, reason
                 )
             except Unavailable:
@@ -37,26 +38,26 @@ async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
         raise
 
 
-def _tab_for(ctx: Context, till: PaymentService, tool: QueryTool[Any, Any]) -> Charge:
-    if ctx.x402 and till.facilitator:
+def _charge_for(ctx: Context, payments: PaymentService, tool: QueryTool[Any, Any]) -> Charge:
+    if ctx.x402 and payments.facilitator:
         if ctx.caller is None:
-            till.keyless_limiter.charge(ctx.origin.peer)
+            payments.keyless_limiter.charge(ctx.origin.peer)
         else:
             ctx.require(Scope.QUERY)
         if ctx.x402.payment is not None:
-            return X402Charge(ctx.db, till.facilitator, ctx.x402, tool.name, tool.tier.base_price)
+            return X402Charge(ctx.db, payments.facilitator, ctx.x402, tool.name, tool.tier.base_price)
         if ctx.caller is None:
             raise PaymentRequired(
                 f"{tool.name} costs {tool.tier.price_tag}. "
                 "To pay, send an x402 payment, or the key of a project that has credits."
             )
-    return ProjectCharge(till, ctx.require(Scope.QUERY).project_id, tool.name, tool.tier)
+    return ProjectCharge(payments, ctx.require(Scope.QUERY).project_id, tool.name, tool.tier)
 
 
-async def _metered(ctx: Context, tab: Charge, tool: QueryTool[Q, R], arguments: Q) -> R:
+async def _metered(ctx: Context, charge: Charge, tool: QueryTool[Q, R], arguments: Q) -> R:
     project_id = ctx.caller.project_id if ctx.caller else None
     usage = partial(
-        Usage, id=tab.call_id, project_id=project_id, tool=tool.name, tier=tool.tier.number, arguments=arguments
+        Usage, id=charge.call_id, project_id=project_id, tool=tool.name, tier=tool.tier.number, arguments=arguments
     )
     began = time.perf_counter()
 
@@ -65,15 +66,15 @@ async def _metered(ctx: Context, tab: Charge, tool: QueryTool[Q, R], arguments: 
 
     try:
         try:
-            await tab.open()
-            answer = await ctx.services.answers.get(tool, arguments, tab.reserve)
-            await tab.settle(usage(cached=answer.cached_at is not None, response_time_ms=elapsed()))
+            await charge.open()
+            answer = await ctx.services.answers.get(tool, arguments, charge.reserve)
+            await charge.settle(usage(cached=answer.cached_at is not None, response_time_ms=elapsed()))
         finally:
-            tab.stop_renewing()
+            charge.stop_renewing()
     except Exception as error:
         code = error.code if isinstance(error, BackchannelError) else Internal.code
         with suppress(Unavailable):
-            await tab.release(usage(error_code=code, response_time_ms=elapsed()))
+            await charge.release(usage(error_code=code, response_time_ms=elapsed()))
         raise
     return answer
 

@@ -1,4 +1,4 @@
-"""What a tool computes from: its arguments, and the agent that they name."""
+"""A tool call's arguments, resolved to the agent that they name."""
 
 import time
 from dataclasses import dataclass
@@ -8,16 +8,18 @@ from db.core.database import Database
 from db.reputation.records import find_agents
 from domain.common.errors import InsufficientData, InvalidAgentId, InvalidInput
 from domain.reputation.arguments import AgentQuery, ListQuery
+from domain.reputation.results import Answer
 from domain.reputation.scores import Agent
 
 Q = TypeVar("Q", bound=AgentQuery)
+R = TypeVar("R", bound=Answer)
 
 
 @dataclass(frozen=True, slots=True)
-class Inquiry(Generic[Q]):
+class ToolRequest(Generic[Q]):
     db: Database
     query: Q
-    # Several only for a list that covers all chains.
+    # There is more than one only for a list that covers all chains.
     agents: list[Agent]
     now: int
 
@@ -25,7 +27,7 @@ class Inquiry(Generic[Q]):
     def agent(self) -> Agent:
         return self.agents[0]
 
-    def lacks(self, what: str) -> InsufficientData:
+    def insufficient_data(self, what: str) -> InsufficientData:
         return InsufficientData(f"Agent {self.agent.agent_id} on chain {self.agent.chain_id} has no {what}.")
 
 
@@ -34,7 +36,7 @@ def unknown_agent(query: AgentQuery) -> InvalidAgentId:
     return InvalidAgentId(f"No agent {query.agent_id} is known on {where}.", "agentId")
 
 
-async def open_inquiry(db: Database, query: Q, default_chain: int | None) -> Inquiry[Q]:
+async def resolve_request(db: Database, query: Q, default_chain: int | None) -> ToolRequest[Q]:
     async with db.session() as session:
         agents = [one for one in await find_agents(session, query.agent_id) if query.chain_id in (None, one.chain_id)]
     if not agents:
@@ -45,4 +47,4 @@ async def open_inquiry(db: Database, query: Q, default_chain: int | None) -> Inq
             raise InvalidInput(
                 f"chainId is required, as these chains have an agent {query.agent_id}: {chains}.", "chainId"
             )
-    return Inquiry(db, query, agents, int(time.time()))
+    return ToolRequest(db, query, agents, int(time.time()))

@@ -1,4 +1,4 @@
-"""Keeps the chain data level with a node. Importing this needs the `chain` extra."""
+"""Syncs chain data from a node. Importing this module needs the `chain` extra."""
 
 import asyncio
 from collections import Counter
@@ -7,7 +7,7 @@ from contextlib import aclosing
 from db.reputation.ingest import tidy
 from db.reputation.ingest.sync import SyncState
 from domain.common.errors import Unavailable
-from domain.reputation.ingest.sync import Checkpoint, SyncPlace, SyncPlan, SyncProgress, SyncWatcher
+from domain.reputation.ingest.sync import Checkpoint, SyncListener, SyncPlan, SyncPosition, SyncProgress
 from providers.chain.node import Node, connect
 from providers.chain.scanner import Registries, Scanner, find_registries
 from providers.profiles import ProfileFetcher
@@ -16,40 +16,40 @@ from resolvers.context import Services
 
 _POLL_SECONDS = 2
 _SECONDS_AFTER_FAILURE = 10
-# A checkpoint this far below the head outlives any ordinary reorganisation, and bounds what one makes us read again.
-_SETTLED_DEPTH = 128
-# A head further below what we have read means a node that is still catching up, not a chain that got shorter.
-_DEEPEST_SHORTENING = 1000
-_POLLS_OF_A_LOWER_HEAD = 3
+# A checkpoint this far below the head survives ordinary reorganisations, which limits how much is read again.
+_FINALITY_DEPTH = 128
+# A head that is further below our position means that the node is lagging, rather than that the chain got shorter.
+_MAX_HEAD_LAG = 1000
+_HEAD_RETRIES = 3
 _MALFORMED_SHOWN = 20
-_FETCHED_AT_ONCE = 16
-_WORTH_TIDYING = 5000
+_CONCURRENT_FETCHES = 16
+_VACUUM_THRESHOLD = 5000
 
 
-async def sync_chain(services: Services, rpc_url: str, plan: SyncPlan, watcher: SyncWatcher) -> SyncProgress:
-    """Returns at the head of the chain, or never if the plan is to follow it. Stopping it at any moment is safe."""
-    async with connect(rpc_url, watcher.notice) as node:
+async def sync_chain(services: Services, rpc_url: str, plan: SyncPlan, listener: SyncListener) -> SyncProgress:
+    """Sync to the head of the chain, or forever if `plan.follow` is set. Cancelling is safe at any point."""
+    async with connect(rpc_url, listener.notice) as node:
         chain_id = await node.chain_id()
         registries, warnings = await find_registries(node, chain_id, plan)
         for warning in warnings:
-            watcher.notice(warning)
+            listener.notice(warning)
         state = SyncState(services.db, chain_id)
         await state.start(registries, plan.from_block)
         progress = SyncProgress(chain_id)
-        indexer = _Indexer(node, state, registries, progress, watcher)
-        profiles = _Profiles(state, plan.ipfs_gateway, progress, watcher)
+        indexer = _Indexer(node, state, registries, progress, listener)
+        profiles = _ProfileSync(state, plan.ipfs_gateway, progress, listener)
         while True:
             try:
                 stored_before = progress.stored
                 await indexer.catch_up(plan.confirmations)
-                if progress.stored - stored_before >= _WORTH_TIDYING:
+                if progress.stored - stored_before >= _VACUUM_THRESHOLD:
                     await tidy(services.db)
                 if plan.fetch_metadata:
                     await profiles.fetch_missing()
             except Unavailable as error:
                 if not plan.follow:
                     raise
-                watcher.notice(f"{error.message} Trying again in {_SECONDS_AFTER_FAILURE} s.")
+                listener.notice(f"{error.message} Trying again in {_SECONDS_AFTER_FAILURE} s.")
                 await asyncio.sleep(_SECONDS_AFTER_FAILURE - _POLL_SECONDS)
             if not plan.follow:
                 return progress
@@ -58,50 +58,50 @@ async def sync_chain(services: Services, rpc_url: str, plan: SyncPlan, watcher: 
 
 class _Indexer:
     def __init__(
-        self, node: Node, state: SyncState, registries: Registries, progress: SyncProgress, watcher: SyncWatcher
+        self, node: Node, state: SyncState, registries: Registries, progress: SyncProgress, listener: SyncListener
     ) -> None:
         self._node, self._state, self._registries = node, state, registries
-        self._progress, self._watcher = progress, watcher
+        self._progress, self._listener = progress, listener
         self._scanner = Scanner(node)
 
     async def catch_up(self, confirmations: int) -> None:
         progress = self._progress
-        progress.last_block = await self._settle() - confirmations
+        progress.last_block = await self._roll_back_orphans() - confirmations
         while True:
-            place = await self._state.place()
-            progress.next_block = min(place.next_blocks[contract] for contract in self._registries)
+            position = await self._state.place()
+            progress.next_block = min(position.next_blocks[contract] for contract in self._registries)
             if progress.first_block is None or progress.next_block < progress.first_block:
                 progress.first_block = progress.next_block
-            self._watcher.advanced(progress)
+            self._listener.advanced(progress)
             if progress.next_block > progress.last_block:
                 return
-            if not await self._read_range(place, progress.next_block, progress.last_block):
-                progress.last_block = await self._settle() - confirmations
+            if not await self._read_range(position, progress.next_block, progress.last_block):
+                progress.last_block = await self._roll_back_orphans() - confirmations
 
-    async def _read_range(self, place: SyncPlace, first: int, last: int) -> bool:
-        """False if the chain changed under it. A contract that was added later is read alone until it draws level."""
-        behind = {name: roles for name, roles in self._registries.items() if place.next_blocks[name] == first}
-        stops = [last, last - _SETTLED_DEPTH, *(place.next_blocks[name] - 1 for name in self._registries)]
+    async def _read_range(self, position: SyncPosition, first: int, last: int) -> bool:
+        """Return False on a reorganisation. A contract that was added later is read alone until it catches up."""
+        behind = {name: roles for name, roles in self._registries.items() if position.next_blocks[name] == first}
+        stops = [last, last - _FINALITY_DEPTH, *(position.next_blocks[name] - 1 for name in self._registries)]
         scan = await self._scanner.scan(behind, first, min(stop for stop in stops if stop >= first))
-        for checkpoint in (*place.checkpoints[:1], scan.end):
-            if not await self._stands(checkpoint):
+        for checkpoint in (*position.checkpoints[:1], scan.end):
+            if not await self._is_canonical(checkpoint):
                 return False
-        self._progress.stored += await self._state.advance(place, behind, scan.end, scan.records)
-        for complaint in scan.malformed:
+        self._progress.stored += await self._state.advance(position, behind, scan.end, scan.records)
+        for message in scan.malformed:
             self._progress.malformed += 1
             if self._progress.malformed <= _MALFORMED_SHOWN:
-                self._watcher.notice(complaint)
+                self._listener.notice(message)
         return True
 
-    async def _stands(self, checkpoint: Checkpoint) -> bool:
+    async def _is_canonical(self, checkpoint: Checkpoint) -> bool:
         return (await self._node.block(checkpoint.block_number)).hash == checkpoint.block_hash
 
-    async def _settle(self) -> int:
-        """Takes back what the chain no longer holds, and returns its head."""
+    async def _roll_back_orphans(self) -> int:
+        """Roll back the blocks that are no longer canonical, and return the chain's head."""
         checkpoints = (await self._state.place()).checkpoints
         head = await self._head(at_least=checkpoints[0].block_number if checkpoints else 0)
         for checkpoint in checkpoints:
-            if checkpoint.block_number <= head and await self._stands(checkpoint):
+            if checkpoint.block_number <= head and await self._is_canonical(checkpoint):
                 if checkpoint != checkpoints[0]:
                     await self._rewind(checkpoint.block_number + 1)
                 return head
@@ -111,10 +111,10 @@ class _Indexer:
 
     async def _head(self, at_least: int) -> int:
         head = await self._node.head()
-        if head < at_least - _DEEPEST_SHORTENING:
+        if head < at_least - _MAX_HEAD_LAG:
             raise Unavailable(f"The node is at block {head:,}, far behind block {at_least:,}, which has been read.")
-        # Behind a load balancer, the next node may well be level.
-        for _ in range(_POLLS_OF_A_LOWER_HEAD):
+        # Behind a load balancer, the next request may reach a node that is up to date.
+        for _ in range(_HEAD_RETRIES):
             if head < at_least:
                 await asyncio.sleep(0.5)
                 head = await self._node.head()
@@ -123,14 +123,14 @@ class _Indexer:
     async def _rewind(self, block: int) -> None:
         undone = await self._state.rewind(block)
         self._progress.undone += undone
-        self._watcher.notice(f"The chain was reorganised. Took back {undone:,} records from block {block:,} on.")
+        self._listener.notice(f"The chain was reorganised. Took back {undone:,} records from block {block:,} on.")
 
 
-class _Profiles:
-    """Tries each URI once in a run."""
+class _ProfileSync:
+    """Fetches agents' remote metadata, trying each URI once per run."""
 
-    def __init__(self, state: SyncState, gateway: str | None, progress: SyncProgress, watcher: SyncWatcher) -> None:
-        self._state, self._gateway, self._progress, self._watcher = state, gateway, progress, watcher
+    def __init__(self, state: SyncState, gateway: str | None, progress: SyncProgress, listener: SyncListener) -> None:
+        self._state, self._gateway, self._progress, self._listener = state, gateway, progress, listener
         self._failed: set[tuple[int, str]] = set()
         self._stored_when_done = -1
 
@@ -140,7 +140,7 @@ class _Profiles:
         causes: Counter[str] = Counter()
         async with aclosing(ProfileFetcher(self._gateway)) as fetcher:
             after = -1
-            while agents := await self._state.unfetched(after, _FETCHED_AT_ONCE):
+            while agents := await self._state.agents_without_profile(after, _CONCURRENT_FETCHES):
                 untried = [agent for agent in agents if agent not in self._failed]
                 outcomes = await asyncio.gather(*(fetcher.fetch(uri) for _, uri in untried), return_exceptions=True)
                 for agent, outcome in zip(untried, outcomes, strict=True):
@@ -150,9 +150,9 @@ class _Profiles:
                     else:
                         await self._state.attach_profile(*agent, outcome)
                         self._progress.profiles += 1
-                self._watcher.advanced(self._progress)
+                self._listener.advanced(self._progress)
                 after = agents[-1][0]
         self._stored_when_done = self._progress.stored
         if causes:
             listed = ", ".join(f"{cause} ({count:,})" for cause, count in causes.most_common())
-            self._watcher.notice(f"Some metadata was not fetched: {listed}.")
+            self._listener.notice(f"Some metadata was not fetched: {listed}.")

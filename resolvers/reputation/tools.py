@@ -1,8 +1,8 @@
-"""The tools, as every door lists them."""
+"""The definitions of the reputation tools, shared by every interface."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from domain.reputation import arguments
 from domain.reputation.analysis.baseline import CategoryBaseline
@@ -11,15 +11,11 @@ from domain.reputation.analysis.dispute import DisputeAnalysis
 from domain.reputation.analysis.report import ReputationReport
 from domain.reputation.analysis.root_cause import RootCauseAnalysis
 from domain.reputation.records import AgentProfile, RatingList, ValidationList
-from domain.reputation.results import Answer
 from domain.reputation.summary import ReputationSummary, ReputationTrend
 from domain.reputation.tiers import AGGREGATED, ANALYSIS, NARRATED, RAW, Tier
 from resolvers.reputation import analyses, lookups
-from resolvers.reputation.narration import Passage
-from resolvers.reputation.request import Inquiry
-
-Q = TypeVar("Q", bound=arguments.AgentQuery)
-R = TypeVar("R", bound=Answer)
+from resolvers.reputation.narration import ProseField
+from resolvers.reputation.request import Q, R, ToolRequest
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +26,8 @@ class QueryTool(Generic[Q, R]):
     tier: Tier
     arguments: type[Q]
     result: type[R]
-    compute: Callable[[Inquiry[Q]], Awaitable[R]]
-    passage: Passage | None = None
+    compute: Callable[[ToolRequest[Q]], Awaitable[R]]
+    prose_field: ProseField | None = None
 
 
 RATINGS = QueryTool(
@@ -78,7 +74,7 @@ TREND = QueryTool(
     AGGREGATED,
     arguments.TrendQuery,
     ReputationTrend,
-    lookups.trace_trend,
+    lookups.get_trend,
 )
 CLIENTS = QueryTool(
     "getClientAnalysis",
@@ -106,7 +102,7 @@ REPORT = QueryTool(
     arguments.ReportQuery,
     ReputationReport,
     analyses.write_report,
-    Passage(
+    ProseField(
         "report",
         "executive_summary",
         "Write this report's executive summary: two sentences if its format is executive, up to four if it is "
@@ -121,7 +117,7 @@ DISPUTE = QueryTool(
     arguments.DisputeQuery,
     DisputeAnalysis,
     analyses.analyse_dispute,
-    Passage("analysis", "recommended_response", "In up to four sentences, tell the agent how to respond, and why."),
+    ProseField("analysis", "recommended_response", "In up to four sentences, tell the agent how to respond, and why."),
 )
 ROOT_CAUSE = QueryTool(
     "getRootCauseAnalysis",
@@ -132,7 +128,7 @@ ROOT_CAUSE = QueryTool(
     arguments.RootCauseQuery,
     RootCauseAnalysis,
     analyses.find_root_causes,
-    Passage(
+    ProseField(
         "analysis",
         "summary",
         "In up to four sentences, say how the score changed and why. If the evidence names no cause, suggest none.",

@@ -1,4 +1,4 @@
-"""Chains of a test's own on a running server, and the tools as a caller meets them."""
+"""A helper that stores ratings on a test's own chain id and calls the tools over REST."""
 
 import time
 from collections import Counter
@@ -21,7 +21,7 @@ class Chain:
         self._indexes = Counter()
 
     def rating(self, client, value, age=HOUR, agent_id=None, **fields):
-        """The client's next rating, not yet stored."""
+        """Return the client's next rating, without storing it."""
         agent_id = self.agent_id if agent_id is None else agent_id
         client = address(client) if isinstance(client, int) else client
         self._indexes[agent_id, client] += 1

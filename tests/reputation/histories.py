@@ -1,4 +1,4 @@
-"""Made-up rating histories, in which a cause can be planted."""
+"""Synthetic rating histories, in which a cause can be planted."""
 
 from uuid import uuid4
 
@@ -13,7 +13,7 @@ TAGS = ("trade", "swap", "bridge", "stake")
 HOSTILE = f"0x{'bad':0>40}"
 
 SHAPES = {
-    "waiter": lambda random: min(max(round(random.gauss(82, 9)), 0), 100),
+    "normal": lambda random: min(max(round(random.gauss(82, 9)), 0), 100),
     "even": lambda random: random.randint(0, 100),
     "mostly perfect": lambda random: 0 if random.random() < 0.08 else 100,
     "stars": lambda random: random.choices((20, 40, 60, 80, 100), (1, 1, 2, 6, 10))[0],
@@ -24,8 +24,8 @@ def address(number):
     return f"0x{number:040x}"
 
 
-def steady(random, count, *, days=60, shape="waiter", clients=40, now=NOW):
-    """Scores in which nothing depends on the client, the tag or the time."""
+def steady(random, count, *, days=60, shape="normal", clients=40, now=NOW):
+    """Return scores that are independent of client, tag and time."""
     return [
         Score(
             client=address(random.randrange(clients)),

@@ -71,7 +71,7 @@ def test_identical_calls_that_arrive_together_compute_once(rated):
     assert sum(answer["cachedAt"] is None for answer in answers) == 1
 
 
-def test_the_claim_of_a_process_that_died_lapses(rated, server):
+def test_the_lease_of_a_dead_process_expires(rated, server):
     rated.ask(SUMMARY)
     orphan = f"UPDATE query_cache SET result = NULL, expires_at = now() + interval '0.3 s' WHERE {OF_CHAIN}"
     server.sql(orphan, [rated.id])

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from domain.reputation.analysis.dispute import analyse_dispute
-from domain.reputation.analysis.explanations import Elsewhere
+from domain.reputation.analysis.explanations import OtherAgentScore
 from domain.reputation.arguments import DisputeQuery
 from domain.reputation.periods import DAY
 from domain.reputation.scores import Score
@@ -31,7 +31,7 @@ def test_an_outage_that_others_met_is_not_worth_disputing():
     assert findings.context.similar_cases == 8
 
 
-def test_one_client_flooding_the_hour_is_one_witness():
+def test_one_client_flooding_the_hour_counts_once():
     many, one = analyse(USUAL + outage(range(8))), analyse(USUAL + outage([0] * 50))
     assert one.dispute_viability.score > many.dispute_viability.score
 
@@ -43,13 +43,13 @@ def test_a_weak_tag_is_not_worth_disputing():
 
 
 def test_a_client_that_marks_everyone_down_is_worth_disputing():
-    findings = analyse(USUAL, [Elsewhere(given=10, from_others=85)] * 6)
+    findings = analyse(USUAL, [OtherAgentScore(given=10, from_others=85)] * 6)
     assert findings.possible_causes[0].kind == "harshClient"
     assert findings.dispute_viability.score > 0.9
 
 
 def test_a_client_that_agrees_with_others_about_bad_agents_is_not_harsh():
-    findings = analyse(USUAL, [Elsewhere(given=10, from_others=15)] * 6)
+    findings = analyse(USUAL, [OtherAgentScore(given=10, from_others=15)] * 6)
     assert [cause.kind for cause in findings.possible_causes] == ["ordinary"]
     assert findings.dispute_viability.score == pytest.approx(0.5, abs=0.05)
 

@@ -47,7 +47,7 @@ def every_field(kind):
 
 
 def comparable(value):
-    """Without the differences that GraphQL is meant to have: enum names, and lists for maps."""
+    """Normalise the intended differences of GraphQL: enum names, and lists in place of maps."""
     if isinstance(value, list) and value and isinstance(value[0], dict) and list(value[0])[1:] == ["count"]:
         return dict(entry.values() for entry in value)
     if isinstance(value, list):
@@ -57,7 +57,7 @@ def comparable(value):
     return squashed("30d" if value == "DAYS_30" else value) if isinstance(value, str) else value
 
 
-def test_all_ten_tools_agree_at_every_door_and_with_openapi(rated, server):
+def test_all_ten_tools_agree_across_interfaces_and_with_openapi(rated, server):
     project = rated.project
     fields = build_client_schema(project.graphql(get_introspection_query())).query_type.fields
     openapi = project.http.get("/openapi.json").json()
@@ -103,7 +103,7 @@ def test_graphql_carries_large_ids_and_keeps_other_fields_when_one_fails(project
     assert [error["extensions"]["code"] for error in body["errors"]] == ["INVALID_AGENT_ID"]
 
 
-def test_every_door_needs_the_query_scope(project, server):
+def test_every_interface_needs_the_query_scope(project, server):
     reader, path = project.auth("triage"), "/api/v1/query/getAgentProfile"
     assert project.http.post(path, json={"agentId": 1}, headers=reader).status_code == 403
     assert project.http.post(path, json={"agentId": 1}, headers={"Authorization": ""}).status_code == 401

@@ -14,7 +14,7 @@ from domain.reputation.prose import grounded
 from providers.language_model import complete
 from tests.reputation.chains import Chain
 from tests.reputation.histories import HOSTILE, steady
-from tests.reputation.models import completion, model_server
+from tests.reputation.model_server import completion, model_server
 from tests.support.servers import eventually, free_port
 
 both_providers = pytest.mark.parametrize("provider", ["anthropic", "openai"])
@@ -38,7 +38,7 @@ def ask(provider, url, key="secret-key", timeout=60):
 def test_a_reply_comes_through_the_real_sdk_after_one_retry(model, provider):
     model.replies = [(529, {}), (200, completion(provider, "All is well", "length"))]
     reply = ask(provider, model.url)
-    assert (reply.text, reply.model, reply.tokens, reply.is_cut_short) == ("All is well", "writer-1", 123, True)
+    assert (reply.text, reply.model, reply.tokens, reply.is_truncated) == ("All is well", "writer-1", 123, True)
     path, headers, request = model.requests[-1]
     assert path == {"anthropic": "/v1/messages", "openai": "/chat/completions"}[provider]
     assert "secret-key" in (headers["X-Api-Key"] or headers["Authorization"])
@@ -91,11 +91,11 @@ def test_failures_and_junk_are_llm_errors_that_hide_the_providers_words(model, p
     ],
 )
 def test_only_sentences_that_the_evidence_supports_are_kept(reply, kept):
-    assert grounded(reply, EVIDENCE, is_cut_short=False) == (kept or reply)
+    assert grounded(reply, EVIDENCE, is_truncated=False) == (kept or reply)
 
 
 def test_a_reply_that_was_cut_short_loses_its_unfinished_sentence():
-    assert grounded("Fine. And moreover the", EVIDENCE, is_cut_short=True) == "Fine."
+    assert grounded("Fine. And moreover the", EVIDENCE, is_truncated=True) == "Fine."
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_reply_that_was_cut_short_loses_its_unfinished_sentence():
 )
 def test_a_reply_with_nothing_to_keep_is_an_error(reply):
     with pytest.raises(LlmError):
-        grounded(reply, EVIDENCE, is_cut_short=False)
+        grounded(reply, EVIDENCE, is_truncated=False)
 
 
 def test_a_model_that_is_half_configured_is_refused():

@@ -154,3 +154,9 @@ def test_an_ambiguous_dispute_lists_the_candidates_and_takes_an_address_in_any_c
     analysis = chain.ask("analyzeDispute", feedbackIndex=1, clientAddress=critic.upper())["analysis"]
     assert analysis["feedbackDetails"]["score"] == 10
     assert analysis["possibleCauses"][0]["evidence"] == "The client marked down 5 of the 5 other agents that it scored."
+
+
+@pytest.mark.parametrize("tool", ["getMyFeedbacks", "getValidationHistory"])
+def test_an_offset_beyond_32_bits_gives_an_empty_page(chain, tool):
+    chain.store(chain.rating(1, 80))
+    assert chain.ask(tool, offset=2**63 - 1)["hasMore"] is False

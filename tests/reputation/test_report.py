@@ -32,7 +32,7 @@ def test_a_weak_tag_is_the_first_concern_and_its_impact_is_what_mending_it_would
     assert report(scores, includeRecommendations=False).recommendations == []
 
 
-def test_a_flood_of_praise_buys_no_health():
+def test_a_flood_of_high_scores_does_not_improve_health():
     poor = lowered(steady(Random(3), 100), 45, lambda score: True)
     body = report(poor + [Score(HOSTILE, 100, NOW - DAY - n, "trade", "") for n in range(1000)], format="detailed")
     assert body.key_metrics.average_score > 90

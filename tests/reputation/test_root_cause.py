@@ -87,7 +87,7 @@ def test_a_tag_that_was_always_low_is_not_blamed():
     assert [cause.subject for cause in causes(analyse(scores))] == [HOSTILE]
 
 
-def test_more_of_a_low_tag_is_told_from_a_tag_that_fell():
+def test_more_of_a_low_tag_is_distinguished_from_a_tag_that_fell():
     random = Random(2)
     extra = [score._replace(tag1="bridge") for score in steady(random, 200, days=30)]
     scores = lowered(steady(random, 600) + extra, 50, lambda score: score.tag1 == "bridge")

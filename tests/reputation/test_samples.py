@@ -1,11 +1,11 @@
-"""The demo's agents tell the stories that their descriptions claim."""
+"""The demo's agents show the patterns that their descriptions claim."""
 
 from domain.reputation.samples import FIRST_SAMPLE_AGENT, SAMPLE_CHAIN
 from resolvers.demo.ratings import seed_ratings
 from tests.reputation.chains import Chain
 
 
-def test_the_tools_find_each_samples_story_and_seeding_again_adds_nothing(project):
+def test_the_tools_find_each_samples_pattern_and_seeding_again_adds_nothing(project):
     chain = Chain(project)
 
     def ask(tool, number, **arguments):

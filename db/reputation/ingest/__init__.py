@@ -1,4 +1,4 @@
-"""Writing chain data. Sync, import, the demo and the benchmarks all come through `store`."""
+"""Writes of chain data. Import, the demo and the benchmarks call `store`; sync uses `SyncState`."""
 
 from db.reputation.ingest.writer import store, tidy
 

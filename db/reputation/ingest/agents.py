@@ -1,36 +1,31 @@
-"""Agents: their identity, which is the sum of their events, and the version of their data."""
+"""Writes agent events, and derives each agent's identity and data version from them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from db.core.session import Row
-from db.reputation.ingest.facts import Chain, Changes, FactTable, rows_of
+from db.reputation.ingest.statements import ChainTransaction, Changes, RecordTable, rows_of
 from db.tables.reputation import AgentEventRow
 from domain.reputation.ingest.models import AgentEvent
 
-EVENTS = FactTable(AgentEventRow)
+EVENTS = RecordTable(AgentEventRow)
 
 
-def _ids(agent_ids: Iterable[int]) -> list[Row]:
-    return [{"agent_id": agent_id} for agent_id in agent_ids]
-
-
-def _last(column: str, where: str) -> str:
+def _latest(column: str, where: str) -> str:
     order = "block_number DESC, timestamp DESC, log_index DESC"
     return f"(array_agg({column} ORDER BY {order}) FILTER (WHERE {where} IS NOT NULL))[1]"
 
 
-async def store_agent_events(chain: Chain, events: Sequence[AgentEvent], synced: bool) -> Changes:
+async def store_agent_events(chain: ChainTransaction, events: Sequence[AgentEvent], synced: bool) -> Changes:
     rows = EVENTS.distinct({**asdict(event), "synced": synced} for event in events)
     return await _derive(chain, await chain.run(f"{EVENTS.upsert} RETURNING agent_id", rows=rows))
 
 
-async def undo_agent_events(chain: Chain, block: int) -> Changes:
+async def undo_agent_events(chain: ChainTransaction, block: int) -> Changes:
     return await _derive(chain, await chain.run(f"{EVENTS.undo} RETURNING agent_id", block=block))
 
 
-async def attach_profile(chain: Chain, agent_id: int, token_uri: str, profile: dict[str, Any]) -> Changes:
+async def attach_profile(chain: ChainTransaction, agent_id: int, token_uri: str, profile: dict[str, Any]) -> Changes:
     changed = await chain.run(
         f"""
         UPDATE agent_events e SET profile = fetched.profile FROM {rows_of("agent_events")} fetched
@@ -42,44 +37,44 @@ async def attach_profile(chain: Chain, agent_id: int, token_uri: str, profile: d
     return await _derive(chain, changed)
 
 
-async def _derive(chain: Chain, changed: list[Any]) -> Changes:
+async def _derive(chain: ChainTransaction, changed: list[Any]) -> Changes:
     changes = Changes.of(changed)
     await chain.run(
         f"""
         INSERT INTO agents (chain_id, agent_id, owner, token_uri, profile, registered_at)
         SELECT %(chain)s, changed.agent_id, identity.* FROM {rows_of("agents")} changed, LATERAL (
-            SELECT {_last("owner", "owner")}, nullif({_last("token_uri", "token_uri")}, ''),
-                {_last("profile", "token_uri")}, min(timestamp) FILTER (WHERE is_registration AND timestamp > 0)
+            SELECT {_latest("owner", "owner")}, nullif({_latest("token_uri", "token_uri")}, ''),
+                {_latest("profile", "token_uri")}, min(timestamp) FILTER (WHERE is_registration AND timestamp > 0)
             FROM agent_events e WHERE (e.chain_id, e.agent_id) = (%(chain)s, changed.agent_id)
         ) identity
         ON CONFLICT (chain_id, agent_id) DO UPDATE SET (owner, token_uri, profile, registered_at)
             = (excluded.owner, excluded.token_uri, excluded.profile, excluded.registered_at)
         """,
-        rows=_ids(changes.agent_ids),
+        rows=[{"agent_id": agent_id} for agent_id in changes.agent_ids],
     )
     return changes
 
 
-async def touch(chain: Chain, agent_ids: Iterable[int]) -> None:
-    """Make the agents exist, with a new version of their data."""
+async def bump_versions(chain: ChainTransaction, agent_ids: Iterable[int]) -> None:
+    """Create any agents that are missing, and give all of them a new data version."""
     await chain.run(
         f"""
         INSERT INTO agents (chain_id, agent_id) SELECT %(chain)s, agent_id FROM {rows_of("agents")}
         ON CONFLICT (chain_id, agent_id) DO UPDATE SET data_version = excluded.data_version
         """,
-        rows=_ids(agent_ids),
+        rows=[{"agent_id": agent_id} for agent_id in agent_ids],
     )
 
 
-async def forget_unmentioned(chain: Chain, agent_ids: Iterable[int]) -> None:
-    unmentioned = " AND ".join(
+async def delete_unreferenced(chain: ChainTransaction, agent_ids: Iterable[int]) -> None:
+    unreferenced = " AND ".join(
         f"NOT EXISTS (SELECT FROM {table} f WHERE (f.chain_id, f.agent_id) = (a.chain_id, a.agent_id))"
         for table in ("agent_events", "ratings", "revocations", "validations")
     )
     await chain.run(
         f"""
         DELETE FROM agents a USING {rows_of("agents")} changed
-        WHERE (a.chain_id, a.agent_id) = (%(chain)s, changed.agent_id) AND {unmentioned}
+        WHERE (a.chain_id, a.agent_id) = (%(chain)s, changed.agent_id) AND {unreferenced}
         """,
-        rows=_ids(agent_ids),
+        rows=[{"agent_id": agent_id} for agent_id in agent_ids],
     )

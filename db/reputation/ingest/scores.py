@@ -1,10 +1,11 @@
-"""Ratings and their revocations."""
+"""Writes ratings and their revocations."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from db.core.session import Row
-from db.reputation.ingest.facts import Chain, Changes, FactTable, rows_of
+from db.reputation.ingest.statements import ChainTransaction, Changes, RecordTable, rows_of
 from db.reputation.ingest.tags import TagUsage
 from db.tables.reputation import RatingRow, RevocationRow
 from domain.reputation.ingest.models import MAX_TAG_LENGTH, Rating, Revocation
@@ -18,32 +19,17 @@ def _is_revoked(rating: str) -> str:
     ) IS NOT NULL"""
 
 
-RATINGS = FactTable(RatingRow, revoked=_is_revoked("incoming"))
-REVOCATIONS = FactTable(RevocationRow)
+RATINGS = RecordTable(RatingRow, revoked=_is_revoked("incoming"))
+REVOCATIONS = RecordTable(RevocationRow)
+_RATING_FIELDS = [name for name in RatingRow.model_fields if hasattr(Rating, name)]
 
 
 def _rating_row(rating: Rating, synced: bool) -> Row:
-    return {
-        "agent_id": rating.agent_id,
-        "client": rating.client,
-        "feedback_index": rating.feedback_index,
-        "timestamp": rating.timestamp,
-        "block_number": rating.block_number,
-        "log_index": rating.log_index,
-        "score": rating.score,
-        "value": rating.value,
-        "value_decimals": rating.value_decimals,
-        "is_graded": rating.is_graded,
-        "synced": synced,
-        "tag1": rating.tag1[:MAX_TAG_LENGTH],
-        "tag2": rating.tag2[:MAX_TAG_LENGTH],
-        "endpoint": rating.endpoint,
-        "file_uri": rating.file_uri,
-        "file_hash": rating.file_hash,
-    }
+    row = {name: getattr(rating, name) for name in _RATING_FIELDS}
+    return row | {"synced": synced, "tag1": rating.tag1[:MAX_TAG_LENGTH], "tag2": rating.tag2[:MAX_TAG_LENGTH]}
 
 
-async def store_ratings(chain: Chain, ratings: Sequence[Rating], synced: bool) -> Changes:
+async def store_ratings(chain: ChainTransaction, ratings: Sequence[Rating], synced: bool) -> Changes:
     # The outer query sees the table as it was before the statement, so `previous` is the row that was replaced.
     written = await chain.run(
         f"""
@@ -66,7 +52,7 @@ async def store_ratings(chain: Chain, ratings: Sequence[Rating], synced: bool) -
     return Changes.of(written)
 
 
-async def undo_ratings(chain: Chain, block: int) -> Changes:
+async def undo_ratings(chain: ChainTransaction, block: int) -> Changes:
     removed = await chain.run(f"{RATINGS.undo} RETURNING agent_id, client, tag1, is_graded", block=block)
     usage = TagUsage()
     for _, client, tag, is_graded in removed:
@@ -75,27 +61,18 @@ async def undo_ratings(chain: Chain, block: int) -> Changes:
     return Changes.of(removed)
 
 
-async def store_revocations(chain: Chain, revocations: Sequence[Revocation], synced: bool) -> Changes:
-    rows = REVOCATIONS.distinct(
-        {
-            "agent_id": revocation.agent_id,
-            "client": revocation.client,
-            "feedback_index": revocation.feedback_index,
-            "block_number": revocation.block_number,
-            "synced": synced,
-        }
-        for revocation in revocations
-    )
+async def store_revocations(chain: ChainTransaction, revocations: Sequence[Revocation], synced: bool) -> Changes:
+    rows = REVOCATIONS.distinct({**asdict(revocation), "synced": synced} for revocation in revocations)
     written = await chain.run(f"{REVOCATIONS.upsert} RETURNING agent_id, client, feedback_index", rows=rows)
-    return await _mark(chain, written, revoked=True)
+    return await _set_revoked(chain, written, revoked=True)
 
 
-async def undo_revocations(chain: Chain, block: int) -> Changes:
+async def undo_revocations(chain: ChainTransaction, block: int) -> Changes:
     removed = await chain.run(f"{REVOCATIONS.undo} RETURNING agent_id, client, feedback_index", block=block)
-    return await _mark(chain, removed, revoked=False)
+    return await _set_revoked(chain, removed, revoked=False)
 
 
-async def _mark(chain: Chain, keys: list[Any], *, revoked: bool) -> Changes:
+async def _set_revoked(chain: ChainTransaction, keys: list[Any], *, revoked: bool) -> Changes:
     await chain.run(
         f"""
         UPDATE ratings r SET revoked = %(revoked)s FROM {rows_of("revocations")} k

@@ -1,113 +1,91 @@
-"""How far sync has read. Its place moves in the same transaction as the records, so a restart repeats nothing."""
+"""Sync's cursors and checkpoints. They are written in the same transaction as the records, so a restart is safe."""
 
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from typing import Any
 
-from db.core.database import Database
-from db.reputation.ingest import agents
-from db.reputation.ingest.facts import Chain
-from db.reputation.ingest.writer import locked, undo, write
-from domain.reputation.ingest.models import Record
-from domain.reputation.ingest.sync import Checkpoint, SyncPlace
+from sqlalchemy import delete, func, literal, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
 
-_KEPT_CHECKPOINTS = 256
+from db.core.database import Database
+from db.core.session import Session
+from db.reputation.ingest import agents
+from db.reputation.ingest.writer import locked, undo, write
+from db.tables.reputation import AgentRow, SyncCheckpointRow, SyncCursorRow
+from domain.reputation.ingest.models import Record
+from domain.reputation.ingest.sync import Checkpoint, SyncPosition
+
+_MAX_CHECKPOINTS = 256
+_FIRST_BLOCK, _NEXT_BLOCK = col(SyncCursorRow.first_block), col(SyncCursorRow.next_block)
+_CHECKPOINT_BLOCK = col(SyncCheckpointRow.block_number)
 
 
 class SyncState:
     def __init__(self, db: Database, chain_id: int) -> None:
         self._db, self._chain_id = db, chain_id
-
-    async def _read(self, statement: str, **values: Any) -> list[Any]:
-        async with self._db.session() as session:
-            return await Chain(session, self._chain_id).run(statement, **values)
+        self._own_cursors = col(SyncCursorRow.chain_id) == chain_id
+        self._own_checkpoints = col(SyncCheckpointRow.chain_id) == chain_id
 
     async def start(self, contracts: Collection[str], from_block: int | None) -> None:
-        """A `from_block` among the blocks that have been read changes nothing, so the same command resumes."""
+        """Create the cursors. A `from_block` that was already read is ignored, so repeating a command resumes it."""
+        start = {"first_block": from_block or 0, "next_block": from_block or 0}
+        is_unread = literal(from_block is not None) & ~literal(from_block or 0).between(_FIRST_BLOCK, _NEXT_BLOCK)
+        upsert = insert(SyncCursorRow).on_conflict_do_update(
+            index_elements=["chain_id", "contract"], set_=start, where=is_unread
+        )
         async with locked(self._db, self._chain_id) as chain:
             for contract in contracts:
-                await chain.run(
-                    """
-                    INSERT INTO sync_cursors AS c (chain_id, contract, first_block, next_block)
-                    VALUES (%(chain)s, %(contract)s, %(block)s, %(block)s)
-                    ON CONFLICT (chain_id, contract) DO UPDATE SET first_block = %(block)s, next_block = %(block)s
-                    WHERE %(given)s AND %(block)s NOT BETWEEN c.first_block AND c.next_block
-                    """,
-                    contract=contract,
-                    block=from_block or 0,
-                    given=from_block is not None,
-                )
+                await chain.session.exec(upsert.values(chain_id=chain.id, contract=contract, **start))
 
-    async def place(self) -> SyncPlace:
+    async def place(self) -> SyncPosition:
         async with self._db.session() as session:
-            return await _place(Chain(session, self._chain_id))
+            return await self._position(session)
+
+    async def _position(self, session: Session) -> SyncPosition:
+        cursors = await session.exec(select(SyncCursorRow.contract, _NEXT_BLOCK).where(self._own_cursors))
+        checkpoints = select(_CHECKPOINT_BLOCK, SyncCheckpointRow.block_hash).where(self._own_checkpoints)
+        newest_first = await session.exec(checkpoints.order_by(_CHECKPOINT_BLOCK.desc()))
+        return SyncPosition(dict(cursors.all()), [Checkpoint(*row) for row in newest_first])
 
     async def advance(
-        self, seen: SyncPlace, contracts: Collection[str], end: Checkpoint, records: Sequence[Record]
+        self, expected: SyncPosition, contracts: Collection[str], end: Checkpoint, records: Sequence[Record]
     ) -> int:
-        """Store a range and return how many records were new. Does nothing if another sync has moved on from `seen`."""
+        """Store a block range and return how many records were new. Do nothing if another sync moved the position."""
         async with locked(self._db, self._chain_id) as chain:
-            if await _place(chain) != seen:
+            session = chain.session
+            if await self._position(session) != expected:
                 return 0
-            await chain.run(
-                """
-                WITH moved AS (
-                    UPDATE sync_cursors SET next_block = %(next)s
-                    WHERE chain_id = %(chain)s AND %(contracts)s::jsonb ? contract
-                ), pruned AS (
-                    DELETE FROM sync_checkpoints WHERE chain_id = %(chain)s AND block_number < (
-                        SELECT block_number FROM sync_checkpoints WHERE chain_id = %(chain)s
-                        ORDER BY block_number DESC OFFSET %(kept)s LIMIT 1
-                    )
-                )
-                INSERT INTO sync_checkpoints (chain_id, block_number, block_hash)
-                VALUES (%(chain)s, %(block)s, %(hash)s) ON CONFLICT DO NOTHING
-                """,
-                contracts=list(contracts),
-                block=end.block_number,
-                next=end.block_number + 1,
-                hash=end.block_hash,
-                kept=_KEPT_CHECKPOINTS,
-            )
+            cursors = update(SyncCursorRow).where(self._own_cursors, col(SyncCursorRow.contract).in_(contracts))
+            await session.exec(cursors.values(next_block=end.block_number + 1))
+            if surplus := expected.checkpoints[_MAX_CHECKPOINTS:]:
+                too_old = surplus[0].block_number > _CHECKPOINT_BLOCK
+                await session.exec(delete(SyncCheckpointRow).where(self._own_checkpoints, too_old))
+            checkpoint = {"chain_id": chain.id, "block_number": end.block_number, "block_hash": end.block_hash}
+            await session.exec(insert(SyncCheckpointRow).values(checkpoint).on_conflict_do_nothing())
             return await write(chain, records, synced=True)
 
     async def rewind(self, block: int) -> int:
-        """Forget everything synced from this block on, and return how many records that was."""
+        """Delete everything synced from this block on, and return the number of records deleted."""
         async with locked(self._db, self._chain_id) as chain:
-            await chain.run(
-                """
-                WITH forgotten AS (
-                    DELETE FROM sync_checkpoints WHERE chain_id = %(chain)s AND block_number >= %(block)s
-                )
-                UPDATE sync_cursors SET next_block = greatest(%(block)s, first_block)
-                WHERE chain_id = %(chain)s AND next_block > %(block)s
-                """,
-                block=block,
-            )
+            await chain.session.exec(delete(SyncCheckpointRow).where(self._own_checkpoints, block <= _CHECKPOINT_BLOCK))
+            cursors = update(SyncCursorRow).where(self._own_cursors, block < _NEXT_BLOCK)
+            await chain.session.exec(cursors.values(next_block=func.greatest(block, _FIRST_BLOCK)))
             return await undo(chain, block)
 
-    async def unfetched(self, after: int, limit: int) -> list[tuple[int, str]]:
-        """Agents whose metadata lies elsewhere and has not been fetched, by id."""
-        rows = await self._read(
-            """
-            SELECT agent_id, token_uri FROM agents
-            WHERE chain_id = %(chain)s AND agent_id > %(after)s::numeric AND profile IS NULL
-                AND token_uri ~* '^ *(https?|ipfs)://'
-            ORDER BY agent_id LIMIT %(limit)s
-            """,
-            after=after,
-            limit=limit,
+    async def agents_without_profile(self, after: int, limit: int) -> list[tuple[int, str]]:
+        """Return the id and URI of agents whose metadata is remote and not yet fetched, in order of id."""
+        agent_id, uri = col(AgentRow.agent_id), col(AgentRow.token_uri)
+        statement = select(agent_id, uri).where(
+            AgentRow.chain_id == self._chain_id,
+            agent_id > Decimal(after),
+            col(AgentRow.profile).is_(None),
+            uri.regexp_match("^ *(https?|ipfs)://", flags="i"),
         )
-        return [(int(agent_id), uri) for agent_id, uri in rows]
+        async with self._db.session() as session:
+            return [(int(row[0]), str(row[1])) for row in await session.exec(statement.order_by(agent_id).limit(limit))]
 
     async def attach_profile(self, agent_id: int, token_uri: str, profile: dict[str, Any]) -> None:
         async with locked(self._db, self._chain_id) as chain:
             changes = await agents.attach_profile(chain, agent_id, token_uri, profile)
-            await agents.touch(chain, changes.agent_ids)
-
-
-async def _place(chain: Chain) -> SyncPlace:
-    cursors = await chain.run("SELECT contract, next_block FROM sync_cursors WHERE chain_id = %(chain)s")
-    checkpoints = await chain.run(
-        "SELECT block_number, block_hash FROM sync_checkpoints WHERE chain_id = %(chain)s ORDER BY block_number DESC"
-    )
-    return SyncPlace(dict(cursors), [Checkpoint(*row) for row in checkpoints])
+            await agents.bump_versions(chain, changes.agent_ids)

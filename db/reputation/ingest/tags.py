@@ -1,12 +1,27 @@
-"""Kept counts of who uses a tag and how, so that telling flags from scores needs no scan."""
+"""Counters of how clients use each tag, so that telling flags from scores needs no scan of the ratings."""
 
 from collections import Counter
+from typing import Any
 
-from db.reputation.ingest.facts import Chain, rows_of
+from sqlalchemy import JSON, cast, func, inspect, literal, literal_column, select
+from sqlalchemy.dialects.postgresql import Insert, insert
+
+from db.core.session import Row
+from db.reputation.ingest.statements import ChainTransaction
+from db.tables.reputation import RatingTagRow, TagClientRow
+
+
+def _increment(model: Any, chain_id: int, rows: list[Row]) -> Insert:
+    """Build an upsert that adds the rows' counts to the stored ones. The rows are sent as one JSON parameter."""
+    table, names = inspect(model).local_table, list(rows[0])
+    source = func.json_populate_recordset(literal_column(f"NULL::{table.name}"), cast(rows, JSON)).table_valued(*names)
+    statement = insert(table).from_select(["chain_id", *names], select(literal(chain_id), source))
+    sums = {name: table.c[name] + statement.excluded[name] for name in names if not table.c[name].primary_key}
+    return statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=sums)
 
 
 class TagUsage:
-    """What one write changes in those counts."""
+    """The changes that one write makes to the counters."""
 
     def __init__(self) -> None:
         self._ratings: Counter[tuple[str, str]] = Counter()
@@ -17,35 +32,19 @@ class TagUsage:
             self._ratings[tag, client] += change
             self._graded[tag, client] += change if is_graded else 0
 
-    async def save(self, chain: Chain) -> None:
+    async def save(self, chain: ChainTransaction) -> None:
         if not self._ratings:
             return
-        totals = await chain.run(
-            f"""
-            INSERT INTO tag_clients AS kept (chain_id, tag, client, ratings, graded_ratings)
-            SELECT %(chain)s, tag, client, ratings, graded_ratings FROM {rows_of("tag_clients")}
-            ON CONFLICT (chain_id, tag, client) DO UPDATE
-            SET ratings = kept.ratings + excluded.ratings,
-                graded_ratings = kept.graded_ratings + excluded.graded_ratings
-            RETURNING tag, client, ratings, graded_ratings
-            """,
-            rows=[
-                {"tag": tag, "client": client, "ratings": change, "graded_ratings": self._graded[tag, client]}
-                for (tag, client), change in self._ratings.items()
-            ],
-        )
+        rows = [
+            {"tag": tag, "client": client, "ratings": change, "graded_ratings": self._graded[tag, client]}
+            for (tag, client), change in self._ratings.items()
+        ]
+        upsert = _increment(TagClientRow, chain.id, rows)
         clients: Counter[str] = Counter()
-        grading_clients: Counter[str] = Counter()
-        for tag, client, ratings, graded in totals:
+        graders: Counter[str] = Counter()
+        totals = upsert.returning(*upsert.table.c["tag", "client", "ratings", "graded_ratings"])
+        for tag, client, ratings, graded in await chain.session.exec(totals):
             clients[tag] += (ratings > 0) - (ratings - self._ratings[tag, client] > 0)
-            grading_clients[tag] += (graded > 0) - (graded - self._graded[tag, client] > 0)
-        await chain.run(
-            f"""
-            INSERT INTO rating_tags AS kept (chain_id, tag, clients, grading_clients)
-            SELECT %(chain)s, tag, clients, grading_clients FROM {rows_of("rating_tags")}
-            ON CONFLICT (chain_id, tag) DO UPDATE
-            SET clients = kept.clients + excluded.clients,
-                grading_clients = kept.grading_clients + excluded.grading_clients
-            """,
-            rows=[{"tag": tag, "clients": clients[tag], "grading_clients": grading_clients[tag]} for tag in clients],
-        )
+            graders[tag] += (graded > 0) - (graded - self._graded[tag, client] > 0)
+        rows = [{"tag": tag, "clients": clients[tag], "grading_clients": graders[tag]} for tag in clients]
+        await chain.session.exec(_increment(RatingTagRow, chain.id, rows))

@@ -1,18 +1,18 @@
-"""Validations: each is a request and the last of its responses."""
+"""Writes validation events, and derives each validation from its request and its last response."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from db.reputation.ingest.facts import Chain, Changes, FactTable, rows_of
+from db.reputation.ingest.statements import ChainTransaction, Changes, RecordTable, rows_of
 from db.tables.reputation import ValidationEventRow
 from domain.reputation.ingest.models import ValidationEvent, ValidationResponse
 
-EVENTS = FactTable(ValidationEventRow)
+EVENTS = RecordTable(ValidationEventRow)
 _RETURNING = "RETURNING agent_id, contract, request_hash"
 
 
-def _last(which: str) -> str:
+def _latest(which: str) -> str:
     return f"""LATERAL (
         SELECT * FROM validation_events e
         WHERE (e.chain_id, e.contract, e.request_hash) = (%(chain)s, k.contract, k.request_hash) AND {which}
@@ -20,18 +20,18 @@ def _last(which: str) -> str:
     )"""
 
 
-async def store_validation_events(chain: Chain, events: Sequence[ValidationEvent], synced: bool) -> Changes:
+async def store_validation_events(chain: ChainTransaction, events: Sequence[ValidationEvent], synced: bool) -> Changes:
     rows = EVENTS.distinct(
         {**asdict(event), "is_response": isinstance(event, ValidationResponse), "synced": synced} for event in events
     )
     return await _derive(chain, await chain.run(f"{EVENTS.upsert} {_RETURNING}", rows=rows))
 
 
-async def undo_validation_events(chain: Chain, block: int) -> Changes:
+async def undo_validation_events(chain: ChainTransaction, block: int) -> Changes:
     return await _derive(chain, await chain.run(f"{EVENTS.undo} {_RETURNING}", block=block))
 
 
-async def _derive(chain: Chain, changed: list[Any]) -> Changes:
+async def _derive(chain: ChainTransaction, changed: list[Any]) -> Changes:
     keys = [{"contract": contract, "request_hash": digest} for contract, digest in {row[1:] for row in changed}]
     before = await chain.run(
         f"""
@@ -53,8 +53,8 @@ async def _derive(chain: Chain, changed: list[Any]) -> Changes:
             response.score, response.uri, response.response_hash, response.tag,
             nullif(response.timestamp, 0), nullif(response.block_number, 0)
         FROM {rows_of("validations")} k
-        LEFT JOIN {_last("NOT is_response")} request ON true
-        LEFT JOIN {_last("is_response")} response ON true
+        LEFT JOIN {_latest("NOT is_response")} request ON true
+        LEFT JOIN {_latest("is_response")} response ON true
         WHERE coalesce(request.agent_id, response.agent_id) IS NOT NULL
         RETURNING agent_id
         """,

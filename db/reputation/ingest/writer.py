@@ -1,4 +1,4 @@
-"""Stores records, and takes them back, keeping everything that is derived from them right."""
+"""Stores and rolls back records, and updates the derived tables in the same transaction."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -7,10 +7,10 @@ from typing import Any
 from db.core.connections import connect
 from db.core.database import Database
 from db.reputation.ingest import agents, scores, validations
-from db.reputation.ingest.facts import Chain, Changes
+from db.reputation.ingest.statements import ChainTransaction, Changes
 from domain.reputation.ingest.models import AgentEvent, Rating, Record, Revocation, ValidationEvent
 
-_WRITERS: dict[type[Record], Callable[[Chain, Any, bool], Awaitable[Changes]]] = {
+_WRITERS: dict[type[Record], Callable[[ChainTransaction, Any, bool], Awaitable[Changes]]] = {
     AgentEvent: agents.store_agent_events,
     Rating: scores.store_ratings,
     Revocation: scores.store_revocations,
@@ -25,10 +25,10 @@ _UNDOERS = (
 
 
 @asynccontextmanager
-async def locked(db: Database, chain_id: int) -> AsyncIterator[Chain]:
-    """A transaction as the chain's only writer, which is what keeps the derived figures exact."""
+async def locked(db: Database, chain_id: int) -> AsyncIterator[ChainTransaction]:
+    """Open a transaction with the chain's advisory lock. A single writer keeps the derived counters exact."""
     async with db.transaction(no_timeout=True) as session:
-        chain = Chain(session, chain_id)
+        chain = ChainTransaction(session, chain_id)
         await chain.run("SELECT pg_advisory_xact_lock(hashtextextended('chain data', %(chain)s))")
         yield chain
 
@@ -39,22 +39,22 @@ async def store(db: Database, chain_id: int, records: Sequence[Record]) -> int:
         return await write(chain, records, synced=False)
 
 
-async def write(chain: Chain, records: Sequence[Record], *, synced: bool) -> int:
+async def write(chain: ChainTransaction, records: Sequence[Record], *, synced: bool) -> int:
     changes = [
         await writer(chain, batch, synced)
         for kind, writer in _WRITERS.items()
         if (batch := [record for record in records if isinstance(record, kind)])
     ]
     if agent_ids := _agents_in(changes):
-        await agents.touch(chain, agent_ids)
+        await agents.bump_versions(chain, agent_ids)
     return sum(change.count for change in changes)
 
 
-async def undo(chain: Chain, block: int) -> int:
-    """Take back what was synced from this block on, and return how many records that was."""
+async def undo(chain: ChainTransaction, block: int) -> int:
+    """Delete the records synced from this block on, and return their number."""
     changes = [await undoer(chain, block) for undoer in _UNDOERS]
-    await agents.touch(chain, _agents_in(changes))
-    await agents.forget_unmentioned(chain, _agents_in(changes))
+    await agents.bump_versions(chain, _agents_in(changes))
+    await agents.delete_unreferenced(chain, _agents_in(changes))
     return sum(change.count for change in changes)
 
 
@@ -63,7 +63,7 @@ def _agents_in(changes: list[Changes]) -> set[int]:
 
 
 async def tidy(db: Database) -> None:
-    """After a large load, do at once what autovacuum would do later: queries are several times faster for it."""
-    # A pooled connection has time limits and may be in a transaction, neither of which suits VACUUM.
+    """Vacuum and analyse after a large load. Until autovacuum does so, queries are several times slower."""
+    # VACUUM needs its own connection: a pooled one has time limits and may be in a transaction.
     async with await connect(db.url) as connection:
         await connection.execute("VACUUM (ANALYZE, SKIP_LOCKED) ratings, agents, validations, rating_tags")

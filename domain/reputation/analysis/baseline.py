@@ -1,4 +1,4 @@
-"""Tier 2: an agent among the others that are rated under a tag."""
+"""Tier 2: compares an agent with the others that are rated under a tag."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,8 +13,8 @@ from domain.reputation.summary import ExcludedRatings
 _TIE_DIGITS = 9
 
 
-class Standing(NamedTuple):
-    """One agent's scores under a tag."""
+class AgentStats(NamedTuple):
+    """Statistics of one agent's scores under a tag."""
 
     average_score: float
     positive_ratio: float
@@ -55,8 +55,8 @@ def quantile(ordered: Sequence[float], share: float) -> float:
     return below + (above - below) * (position % 1)
 
 
-def _aspects(own: Standing, standings: Sequence[Standing]) -> Iterator[tuple[str, float, list[float]]]:
-    """Each aspect that the agent has a figure for: its name, that figure, and every agent's in order."""
+def _aspects(own: AgentStats, standings: Sequence[AgentStats]) -> Iterator[tuple[str, float, list[float]]]:
+    """Yield the name, the agent's value and all agents' sorted values for each statistic that the agent has."""
     for name, figure, figures in zip(_ASPECTS, own, zip(*standings, strict=True), strict=True):
         if figure is not None:
             ordered = sorted(round(other, _TIE_DIGITS) for other in figures if other is not None)
@@ -64,7 +64,7 @@ def _aspects(own: Standing, standings: Sequence[Standing]) -> Iterator[tuple[str
 
 
 def compare(
-    agent: Agent, query: BaselineQuery, standings: Mapping[int, Standing], excluded: ExcludedRatings
+    agent: Agent, query: BaselineQuery, standings: Mapping[int, AgentStats], excluded: ExcludedRatings
 ) -> CategoryBaseline:
     aspects = list(_aspects(standings[agent.agent_id], list(standings.values())))
     strengths, improvements = [], []

@@ -1,4 +1,4 @@
-"""Tier 2: who rates an agent."""
+"""Tier 2: segments and ranks an agent's clients."""
 
 import heapq
 from collections import Counter
@@ -14,9 +14,9 @@ from domain.reputation.scores import Agent, Score, by_client, mean
 from domain.reputation.summary import ExcludedRatings
 
 _LOYAL_SCORES = 5
-_NEW_FOR = 30 * DAY
-_LISTED = 10
-_LISTED_TAGS = 5
+_NEW_CLIENT_SECONDS = 30 * DAY
+_MAX_CLIENTS = 10
+_MAX_TAGS = 5
 _STABLE_WITHIN_POINTS = 5
 
 
@@ -29,7 +29,7 @@ class Segment(Choice):
     def of(cls, scores: int, first_rated: int, period_end: int) -> "Segment":
         if scores >= _LOYAL_SCORES:
             return cls.LOYAL
-        return cls.NEW if first_rated >= period_end - _NEW_FOR else cls.OCCASIONAL
+        return cls.NEW if first_rated >= period_end - _NEW_CLIENT_SECONDS else cls.OCCASIONAL
 
 
 class ClientTrend(Choice):
@@ -85,7 +85,7 @@ class RatingClient(Result):
             address=given[0].client,
             feedback_count=len(given),
             average_score=mean(given),
-            tags=heapq.nsmallest(_LISTED_TAGS, uses, key=lambda tag: (-uses[tag], tag)),
+            tags=heapq.nsmallest(_MAX_TAGS, uses, key=lambda tag: (-uses[tag], tag)),
             recent_trend=ClientTrend.of(given),
         )
 
@@ -113,9 +113,9 @@ def analyse_clients(
     for client, given in clients.items():
         segments[Segment.of(len(given), first_rated.get(client, given[0].timestamp), now)].append(given)
     means = {client: mean(given) for client, given in clients.items() if len(given) >= query.min_feedbacks}
-    top = heapq.nsmallest(_LISTED, means, key=lambda client: (-len(clients[client]), client))
+    top = heapq.nsmallest(_MAX_CLIENTS, means, key=lambda client: (-len(clients[client]), client))
     unhappy = (client for client in means if means[client] < PASS_MARK)
-    at_risk = heapq.nsmallest(_LISTED, unhappy, key=lambda client: (means[client], -len(clients[client]), client))
+    at_risk = heapq.nsmallest(_MAX_CLIENTS, unhappy, key=lambda client: (means[client], -len(clients[client]), client))
     return ClientAnalysis(
         agent_id=agent.agent_id,
         chain_id=agent.chain_id,

@@ -1,14 +1,14 @@
-"""Tier 3: what lies behind one rating, and whether it is worth disputing."""
+"""Tier 3: explains one rating, and estimates whether it is worth disputing."""
 
 import heapq
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from domain.reputation.analysis.explanations import Case, DisputeCauseKind, Elsewhere
+from domain.reputation.analysis.explanations import Case, DisputeCauseKind, OtherAgentScore
 from domain.reputation.arguments import DisputeQuery
 from domain.reputation.periods import DAY, WEEK, Span, date_text
 from domain.reputation.results import BigInt, ChainAnswer, Narrated, Ratio, Result, about, shares
-from domain.reputation.scores import Agent, Score, counted, mean
+from domain.reputation.scores import Agent, Score, mean, pluralize
 
 _NEIGHBOURHOOD = 90 * DAY
 _SURROUNDING_SHOWN = 10
@@ -99,7 +99,7 @@ def _context(case: Case, first_rated: int) -> DisputeContext:
     if first_rated < disputed.timestamp:
         history = f"The client first rated this agent on {date_text(first_rated)}"
     if case.own:
-        history += f"; {counted(len(case.own), 'other score')} from it, averaging {mean(case.own):.1f}"
+        history += f"; {pluralize(len(case.own), 'other score')} from it, averaging {mean(case.own):.1f}"
     comparison = "No scores in the 7 days before"
     if week := [score for score in neighbours if 0 < disputed.timestamp - score.timestamp <= WEEK]:
         gap = disputed.value - mean(week)
@@ -132,7 +132,7 @@ def analyse_dispute(
     query: DisputeQuery,
     disputed: Score,
     around: Sequence[Score],
-    elsewhere: Sequence[Elsewhere],
+    elsewhere: Sequence[OtherAgentScore],
     first_rated: int,
     now: int,
 ) -> DisputeAnalysis:

@@ -1,20 +1,20 @@
-"""Weighs the explanations of one low score by how often such scores occur in the same circumstances.
+"""Weights the explanations of a low score by how often such scores occur in the same circumstances.
 
-Each circumstance (the hour, the tag, the client) has a rate of low scores. What that rate exceeds the agent's usual
-rate by is the circumstance's weight, and the usual rate itself is the weight of a one-off. Every client counts once.
+Each circumstance (the hour, the tag, the client) has a rate of low scores. Its weight is the amount by which that rate
+exceeds the agent's usual rate. The usual rate is the weight of a one-off. Every client counts once.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from domain.common.inputs import Choice
-from domain.reputation.analysis.significance import least_share
+from domain.reputation.analysis.significance import wilson_lower_bound
 from domain.reputation.periods import HOUR
-from domain.reputation.scores import Score, by_client, counted, quoted, robust_score
+from domain.reputation.scores import Score, by_client, pluralize, quoted, robust_score
 
-# How near in time other scores must be to witness the same incident. The one that shows most is used.
+# The time windows in which other scores may reflect the same incident. The one with the greater weight is used.
 _INCIDENT_HOURS = (2, 24)
-# A tag's weakness may be recent, and lost among older scores.
+# Tags are also tested in this window, because older scores can dilute a recent weakness.
 _RECENT_HOURS = 7 * 24
 
 
@@ -26,7 +26,7 @@ class DisputeCauseKind(Choice):
     ORDINARY = "ordinary"
 
 
-class Elsewhere(NamedTuple):
+class OtherAgentScore(NamedTuple):
     """The mean score that the client gave another agent, and that agent's mean from other clients."""
 
     given: float
@@ -41,7 +41,7 @@ class Explanation(NamedTuple):
 
 
 class Case:
-    def __init__(self, disputed: Score, neighbours: Sequence[Score], elsewhere: Sequence[Elsewhere]) -> None:
+    def __init__(self, disputed: Score, neighbours: Sequence[Score], elsewhere: Sequence[OtherAgentScore]) -> None:
         """`neighbours` are the agent's other scores around the disputed one."""
         self.disputed = disputed
         self.own = [score for score in neighbours if score.client == disputed.client]
@@ -51,8 +51,8 @@ class Case:
         self.shortfall = max(self.usual - disputed.value, 0)
         # A score is low when it is nearer to the disputed score than to the usual one.
         self.low = disputed.value + self.shortfall / 2
-        calm = [score for score in self.others if not self._is_within(_INCIDENT_HOURS[-1], score)] or self.others
-        hits, clients = self._low_clients(calm)
+        baseline = [score for score in self.others if not self._is_within(_INCIDENT_HOURS[-1], score)] or self.others
+        hits, clients = self._low_clients(baseline)
         # Laplace's rule of succession: with no other clients, it is as likely as not.
         self.usual_rate = (hits + 1) / (clients + 2)
 
@@ -60,7 +60,7 @@ class Case:
         return abs(score.timestamp - self.disputed.timestamp) <= hours * HOUR
 
     def _low_clients(self, scores: Sequence[Score]) -> tuple[float, int]:
-        """The sum over clients of their share of low scores, and how many clients there are."""
+        """Return the sum of each client's share of low scores, and the number of clients."""
         clients = by_client(scores).values()
         return sum(self.count_low(given) / len(given) for given in clients), len(clients)
 
@@ -68,12 +68,14 @@ class Case:
         return sum(score.value <= self.low for score in scores)
 
     def _excess(self, hits: float, trials: int) -> float:
-        return max(least_share(hits, trials) - self.usual_rate, 0) if trials else 0
+        return max(wilson_lower_bound(hits, trials) - self.usual_rate, 0) if trials else 0
 
-    def _witnessed(self, kind: DisputeCauseKind, cause: str, scores: Sequence[Score], which: str) -> Explanation:
+    def _from_other_clients(
+        self, kind: DisputeCauseKind, cause: str, scores: Sequence[Score], which: str
+    ) -> Explanation:
         hits, clients = self._low_clients(scores)
         evidence = (
-            f"Of {counted(len(scores), 'score')} from {counted(clients, 'other client')} {which}, "
+            f"Of {pluralize(len(scores), 'score')} from {pluralize(clients, 'other client')} {which}, "
             f"{self.count_low(scores)} came to {self.low:.1f} or less."
         )
         return Explanation(kind, cause, self._excess(hits, clients), evidence)
@@ -82,16 +84,18 @@ class Case:
         for hours in _INCIDENT_HOURS:
             near = [score for score in self.others if self._is_within(hours, score)]
             cause = "A problem at the time, which other clients met too"
-            yield self._witnessed(DisputeCauseKind.INCIDENT, cause, near, f"within {hours} hours")
+            yield self._from_other_clients(DisputeCauseKind.INCIDENT, cause, near, f"within {hours} hours")
 
     def _weak_tags(self) -> Iterator[Explanation]:
         apart = [score for score in self.others if not self._is_within(_INCIDENT_HOURS[-1], score)]
         for tag in self.disputed.tags:
             tagged = [score for score in apart if tag in score.tags]
             cause = f"A lasting weakness in the work tagged {quoted(tag)}"
-            yield self._witnessed(DisputeCauseKind.TAG, cause, tagged, "with that tag on other days")
+            yield self._from_other_clients(DisputeCauseKind.TAG, cause, tagged, "with that tag on other days")
             recent = [score for score in tagged if self._is_within(_RECENT_HOURS, score)]
-            yield self._witnessed(DisputeCauseKind.TAG, cause, recent, "with that tag on other days within a week")
+            yield self._from_other_clients(
+                DisputeCauseKind.TAG, cause, recent, "with that tag on other days within a week"
+            )
 
     def _client_record(self) -> Iterator[Explanation]:
         harsh = sum(
@@ -102,32 +106,28 @@ class Case:
             DisputeCauseKind.HARSH_CLIENT,
             "A client that marks agents down generally",
             self._excess(harsh, len(self._elsewhere)),
-            f"The client marked down {harsh} of the {counted(len(self._elsewhere), 'other agent')} that it scored.",
+            f"The client marked down {harsh} of the {pluralize(len(self._elsewhere), 'other agent')} that it scored.",
         )
         low = self.count_low(self.own)
         yield Explanation(
             DisputeCauseKind.GRIEVANCE,
             "A client that keeps marking this agent down",
             self._excess(low, len(self.own)),
-            f"{low} of the client's {counted(len(self.own), 'other score')} for it came to {self.low:.1f} or less.",
+            f"{low} of the client's {pluralize(len(self.own), 'other score')} for it came to {self.low:.1f} or less.",
         )
 
     def explanations(self) -> list[Explanation]:
-        """Those with any weight, heaviest first."""
+        """Return the explanations that have a positive weight, the greatest first."""
         if not self.others:
             return [Explanation(DisputeCauseKind.ORDINARY, "Unknown", 1, "No other client scored the agent then.")]
         usual = f"Other clients usually give {self.usual:.1f}"
         if not self.shortfall:
             return [Explanation(DisputeCauseKind.ORDINARY, "The score is not low for this agent", 1, f"{usual}.")]
         evidence = f"{usual}, and {self.low:.1f} or lower about {self.usual_rate:.0%} of the time."
-        heaviest: dict[DisputeCauseKind, Explanation] = {}
-        for one in sorted([*self._incidents(), *self._weak_tags(), *self._client_record()], key=_heaviest_first):
-            heaviest.setdefault(one.kind, one)
+        best: dict[DisputeCauseKind, Explanation] = {}
+        for one in sorted([*self._incidents(), *self._weak_tags(), *self._client_record()], key=lambda x: -x.weight):
+            best.setdefault(one.kind, one)
         one_off = Explanation(
             DisputeCauseKind.ORDINARY, "A one-off, with no pattern behind it", self.usual_rate, evidence
         )
-        return sorted([one_off, *(one for one in heaviest.values() if one.weight)], key=_heaviest_first)
-
-
-def _heaviest_first(explanation: Explanation) -> float:
-    return -explanation.weight
+        return sorted([one_off, *(one for one in best.values() if one.weight)], key=lambda x: -x.weight)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from domain.reputation.analysis.significance import SIGNIFICANCE, Pool, chance_of_gap
+from domain.reputation.analysis.significance import SIGNIFICANCE, Distribution, gap_p_value
 from domain.reputation.records import PASS_MARK
-from domain.reputation.scores import Score, by_client, counted, mean, quoted, robust_score
+from domain.reputation.scores import Score, by_client, mean, pluralize, quoted, robust_score
 
 _FEW_CLIENTS = 5
 _SATISFIED_PERCENT = 80
@@ -20,12 +20,12 @@ _FLOOD_SCORES, _FLOOD_TIMES, _FLOOD_SHARE = 10, 5, 0.1
 class Remedy(NamedTuple):
     action: str
     impact: str
-    # The points of the mean score that are at stake, where that can be computed.
+    # The effect on the mean score, in points, where it can be computed.
     points: float = 0
 
 
 class Observation(NamedTuple):
-    """A concern if it has a remedy, and otherwise a strength."""
+    """A finding, which is a concern if it has a remedy and a strength otherwise."""
 
     area: str
     score: float
@@ -34,7 +34,7 @@ class Observation(NamedTuple):
 
 
 class Evidence:
-    """The scores of a period, oldest first, with what several observations need of them."""
+    """The scores of a period, oldest first, with the statistics that several observations share."""
 
     def __init__(self, scores: Sequence[Score]) -> None:
         self.total = len(scores)
@@ -45,24 +45,26 @@ class Evidence:
         self.is_narrow = self.busiest_share > 0.5 or len(self.clients) < _FEW_CLIENTS
         most = max(_FLOOD_SCORES, _FLOOD_TIMES * median(map(len, self.clients.values())), _FLOOD_SHARE * len(scores))
         self.floods = {client: given for client, given in self.clients.items() if len(given) > most}
-        # What findings rest on. A flood would make a strength of its own tag, and a concern of every other.
+        # Findings exclude flooding clients, whose tags would look like strengths and all other tags like concerns.
         self.scores = [score for score in scores if score.client not in self.floods]
         self._level = mean(self.scores)
-        self._pool = Pool(score.value for score in self.scores)
+        self._distribution = Distribution(score.value for score in self.scores)
 
-    def gap(self, group: Sequence[Score], rivals: int = 1) -> float:
-        """How far the group's mean lies from the other scores', or zero if chance explains that."""
+    def gap(self, group: Sequence[Score], comparisons: int = 1) -> float:
+        """Return the group's mean minus the other scores' mean, or zero if the difference is not significant."""
         others = len(self.scores) - len(group)
         if not (group and others):
             return 0
         gap = (mean(group) - self._level) * len(self.scores) / others
-        # Doubled, since a gap in either direction counts.
-        return gap if chance_of_gap(gap, self._pool, len(group), others) * 2 * rivals <= SIGNIFICANCE else 0
+        # The p-value is doubled for a two-sided test, and multiplied for Bonferroni's correction.
+        return gap if gap_p_value(gap, self._distribution, len(group), others) * 2 * comparisons <= SIGNIFICANCE else 0
 
-    def contrast(self, area: str, group: Sequence[Score], action: str, rivals: int = 1) -> Iterator[Observation]:
-        if gap := self.gap(group, rivals):
+    def contrast(self, area: str, group: Sequence[Score], action: str, comparisons: int = 1) -> Iterator[Observation]:
+        if gap := self.gap(group, comparisons):
             level, points = mean(group), -gap * len(group) / self.total
-            details = f"{counted(len(group), 'score')} averaging {level:.1f}, against {level - gap:.1f} for the others."
+            details = (
+                f"{pluralize(len(group), 'score')} averaging {level:.1f}, against {level - gap:.1f} for the others."
+            )
             remedy = Remedy(action, f"{points:+.1f} points on the mean, if these scores matched the others", points)
             yield Observation(area, level, details, remedy if gap < 0 else None)
 
@@ -74,17 +76,17 @@ class Evidence:
 def _satisfaction(evidence: Evidence) -> Observation:
     negative = [score for score in evidence.scores if score.value < PASS_MARK]
     percent = 100 - 100 * len(negative) / len(evidence.scores)
-    details = f"{percent:.1f}% of {counted(len(evidence.scores), 'score')} reached {PASS_MARK} or more."
+    details = f"{percent:.1f}% of {pluralize(len(evidence.scores), 'score')} reached {PASS_MARK} or more."
     points = sum(PASS_MARK - score.value for score in negative) / evidence.total
     impact = f"{points:+.1f} points on the mean, if each of those reached {PASS_MARK}"
-    remedy = Remedy(f"Follow up the {counted(len(negative), 'score')} under {PASS_MARK}", impact, points)
+    remedy = Remedy(f"Follow up the {pluralize(len(negative), 'score')} under {PASS_MARK}", impact, points)
     return Observation("Client satisfaction", percent, details, remedy if percent < _SATISFIED_PERCENT else None)
 
 
 def _breadth(evidence: Evidence) -> Observation:
     percent = 100 * evidence.busiest_share
     details = (
-        f"Scores came from {counted(len(evidence.clients), 'client')}, and {percent:.1f}% of them from the busiest. "
+        f"Scores came from {pluralize(len(evidence.clients), 'client')}, and {percent:.1f}% of them from the busiest. "
         f"Counting each client once gives {evidence.robust_score:.1f}, against a mean of {evidence.mean:.1f}."
     )
     remedy = Remedy("Ask more clients for ratings", "A score that no single client decides")
@@ -97,8 +99,10 @@ def _floods(evidence: Evidence) -> Iterator[Observation]:
             f"Client {quoted(client)} gave {len(given)} of {evidence.total} scores, averaging {mean(given):.1f}. "
             "The other findings leave them out."
         )
-        sway = abs(mean(given) - evidence.mean) * len(given) / (evidence.total - len(given))
-        remedy = Remedy("Go by robustScore, and check these scores", f"They move the mean by {sway:.1f} points", sway)
+        effect = abs(mean(given) - evidence.mean) * len(given) / (evidence.total - len(given))
+        remedy = Remedy(
+            "Go by robustScore, and check these scores", f"They move the mean by {effect:.1f} points", effect
+        )
         yield Observation("A flood from one client", 100 - 100 * len(given) / evidence.total, details, remedy)
 
 
@@ -116,7 +120,7 @@ def _tags(evidence: Evidence) -> Iterator[Observation]:
 def _validations(responses: Sequence[int]) -> Iterator[Observation]:
     outcomes = Counter(response >= PASS_MARK for response in responses)
     if responses:
-        details = f"{outcomes[True]} of {counted(len(responses), 'answered validation')} passed."
+        details = f"{outcomes[True]} of {pluralize(len(responses), 'answered validation')} passed."
         remedy = Remedy("Mend what the validators rejected, and ask again", "A validation record with no failure")
         percent = 100 * outcomes[True] / len(responses)
         yield Observation("Validations", percent, details, remedy if outcomes[False] else None)

@@ -1,4 +1,4 @@
-"""Next month's mean score, with a confidence that is earned on the agent's own past."""
+"""Forecasts next month's mean score, and back-tests the method on the agent's history to get a confidence."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -26,7 +26,7 @@ class ScoreForecast(Result):
 
 
 class _History:
-    """Means over any run of days, which are counted back from now."""
+    """Prefix sums that give the mean over any range of days, counted back from now."""
 
     def __init__(self, scores: Sequence[Score], now: int) -> None:
         ages = [max(now - score.timestamp, 0) // DAY for score in scores]
@@ -43,7 +43,7 @@ class _History:
         return (self._total_within[furthest] - self._total_within[nearest]) / count if count else None
 
     def predict(self, age: int, window: int) -> float:
-        """What would have been forecast `age` days ago."""
+        """Return the forecast that would have been made `age` days ago."""
         last_scored = next(day for day in range(age, self.days) if self._counts[day])
         predicted = self.mean(last_scored, window)
         assert predicted is not None
@@ -51,7 +51,7 @@ class _History:
 
 
 def forecast(scores: Sequence[Score], now: int) -> ScoreForecast:
-    """Replays the method week by week. Each replay chooses its window from outcomes that were known by then."""
+    """Back-test week by week. Each trial chooses its window using only the outcomes known at that time."""
     history = _History(scores, now)
     errors_by_age = {
         age: {window: abs(history.predict(age, window) - outcome) for window in _WINDOWS}

@@ -8,7 +8,7 @@ from domain.reputation.analysis.findings import Evidence, Observation, Remedy, o
 from domain.reputation.analysis.forecast import ScoreForecast, forecast
 from domain.reputation.arguments import ReportFormat, ReportQuery
 from domain.reputation.results import Narrated, PeriodAnswer, Result, Tenths, about
-from domain.reputation.scores import Agent, Score, counted
+from domain.reputation.scores import Agent, Score, pluralize
 from domain.reputation.summary import ExcludedRatings
 
 _FINDINGS_SHOWN = {ReportFormat.EXECUTIVE: 1, ReportFormat.SUMMARY: 3, ReportFormat.DETAILED: None}
@@ -118,8 +118,8 @@ def _metrics(evidence: Evidence) -> ReportMetrics:
 
 def _summary(agent: Agent, query: ReportQuery, metrics: ReportMetrics, analysis: ReportAnalysis) -> str:
     sentences = [
-        f"Over {query.period.phrase}, agent {agent.agent_id} received {counted(metrics.total_feedbacks, 'score')} "
-        f"from {counted(metrics.unique_clients, 'client')}, averaging {metrics.average_score}, "
+        f"Over {query.period.phrase}, agent {agent.agent_id} received {pluralize(metrics.total_feedbacks, 'score')} "
+        f"from {pluralize(metrics.unique_clients, 'client')}, averaging {metrics.average_score}, "
         f"or {metrics.robust_score} with each client counted once.",
         f"Its health is {metrics.overall_health}, its risk {metrics.risk_level} "
         f"and its trajectory {metrics.growth_trajectory}.",
@@ -151,7 +151,7 @@ def write_report(
     excluded: ExcludedRatings,
     now: int,
 ) -> ReputationReport:
-    """`history` is oldest first, and reaches back before the period for the forecast's sake."""
+    """`history` is oldest first, and starts before the period because the forecast needs older scores."""
     start, shown = query.period.span(now).start, _FINDINGS_SHOWN[query.format]
     evidence = Evidence([score for score in history if score.timestamp >= start])
     observations = observe(evidence, first_rated, responses)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
 
-from domain.reputation.analysis.decomposition import Component, Decomposition, decompose, mark
+from domain.reputation.analysis.decomposition import Component, Decomposition, decompose, with_segments
 from domain.reputation.analysis.segment_search import CauseKind, Group
 from domain.reputation.arguments import RootCauseQuery
 from domain.reputation.periods import DAY, date_text
 from domain.reputation.results import Narrated, PeriodAnswer, Ratio, Result, Tenths, about, shares
-from domain.reputation.scores import Agent, Score, counted, mean, quoted
+from domain.reputation.scores import Agent, Score, mean, pluralize, quoted
 from domain.reputation.summary import ExcludedRatings
 
 _ADVICE = {
@@ -90,7 +90,7 @@ def _factor(component: Component, parts: Decomposition) -> str:
             which = f"from {subject} clients"
     if not component.earlier or component.later is parts.rest_later:
         return f"Low scores {which}"
-    # Its points, had only its level changed. The remainder comes from a change in its share of the scores.
+    # Separate the effect of a change in the group's mean from that of a change in its share of the scores.
     was = mean(component.earlier) - mean(parts.rest_earlier)
     now = mean(component.later) - mean(parts.rest_later) if component.later else was
     if (now - was) * component.share < component.points / 2:
@@ -98,17 +98,17 @@ def _factor(component: Component, parts: Decomposition) -> str:
     return f"More low scores {which}" if was < 0 else f"Fewer high scores {which}"
 
 
-def _described(scores: Sequence[Score]) -> str:
+def _describe(scores: Sequence[Score]) -> str:
     if not scores:
         return "no scores"
-    clients = counted(len({score.client for score in scores}), "client")
-    return f"{counted(len(scores), 'score')} from {clients}, averaging {mean(scores):.1f}"
+    clients = pluralize(len({score.client for score in scores}), "client")
+    return f"{pluralize(len(scores), 'score')} from {clients}, averaging {mean(scores):.1f}"
 
 
 def _evidence(component: Component, parts: Decomposition) -> Iterator[str]:
-    yield f"In this period: {_described(component.later)}."
+    yield f"In this period: {_describe(component.later)}."
     if component.group.kind is not CauseKind.TIME:
-        yield f"In the period before: {_described(component.earlier)}."
+        yield f"In the period before: {_describe(component.earlier)}."
     if component.later is not parts.rest_later:
         yield f"The other scores went from {mean(parts.rest_earlier):.1f} to {mean(parts.rest_later):.1f} on average."
     traits = {
@@ -123,7 +123,7 @@ def _evidence(component: Component, parts: Decomposition) -> Iterator[str]:
 
 
 def _onset(scores: Sequence[Score], usual: float) -> int:
-    """The start of the stretch, up to the last score, that lies furthest below `usual` for its length."""
+    """Return the start of the final run of scores whose shortfall from `usual` is greatest for its length."""
     shortfalls = accumulate(usual - score.value for score in reversed(scores))
     _, length = max((shortfall / math.sqrt(count), count) for count, shortfall in enumerate(shortfalls, 1))
     return scores[-length].timestamp
@@ -141,18 +141,18 @@ def _timeline(
             began = days[0] * DAY if days else _onset(component.later, usual)
             yield entry(began, "Score decline began", factor)
         if days and (since := [score for score in parts.rest_later if score.timestamp >= days.stop * DAY]):
-            yield entry(since[0].timestamp, "Scores recovered", f"Since then: {_described(since)}")
+            yield entry(since[0].timestamp, "Scores recovered", f"Since then: {_describe(since)}")
     daily = defaultdict(list)
     for score in later:
         daily[score.timestamp // DAY].append(score)
     worst = min(daily.values(), key=lambda scores: sum(score.value - usual for score in scores))
-    yield entry(worst[0].timestamp, "The day that cost most", _described(worst))
+    yield entry(worst[0].timestamp, "The day that cost most", _describe(worst))
     for day, count in Counter(timestamp // DAY for timestamp in rejections).items():
-        yield entry(day * DAY, f"{counted(count, 'validation')} rejected", f"That day: {_described(daily[day])}")
+        yield entry(day * DAY, f"{pluralize(count, 'validation')} rejected", f"That day: {_describe(daily[day])}")
 
 
 def _causes(parts: Decomposition, change: float) -> list[RootCause]:
-    # Where other scores rose, the causes' points exceed the change; shares are then of the fall before that offset.
+    # If other scores rose, the causes' points exceed the net change, so shares are taken of their sum.
     points = [component.points for component in parts.components]
     return [
         RootCause(
@@ -161,7 +161,7 @@ def _causes(parts: Decomposition, change: float) -> list[RootCause]:
             subject=_subject(component.group) or None,
             contribution=share,
             points=component.points,
-            p_value=max(math.ceil(component.chance * 10_000), 1) / 10_000,
+            p_value=max(math.ceil(component.p_value * 10_000), 1) / 10_000,
             evidence=list(_evidence(component, parts)),
         )
         for component, share in zip(parts.components, shares(points, min(change, sum(points))), strict=True)
@@ -194,7 +194,7 @@ def find_root_causes(
         verdict = "There is no fall to explain."
     else:
         start = query.period.span(now).start
-        parts = decompose(mark(earlier, first_rated, start), mark(later, first_rated, now))
+        parts = decompose(with_segments(earlier, first_rated, start), with_segments(later, first_rated, now))
         causes = _causes(parts, change)
         verdict, unexplained = _verdict(causes), 1 - sum(cause.contribution for cause in causes)
         timeline = sorted(_timeline(parts, later, was, rejections), key=lambda entry: entry.date) if causes else []

@@ -1,4 +1,4 @@
-"""The search for the group of scores that best explains a fall between two periods."""
+"""Searches for the group of scores that best explains a fall between two periods."""
 
 import heapq
 from collections import defaultdict
@@ -9,14 +9,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from domain.common.inputs import Choice
-from domain.reputation.analysis.significance import SIGNIFICANCE, Draw, Pool, chance_of, chance_of_gap
+from domain.reputation.analysis.significance import SIGNIFICANCE, Distribution, Term, gap_p_value, p_value_bound
 from domain.reputation.periods import DAY
 from domain.reputation.scores import Score
 
-# Testing is slow beside ranking, and a group that fits far worse than the best of its kind is not the cause.
+# Significance tests are slow, so only the best-fitting candidates of each kind are tested.
 _TESTED_PER_KIND = 5
-# Once a fall is known to be real, a group that holds most of it need only be likelier a cause than not.
-_EVEN_CHANCE = 0.5
+# When the overall fall is significant, a group that accounts for most of it needs only this p-value.
+_RELAXED_SIGNIFICANCE = 0.5
 
 
 class CauseKind(Choice):
@@ -29,17 +29,17 @@ class CauseKind(Choice):
     GENERAL = "general"
 
 
-class Marked(NamedTuple):
+class SegmentedScore(NamedTuple):
     """A score, with its client's segment as it stood at the end of the score's period."""
 
     score: Score
     segment: str
 
 
-NAMES: dict[CauseKind, Callable[[Marked], Iterable[str]]] = {
-    CauseKind.CLIENT: lambda marked: (marked.score.client,),
-    CauseKind.TAG: lambda marked: marked.score.tags,
-    CauseKind.SEGMENT: lambda marked: (marked.segment,),
+NAMES: dict[CauseKind, Callable[[SegmentedScore], Iterable[str]]] = {
+    CauseKind.CLIENT: lambda item: (item.score.client,),
+    CauseKind.TAG: lambda item: item.score.tags,
+    CauseKind.SEGMENT: lambda item: (item.segment,),
 }
 _KINDS_SEARCHED = len(NAMES) + 1
 
@@ -48,21 +48,21 @@ _KINDS_SEARCHED = len(NAMES) + 1
 class Group:
     kind: CauseKind
     name: str = ""
-    # For a stretch of time: its UTC days, counted from 1970.
+    # For a time range: its UTC days, counted from 1970.
     days: range = range(0)
 
-    def holds(self, marked: Marked) -> bool:
+    def contains(self, item: SegmentedScore) -> bool:
         if self.kind is CauseKind.TIME:
-            return marked.score.timestamp // DAY in self.days
-        return self.name in NAMES[self.kind](marked)
+            return item.score.timestamp // DAY in self.days
+        return self.name in NAMES[self.kind](item)
 
 
 class Part(NamedTuple):
-    """A group's scores in one period, beside the others of that period."""
+    """A group's scores in one period, compared with the other scores of that period."""
 
     size: int
     others: int
-    # The group's mean less the others'; zero when either is empty.
+    # The group's mean minus the others' mean, or zero if either is empty.
     gap: float
 
     @property
@@ -75,22 +75,22 @@ class Part(NamedTuple):
 
     @property
     def weight(self) -> float:
-        """Times a squared gap, this is the variance that the gap accounts for."""
+        """Return the factor that turns a squared gap into the variance that it explains."""
         return self.share * self.others
 
 
 class Sample:
     """The scores of one period."""
 
-    def __init__(self, scores: Sequence[Marked]) -> None:
+    def __init__(self, scores: Sequence[SegmentedScore]) -> None:
         self.scores = scores
-        self.values = [marked.score.value for marked in scores]
+        self.values = [item.score.value for item in scores]
         self._total = sum(self.values)
         self.mean = self._total / len(scores)
 
     @cached_property
-    def pool(self) -> Pool:
-        return Pool(self.values)
+    def distribution(self) -> Distribution:
+        return Distribution(self.values)
 
     def part(self, size: int, total: float) -> Part:
         others = len(self.values) - size
@@ -98,24 +98,28 @@ class Sample:
 
     def values_by(self, kind: CauseKind) -> dict[str, list[float]]:
         names, grouped = NAMES[kind], defaultdict(list)
-        for marked in self.scores:
-            for name in names(marked):
-                grouped[name].append(marked.score.value)
+        for item in self.scores:
+            for name in names(item):
+                grouped[name].append(item.score.value)
         return grouped
 
-    def draws(self, part: Part, sign: int) -> list[Draw]:
-        return [Draw(self.pool, part.size, sign), Draw(self.pool, part.others, -sign)] if part.is_comparable else []
+    def terms(self, part: Part, sign: int) -> list[Term]:
+        return (
+            [Term(self.distribution, part.size, sign), Term(self.distribution, part.others, -sign)]
+            if part.is_comparable
+            else []
+        )
 
 
-class Suspect(NamedTuple):
-    # The variance that it accounts for. Unlike its part of the fall, this favours the narrowest group that fits.
+class Candidate(NamedTuple):
+    # The variance explained. Ranking by this, rather than by share of the fall, favours the narrowest group.
     fit: float
     group: Group
-    # How many groups like it chance had to choose from.
-    rivals: int
+    # The number of similar groups that were compared, for Bonferroni's correction.
+    comparisons: int
     earlier: Part
     later: Part
-    # Whether its share of the scores changed, and not their level.
+    # Whether the group's share of the scores changed, rather than its mean.
     is_shift: bool
 
     @property
@@ -123,28 +127,28 @@ class Suspect(NamedTuple):
         return self.later.share * self.later.gap - self.earlier.share * self.earlier.gap
 
 
-def _suspects_by_name(kind: CauseKind, before: Sample, after: Sample) -> Iterator[Suspect]:
+def _candidates_by_name(kind: CauseKind, before: Sample, after: Sample) -> Iterator[Candidate]:
     earlier_values, later_values = before.values_by(kind), after.values_by(kind)
     names = earlier_values | later_values
     for name in names:
         was, now = earlier_values.get(name, ()), later_values.get(name, ())
-        # One score is no pattern, and a crowd of addresses that rate once would take most of the time.
+        # A single score is not a pattern, and addresses that rate once would take most of the running time.
         if len(was) + len(now) == 1:
             continue
         earlier, later = before.part(len(was), sum(was)), after.part(len(now), sum(now))
         if later.is_comparable and later.gap < earlier.gap:
             fit = later.weight * (later.gap - earlier.gap) ** 2
-            yield Suspect(fit, Group(kind, name), len(names), earlier, later, is_shift=False)
+            yield Candidate(fit, Group(kind, name), len(names), earlier, later, is_shift=False)
         if (growth := later.share - earlier.share) * earlier.gap < 0:
             fit = len(after.values) * abs(growth) * (1 - max(later.share, earlier.share)) * earlier.gap**2
-            yield Suspect(fit, Group(kind, name), len(names), earlier, later, is_shift=True)
+            yield Candidate(fit, Group(kind, name), len(names), earlier, later, is_shift=True)
 
 
-def _suspects_by_time(before: Sample, after: Sample) -> Iterator[Suspect]:
-    """Every run of days in the later period."""
+def _candidates_by_time(before: Sample, after: Sample) -> Iterator[Candidate]:
+    """Yield each range of days in the later period that scored below the other days."""
     daily: dict[int, list[float]] = defaultdict(list)
-    for marked in after.scores:
-        daily[marked.score.timestamp // DAY].append(marked.score.value)
+    for item in after.scores:
+        daily[item.score.timestamp // DAY].append(item.score.value)
     days = sorted(daily)
     sizes = [0, *accumulate(len(daily[day]) for day in days)]
     totals = [0, *accumulate(sum(daily[day]) for day in days)]
@@ -153,39 +157,41 @@ def _suspects_by_time(before: Sample, after: Sample) -> Iterator[Suspect]:
         for end in range(first + 1, len(days) + 1):
             later = after.part(sizes[end] - sizes[first], totals[end] - totals[first])
             if later.gap < 0:
-                # Half of the allowance for chance goes to single days and lasting falls, and half to all other runs.
-                rivals = 4 * len(days) if end in (first + 1, len(days)) else len(days) ** 2
+                # Half the error budget goes to single days and ranges that reach the end, and half to the rest.
+                comparisons = 4 * len(days) if end in (first + 1, len(days)) else len(days) ** 2
                 group = Group(CauseKind.TIME, days=range(days[first], days[end - 1] + 1))
-                yield Suspect(later.weight * later.gap**2, group, rivals, absent, later, is_shift=False)
+                yield Candidate(later.weight * later.gap**2, group, comparisons, absent, later, is_shift=False)
 
 
-def _chance_of(suspect: Suspect, before: Sample, after: Sample) -> float:
-    """Bounds the chance that noise makes any group stand out as this one does (Bonferroni's correction)."""
-    earlier, later = suspect.earlier, suspect.later
-    if suspect.is_shift:
-        membership = Pool([1] * (earlier.size + later.size) + [0] * (earlier.others + later.others))
-        chance = max(
-            chance_of_gap(later.share - earlier.share, membership, len(after.values), len(before.values)),
-            chance_of(earlier.gap, before.draws(earlier, 1)),
+def _candidate_p_value(candidate: Candidate, before: Sample, after: Sample) -> float:
+    """Return an upper bound on the candidate's p-value, with Bonferroni's correction."""
+    earlier, later = candidate.earlier, candidate.later
+    if candidate.is_shift:
+        membership = Distribution([1] * (earlier.size + later.size) + [0] * (earlier.others + later.others))
+        p_value = max(
+            gap_p_value(later.share - earlier.share, membership, len(after.values), len(before.values)),
+            p_value_bound(earlier.gap, before.terms(earlier, 1)),
         )
     else:
-        chance = chance_of(later.gap - earlier.gap, after.draws(later, 1) + before.draws(earlier, -1))
-    return chance * suspect.rivals * _KINDS_SEARCHED
+        p_value = p_value_bound(later.gap - earlier.gap, after.terms(later, 1) + before.terms(earlier, -1))
+    return p_value * candidate.comparisons * _KINDS_SEARCHED
 
 
-def chance_of_change(before: Sample, after: Sample) -> float:
-    pool = Pool(before.values + after.values)
-    return chance_of_gap(after.mean - before.mean, pool, len(after.values), len(before.values))
+def change_p_value(before: Sample, after: Sample) -> float:
+    distribution = Distribution(before.values + after.values)
+    return gap_p_value(after.mean - before.mean, distribution, len(after.values), len(before.values))
 
 
-def likeliest_group(earlier: Sequence[Marked], later: Sequence[Marked]) -> tuple[Group, float] | None:
-    """The best-fitting group that chance does not explain, with the bound on that chance."""
+def best_group(earlier: Sequence[SegmentedScore], later: Sequence[SegmentedScore]) -> tuple[Group, float] | None:
+    """Return the best-fitting significant group and its p-value."""
     before, after = Sample(earlier), Sample(later)
-    searches = [*(_suspects_by_name(kind, before, after) for kind in NAMES), _suspects_by_time(before, after)]
+    searches = [*(_candidates_by_name(kind, before, after) for kind in NAMES), _candidates_by_time(before, after)]
     best = [one for found in searches for one in heapq.nlargest(_TESTED_PER_KIND, found, key=lambda one: one.fit)]
-    preference, is_real = list(CauseKind), chance_of_change(before, after) <= SIGNIFICANCE
-    for suspect in sorted(best, key=lambda one: (-round(one.fit, 3), preference.index(one.group.kind))):
-        holds_most = is_real and suspect.points < (after.mean - before.mean) / 2 < 0
-        if (chance := _chance_of(suspect, before, after)) <= (_EVEN_CHANCE if holds_most else SIGNIFICANCE):
-            return suspect.group, chance
+    preference, is_significant = list(CauseKind), change_p_value(before, after) <= SIGNIFICANCE
+    for candidate in sorted(best, key=lambda one: (-round(one.fit, 3), preference.index(one.group.kind))):
+        explains_most = is_significant and candidate.points < (after.mean - before.mean) / 2 < 0
+        if (p_value := _candidate_p_value(candidate, before, after)) <= (
+            _RELAXED_SIGNIFICANCE if explains_most else SIGNIFICANCE
+        ):
+            return candidate.group, p_value
     return None

@@ -1,7 +1,7 @@
-"""Could chance alone have done it?
+"""Distribution-free significance tests.
 
-Scores are far from normal: many agents get nothing but 100s and the odd 0. A t-test would find patterns in those, so
-these bounds assume no shape, and use the distribution of the scores at hand.
+Scores are far from normal: many agents get only 100s and an occasional 0. A t-test would find false patterns in those,
+so these bounds use the empirical distribution of the scores.
 """
 
 import math
@@ -11,43 +11,46 @@ from typing import NamedTuple
 
 SIGNIFICANCE = 0.05
 
-_MOST_DISTINCT_VALUES = 1001
+_MAX_DISTINCT_VALUES = 1001
 _SEARCH_STEPS = 30
 # For a 95% interval.
 _Z = 1.96
 
 
-class Pool:
-    """The values from which chance draws."""
+class Distribution:
+    """The empirical distribution of some values, centred on their mean."""
 
     def __init__(self, values: Iterable[float]) -> None:
         counts = Counter(values)
-        if len(counts) > _MOST_DISTINCT_VALUES:
+        if len(counts) > _MAX_DISTINCT_VALUES:
             counts = Counter(round(value, 1) for value in counts.elements())
         total = counts.total()
         centre = sum(value * count for value, count in counts.items()) / total
         self._shares = [(value - centre, count / total) for value, count in counts.items()]
 
     def log_moment(self, tilt: float) -> float:
-        """The cumulant generating function of one draw's distance from the mean."""
+        """Evaluate the cumulant generating function."""
         peak = max(tilt * distance for distance, _ in self._shares)
         return peak + math.log(sum(share * math.exp(tilt * distance - peak) for distance, share in self._shares))
 
 
-class Draw(NamedTuple):
-    """The mean of `size` values from a pool, added to a contrast or taken from it."""
+class Term(NamedTuple):
+    """One term of a contrast: the mean of `size` values from a distribution, added or subtracted."""
 
-    pool: Pool
+    distribution: Distribution
     size: int
     sign: int
 
 
-def chance_of(observed: float, contrast: Sequence[Draw]) -> float:
-    """An upper bound (Chernoff's) on the chance that the contrast lies this far from zero, on the same side."""
+def p_value_bound(observed: float, contrast: Sequence[Term]) -> float:
+    """Return the Chernoff bound on the one-sided p-value of the observed contrast."""
 
     def log_bound(log_tilt: float) -> float:
         tilt = math.copysign(math.exp(log_tilt), observed)
-        return sum(size * pool.log_moment(tilt * sign / size) for pool, size, sign in contrast) - tilt * observed
+        return (
+            sum(size * distribution.log_moment(tilt * sign / size) for distribution, size, sign in contrast)
+            - tilt * observed
+        )
 
     # Every tilt gives a bound, and there is one minimum, which a ternary search finds.
     low, high = -10.0, 14.0
@@ -57,13 +60,13 @@ def chance_of(observed: float, contrast: Sequence[Draw]) -> float:
     return math.exp(min(log_bound(low), 0))
 
 
-def chance_of_gap(gap: float, pool: Pool, count: int, other_count: int) -> float:
-    """The same for the mean of one group less that of another, both from one pool."""
-    return chance_of(gap, [Draw(pool, count, 1), Draw(pool, other_count, -1)])
+def gap_p_value(gap: float, distribution: Distribution, count: int, other_count: int) -> float:
+    """Bound the p-value of a difference between the means of two samples from one distribution."""
+    return p_value_bound(gap, [Term(distribution, count, 1), Term(distribution, other_count, -1)])
 
 
-def least_share(hits: float, trials: int) -> float:
-    """The lower end of Wilson's interval: a share that the evidence supports, however few the trials."""
+def wilson_lower_bound(hits: float, trials: int) -> float:
+    """Return the lower bound of the Wilson score interval, which stays valid for few trials."""
     share, spread = hits / trials, _Z**2 / trials
     margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     return max((share + spread / 2 - margin) / (1 + spread), 0)

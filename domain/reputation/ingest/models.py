@@ -1,4 +1,4 @@
-"""What the ERC-8004 registries record, as sync and import hand it to the database."""
+"""The ERC-8004 records that sync and import pass to the database."""
 
 import re
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ MAX_CLIENT_LENGTH = 200
 
 
 def address_key(address: str) -> str:
-    """The one spelling under which an address or a hash is stored."""
+    """Normalise an address or a hash for storage."""
     return address.strip().lower()
 
 
 def exact_value(value: int, decimals: int) -> str:
-    """A fixed-point value as text, with every digit: 9977 with 2 decimals is `99.77`."""
+    """Format a fixed-point value with every digit: 9977 with 2 decimals is `99.77`."""
     whole, fraction = divmod(abs(value), 10**decimals)
     digits = f"{whole}.{fraction:0{decimals}d}" if decimals else str(whole)
     return f"-{digits}" if value < 0 else digits
@@ -38,7 +38,7 @@ def exact_value(value: int, decimals: int) -> str:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
-    """One fact about an agent. Times are Unix seconds, and 0 stands for an unknown time or position."""
+    """One event that concerns an agent. Times are Unix seconds, and 0 means an unknown time or position."""
 
     agent_id: int
     timestamp: int = 0
@@ -60,13 +60,13 @@ class Rating(Record):
 
     @property
     def score(self) -> float | None:
-        """The value, when it lies in 0..100. Its tag or a revocation may still keep it out of statistics."""
+        """Return the value if it is in 0..100. Its tag or a revocation may still exclude it from statistics."""
         unit: int = 10**self.value_decimals
         return self.value / unit if 0 <= self.value <= 100 * unit else None
 
     @property
     def is_graded(self) -> bool:
-        """Whether the value is anything but the 0 or 1 of a flag."""
+        """Return whether the value is neither 0 nor 1, the values of a flag."""
         return self.value not in (0, 10**self.value_decimals)
 
 
@@ -78,7 +78,7 @@ class Revocation(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AgentEvent(Record):
-    """A registration, a transfer or a new URI. What is `None` stays as it was."""
+    """A registration, a transfer or a new URI. A field that is `None` leaves the agent's value unchanged."""
 
     is_registration: bool = False
     owner: str | None = None

@@ -14,7 +14,7 @@ _GZIP = b"\x1f\x8b"
 
 
 def parse_profile(content: bytes) -> dict[str, Any] | None:
-    """None for anything but a JSON object of a storable size. Anybody can register, so that is no error."""
+    """Return None unless the content is a JSON object of a storable size. Anyone can register, so junk is normal."""
     try:
         if content.startswith(_GZIP):
             content = zlib.decompressobj(wbits=31).decompress(content, MAX_PROFILE_BYTES)
@@ -25,7 +25,7 @@ def parse_profile(content: bytes) -> dict[str, Any] | None:
 
 
 def embedded_profile(uri: str | None) -> dict[str, Any] | None:
-    """From a `data:` URI, or from JSON that was registered in place of a URI."""
+    """Parse the metadata in a `data:` URI, or in JSON that was registered in place of a URI."""
     uri = (uri or "").strip()
     if uri.startswith("{"):
         return parse_profile(uri.encode())

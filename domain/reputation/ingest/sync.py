@@ -1,4 +1,4 @@
-"""What `reputation sync` reads, and how far it has got."""
+"""The options, position and progress of `reputation sync`."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -20,7 +20,7 @@ TEST_NETS = {
     Registry.IDENTITY: "0x8004a818bfb912233c491871b3d84c89a494bd9e",
     Registry.REPUTATION: "0x8004b663056a597dffe9eccc1965a193b7388713",
 }
-# Sepolia and its Base, Arbitrum and Optimism layers, Amoy, Fuji and BNB's. Others are told by where the code is.
+# Sepolia, its Base, Arbitrum and Optimism layers, Amoy, Fuji and BNB's. Others are detected by their contracts.
 TEST_CHAINS = frozenset({11155111, 84532, 421614, 11155420, 80002, 43113, 97})
 
 
@@ -38,22 +38,22 @@ class SyncPlan:
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    """A block that sync has read up to. Another hash at its height means that the chain was reorganised."""
+    """A block that sync has read up to. A different hash at its height means that the chain was reorganised."""
 
     block_number: int
     block_hash: str
 
 
 @dataclass(frozen=True, slots=True)
-class SyncPlace:
+class SyncPosition:
     next_blocks: dict[str, int]
-    # From the newest back.
+    # Newest first.
     checkpoints: list[Checkpoint]
 
 
 @dataclass(slots=True)
 class SyncProgress:
-    """Totals since the command started. Whatever they count is committed."""
+    """Totals since the command started. They count only committed work."""
 
     chain_id: int = 0
     first_block: int | None = None
@@ -70,7 +70,7 @@ class SyncProgress:
         return 1.0 if self.next_block > self.last_block else (self.next_block - first) / (self.last_block + 1 - first)
 
 
-class SyncWatcher(Protocol):
+class SyncListener(Protocol):
     def advanced(self, progress: SyncProgress) -> None: ...
 
     def notice(self, text: str) -> None: ...

@@ -1,4 +1,4 @@
-"""A real local node that runs Registries.sol, and a front for it that misbehaves as public nodes do."""
+"""A real local node that runs Registries.sol, and a proxy that injects the faults of public nodes."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from tests.support.servers import eventually
 
 IDENTITY, REPUTATION = MAIN_NETS[Registry.IDENTITY], MAIN_NETS[Registry.REPUTATION]
 VALIDATION = "0x" + "5a" * 20
-_HOMES = {
+_CONTRACT_OF = {
     "register": IDENTITY,
     "relocate": IDENTITY,
     "transfer": IDENTITY,
@@ -60,12 +60,12 @@ class LocalChain:
             self.rpc("anvil_setCode", address, self._code)
 
     def emit(self, function, *arguments, at=None):
-        """Mines one block, and returns its number and time."""
+        """Mine one block, and return its number and time."""
         arguments = [
             Web3.to_checksum_address(a) if isinstance(a, str) and len(a) == 42 and a[:2] == "0x" else a
             for a in arguments
         ]
-        call = {"from": self._sender, "to": at or _HOMES.get(function, REPUTATION), "gas": hex(500_000)}
+        call = {"from": self._sender, "to": at or _CONTRACT_OF.get(function, REPUTATION), "gas": hex(500_000)}
         self.rpc("eth_sendTransaction", call | {"data": self._contract.encode_abi(function, arguments)})
         self.mine(1)
         block = self._web3.eth.get_block("latest")
@@ -121,11 +121,11 @@ def http_server(answer):
 
 
 @contextmanager
-def front(chain, meddle):
-    """`meddle(call, forward)` answers a JSON-RPC call like `http_server`'s function. `forward()` asks the real node."""
+def faulty_proxy(chain, intercept):
+    """`intercept(call, forward)` answers each call, as in `http_server`. `forward()` asks the real node."""
     with (
         httpx2.Client(trust_env=False, timeout=60) as client,
-        http_server(lambda _, call: meddle(call, lambda: client.post(chain.url, json=call).json())) as url,
+        http_server(lambda _, call: intercept(call, lambda: client.post(chain.url, json=call).json())) as url,
     ):
         yield url
 

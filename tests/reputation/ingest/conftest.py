@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def chain_id():
-    """A chain of the test's own, since all projects of the shared server see the same chain data."""
+    """Return a unique chain id, since all projects of the shared server see the same chain data."""
     return SystemRandom().randrange(10**9, 2 * 10**9)
 
 

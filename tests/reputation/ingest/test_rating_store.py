@@ -1,4 +1,4 @@
-"""Whatever the order of writes and roll-backs, the kept figures equal a plain recomputation from the facts."""
+"""After any sequence of writes and rollbacks, the derived tables equal a plain recomputation from the records."""
 
 import asyncio
 from collections import defaultdict
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from db.core.database import Database
 from db.migrations import migrate
-from db.reputation import ingest as ratings
+from db.reputation.ingest import store
 from db.reputation.ingest.writer import locked, undo, write
 from domain.reputation.ingest.models import (
     MAX_AGENT_ID,
@@ -96,7 +96,7 @@ def surviving(steps):
 
 @settings(max_examples=40)
 @given(steps=st.lists(STEP, min_size=3, max_size=8))
-def test_kept_figures_equal_a_recomputation(url, steps):
+def test_derived_tables_equal_a_recomputation(url, steps):
     chain_id = next(chain_ids)
 
     async def apply(db):
@@ -134,7 +134,7 @@ def test_a_flag_needs_five_clients_and_95_percent(url):
     chain_id = next(chain_ids)
 
     def is_flag_after(*records):
-        run(url, lambda db: ratings.store(db, chain_id, records))
+        run(url, lambda db: store(db, chain_id, records))
         return select(url, chain_id, "tag", "rating_tags", "is_flag") == {("up",)}
 
     assert not is_flag_after(*(rating(client, 1, tag1="up") for client in range(4)))
@@ -148,7 +148,7 @@ def test_the_version_changes_with_the_agents_data_and_only_then(url):
     chain_id = next(chain_ids)
 
     def version_after(record):
-        run(url, lambda db: ratings.store(db, chain_id, [record]))
+        run(url, lambda db: store(db, chain_id, [record]))
         return select(url, chain_id, "data_version", "agents", "agent_id = 1").pop()
 
     changes = [
@@ -163,7 +163,7 @@ def test_the_version_changes_with_the_agents_data_and_only_then(url):
     assert {version_after(record) for record in [*changes[1:], rating("a", 9, agent_id=2)]} == {versions[-1]}
 
 
-def test_scores_are_told_exactly_and_long_tags_fit_the_index(url):
+def test_the_score_range_is_exact_and_long_tags_fit_the_index(url):
     chain_id = next(chain_ids)
     tag = "".join(chr(0x20000 + n * 7919 % 40000) for n in range(3000))
     records = [
@@ -171,7 +171,7 @@ def test_scores_are_told_exactly_and_long_tags_fit_the_index(url):
         rating("b", 100 * 10**18 + 1, value_decimals=18),
         rating(tag[400:600], 9977, value_decimals=2, tag1=tag, tag2=tag[200:]),
     ]
-    run(url, lambda db: ratings.store(db, chain_id, records))
+    run(url, lambda db: store(db, chain_id, records))
     assert select(url, chain_id, "score", "ratings") == {(100.0,), (None,), (99.77,)}
 
 
@@ -180,7 +180,7 @@ def test_writers_that_run_together_count_each_client_once(url):
     records = [rating(client, 70, tag1="t") for client in range(300)]
 
     async def race(db):
-        return await asyncio.gather(*(ratings.store(db, chain_id, batch) for batch in [records, records[::-1]] * 2))
+        return await asyncio.gather(*(store(db, chain_id, batch) for batch in [records, records[::-1]] * 2))
 
     assert sum(run(url, race)) == 300
     assert select(url, chain_id, "clients", "rating_tags") == {(300,)}

@@ -15,7 +15,7 @@ from tests.reputation.ingest.chain import (
     REPUTATION,
     VALIDATION,
     compile_registries,
-    front,
+    faulty_proxy,
     http_server,
     local_chain,
     rpc_error,
@@ -51,11 +51,11 @@ def notices():
 
 @pytest.fixture
 def sync(project, notices):
-    watcher = SimpleNamespace(advanced=lambda _: None, notice=notices.append)
+    listener = SimpleNamespace(advanced=lambda _: None, notice=notices.append)
 
     def run(url, **plan):
         plan = SyncPlan(**{"validation": (VALIDATION,)} | plan)
-        return project.run(lambda ctx: sync_chain(ctx.services, url, plan, watcher))
+        return project.run(lambda ctx: sync_chain(ctx.services, url, plan, listener))
 
     return run
 
@@ -104,7 +104,7 @@ def test_the_command_reads_every_kind_of_event_and_resumes(server, chain, ask, s
 
 
 @pytest.mark.parametrize("new_blocks", [0, 7, 12], ids=["shorter", "as long", "longer"])
-def test_a_reorganisation_takes_back_all_that_was_orphaned(chain, ask, sync, new_blocks):
+def test_a_reorganisation_rolls_back_every_orphaned_record(chain, ask, sync, new_blocks):
     chain.emit("register", 0, ANN, ALPHA)
     rate(chain, 1, 10)
     chain.emit("request", 0, BOB, REQUEST)
@@ -145,7 +145,7 @@ def test_a_reorganisation_while_a_range_is_being_read_stores_none_of_it(chain, a
             rate(chain, 2, 20)
         return 200, answer
 
-    with front(chain, reorganise_after_answering) as url:
+    with faulty_proxy(chain, reorganise_after_answering) as url:
         sync(url)
     assert values(ask) == ["20"]
 
@@ -167,7 +167,7 @@ def test_a_sync_that_is_killed_midway_resumes_and_then_follows(server, chain, as
                 starts.append(first)
         return 200, forward()
 
-    with front(chain, narrow_then_stall) as url:
+    with faulty_proxy(chain, narrow_then_stall) as url:
         command, settings = [*COMMAND, "reputation", "sync", "--follow"], environment(**server.settings, rpc_url=url)
         with subprocess.Popen(command, env=settings) as first_run:
             stalled.wait(120)
@@ -186,36 +186,36 @@ def test_a_sync_that_is_killed_midway_resumes_and_then_follows(server, chain, as
 
 def test_rate_limits_outages_and_plain_logs_lose_nothing(chain, ask, sync):
     times = [rate(chain, index, index)[1] for index in range(1, 5)]
-    troubles = [
+    log_faults = [
         lambda call: (429, {}, {"Retry-After": "0"}),
         lambda call: (200, rpc_error(call, "project ID request rate exceeded")),
         lambda call: (502, "Bad Gateway"),
         lambda call: (400, rpc_error(call, "Log response size exceeded")),
     ]
-    hiccups = [{"result": None}, {"error": {"code": -32603, "message": "internal error"}}]
+    block_faults = [{"result": None}, {"error": {"code": -32603, "message": "internal error"}}]
     ranges = []
 
-    def troubled(call, forward):
-        if call["method"] == "eth_getBlockByNumber" and hiccups:
-            return 200, {"jsonrpc": "2.0", "id": call["id"], **hiccups.pop()}
+    def inject_faults(call, forward):
+        if call["method"] == "eth_getBlockByNumber" and block_faults:
+            return 200, {"jsonrpc": "2.0", "id": call["id"], **block_faults.pop()}
         if call["method"] != "eth_getLogs":
             return 200, forward()
         ranges.append(call["params"][0]["toBlock"])
-        if troubles:
-            return troubles.pop(0)(call)
+        if log_faults:
+            return log_faults.pop(0)(call)
         answer = forward()
         for log in answer["result"]:
             del log["blockTimestamp"]
         answer["result"] += [None] if ranges[-1] == "0x4" else []
         return 200, answer
 
-    with front(chain, troubled) as url:
+    with faulty_proxy(chain, inject_faults) as url:
         assert sync(url).malformed == 1
     assert ranges[:5] == ["0x4"] * 4 + ["0x1"]
     assert sorted(rating["timestamp"] for rating in ask("getMyFeedbacks", 0)["feedbacks"]) == times
 
 
-def test_a_node_that_cuts_its_answer_short_is_asked_for_less(chain, ask, sync):
+def test_a_truncated_response_is_retried_with_a_smaller_range(chain, ask, sync):
     rate(chain, 1, 10)
     rate(chain, 2, 20)
 
@@ -225,12 +225,12 @@ def test_a_node_that_cuts_its_answer_short_is_asked_for_less(chain, ask, sync):
             answer["result"] = answer["result"][:1] * 1000
         return 200, answer
 
-    with front(chain, cut_at_a_thousand) as url:
+    with faulty_proxy(chain, cut_at_a_thousand) as url:
         sync(url)
     assert values(ask) == ["10", "20"]
 
 
-def test_a_node_that_is_far_behind_takes_nothing_back(chain, ask, sync):
+def test_a_lagging_node_causes_no_rollback(chain, ask, sync):
     rate(chain, 1, 10)
     chain.mine(1010)
     sync(chain.url)
@@ -238,7 +238,7 @@ def test_a_node_that_is_far_behind_takes_nothing_back(chain, ask, sync):
     def behind(call, forward):
         return 200, forward() | ({"result": "0x0"} if call["method"] == "eth_blockNumber" else {})
 
-    with front(chain, behind) as url, pytest.raises(BackchannelError, match="far behind block 1,011"):
+    with faulty_proxy(chain, behind) as url, pytest.raises(BackchannelError, match="far behind block 1,011"):
         sync(url)
     assert values(ask) == ["10"]
 
@@ -256,12 +256,12 @@ def test_an_earlier_start_or_a_new_contract_fills_in_the_past(chain, ask, sync):
     assert values(ask) == ["10", "20", "30"]
 
 
-def test_each_registry_is_believed_about_its_own_events_only(chain, sync):
+def test_events_from_the_wrong_registry_are_ignored(chain, sync):
     rate(chain, 1, 10, at=VALIDATION)
     assert sync(chain.url).stored == 0
 
 
-def test_a_test_net_is_told_by_where_its_registries_are(bare_chain, ask, sync, notices):
+def test_a_test_net_is_detected_by_its_registry_addresses(bare_chain, ask, sync, notices):
     bare_chain.deploy(*TEST_NETS.values())
     rate(bare_chain, 1, 10, at=TEST_NETS[Registry.REPUTATION])
     sync(bare_chain.url)
