@@ -1,4 +1,4 @@
-"""What the two import commands share: their options, and how they report."""
+"""The options and progress output that both import commands share."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -11,7 +11,7 @@ from domain.transfer.rows import DateOrder, ImportStep
 
 FileArgument = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="The file, or - for stdin.")]
 EncodingOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The file's code page, such as cp1251, if it is not Unicode.")
+    str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1250. By default it is detected.")
 ]
 DateOrderOption = Annotated[
     DateOrder | None, typer.Option(case_sensitive=False, help="Whether 01/02/2026 has the day or the month first.")
@@ -19,7 +19,7 @@ DateOrderOption = Annotated[
 
 
 async def report_import(steps: AsyncGenerator[ImportStep], noun: str) -> int:
-    """Runs the import to its end, and returns the exit status: 1 if any row was refused."""
+    """Run the import, and return the exit status: 1 if any row was refused."""
     stored = unchanged = refused = 0
     with meter() as progress:
         async with aclosing(steps):

@@ -31,9 +31,9 @@ def export_reports(
     require_database(Settings.load())
 
     async def write(ctx: "Context") -> None:
-        async with aclosing(export_feedback(ctx, EVERYTHING, format)) as pieces:
-            async for piece in pieces:
-                sys.stdout.buffer.write(piece)
+        async with aclosing(export_feedback(ctx, EVERYTHING, format)) as chunks:
+            async for chunk in chunks:
+                sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
 
     in_project(project, write)

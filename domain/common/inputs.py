@@ -1,4 +1,4 @@
-"""The forgiving base of everything that a caller sends."""
+"""The base model and field types that validate callers' input leniently."""
 
 import re
 from collections.abc import Mapping
@@ -22,12 +22,12 @@ MAX_REQUEST_BYTES = 1024 * 1024
 MAX_SHORT_TEXT = 256
 MAX_LONG_TEXT = 100_000
 
-_MOST_NAMES_COMPARED = 50
+_MAX_NAMES_CHECKED_FOR_TYPOS = 50
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
 def squashed(name: str) -> str:
-    """One spelling for `tool_name`, `toolName` and `Tool Name`."""
+    """Normalize a name, so that `tool_name`, `toolName` and `Tool Name` are equal."""
     return _SEPARATORS.sub("", name).lower()
 
 
@@ -53,7 +53,7 @@ def _as_text(value: object) -> object:
 
 
 def decode_if_json(value: object) -> object:
-    """The object or array that a text holds, for clients that stringify. Anything else is left as it is."""
+    """Decode an object or array that a client sent as a JSON string. Return any other value unchanged."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return loads(value)
@@ -84,17 +84,17 @@ class Input(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    # Where a blank value clears what is stored. `model_fields_set` tells that from an omitted field.
+    # In these fields a blank value clears the stored one. `model_fields_set` distinguishes it from an omitted field.
     clearable: ClassVar[frozenset[str]] = frozenset()
-    # Where only null is blank.
+    # In these fields only null counts as blank.
     verbatim: ClassVar[frozenset[str]] = frozenset()
-    # Where ignoring a misspelt name would drop a change, or give a wrong answer that looks right.
+    # Set this where ignoring a misspelt name would lose a change, or give a plausible but wrong answer.
     reject_typos: ClassVar[bool] = False
     past_limit: ClassVar[type[BackchannelError]] = TooLarge
 
     @classmethod
     def parse(cls, given: object) -> Self:
-        """The validated input, or the error that names the field at fault."""
+        """Validate the input, or raise an error that names the invalid field."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -107,26 +107,26 @@ class Input(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy(cls, given: Any) -> Any:
+    def _normalize_fields(cls, given: Any) -> Any:
         if not isinstance(given, (dict, Mapping)):
             return given
-        tidy: dict[str, Any] = {}
+        fields: dict[str, Any] = {}
         names = _field_names(cls)
         for spelling, value in given.items():
             name = names.get(spelling) or cls.field_named(spelling)
             if name is None:
-                if cls.reject_typos and len(given) <= _MOST_NAMES_COMPARED:
-                    cls._refuse_near_miss(spelling, given)
+                if cls.reject_typos and len(given) <= _MAX_NAMES_CHECKED_FOR_TYPOS:
+                    cls._reject_typo(spelling, given)
                 continue
             if not is_blank(value) or (name in cls.verbatim and value is not None):
-                tidy[name] = value
+                fields[name] = value
             elif name in cls.clearable:
-                tidy.setdefault(name, None)
-        return tidy
+                fields.setdefault(name, None)
+        return fields
 
     @classmethod
-    def _refuse_near_miss(cls, spelling: str, given: Mapping[str, Any]) -> None:
-        """Other unknown names pass, since a client may send back the whole object that it read."""
+    def _reject_typo(cls, spelling: str, given: Mapping[str, Any]) -> None:
+        """Reject a name close to a field's. Others pass, since a client may send back a whole object that it read."""
         typed = squashed(spelling)
         for name in dict.fromkeys(_field_names(cls).values()):
             meant = squashed(name)
@@ -162,7 +162,7 @@ class Input(BaseModel):
 
 @cache
 def _field_names(model: type[Input]) -> dict[str, str]:
-    """Maps each accepted spelling to the name under which Pydantic expects the value."""
+    """Map each accepted spelling to the name under which Pydantic expects the value."""
     expected = {name: field.alias or name for name, field in model.model_fields.items()}
     # camelCase would be found by squashing too, but that is slower.
     return {spell(name): alias for spell in (squashed, to_camel, str) for name, alias in expected.items()}

@@ -1,4 +1,4 @@
-"""JSON text in and out, with every number keeping its value."""
+"""Encode and decode JSON without losing the precision of any number."""
 
 import json
 import math
@@ -18,14 +18,14 @@ class OversizedNumber(str):
 
 
 def printed_digits(number: Decimal) -> int:
-    """How many digits the number has once written without an exponent, as Postgres writes it."""
+    """Count the number's digits when it is written without an exponent, as Postgres writes it."""
     _, digits, exponent = number.as_tuple()
     assert isinstance(exponent, int)
     return max(len(digits) + exponent, 1) + max(-exponent, 0)
 
 
 def parse_number(text: str) -> int | float | Decimal | OversizedNumber:
-    """A JSON number as the plainest type that holds its exact value."""
+    """Parse a JSON number into the simplest type that holds its exact value."""
     if text.lstrip("-").isdigit():
         return int(text) if len(text.lstrip("-")) <= MAX_DIGITS else OversizedNumber(text)
     nearest = float(text)
@@ -48,21 +48,21 @@ def _encode_other(value: object) -> object:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-_strict = msgspec.json.Decoder(float_hook=parse_number)
-_forgiving = json.JSONDecoder(parse_float=parse_number, parse_int=parse_number, strict=False)
+_strict_decoder = msgspec.json.Decoder(float_hook=parse_number)
+LENIENT_DECODER = json.JSONDecoder(parse_float=parse_number, parse_int=parse_number, strict=False)
 _encoder = msgspec.json.Encoder(enc_hook=_encode_other, decimal_format="number")
 
 
 def loads(text: bytes | str) -> Any:
-    """Also takes a byte order mark, NaN, lone surrogates and stray bytes, which intake then repairs."""
+    """Parse JSON, also with a byte order mark, NaN, lone surrogates or invalid bytes, which intake repairs."""
     try:
-        return _strict.decode(text)
+        return _strict_decoder.decode(text)
     except (ValueError, RecursionError):
         pass
     try:
         if isinstance(text, bytes):
             text = text.decode(json.detect_encoding(text), "surrogateescape")
-        return _forgiving.decode(text.removeprefix("\ufeff"))
+        return LENIENT_DECODER.decode(text.removeprefix("\ufeff"))
     except RecursionError:
         raise TooLarge("The JSON is nested too deeply.") from None
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""A report as a row of a file, both ways. What export writes, import restores exactly."""
+"""Convert reports to and from the rows of a file. An import restores exactly what an export wrote."""
 
 import csv
 import hashlib
@@ -30,8 +30,8 @@ _COLUMNS = {column_key(name): name for name in (*EXPORTED, *Submission.model_fie
 }
 _MAX_REPAIRS = 100
 
-# Spreadsheets run a cell that starts like this, and show it as text after an apostrophe. Apostrophes that were
-# there already get one more too, so that taking one off again is never wrong.
+# Spreadsheets evaluate a cell that starts like this, unless an apostrophe precedes it. A cell that already has
+# such apostrophes gets one more, so that import can always remove exactly one.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
@@ -51,13 +51,13 @@ class ExportFormat(Choice):
         if self is ExportFormat.NDJSON:
             return b"".join(dumps(report) + b"\n" for report in reports)
         text = io.StringIO()
-        # Quoted throughout, or a spreadsheet that splits at semicolons would find new cells inside ours.
+        # Quote every cell, or a spreadsheet that splits at semicolons would split inside them.
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-        writer.writerows([_cell(name, getattr(report, name)) for name in EXPORTED] for report in reports)
+        writer.writerows([_to_cell(name, getattr(report, name)) for name in EXPORTED] for report in reports)
         return text.getvalue().encode()
 
 
-def _cell(name: str, value: object) -> str:
+def _to_cell(name: str, value: object) -> str:
     if value is None:
         return ""
     if name in _JSON_COLUMNS:
@@ -74,7 +74,7 @@ def _from_cell(name: str | None, text: str) -> Any:
         text = text[1:]
     if not text.strip():
         return None
-    # A cell that says NaN is a word more likely than a number, and is stored as one either way.
+    # NaN and Infinity are stored as text either way, so they need no parsing or repair.
     if name in _JSON_VALUES and text.strip().lstrip("-") not in ("NaN", "Infinity"):
         try:
             return loads(text)
@@ -92,7 +92,7 @@ FEEDBACK_LAYOUT = Layout(_COLUMNS, _check_header, "the columns category and desc
 
 
 def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]) -> NewReport:
-    """Intake's rules, with the fields that the server otherwise owns. `occurrence` counts a key's appearances."""
+    """Validate a row as a submission, but keep its id, status and times. `occurrence` counts equal rows."""
     fields = _fields(row)
     given_id = fields.pop("id", None)
     # Issues are not exported: imported reports are grouped anew.
@@ -102,7 +102,7 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         for name in ("observed_at", "created_at", "updated_at")
     )
     repairer = Repairer(redacting=redacting)
-    repairer.repairs = _earlier_repairs(fields.pop("repairs", None))
+    repairer.repairs = _read_repairs(fields.pop("repairs", None))
     notes = fields.pop("resolution_notes", None)
     if isinstance(notes, str):
         notes = repairer.text(notes, "resolution_notes")
@@ -110,13 +110,14 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         triage = FeedbackUpdate.parse({"status": fields.get("status"), "resolution_notes": notes})
         submission = read_submission(fields | {"timestamp": observed_at}, repairer)
     except InvalidInput as error:
-        raise _with_value(error, fields) from None
+        raise _add_value_to_message(error, fields) from None
     created_at = created_at or observed_at or updated_at
+    report_id = _content_id(submission, created_at, occurrence) if is_blank(given_id) else _id(given_id)
+    if submission.idempotency_key:
+        submission = submission.model_copy(update={"idempotency_key": None})
     return NewReport(
-        id=_content_id(submission, created_at, occurrence) if is_blank(given_id) else _id(given_id),
-        submission=submission.model_copy(update={"idempotency_key": None})
-        if submission.idempotency_key
-        else submission,
+        id=report_id,
+        submission=submission,
         session_id=submission.session_id or "import",
         client_type=submission.client_type or "unknown",
         repairs=repairer.repairs,
@@ -143,14 +144,14 @@ def _fields(row: Row) -> dict[str, Any]:
     return fields
 
 
-def _with_value(error: InvalidInput, fields: dict[str, Any]) -> InvalidInput:
+def _add_value_to_message(error: InvalidInput, fields: dict[str, Any]) -> InvalidInput:
     value = fields.get(error.field or "")
     if error.field and not is_blank(value) and error.message.startswith(f"{error.field} must"):
         return bad_value(error.field, value, error.message.removeprefix(f"{error.field} ").removesuffix("."))
     return error
 
 
-def _earlier_repairs(given: object) -> list[str]:
+def _read_repairs(given: object) -> list[str]:
     repairs = [] if is_blank(given) else decode_if_json(given)
     if not (isinstance(repairs, list) and len(repairs) <= _MAX_REPAIRS and all(isinstance(r, str) for r in repairs)):
         raise bad_value("repairs", given, f"is not a JSON array of {_MAX_REPAIRS} texts at most")
@@ -164,8 +165,8 @@ def _id(given: object) -> UUID:
 
 
 def _content_id(submission: Submission, created_at: datetime | None, occurrence: Callable[[bytes], int]) -> UUID:
-    """The same on every run, also once other rows have been mended. Equal rows are as many reports."""
-    # Stored data depends on this recipe. Absent fields are left out, so that a new one changes no id.
+    """Derive an id from the row's content, so that it is stable across runs. Equal rows get distinct ids."""
+    # Stored data depends on this derivation. Absent fields are left out, so that adding a field changes no id.
     content = submission.model_dump(exclude_defaults=True) | {"created_at": created_at}
     digest = hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).digest()[:16]
     return as_uuid(f"row {digest.hex()} {occurrence(digest)}")

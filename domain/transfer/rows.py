@@ -1,4 +1,4 @@
-"""The rows of a file on their way in, and how an import is getting on."""
+"""The rows, options and progress of an import."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -8,8 +8,10 @@ from unicodedata import normalize
 
 from domain.common.inputs import Choice, squashed
 
-# Far above any row that could be stored. It bounds what one unclosed quote can pull into memory.
+# This is far above any storable row. It limits how much one unclosed quote reads into memory.
 MAX_ROW_CHARACTERS = 16 * 1024 * 1024
+# This lone surrogate replaces bytes that do not decode. Valid text never contains one.
+UNDECODABLE = "\udfff"
 
 
 class DateOrder(Choice):
@@ -19,8 +21,6 @@ class DateOrder(Choice):
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
-    """What a file may not say for itself."""
-
     encoding: str | None = None
     date_order: DateOrder | None = None
 
@@ -31,8 +31,8 @@ class Notation:
 
     # Every value is text, as in CSV.
     untyped: bool = False
-    # Saved where 1.234 may well mean a thousand and more.
-    continental: bool = False
+    # The file may come from a locale in which 1.234 means 1234.
+    decimal_comma: bool = False
     date_order: DateOrder | None = None
 
 
@@ -52,7 +52,7 @@ class Refusal:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """What an import looks for in a file. Names are in the spelling of `column_key`."""
+    """The columns that an import expects, with names normalized by `column_key`."""
 
     columns: Collection[str]
     # Raises InvalidInput for a CSV header under which no row could be read.
@@ -63,15 +63,22 @@ class Layout:
 
 @dataclass(slots=True)
 class ImportStep:
-    """What became of one batch of rows, which is committed by now."""
+    """The outcome of one committed batch of rows."""
 
     stored: int = 0
     unchanged: int = 0
     refusals: list[Refusal] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     share_read: float = 0.0
-    # What the file has been found to hold so far, where it could hold several things.
+    # The kinds of record found so far, for an import that accepts several.
     kinds: tuple[str, ...] = ()
+
+
+def make_row(place: str, fields: dict[str, Any], notation: Notation, raw: str) -> Row | Refusal:
+    """Build a row, or refuse it if its source text `raw` had undecodable bytes."""
+    if UNDECODABLE in raw:
+        return Refusal(place, "The row has bytes that do not fit the file's encoding. Fix them, or pass --encoding.")
+    return Row(place, fields, notation, len(raw))
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Reads rows from JSON Lines, JSON and CSV files, as they come and in flat memory."""
+"""Stream rows from JSON Lines, JSON and CSV files in constant memory."""
 
 from providers.files.reader import read_batches
 

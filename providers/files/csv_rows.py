@@ -1,4 +1,4 @@
-"""Rows of a CSV file."""
+"""Find the header of a CSV file, and read its rows."""
 
 import csv
 import re
@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Self, TextIO
 
 from domain.common.errors import InvalidInput
-from domain.transfer.rows import MAX_ROW_CHARACTERS, DateOrder, Layout, Notation, Refusal, Row, column_key
-from providers.files.encoding import DAMAGE, DAMAGED
+from domain.transfer.rows import MAX_ROW_CHARACTERS, DateOrder, Layout, Notation, Refusal, Row, column_key, make_row
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
@@ -24,7 +23,7 @@ class Header:
 
 
 def find_header(lines: list[str], layout: Layout) -> Header | None:
-    """The first line that names two known columns. Titles and export details may stand above it."""
+    """Return the first line that names two known columns. Titles may come before it."""
     separators = _SEPARATORS
     for number, line in enumerate(lines, 1):
         if declared := _SEP_LINE.fullmatch(line):
@@ -40,56 +39,55 @@ def find_header(lines: list[str], layout: Layout) -> Header | None:
 
 
 class _Lines:
-    """Numbers the lines, and can hand back those that an unclosed quote has swallowed."""
+    """A line iterator that tracks the current row's lines, and can push them back after an unclosed quote."""
 
     def __init__(self, text: TextIO) -> None:
         self._text = text
-        self._returned: deque[str] = deque()
-        self.taken: list[str] = []
-        self.first = 1
+        self._pushed_back: deque[str] = deque()
+        self.row_lines: list[str] = []
+        self.row_start = 1
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> str:
-        line = self._returned.popleft() if self._returned else self._text.readline(MAX_ROW_CHARACTERS)
+        line = self._pushed_back.popleft() if self._pushed_back else self._text.readline(MAX_ROW_CHARACTERS)
         if not line:
             raise StopIteration
         if len(line) == MAX_ROW_CHARACTERS:
-            raise InvalidInput(f"Line {self.first + len(self.taken)} is over {MAX_ROW_CHARACTERS:,} characters long.")
-        self.taken.append(line)
+            number = self.row_start + len(self.row_lines)
+            raise InvalidInput(f"Line {number} is over {MAX_ROW_CHARACTERS:,} characters long.")
+        self.row_lines.append(line)
         return line
 
     def start_row(self) -> None:
-        self.first += len(self.taken)
-        self.taken = []
+        self.row_start += len(self.row_lines)
+        self.row_lines = []
 
-    def keep_first_only(self) -> None:
-        self._returned.extendleft(reversed(self.taken[1:]))
-        del self.taken[1:]
+    def push_back_all_but_first(self) -> None:
+        self._pushed_back.extendleft(reversed(self.row_lines[1:]))
+        del self.row_lines[1:]
 
 
 def csv_rows(text: TextIO, header: Header, layout: Layout, date_order: DateOrder | None) -> Iterator[Row | Refusal]:
     keys = [column_key(name) for name in header.names]
     _check_header(header, keys, layout)
-    notation = Notation(untyped=True, continental=header.separator != ",", date_order=date_order)
+    notation = Notation(untyped=True, decimal_comma=header.separator != ",", date_order=date_order)
     lines = _Lines(text)
     for _ in range(header.line):
         next(lines)
     for cells in _records(lines, header.separator):
-        place, raw = f"line {lines.first}", "".join(lines.taken)
+        place, raw = f"line {lines.row_start}", "".join(lines.row_lines)
         if raw.startswith("```") and len(raw.split()) == 1 and header.separator not in raw:
             continue
         if cells is None:
             yield Refusal(place, _BAD_QUOTES)
-        elif not "".join(cells).strip(" \t\u00a0\x1a") or _repeats(cells, keys):
+        elif not "".join(cells).strip(" \t\u00a0\x1a") or _is_header(cells, keys):
             continue
-        elif DAMAGE in raw:
-            yield Refusal(place, DAMAGED)
         elif len(cells) < len(keys) or any(cell.strip() for cell in cells[len(keys) :]):
-            yield Refusal(place, _miscounted(len(cells), header))
+            yield Refusal(place, _cell_count_message(len(cells), header))
         else:
-            yield Row(place, dict(zip(header.names, cells, strict=False)), notation, len(raw))
+            yield make_row(place, dict(zip(header.names, cells, strict=False)), notation, raw)
 
 
 def _check_header(header: Header, keys: list[str], layout: Layout) -> None:
@@ -103,7 +101,7 @@ def _check_header(header: Header, keys: list[str], layout: Layout) -> None:
 
 
 def _records(lines: _Lines, separator: str) -> Iterator[list[str] | None]:
-    """None stands for a line whose quotes are wrong."""
+    """Yield the cells of each row, or None for a line with invalid quoting."""
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
@@ -113,12 +111,12 @@ def _records(lines: _Lines, separator: str) -> Iterator[list[str] | None]:
         except StopIteration:
             return
         except csv.Error:
-            lines.keep_first_only()
-            yield _unpadded(lines.taken[0], separator)
+            lines.push_back_all_but_first()
+            yield _parse_padded(lines.row_lines[0], separator)
 
 
-def _unpadded(line: str, separator: str) -> list[str] | None:
-    """The cells of a line whose only fault is spaces after closing quotes."""
+def _parse_padded(line: str, separator: str) -> list[str] | None:
+    """Parse a line again without the spaces after its closing quotes, which `csv` rejects."""
     line = re.sub(rf'("(?:[^"]|"")*+") *(?={re.escape(separator)}|\s*$)', r"\1", line)
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
@@ -126,14 +124,14 @@ def _unpadded(line: str, separator: str) -> list[str] | None:
         return None
 
 
-def _repeats(cells: list[str], keys: list[str]) -> bool:
-    """Whether this is the header again, as in files that were joined."""
+def _is_header(cells: list[str], keys: list[str]) -> bool:
+    """Detect a repeated header, as concatenated files have."""
     return len(cells) >= len(keys) and all(
         len(cell) < 100 and column_key(cell) == key for cell, key in zip(cells, keys, strict=False)
     )
 
 
-def _miscounted(count: int, header: Header) -> str:
+def _cell_count_message(count: int, header: Header) -> str:
     fix = (
         f"Put quotes around a cell that holds {header.separator!r}"
         if count > len(header.names)

@@ -2,7 +2,7 @@ import sqlite3
 
 
 class Occurrences:
-    """Counts how often each key has been seen. The counts spill to a temporary file, so memory stays flat."""
+    """A counter of keys that lives in a temporary SQLite database, so that memory use stays constant."""
 
     def __init__(self) -> None:
         self._counts = sqlite3.connect("")

@@ -1,25 +1,32 @@
-"""Tells a file's format from what it holds, whatever its name, and hands its rows over in batches."""
+"""Decode a file, detect its format from its content, and yield its rows in batches."""
 
+import codecs
 import re
 import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from io import SEEK_END, TextIOWrapper
+from itertools import chain, islice, pairwise
 from tempfile import TemporaryFile
 from typing import BinaryIO, TypeVar
 
+import chardet
+
 from domain.common.errors import BackchannelError, InvalidInput
-from domain.transfer.rows import DateOrder, ImportStep, Layout, ReadOptions, Refusal, Row
+from domain.transfer.rows import UNDECODABLE, DateOrder, ImportStep, Layout, ReadOptions, Refusal, Row
 from providers.files.csv_rows import csv_rows, find_header
-from providers.files.encoding import as_text, detect_encoding
 from providers.files.json_rows import json_rows
 
 T = TypeVar("T")
 
+_SAMPLE_BLOCK_BYTES = 64
 _HEAD_CHARACTERS = 64 * 1024
 _BATCH_CHARACTERS = 8 * 1024 * 1024
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\]])')
+_CONVERT_HINT = "Is it a workbook or an archive? Save it as CSV, or unpack it. If it is text, pass --encoding."
+
+codecs.register_error("mark_undecodable", lambda error: (UNDECODABLE, getattr(error, "end", 0)))
 
 
 @dataclass(slots=True)
@@ -28,7 +35,7 @@ class Batch:
     step: ImportStep = field(default_factory=ImportStep)
 
     def convert(self, read: Callable[[Row], T]) -> list[T]:
-        """What `read` makes of each row. The rows that it refuses go into the step, in the file's order."""
+        """Apply `read` to each row, and record the refusals in `step`, in file order."""
         converted = []
         for entry in self.entries:
             if isinstance(entry, Refusal):
@@ -42,10 +49,10 @@ class Batch:
 
 
 def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int) -> Generator[Batch]:
-    """Raises InvalidInput when the file as a whole can't be read. The last batch may be empty."""
+    """Yield batches, of which the last may be empty. Raise InvalidInput if the whole file is unreadable."""
     with ExitStack() as stack:
         if not file.seekable():
-            # The encoding can only be told from the whole, so a pipe is read twice by way of the disk.
+            # The file is read more than once, so a pipe is copied to disk.
             copy = stack.enter_context(TemporaryFile())
             shutil.copyfileobj(file, copy)
             file = copy
@@ -53,9 +60,15 @@ def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int
         first = batch = Batch()
         characters = 0
         notify = first.step.notices.append
-        text = as_text(file, detect_encoding(file, options.encoding, notify))
-        # Or the wrapper would close a file that is the caller's.
+        encoding = options.encoding or _detect_encoding(file)
+        try:
+            text = TextIOWrapper(file, encoding, errors="mark_undecodable")
+        except LookupError:
+            raise InvalidInput(f"{encoding!r} is not a known encoding. Try one like cp1252, cp1251 or gbk.") from None
+        # Otherwise the wrapper would close the caller's file.
         stack.callback(lambda: file.closed or text.detach())
+        if not codecs.lookup(encoding).name.startswith("utf-8"):
+            notify(f"The file was read as {encoding}. If that is wrong, name its encoding with --encoding.")
         for entry in _entries(text, layout, options.date_order, notify):
             batch.entries.append(entry)
             characters += entry.characters if isinstance(entry, Row) else 0
@@ -69,7 +82,25 @@ def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int
         yield batch
 
 
+def _detect_encoding(file: BinaryIO) -> str:
+    sample = b"".join(islice(_non_ascii_blocks(file), chardet.DEFAULT_MAX_BYTES // _SAMPLE_BLOCK_BYTES))
+    detected = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    if detected["encoding"] is None:
+        raise InvalidInput(f"The file looks like {detected['mime_type']}, not text. {_CONVERT_HINT}")
+    return detected["encoding"]
+
+
+def _non_ascii_blocks(file: BinaryIO) -> Iterator[bytes]:
+    """Sample the whole file for chardet, which would otherwise see only its start, and mostly English text."""
+    file.seek(0)
+    for previous, block in pairwise(chain([b""], iter(lambda: file.read(_SAMPLE_BLOCK_BYTES), b""))):
+        # A two-byte character may end in an ASCII byte, and ASCII text in UTF-16 or UTF-32 has only NULs to show.
+        if not (previous[-1:] + block).isascii() or (not previous and b"\0" in block[:2]):
+            yield block
+
+
 def _rewind(text: TextIOWrapper, newline: str | None) -> TextIOWrapper:
+    """Seek to the start, past any byte order mark, and set how line ends are translated."""
     text.seek(0)
     text.reconfigure(newline=newline)
     if text.read(1) != "\ufeff":
@@ -80,7 +111,10 @@ def _rewind(text: TextIOWrapper, newline: str | None) -> TextIOWrapper:
 def _entries(
     text: TextIOWrapper, layout: Layout, date_order: DateOrder | None, notify: Callable[[str], None]
 ) -> Iterator[Row | Refusal]:
-    head = _rewind(text, None).read(_HEAD_CHARACTERS)
+    try:
+        head = _rewind(text, None).read(_HEAD_CHARACTERS)
+    except UnicodeError as error:
+        raise InvalidInput(f"The file can't be read as {text.encoding}: {error}. Leave out --encoding.") from None
     lines = head.split("\n")
     if not _JSON_START.match(head) and (header := find_header(lines, layout)):
         above = [line for line in lines[: header.line - 1] if re.search(r"\w", line) and "sep=" not in line.lower()]
@@ -91,6 +125,6 @@ def _entries(
         return json_rows(_rewind(text, None), layout, date_order)
     first = next(line for line in lines if line.strip())
     raise InvalidInput(
-        f"The file is not JSON, and has no CSV header with the needed columns. It starts with {first[:80]!r}. "
-        f"A header needs {layout.needs}, separated by commas, semicolons or tabs."
+        f"The file is not JSON, and has no CSV header with the needed columns. Read as {text.encoding}, it starts "
+        f"with {first[:80]!r}. A header needs {layout.needs}, separated by commas, semicolons or tabs. {_CONVERT_HINT}"
     )

@@ -1,4 +1,4 @@
-"""Reports out to a file, and in from one."""
+"""Export and import reports."""
 
 from collections.abc import AsyncGenerator
 from contextlib import closing
@@ -18,29 +18,29 @@ from providers.files.occurrences import Occurrences
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
 
-# A report may be near a megabyte, and a server has other requests to answer between two of these.
-_EXPORTED_AT_ONCE = 250
+# A report can be nearly a megabyte, and rendering a batch blocks the event loop.
+_EXPORT_BATCH_SIZE = 250
 
 
 async def export_feedback(ctx: Context, filter: FeedbackFilter, format: ExportFormat) -> AsyncGenerator[bytes]:
-    """The reports that had arrived when it began, oldest first. It holds no connection while its reader is busy.
+    """Stream the reports that exist at the start, oldest first, holding no connection between chunks.
 
-    The first piece, which may be empty, comes at once: a door can await it to meet any refusal before it answers.
+    The first chunk, which may be empty, comes at once, so a handler can await it to raise errors before it responds.
     """
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         last_seq = (await log_state(session, project_id)).last_seq
     yield format.header
     async for ids in matching_chunks(ctx.db, project_id, filter, last_seq):
-        for start in range(0, len(ids), _EXPORTED_AT_ONCE):
+        for start in range(0, len(ids), _EXPORT_BATCH_SIZE):
             ctx.require(Scope.READ)
             async with ctx.db.session() as session:
-                reports = await get_reports(session, project_id, ids[start : start + _EXPORTED_AT_ONCE])
+                reports = await get_reports(session, project_id, ids[start : start + _EXPORT_BATCH_SIZE])
             yield format.render(sorted(reports, key=lambda report: (report.created_at, report.seq)))
 
 
 async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) -> AsyncGenerator[ImportStep]:
-    """Stores every row that can be read. A report whose id is there already is left as it is."""
+    """Store every valid row. A report whose id already exists is left unchanged."""
     project_id = ctx.require(Scope.ADMIN).project_id
     with (
         closing(Occurrences()) as occurrences,

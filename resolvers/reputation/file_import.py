@@ -1,4 +1,4 @@
-"""Chain data in from a file. It is shared by all projects, so only the operator's command comes here."""
+"""Import chain data from a file. All projects share that data, so only the CLI calls this."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Generator
@@ -14,7 +14,7 @@ from domain.transfer.rows import ImportStep, ReadOptions, Row
 from providers.files import read_batches
 from resolvers.context import Services
 
-_BATCH = 5000
+_BATCH_SIZE = 5000
 
 
 async def import_ratings(
@@ -22,22 +22,22 @@ async def import_ratings(
 ) -> AsyncGenerator[ImportStep]:
     stored = 0
     # The next batch is parsed while the database works on this one: each takes about as long.
-    with closing(_parsed(file, chain_id, options)) as batches, ThreadPoolExecutor(1) as ahead:
-        upcoming = ahead.submit(next, batches, None)
+    with closing(_parse_batches(file, chain_id, options)) as batches, ThreadPoolExecutor(1) as parser:
+        upcoming = parser.submit(next, batches, None)
         while batch := await asyncio.wrap_future(upcoming):
-            upcoming = ahead.submit(next, batches, None)
+            upcoming = parser.submit(next, batches, None)
             step, records = batch
             step.stored = await ratings.store(services.db, chain_id, records)
             step.unchanged = len(records) - step.stored
             stored += step.stored
             yield step
-    if stored >= _BATCH:
+    if stored >= _BATCH_SIZE:
         await ratings.tidy(services.db)
 
 
-def _parsed(file: BinaryIO, chain_id: int, options: ReadOptions) -> Generator[tuple[ImportStep, list[Record]]]:
+def _parse_batches(file: BinaryIO, chain_id: int, options: ReadOptions) -> Generator[tuple[ImportStep, list[Record]]]:
     reader = RecordReader(chain_id)
-    with closing(read_batches(file, RATING_LAYOUT, options, _BATCH)) as batches:
+    with closing(read_batches(file, RATING_LAYOUT, options, _BATCH_SIZE)) as batches:
         for batch in batches:
             reader.look_ahead(entry for entry in batch.entries if isinstance(entry, Row))
             records = list(chain.from_iterable(batch.convert(reader.read)))

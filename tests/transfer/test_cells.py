@@ -8,7 +8,7 @@ from domain.transfer.cells import read_number, read_time, read_whole
 from domain.transfer.rows import DateOrder, Notation
 
 COMMAS = Notation(untyped=True)
-SEMICOLONS = Notation(untyped=True, continental=True)
+SEMICOLONS = Notation(untyped=True, decimal_comma=True)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_numbers_are_read_as_meant(text, notation, number):
         *((text, COMMAS, "not a number") for text in ["NaN", "inf", "#N/A", "87 kg", "1,2,3", "1_000", "1e99999"]),
     ],
 )
-def test_a_doubtful_number_is_refused_with_its_value(text, notation, complaint):
+def test_an_ambiguous_or_invalid_number_is_refused_with_its_value(text, notation, complaint):
     with pytest.raises(InvalidInput, match=complaint) as refusal:
         read_number(text, "value", notation)
     assert refusal.value.message.startswith(f"value is {text!r}")
@@ -75,10 +75,22 @@ def test_a_whole_number_has_no_fraction_to_be_confused_with():
         "Feb 23, 2026, 3:04 pm",
         "Mon, 23 Feb 2026 15:04:00 GMT",
         "23-February-2026 16:04 +0100",
+        "Monday, Feb. 23, 2026 at 10:04 AM -05:00",
     ],
 )
 def test_times_are_read_as_meant(text):
     assert read_time(text, "created_at", COMMAS) == datetime(2026, 2, 23, 15, 4, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("text", ["Feb 2026", "23 Feb", "15:04", "23 Feb 2026 15:04 GMT+1", "23 Feb 2026 15:04 CST"])
+def test_missing_parts_and_zone_names_are_never_guessed(text):
+    with pytest.raises(InvalidInput, match="not a time"):
+        read_time(text, "created_at", COMMAS)
+
+
+@pytest.mark.parametrize("order", [None, *DateOrder])
+def test_the_date_order_does_not_apply_when_the_year_is_first(order):
+    assert read_time("2026/1/2", "created_at", Notation(date_order=order)) == datetime(2026, 1, 2, tzinfo=UTC)
 
 
 def test_day_and_month_are_never_guessed():
@@ -91,6 +103,6 @@ def test_day_and_month_are_never_guessed():
 
 
 @pytest.mark.parametrize("text", ["46076.63", "46076", "1/2/26", "yesterday", "2026-02-30", "1e300", True, [1]])
-def test_what_is_no_clear_time_is_refused(text):
+def test_an_ambiguous_or_invalid_time_is_refused(text):
     with pytest.raises(InvalidInput, match="created_at is"):
         read_time(text, "created_at", COMMAS)

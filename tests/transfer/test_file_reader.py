@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import gzip
 import io
 import json
 import tracemalloc
@@ -40,6 +41,11 @@ def outcome(content):
     return [(entry.place, isinstance(entry, Row)) for entry in entries(content)]
 
 
+def notices(content):
+    batches = read_batches(io.BytesIO(content), FEEDBACK_LAYOUT, ReadOptions(), 1000)
+    return [notice for batch in batches for notice in batch.step.notices]
+
+
 def separated(separator):
     return CSV.replace("y,d", f"y{separator}d").replace('r,"', f'r{separator}"').replace("n,f", f"n{separator}f")
 
@@ -76,8 +82,8 @@ SAVED = {
     "objects from jq": "".join(json.dumps(row, indent=2) + "\n" for row in ROWS),
     "array": json.dumps(ROWS),
     "indented array": json.dumps(ROWS, indent=4),
-    "array with a last comma": json.dumps(ROWS)[:-1] + ",]",
-    "objects with a last comma": LINES.replace('"}', '", }'),
+    "array with a trailing comma": json.dumps(ROWS)[:-1] + ",]",
+    "objects with a trailing comma": LINES.replace('"}', '", }'),
     "rest page": json.dumps({"items": ROWS, "total": 2, "page": 1, "per_page": 20, "pages": 1}, indent=2),
     "rest page, items last": json.dumps({"total": 2, "next": None, "items": ROWS}),
     "rest pages": "".join(json.dumps({"items": page, "total": 2}) for page in ([ROWS[0]], [ROWS[1]], [])),
@@ -91,23 +97,46 @@ def test_every_way_of_saving_gives_the_same_rows(form):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Сервер упал", "cp1251"), ("服务器错误", "gbk"), ("サーバー表示", "cp932"), ("Błąd połączenia", "cp1250")],
+    [
+        ("Сервер упал", "cp1251"),
+        ("服务器错误", "gbk"),
+        ("サーバー表示", "cp932"),
+        ("Błąd połączenia", "cp1250"),
+        ("Server neodpovídá a spojení je přerušeno", "cp1250"),
+    ],
 )
-def test_another_code_page_is_refused_until_it_is_named(text, encoding):
-    content = f"category,description\nobservation,fine\ntool_error,{text}\n".encode(encoding)
-    with pytest.raises(InvalidInput, match=r"line 3 .* --encoding"):
-        entries(content)
-    assert rows(content, encoding=encoding)[1]["description"] == text
+@pytest.mark.parametrize("ascii_rows", [1, 20_000])
+def test_a_code_page_is_detected_or_named(text, encoding, ascii_rows):
+    content = ("category,description\n" + "observation,fine\n" * ascii_rows + f"tool_error,{text}\n").encode(encoding)
+    assert rows(content)[-1]["description"] == text
+    assert rows(content, encoding=encoding)[-1]["description"] == text
+
+
+def test_sampling_never_splits_a_two_byte_character():
+    texts = ["x" * padding + "サーバーの表" + "." * 300 for padding in range(200)]
+    content = "category,description\n" + "".join(f"observation,{text}\n" for text in texts)
+    assert [row["description"] for row in rows(content.encode("cp932"))] == texts
+
+
+@pytest.mark.parametrize("text", ["fine", "Zoë", "\x1b[31mred\x1b[0m", "padded\0\0\0\0"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf_8_needs_no_notice(text, encoding):
+    assert notices(f"category,description\nobservation,{text}\n".encode(encoding)) == []
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "hex", "utf-16"])
+def test_an_unusable_encoding_is_named_in_the_error(encoding):
+    with pytest.raises(InvalidInput, match=encoding):
+        entries(CSV.encode("utf-16-le"), encoding=encoding)
 
 
 def test_reading_as_windows_1252_is_announced():
-    [batch] = read_batches(io.BytesIO(CSV.encode("cp1252")), FEEDBACK_LAYOUT, ReadOptions(), 10)
-    assert "Windows-1252" in batch.step.notices[0]
+    assert "Windows-1252" in notices(CSV.encode("cp1252"))[0]
 
 
 @pytest.mark.parametrize("sound", [CSV, LINES], ids=["csv", "json"])
-def test_a_stray_byte_costs_only_its_row(sound):
-    first, second = entries(sound.encode().replace(b"fine", b"fi\xffne"))
+def test_an_undecodable_byte_refuses_only_its_row(sound):
+    first, second = entries(sound.encode().replace(b"fine", b"fi\xffne"), encoding="utf-8")
     assert first.fields == ROWS[0]
     assert "encoding" in second.reason
 
@@ -118,7 +147,7 @@ def test_csv_rows_are_placed_by_their_first_line():
 
 
 @pytest.mark.parametrize("last", ["c,three", 'c,"three"'])
-def test_an_unclosed_quote_swallows_no_other_row(last):
+def test_an_unclosed_quote_affects_no_other_row(last):
     content = f'category,description\na,"one\nb,two\n{last}\n'
     assert outcome(content) == [("line 2", False), ("line 3", True), ("line 4", True)]
 
@@ -127,7 +156,7 @@ def test_an_unclosed_quote_swallows_no_other_row(last):
     "broken",
     ['{"category": "a", "description": "cut', '{"category":', "words", "7", pytest.param("[" * 5000, id="deep")],
 )
-def test_a_broken_json_line_swallows_no_other_row(broken):
+def test_a_broken_json_line_affects_no_other_row(broken):
     found = entries(f"{LINES}{broken}\n{LINES}")
     assert [row.place.split(",")[0] for row in found if isinstance(row, Row)] == [
         "line 1",
@@ -147,13 +176,13 @@ def test_a_broken_item_of_an_indented_array_is_skipped_alone():
     ]
 
 
-def test_an_array_that_was_cut_short_is_not_taken_for_whole():
+def test_an_array_that_is_truncated_is_reported():
     *found, last = entries(json.dumps(ROWS)[:-1])
     assert [row.fields for row in found] == ROWS
     assert "rows may be missing" in last.reason
 
 
-def test_a_report_with_a_field_named_items_is_no_page():
+def test_a_report_with_a_field_named_items_is_not_a_rest_page():
     report = {"category": "observation", "items": [{"a": 1}]}
     assert rows(json.dumps(report)) == [report]
 
@@ -162,6 +191,7 @@ def test_a_report_with_a_field_named_items_is_no_page():
     ("content", "complaint"),
     [
         (b"PK\x03\x04rest", "Save it as CSV"),
+        (gzip.compress(CSV.encode(), mtime=0), "gzip.*unpack it"),
         ("tool_error,down\n", "no CSV header with the needed columns"),
         ("category,status\n", "line 1 .* column named description"),
         ("category,description,Description\n", "2 columns named 'description'"),
@@ -172,7 +202,7 @@ def test_a_file_that_cannot_be_read_says_why(content, complaint):
         entries(content)
 
 
-def test_only_a_last_comma_outside_a_text_is_dropped():
+def test_only_a_trailing_comma_outside_a_string_is_dropped():
     assert rows('{"a": [",]", {"b": ",}",},],}') == [{"a": [",]", {"b": ",}"}]}]
     assert outcome('{"a": ",}" "b": 1}\n{"a": ,}\n') == [("line 1", False), ("line 2", False)]
 

@@ -26,7 +26,7 @@ VALUES = [2**200, -19.45, "007", "null", "", " padded ", "=1", '{"a": 1}', "NaN"
 
 
 async def exported(ctx, format=ExportFormat.NDJSON, **criteria):
-    return b"".join([piece async for piece in export_feedback(ctx, FeedbackFilter.parse(criteria), format)])
+    return b"".join([chunk async for chunk in export_feedback(ctx, FeedbackFilter.parse(criteria), format)])
 
 
 async def imported(ctx, content, **options):
@@ -41,7 +41,7 @@ def load(project, content, **options):
 
 
 def reports(lines):
-    """Without their issues, which each project makes for itself."""
+    """Parse exported reports without their issue ids, which differ between projects."""
     return [loads(line) | {"issue_id": None} for line in lines.split(b"\n") if line]
 
 
@@ -133,15 +133,15 @@ def test_export_takes_a_filter_and_leaves_out_what_arrives_meanwhile(project):
     assert load(project, dumps(rows)) == (2300, 0, [])
 
     async def export_while_submitting(ctx):
-        pieces = []
-        async for piece in export_feedback(ctx, FeedbackFilter.parse({"category": "tool_error"}), ExportFormat.NDJSON):
-            pieces.append(piece)
+        chunks = []
+        async for chunk in export_feedback(ctx, FeedbackFilter.parse({"category": "tool_error"}), ExportFormat.NDJSON):
+            chunks.append(chunk)
             await submit_feedback(ctx, {"category": "tool_error", "description": "late"})
-        return pieces
+        return chunks
 
-    pieces = project.run(export_while_submitting)
-    assert len(pieces) > 3
-    assert [report["id"] for report in reports(b"".join(pieces))] == [str(as_uuid(str(n))) for n in range(1, 2300, 2)]
+    chunks = project.run(export_while_submitting)
+    assert len(chunks) > 3
+    assert [report["id"] for report in reports(b"".join(chunks))] == [str(as_uuid(str(n))) for n in range(1, 2300, 2)]
 
 
 @pytest.mark.parametrize(("scope", "work"), [(Scope.SUBMIT, exported), (Scope.TRIAGE, lambda ctx: imported(ctx, "[]"))])
@@ -186,10 +186,10 @@ def test_a_second_import_does_not_undo_triage(project):
     assert project.report("7")["status"] == "dismissed"
 
 
-def test_rows_without_ids_import_once_even_after_the_file_is_mended(project):
+def test_rows_without_ids_import_once_even_after_the_file_is_corrected(project):
     assert load(project, "category,description\nbug,first\nobservation,same\nobservation,same\n")[:2] == (2, 0)
-    mended = "Description;Category\nnew;tool_error\nfirst;tool_error\nsame;observation\nsame;observation\n"
-    assert load(project, mended) == (2, 2, [])
+    corrected = "Description;Category\nnew;tool_error\nfirst;tool_error\nsame;observation\nsame;observation\n"
+    assert load(project, corrected) == (2, 2, [])
     assert project.get()["total"] == 4
 
 

@@ -1,4 +1,4 @@
-"""The cells of a row of chain data, each read as what its column holds."""
+"""Typed access to the cells of a row of chain data."""
 
 import re
 from collections.abc import Mapping
@@ -23,10 +23,10 @@ from domain.transfer.rows import Row, column_key
 
 _HASH = re.compile(r"0x[0-9a-f]{64}")
 _HEX_NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,64}")
-_TRUTHS = {"true": True, "yes": True, "1": True, "t": True, "false": False, "no": False, "0": False, "f": False}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "t": True, "false": False, "no": False, "0": False, "f": False}
 
 # Each column, with the other names that the registries' interfaces and common indexers give it.
-_SPELLINGS = {
+_ALIASES = {
     "agentId": ["tokenId"],
     "clientAddress": ["client"],
     "feedbackIndex": [],
@@ -54,8 +54,8 @@ _SPELLINGS = {
     "responseHash": [],
     "tag": [],
 }
-COLUMNS = {column_key(spelling): name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
-_MAIN_SPELLINGS = frozenset(map(column_key, _SPELLINGS))
+COLUMNS = {column_key(spelling): name for name, others in _ALIASES.items() for spelling in (name, *others)}
+_CANONICAL_KEYS = frozenset(map(column_key, _ALIASES))
 
 
 class Cells:
@@ -72,14 +72,14 @@ class Cells:
             raise InvalidInput(f"{column} is required, and cannot be blank.", column)
         return self._values[column]
 
-    def whole(self, column: str, most: int = MAX_BIGINT) -> int:
+    def whole(self, column: str, maximum: int = MAX_BIGINT) -> int:
         value = self.require(column)
         if isinstance(value, str) and "x" in value and _HEX_NUMBER.fullmatch(value.strip()):
             value = int(value, 16)
-        return read_whole(value, column, self._notation, most)
+        return read_whole(value, column, self._notation, maximum)
 
-    def whole_or_zero(self, column: str, most: int = MAX_BIGINT) -> int:
-        return self.whole(column, most) if column in self._values else 0
+    def whole_or_zero(self, column: str, maximum: int = MAX_BIGINT) -> int:
+        return self.whole(column, maximum) if self.has(column) else 0
 
     def seconds(self, column: str) -> int:
         value = self.require(column)
@@ -94,22 +94,22 @@ class Cells:
         return None if value is None else storable(str(value).strip())
 
     def tag(self, column: str) -> str | None:
-        # Tags are compared, and some systems save an accent as a character of its own.
+        # Tags are compared, and some systems save accents as combining characters.
         return (text := self.text(column)) and normalize("NFC", text)
 
-    def truth(self, column: str) -> bool:
-        answer = _TRUTHS.get(str(self._values.get(column, False)).strip().lower())
+    def boolean(self, column: str) -> bool:
+        answer = _BOOLEANS.get(str(self._values.get(column, False)).strip().lower())
         if answer is None:
             raise bad_value(column, self._values[column], "is neither true nor false")
         return answer
 
     def address(self, column: str) -> str:
-        return self._name(column, ADDRESS, "an address: 0x and 40 hexadecimal digits")
+        return self._identifier(column, ADDRESS, "an address: 0x and 40 hexadecimal digits")
 
-    def digest(self, column: str) -> str:
-        return self._name(column, _HASH, "a hash: 0x and 64 hexadecimal digits")
+    def hash(self, column: str) -> str:
+        return self._identifier(column, _HASH, "a hash: 0x and 64 hexadecimal digits")
 
-    def _name(self, column: str, shape: re.Pattern[str], what: str) -> str:
+    def _identifier(self, column: str, shape: re.Pattern[str], what: str) -> str:
         given = self.require(column)
         name = address_key(self.tag(column) or "")
         if self._chain_id != OFF_CHAIN and not shape.fullmatch(name):
@@ -119,7 +119,7 @@ class Cells:
         return name
 
     def fixed_point(self) -> tuple[int, int]:
-        """A rating's value and its decimals. A fraction such as 99.77 brings its own."""
+        """Return a rating's integer value and its number of decimals: 99.77 gives (9977, 2)."""
         column = "score" if self.has("score") and not self.has("value") else "value"
         given, decimals = self.require(column), self.whole_or_zero("valueDecimals", MAX_DECIMALS)
         if decimals:
@@ -145,6 +145,6 @@ def _by_column(fields: Mapping[str, Any]) -> dict[str, Any]:
     for spelling, value in fields.items():
         key = column_key(spelling)
         name = COLUMNS.get(key)
-        if name and not is_blank(value) and (name not in values or key in _MAIN_SPELLINGS):
+        if name and not is_blank(value) and (name not in values or key in _CANONICAL_KEYS):
             values[name] = value
     return values

@@ -1,7 +1,7 @@
-"""Rows of chain data: their columns tell which kind of record each is."""
+"""Convert rows of chain data to records. A row's columns determine its kind."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
@@ -41,7 +41,7 @@ _REQUIRED = {
 }
 _NEEDS = "agentId and either clientAddress and feedbackIndex, or requestHash, or owner"
 
-# A ratings file whose value column is missing or misnamed must not pass for one that revokes them all.
+# A ratings file whose value column is missing or misnamed must not be mistaken for a file of revocations.
 _RATING_DETAILS = frozenset({"valueDecimals", "tag1", "tag2", "endpoint", "fileUri", "fileHash", "revoked"})
 _LIKE_A_VALUE = re.compile("value|score|rating|stars|points|grade")
 
@@ -67,15 +67,11 @@ def _kind_of(spellings: tuple[str, ...]) -> Kind:
     return kind
 
 
-def _check_header(keys: Collection[str]) -> None:
-    _kind_of(tuple(keys))
-
-
-RATING_LAYOUT = Layout(COLUMNS, _check_header, _NEEDS)
+RATING_LAYOUT = Layout(COLUMNS, lambda keys: _kind_of(tuple(keys)), _NEEDS)
 
 
 class RecordReader:
-    """Reads the rows of one file."""
+    """A converter for one file's rows, which remembers the kinds that it has seen."""
 
     def __init__(self, chain_id: int) -> None:
         self._chain_id = chain_id
@@ -83,6 +79,7 @@ class RecordReader:
         self.kinds: set[Kind] = set()
 
     def look_ahead(self, rows: Iterable[Row]) -> None:
+        """Note whether the file has ratings, so that an earlier row with no value is not read as a revocation."""
         self._holds_ratings = self._holds_ratings or any(
             column_key(name) in ("value", "score") for row in rows for name in row.fields
         )
@@ -125,17 +122,13 @@ def _rating(cells: Cells) -> list[Record]:
         file_uri=cells.text("fileUri"),
         file_hash=cells.text("fileHash"),
     )
-    return [rating, Revocation(**key)] if cells.has("revoked") and cells.truth("revoked") else [rating]
-
-
-def _revocation(cells: Cells) -> list[Record]:
-    return [Revocation(**_rating_key(cells))]
+    return [rating, Revocation(**key)] if cells.boolean("revoked") else [rating]
 
 
 def _validation_key(cells: Cells) -> dict[str, Any]:
     return _position(cells) | {
         "contract": cells.address("contract"),
-        "request_hash": cells.digest("requestHash"),
+        "request_hash": cells.hash("requestHash"),
         "validator": cells.address("validatorAddress"),
     }
 
@@ -167,7 +160,7 @@ def _agent(cells: Cells) -> list[Record]:
 
 _READERS: dict[Kind, Callable[[Cells], list[Record]]] = {
     Kind.RATING: _rating,
-    Kind.REVOCATION: _revocation,
+    Kind.REVOCATION: lambda cells: [Revocation(**_rating_key(cells))],
     Kind.REQUEST: _request,
     Kind.RESPONSE: _response,
     Kind.AGENT: _agent,

@@ -1,4 +1,4 @@
-"""`reputation import`, as the query tools then see it."""
+"""`reputation import`, checked through the query tools."""
 
 import io
 import json
@@ -104,7 +104,7 @@ def test_an_indexers_revoked_column_is_honoured(load, ask):
     assert [rating["score"] for rating in ask("getMyFeedbacks", 1)["feedbacks"]] == [70]
 
 
-def test_doubtful_rows_are_refused_with_their_cause(load):
+def test_invalid_rows_are_refused_with_their_cause(load):
     good = {"agentId": 1, "clientAddress": ANN, "feedbackIndex": 1, "value": 80, "timestamp": 1771049617}
     faults = [
         ({"agentId": 2**256}, "agentId is '1157"),
