@@ -33,7 +33,8 @@ _COMPLETE_DATE = re.compile(
     rf"""(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,?\s)?
     (?P<date> [1-9]\d{{3}}[/.-]\d\d?[/.-]\d\d? | (?P<first>\d\d?)(?P<separator>[/.-])\d\d?(?P=separator)[1-9]\d{{3}}
         | (?:\d\d?[\s-]{_MONTH}[\s-] | {_MONTH}\s\d\d?,?\s)[1-9]\d{{3}} )
-    (?:(?:,?\s|\sAT\s|T) (?P<time> \d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? \s?(?:[AP]M)? \s?(?:Z|UTC|GMT|[+-][\d:]+)? ))?""",
+    (?:(?:,?\s|\sAT\s|T) (?P<time> (?P<hour>\d\d?):\d\d(?::\d\d(?:[.,]\d+)?)? ) \s?(?P<meridiem>[AP]M)?
+        \s?(?P<zone>Z|UTC|GMT|[+-][\d:]+)? )?""",
     re.VERBOSE,
 )
 
@@ -119,7 +120,10 @@ def _parse_date(text: str, column: str, order: DateOrder | None) -> datetime:
         raise ValueError(text)
     # Locales that put the month first never separate the parts with points.
     day_first = bool(parts["first"]) and (order is DateOrder.DAY_FIRST if order else parts["separator"] == ".")
-    moment = dateutil.parser.parse(f"{parts['date']} {parts['time'] or ''}", dayfirst=day_first)
+    # dateutil rejects a redundant PM, as in 15:04 PM.
+    meridiem = parts["meridiem"] if int(parts["hour"] or 0) <= 12 else None
+    words = filter(None, [parts["date"], parts["time"], meridiem, parts["zone"]])
+    moment = dateutil.parser.parse(" ".join(words), dayfirst=day_first)
     if parts["first"] and not (order or day_first) and moment.month != moment.day <= 12:
         raise bad_value(column, text, "could have the day or the month first. Pass --date-order dmy or mdy")
     # dateutil treats `dayfirst` as a hint, and swaps the parts if they do not fit it.

@@ -93,10 +93,15 @@ def _detect_encoding(file: BinaryIO) -> str:
 def _non_ascii_blocks(file: BinaryIO) -> Iterator[bytes]:
     """Sample the whole file for chardet, which would otherwise see only its start, and mostly English text."""
     file.seek(0)
+    # UTF-16 and UTF-32 show as NULs from the first letter on. Elsewhere a NUL would only suggest them falsely.
+    keep_nuls = b"\0" in file.read(4)
+    file.seek(0)
     for previous, block in pairwise(chain([b""], iter(lambda: file.read(_SAMPLE_BLOCK_BYTES), b""))):
-        # A two-byte character may end in an ASCII byte, and ASCII text in UTF-16 or UTF-32 has only NULs to show.
-        if not (previous[-1:] + block).isascii() or (not previous and b"\0" in block[:2]):
+        if keep_nuls:
             yield block
+        # A two-byte character may end in an ASCII byte, in the next block.
+        elif not (previous[-1:] + block).isascii():
+            yield block.replace(b"\0", b" ")
 
 
 def _rewind(text: TextIOWrapper, newline: str | None) -> TextIOWrapper:

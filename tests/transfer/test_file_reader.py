@@ -72,6 +72,7 @@ SAVED = {
     "utf-16": separated("\t").encode("utf-16"),
     "utf-16 big-endian": codecs.BOM_UTF16_BE + CSV.encode("utf-16-be"),
     "utf-16 unmarked": CSV.encode("utf-16-le"),
+    "utf-16 with a Chinese title": f"反馈报告\n{CSV}".encode("utf-16"),
     "utf-32": CSV.encode("utf-32"),
     "windows-1252": CSV.encode("cp1252"),
     "json lines": LINES,
@@ -118,7 +119,7 @@ def test_sampling_never_splits_a_two_byte_character():
     assert [row["description"] for row in rows(content.encode("cp932"))] == texts
 
 
-@pytest.mark.parametrize("text", ["fine", "Zoë", "\x1b[31mred\x1b[0m", "padded\0\0\0\0"])
+@pytest.mark.parametrize("text", ["fine", "Zoë", "\x1b[31mred\x1b[0m", "padded\0\0\0\0", "Zoë\0\0"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_utf_8_needs_no_notice(text, encoding):
     assert notices(f"category,description\nobservation,{text}\n".encode(encoding)) == []
