@@ -30,12 +30,12 @@ from domain.common.paging import PageRequest
 from domain.common.policy import Policy
 from domain.feedback.filters import EVERYTHING, FeedbackSort
 from domain.feedback.models import Feedback
-from domain.issues.models import IssueFilter
+from domain.issues.models import IssueQuery
 from resolvers.access.projects import as_operator, create_project
 from resolvers.context import Context, Services
 from resolvers.feedback.read import list_feedback, submit_feedback
 from resolvers.issues.grouping import group_batch
-from resolvers.issues.read import count_issues
+from resolvers.issues.read import number_issues
 from resolvers.issues.similar import similar_feedback
 
 Fields = dict[str, Any]
@@ -147,7 +147,7 @@ async def time_grouping(ctx: Context, postgres: psutil.Process, label: str, repo
 async def measure_speed(services: Services, postgres: psutil.Process) -> None:
     ctx, problems = await new_project(services, "speed"), distinct_problems(seed=1)
     for wanted in ISSUE_COUNTS:
-        while (missing := wanted - await count_issues(ctx, IssueFilter.parse({}))) > 0:
+        while (missing := wanted - (await number_issues(ctx, IssueQuery.parse({}))).total) > 0:
             await submit(ctx, islice(problems, missing))
             await group(ctx)
         print(f"with {wanted:,} issues")

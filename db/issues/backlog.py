@@ -23,9 +23,8 @@ class Backlog(NamedTuple):
 
 async def projects_with_backlog(session: Session) -> Sequence[int]:
     query = select(EventHeadRow.project_id).outerjoin(EventReaderRow, _JOINS_HEAD)
-    return (
-        await session.exec(query.where(EventHeadRow.last_seq > func.coalesce(EventReaderRow.read_through, 0)))
-    ).all()
+    is_behind = EventHeadRow.last_seq > func.coalesce(EventReaderRow.read_through, 0)
+    return (await session.exec(query.where(is_behind))).all()
 
 
 async def claim_backlog(session: Session, project_id: int) -> Backlog | None:

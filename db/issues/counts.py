@@ -12,7 +12,7 @@ from sqlmodel import asc, select
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
-from db.issues.conditions import with_ids, with_ids_sql
+from db.issues.expressions import column_types, with_ids, with_ids_sql
 from db.issues.observations import ReportFacts
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow
@@ -35,18 +35,8 @@ _UPSERT_TALLIES = f"""
     SELECT issue_id, value, reports FROM tallied WHERE kind = 'session'
 """
 
-_UPSERT_COLUMNS = {
-    "id": "uuid",
-    "title": "text",
-    "title_source": "uuid",
-    "tool_name": "text",
-    "category": "text",
-    "severity": "text",
-    "count": "bigint",
-    "session_count": "bigint",
-    "first_seen": "timestamptz",
-    "last_seen": "timestamptz",
-}
+_COUNTED = ("severity", "count", "session_count", "first_seen", "last_seen")
+_UPSERT_COLUMNS = column_types(IssueRow, "id", "title", "title_source", "tool_name", "category", *_COUNTED)
 _UPSERT_ISSUES = f"""
     INSERT INTO issues AS i (project_id, status, number, revision, {", ".join(_UPSERT_COLUMNS)})
     SELECT %(project)s, 'new', revision, *

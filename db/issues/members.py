@@ -10,7 +10,7 @@ from sqlmodel import col, desc, select
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.issues.conditions import in_ids, with_ids
+from db.issues.expressions import in_ids, with_ids
 from db.issues.patterns import delete_keys
 from db.tables.issues import PatternMemberRow, PatternRow
 from domain.issues.grouping.matching import Rule

@@ -11,7 +11,7 @@ from sqlmodel import select
 from db.core.recordsets import integers, records, with_rows
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Row, Session
-from db.issues.conditions import with_ids, with_ids_sql
+from db.issues.expressions import column_types, with_ids, with_ids_sql
 from db.issues.terms import salted
 from db.tables.issues import PatternKeyRow, PatternRow
 from domain.issues.grouping import RULES_VERSION
@@ -36,14 +36,7 @@ _NEWEST_UNDER_KEY = f"""
     ORDER BY pattern_id DESC LIMIT {{limit:d}}
 """
 
-_FEATURE_COLUMNS = {
-    "key": "bigint",
-    "source_id": "uuid",
-    "reading": "bytea",
-    "lookup_keys": "bigint[]",
-    "terms": "integer[]",
-    "weights": "smallint[]",
-}
+_FEATURE_COLUMNS = column_types(PatternRow, "key", "source_id", "reading", "lookup_keys", "terms", "weights")
 _INSERT_KEYS = """
     INSERT INTO pattern_keys (project_id, key, pattern_id)
     SELECT %(project)s, unnest(key || lookup_keys), id FROM stored ON CONFLICT DO NOTHING

@@ -12,7 +12,7 @@ from sqlmodel import asc, col, desc, select
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.filters import web_search
-from db.issues.conditions import in_ids, with_ids
+from db.issues.expressions import in_ids, with_ids
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.issues.models import Issue, IssueFilter, IssueSort, KnownIssue, ReleaseCount

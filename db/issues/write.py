@@ -12,8 +12,8 @@ from db.core.notifications import CHANNEL
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
-from db.issues.conditions import in_ids, with_ids
 from db.issues.counts import NEXT_REVISION, ReportsByIssue, add_to_counts, derive_titles, subtract_from_counts
+from db.issues.expressions import in_ids, with_ids
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts, read_facts
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
@@ -56,9 +56,7 @@ async def join_issues(
     regressed = await _reopen_or_close(session, project_id, existing, imported) if existing else set()
     issues = await add_to_counts(session, project_id, joining, first_reports)
     added = {issue_id: sum(report.id not in imported for report in reports) for issue_id, reports in joining.items()}
-    return [
-        IssueActivity(issues[id], id in first_reports, id in regressed, count) for id, count in added.items() if count
-    ]
+    return [IssueActivity(issues[id], id in first_reports, id in regressed, n) for id, n in added.items() if n]
 
 
 async def move_reports(
@@ -123,9 +121,8 @@ async def find_pending_changes(session: Session, project_id: int, issue_id: UUID
 async def clear_pending_status(session: Session, project_id: int, change: PendingChange) -> None:
     """Clear the pending status, unless a later one has replaced it."""
     statement = update(IssueRow).where(with_ids(IssueRow, project_id, [change.id])).values(_NO_PENDING_STATUS)
-    await session.exec(
-        statement.filter_by(passing_status=change.passing_status, passing_through=change.passing_through)
-    )
+    unchanged = statement.filter_by(passing_status=change.passing_status, passing_through=change.passing_through)
+    await session.exec(unchanged)
 
 
 async def _reopen_or_close(
@@ -146,11 +143,7 @@ async def _reopen_or_close(
     for report in await read_facts(session, project_id, list(issue_of)):
         issue_id = issue_of[report.id]
         outcome = outcome_of_joining(
-            closed[issue_id],
-            status=report.status,
-            seq=report.seq,
-            release=report.release,
-            imported=report.id in imported,
+            closed[issue_id], report.status, report.seq, report.release, imported=report.id in imported
         )
         if outcome is Outcome.REOPEN_ISSUE:
             regressed.add(issue_id)

@@ -30,8 +30,8 @@ class IssueState(NamedTuple):
     resolved_in_release: str | None = None
 
 
-def outcome_of_joining(issue: IssueState, *, status: Status, seq: int, release: str | None, imported: bool) -> Outcome:
-    """Decide what happens to the issue or the report. The keyword arguments describe the report."""
+def outcome_of_joining(issue: IssueState, status: Status, seq: int, release: str | None, *, imported: bool) -> Outcome:
+    """Decide what happens to the issue or the report. The arguments after `issue` describe the report."""
     if issue.status in UNRESOLVED or status not in UNRESOLVED:
         return Outcome.NOTHING
     if issue.status is Status.DISMISSED:

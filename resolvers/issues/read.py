@@ -8,7 +8,6 @@ from uuid import UUID
 from db.feedback.read import get_reports
 from db.issues import read as queries
 from db.issues.members import read_groupings
-from db.issues.read import ExampleCandidate
 from domain.access.keys import Scope
 from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
 from domain.common.errors import NotFound
@@ -65,12 +64,6 @@ async def number_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
         return NumberedPage[Issue].of(rows, await queries.count_issues(session, project_id, query), query)
 
 
-async def count_issues(ctx: Context, filter: IssueFilter) -> int:
-    project_id = ctx.require(Scope.READ).project_id
-    async with ctx.db.session() as session:
-        return await queries.count_issues(session, project_id, filter)
-
-
 async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) -> dict[UUID, list[int]]:
     """Return each issue's report count for each of the last UTC days, ending with today."""
     project_id = ctx.require(Scope.READ).project_id
@@ -109,10 +102,10 @@ async def known_issues(ctx: Context) -> list[KnownIssue]:
         return await queries.read_known(session, project_id, _MAX_KNOWN_ISSUES)
 
 
-def _choose_examples(samples: list[ExampleCandidate]) -> list[UUID]:
+def _choose_examples(samples: list[queries.ExampleCandidate]) -> list[UUID]:
     """Choose examples with different texts, preferring different patterns and a stated expected value."""
     samples = sorted(samples, key=lambda sample: not sample.has_expectation)
-    chosen: list[ExampleCandidate] = []
+    chosen: list[queries.ExampleCandidate] = []
     for needs_new_pattern in (True, False):
         for sample in samples:
             is_repeat = any(

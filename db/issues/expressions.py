@@ -1,4 +1,4 @@
-"""Conditions that look rows up by a list of ids.
+"""Parts of statements that take many rows or ids.
 
 A subquery hides the length of the list, as `in_project` hides the project. Given a long list, the planner would scan
 the whole project, which it takes to be of average size.
@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import ARRAY, ColumnElement, any_, cast, literal, select
+from sqlalchemy.dialects import postgresql
 
 from db.core.scope import PROJECT_SQL, in_project
 
@@ -25,3 +26,7 @@ def with_ids(table: Any, project_id: int, ids: Iterable[object]) -> ColumnElemen
 def with_ids_sql(alias: str, id_type: str) -> str:
     """Return `with_ids` for hand-written SQL, which must pass the parameters `project` and `ids`."""
     return f"{alias}.project_id = {PROJECT_SQL} AND {alias}.id = ANY((SELECT %(ids)s::{id_type}[])::{id_type}[])"
+
+
+def column_types(table: Any, *names: str) -> dict[str, str]:
+    return {name: getattr(table, name).type.compile(postgresql.dialect()) for name in names}  # type: ignore[no-untyped-call, unused-ignore]
