@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import strawberry
-from graphql import GraphQLError, GraphQLField, GraphQLSchema, assert_object_type, get_named_type
+from graphql import FieldNode, GraphQLError, GraphQLField, GraphQLSchema, assert_object_type, get_named_type
 from graphql.execution.collect_fields import FieldDetails, FragmentDetails, collect_subfields
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.field import StrawberryField
@@ -24,6 +24,11 @@ def core_schema(schema: strawberry.Schema) -> GraphQLSchema:
 def selected_field_names(info: strawberry.Info[Any, Any]) -> set[str]:
     """Return the fields selected directly below this one. The public `selected_fields` copies the whole subtree."""
     raw = info._raw_info
+    selections = [each for node in raw.field_nodes if node.selection_set for each in node.selection_set.selections]
+    plain = [each.name.value for each in selections if isinstance(each, FieldNode) and not each.directives]
+    # With no fragments or directives, skip the library's collection, which is several times slower.
+    if len(plain) == len(selections):
+        return set(plain)
     parent = assert_object_type(get_named_type(raw.return_type))
     nodes = [FieldDetails(node, None, None) for node in raw.field_nodes]
     fragments = {name: FragmentDetails(definition) for name, definition in raw.fragments.items()}
