@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from db.embedded import default_data_dir
 from domain.access.keys import MIN_KEY_LENGTH
-from domain.billing.config import BillingTerms, CardPlan, StripeTerms, X402Terms
+from domain.billing.config import BillingConfig, CardPlan, StripeConfig, X402Config
 from domain.common.errors import InvalidInput
 from domain.common.model_choice import ModelChoice, Provider
 from domain.common.policy import Policy
@@ -155,17 +155,17 @@ class Settings(BaseSettings):
                 raise InvalidInput(f"{method} is half configured: it also needs {' and '.join(missing)}.")
         return self
 
-    def billing_terms(self) -> BillingTerms:
+    def billing_terms(self) -> BillingConfig:
         """Return the configured payment methods, whether or not billing is on."""
         stripe = x402 = None
         if self.stripe_key and self.stripe_webhook_secret:
             card = CardPlan(self.stripe_price, self.stripe_meter) if self.stripe_price and self.stripe_meter else None
             secrets = self.stripe_key.get_secret_value(), self.stripe_webhook_secret.get_secret_value()
-            stripe = StripeTerms(*secrets, self.stripe_url, card)
+            stripe = StripeConfig(*secrets, self.stripe_url, card)
         if self.x402_facilitator_url and self.x402_network and self.x402_pay_to:
             key = self.x402_facilitator_key.get_secret_value() if self.x402_facilitator_key else None
-            x402 = X402Terms(self.x402_facilitator_url, self.x402_network, self.x402_pay_to, key, self.x402_rate_limit)
-        return BillingTerms(stripe, x402)
+            x402 = X402Config(self.x402_facilitator_url, self.x402_network, self.x402_pay_to, key, self.x402_rate_limit)
+        return BillingConfig(stripe, x402)
 
     def _model_choice(self) -> ModelChoice | None:
         if not (self.llm_provider and self.llm_model):

@@ -21,7 +21,7 @@ from uuid import UUID
 
 import psutil
 
-from backchannel.process.gc_tuning import collect_less_often, keep_what_exists
+from backchannel.process.gc_tuning import freeze_existing_objects, raise_gc_threshold
 from benchmarks.grouping_rules import Outcome
 from db.core.database import Database
 from db.embedded import embedded_postgres
@@ -31,11 +31,12 @@ from domain.common.policy import Policy
 from domain.feedback.filters import EVERYTHING, FeedbackSort
 from domain.feedback.models import Feedback
 from domain.issues.models import IssueQuery
-from resolvers.access.projects import as_operator, create_project
+from resolvers.access.projects import create_project, operator_context
 from resolvers.context import Context, Services
-from resolvers.feedback.read import list_feedback, submit_feedback
+from resolvers.feedback.intake import submit_feedback
+from resolvers.feedback.read import list_feedback
 from resolvers.issues.grouping import group_batch
-from resolvers.issues.read import number_issues
+from resolvers.issues.read import list_issues_page
 from resolvers.issues.similar import similar_feedback
 
 Fields = dict[str, Any]
@@ -46,7 +47,7 @@ TIMED_REPORTS = 2_000
 
 async def new_project(services: Services, name: str) -> Context:
     await create_project(services, name)
-    return await as_operator(services, name)
+    return await operator_context(services, name)
 
 
 async def submit(ctx: Context, reports: Iterable[Fields]) -> None:
@@ -147,7 +148,7 @@ async def time_grouping(ctx: Context, postgres: psutil.Process, label: str, repo
 async def measure_speed(services: Services, postgres: psutil.Process) -> None:
     ctx, problems = await new_project(services, "speed"), distinct_problems(seed=1)
     for wanted in ISSUE_COUNTS:
-        while (missing := wanted - (await number_issues(ctx, IssueQuery.parse({}))).total) > 0:
+        while (missing := wanted - (await list_issues_page(ctx, IssueQuery.parse({}))).total) > 0:
             await submit(ctx, islice(problems, missing))
             await group(ctx)
         print(f"with {wanted:,} issues")
@@ -175,8 +176,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.only != "speed" and not any(arguments.data.glob("*/*.jsonl")):
         parser.error(f"{arguments.data} has no loghub/*.jsonl or gitbugs/*.jsonl")
-    collect_less_often()
-    keep_what_exists()
+    raise_gc_threshold()
+    freeze_existing_objects()
     with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
         migrate(url)
         postmaster = (Path(folder) / "postgres/data/postmaster.pid").read_text().split()[0]

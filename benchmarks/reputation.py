@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.table import Table
 
 from db.embedded import embedded_postgres
-from db.reputation.ingest import store, tidy
+from db.reputation.ingest import store, vacuum
 from domain.reputation.ingest.models import Rating, ValidationResponse
 from domain.reputation.periods import DAY
 from resolvers.reputation.tools import TOOLS
@@ -85,7 +85,7 @@ async def load(ctx):
     pending = records(int(time.time()))
     while batch := list(islice(pending, BATCH)):
         await store(ctx.db, CHAIN, batch)
-    await tidy(ctx.db)
+    await vacuum(ctx.db)
 
 
 def milliseconds(project, tool, arguments):

@@ -15,7 +15,7 @@ from dashboard.signin import signin_routes
 from domain.common.errors import Unauthenticated
 from resolvers.context import Context, Services
 from transport.authentication import authenticate_page_request
-from transport.responses import HTTP_STATUS, refusal
+from transport.responses import HTTP_STATUS, report_error
 
 PAGES = [page for module in (overview, issues, reports, messages, agents, billing, keys) for page in module.PAGES]
 _SECTIONS = list(dict.fromkeys(page.section for page in PAGES))
@@ -42,7 +42,7 @@ async def _respond(services: Services, page: Page, request: Request) -> Response
         here = f"{request.scope['raw_path'].decode('latin-1')}?{request.url.query}".rstrip("?")
         return RedirectResponse(link("/login", next=None if here == "/" else here), 303, HEADERS)
     except Exception as error:
-        problem = refusal(error)
+        problem = report_error(error)
         return _render_page(ctx, page, request, View("error.html", {"problem": problem}, HTTP_STATUS[problem.code]))
 
 

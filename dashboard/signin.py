@@ -16,10 +16,10 @@ from domain.common.errors import Forbidden, InvalidInput
 from resolvers.access import sessions
 from resolvers.access.authentication import authenticate
 from resolvers.context import Context, Origin, Services
-from resolvers.demo.project import admit_guest
+from resolvers.demo.project import create_guest_session
 from transport.authentication import SESSION_COOKIE, is_same_origin, is_secure
 from transport.bodies import read_body
-from transport.responses import HTTP_STATUS, refusal
+from transport.responses import HTTP_STATUS, report_error
 
 # Prevents open redirects: browsers read `//host` and `/\host` as another site, and ignore control characters.
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
@@ -43,7 +43,7 @@ async def _handle(services: Services, handler: _Handler, request: Request) -> Re
             raise Forbidden("This form was sent from another site.")
         return await handler(services, request)
     except Exception as error:
-        shown = refusal(error)
+        shown = report_error(error)
         return _form(services, request, shown.message, HTTP_STATUS[shown.code])
 
 
@@ -51,7 +51,7 @@ async def _show(services: Services, request: Request) -> Response:
     # A HEAD request, such as a link preview, must not consume the one-time token.
     if request.method == "GET" and (token := request.query_params.get("token")):
         ctx = await _authenticate(services, request)
-        return await _start_session(services, request, await sessions.follow_link(ctx, token))
+        return await _start_session(services, request, await sessions.redeem_link(ctx, token))
     return _form(services, request)
 
 
@@ -62,7 +62,7 @@ async def _sign_in(services: Services, request: Request) -> Response:
 
 
 async def _enter_demo(services: Services, request: Request) -> Response:
-    return await _start_session(services, request, await admit_guest(await _authenticate(services, request)))
+    return await _start_session(services, request, await create_guest_session(await _authenticate(services, request)))
 
 
 async def _sign_out(services: Services, request: Request) -> Response:

@@ -26,7 +26,7 @@ Line = Annotated[str, Field(max_length=100), AsText]
 
 class MessageInput(Input):
     verbatim: ClassVar[frozenset[str]] = frozenset({"message"})
-    past_limit: ClassVar[type[BackchannelError]] = InvalidInput
+    limit_error: ClassVar[type[BackchannelError]] = InvalidInput
 
     message: Annotated[str, Field(min_length=1, max_length=5000), AsText] = Field(description="What to tell the owner.")
     name: Line | None = Field(None, description="Who is writing.")

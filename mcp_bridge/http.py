@@ -16,9 +16,9 @@ from mcp_bridge.jsonrpc import Request, parse_request, refusal_reply
 from mcp_bridge.sessions import clean_client_name, client_name_from, new_session_id
 from mcp_bridge.tools.base import Endpoint
 from resolvers.context import Context, Services
-from transport.authentication import admit
+from transport.authentication import authenticate_request
 from transport.bodies import read_body
-from transport.responses import HTTP_STATUS, error_headers, json_response, refusal
+from transport.responses import HTTP_STATUS, error_headers, json_response, report_error
 
 if TYPE_CHECKING:
     from mcp_bridge.server import EndpointServer
@@ -40,7 +40,7 @@ class EndpointApp:
     async def _respond(self, http: HttpRequest) -> Response:
         request = None
         try:
-            ctx = await admit(self._services, http.scope)
+            ctx = await authenticate_request(self._services, http.scope)
             endpoint = self._find_endpoint(ctx, http.path_params)
             if not endpoint.keyless:
                 ctx.require()
@@ -49,7 +49,7 @@ class EndpointApp:
             if not isinstance(error, Unauthenticated):
                 with suppress(BackchannelError):
                     request = parse_request(await read_body(http))
-            return _error_response(request, refusal(error))
+            return _error_response(request, report_error(error))
         if http.method != "POST":
             wrong_method = InvalidInput("This is an MCP endpoint. It takes JSON-RPC by POST.")
             return json_response(refusal_reply(None, wrong_method), 405, {"Allow": "POST"})
@@ -57,7 +57,7 @@ class EndpointApp:
             request = parse_request(await read_body(http))
             return Response(status_code=202) if request is None else await self._serve(endpoint, ctx, request, http)
         except Exception as error:
-            return _error_response(request, refusal(error))
+            return _error_response(request, report_error(error))
 
     async def _serve(self, endpoint: Endpoint, ctx: Context, request: Request, http: HttpRequest) -> Response:
         client_name = clean_client_name(request.client_name) or client_name_from(http.headers.get("mcp-session-id"))

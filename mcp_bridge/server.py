@@ -25,7 +25,7 @@ from mcp_bridge.jsonrpc import Request
 from mcp_bridge.tools.base import Endpoint, ToolCall, run_tool
 from mcp_bridge.tools.results import ToolResult
 from resolvers.context import Context
-from transport.responses import refusal
+from transport.responses import report_error
 
 _SdkContext = ServerRequestContext[Any, Any]
 
@@ -74,7 +74,7 @@ class EndpointServer:
             call = self._parse_call(params.name, state)
             result = await (middleware(call, run_tool) if middleware else run_tool(call))
         except Exception as error:
-            result = ToolResult.failure(refusal(error))
+            result = ToolResult.failure(report_error(error))
         state.structured_result = result.structured
         return {
             "content": [{"type": "text", "text": result.text}],

@@ -12,7 +12,7 @@ from resolvers.access.key_cache import KeyCache
 from resolvers.billing.service import PaymentService
 from resolvers.feedback.batch_writer import BatchWriter
 from resolvers.issues.idf_cache import IdfCache
-from resolvers.reputation.cache import Answers
+from resolvers.reputation.cache import AnswerCache
 from resolvers.runtime.rate_limit import RateLimiter
 from resolvers.streams.watchers import Streams
 
@@ -29,7 +29,7 @@ class Services:
         self.limiter = RateLimiter(policy.rate_limit)
         self.idf_cache = IdfCache()
         self.writer = BatchWriter(db)
-        self.answers = Answers(db, policy)
+        self.answers = AnswerCache(db, policy)
         self.payments = PaymentService(db, policy.billing) if policy.billing else None
 
 

@@ -48,7 +48,7 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
     return Page.of(rows, request, partial(_encode_cursor, project_id), total)
 
 
-async def number_messages(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
+async def list_messages_page(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         rows = await messages.newest_messages(session, project_id, limit=request.per_page, offset=request.offset)

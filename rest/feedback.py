@@ -16,7 +16,8 @@ from domain.feedback.models import Feedback
 from domain.feedback.summary import FeedbackSummary
 from domain.feedback.triage import BulkResult, BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
-from resolvers.feedback.read import get_feedback, list_feedback_page, submit_feedback
+from resolvers.feedback.intake import submit_feedback
+from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.triage import bulk_update_feedback, delete_feedback, update_feedback
 from rest.operations import operation

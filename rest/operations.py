@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from domain.access.keys import Scope as KeyScope
 from domain.common.inputs import Input
 from resolvers.context import Context, Services
-from transport.authentication import admit
+from transport.authentication import authenticate_request
 from transport.responses import error_response, json_response
 
 # A handler returns either the response body or a whole response.
@@ -55,7 +55,7 @@ class _Resource:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         operation = self._operations["GET" if scope["method"] == "HEAD" else scope["method"]]
         try:
-            ctx = await admit(self._services, scope)
+            ctx = await authenticate_request(self._services, scope)
             if operation.scopes:
                 ctx.require(*operation.scopes)
             result = await operation.handle(ctx, Request(scope, receive))

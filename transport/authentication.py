@@ -12,7 +12,9 @@ from resolvers.context import Context, Origin, Services
 SESSION_COOKIE = "backchannel_session"
 
 
-async def admit(services: Services, scope: Scope, authorization: str | None = None, *, cookie: bool = False) -> Context:
+async def authenticate_request(
+    services: Services, scope: Scope, authorization: str | None = None, *, cookie: bool = False
+) -> Context:
     """Authenticate by bearer token. `authorization` overrides the header, for protocols that carry it elsewhere.
 
     With `cookie`, a same-origin request that has no key is authenticated by the dashboard's session cookie.

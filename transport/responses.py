@@ -31,7 +31,7 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
     return Response(dumps(content), status, headers, media_type="application/json")
 
 
-def refusal(error: BaseException) -> BackchannelError:
+def report_error(error: BaseException) -> BackchannelError:
     """Convert an error to the one shown to the caller, and count it in the metrics. Call this once per error."""
     shown = public_error(error)
     REFUSALS.labels(shown.code).inc()
@@ -45,7 +45,7 @@ def error_headers(error: BackchannelError) -> dict[str, str]:
 
 
 def error_response(error: BaseException) -> Response:
-    shown = refusal(error)
+    shown = report_error(error)
     body = {"error": storable(shown.message), "code": shown.code}
     if shown.field is not None:
         body["field"] = shown.field

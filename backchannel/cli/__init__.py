@@ -19,7 +19,7 @@ from backchannel.cli import (
     transfer,
     wrap,
 )
-from backchannel.process.gc_tuning import collect_less_often
+from backchannel.process.gc_tuning import raise_gc_threshold
 from domain.common.errors import BackchannelError
 from domain.common.policy import VERSION
 
@@ -62,7 +62,7 @@ app.add_typer(credits.app, name="credits")
 
 
 def main() -> None:
-    collect_less_often()
+    raise_gc_threshold()
     try:
         app(prog_name="backchannel")
     except BackchannelError as error:

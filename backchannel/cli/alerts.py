@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from backchannel.cli.local import ProjectOption, in_project
+from backchannel.cli.local import ProjectOption, run_in_project
 from backchannel.cli.terminal import print_table
 from domain.access.keys import DEFAULT_PROJECT
 from domain.alerts.models import AlertFormat, TargetRequest
@@ -26,7 +26,7 @@ def add(
     from resolvers.alerts.targets import add_target
 
     request = TargetRequest.parse({"url": url, "format": format, "min_severity": min_severity})
-    target = in_project(project, lambda ctx: add_target(ctx, request))
+    target = run_in_project(project, lambda ctx: add_target(ctx, request))
     print(f"id      {target.id}\nsecret  {target.secret}")
 
 
@@ -39,7 +39,7 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
         ["ID", "HOST", "FORMAT", "MIN-SEVERITY", "WAITING", "LAST-ERROR"],
         (
             [target.id, target.host, target.format, target.min_severity, waiting, target.last_error or "-"]
-            for target, waiting in in_project(project, list_targets)
+            for target, waiting in run_in_project(project, list_targets)
         ),
     )
 
@@ -49,7 +49,7 @@ def remove(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> Non
     """Remove a target, with the alerts that are waiting for it."""
     from resolvers.alerts.targets import remove_target
 
-    in_project(project, lambda ctx: remove_target(ctx, target_id))
+    run_in_project(project, lambda ctx: remove_target(ctx, target_id))
     print("Removed.")
 
 
@@ -58,5 +58,5 @@ def send_test(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> 
     """Send a test message now."""
     from resolvers.alerts.targets import send_test_alert
 
-    in_project(project, lambda ctx: send_test_alert(ctx, target_id))
+    run_in_project(project, lambda ctx: send_test_alert(ctx, target_id))
     print("Delivered.")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from backchannel.cli.local import ProjectOption, in_project, with_services
+from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from domain.access.keys import DEFAULT_PROJECT
 from domain.billing.money import format_usdc, parse_usdc
 
@@ -28,7 +28,7 @@ def balance(project: ProjectOption = DEFAULT_PROJECT) -> None:
     """Print a project's balance in USDC."""
     from resolvers.billing.credits import get_account
 
-    print(format_usdc(in_project(project, get_account).balance))
+    print(format_usdc(run_in_project(project, get_account).balance))
 
 
 def _change(project: str, amount: int) -> None:

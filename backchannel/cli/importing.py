@@ -32,6 +32,6 @@ async def report_import(steps: AsyncGenerator[ImportStep], noun: str) -> int:
                 unchanged += step.unchanged
                 refused += len(step.refusals)
                 noun = ", ".join(step.kinds) or noun
-                progress.show(step.share_read, f"{stored + unchanged + refused:,} rows")
+                progress.show(step.fraction_read, f"{stored + unchanged + refused:,} rows")
     print(f"{noun.capitalize()}: {stored} imported, {unchanged} already there, {refused} refused.")
     return 1 if refused else 0

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backchannel.cli.local import ProjectOption, in_project, with_services
+from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from backchannel.cli.terminal import print_table
 from domain.access.keys import DEFAULT_PROJECT, KeyRequest, Scope, digest_of
 from domain.common.errors import NotFound
@@ -23,7 +23,7 @@ def create(
     from resolvers.access.keys import create_key
 
     request = KeyRequest.parse({"name": name or "+".join(scope), "scopes": ",".join(scope)})
-    print(in_project(project, lambda ctx: create_key(ctx, request)).secret)
+    print(run_in_project(project, lambda ctx: create_key(ctx, request)).secret)
 
 
 @app.command("list")
@@ -31,7 +31,9 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
     """List a project's active keys."""
     from resolvers.access.keys import list_keys
 
-    rows = ([key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in in_project(project, list_keys))
+    rows = (
+        [key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in run_in_project(project, list_keys)
+    )
     print_table(["ID", "SCOPES", "CREATED", "NAME"], rows)
 
 
@@ -42,12 +44,12 @@ def revoke(
 ) -> None:
     """Revoke a key. Every server stops accepting it within 5 seconds."""
     from resolvers.access.keys import revoke_key
-    from resolvers.access.projects import as_operator, list_projects
+    from resolvers.access.projects import list_projects, operator_context
 
     async def revoke_in_any_project(services: "Services") -> None:
         caller = await services.key_cache.look_up(digest_of(key_id))
         for name in [project] if project else [found.name for found in await list_projects(services)]:
-            if await revoke_key(await as_operator(services, name), caller.key.id if caller else key_id):
+            if await revoke_key(await operator_context(services, name), caller.key.id if caller else key_id):
                 return print(f"Revoked the key, in the project {name}.")
         raise NotFound("No key in force has this id. See: backchannel key list")
 

@@ -26,11 +26,11 @@ def with_services(work: Callable[["Services"], Awaitable[T]]) -> T:
     return asyncio.run(run())
 
 
-def in_project(project: str, work: Callable[["Context"], Awaitable[T]]) -> T:
+def run_in_project(project: str, work: Callable[["Context"], Awaitable[T]]) -> T:
     """Run a coroutine function with an admin context in the project."""
-    from resolvers.access.projects import as_operator
+    from resolvers.access.projects import operator_context
 
     async def run(services: "Services") -> T:
-        return await work(await as_operator(services, project))
+        return await work(await operator_context(services, project))
 
     return with_services(run)

@@ -9,7 +9,7 @@ from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgum
 from backchannel.cli.local import with_services
 from backchannel.cli.progress import Meter, meter
 from domain.common.errors import InvalidInput, Unavailable
-from domain.reputation.ingest.models import ADDRESS, MAX_BIGINT, address_key
+from domain.reputation.ingest.models import ADDRESS, MAX_BIGINT, normalise_address
 from domain.reputation.ingest.sync import SyncPlan, SyncProgress
 from domain.transfer.rows import ReadOptions
 
@@ -82,7 +82,7 @@ def sync(
 
 
 def _address(given: str, option: str) -> str:
-    if not ADDRESS.fullmatch(address := address_key(given)):
+    if not ADDRESS.fullmatch(address := normalise_address(given)):
         raise InvalidInput(f"{option} must be an address: 0x and 40 hexadecimal digits.")
     return address
 
@@ -95,7 +95,7 @@ class _ProgressPrinter:
         status = f"block {max(progress.next_block - 1, 0):,} of {progress.last_block:,}, {progress.stored:,} records"
         for count, what in ((progress.malformed, "malformed"), (progress.profiles, "metadata fetched")):
             status += f", {count:,} {what}" if count else ""
-        self._meter.show(progress.share_read, status)
+        self._meter.show(progress.fraction_read, status)
 
     def notice(self, text: str) -> None:
         self._meter.say(text)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgument, report_import
-from backchannel.cli.local import ProjectOption, in_project
+from backchannel.cli.local import ProjectOption, run_in_project
 from backchannel.settings import Settings
 from domain.access.keys import DEFAULT_PROJECT
 from domain.feedback.filters import EVERYTHING
@@ -36,7 +36,7 @@ def export_reports(
                 sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
 
-    in_project(project, write)
+    run_in_project(project, write)
 
 
 def import_reports(
@@ -49,4 +49,4 @@ def import_reports(
     from resolvers.feedback.transfer import import_feedback
 
     options = ReadOptions(encoding, date_order)
-    raise typer.Exit(in_project(project, lambda ctx: report_import(import_feedback(ctx, file, options), "reports")))
+    raise typer.Exit(run_in_project(project, lambda ctx: report_import(import_feedback(ctx, file, options), "reports")))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from backchannel.doctor.billing import check_ways_to_pay
+from backchannel.doctor.billing import check_payment_methods
 from backchannel.doctor.database import check_database
 from backchannel.doctor.findings import Finding, fail, ok
 from backchannel.doctor.machine import check_data_folder, check_extras, check_variable_names
@@ -23,7 +23,7 @@ def run_checks() -> Iterator[Finding]:
     yield ok(f"The settings are valid for Backchannel {VERSION}.")
     saved = SavedAccess.load(settings.data_dir)
     yield from check_extras(settings)
-    yield from check_ways_to_pay(settings)
+    yield from check_payment_methods(settings)
     yield from check_data_folder(settings)
     yield from check_database(settings, saved)
     yield from check_server(settings, saved)

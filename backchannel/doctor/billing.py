@@ -7,13 +7,13 @@ from backchannel.billing_check import check_billing
 from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.settings import Settings
 from db.billing.audit import Audit
-from domain.billing.config import X402Terms
+from domain.billing.config import X402Config
 from domain.billing.money import format_usdc
 from domain.common.errors import BackchannelError
 from providers.payments.x402_facilitator import Facilitator
 
 
-def check_ways_to_pay(settings: Settings) -> Iterator[Finding]:
+def check_payment_methods(settings: Settings) -> Iterator[Finding]:
     config = settings.billing_terms()
     if not settings.billing:
         if config.stripe or config.x402:
@@ -34,7 +34,7 @@ def check_ways_to_pay(settings: Settings) -> Iterator[Finding]:
         )
 
 
-def check_books(audit: Audit) -> Iterator[Finding]:
+def check_billing_audit(audit: Audit) -> Iterator[Finding]:
     for tables in audit.discrepancies:
         yield fail(f"The {tables} disagree.", "Rows have been changed by hand, or lost. Compare them with a backup.")
     if not audit.discrepancies:
@@ -56,7 +56,7 @@ def check_books(audit: Audit) -> Iterator[Finding]:
         )
 
 
-async def _connect_to_facilitator(config: X402Terms) -> None:
+async def _connect_to_facilitator(config: X402Config) -> None:
     facilitator = Facilitator(config)
     try:
         await facilitator.load()

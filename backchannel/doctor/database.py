@@ -1,12 +1,12 @@
 import asyncio
 from collections.abc import Iterator
 
-from backchannel.doctor.billing import check_books
+from backchannel.doctor.billing import check_billing_audit
 from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.saved_access import SavedAccess
 from backchannel.settings import Settings
 from backchannel.storage import database_url
-from db.billing.audit import audit_books
+from db.billing.audit import audit_billing
 from db.core.inspection import DatabaseFacts, inspect_database
 from db.embedded import binaries_for_new_database, has_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
@@ -27,7 +27,7 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
         with database_url(settings) as url:
             facts = asyncio.run(inspect_database(url, saved_keys.values()))
             is_current = facts.revision == known_revisions()[0]
-            audit = asyncio.run(audit_books(url)) if is_current and settings.billing else None
+            audit = asyncio.run(audit_billing(url)) if is_current and settings.billing else None
     except BackchannelError as error:
         yield fail(error.message, "" if private else "Check BACKCHANNEL_DATABASE_URL, and that Postgres is running.")
         return
@@ -38,7 +38,7 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
     if is_current:
         yield from _check_contents(facts, settings, saved_keys)
     if audit:
-        yield from check_books(audit)
+        yield from check_billing_audit(audit)
 
 
 def _check_postgres(facts: DatabaseFacts) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
 from backchannel.app import create_app
-from backchannel.process.gc_tuning import collect_less_often, keep_what_exists
+from backchannel.process.gc_tuning import freeze_existing_objects, raise_gc_threshold
 from backchannel.process.logs import configure_logging
 from backchannel.process.signals import STOP_SIGNALS, stop_with_parent
 from backchannel.settings import Settings
@@ -82,11 +82,11 @@ def run(settings: Settings, database_url: str, listener: socket.socket, workers:
 
 
 def _worker_app(settings: Settings, database_url: str) -> Starlette:
-    collect_less_often()
+    raise_gc_threshold()
     configure_logging()
     stop_with_parent()
     app = create_app(settings, database_url)
-    keep_what_exists()
+    freeze_existing_objects()
     return app
 
 

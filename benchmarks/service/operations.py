@@ -28,7 +28,7 @@ PEER_SUBSCRIPTION = {"query": f"subscription {{ feedbackAdded {{ {_EVENT} }} }}"
 
 
 def filters(count: int, stored: int) -> Iterator[dict[str, str]]:
-    """Eight kinds in turn, with random values. Kept counts give our totals for the first five."""
+    """Eight kinds in turn, with random values. Counter tables give our totals for the first five."""
     chance = Random(2)
     values = {
         "status": reports.STATUSES,

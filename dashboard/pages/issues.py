@@ -14,7 +14,7 @@ from domain.feedback.models import UNRESOLVED
 from domain.issues.models import Issue, IssueBrief, IssueQuery
 from resolvers.context import Context
 from resolvers.feedback.read import find_feedback
-from resolvers.issues.read import brief_issue, daily_counts, find_issues, number_issues
+from resolvers.issues.read import daily_counts, find_issues, get_issue_brief, list_issues_page
 from resolvers.issues.similar import similar_feedback
 from transport.queries import read_query
 
@@ -32,7 +32,7 @@ async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[I
 async def show_issues(ctx: Context, request: Request) -> View:
     given = read_query(request, IssueQuery)
     query = given.model_copy(update={"status": given.status or UNRESOLVED, "per_page": PAGE_SIZE})
-    page = await number_issues(ctx, query)
+    page = await list_issues_page(ctx, query)
     return View("issues.html", {"query": query, "page": page, "issues": await with_sparklines(ctx, page.items)})
 
 
@@ -43,7 +43,7 @@ async def show_rows(ctx: Context, request: Request) -> View:
 
 
 async def show_issue(ctx: Context, request: Request) -> View:
-    issue = await brief_issue(ctx, request.path_params["id"])
+    issue = await get_issue_brief(ctx, request.path_params["id"])
     if str(issue.id) != request.path_params["id"]:
         raise Redirect(f"/issues/{issue.id}")
     counts = (await daily_counts(ctx, [issue.id], _CHART_DAYS))[issue.id]

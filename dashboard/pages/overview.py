@@ -15,7 +15,7 @@ from domain.feedback.summary import Granularity
 from domain.issues.models import IssueQuery, IssueSort
 from resolvers.context import Context
 from resolvers.feedback.summary import feedback_trend, summarize_feedback
-from resolvers.issues.read import number_issues
+from resolvers.issues.read import list_issues_page
 from transport.queries import read_query
 
 
@@ -41,7 +41,7 @@ async def show_overview(ctx: Context, request: Request) -> View:
     summary = await summarize_feedback(ctx, EVERYTHING)
     if not summary.total:
         return View("welcome.html", {"address": ctx.services.policy.public_url})
-    top = await number_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
+    top = await list_issues_page(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
     values = {
         "summary": summary,
         "period": period,
@@ -49,7 +49,7 @@ async def show_overview(ctx: Context, request: Request) -> View:
         "trend": await _trend(ctx, *_BUCKETS[period]),
         "open_issues": top.total,
         "top": await with_sparklines(ctx, top.items),
-        "regressed": await number_issues(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
+        "regressed": await list_issues_page(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
     }
     return View("overview.html", values)
 

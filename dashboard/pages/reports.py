@@ -20,7 +20,7 @@ from resolvers.context import Context
 from resolvers.feedback.read import feedback_histories, find_reports, get_feedback, list_feedback
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.transfer import export_feedback
-from resolvers.issues.read import find_issue, groupings
+from resolvers.issues.read import find_issue, get_groupings
 from resolvers.issues.similar import similar_feedback
 from transport.queries import read_query
 
@@ -57,7 +57,7 @@ async def show_report(ctx: Context, request: Request) -> View:
         "history": history,
         "comparison": compare(report.observed_value, report.expected_value),
         "issue": await find_issue(ctx, report.issue_id) if report.issue_id else None,
-        "grouping": (await groupings(ctx, [report.id])).get(report.id),
+        "grouping": (await get_groupings(ctx, [report.id])).get(report.id),
         "similar": await similar_feedback(ctx, report),
     }
     return View("report.html", values)

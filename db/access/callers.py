@@ -10,7 +10,7 @@ from sqlmodel.sql.expression import Select
 from db.core.session import Session
 from db.tables.keys import KeyRow, ProjectRow
 from db.tables.sessions import SessionRow
-from domain.access.keys import Caller, Key, allowed_by
+from domain.access.keys import Caller, Key, with_implied_scopes
 
 
 def _select_callers(digest: Any) -> Select[Any, KeyRow, str]:
@@ -32,5 +32,5 @@ async def find_callers(session: Session, digests: Collection[bytes]) -> dict[byt
         if remaining := [digest for digest in digests if digest not in callers]:
             for digest, row, project in await session.exec(query, params={"digests": remaining}):
                 key = Key.model_validate(row, from_attributes=True)
-                callers[digest] = Caller(row.project_id, project, key, row.digest, allowed_by(key.scopes))
+                callers[digest] = Caller(row.project_id, project, key, row.digest, with_implied_scopes(key.scopes))
     return callers

@@ -33,7 +33,7 @@ async def active_keys(session: Session, project_id: int) -> list[Key]:
     return [Key.model_validate(row, from_attributes=True) for row in rows]
 
 
-async def ever_had_key_from(session: Session, project_id: int, source: str) -> bool:
+async def has_key_from_source(session: Session, project_id: int, source: str) -> bool:
     found = await session.exec(select(KeyRow.id).where(in_project(KeyRow, project_id), KeyRow.source == source))
     return found.first() is not None
 

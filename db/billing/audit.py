@@ -62,7 +62,7 @@ class Audit:
     unresolved_payments: list[Row]
 
 
-async def audit_books(url: str) -> Audit:
+async def audit_billing(url: str) -> Audit:
     async with diagnostic_session(url, "120s") as session:
         return Audit(
             await _find_discrepancies(session),

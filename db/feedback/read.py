@@ -90,7 +90,7 @@ async def read_sort_keys(
     return {row.pop("id"): SortKey(**row) for row in rows}
 
 
-async def still_matching(
+async def recheck_matches(
     session: Session, project_id: int, ids: Sequence[UUID], filter: FeedbackFilter
 ) -> dict[UUID, int]:
     """Return the `seq` of each of these reports that matches the filter now."""

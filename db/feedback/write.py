@@ -164,7 +164,7 @@ async def delete_reports(session: Session, project_id: int, ids: Sequence[UUID])
     return await session.fetch_values(_DELETE, {"project": project_id, "ids": list(ids)})
 
 
-async def merge_new_words(session: Session) -> None:
+async def flush_gin_pending_list(session: Session) -> None:
     """Flush the search index's GIN pending list, so that no insert has to."""
     await session.run_sql("""
         SELECT gin_clean_pending_list(oid) FROM pg_class

@@ -66,7 +66,7 @@ async def move_reports(
     await subtract_from_counts(session, project_id, reports)
 
 
-async def forget_reports(session: Session, project_id: int, deleted: Sequence[ReportFacts]) -> None:
+async def remove_deleted_reports(session: Session, project_id: int, deleted: Sequence[ReportFacts]) -> None:
     """Remove reports that have just been deleted from their issues' counts, titles and patterns."""
     if grouped := [report for report in deleted if report.issue_id is not None]:
         await delete_members(session, project_id, [report.id for report in grouped])

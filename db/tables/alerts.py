@@ -5,7 +5,7 @@ from sqlalchemy import ForeignKeyConstraint, Index
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, moment, optional_moment, project_key, text
+from db.tables.columns import big_integer, optional_timestamp, project_key, text, timestamp_now
 
 
 class AlertTargetRow(SQLModel, table=True):
@@ -18,9 +18,9 @@ class AlertTargetRow(SQLModel, table=True):
     min_severity: str = text()
     # Stored unhashed, because it signs each message.
     secret: str = text()
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
     # One process has the exclusive right to deliver until this time.
-    leased_until: datetime = moment()
+    leased_until: datetime = timestamp_now()
     last_error: str | None = text(nullable=True)
 
 
@@ -45,10 +45,10 @@ class AlertRow(SQLModel, table=True):
     issue_id: UUID | None = None
     # The digest that replaced this alert.
     digest_id: UUID | None = None
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
     # True while the issue is below the target's minimum severity.
     held: bool = Field(sa_column_kwargs={"server_default": "false"})
     # Null while held, and once finished.
-    due_at: datetime | None = optional_moment()
-    tried_at: datetime | None = optional_moment()
+    due_at: datetime | None = optional_timestamp()
+    tried_at: datetime | None = optional_timestamp()
     attempts: int = big_integer(default="0")

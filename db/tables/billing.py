@@ -7,7 +7,7 @@ from sqlalchemy import Index
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, moment, optional_moment, project_key, text
+from db.tables.columns import big_integer, optional_timestamp, project_key, text, timestamp_now
 
 
 class CreditAccountRow(SQLModel, table=True):
@@ -33,7 +33,7 @@ class LedgerRow(SQLModel, table=True):
     balance: int = big_integer()
     # A charge's id in `usage_logs`, or Stripe's id of the payment.
     reference: str | None = text(nullable=True)
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
 
 
 class HoldRow(SQLModel, table=True):
@@ -45,7 +45,7 @@ class HoldRow(SQLModel, table=True):
     project_id: int = project_key()
     call_id: UUID = Field(primary_key=True)
     amount: int = big_integer()
-    expires_at: datetime = moment()
+    expires_at: datetime = timestamp_now()
 
 
 class PurchaseRow(SQLModel, table=True):
@@ -62,7 +62,7 @@ class PurchaseRow(SQLModel, table=True):
     # The amounts already deducted in the ledger.
     refunded: int = big_integer(default="0")
     disputed: int = big_integer(default="0")
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
 
 
 class ReversalRow(SQLModel, table=True):
@@ -104,13 +104,13 @@ class MeterOutboxRow(SQLModel, table=True):
     id: UUID = Field(primary_key=True)
     customer: str = text()
     amount: int = big_integer()
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
     attempts: int = big_integer(default="0")
-    due_at: datetime = moment()
+    due_at: datetime = timestamp_now()
     # The time of the first attempt that Stripe may have accepted without confirming it.
-    unsure_since: datetime | None = optional_moment()
+    unsure_since: datetime | None = optional_timestamp()
     last_error: str | None = text(nullable=True)
-    sent_at: datetime | None = optional_moment()
+    sent_at: datetime | None = optional_timestamp()
 
 
 class X402PaymentRow(SQLModel, table=True):
@@ -121,8 +121,8 @@ class X402PaymentRow(SQLModel, table=True):
     state: str = text()
     # The call that holds the lease. After settlement, this is an id in `usage_logs`.
     call_id: UUID
-    leased_until: datetime = moment()
+    leased_until: datetime = timestamp_now()
     payer: str | None = text(nullable=True)
     amount: int = big_integer()
     transaction: str | None = text(nullable=True)
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()

@@ -26,12 +26,12 @@ def json_value(*, nullable: bool = False) -> Any:
     return Field(default=None, sa_column=Column(JSONB(none_as_null=True), nullable=nullable))
 
 
-def moment() -> Any:
+def timestamp_now() -> Any:
     """Define a timestamp column that defaults to now()."""
     return Field(default=None, sa_column=Column(DateTime(timezone=True), nullable=False, server_default=func.now()))
 
 
-def optional_moment() -> Any:
+def optional_timestamp() -> Any:
     return Field(default=None, sa_column=Column(DateTime(timezone=True)))
 
 

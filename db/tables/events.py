@@ -3,7 +3,7 @@ from uuid import UUID
 
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, moment, one_of, project_key, text
+from db.tables.columns import big_integer, one_of, project_key, text, timestamp_now
 from domain.feedback.events import EventKind
 
 NEW_EPOCH = "floor(random() * 1e15)"
@@ -28,7 +28,7 @@ class EventRow(SQLModel, table=True):
 
     project_id: int = project_key()
     seq: int = big_integer(primary_key=True)
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
     feedback_id: UUID
     imported: bool = Field(sa_column_kwargs={"server_default": "false"})
     kind: str = text()

@@ -7,7 +7,7 @@ from sqlalchemy import text as sql
 from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, json_value, moment, one_of, optional_moment, project_key, text
+from db.tables.columns import big_integer, json_value, one_of, optional_timestamp, project_key, text, timestamp_now
 from domain.feedback.models import Category, Severity, Status
 
 _SEVERITY_RANK = "CASE severity WHEN 'low' THEN 1 WHEN 'medium' THEN 2 ELSE 3 END"
@@ -59,9 +59,9 @@ class FeedbackRow(SQLModel, table=True):
     project_id: int = project_key()
     id: UUID = Field(primary_key=True)
     seq: int = big_integer()
-    created_at: datetime = moment()
-    updated_at: datetime = moment()
-    observed_at: datetime | None = optional_moment()
+    created_at: datetime = timestamp_now()
+    updated_at: datetime = timestamp_now()
+    observed_at: datetime | None = optional_timestamp()
     issue_id: UUID | None = None
     category: str = text()
     severity: str = text()
@@ -88,7 +88,7 @@ class StatusChangeRow(SQLModel, table=True):
     project_id: int = project_key()
     feedback_id: UUID = Field(primary_key=True)
     seq: int = big_integer(primary_key=True)
-    changed_at: datetime = moment()
+    changed_at: datetime = timestamp_now()
     changed_by: str = text()
     status: str = text()
     resolution_notes: str | None = text(nullable=True)
@@ -124,4 +124,4 @@ class IdempotencyKeyRow(SQLModel, table=True):
     project_id: int = project_key()
     digest: bytes = Field(primary_key=True)
     feedback_id: UUID
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()

@@ -6,7 +6,7 @@ from sqlalchemy import ARRAY, BigInteger, Column, Index, Integer, SmallInteger
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, moment, one_of, project_key, text
+from db.tables.columns import big_integer, one_of, project_key, text, timestamp_now
 from domain.feedback.models import Category, Severity, Status
 
 HAS_PENDING_CHANGE = "passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"
@@ -54,8 +54,8 @@ class IssueRow(SQLModel, table=True):
     severity: str = text()
     count: int = big_integer()
     session_count: int = big_integer()
-    first_seen: datetime = moment()
-    last_seen: datetime = moment()
+    first_seen: datetime = timestamp_now()
+    last_seen: datetime = timestamp_now()
     regressed: bool = Field(sa_column_kwargs={"server_default": "false"})
     resolved_seq: int | None = Field(sa_column=Column(BigInteger))
     resolved_in_release: str | None = text(nullable=True)

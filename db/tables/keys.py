@@ -4,7 +4,7 @@ from uuid import UUID
 from sqlalchemy import ARRAY, Column, Text
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import moment, optional_moment, text
+from db.tables.columns import optional_timestamp, text, timestamp_now
 
 
 class ProjectRow(SQLModel, table=True):
@@ -12,7 +12,7 @@ class ProjectRow(SQLModel, table=True):
 
     id: int = Field(default=None, primary_key=True)
     name: str = Field(sa_type=Text, unique=True)
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
 
 
 class KeyRow(SQLModel, table=True):
@@ -27,5 +27,5 @@ class KeyRow(SQLModel, table=True):
     scopes: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False))
     # This is set on the keys that `serve` manages: the configured admin key and the first start's keys.
     source: str | None = text(nullable=True)
-    created_at: datetime = moment()
-    revoked_at: datetime | None = optional_moment()
+    created_at: datetime = timestamp_now()
+    revoked_at: datetime | None = optional_timestamp()

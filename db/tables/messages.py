@@ -4,7 +4,7 @@ from uuid import UUID
 from sqlalchemy import ARRAY, Column, DateTime, Index
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import moment, project_key, text
+from db.tables.columns import project_key, text, timestamp_now
 
 
 class MessageRow(SQLModel, table=True):
@@ -17,7 +17,7 @@ class MessageRow(SQLModel, table=True):
     name: str | None = text(nullable=True)
     topic: str | None = text(nullable=True)
     email: str | None = text(nullable=True)
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
 
 
 class SenderRow(SQLModel, table=True):

@@ -7,7 +7,7 @@ from uuid import UUID
 from sqlalchemy import JSON, Column, DateTime, Index, SmallInteger
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, json_value, moment, text
+from db.tables.columns import big_integer, json_value, text, timestamp_now
 
 
 class QueryCacheRow(SQLModel, table=True):
@@ -23,7 +23,7 @@ class QueryCacheRow(SQLModel, table=True):
     # Not JSONB, which would reorder the keys. Null while the result is being computed.
     result: dict[str, Any] | None = Field(sa_column=Column(JSON(none_as_null=True)))
     expires_at: datetime = Field(sa_column=Column(DateTime(timezone=True), nullable=False))
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()
 
 
 class UsageRow(SQLModel, table=True):
@@ -43,4 +43,4 @@ class UsageRow(SQLModel, table=True):
     cached: bool
     error_code: str | None = text(nullable=True)
     response_time_ms: int
-    created_at: datetime = moment()
+    created_at: datetime = timestamp_now()

@@ -4,7 +4,7 @@ from uuid import UUID
 from sqlalchemy import ForeignKeyConstraint, Index
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import moment
+from db.tables.columns import timestamp_now
 
 
 class SessionRow(SQLModel, table=True):
@@ -19,5 +19,5 @@ class SessionRow(SQLModel, table=True):
     digest: bytes = Field(primary_key=True)
     project_id: int
     key_id: UUID
-    created_at: datetime = moment()
-    expires_at: datetime = moment()
+    created_at: datetime = timestamp_now()
+    expires_at: datetime = timestamp_now()

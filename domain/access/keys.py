@@ -30,7 +30,7 @@ class Scope(Choice):
 _IMPLIED = {Scope.TRIAGE: {Scope.READ}, Scope.ADMIN: set(Scope)}
 
 
-def allowed_by(scopes: Iterable[Scope]) -> frozenset[Scope]:
+def with_implied_scopes(scopes: Iterable[Scope]) -> frozenset[Scope]:
     return frozenset(implied for scope in scopes for implied in {scope, *_IMPLIED.get(scope, ())})
 
 

@@ -18,7 +18,7 @@ class CardPlan:
 
 
 @dataclass(frozen=True, slots=True)
-class StripeTerms:
+class StripeConfig:
     key: str = field(repr=False)
     webhook_secret: str = field(repr=False)
     # Overrides the base URL of Stripe's API.
@@ -27,7 +27,7 @@ class StripeTerms:
 
 
 @dataclass(frozen=True, slots=True)
-class X402Terms:
+class X402Config:
     facilitator_url: str
     network: str
     pay_to: str
@@ -41,9 +41,9 @@ class X402Terms:
 
 
 @dataclass(frozen=True, slots=True)
-class BillingTerms:
-    stripe: StripeTerms | None = None
-    x402: X402Terms | None = None
+class BillingConfig:
+    stripe: StripeConfig | None = None
+    x402: X402Config | None = None
 
     @property
     def card(self) -> CardPlan | None:

@@ -26,7 +26,7 @@ _MAX_NAMES_CHECKED_FOR_TYPOS = 50
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
-def squashed(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Normalize a name, so that `tool_name`, `toolName` and `Tool Name` are equal."""
     return _SEPARATORS.sub("", name).lower()
 
@@ -40,8 +40,8 @@ class Choice(StrEnum):
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
-        wanted = squashed(value) if isinstance(value, str) else None
-        return next((member for member in cls if squashed(member) == wanted), None)
+        wanted = normalize_name(value) if isinstance(value, str) else None
+        return next((member for member in cls if normalize_name(member) == wanted), None)
 
 
 def _as_text(value: object) -> object:
@@ -90,7 +90,7 @@ class Input(BaseModel):
     verbatim: ClassVar[frozenset[str]] = frozenset()
     # Set this where ignoring a misspelt name would lose a change, or give a plausible but wrong answer.
     reject_typos: ClassVar[bool] = False
-    past_limit: ClassVar[type[BackchannelError]] = TooLarge
+    limit_error: ClassVar[type[BackchannelError]] = TooLarge
 
     @classmethod
     def parse(cls, given: object) -> Self:
@@ -103,7 +103,7 @@ class Input(BaseModel):
     @classmethod
     def field_named(cls, name: str) -> str | None:
         names = _field_names(cls)
-        return names.get(name) or names.get(squashed(name))
+        return names.get(name) or names.get(normalize_name(name))
 
     @model_validator(mode="before")
     @classmethod
@@ -127,9 +127,9 @@ class Input(BaseModel):
     @classmethod
     def _reject_typo(cls, spelling: str, given: Mapping[str, Any]) -> None:
         """Reject a name close to a field's. Others pass, since a client may send back a whole object that it read."""
-        typed = squashed(spelling)
+        typed = normalize_name(spelling)
         for name in dict.fromkeys(_field_names(cls).values()):
-            meant = squashed(name)
+            meant = normalize_name(name)
             is_near = get_close_matches(typed, [meant], cutoff=0.7) or (len(typed) > 3 and typed in meant)
             if is_near and name not in map(cls.field_named, given):
                 raise InvalidInput(f"There is no field {storable(spelling)!r}. Did you mean {name}?", name)
@@ -140,9 +140,9 @@ class Input(BaseModel):
         limits = problem.get("ctx", {})
         match problem["type"]:
             case "string_too_long":
-                return cls.past_limit(f"{field} may be {limits['max_length']:,} characters at most.", field)
+                return cls.limit_error(f"{field} may be {limits['max_length']:,} characters at most.", field)
             case "too_long":
-                return cls.past_limit(f"{field} may hold {limits['max_length']:,} values at most.", field)
+                return cls.limit_error(f"{field} may hold {limits['max_length']:,} values at most.", field)
             case "missing" | "string_too_short":
                 complaint = "is required, and cannot be blank"
             case "too_short":
@@ -165,4 +165,4 @@ def _field_names(model: type[Input]) -> dict[str, str]:
     """Map each accepted spelling to the name under which Pydantic expects the value."""
     expected = {name: field.alias or name for name, field in model.model_fields.items()}
     # camelCase would be found by squashing too, but that is slower.
-    return {spell(name): alias for spell in (squashed, to_camel, str) for name, alias in expected.items()}
+    return {spell(name): alias for spell in (normalize_name, to_camel, str) for name, alias in expected.items()}

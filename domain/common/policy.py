@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from domain.billing.config import BillingTerms
+from domain.billing.config import BillingConfig
 from domain.common.model_choice import ModelChoice
 
 VERSION = "0.1.0"
@@ -22,4 +22,4 @@ class Policy:
     default_chain: int | None = None
     model: ModelChoice | None = None
     # This is None when billing is off.
-    billing: BillingTerms | None = None
+    billing: BillingConfig | None = None

@@ -9,12 +9,12 @@ from uuid import UUID
 from pydantic import Field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Input, LongText, Text, Time, decode_if_json, is_blank, squashed
+from domain.common.inputs import Input, LongText, Text, Time, decode_if_json, is_blank, normalize_name
 from domain.common.times import parse_time
 from domain.feedback.models import Category, Severity, Status
 from domain.feedback.repairs import Repairer
 
-_SERVER_OWNED = frozenset(map(squashed, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
+_SERVER_OWNED = frozenset(map(normalize_name, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
 _CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
 _JSON_VALUES = frozenset({"observed_value", "expected_value"})
 
@@ -101,7 +101,7 @@ def _split_known_fields(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[
     for spelling, value in given.items():
         name = spelling if spelling in _FIELDS else Submission.field_named(spelling)
         if name is None:
-            if squashed(spelling) not in _SERVER_OWNED:
+            if normalize_name(spelling) not in _SERVER_OWNED:
                 unknown[spelling] = value
         elif name not in fields or is_blank(fields[name]):
             fields[name] = value

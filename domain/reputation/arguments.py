@@ -10,7 +10,7 @@ from domain.common.errors import BackchannelError, InvalidPeriod
 from domain.common.inputs import Choice, Input, Text
 from domain.common.times import parse_time
 from domain.feedback.summary import Granularity
-from domain.reputation.ingest.models import MAX_AGENT_ID, MAX_BIGINT, address_key
+from domain.reputation.ingest.models import MAX_AGENT_ID, MAX_BIGINT, normalise_address
 from domain.reputation.periods import Period
 from domain.reputation.results import BIG
 
@@ -116,7 +116,7 @@ class ReportQuery(PeriodQuery):
 
 class DisputeQuery(AgentQuery):
     feedback_index: Annotated[Count, BIG] = Field(description="The rating's index, counted from 1 for each client.")
-    client_address: Annotated[Text, AfterValidator(address_key)] | None = Field(
+    client_address: Annotated[Text, AfterValidator(normalise_address)] | None = Field(
         None, description="Who gave the rating, needed when several clients have one with this index."
     )
     include_context: bool = Field(True, description="Whether to add the client's history and the nearest ratings.")

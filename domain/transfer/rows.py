@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
-from domain.common.inputs import Choice, squashed
+from domain.common.inputs import Choice, normalize_name
 
 # This is far above any storable row. It limits how much one unclosed quote reads into memory.
 MAX_ROW_CHARACTERS = 16 * 1024 * 1024
@@ -69,7 +69,7 @@ class ImportStep:
     unchanged: int = 0
     refusals: list[Refusal] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    share_read: float = 0.0
+    fraction_read: float = 0.0
     # The kinds of record found so far, for an import that accepts several.
     kinds: tuple[str, ...] = ()
 
@@ -83,4 +83,4 @@ def make_row(place: str, fields: dict[str, Any], notation: Notation, raw: str) -
 
 @lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
-    return squashed(normalize("NFKC", name)).lstrip("\ufeff")
+    return normalize_name(normalize("NFKC", name)).lstrip("\ufeff")

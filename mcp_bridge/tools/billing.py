@@ -6,7 +6,7 @@ from domain.billing.x402 import X402Exchange
 from domain.common.errors import PaymentRequired
 from mcp_bridge.tools.base import RunTool, ToolCall
 from mcp_bridge.tools.results import ToolResult
-from transport.responses import refusal
+from transport.responses import report_error
 
 _PAYMENT = "x402/payment"
 _RECEIPT = "x402/payment-response"
@@ -17,7 +17,7 @@ async def x402_middleware(call: ToolCall, run: RunTool) -> ToolResult:
     try:
         result = await run(replace(call, ctx=replace(call.ctx, x402=exchange)))
     except PaymentRequired as error:
-        result = ToolResult.failure(refusal(error))
+        result = ToolResult.failure(report_error(error))
         if exchange.challenge:
             result = replace(ToolResult.of(exchange.challenge), is_error=True)
     return replace(result, meta={_RECEIPT: exchange.receipt}) if exchange.receipt else result

@@ -15,7 +15,7 @@ from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from mcp_bridge.tools.base import Effect, Tool
 from mcp_bridge.tools.results import Content, truncate_items
 from resolvers.context import Context
-from resolvers.feedback import read, triage
+from resolvers.feedback import intake, read, triage
 from resolvers.feedback.summary import summarize_feedback
 
 
@@ -51,7 +51,7 @@ def _decode_values(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _submit(ctx: Context, fields: dict[str, Any]) -> Content:
-    receipt = await read.submit_feedback(ctx, fields)
+    receipt = await intake.submit_feedback(ctx, fields)
     return receipt.acknowledgement()
 
 

@@ -5,18 +5,18 @@ from domain.issues.models import IssueId, IssueQuery, IssueUpdate
 from mcp_bridge.tools.base import Effect, Tool
 from mcp_bridge.tools.results import Content, as_object, truncate_fields, truncate_items
 from resolvers.context import Context
-from resolvers.issues.read import brief_issue, number_issues
+from resolvers.issues.read import get_issue_brief, list_issues_page
 from resolvers.issues.triage import update_issue
 
 _DIFFERENCES_SHOWN = 20
 
 
 async def _list(ctx: Context, query: IssueQuery) -> Content:
-    return truncate_items(await number_issues(ctx, query))
+    return truncate_items(await list_issues_page(ctx, query))
 
 
 async def _get(ctx: Context, arguments: IssueId) -> Content:
-    brief = as_object(await brief_issue(ctx, arguments.id))
+    brief = as_object(await get_issue_brief(ctx, arguments.id))
     examples = []
     for example in brief["examples"]:
         found = example.pop("differences")

@@ -45,7 +45,7 @@ def _project_endpoint(project: str) -> Endpoint:
 
 
 async def _list(ctx: Context, request: PageNumber) -> Content:
-    page = await messages.number_messages(ctx, request)
+    page = await messages.list_messages_page(ctx, request)
     # No tool gets a message by its id, so a page of one is how to read a long one.
     return page if request.per_page == 1 else truncate_items(page)
 

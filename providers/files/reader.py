@@ -73,12 +73,12 @@ def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int
             batch.entries.append(entry)
             characters += entry.characters if isinstance(entry, Row) else 0
             if len(batch.entries) == size or characters >= _BATCH_CHARACTERS:
-                batch.step.share_read = file.tell() / length
+                batch.step.fraction_read = file.tell() / length
                 yield batch
                 batch, characters = Batch(), 0
         if batch is first and not batch.entries:
             notify("The file holds no rows.")
-        batch.step.share_read = 1.0
+        batch.step.fraction_read = 1.0
         yield batch
 
 

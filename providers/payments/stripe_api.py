@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING, NamedTuple
 
-from domain.billing.config import CardPlan, StripeTerms
+from domain.billing.config import CardPlan, StripeConfig
 from domain.billing.money import CENT, format_usdc
 from domain.billing.stripe_events import CURRENCY, PROJECT_KEY, Snapshot, parse_event
 from domain.common.errors import InvalidInput, Unavailable
@@ -36,7 +36,7 @@ class UsageNotReported(Exception):
 
 
 class Stripe:
-    def __init__(self, config: StripeTerms) -> None:
+    def __init__(self, config: StripeConfig) -> None:
         self._config = config
         self._http: HTTPXClient | None = None
         self._client: StripeClient | None = None

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from domain.billing.config import X402Terms
+from domain.billing.config import X402Config
 from domain.billing.money import format_usdc
 from domain.billing.x402 import Json, Payment, PaymentRefused
 from domain.common.errors import BackchannelError, Unavailable
@@ -42,7 +42,7 @@ class Facilitator:
 
     _client: "HTTPFacilitatorClient"
 
-    def __init__(self, config: X402Terms) -> None:
+    def __init__(self, config: X402Config) -> None:
         self._config = config
         self._http: httpx2.AsyncClient | None = None
         self._server: x402ResourceServer | None = None

@@ -4,7 +4,7 @@ import re
 import sys
 from typing import TYPE_CHECKING, Any
 
-from domain.billing.config import X402Terms
+from domain.billing.config import X402Config
 from domain.billing.x402 import Json, PaymentRefused
 from domain.common.errors import InvalidInput
 
@@ -16,7 +16,7 @@ _EVM_NONCE = re.compile(r"0x[0-9a-fA-F]{1,64}|0|[1-9][0-9]{0,77}")
 _EVM_AUTHORIZATIONS = ("authorization", "permit2Authorization")
 
 
-def scheme_for(config: X402Terms) -> "SchemeNetworkServer":
+def scheme_for(config: X402Config) -> "SchemeNetworkServer":
     """Return the network's scheme. Reject a network with no default dollar token, and an invalid payee address."""
     scheme: Any
     if config.is_solana:
@@ -42,7 +42,7 @@ def scheme_for(config: X402Terms) -> "SchemeNetworkServer":
     return scheme  # type: ignore[no-any-return]
 
 
-def fingerprint(config: X402Terms, signed: Json) -> str:
+def fingerprint(config: X402Config, signed: Json) -> str:
     """Identify the transfer that the chain accepts only once. One transfer can have many valid signatures."""
     return f"{config.network}/{_solana_message(signed) if config.is_solana else _evm_nonce(signed)}"
 

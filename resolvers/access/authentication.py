@@ -9,7 +9,7 @@ from resolvers.context import Context, Origin, Services
 async def authenticate(services: Services, secret: str | None, origin: Origin) -> Context:
     """Look up the key and apply the rate limit. No key gives an anonymous context, and a wrong one raises."""
     caller = None if secret is None else await services.key_cache.look_up(digest_of(secret))
-    charge(ctx := Context(services, caller, origin))
+    apply_rate_limit(ctx := Context(services, caller, origin))
     if secret is not None and caller is None:
         raise Unauthenticated("This key is unknown, or has been revoked.")
     return ctx
@@ -18,13 +18,13 @@ async def authenticate(services: Services, secret: str | None, origin: Origin) -
 async def resume_session(services: Services, token: str, origin: Origin) -> Context:
     """Authenticate by a dashboard session's token. An ended session gives an anonymous context."""
     caller = await services.key_cache.look_up(TokenKind.SESSION.digest(token))
-    charge(ctx := Context(services, caller, origin))
+    apply_rate_limit(ctx := Context(services, caller, origin))
     return ctx
 
 
-def charge(ctx: Context) -> None:
+def apply_rate_limit(ctx: Context) -> None:
     """Count one request, or one operation on an open connection, against the rate limit."""
-    ctx.services.limiter.charge(ctx.caller.digest if ctx.caller else ctx.origin.peer)
+    ctx.services.limiter.consume(ctx.caller.digest if ctx.caller else ctx.origin.peer)
 
 
 def check_stream(ctx: Context) -> None:
@@ -33,7 +33,7 @@ def check_stream(ctx: Context) -> None:
     ctx.services.streams.check_open()
 
 
-async def until_revoked(ctx: Context) -> None:
+async def wait_until_revoked(ctx: Context) -> None:
     caller = ctx.require()
     while not caller.revoked:
         await ctx.services.streams.interrupted.wait()

@@ -11,10 +11,10 @@ from domain.access.keys import (
     KeyRequest,
     Project,
     Scope,
-    allowed_by,
     check_project_name,
     digest_of,
     new_secret,
+    with_implied_scopes,
 )
 from domain.common.errors import InvalidInput, NotFound
 from domain.feedback.triage import SYSTEM
@@ -40,20 +40,20 @@ async def list_projects(services: Services) -> list[Project]:
         return await projects.all_projects(session)
 
 
-async def as_operator(services: Services, name: str) -> Context:
+async def operator_context(services: Services, name: str) -> Context:
     """Return an admin context in the project, for commands and background jobs."""
     async with services.db.session() as session:
         project = await projects.find_project(session, check_project_name(name))
     if project is None:
         raise NotFound(f"There is no project named {name}. Make it with: backchannel project create {name}", "project")
     key = Key(id=UUID(int=0), name=SYSTEM, scopes=[Scope.ADMIN], created_at=project.created_at)
-    return Context(services, Caller(project.id, project.name, key, b"", allowed_by(key.scopes)))
+    return Context(services, Caller(project.id, project.name, key, b"", with_implied_scopes(key.scopes)))
 
 
 async def activate_admin_key(services: Services, secret: str) -> None:
     """Activate the key from `BACKCHANNEL_ADMIN_KEY`, and revoke any earlier key from that setting."""
     request = KeyRequest(name="admin (setting)", scopes=(Scope.ADMIN,))
-    project_id = (await as_operator(services, DEFAULT_PROJECT)).require().project_id
+    project_id = (await operator_context(services, DEFAULT_PROJECT)).require().project_id
     async with services.db.transaction() as session:
         await projects.lock_keys(session, project_id)
         key = await keys.add_key(session, project_id, request, digest_of(secret), _FROM_SETTING)
@@ -63,10 +63,10 @@ async def activate_admin_key(services: Services, secret: str) -> None:
 async def make_first_keys(services: Services) -> FirstKeys | None:
     """Create the default project's admin and submit keys on the first start. Return None on later starts."""
     first = FirstKeys(new_secret(), new_secret())
-    project_id = (await as_operator(services, DEFAULT_PROJECT)).require().project_id
+    project_id = (await operator_context(services, DEFAULT_PROJECT)).require().project_id
     async with services.db.transaction() as session:
         await projects.lock_keys(session, project_id)
-        if await keys.ever_had_key_from(session, project_id, _FROM_FIRST_START):
+        if await keys.has_key_from_source(session, project_id, _FROM_FIRST_START):
             return None
         for scope, secret in ((Scope.ADMIN, first.admin), (Scope.SUBMIT, first.submit)):
             request = KeyRequest(name=scope.value, scopes=(scope,))

@@ -21,7 +21,7 @@ async def make_link(ctx: Context) -> str:
     return await issue_token(ctx.services, caller.project_id, caller.key.id, TokenKind.LINK)
 
 
-async def follow_link(ctx: Context, token: str) -> str:
+async def redeem_link(ctx: Context, token: str) -> str:
     """Exchange a sign-in link's token for a session token."""
     async with ctx.db.session() as session:
         owner = await sessions.consume_token(session, TokenKind.LINK.digest(token))

@@ -21,13 +21,13 @@ class Charge:
         self.call_id = new_id()
         self._renewal: asyncio.Task[None] | None = None
 
-    async def open(self) -> None:
+    async def authorize(self) -> None:
         """Before any work is done, reject a caller who cannot pay even for a cached answer."""
 
     async def reserve(self) -> None:
         """Reserve the base price before an answer is computed. This method is idempotent."""
 
-    async def settle(self, usage: Usage) -> None:
+    async def capture(self, usage: Usage) -> None:
         """Collect the price and log the call atomically. If this raises, the answer is withheld."""
         async with self.db.session() as session:
             await log_usage(session, usage)

@@ -10,7 +10,7 @@ from domain.billing.money import format_usdc
 from domain.common.cursors import decode_cursor, encode_cursor
 from domain.common.errors import InvalidInput
 from domain.common.paging import Page, PageRequest
-from resolvers.access.projects import as_operator
+from resolvers.access.projects import operator_context
 from resolvers.context import Context, Services
 
 
@@ -49,7 +49,7 @@ async def grant_credits(services: Services, project: str, amount: int) -> int:
 
     This takes no `Context` because only the operator may call it: a project's admin must not create credits.
     """
-    project_id = (await as_operator(services, project)).require().project_id
+    project_id = (await operator_context(services, project)).require().project_id
     async with services.db.transaction() as session:
         funds = await credits.lock_funds(session, project_id)
         if amount < 0 and funds.available < -amount:

@@ -23,7 +23,7 @@ class ProjectCharge(Charge):
         # The Stripe customer to bill, if `reserve` fell back to the card.
         self._card_customer: str | None = None
 
-    async def open(self) -> None:
+    async def authorize(self) -> None:
         async with self.db.session() as session:
             funds = await credits.read_funds(session, self._project_id)
         if funds.available < self._tier.cached_price:
@@ -41,7 +41,7 @@ class ProjectCharge(Charge):
         self._has_hold = True
         self.start_renewing(lambda session: credits.extend_hold(session, self._project_id, self.call_id, LEASE))
 
-    async def settle(self, usage: Usage) -> None:
+    async def capture(self, usage: Usage) -> None:
         cost = self._tier.cached_price if usage.cached else self._tier.base_price
         async with self._payments.account_transaction(self._project_id) as session:
             funds = await credits.lock_funds(session, self._project_id)

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from db.core.database import Database
 from db.core.session import Session
-from domain.billing.config import BillingTerms
+from domain.billing.config import BillingConfig
 from domain.common.errors import Unavailable
 from providers.payments.stripe_api import Stripe
 from providers.payments.x402_facilitator import Facilitator
@@ -21,7 +21,7 @@ _SHUTDOWN_TIMEOUT = 5.0
 
 
 class PaymentService:
-    def __init__(self, db: Database, config: BillingTerms) -> None:
+    def __init__(self, db: Database, config: BillingConfig) -> None:
         self.db = db
         self.config = config
         self.stripe = Stripe(config.stripe) if config.stripe else None
@@ -46,7 +46,7 @@ class PaymentService:
         finally:
             lock.release()
 
-    async def see_through(self, call: Coroutine[Any, Any, T]) -> T:
+    async def run_shielded(self, call: Coroutine[Any, Any, T]) -> T:
         """Run the call to completion, so that a disconnect neither skips the charge nor interrupts settlement."""
 
         def on_done(task: asyncio.Task[T]) -> None:

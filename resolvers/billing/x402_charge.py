@@ -36,14 +36,14 @@ class X402Charge(Charge):
         # Whether the facilitator may have moved the money, in this call or in one that it resumes.
         self._may_be_paid = False
 
-    async def open(self) -> None:
+    async def authorize(self) -> None:
         with self._translate_refusals():
             self._payment = await self._facilitator.parse_payment(self._exchange.payment, self._price)
             await self._claim()
         self._is_claimed = True
         self.start_renewing(lambda session: x402.extend_lease(session, self._payment, self.call_id, LEASE))
 
-    async def settle(self, usage: Usage) -> None:
+    async def capture(self, usage: Usage) -> None:
         with self._translate_refusals():
             if not await self._set_state(PaymentState.SETTLING):
                 raise PaymentRefused(_ALREADY_USED)

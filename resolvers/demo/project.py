@@ -4,7 +4,7 @@ from db.access import keys, projects
 from domain.access.keys import Key, KeyRequest, Scope, digest_of, new_secret
 from domain.access.sessions import TokenKind
 from domain.common.errors import InvalidInput, NotFound
-from resolvers.access.projects import as_operator
+from resolvers.access.projects import operator_context
 from resolvers.access.sessions import issue_token
 from resolvers.context import Context, Services
 from resolvers.demo.messages import seed_messages
@@ -25,7 +25,7 @@ async def prepare_demo(services: Services) -> None:
         project = await projects.find_project(session, DEMO_PROJECT)
         assert project is not None
         await projects.lock_keys(session, project.id)
-        if not is_new and not await keys.ever_had_key_from(session, project.id, _KEY_SOURCE):
+        if not is_new and not await keys.has_key_from_source(session, project.id, _KEY_SOURCE):
             raise InvalidInput(
                 f"A project named {DEMO_PROJECT} exists, and --demo did not make it. "
                 "Start without --demo, or with another BACKCHANNEL_DATA_DIR or database."
@@ -34,13 +34,13 @@ async def prepare_demo(services: Services) -> None:
         for request in (_GUEST, _OWNER):
             if _find_key(request, active) is None:
                 await keys.add_key(session, project.id, request, digest_of(new_secret()), _KEY_SOURCE)
-    ctx = await as_operator(services, DEMO_PROJECT)
+    ctx = await operator_context(services, DEMO_PROJECT)
     # These run at every start, so each must be idempotent.
     for seed in (seed_reports, seed_messages, seed_ratings):
         await seed(ctx)
 
 
-async def admit_guest(ctx: Context) -> str:
+async def create_guest_session(ctx: Context) -> str:
     """Return a session token that can read and triage the demo project. The caller needs no key."""
     return await _issue_demo_token(ctx.services, _GUEST, TokenKind.SESSION)
 
@@ -51,7 +51,7 @@ async def make_owner_link(services: Services) -> str:
 
 async def _issue_demo_token(services: Services, request: KeyRequest, kind: TokenKind) -> str:
     if services.policy.demo:
-        project_id = (await as_operator(services, DEMO_PROJECT)).require().project_id
+        project_id = (await operator_context(services, DEMO_PROJECT)).require().project_id
         async with services.db.transaction() as session:
             key = _find_key(request, await keys.active_keys(session, project_id))
         if key is not None:

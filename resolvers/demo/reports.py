@@ -18,7 +18,7 @@ from resolvers.context import Context
 from resolvers.demo.problems import PROBLEMS, Details, release_on
 from resolvers.feedback.read import list_feedback
 from resolvers.issues.grouping import group_batch
-from resolvers.issues.read import number_issues
+from resolvers.issues.read import list_issues_page
 from resolvers.issues.triage import update_issue
 
 HISTORY = timedelta(days=30)
@@ -73,7 +73,7 @@ async def _triage(ctx: Context) -> None:
     for problem in PROBLEMS:
         if problem.triage:
             query = IssueQuery(tool_name=problem.tool)
-            for issue in (await number_issues(ctx, query)).items:
+            for issue in (await list_issues_page(ctx, query)).items:
                 if issue.category is problem.category:
                     await update_issue(ctx, IssueUpdate.parse({"id": str(issue.id), **problem.triage}))
 

@@ -5,12 +5,12 @@ import time
 from datetime import UTC, datetime
 from random import Random
 
-from resolvers.access.projects import as_operator
+from resolvers.access.projects import operator_context
 from resolvers.context import Services
 from resolvers.demo.project import DEMO_PROJECT
 from resolvers.demo.reports import HISTORY, demo_start, generate_report
-from resolvers.feedback.read import submit_feedback
-from resolvers.runtime.retention import remove_older_than
+from resolvers.feedback.intake import submit_feedback
+from resolvers.runtime.retention import delete_older_than
 
 _TICK_SECONDS = 4
 _TICKS_PER_SESSION = 4
@@ -24,7 +24,7 @@ async def send_demo_traffic(services: Services) -> None:
     """Submit a report at each tick. All processes use the same idempotency key, so it is stored once."""
     if not services.policy.demo:
         return
-    ctx, started = await as_operator(services, DEMO_PROJECT), time.monotonic()
+    ctx, started = await operator_context(services, DEMO_PROJECT), time.monotonic()
     while True:
         tick = int(time.time() // _TICK_SECONDS) + 1
         await asyncio.sleep(tick * _TICK_SECONDS - time.time())
@@ -32,4 +32,4 @@ async def send_demo_traffic(services: Services) -> None:
             fields = generate_report(Random(tick), tick // _TICKS_PER_SESSION, datetime.now(UTC), demo_start(ctx))
             await submit_feedback(ctx, fields | {"idempotency_key": f"demo {tick}"})
         if tick % _TICKS_PER_CLEANUP == 0:
-            await remove_older_than(services, ctx.require().project_id, 2 * HISTORY)
+            await delete_older_than(services, ctx.require().project_id, 2 * HISTORY)

@@ -6,10 +6,10 @@ from uuid import UUID
 from db.core.database import Database
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state
-from db.feedback.read import Window, get_reports, read_sort_keys, still_matching
+from db.feedback.read import Window, get_reports, read_sort_keys, recheck_matches
 from db.feedback.write import delete_reports, update_reports
 from db.issues.observations import read_facts
-from db.issues.write import forget_reports
+from db.issues.write import remove_deleted_reports
 from domain.access.keys import Caller, Scope
 from domain.common.identifiers import as_uuid
 from domain.feedback.events import Position
@@ -58,7 +58,7 @@ async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> 
         await lock_project(session, project_id)
         reports = await read_facts(session, project_id, ids)
         await delete_reports(session, project_id, ids)
-        await forget_reports(session, project_id, reports)
+        await remove_deleted_reports(session, project_id, reports)
     return len(reports)
 
 
@@ -94,7 +94,7 @@ async def _update_chunk(
     caller = ctx.require(Scope.TRIAGE)
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
-        seqs = await still_matching(session, caller.project_id, ids, filter)
+        seqs = await recheck_matches(session, caller.project_id, ids, filter)
         chosen = [feedback_id for feedback_id, seq in seqs.items() if seq <= last_seq]
         await _apply_update(ctx, session, caller, chosen, update)
     return len(chosen), set(seqs)

@@ -41,7 +41,7 @@ async def group_reports(services: Services) -> None:
                 await waiter.wait()
 
 
-async def settle_issues(services: Services) -> None:
+async def resume_pending_changes(services: Services) -> None:
     """Finish the merges and status changes that a crash or a dropped request interrupted."""
     while True:
         for project in await list_projects(services):

@@ -55,7 +55,7 @@ async def list_issues(
     return Page.of(rows, request, partial(_cursor, sort, project_id), total)
 
 
-async def number_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
+async def list_issues_page(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         rows = await queries.read_issues(
@@ -74,7 +74,7 @@ async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) 
     return {issue_id: [counts.get((issue_id, day), 0) for day in span] for issue_id in issue_ids}
 
 
-async def brief_issue(ctx: Context, issue_id: str | UUID) -> IssueBrief:
+async def get_issue_brief(ctx: Context, issue_id: str | UUID) -> IssueBrief:
     project_id = ctx.require(Scope.READ).project_id
     issue = await get_issue(ctx, issue_id)
     async with ctx.db.session() as session:
@@ -88,7 +88,7 @@ async def brief_issue(ctx: Context, issue_id: str | UUID) -> IssueBrief:
     return IssueBrief(**dict(issue), releases=releases, examples=examples)
 
 
-async def groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:
+async def get_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:
     """Return why each report is in its issue. An ungrouped report is left out."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:

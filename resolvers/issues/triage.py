@@ -6,7 +6,7 @@ from uuid import UUID
 from db.core.database import Database
 from db.core.session import Session
 from db.feedback.events import lock_project
-from db.feedback.read import still_matching
+from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
 from db.issues import members, write
 from db.issues.observations import ReportFacts, read_facts, read_observations
@@ -93,7 +93,7 @@ async def _propagate_status(db: Database, project_id: int, change: PendingChange
             await lock_project(session, project_id)
             if change not in await find_pending_changes(session, project_id, change.id):
                 return  # A later change has replaced this one.
-            chosen = await still_matching(session, project_id, ids, filter)
+            chosen = await recheck_matches(session, project_id, ids, filter)
             await update_reports(session, project_id, list(chosen), update, change.passing_by or SYSTEM)
     async with db.transaction() as session:
         await lock_project(session, project_id)

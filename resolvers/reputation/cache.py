@@ -32,7 +32,7 @@ async def _reserve_nothing() -> None:
     pass
 
 
-class Answers:
+class AnswerCache:
     def __init__(self, db: Database, policy: Policy) -> None:
         self._db = db
         self._policy = policy

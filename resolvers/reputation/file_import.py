@@ -32,7 +32,7 @@ async def import_ratings(
             stored += step.stored
             yield step
     if stored >= _BATCH_SIZE:
-        await ratings.tidy(services.db)
+        await ratings.vacuum(services.db)
 
 
 def _parse_batches(file: BinaryIO, chain_id: int, options: ReadOptions) -> Generator[tuple[ImportStep, list[Record]]]:

@@ -23,7 +23,7 @@ async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
         ctx.require(Scope.QUERY)
         return await _metered(ctx, Charge(ctx.db), tool, arguments)
     try:
-        return await payments.see_through(_metered(ctx, _charge_for(ctx, payments, tool), tool, arguments))
+        return await payments.run_shielded(_metered(ctx, _charge_for(ctx, payments, tool), tool, arguments))
     except PaymentRequired as refusal:
         if ctx.x402 and payments.facilitator:
             reason = f"{refusal.code}: {refusal.message}"
@@ -41,7 +41,7 @@ async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
 def _charge_for(ctx: Context, payments: PaymentService, tool: QueryTool[Any, Any]) -> Charge:
     if ctx.x402 and payments.facilitator:
         if ctx.caller is None:
-            payments.keyless_limiter.charge(ctx.origin.peer)
+            payments.keyless_limiter.consume(ctx.origin.peer)
         else:
             ctx.require(Scope.QUERY)
         if ctx.x402.payment is not None:
@@ -66,9 +66,9 @@ async def _metered(ctx: Context, charge: Charge, tool: QueryTool[Q, R], argument
 
     try:
         try:
-            await charge.open()
+            await charge.authorize()
             answer = await ctx.services.answers.get(tool, arguments, charge.reserve)
-            await charge.settle(usage(cached=answer.cached_at is not None, response_time_ms=elapsed()))
+            await charge.capture(usage(cached=answer.cached_at is not None, response_time_ms=elapsed()))
         finally:
             charge.stop_renewing()
     except Exception as error:

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from contextlib import aclosing
 
-from db.reputation.ingest import tidy
+from db.reputation.ingest import vacuum
 from db.reputation.ingest.sync import SyncState
 from domain.common.errors import Unavailable
 from domain.reputation.ingest.sync import Checkpoint, SyncListener, SyncPlan, SyncPosition, SyncProgress
@@ -43,7 +43,7 @@ async def sync_chain(services: Services, rpc_url: str, plan: SyncPlan, listener:
                 stored_before = progress.stored
                 await indexer.catch_up(plan.confirmations)
                 if progress.stored - stored_before >= _VACUUM_THRESHOLD:
-                    await tidy(services.db)
+                    await vacuum(services.db)
                 if plan.fetch_metadata:
                     await profiles.fetch_missing()
             except Unavailable as error:
@@ -68,7 +68,7 @@ class _Indexer:
         progress = self._progress
         progress.last_block = await self._roll_back_orphans() - confirmations
         while True:
-            position = await self._state.place()
+            position = await self._state.position()
             progress.next_block = min(position.next_blocks[contract] for contract in self._registries)
             if progress.first_block is None or progress.next_block < progress.first_block:
                 progress.first_block = progress.next_block
@@ -98,7 +98,7 @@ class _Indexer:
 
     async def _roll_back_orphans(self) -> int:
         """Roll back the blocks that are no longer canonical, and return the chain's head."""
-        checkpoints = (await self._state.place()).checkpoints
+        checkpoints = (await self._state.position()).checkpoints
         head = await self._head(at_least=checkpoints[0].block_number if checkpoints else 0)
         for checkpoint in checkpoints:
             if checkpoint.block_number <= head and await self._is_canonical(checkpoint):

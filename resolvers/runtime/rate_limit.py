@@ -15,7 +15,7 @@ class RateLimiter:
         self._per_minute = per_minute
         self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
 
-    def charge(self, caller: Hashable) -> None:
+    def consume(self, caller: Hashable) -> None:
         if not self._per_minute:
             return
         now, per_second = time.monotonic(), self._per_minute / 60

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from db.feedback.events import lock_project, log_state
 from db.feedback.pruning import prune_events, prune_idempotency_keys, prune_senders
-from db.feedback.write import merge_new_words
+from db.feedback.write import flush_gin_pending_list
 from domain.feedback.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
@@ -22,12 +22,12 @@ async def run_retention(services: Services) -> None:
     while True:
         for project in await list_projects(services):
             if services.policy.retention_days is not None:
-                await remove_older_than(services, project.id, timedelta(days=services.policy.retention_days))
+                await delete_older_than(services, project.id, timedelta(days=services.policy.retention_days))
             await _prune(services, project.id)
         await asyncio.sleep(_RETENTION_INTERVAL)
 
 
-async def remove_older_than(services: Services, project_id: int, age: timedelta) -> None:
+async def delete_older_than(services: Services, project_id: int, age: timedelta) -> None:
     expired = FeedbackFilter.parse({"before": datetime.now(UTC) - age})
     async with services.db.session() as session:
         state = await log_state(session, project_id)
@@ -54,4 +54,4 @@ async def flush_search_index(services: Services) -> None:
         if (received := services.writer.received) - flushed_at >= _REPORTS_PER_FLUSH:
             flushed_at = received
             async with services.db.session() as session:
-                await merge_new_words(session)
+                await flush_gin_pending_list(session)

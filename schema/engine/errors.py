@@ -20,7 +20,7 @@ from strawberry.utils.str_converters import to_camel_case
 from domain.common.errors import InvalidInput, RetryLater
 from domain.feedback.repairs import storable
 from schema.common.internals import enum_in_message, field_in_message, variable_in_message
-from transport.responses import refusal
+from transport.responses import report_error
 
 ErrorEntry = dict[str, Any]
 
@@ -67,7 +67,7 @@ def validation_error(schema: GraphQLSchema, document: DocumentNode, errors: Iter
 
 
 def error_entry(cause: Exception, where: GraphQLError | None = None) -> ErrorEntry:
-    error = refusal(cause)
+    error = report_error(cause)
     message = storable(error.message)
     extensions: dict[str, object] = {"code": error.code}
     if error.field:

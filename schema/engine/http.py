@@ -15,7 +15,7 @@ from resolvers.context import Services
 from schema.engine.errors import OperationError
 from schema.engine.http_streams import MULTIPART, SSE, Framing, HttpStream
 from schema.engine.operations import Engine, Operation, Parameters
-from transport.authentication import admit
+from transport.authentication import authenticate_request
 from transport.bodies import read_json
 from transport.responses import HTTP_STATUS, error_headers
 
@@ -72,7 +72,7 @@ class HttpEndpoint:
         posted = request.method == "POST"
         if not posted and _wants_graphiql(request):
             return HTMLResponse(get_graphql_ide_html("graphiql"))
-        ctx = await admit(self._services, request.scope, cookie=True)
+        ctx = await authenticate_request(self._services, request.scope, cookie=True)
         # CSRF protection for the dashboard's cookie: a cross-site form cannot send this content type.
         if posted and request.headers.get("content-type", "").partition(";")[0].strip().lower() != _JSON:
             return negotiated.error_response(InvalidInput(f"Send the request with Content-Type: {_JSON}."), 415)

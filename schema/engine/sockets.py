@@ -13,14 +13,14 @@ from starlette.types import Receive, Scope, Send
 
 from domain.common.errors import RetryLater, TooLarge
 from domain.common.jsontext import dumps
-from resolvers.access.authentication import charge, until_revoked
+from resolvers.access.authentication import apply_rate_limit, wait_until_revoked
 from resolvers.context import Context, Services
 from schema.engine.errors import OperationError
 from schema.engine.fanout import stream_results
 from schema.engine.operations import Engine, Operation, Parameters
 from schema.engine.socket_messages import SUBPROTOCOLS, Close, Subprotocol, find_authorization, read_id, read_message
-from transport.authentication import admit
-from transport.responses import refusal
+from transport.authentication import authenticate_request
+from transport.responses import report_error
 
 MAX_OPERATIONS = 100
 _INIT_SECONDS = 10
@@ -65,7 +65,7 @@ class _Socket:
     async def serve(self, services: Services, scope: Scope) -> None:
         ctx = await self._authenticate(services, scope)
         await self._send_message({"type": "connection_ack"})
-        tasks = [asyncio.create_task(self._listen(ctx)), asyncio.create_task(until_revoked(ctx))]
+        tasks = [asyncio.create_task(self._listen(ctx)), asyncio.create_task(wait_until_revoked(ctx))]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if tasks[0].done():
@@ -87,10 +87,10 @@ class _Socket:
             known = message["type"] in (self._subprotocol.start, self._subprotocol.stop)
             raise Close(4401 if known else 4400, "Send connection_init first.")
         try:
-            ctx = await admit(services, scope, find_authorization(message.get("payload")), cookie=True)
+            ctx = await authenticate_request(services, scope, find_authorization(message.get("payload")), cookie=True)
             ctx.require()
         except Exception as error:
-            public = refusal(error)
+            public = report_error(error)
             code = 1013 if isinstance(public, RetryLater) else 4403
             raise Close(code, f"{public.code}: {public.message}"[:120]) from None
         # An Idempotency-Key header on the handshake would deduplicate every report sent over this socket into one.
@@ -128,7 +128,7 @@ class _Socket:
                 raise Close(4409, "A subscriber with this id already exists.")
             self._operations.pop(operation_id).cancel()
         try:
-            charge(ctx)
+            apply_rate_limit(ctx)
             if len(self._operations) >= MAX_OPERATIONS:
                 raise TooLarge(f"One socket may run {MAX_OPERATIONS} operations at a time.")
             operation = self._engine.prepare(ctx, Parameters.parse(payload))

@@ -10,7 +10,7 @@ import strawberry
 from domain.feedback.intake import Receipt
 from domain.feedback.models import Category, Severity
 from resolvers.context import Context
-from resolvers.feedback.read import submit_feedback
+from resolvers.feedback.intake import submit_feedback
 from schema.common.context import Info
 from schema.common.declare import InputObject, argument, field, input_type, optional, resolved
 from schema.common.scalars import JSON

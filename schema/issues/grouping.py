@@ -7,7 +7,7 @@ import strawberry
 
 from domain.issues import models
 from resolvers.context import Context
-from resolvers.issues.read import find_issues, groupings
+from resolvers.issues.read import find_issues, get_groupings
 from schema.common.declare import field
 
 
@@ -25,5 +25,5 @@ async def load_issues(ctx: Context, ids: Sequence[UUID]) -> list[models.Issue | 
 
 
 async def load_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> list[models.Grouping | None]:
-    found = await groupings(ctx, feedback_ids)
+    found = await get_groupings(ctx, feedback_ids)
     return [found.get(id) for id in feedback_ids]

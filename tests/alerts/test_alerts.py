@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, TargetRequest
 from resolvers.alerts.delivery import find_spikes
 from resolvers.alerts.targets import add_target, list_targets
-from resolvers.feedback.read import submit_feedback
+from resolvers.feedback.intake import submit_feedback
 from tests.support.servers import eventually
 
 

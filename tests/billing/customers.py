@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from backchannel.cli import app
 from backchannel.settings import PREFIX
-from db.billing.audit import audit_books
+from db.billing.audit import audit_billing
 from resolvers.billing.credits import grant_credits
 from tests.reputation.chains import Chain
 
@@ -47,7 +47,7 @@ def command(*arguments, **settings):
 
 
 def audit(server):
-    return in_thread(audit_books(server.database_url))
+    return in_thread(audit_billing(server.database_url))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from backchannel.billing_check import check_billing
 from backchannel.settings import Settings
-from domain.billing.config import X402Terms
+from domain.billing.config import X402Config
 from domain.billing.money import format_usdc, parse_usdc
 from domain.common.errors import InvalidInput
 from providers.payments.x402_facilitator import Facilitator
@@ -94,7 +94,7 @@ def test_a_token_with_18_decimals_and_permit2_is_priced_and_read(facilitator, wa
     monkeypatch.setitem(facilitator.interceptors, "/supported", lambda handler: (200, kinds))
 
     async def offer_and_read():
-        client = Facilitator(X402Terms(facilitator.url, network, PAYEES[BASE], KEY))
+        client = Facilitator(X402Config(facilitator.url, network, PAYEES[BASE], KEY))
         challenge = await client.challenge(PRICE, "mcp://tool/x", "", "")
         payment = wallet.sign(challenge)
         first, authorization = await client.parse_payment(payment, PRICE), payment["payload"]["permit2Authorization"]

@@ -5,7 +5,7 @@ from types import NoneType
 
 import pytest
 
-from domain.billing.config import BillingTerms
+from domain.billing.config import BillingConfig
 from domain.common.errors import Forbidden, PaymentRequired
 from domain.common.policy import Policy
 from domain.reputation.arguments import PeriodQuery
@@ -139,7 +139,7 @@ def test_only_one_of_several_racing_processes_reserves_the_last_credits(customer
     async def race(ctx):
         # Separate services act like separate processes, so only the database lock serializes them.
         charges = [
-            ProjectCharge(PaymentService(ctx.db, BillingTerms()), customer.project.id, SUMMARY, AGGREGATED)
+            ProjectCharge(PaymentService(ctx.db, BillingConfig()), customer.project.id, SUMMARY, AGGREGATED)
             for _ in range(8)
         ]
         return await asyncio.gather(*(charge.reserve() for charge in charges), return_exceptions=True)
@@ -194,7 +194,7 @@ def test_the_commands_grant_revoke_and_print_and_the_ledger_pages(customer):
 
 def test_the_dashboard_gives_answers_free_to_the_operator_alone(customer):
     def look(project):
-        query, policy = PeriodQuery.parse(customer.arguments), Policy(billing=BillingTerms())
+        query, policy = PeriodQuery.parse(customer.arguments), Policy(billing=BillingConfig())
         return run_as_operator(customer.server.database_url, project, lambda ctx: agent_overview(ctx, query), policy)
 
     assert look("default").summary.metrics.total_feedbacks == 5

@@ -15,7 +15,7 @@ from db.backup.restore import restore_backup
 from db.embedded import binaries, embedded_postgres
 from db.migrations import known_revisions, migrate, migration_transaction, upgrade
 from domain.common.errors import InvalidInput, Unavailable
-from resolvers.feedback.read import submit_feedback
+from resolvers.feedback.intake import submit_feedback
 from tests.support.projects import run_as_operator
 from tests.support.servers import COMMAND, environment, run_command
 

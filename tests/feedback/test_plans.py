@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 
 from db.feedback.events import Selection, read_log
-from db.feedback.read import Window, get_reports, read_page, still_matching
+from db.feedback.read import Window, get_reports, read_page, recheck_matches
 from db.feedback.write import delete_reports, insert_reports, update_reports
 from db.migrations import migrate
 from domain.common.identifiers import new_id
@@ -53,7 +53,7 @@ def page(**filter):
 
 READS = {
     "get": lambda session, project, ids: get_reports(session, project, ids[:3]),
-    "recheck": lambda session, project, ids: still_matching(session, project, ids[:3], EVERYTHING),
+    "recheck": lambda session, project, ids: recheck_matches(session, project, ids[:3], EVERYTHING),
     "update": lambda session, project, ids: update_reports(
         session, project, ids[:3], FeedbackUpdate(status="resolved"), "me"
     ),

@@ -24,7 +24,8 @@ from domain.feedback.intake import NewReport, Submission
 from domain.feedback.models import Feedback
 from domain.feedback.summary import Granularity
 from resolvers.feedback.batch_writer import MAX_QUEUED_REPORTS
-from resolvers.feedback.read import find_reports, submit_feedback
+from resolvers.feedback.intake import submit_feedback
+from resolvers.feedback.read import find_reports
 from resolvers.feedback.summary import feedback_trend, summarize_feedback
 from tests.support.projects import run_as_operator
 from tests.support.servers import ROOT, eventually

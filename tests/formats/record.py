@@ -71,7 +71,7 @@ async def add_chain_data(ctx):
     await state.start([CONTRACT], None)
     few = [record for records in by_kind.values() for record in records[:5]]
     assert few[0].agent_id == FIRST_SAMPLE_AGENT
-    await state.advance(await state.place(), [CONTRACT], Checkpoint(100, f"0x{1:064x}"), few)
+    await state.advance(await state.position(), [CONTRACT], Checkpoint(100, f"0x{1:064x}"), few)
 
 
 def add_payments(customer):

@@ -28,7 +28,7 @@ def post(project, query, scope="admin", headers=None, **variables):
     return response.json()
 
 
-def fault(body):
+def first_error(body):
     """Return the code and field of the first error."""
     extensions = body["errors"][0]["extensions"]
     return extensions["code"], extensions.get("field")

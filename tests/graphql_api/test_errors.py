@@ -8,7 +8,7 @@ from graphql import get_named_type, is_leaf_type, is_required_argument
 
 from schema.common.internals import core_schema, strawberry_field
 from schema.root import SCHEMA
-from tests.graphql_api.clients import SSE, SUBMIT, fault, post, stream_cursor, subscribe
+from tests.graphql_api.clients import SSE, SUBMIT, first_error, post, stream_cursor, subscribe
 
 LIST = "query($filter: FeedbackFilter) { feedbackList(filter: $filter) { totalCount } }"
 
@@ -41,7 +41,7 @@ LIST = "query($filter: FeedbackFilter) { feedbackList(filter: $filter) { totalCo
     ],
 )
 def test_bad_input_is_named(reader, query, variables, field):
-    assert fault(post(reader, query, **variables)) == ("INVALID_INPUT", field)
+    assert first_error(post(reader, query, **variables)) == ("INVALID_INPUT", field)
 
 
 def test_an_invalid_enum_value_error_lists_the_valid_ones(reader):
@@ -61,7 +61,7 @@ def test_any_text_can_be_quoted_in_an_error(reader, text):
         response = reader.http.post(
             "/graphql", content=json.dumps(request), headers={"Content-Type": "application/json"}
         )
-        assert (response.status_code, fault(response.json())[0]) == (200, "INVALID_INPUT")
+        assert (response.status_code, first_error(response.json())[0]) == (200, "INVALID_INPUT")
         assert len(response.content) < 3000
 
 
@@ -71,7 +71,7 @@ def test_an_unexpected_error_is_logged_and_shows_no_detail(start_server, new_pro
     project.submit()
     server.sql("ALTER TABLE status_history RENAME TO secret_name")
     body = post(project, "{ feedbackList { nodes { history { by } } } }")
-    assert fault(body) == ("INTERNAL", None)
+    assert first_error(body) == ("INTERNAL", None)
     assert body["errors"][0]["path"] == ["feedbackList", "nodes", 0, "history"]
     assert "status_history" not in str(body)
     assert "UndefinedTable" in server.log
@@ -80,15 +80,15 @@ def test_an_unexpected_error_is_logged_and_shows_no_detail(start_server, new_pro
 def test_a_wrong_key_and_a_large_body_keep_their_http_status(reader):
     wrong = reader.http.post("/graphql", json={"query": "{ __typename }"}, headers={"Authorization": "Bearer no"})
     large = reader.http.post("/graphql", json={"query": "{ __typename }" + " " * 2**20})
-    assert (wrong.status_code, fault(wrong.json())[0]) == (401, "UNAUTHENTICATED")
-    assert (large.status_code, fault(large.json())[0]) == (413, "TOO_LARGE")
+    assert (wrong.status_code, first_error(wrong.json())[0]) == (401, "UNAUTHENTICATED")
+    assert (large.status_code, first_error(large.json())[0]) == (413, "TOO_LARGE")
 
 
 def test_a_form_cannot_post_an_operation(reader):
     response = reader.http.post(
         "/graphql", content='{"query": "{ __typename }"}', headers={"Content-Type": "text/plain"}
     )
-    assert (response.status_code, fault(response.json())[0]) == (415, "INVALID_INPUT")
+    assert (response.status_code, first_error(response.json())[0]) == (415, "INVALID_INPUT")
 
 
 SAMPLES = {
@@ -128,7 +128,7 @@ def root_fields():
 def test_a_missing_or_weaker_key_gets_nothing(reader, operation, allowed):
     for scope in {"submit", "read", "triage", "query"} - allowed:
         with subscribe(reader, SSE, operation, scope) as results:
-            assert fault(next(results))[0] == "FORBIDDEN"
+            assert first_error(next(results))[0] == "FORBIDDEN"
     anonymous = httpx2.post(
         f"{reader.server.url}/graphql", json={"query": operation}, headers={"Accept": SSE}, timeout=60, verify=False
     )
@@ -141,9 +141,9 @@ def test_another_projects_ids_and_cursors_reach_nothing(project, reader):
     cursor = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]
     assert reader.graphql("query($id: ID!) { feedback(id: $id) { id } }", id=report) == {"feedback": None}
     update = "mutation($id: ID!) { updateFeedback(id: $id, status: RESOLVED) { id } }"
-    assert fault(post(reader, update, id=report)) == ("NOT_FOUND", "id")
+    assert first_error(post(reader, update, id=report)) == ("NOT_FOUND", "id")
     listing = "query($c: String) { feedbackList(after: $c) { totalCount } }"
-    assert fault(post(reader, listing, c=cursor)) == ("INVALID_INPUT", "after")
+    assert first_error(post(reader, listing, c=cursor)) == ("INVALID_INPUT", "after")
     resume = "subscription($c: String) { feedbackAdded(after: $c) { cursor } }"
     with subscribe(reader, SSE, resume, c=stream_cursor(project)) as results:
-        assert [fault(result) for result in results] == [("INVALID_INPUT", "after")]
+        assert [first_error(result) for result in results] == [("INVALID_INPUT", "after")]

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.graphql_api.clients import SUBMIT, fault, post
+from tests.graphql_api.clients import SUBMIT, first_error, post
 
 REPORT = {"category": "OBSERVATION", "description": "x"}
 NUMBERS = ["123456789012345678901234567890", "0.12345678901234567890123456789", "-9007199254740993", "1e400", "0.1"]
@@ -101,5 +101,5 @@ def test_an_idempotency_header_covers_each_report_of_a_request(project):
 )
 def test_a_refusal_names_the_field_as_the_schema_does(project, fields, expected):
     body = post(project, SUBMIT, input=REPORT | fields)
-    assert fault(body) == expected
+    assert first_error(body) == expected
     assert expected[1] in body["errors"][0]["message"]

@@ -2,7 +2,7 @@ import pytest
 from graphql import get_introspection_query
 
 from schema.engine.limits import MAX_ALIASES, MAX_DEPTH, MAX_TOKENS
-from tests.graphql_api.clients import fault, post
+from tests.graphql_api.clients import first_error, post
 
 
 def nested(depth):
@@ -42,7 +42,7 @@ REFUSED = {
 @pytest.mark.parametrize(("query", "named"), REFUSED.values(), ids=REFUSED)
 def test_a_document_past_a_limit_is_refused_unrun(reader, query, named):
     body = post(reader, query)
-    assert fault(body) == ("TOO_LARGE", "query")
+    assert first_error(body) == ("TOO_LARGE", "query")
     assert named in body["errors"][0]["message"]
     assert "data" not in body
 
@@ -63,4 +63,4 @@ def test_a_document_at_the_limits_runs(reader):
 
 def test_the_cost_follows_each_requests_variables(reader):
     assert len(reader.graphql(PAGES, n=2)) == 30
-    assert fault(post(reader, PAGES, n=100)) == ("TOO_LARGE", "query")
+    assert first_error(post(reader, PAGES, n=100)) == ("TOO_LARGE", "query")

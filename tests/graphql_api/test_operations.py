@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from pydantic.alias_generators import to_camel
 
-from tests.graphql_api.clients import SUBMIT, fault, post, stream_cursor
+from tests.graphql_api.clients import SUBMIT, first_error, post, stream_cursor
 
 PAGE = """query($filter: FeedbackFilter, $sort: FeedbackSort! = CREATED_AT_DESC,
                $first: Int, $after: String, $last: Int, $before: String) {
@@ -130,8 +130,8 @@ def test_bulk_update_by_ids_and_by_filter(project):
     assert project.graphql(BULK, ids=[early[0], "nope"])["bulkUpdateFeedback"] == {"updated": 1, "notFound": ["nope"]}
     assert project.graphql(BULK, filter={"toolName": "quote"}, upTo=cursor)["bulkUpdateFeedback"]["updated"] == 2
     assert ids(page(project, filter={"status": ["NEW"]})) == [late]
-    assert fault(post(project, BULK, filter={"toolName": " "})) == ("INVALID_INPUT", "filter")
-    assert fault(post(project, BULK, filter={})) == ("INVALID_INPUT", "filter")
+    assert first_error(post(project, BULK, filter={"toolName": " "})) == ("INVALID_INPUT", "filter")
+    assert first_error(post(project, BULK, filter={})) == ("INVALID_INPUT", "filter")
 
 
 def test_delete_says_whether_there_was_a_report(project):
@@ -187,8 +187,8 @@ def test_a_visitor_leaves_a_message_without_a_key(start_server, new_project):
         return httpx2.post(f"{server.url}/graphql", json=request, timeout=60).json()
 
     left = leave("open", message=" hello ", email="ann@example.com")["data"]["submitMessage"]
-    assert fault(leave("open", message="hello", email="ann")) == ("INVALID_INPUT", "email")
-    assert fault(leave("default", message="hello")) == ("NOT_FOUND", "project")
+    assert first_error(leave("open", message="hello", email="ann")) == ("INVALID_INPUT", "email")
+    assert first_error(leave("default", message="hello")) == ("NOT_FOUND", "project")
 
     listed = project.graphql(
         "{ messages { totalCount pageInfo { hasNextPage } nodes { id message name topic email createdAt } } }"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.graphql_api.clients import fault
+from tests.graphql_api.clients import first_error
 from tests.support.programs import node_command
 
 
@@ -29,4 +29,4 @@ def test_a_reference_client_queries_submits_and_subscribes(project, client):
     seen = run(client, project)
     assert len(seen["submitted"]) == 5
     assert seen["received"] == seen["submitted"]
-    assert fault(seen["refused"]) == ("INVALID_INPUT", "after")
+    assert first_error(seen["refused"]) == ("INVALID_INPUT", "after")

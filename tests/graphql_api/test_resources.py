@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from websockets.asyncio.client import connect
 
 from db.feedback import read as feedback_db
-from resolvers.feedback.read import submit_feedback
+from resolvers.feedback.intake import submit_feedback
 from schema.engine import fanout
 from schema.routes import routes
 from tests.graphql_api.clients import ADDED, LEGACY, MODERN, SSE, TIMEOUT, stream_cursor

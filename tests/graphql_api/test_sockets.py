@@ -5,7 +5,7 @@ import json
 import pytest
 
 from schema.engine.sockets import MAX_OPERATIONS
-from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PROTOCOLS, SUBMIT, events, fault, open_socket
+from tests.graphql_api.clients import ADDED, LEGACY, MODERN, PROTOCOLS, SUBMIT, events, first_error, open_socket
 
 VIEWER = "{ viewer { scopes } }"
 
@@ -69,7 +69,7 @@ def test_a_protocol_violation_closes_the_socket(reader, message, code):
 def test_a_bad_operation_fails_alone(reader, protocol):
     with open_socket(reader.server, protocol) as socket:
         socket.init(reader.auth("read")).start("1", "{ broken")
-        assert [fault(result) for result in socket.results()] == [("INVALID_INPUT", "query")]
+        assert [first_error(result) for result in socket.results()] == [("INVALID_INPUT", "query")]
         socket.start("1", VIEWER)
         assert events(socket.results(), 1) == [{"scopes": ["READ"]}]
 
@@ -80,7 +80,7 @@ def test_subscriptions_are_bounded_and_stopping_one_makes_room(project, protocol
         socket.init(project.auth("read"))
         for number in range(MAX_OPERATIONS + 1):
             socket.start(str(number), ADDED)
-        assert [fault(result)[0] for result in socket.results()] == ["TOO_LARGE"]
+        assert [first_error(result)[0] for result in socket.results()] == ["TOO_LARGE"]
 
         socket.stop("0")
         if protocol == LEGACY:
@@ -111,9 +111,9 @@ def test_operations_count_against_the_rate_limit(start_server, new_project):
             socket.start(str(number), VIEWER)
             answers += socket.results()
     assert "data" in answers[0]
-    assert fault(answers[-1])[0] == "RATE_LIMITED"
+    assert first_error(answers[-1])[0] == "RATE_LIMITED"
     assert answers[-1]["errors"][0]["extensions"]["retryAfter"] >= 1
 
     response = project.http.post("/graphql", json={"query": VIEWER})
-    assert (response.status_code, fault(response.json())[0]) == (429, "RATE_LIMITED")
+    assert (response.status_code, first_error(response.json())[0]) == (429, "RATE_LIMITED")
     assert int(response.headers["Retry-After"]) >= 1

@@ -16,7 +16,7 @@ from tests.graphql_api.clients import (
     SSE,
     TRANSPORTS,
     events,
-    fault,
+    first_error,
     open_socket,
     socket_url,
     stream_cursor,
@@ -70,7 +70,7 @@ def test_a_stream_that_cannot_start_says_why_and_ends(project, transport):
         ("subscription { nothing }", None, "INVALID_INPUT"),
     ):
         with subscribe(project, transport, query, after=after) as results:
-            assert [fault(result)[0] for result in results] == [code]
+            assert [first_error(result)[0] for result in results] == [code]
 
 
 def test_nested_fields_are_read_again_for_each_event(project):
@@ -134,9 +134,9 @@ def test_revoking_a_key_ends_its_streams(project):
         # Revoke it in the database, as another process would.
         project.server.sql("UPDATE api_keys SET revoked_at = now() WHERE id = %s", [project.key_ids["read"]])
         for transport in (SSE, MULTIPART):
-            assert [fault(result)[0] for result in streams[transport]] == ["UNAUTHENTICATED"]
+            assert [first_error(result)[0] for result in streams[transport]] == ["UNAUTHENTICATED"]
         for protocol in PROTOCOLS:
-            assert [fault(result)[0] for result in sockets[protocol].results()] == ["UNAUTHENTICATED"]
+            assert [first_error(result)[0] for result in sockets[protocol].results()] == ["UNAUTHENTICATED"]
             assert sockets[protocol].close_code() == 4403
 
 
@@ -146,7 +146,7 @@ def test_streams_end_when_the_server_stops(start_server, new_project):
         report = project.submit()
         assert ids(streamed, 1) == ids(socket, 1) == [report]
         assert server.stop() == 0
-        assert [fault(result)[0] for result in streamed] == ["UNAVAILABLE"]
+        assert [first_error(result)[0] for result in streamed] == ["UNAVAILABLE"]
         with pytest.raises(ConnectionClosed) as closed:
             next(socket)
     assert closed.value.rcvd.code == 1012

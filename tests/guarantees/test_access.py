@@ -6,7 +6,7 @@ from string import Template
 import httpx2
 import pytest
 
-from domain.access.keys import Scope, allowed_by
+from domain.access.keys import Scope, with_implied_scopes
 from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
 from tests.graphql_api.clients import SSE, stream_cursor
@@ -172,7 +172,7 @@ def test_a_missing_revoked_weaker_or_foreign_key_gets_nothing(owner, new_project
 
     for scopes, operation in operations:
         refused = [(key, "UNAUTHENTICATED") for key in (None, "no-such-key", revoked["secret"])]
-        refused += [(owner.keys[scope], "FORBIDDEN") for scope in Scope if not allowed_by([scope]) & scopes]
+        refused += [(owner.keys[scope], "FORBIDDEN") for scope in Scope if not with_implied_scopes([scope]) & scopes]
         for key, code in [*refused, (other_project.keys["admin"], "")]:
             text = answer(key, operation)
             assert code in text, (operation, text)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from db.feedback.write import insert_reports
 from domain.common.identifiers import new_id
 from domain.feedback.intake import NewReport, Submission
-from tests.graphql_api.clients import ADDED, MODERN, SSE, events, fault, stream_cursor, subscribe
+from tests.graphql_api.clients import ADDED, MODERN, SSE, events, first_error, stream_cursor, subscribe
 from tests.guarantees.traffic import Traffic
 from tests.support.servers import eventually
 
@@ -76,7 +76,7 @@ def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):
     project.submit("kept")
 
     with subscribe(project, MODERN, ADDED, after=too_old) as results:
-        assert fault(next(results)) == ("CURSOR_EXPIRED", "after")
+        assert first_error(next(results)) == ("CURSOR_EXPIRED", "after")
     with subscribe(project, MODERN, ADDED, after=at_the_edge) as results:
         assert descriptions(results, 1) == ["kept"]
 

@@ -81,7 +81,7 @@ OPERATIONS = {
     "pending": lambda db, project, _: write.find_pending_changes(db, project),
     "merge": lambda db, project, reports: write.mark_merged(db, project, [reports[0].issue_id], reports[1].issue_id),
     "move": lambda db, project, reports: write.move_reports(db, project, reports[:1], reports[1].issue_id),
-    "delete": lambda db, project, reports: write.forget_reports(db, project, reports),
+    "delete": lambda db, project, reports: write.remove_deleted_reports(db, project, reports),
 }
 
 

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 from graphql import build_client_schema, get_introspection_query, get_named_type, is_object_type
 
-from domain.common.inputs import squashed
+from domain.common.inputs import normalize_name
 from domain.reputation.ingest.models import AgentEvent, ValidationRequest
 from domain.reputation.periods import DAY
 from tests.reputation.chains import Chain
@@ -54,7 +54,7 @@ def comparable(value):
         return [comparable(item) for item in value]
     if isinstance(value, dict):
         return {name: comparable(item) for name, item in value.items()}
-    return squashed("30d" if value == "DAYS_30" else value) if isinstance(value, str) else value
+    return normalize_name("30d" if value == "DAYS_30" else value) if isinstance(value, str) else value
 
 
 def test_all_ten_tools_agree_across_interfaces_and_with_openapi(rated, server):

@@ -10,7 +10,7 @@ from db.core.database import Database
 from domain.access.keys import KeyRequest, Scope
 from domain.common.policy import Policy
 from resolvers.access.keys import create_key
-from resolvers.access.projects import as_operator, create_project
+from resolvers.access.projects import create_project, operator_context
 from resolvers.context import Services
 from tests.support.servers import eventually
 
@@ -22,7 +22,7 @@ def run_as_operator(database_url, project, work, policy=None):
         async with Database(database_url).opened() as db:
             services = Services(db, policy or Policy())
             await create_project(services, project, exist_ok=True)
-            return await work(await as_operator(services, project))
+            return await work(await operator_context(services, project))
 
     # In a thread of its own, since a browser test's thread already has an event loop.
     with ThreadPoolExecutor(1) as thread:

@@ -17,7 +17,7 @@ from domain.feedback.filters import FeedbackFilter
 from domain.transfer.feedback_rows import ExportFormat
 from domain.transfer.rows import DateOrder, ReadOptions
 from resolvers.context import Context
-from resolvers.feedback.read import submit_feedback
+from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.transfer import export_feedback, import_feedback
 from tests.support.projects import run_as_operator
 

@@ -1,5 +1,5 @@
 """Writes of chain data. Import, the demo and the benchmarks call `store`; sync uses `SyncState`."""
 
-from db.reputation.ingest.writer import store, tidy
+from db.reputation.ingest.writer import store, vacuum
 
-__all__ = ["store", "tidy"]
+__all__ = ["store", "vacuum"]

@@ -38,7 +38,7 @@ class SyncState:
             for contract in contracts:
                 await chain.session.exec(upsert.values(chain_id=chain.id, contract=contract, **start))
 
-    async def place(self) -> SyncPosition:
+    async def position(self) -> SyncPosition:
         async with self._db.session() as session:
             return await self._position(session)
 

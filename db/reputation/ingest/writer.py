@@ -62,7 +62,7 @@ def _agents_in(changes: list[Changes]) -> set[int]:
     return {agent_id for change in changes for agent_id in change.agent_ids}
 
 
-async def tidy(db: Database) -> None:
+async def vacuum(db: Database) -> None:
     """Vacuum and analyse after a large load. Until autovacuum does so, queries are several times slower."""
     # VACUUM needs its own connection: a pooled one has time limits and may be in a transaction.
     async with await connect(db.url) as connection:

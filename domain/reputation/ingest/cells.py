@@ -16,7 +16,7 @@ from domain.reputation.ingest.models import (
     MAX_DECIMALS,
     MAX_VALUE,
     OFF_CHAIN,
-    address_key,
+    normalise_address,
 )
 from domain.transfer.cells import bad_value, is_whole, read_number, read_time, read_whole
 from domain.transfer.rows import Row, column_key
@@ -111,7 +111,7 @@ class Cells:
 
     def _identifier(self, column: str, shape: re.Pattern[str], what: str) -> str:
         given = self.require(column)
-        name = address_key(self.tag(column) or "")
+        name = normalise_address(self.tag(column) or "")
         if self._chain_id != OFF_CHAIN and not shape.fullmatch(name):
             raise bad_value(column, given, f"is not {what}. Only chain {OFF_CHAIN} takes other names")
         if len(name) > MAX_CLIENT_LENGTH:

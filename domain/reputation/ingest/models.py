@@ -24,7 +24,7 @@ MAX_TAG_LENGTH = 200
 MAX_CLIENT_LENGTH = 200
 
 
-def address_key(address: str) -> str:
+def normalise_address(address: str) -> str:
     """Normalise an address or a hash for storage."""
     return address.strip().lower()
 

@@ -65,7 +65,7 @@ class SyncProgress:
     profiles: int = 0
 
     @property
-    def share_read(self) -> float:
+    def fraction_read(self) -> float:
         first = self.first_block or 0
         return 1.0 if self.next_block > self.last_block else (self.next_block - first) / (self.last_block + 1 - first)
 
