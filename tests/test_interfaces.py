@@ -14,6 +14,10 @@ REPORTS = {
         "ticker": "GNP",
         "portfolio_name": "Pension",
         "tool_name": "get_holding",
+        "problem_summary": "Units disagree with trades",
+        "problem_subject": "units",
+        "problem_symptom": "wrong_value",
+        "problem_key": "units-check",
         "observed_value": {"units": 5594, "id": 2**70},
         "expected_value": [7470, 7.4],
         "release": "1.2.0",
@@ -105,9 +109,10 @@ class Mcp:
 class GraphQL:
     """Translates names and enum values to REST's spelling, and nothing else."""
 
-    ENUMS = ("category", "severity", "min_severity", "status", "sort")
+    ENUMS = ("category", "severity", "min_severity", "status", "sort", "problem_symptom")
     FIELDS = """id sessionId clientType category severity description ticker portfolioName toolName observedValue
-        expectedValue release context repairs status resolutionNotes observedAt createdAt updatedAt"""
+        expectedValue release context repairs status resolutionNotes observedAt createdAt updatedAt
+        problemSummary problemSubject problemSymptom problemKey"""
 
     def __init__(self, project):
         self._http = project.http
@@ -128,7 +133,10 @@ class GraphQL:
         return self._input(value) if name == "filter" else value
 
     def _output(self, fields):
-        return {to_snake(name): value.lower() if name in self.ENUMS else value for name, value in fields.items()}
+        return {
+            to_snake(name): value.lower() if value and to_snake(name) in self.ENUMS else value
+            for name, value in fields.items()
+        }
 
     def submit(self, **fields):
         query = "mutation ($input: FeedbackInput!) { submitFeedback(input: $input) { id } }"

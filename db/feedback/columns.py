@@ -7,7 +7,7 @@ from sqlalchemy import ClauseElement, create_engine
 from sqlalchemy.orm import class_mapper
 
 from db.tables.feedback import FeedbackRow
-from domain.feedback.models import Category, Feedback, Severity, Status
+from domain.feedback.models import Category, Feedback, Severity, Status, Symptom
 
 REPORTS = class_mapper(FeedbackRow, configure=False).local_table
 DIALECT = create_engine("postgresql+psycopg://").dialect
@@ -15,6 +15,7 @@ DIALECT = create_engine("postgresql+psycopg://").dialect
 _FIELDS = tuple(Feedback.model_fields)
 _FIELDS_SET = set(_FIELDS)
 _CATEGORIES, _SEVERITIES, _STATUSES = ({each.value: each for each in enum} for enum in (Category, Severity, Status))
+_SYMPTOMS = {each.value: each for each in Symptom}
 _set = object.__setattr__
 
 # Most contexts are empty, and a null needs no JSON decoding.
@@ -32,6 +33,7 @@ def to_feedback(row: Sequence[Any]) -> Feedback:
     fields["category"] = _CATEGORIES[fields["category"]]
     fields["severity"] = _SEVERITIES[fields["severity"]]
     fields["status"] = _STATUSES[fields["status"]]
+    fields["problem_symptom"] = _SYMPTOMS.get(fields["problem_symptom"])
     fields["context"] = fields["context"] or {}
     return _construct(fields)
 

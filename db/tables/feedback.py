@@ -79,6 +79,10 @@ class FeedbackRow(SQLModel, table=True):
     context: dict[str, Any] = json_value()
     repairs: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False))
     resolution_notes: str | None = text(nullable=True)
+    problem_summary: str | None = text(nullable=True)
+    problem_subject: str | None = text(nullable=True)
+    problem_symptom: str | None = text(nullable=True)
+    problem_key: str | None = text(nullable=True)
     words: str = Field(sa_column=Column(TSVECTOR, Computed(_WORDS, persisted=True), nullable=False))
 
 

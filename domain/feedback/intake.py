@@ -11,7 +11,8 @@ from pydantic import Field
 from domain.common.errors import InvalidInput
 from domain.common.inputs import Input, LongText, Text, Time, decode_if_json, is_blank, normalize_name
 from domain.common.times import parse_time
-from domain.feedback.models import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status, Symptom
+from domain.feedback.problems import pop_problem
 from domain.feedback.repairs import Repairer
 
 _SERVER_OWNED = frozenset(map(normalize_name, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
@@ -30,6 +31,10 @@ class Submission(Input):
     ticker: Text | None = Field(None, description="The symbol of the holding concerned.")
     portfolio_name: Text | None = Field(None, description="The portfolio concerned.")
     tool_name: Text | None = Field(None, description="The tool whose result was wrong.")
+    problem_summary: Text | None = Field(None, description="The fault as a changelog would name it, in ten words.")
+    problem_subject: Text | None = Field(None, description="The one field, argument or feature at fault.")
+    problem_symptom: Symptom | None = Field(None, description="How it is at fault. Any other word is stored as other.")
+    problem_key: Text | None = Field(None, description="Set by code. Reports with the same key share an issue.")
     observed_value: Any = Field(None, description="What came back, as any JSON value.")
     expected_value: Any = Field(None, description="What should have come back, as any JSON value.")
     session_id: Text | None = Field(None, description="Ties one conversation's reports together. Filled in if absent.")
@@ -80,6 +85,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
 
     context = _merge_context(fields.pop("context", None), unknown)
     timestamp = _parse_timestamp(fields.pop("timestamp", None), repairer)
+    problem = pop_problem(fields, repairer)
     for name, value in fields.items():
         if name in _JSON_VALUES:
             fields[name] = repairer.json(value, name)
@@ -92,7 +98,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
         fields["context"] = repairer.json(context, "context")
     if timestamp:
         fields["timestamp"] = timestamp
-    return Submission.parse(fields)
+    return Submission.parse(fields | problem)
 
 
 def _split_known_fields(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -35,6 +35,21 @@ class Severity(Choice):
 _SEVERITY_RANKS = {Severity.LOW: 1, Severity.MEDIUM: 2, Severity.HIGH: 3}
 
 
+class Symptom(Choice):
+    MISSING = "missing"
+    WRONG_VALUE = "wrong_value"
+    STALE = "stale"
+    DUPLICATED = "duplicated"
+    IGNORED = "ignored"
+    TRUNCATED = "truncated"
+    WRONG_ORDER = "wrong_order"
+    CHANGED_FORMAT = "changed_format"
+    FAILED = "failed"
+    SLOW = "slow"
+    UNSUPPORTED = "unsupported"
+    OTHER = "other"
+
+
 class Status(Choice):
     NEW = "new"
     ACKNOWLEDGED = "acknowledged"
@@ -68,6 +83,11 @@ class Feedback(BaseModel):
     created_at: datetime
     updated_at: datetime
     issue_id: UUID | None
+    # An export's columns follow this order, so later fields come last.
+    problem_summary: str | None = None
+    problem_subject: str | None = None
+    problem_symptom: Symptom | None = None
+    problem_key: str | None = None
     # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 

@@ -7,7 +7,7 @@ import strawberry
 from domain.access.keys import Scope
 from domain.feedback.events import EventKind
 from domain.feedback.filters import FeedbackSort
-from domain.feedback.models import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.feedback.summary import Granularity
 
 
@@ -34,6 +34,22 @@ describe_enum(
     LOW="Cosmetic, or easy to work around.",
     MEDIUM="It got in the way.",
     HIGH="The user saw wrong data.",
+)
+describe_enum(
+    Symptom,
+    "How a problem's subject is at fault.",
+    MISSING="It is absent or empty.",
+    WRONG_VALUE="Its value is wrong.",
+    STALE="It is out of date.",
+    DUPLICATED="It appears or happens more than once.",
+    IGNORED="It has no effect.",
+    TRUNCATED="It is cut short.",
+    WRONG_ORDER="It is in the wrong order.",
+    CHANGED_FORMAT="Its name, type or shape has changed.",
+    FAILED="It ends in an error.",
+    SLOW="It takes too long.",
+    UNSUPPORTED="It is not offered, and the reporter wishes that it were.",
+    OTHER="Anything else.",
 )
 describe_enum(
     Status,

@@ -11,7 +11,7 @@ from domain.common.paging import MAX_PAGE_SIZE, PageRequest
 from domain.feedback import models
 from domain.feedback.filters import FeedbackSort
 from domain.feedback.listing import FeedbackPage
-from domain.feedback.models import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.issues import models as issue_models
 from resolvers.feedback.read import feedback_histories, find_feedback, list_feedback
 from resolvers.issues.similar import similar_feedback
@@ -47,6 +47,10 @@ class Feedback:
     ticker: str | None = field("The symbol of the holding concerned.")
     portfolio_name: str | None = field("The portfolio concerned.")
     tool_name: str | None = field("The tool whose result was wrong.")
+    problem_summary: str | None = field("The fault as a changelog would name it.")
+    problem_subject: str | None = field("The one field, argument or feature at fault.")
+    problem_symptom: Symptom | None = field("How it is at fault.")
+    problem_key: str | None = field("Set by code. A project's reports with the same key share an issue.")
     observed_value: JSON | None = field("What came back.", LARGE_VALUE)
     expected_value: JSON | None = field("What should have come back.", LARGE_VALUE)
     release: str | None = field("The version of the server that the report is about.")
