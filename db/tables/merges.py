@@ -1,0 +1,81 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Double, ForeignKeyConstraint, Index
+from sqlalchemy import text as sql
+from sqlmodel import Field, SQLModel
+
+from db.tables.columns import big_integer, optional_timestamp, project_key, text
+from db.tables.issues import IssueRow
+
+
+def _issue_key(column: str) -> ForeignKeyConstraint:
+    issues = IssueRow.__tablename__
+    return ForeignKeyConstraint(["project_id", column], [f"{issues}.project_id", f"{issues}.id"], ondelete="CASCADE")
+
+
+def _index(table: str, name: str, column: str) -> Index:
+    """Return an index that is partial only to keep unrelated queries from using it."""
+    return Index(f"{table}_{name}", "project_id", column, postgresql_where=sql(f"{column} IS NOT NULL"))
+
+
+def _flag() -> Any:
+    return Field(default=False, sa_column_kwargs={"server_default": "false"})
+
+
+class MergeSuggestionRow(SQLModel, table=True):
+    """Two issues that may be one problem. `issue_id` is the newer, and neither has been merged away."""
+
+    __tablename__ = "merge_suggestions"
+    __table_args__ = (
+        _issue_key("issue_id"),
+        _issue_key("other_id"),
+        _index("merge_suggestions", "other", "other_id"),
+        _index("merge_suggestions", "score", "score"),
+    )
+
+    project_id: int = project_key()
+    issue_id: UUID = Field(primary_key=True)
+    other_id: UUID = Field(primary_key=True)
+    score: float = Field(sa_type=Double)
+    # Whether one of them was already dismissed, so that the dismissal is no answer to this suggestion.
+    with_dismissed: bool
+    judged: bool = _flag()
+
+
+class MergeRejectionRow(SQLModel, table=True):
+    """Two issues that are different problems. The ids are followed through later merges when they are read."""
+
+    __tablename__ = "merge_rejections"
+    __table_args__ = (_issue_key("issue_id"), _issue_key("other_id"), _index("merge_rejections", "other", "other_id"))
+
+    project_id: int = project_key()
+    issue_id: UUID = Field(primary_key=True)
+    other_id: UUID = Field(primary_key=True)
+
+
+class IssueMergeRow(SQLModel, table=True):
+    """What it takes to undo an issue's merge. It holds no text of a report, which may be deleted meanwhile."""
+
+    __tablename__ = "issue_merges"
+    __table_args__ = (
+        _issue_key("issue_id"),
+        Index("issue_merges_undoing", "project_id", postgresql_where=sql("undoing")),
+    )
+
+    project_id: int = project_key()
+    issue_id: UUID = Field(primary_key=True)
+    # The issue that it was merged into. `issues.merged_into` has the end of the chain.
+    parent_id: UUID
+    # The project's last event before the merge.
+    seq: int = big_integer()
+    merged_at: datetime | None = optional_timestamp()
+    rule: str = text()
+    # Null unless the owner wrote it.
+    title: str | None = text(nullable=True)
+    public_note: str | None = text(nullable=True)
+    # Whether the parent had no note, and took this one.
+    gave_note: bool = _flag()
+    # Whether the issue is back, and some of its reports have yet to follow.
+    undoing: bool = _flag()
