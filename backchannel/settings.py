@@ -98,6 +98,7 @@ class Settings(BaseSettings):
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = Field(None, ge=1, le=36_500)
+    call_retention_days: int = Field(7, ge=1, le=36_500)
     # `serve --demo` sets this.
     demo: bool = False
 
@@ -181,6 +182,7 @@ class Settings(BaseSettings):
             redact=self.redact,
             ask_first=self.ask_first,
             retention_days=self.retention_days,
+            call_retention_days=self.call_retention_days,
             default_chain=self.default_chain,
             model=self._model_choice(),
             demo=self.demo,

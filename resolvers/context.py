@@ -10,6 +10,7 @@ from domain.common.errors import Forbidden, Unauthenticated
 from domain.common.policy import Policy
 from resolvers.access.key_cache import KeyCache
 from resolvers.billing.service import PaymentService
+from resolvers.calls.writer import CallWriter
 from resolvers.feedback.batch_writer import BatchWriter
 from resolvers.issues.idf_cache import IdfCache
 from resolvers.reputation.cache import AnswerCache
@@ -29,6 +30,7 @@ class Services:
         self.limiter = RateLimiter(policy.rate_limit)
         self.idf_cache = IdfCache()
         self.writer = BatchWriter(db)
+        self.call_writer = CallWriter(db)
         self.answers = AnswerCache(db, policy)
         self.payments = PaymentService(db, policy.billing) if policy.billing else None
 
@@ -41,6 +43,8 @@ class Origin:
     session_id: str | None = None
     client_type: str | None = None
     idempotency_key: str | None = None
+    # Requests of a named quota have a rate limit of their own, so that they cannot use up that of reports.
+    quota: str = ""
 
 
 @dataclass(frozen=True, slots=True)

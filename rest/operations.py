@@ -36,6 +36,9 @@ class Operation:
     status: int = 200
     # The request headers that the handler reads, with their descriptions.
     headers: Mapping[str, str] = field(default_factory=dict)
+    # See `Origin.quota`.
+    quota: str = ""
+    render_error: Callable[[Exception, Request], Response] | None = None
 
 
 def operation(
@@ -54,14 +57,15 @@ class _Resource:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         operation = self._operations["GET" if scope["method"] == "HEAD" else scope["method"]]
+        request = Request(scope, receive)
         try:
-            ctx = await authenticate_request(self._services, scope)
+            ctx = await authenticate_request(self._services, scope, quota=operation.quota)
             if operation.scopes:
                 ctx.require(*operation.scopes)
-            result = await operation.handle(ctx, Request(scope, receive))
+            result = await operation.handle(ctx, request)
             response = result if isinstance(result, Response) else json_response(result, operation.status)
         except Exception as error:
-            response = error_response(error)
+            response = operation.render_error(error, request) if operation.render_error else error_response(error)
         await response(scope, receive, send)
 
 

@@ -13,7 +13,7 @@ SESSION_COOKIE = "backchannel_session"
 
 
 async def authenticate_request(
-    services: Services, scope: Scope, authorization: str | None = None, *, cookie: bool = False
+    services: Services, scope: Scope, authorization: str | None = None, *, cookie: bool = False, quota: str = ""
 ) -> Context:
     """Authenticate by bearer token. `authorization` overrides the header, for protocols that carry it elsewhere.
 
@@ -25,6 +25,7 @@ async def authenticate_request(
         session_id=_text(headers, b"x-session-id") or _text(headers, b"mcp-session-id"),
         client_type=_text(headers, b"x-client-type"),
         idempotency_key=_text(headers, b"idempotency-key"),
+        quota=quota,
     )
     secret = bearer_token(authorization or _text(headers, b"authorization"))
     if secret is None and cookie:

@@ -17,6 +17,7 @@ class Policy:
     redact: bool = True
     ask_first: bool = False
     retention_days: int | None = None
+    call_retention_days: int = 7
     demo: bool = False
     # This chain is chosen when an agent id exists on several.
     default_chain: int | None = None

@@ -10,6 +10,7 @@ CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 REPORTS = Counter("backchannel_reports", "Reports committed.")
+CALLS = Counter("backchannel_calls", "Tool calls accepted, repeats included.")
 COMMIT_SECONDS = Histogram("backchannel_commit_seconds", "The time that one shared commit of reports took.")
 REFUSALS = Counter("backchannel_refusals", "Requests and operations refused, by error code.", ["code"])
 QUEUED_REPORTS = Gauge("backchannel_queued_reports", "Reports waiting for a commit.", multiprocess_mode="livesum")

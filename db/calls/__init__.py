@@ -1,0 +1,1 @@
+"""Queries for single tool calls and their hourly rollups."""

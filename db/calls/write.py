@@ -1,0 +1,66 @@
+"""Storing calls together with their rollups, and deleting expired calls."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import any_, func
+from sqlmodel import col, delete, select
+
+from db.core.recordsets import records, with_rows
+from db.core.scope import in_project
+from db.core.session import Session
+from db.tables.calls import CallRow
+from domain.calls.histogram import DIGITS, GROWTH, MIN_DURATION_MS
+from domain.calls.intake import CallOutcome, NewCall
+from domain.calls.labels import OVERFLOW, Label, Names
+
+_TYPES = dict.fromkeys(NewCall.model_fields, "text") | {"started_at": "timestamptz", "duration_ms": "float8"}
+_COLUMNS = ", ".join(_TYPES)
+_BUCKET = f"ceil(ln(greatest(duration_ms / {MIN_DURATION_MS}, 1)) / ln({GROWTH}::float8))::int"
+_LABELS = ", ".join(
+    f"""CASE WHEN {label} = ANY(%({label})s::text[]) THEN '{OVERFLOW}' ELSE coalesce({label}, '') END
+        COLLATE "C" AS {label}"""
+    for label in Label
+)
+
+
+def _add_to(table: str, key: str, source: str) -> str:
+    return f"""
+        INSERT INTO {table} AS t (project_id, {key}, calls, errors, durations)
+        SELECT %(project)s, {key}, sum(calls), sum(errors), sum(durations) FROM {source}
+        GROUP BY {key} ORDER BY {key}
+        ON CONFLICT (project_id, {key}) DO UPDATE SET calls = t.calls + excluded.calls,
+            errors = t.errors + excluded.errors, durations = t.durations + excluded.durations
+    """
+
+
+# Only the rows that were inserted reach the rollups, so a repeat is not counted. Two of these statements cannot
+# deadlock: each sort reads its whole input first, so both lock calls, then `call_hours`, then `tool_hours`, each in key
+# order. Postgres runs a data-modifying CTE that nothing reads after the main statement.
+_STORE = f"""
+    WITH stored AS (
+        INSERT INTO calls (project_id, {_COLUMNS})
+        SELECT %(project)s, {_COLUMNS} FROM {records(**_TYPES)} ORDER BY id COLLATE "C"
+        ON CONFLICT DO NOTHING RETURNING *
+    ), counted AS (
+        SELECT date_bin('1 hour', started_at, 'epoch') AS hour, {_LABELS}, 1 AS calls,
+            (outcome = '{CallOutcome.ERROR}')::int AS errors, ('1e' || {DIGITS} * {_BUCKET})::numeric AS durations
+        FROM stored
+    ), by_tool AS ({_add_to("tool_hours", "hour, tool_name", "counted")})
+    {_add_to("call_hours", "release, hour, tool_name, client_type", "counted")}
+"""
+
+
+async def store_calls(session: Session, project_id: int, calls: Iterable[Mapping[str, Any]], overflow: Names) -> None:
+    """Store and count the calls whose ids are new. The names in `overflow` are counted under `OVERFLOW`."""
+    parameters = with_rows(project_id, calls) | {label.value: list(overflow[label]) for label in Label}
+    await session.run_sql(_STORE, parameters, prepare=True)
+
+
+async def prune_calls(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:
+    """Delete up to `limit` expired calls, except those that another process is deleting. Rollups are kept."""
+    calls, received_at = in_project(CallRow, project_id), col(CallRow.received_at)
+    expired = select(CallRow.id).where(calls, received_at < func.now() - lifetime).order_by(received_at).limit(limit)
+    ids = func.array(expired.with_for_update(skip_locked=True).scalar_subquery())
+    return (await session.exec(delete(CallRow).where(calls, col(CallRow.id) == any_(ids)))).rowcount

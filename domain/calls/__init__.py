@@ -1,0 +1,1 @@
+"""Tool calls: their intake, latency histograms, health and the comparison of releases."""

@@ -1,0 +1,70 @@
+"""Parsing of submitted tool calls."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+from uuid import uuid4
+
+from pydantic import AfterValidator, BaseModel, Field, SkipValidation
+
+from domain.calls.histogram import MAX_DURATION_MS
+from domain.common.errors import InvalidInput, TooLarge
+from domain.common.inputs import Choice, Input, Text, Time
+
+MAX_CALLS_PER_REQUEST = 1000
+
+# Rollups are kept for good, so a broken clock must not be able to spread calls over any number of hours.
+_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+_MAX_CLOCK_SKEW = timedelta(days=1)
+
+
+class CallOutcome(Choice):
+    OK = "ok"
+    ERROR = "error"
+    CANCELLED = "cancelled"
+
+
+def _check_start(moment: datetime) -> datetime:
+    if not _EARLIEST <= moment <= datetime.now(UTC) + _MAX_CLOCK_SKEW:
+        raise ValueError(f"must lie between the year {_EARLIEST.year} and a day from now")
+    return moment
+
+
+class NewCall(Input):
+    """One call of a tool. Its arguments and result are never stored."""
+
+    id: Text = Field(default_factory=lambda: uuid4().hex, description="A repeat with this id is counted once.")
+    tool_name: Text
+    started_at: Annotated[Time, AfterValidator(_check_start)]
+    duration_ms: float = Field(ge=0, le=MAX_DURATION_MS, allow_inf_nan=False)
+    outcome: CallOutcome = CallOutcome.OK
+    session_id: Text | None = Field(None, description="The same as in the session's reports.")
+    client_type: Text | None = Field(None, description="The calling program.")
+    release: Text | None = Field(None, description="The version of the server that was called.")
+    trace_id: Text | None = Field(None, description="The same as a report's `context.trace_id`.")
+
+
+class CallBatch(BaseModel):
+    """The documented shape of a request. Each call is validated alone, so that a bad one spoils no other."""
+
+    calls: list[SkipValidation[NewCall]] = Field(max_length=MAX_CALLS_PER_REQUEST)
+
+
+class RefusedCall(BaseModel):
+    index: int = Field(description="The call's place in the request, counted from 0.")
+    error: str
+
+
+class CallReceipt(BaseModel):
+    """The accepted calls have been committed."""
+
+    accepted: int = Field(description="Repeats are included, though they are not counted again.")
+    refused: list[RefusedCall]
+
+
+def read_batch(body: object) -> list[Any]:
+    calls = body.get("calls") if isinstance(body, dict) else None
+    if not isinstance(calls, list):
+        raise InvalidInput('The body must be a JSON object of the form {"calls": [...]}.', "calls")
+    if len(calls) > MAX_CALLS_PER_REQUEST:
+        raise TooLarge(f"calls may hold {MAX_CALLS_PER_REQUEST:,} values at most.", "calls")
+    return calls

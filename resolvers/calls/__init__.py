@@ -1,0 +1,1 @@
+"""Counting tool calls, and the answers that the counts give."""

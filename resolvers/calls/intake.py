@@ -1,0 +1,45 @@
+"""Submitting calls."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from domain.access.keys import Scope
+from domain.calls.intake import CallReceipt, NewCall, RefusedCall
+from domain.common.errors import BackchannelError
+from domain.feedback.redaction import redact
+from resolvers.context import Context
+from resolvers.feedback.intake import UNKNOWN_CLIENT
+from resolvers.runtime.metrics import CALLS
+from resolvers.runtime.pacing import paced
+
+# Reports have these fields redacted, and calls must match them.
+_REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release")
+
+
+async def submit_calls(ctx: Context, given: Iterable[object]) -> CallReceipt:
+    """Store the valid calls, and return after the commit. Of several with one id, the first counts."""
+    project_id = ctx.require(Scope.SUBMIT).project_id
+    writer, redacting = ctx.services.call_writer, ctx.services.policy.redact
+    calls: dict[str, dict[str, Any]] = {}
+    receipt = CallReceipt(accepted=0, refused=[])
+    async with writer.turn():
+        async for index, fields in paced(enumerate(given)):
+            try:
+                call = NewCall.parse(fields)
+            except BackchannelError as error:
+                receipt.refused.append(RefusedCall(index=index, error=error.message))
+            else:
+                calls.setdefault(call.id, _as_row(call, redacting))
+        if calls:
+            await writer.write(project_id, list(calls.values()))
+            receipt.accepted = index + 1 - len(receipt.refused)
+    CALLS.inc(receipt.accepted)
+    return receipt
+
+
+def _as_row(call: NewCall, redacting: bool) -> dict[str, Any]:
+    row = vars(call) | {"client_type": call.client_type or UNKNOWN_CLIENT}
+    if redacting:
+        for name in _REDACTED_FIELDS:
+            row[name] = row[name] and redact(row[name])
+    return row

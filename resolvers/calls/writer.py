@@ -1,0 +1,81 @@
+"""Write calls on a few connections only, and keep the number of names in their rollups within the limits."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Any
+
+from db.calls.labels import lock_active_names, mark_used
+from db.calls.write import store_calls
+from db.core.database import Database
+from domain.calls.labels import LIMITS, Label, Names
+from domain.common.errors import Unavailable
+
+# One batch can be parsed while two are in the database. More would only delay reports.
+_CONCURRENT_BATCHES = 3
+_MAX_WAIT = 4.0
+
+
+@dataclass(slots=True)
+class _KnownNames:
+    """What this process knows of a project's names on one day, within which no name goes idle."""
+
+    day: date
+    marked_used: Names = field(default_factory=lambda: {label: set() for label in Label})
+    # All the active names of each label that has reached its limit.
+    full: Names = field(default_factory=dict)
+
+    def unsettled(self, label: Label, given: Counter[str]) -> list[str]:
+        """Return the names that need a write, most frequent first."""
+        names = [name for name, _ in given.most_common() if name not in self.marked_used[label]]
+        return [name for name in names if name in self.full[label]] if label in self.full else names
+
+
+class CallWriter:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._turns = asyncio.Semaphore(_CONCURRENT_BATCHES)
+        self._known: dict[int, _KnownNames] = {}
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wait for the right to parse and write a batch."""
+        try:
+            async with asyncio.timeout(_MAX_WAIT):
+                await self._turns.acquire()
+        except TimeoutError:
+            raise Unavailable("Too many calls are waiting to be stored. Try again shortly.", retry_after=2) from None
+        try:
+            yield
+        finally:
+            self._turns.release()
+
+    async def write(self, project_id: int, calls: Sequence[Mapping[str, Any]]) -> None:
+        given = {label: Counter(filter(None, (call[label] for call in calls))) for label in Label}
+        today = datetime.now(UTC).date()
+        known = self._known.get(project_id)
+        if known is None or known.day != today:
+            known = self._known[project_id] = _KnownNames(today)
+        if any(known.unsettled(label, given[label]) for label in Label):
+            await self._admit(project_id, known, given)
+        overflow = {label: given[label].keys() - known.marked_used[label] for label in Label}
+        async with self._db.session() as session:
+            await store_calls(session, project_id, calls, overflow)
+
+    async def _admit(self, project_id: int, known: _KnownNames, given: Mapping[Label, Counter[str]]) -> None:
+        async with self._db.transaction() as session:
+            active = await lock_active_names(session, project_id, known.day)
+            used: Names = {}
+            for label, limit in LIMITS.items():
+                wanted = known.unsettled(label, given[label])
+                new = [name for name in wanted if name not in active[label]]
+                active[label].update(new[: max(limit - len(active[label]), 0)])
+                used[label] = active[label].intersection(wanted)
+            await mark_used(session, project_id, used, known.day)
+        for label, limit in LIMITS.items():
+            known.marked_used[label] |= used[label]
+            if len(active[label]) >= limit:
+                known.full[label] = active[label]
