@@ -2,7 +2,7 @@
 
 from starlette.routing import BaseRoute, Route
 
-from backchannel_client import wording
+from backchannel_client.tools import instructions
 from domain.common.policy import Policy
 from mcp_bridge.http import EndpointApp, EndpointFinder
 from mcp_bridge.tools import diagnostics, feedback, issues, messages, reputation
@@ -15,7 +15,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
         Endpoint(
             path="/mcp",
             name="backchannel",
-            instructions=wording.instructions(ask_first=policy.ask_first),
+            instructions=instructions(ask_first=policy.ask_first),
             tools=[
                 feedback.submit_tool(ask_first=policy.ask_first),
                 *diagnostics.TOOLS,

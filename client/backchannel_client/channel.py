@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from copy import deepcopy
 from typing import Any
 
-from backchannel_client import jsontext, reports, tools, wording
+from backchannel_client import jsontext, reports, tools
 from backchannel_client.failures import FailureReporter
 from backchannel_client.log import WarnOnce
 from backchannel_client.sender import Sender
@@ -33,15 +33,12 @@ class Channel:
         self._release = {"release": release[: reports.MAX_LABEL_LENGTH]} if release else {}
         self._own_fields = frozenset(fields or ())
         self._ask_first = ask_first
-        self._definitions = [tools.submit_definition(fields, ask_first), tools.diagnostics_definition()]
+        self._definitions = [tools.submit_definition(fields, ask_first=ask_first), tools.diagnostics_definition()]
         self._failures = FailureReporter(include_arguments) if report_errors else None
         self._warnings = WarnOnce()
 
     def instructions(self, host_instructions: Any) -> str:
-        # The instructions are sent before the host's tools are known, so they mention both possible names.
-        tool = f"{tools.SUBMIT} (or {tools.CLASH_PREFIX}{tools.SUBMIT}, if that is listed)"
-        ours = wording.instructions(ask_first=self._ask_first, tool=tool)
-        return f"{host_instructions}\n\n{ours}" if host_instructions else ours
+        return tools.extend_instructions(host_instructions, ask_first=self._ask_first)
 
     def definitions(self, host_tools: Collection[str]) -> list[dict[str, Any]]:
         """Return our tools' definitions, renamed where they clash with the host's."""

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from backchannel_client import jsontext
-from backchannel_client.wording import CATEGORIES, SEVERITIES
+from backchannel_client.definition import FIELDS, choices
 
 MAX_DESCRIPTION_LENGTH = 100_000
 MAX_LABEL_LENGTH = 256
@@ -16,7 +16,7 @@ MAX_VALUE_DEPTH = 64
 MAX_BODY_BYTES = 1024 * 1024
 
 VALUE_FIELDS = ("observed_value", "expected_value")
-_LABEL_FIELDS = ("tool_name", "ticker", "portfolio_name", "session_id", "client_type", "release", "idempotency_key")
+_LABEL_FIELDS = FIELDS["labels"]
 _FIELDS = {"category", "description", "severity", "timestamp", *VALUE_FIELDS, *_LABEL_FIELDS}
 
 
@@ -44,9 +44,9 @@ def normalize(given: Mapping[str, Any], own_fields: Collection[str] = ()) -> dic
 def encode(report: Mapping[str, Any]) -> bytes:
     """Build the request body, fixing the timestamp and idempotency key that every retry will share."""
     body = {"timestamp": datetime.now(timezone.utc), "idempotency_key": str(uuid.uuid4()), **report}
-    body["category"] = _choice("category", body.get("category"), CATEGORIES)
+    body["category"] = _choice("category", body.get("category"), choices("category"))
     if "severity" in body:
-        body["severity"] = _choice("severity", body["severity"], SEVERITIES)
+        body["severity"] = _choice("severity", body["severity"], choices("severity"))
     body["description"] = _text("description", body.get("description", ""), MAX_DESCRIPTION_LENGTH)
     if not body["description"]:
         raise InvalidReport("INVALID_INPUT: description is required: say what went wrong")

@@ -1,21 +1,22 @@
-"""The definitions, names and result shapes of our two tools."""
+"""The instructions, definitions, names and result shapes of our two tools."""
 
 import re
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from typing import Any
 
-from backchannel_client import jsontext, wording
+from backchannel_client import jsontext
+from backchannel_client.definition import DEFINITION, FIELDS
 
 SUBMIT = "submit_feedback"
 DIAGNOSTICS = "get_diagnostics"
-CLASH_PREFIX = "backchannel_"
+CLASH_PREFIX: str = DEFINITION["clash_prefix"]
 
 Fields = Mapping[str, str | Mapping[str, Any]]
 """An owner's own arguments of `submit_feedback`: for each name, a description of some text, or a JSON Schema."""
 
-_DEFAULT_FIELDS = ("ticker", "portfolio_name")
+_INSTRUCTIONS = DEFINITION["instructions"]
 _OUR_NAMES = re.compile(f"(?:{CLASH_PREFIX})*({SUBMIT}|{DIAGNOSTICS})")
-_CHOICES: dict[str, Collection[str]] = {"category": wording.CATEGORIES, "severity": wording.SEVERITIES}
 
 
 def candidate(name: Any) -> str | None:
@@ -37,49 +38,51 @@ def own_tool(name: Any, host_tools: Collection[str]) -> str | None:
     return tool if tool and listed_name(tool, host_tools) == name else None
 
 
-def submit_definition(fields: Fields | None, ask_first: bool) -> dict[str, Any]:
-    properties = _properties(wording.SUBMIT_FEEDBACK_ARGUMENTS)
+def instructions(*, ask_first: bool, tool: str = SUBMIT) -> str:
+    """Return our paragraph of a server's `instructions`. `tool` is the listed name of the reporting tool."""
+    return _with_consent(_INSTRUCTIONS["text"].format(tool=tool), ask_first)
+
+
+def extend_instructions(host_instructions: Any, *, ask_first: bool) -> str:
+    """Put our paragraph after the host's, or before it if a client's cut would otherwise reach ours."""
+    # The instructions are sent before the host's tools are known, so they mention both possible names.
+    ours = instructions(ask_first=ask_first, tool=_INSTRUCTIONS["either_name"])
+    if not host_instructions:
+        return ours
+    appended = f"{host_instructions}{_INSTRUCTIONS['separator']}{ours}"
+    # Clients written in JavaScript count UTF-16 code units.
+    if len(appended.encode("utf-16-le", errors="replace")) // 2 <= _INSTRUCTIONS["client_cut"]:
+        return appended
+    return f"{ours}{_INSTRUCTIONS['separator']}{host_instructions}"
+
+
+def submit_definition(fields: Fields | None = None, *, ask_first: bool) -> dict[str, Any]:
+    definition = _definition(SUBMIT)
+    definition["description"] = _with_consent(definition["description"], ask_first)
     if fields is not None:
-        properties = {name: schema for name, schema in properties.items() if name not in _DEFAULT_FIELDS}
+        properties = definition["inputSchema"]["properties"]
+        for name in FIELDS["replaced_by_own_fields"]:
+            del properties[name]
         for name, declared in fields.items():
             if name in properties or name == "context":
                 raise ValueError(f"The field {name!r} is already part of {SUBMIT}; choose another name.")
-            if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
+            if not re.fullmatch(FIELDS["own_name_pattern"], name):
                 raise ValueError(f"The field name {name!r} must be 1 to 64 letters, digits, '_', '-' or '.'.")
             schema = {"description": declared} if isinstance(declared, str) else declared
             properties[name] = {"type": "string", **schema}
-    return {
-        "name": SUBMIT,
-        "title": "Report a problem",
-        "description": wording.submit_feedback_description(ask_first=ask_first),
-        "inputSchema": {"type": "object", "properties": properties, "required": ["category", "description"]},
-        "annotations": {
-            "readOnlyHint": False,
-            "destructiveHint": False,
-            "idempotentHint": False,
-            "openWorldHint": False,
-        },
-    }
+    return definition
 
 
 def diagnostics_definition() -> dict[str, Any]:
-    # The server's other arguments filter reports, which a host's agents never get.
-    description = wording.GET_DIAGNOSTICS_ARGUMENTS["include_feedback"]
-    properties = {"include_feedback": {"type": "boolean", "description": description}}
-    return {
-        "name": DIAGNOSTICS,
-        "title": "Check for known issues",
-        "description": wording.GET_DIAGNOSTICS,
-        "inputSchema": {"type": "object", "properties": properties},
-        "annotations": {"readOnlyHint": True, "openWorldHint": False},
-    }
+    return _definition(DIAGNOSTICS)
 
 
-def _properties(descriptions: Mapping[str, str]) -> dict[str, dict[str, Any]]:
-    return {
-        name: {"type": "string", "description": text} | ({"enum": list(_CHOICES[name])} if name in _CHOICES else {})
-        for name, text in descriptions.items()
-    }
+def _definition(tool: str) -> dict[str, Any]:
+    return {"name": tool, **deepcopy(DEFINITION["tools"][tool])}
+
+
+def _with_consent(text: str, ask_first: bool) -> str:
+    return f"{text} {_INSTRUCTIONS['ask_first']}" if ask_first else text
 
 
 def success(content: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from domain.access.keys import Caller, Scope
 from domain.common.inputs import Input
 from mcp_bridge.tools.results import Content, ToolResult, with_warning
-from mcp_bridge.tools.schemas import input_schema
+from mcp_bridge.tools.schemas import Advertised, input_schema
 from resolvers.context import Context
 
 
@@ -44,8 +44,8 @@ class Tool:
     effect: Effect
     # Whether the result holds text from outside, and so needs a warning.
     untrusted: bool = False
-    # The fields to advertise, each with a description or None to keep the model's. The default is all fields.
-    arguments: Mapping[str, str | None] | None = None
+    # The default is all fields.
+    arguments: Advertised | None = None
     # Replaces `input.parse` where the arguments need decoding first, or the resolver takes them unparsed.
     parse: Callable[[dict[str, Any]], object] | None = None
 

@@ -1,12 +1,14 @@
 """The tool that reports health and known issues."""
 
-from backchannel_client import wording
+from backchannel_client.tools import diagnostics_definition
 from domain.access.keys import Scope
 from domain.diagnostics import DiagnosticsRequest
 from mcp_bridge.tools.base import Effect, Tool
 from mcp_bridge.tools.results import Content, as_object, truncate_items, with_warning
 from resolvers.context import Context
 from resolvers.diagnostics import get_diagnostics
+
+_SHARED = diagnostics_definition()
 
 
 async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
@@ -19,12 +21,17 @@ async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
 
 TOOLS = [
     Tool(
-        name="get_diagnostics",
+        name=_SHARED["name"],
         title="Check health and known issues",
-        description=wording.GET_DIAGNOSTICS,
+        description=_SHARED["description"],
         scope=(Scope.SUBMIT, Scope.READ),
         input=DiagnosticsRequest,
-        arguments=wording.GET_DIAGNOSTICS_ARGUMENTS,
+        arguments={
+            **_SHARED["inputSchema"]["properties"],
+            "feedback_since": "Of recent reports, only those made at or after this time (ISO 8601).",
+            "feedback_severity": "Of recent reports, only those of this severity or a higher one.",
+            "feedback_status": "Of recent reports, only those with this status.",
+        },
         run=_diagnose,
         effect=Effect.READS,
     ),

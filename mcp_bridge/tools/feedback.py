@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from backchannel_client import wording
+from backchannel_client.tools import submit_definition
 from domain.access.keys import Scope
 from domain.common.inputs import Input, Text, decode_if_json
 from domain.feedback.filters import FeedbackFilter
@@ -28,14 +28,15 @@ class UpdateById(FeedbackUpdate, FeedbackId):
 
 
 def submit_tool(*, ask_first: bool) -> Tool:
+    shared = submit_definition(ask_first=ask_first)
     return Tool(
-        name="submit_feedback",
-        title="Report a problem",
-        description=wording.submit_feedback_description(ask_first=ask_first),
+        name=shared["name"],
+        title=shared["title"],
+        description=shared["description"],
         scope=Scope.SUBMIT,
         input=Submission,
         # The other fields are accepted but not advertised, or a model would invent a session id or a time.
-        arguments={**wording.SUBMIT_FEEDBACK_ARGUMENTS, "release": None, "context": None},
+        arguments={**shared["inputSchema"]["properties"], "release": None, "context": None},
         parse=_decode_values,
         run=_submit,
         effect=Effect.ADDS,

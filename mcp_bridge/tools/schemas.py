@@ -6,19 +6,20 @@ from typing import Any
 from domain.common.inputs import Input
 
 Schema = dict[str, Any]
+Advertised = Mapping[str, Schema | str | None]
+"""The fields to advertise, each with a whole schema, a description, or None to keep the model's."""
 
 # Every model provider accepts these keywords. The server validates the rest.
 _KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "minItems", "maxItems", "maxLength")
 
 
-def input_schema(model: type[Input], advertised: Mapping[str, str | None] | None = None) -> Schema:
-    """Build a flat schema. `advertised` selects fields, each with a description or None to keep the model's."""
+def input_schema(model: type[Input], advertised: Advertised | None = None) -> Schema:
     full = model.model_json_schema()
     properties = _flatten(full, full.get("$defs", {}))["properties"]
     if advertised is not None:
         properties = {
-            name: properties[name] | ({"description": description} if description else {})
-            for name, description in advertised.items()
+            name: given if isinstance(given, dict) else properties[name] | ({"description": given} if given else {})
+            for name, given in advertised.items()
         }
     required = full.get("required")
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
