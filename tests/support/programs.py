@@ -55,15 +55,20 @@ def node():
     return missing(f"Node {NODE_VERSION}")
 
 
+def npm(*arguments, cwd):
+    """Run npm on the tests' Node, with no lock file."""
+    environment = {**os.environ, "PATH": os.pathsep.join([str(Path(node()).parent), *os.get_exec_path()])}
+    _run_installer(["npm", *arguments, "--no-package-lock", "--no-audit", "--no-fund"], cwd=cwd, env=environment)
+
+
 def npm_packages(name, manifest):
     """The node_modules folder of a package.json."""
-    environment = {**os.environ, "PATH": os.pathsep.join([str(Path(node()).parent), *os.get_exec_path()])}
 
     def install(folder):
         shutil.copy(manifest, folder)
-        _run_installer(["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"], cwd=folder, env=environment)
+        npm("install", cwd=folder)
 
-    return _cached(name, manifest.read_bytes(), install) / "node_modules"
+    return cached(name, manifest.read_bytes(), install) / "node_modules"
 
 
 @cache
@@ -113,10 +118,11 @@ def _python_tools(name):
         _run_installer([sys.executable, "-m", "venv", folder])
         _run_installer([folder / "bin" / "python", "-I", "-m", "pip", "install", "--no-deps", "-r", requirements])
 
-    return _cached(name, requirements.read_bytes() + (sys.base_prefix + sys.version).encode(), install) / "bin"
+    return cached(name, requirements.read_bytes() + (sys.base_prefix + sys.version).encode(), install) / "bin"
 
 
-def _cached(name, recipe, install):
+def cached(name, recipe, install):
+    """The folder that `install(folder)` filled. It runs once for each recipe."""
     folder = CACHE / f"{name}-{hashlib.sha256(recipe).hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
