@@ -6,6 +6,7 @@ from domain.access.keys import Scope
 from domain.calls.intake import CallBatch, CallReceipt, read_batch
 from resolvers.calls.intake import submit_calls
 from resolvers.context import Context
+from resolvers.runtime.pacing import paced
 from rest.operations import operation
 from transport.bodies import read_json
 
@@ -22,7 +23,7 @@ from transport.bodies import read_json
     quota="calls",
 )
 async def _submit(ctx: Context, request: Request) -> CallReceipt:
-    return await submit_calls(ctx, read_batch(await read_json(request)))
+    return await submit_calls(ctx, paced(read_batch(await read_json(request))))
 
 
 OPERATIONS = [_submit]

@@ -1,6 +1,6 @@
 """Submitting calls."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterable
 from typing import Any
 
 from domain.access.keys import Scope
@@ -10,29 +10,32 @@ from domain.feedback.redaction import redact
 from resolvers.context import Context
 from resolvers.feedback.intake import UNKNOWN_CLIENT
 from resolvers.runtime.metrics import CALLS
-from resolvers.runtime.pacing import paced
 
 # Reports have these fields redacted, and calls must match them.
 _REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release")
 
 
-async def submit_calls(ctx: Context, given: Iterable[object]) -> CallReceipt:
-    """Store the valid calls, and return after the commit. Of several with one id, the first counts."""
+async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceipt:
+    """Store the valid calls, and return after the commit. Of several with one id, the first counts.
+
+    `given` is read only once this batch has its turn, so decode lazily and pace it.
+    """
     project_id = ctx.require(Scope.SUBMIT).project_id
     writer, redacting = ctx.services.call_writer, ctx.services.policy.redact
     calls: dict[str, dict[str, Any]] = {}
     receipt = CallReceipt(accepted=0, refused=[])
     async with writer.turn():
-        async for index, fields in paced(enumerate(given)):
+        async for fields in given:
             try:
                 call = NewCall.parse(fields)
             except BackchannelError as error:
+                index = receipt.accepted + len(receipt.refused)
                 receipt.refused.append(RefusedCall(index=index, error=error.message))
             else:
                 calls.setdefault(call.id, _as_row(call, redacting))
+                receipt.accepted += 1
         if calls:
             await writer.write(project_id, list(calls.values()))
-            receipt.accepted = index + 1 - len(receipt.refused)
     CALLS.inc(receipt.accepted)
     return receipt
 

@@ -1,0 +1,1 @@
+"""OTLP over HTTP, through which OpenTelemetry spans become tool calls."""
