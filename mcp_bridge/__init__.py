@@ -1,1 +1,1 @@
-"""The MCP interface: the HTTP endpoints, their stdio bridge, and the `wrap` gateway."""
+"""The MCP interface: the HTTP endpoints and their stdio bridge."""

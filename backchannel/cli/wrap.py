@@ -1,8 +1,6 @@
 """`backchannel wrap`: run a stdio MCP server behind the gateway."""
 
 import os
-import shutil
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,8 +12,6 @@ if TYPE_CHECKING:
 
 # Options end where the command begins, with or without `--`.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
-
-_NOT_FOUND, _NOT_RUNNABLE = 127, 126
 
 
 def wrap(
@@ -31,34 +27,31 @@ def wrap(
     include_arguments: Annotated[
         bool, typer.Option("--include-arguments", help="Attach a failing call's arguments to its report.")
     ] = False,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Don't report a failure that contains this text.")
+    ] = None,
+    count_calls: Annotated[
+        bool, typer.Option("--count-calls", help="Send each call's tool, time, duration and outcome.")
+    ] = False,
 ) -> None:
     """Run another stdio MCP server, and add the feedback channel to it."""
-    from backchannel_client.channel import Channel
-    from backchannel_client.sender import sender_for
-    from mcp_bridge.gateway.child import WrappedServer
+    from backchannel_client.gateway import command as gateway
 
-    declared = {name: description for name, _, description in (text.partition("=") for text in field or ())}
     try:
-        channel = Channel(
-            sender_for(_find_service(), program=" ".join(command)),
+        gateway.wrap(
+            command,
+            _find_service(),
             release=release,
-            fields=declared if declared or no_fields else None,
-            ask_first=ask_first or None,
+            field=field,
+            no_fields=no_fields,
+            ask_first=ask_first,
             report_errors=report_errors,
             include_arguments=include_arguments,
+            ignore=ignore,
+            count_calls=count_calls,
         )
-    except ValueError as error:
+    except gateway.InvalidOption as error:
         raise InvalidInput(str(error)) from None
-    if sys.platform == "win32":
-        # Only a shell would know that `npx` means `npx.cmd`.
-        command[0] = shutil.which(command[0]) or command[0]
-    try:
-        server = WrappedServer(command, channel)
-    except OSError as error:
-        print(f"backchannel: cannot run {command[0]}: {error.strerror}.", file=sys.stderr)
-        raise typer.Exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE) from None
-    channel.sender.start()
-    server.run()
 
 
 def _find_service() -> "Service":

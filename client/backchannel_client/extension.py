@@ -2,10 +2,12 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from backchannel_client.channel import Channel
+from backchannel_client.channel import BeforeSend, Channel
+from backchannel_client.failures import Ignore
 from backchannel_client.log import logger
 from backchannel_client.sender import sender_for
 from backchannel_client.service import Service
@@ -27,7 +29,7 @@ Host = TypeVar("Host")
 class Backchannel(Extension):
     """Adds `submit_feedback`, `get_diagnostics` and their instructions, and reports the server's failing tool calls.
 
-    On mcp 2: `MCPServer(..., extensions=[Backchannel()])`. On mcp 1.x: `Backchannel().attach(server)`.
+    Call `Backchannel().attach(server)`. On mcp 2, `MCPServer(..., extensions=[Backchannel()])` also works.
 
     Args:
         url: The Backchannel server. Defaults to `BACKCHANNEL_URL`.
@@ -38,6 +40,9 @@ class Backchannel(Extension):
         ask_first: Tell agents to ask their user before each report. Defaults to `BACKCHANNEL_ASK_FIRST`.
         report_errors: Report failing tool calls.
         include_arguments: Attach a failing call's arguments to its report.
+        ignore: Texts or compiled patterns. A failure is not reported if one is found in `TOOL failed: ERROR`.
+        before_send: Called with each report as a dict. It returns the report to send, or None to drop it.
+        count_calls: Send the tool, time, duration and outcome of every call, but never its arguments or result.
         spool_dir: Where reports wait. Defaults to `BACKCHANNEL_SPOOL_DIR`, then to the user's state folder.
     """
 
@@ -53,6 +58,9 @@ class Backchannel(Extension):
         ask_first: bool | None = None,
         report_errors: bool = True,
         include_arguments: bool = False,
+        ignore: Ignore = (),
+        before_send: BeforeSend | None = None,
+        count_calls: bool = False,
         spool_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         self._channel = Channel(
@@ -62,22 +70,29 @@ class Backchannel(Extension):
             ask_first=ask_first,
             report_errors=report_errors,
             include_arguments=include_arguments,
+            ignore=ignore,
+            before_send=before_send,
+            count_calls=count_calls,
         )
         self._middleware: list[ChannelMiddleware] = []
 
     def attach(self, server: Host) -> Host:
-        """Add the channel to an existing high-level or low-level server of either SDK, and return the server."""
+        """Add the channel to a server of mcp 1.x, mcp 2 or the fastmcp package, and return the server."""
         if hasattr(low_level := _low_level_server(server), "request_handlers"):
             from backchannel_client.mcp1 import ChannelHandlers
 
             ChannelHandlers(self._channel, low_level)
+        elif isinstance(server, getattr(sys.modules.get("fastmcp"), "FastMCP", ())):
+            from backchannel_client.fastmcp4 import attach
+
+            attach(self._channel, server)
         elif _is_mcp2_server(server):
             from backchannel_client.mcp2 import ChannelMiddleware
 
             self._middleware.append(ChannelMiddleware(self._channel, cast(Any, server)))
         else:
             raise TypeError(f"Backchannel attaches to an MCPServer, a FastMCP or a Server, not to {server!r}.")
-        self._channel.sender.start()
+        self._channel.start()
         return server
 
     def tools(self) -> Sequence[Any]:
@@ -108,7 +123,7 @@ def _calling_server() -> Any:
 
 
 def _low_level_server(host: Any) -> Any:
-    """Unwrap an mcp 1.x FastMCP, which has no public accessor for its `Server`."""
+    """Unwrap a FastMCP, which has no public accessor for its `Server`."""
     return getattr(host, "_mcp_server", host)
 
 

@@ -25,13 +25,18 @@ class TooDeep(ValueError):
 
 def loads(text: bytes | str) -> Any:
     """Decode `text`. Return None if it is not JSON or is nested too deeply."""
-    text = text.decode(errors="replace") if isinstance(text, bytes) else text
+    text = text.decode("utf-8-sig", errors="replace") if isinstance(text, bytes) else text
     if sys.getrecursionlimit() > _MAX_READ_DEPTH and _is_too_deep(text):
         return None
     try:
         return _decoder.decode(text)
     except (ValueError, ArithmeticError, RecursionError):
         return None
+
+
+def copy(encoded: str) -> Any:
+    """Decode the output of `dumps`, with a Decimal only where a float would be written differently."""
+    return json.loads(encoded, parse_float=lambda text: float(text) if repr(float(text)) == text else Decimal(text))
 
 
 def _is_too_deep(text: str) -> bool:

@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import Any
 
-from backchannel_client import failures, tools, wire
-from backchannel_client.calls import call_own_tool
+from backchannel_client import outcomes, tools, wire
 from backchannel_client.channel import Channel
+from backchannel_client.hosting import call_own_tool, watch_call
+from backchannel_client.outcomes import Failure, ToolCall
 from backchannel_client.sessions import Origin
 
 # Untyped, because this project is checked against mcp 2.
@@ -37,18 +38,10 @@ class ChannelHandlers:
     async def _call_tool(self, request: Any) -> Any:
         name, arguments = request.params.name, request.params.arguments
         if tools.candidate(name) and (tool := tools.own_tool(name, await self._host_tools())):
-            ours = await call_own_tool(self._channel, tool, arguments, self._origin())
+            ours = await call_own_tool(self._channel, tool, arguments, self._origin(request))
             return types.ServerResult(types.CallToolResult.model_validate(ours))
-        call = {"name": name, "arguments": arguments}
-        try:
-            result = await self._host_call(request)
-        except Exception as raised:
-            self._channel.tool_failed(call, failures.raised_error(raised), self._origin())
-            raise
-        if getattr(result.root, "isError", False):
-            error = failures.result_error(result.root.model_dump(include={"isError", "content"}))
-            self._channel.tool_failed(call, error, self._origin())
-        return result
+        call = ToolCall(name, arguments)
+        return await watch_call(self._channel, call, self._origin(request), self._host_call(request), _of_result)
 
     async def _host_tools(self) -> set[str]:
         names: set[str] = set()
@@ -61,8 +54,17 @@ class ChannelHandlers:
             params = {"cursor": page.nextCursor}
         return names
 
-    def _origin(self) -> Origin:
-        context = self._server.request_context
+    def _origin(self, request: Any) -> Origin:
+        try:
+            context = self._server.request_context
+        except LookupError:
+            # The host's own code or tests called the handler, outside any request.
+            return Origin(server_version=self._server.version)
         client_params = context.session.client_params
         client = client_params.clientInfo.name if client_params else None
-        return Origin(client, self._server.version, getattr(context, "request", None))
+        meta = request.params.meta and request.params.meta.model_extra
+        return Origin(client, self._server.version, getattr(context, "request", None), meta)
+
+
+def _of_result(result: Any) -> Failure | None:
+    return outcomes.of_result(result.root.model_dump()) if getattr(result.root, "isError", False) else None

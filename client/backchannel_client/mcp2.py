@@ -10,10 +10,11 @@ from mcp.server import MCPServer, Server
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver import exceptions
 
-from backchannel_client import failures, tools, wire
-from backchannel_client.calls import call_own_tool
+from backchannel_client import outcomes, tools, wire
 from backchannel_client.channel import Channel
+from backchannel_client.hosting import call_own_tool, watch_call
 from backchannel_client.jsontext import dig
+from backchannel_client.outcomes import Failure, ToolCall
 from backchannel_client.sessions import Origin
 
 Host = MCPServer[Any] | Server[Any]
@@ -22,7 +23,7 @@ _Context = ServerRequestContext[Any, Any]
 _UnexpectedToolError: Any = getattr(exceptions, "UnexpectedToolError", ())
 
 # The value is a mutable list, so that we see it even if another extension runs the tool in its own task.
-_crashes: ContextVar[list[str]] = ContextVar("backchannel_crashes")
+_crashes: ContextVar[list[BaseException]] = ContextVar("backchannel_crashes")
 
 
 class ChannelMiddleware:
@@ -57,18 +58,18 @@ class ChannelMiddleware:
             if tool := tools.own_tool(name, host_tools):
                 ours = await call_own_tool(self._channel, tool, dig(ctx.params, "arguments"), self._origin(ctx))
                 return wire.with_envelope(ours, ctx.params, server)
-        crashes: list[str] = []
+        call = ToolCall(name, dig(ctx.params, "arguments"))
+        crashes: list[BaseException] = []
+
+        def of_result(result: HandlerResult) -> Failure | None:
+            failure = outcomes.of_result(result)
+            return outcomes.of_exception(crashes[-1]) if failure and crashes else failure
+
         token = _crashes.set(crashes)
         try:
-            result = await call_next(ctx)
-        except Exception as raised:
-            self._channel.tool_failed(ctx.params, failures.raised_error(raised), self._origin(ctx))
-            raise
+            return await watch_call(self._channel, call, self._origin(ctx), call_next(ctx), of_result)
         finally:
             _crashes.reset(token)
-        if (error := failures.result_error(result)) is not None:
-            self._channel.tool_failed(ctx.params, crashes[-1] if crashes else error, self._origin(ctx))
-        return result
 
     async def _list_tools(self, ctx: _Context, call_next: CallNext) -> HandlerResult:
         page = await _page(ctx, call_next)
@@ -79,7 +80,8 @@ class ChannelMiddleware:
 
     def _origin(self, ctx: _Context) -> Origin:
         client_params = ctx.session.client_params
-        return Origin(client_params.client_info.name if client_params else None, self._host.version, ctx.request)
+        client = client_params.client_info.name if client_params else None
+        return Origin(client, self._host.version, ctx.request, dig(ctx.params, "_meta"))
 
 
 async def _page(ctx: _Context, call_next: CallNext) -> dict[str, Any]:
@@ -115,7 +117,7 @@ def _record_crashes(host: MCPServer[Any]) -> None:
         except _UnexpectedToolError as error:
             # The SDK's own error is the cause when a nested tool or resource crashed.
             if (cause := error.__cause__) and not isinstance(cause, exceptions.MCPServerError):
-                _crashes.get([]).append(f"{type(cause).__name__}: {cause}")
+                _crashes.get([]).append(cause)
             raise
 
     host.call_tool = recording_call_tool  # type: ignore[method-assign]

@@ -9,22 +9,21 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar, cast
 
+from backchannel_client.definition import DEFINITION
 from backchannel_client.log import WarnOnce, logger
 from backchannel_client.service import NO_KEY, Response, Service
 from backchannel_client.spool import Spool, spool_folder
 
-# MCP clients give a stdio server two seconds to exit before they signal it.
-EXIT_FLUSH_SECONDS = 1.5
-_FIRST_BACKOFF = 0.25
-_MAX_BACKOFF = 15.0
-# Other processes may leave reports behind in a shared spool.
-_IDLE_POLL_SECONDS = 5.0
+_TIMINGS = DEFINITION["sender"]
 _FLUSH_POLL_SECONDS = 0.02
-_OUTAGE_STATUSES = (0, 401, 429, 502, 503, 504)
 
 
 class Sender:
+    path = "/api/feedback"
+    contents = "reports"
+
     def __init__(self, service: Service, spool: Spool) -> None:
         self.service = service
         self.spool = spool
@@ -38,7 +37,8 @@ class Sender:
         self._arrived = threading.Event()
         self._skip_backoff = threading.Event()
         self._failures = 0
-        self._backoff = _FIRST_BACKOFF
+        self._key_rejected = False
+        self._backoff = _TIMINGS["first_backoff_seconds"]
         self._retry_at = 0.0
         self._failed_attempts: Counter[str] = Counter()
         self._undeletable: set[str] = set()
@@ -62,6 +62,11 @@ class Sender:
         self._arrived.set()
         return kept
 
+    @property
+    def key_rejected(self) -> bool:
+        """Whether the key is missing, or was rejected when this program last used it."""
+        return not self.service.has_key or self._key_rejected or self.spool.is_marked_rejected()
+
     def waiting(self) -> list[str]:
         return [name for name in self.spool.names() if name not in self._undeletable]
 
@@ -82,7 +87,7 @@ class Sender:
         if self.service.has_key:
             self.spool.adopt_rejected()
         else:
-            self.warn(NO_KEY)
+            self.record_failure(NO_KEY)
         while True:
             self._arrived.clear()
             try:
@@ -90,7 +95,8 @@ class Sender:
             except Exception as error:
                 failure = Response(0, {"error": repr(error)})
             if failure is None:
-                self._arrived.wait(_IDLE_POLL_SECONDS)
+                # Other processes may leave files behind in a shared spool.
+                self._arrived.wait(_TIMINGS["idle_poll_seconds"])
             else:
                 self._back_off(failure)
 
@@ -101,74 +107,73 @@ class Sender:
             with self.spool.claim(name) as body:
                 if body is None:
                     continue
-                response = self.service.submit(body)
-                if _is_invalid_report(response):
+                response = self.service.post(self.path, body)
+                if self._is_refusal(response):
                     self._warnings.warn(
-                        response.reason, f"Backchannel refused a report, now dropped ({response.reason})."
+                        response.reason, f"Backchannel refused some {self.contents}, now dropped ({response.reason})."
                     )
-                elif not _is_receipt(response):
-                    self._failed_attempts[name] += response.status not in _OUTAGE_STATUSES
+                elif not response.is_receipt:
+                    self._failed_attempts[name] += response.status not in _TIMINGS["outage_statuses"]
                     return response
+                self._key_rejected = False
                 self.spool.mark_accepted()
                 removed = self.spool.remove(name)
             # Windows deletes no file that is open.
             if not removed and not self.spool.remove(name):
                 self._undeletable.add(name)
-            self._backoff = _FIRST_BACKOFF
+            self._backoff = _TIMINGS["first_backoff_seconds"]
         self._failed_attempts.clear()
         if names and not self.waiting() and self._warnings.reset("outage"):
-            logger.info("Backchannel has received the reports that were waiting.")
+            logger.info("Backchannel has received the %s that were waiting.", self.contents)
         return None
 
     def _back_off(self, failure: Response) -> None:
-        if _is_bad_key(failure):
-            self.spool.mark_rejected()
-        self.warn(failure)
+        self.record_failure(failure)
         self._retry_at = time.monotonic() + failure.retry_after
         self._skip_backoff.clear()
         self._failures += 1
         time.sleep(failure.retry_after)
         self._skip_backoff.wait(self._backoff * random.uniform(0.5, 1.0))
-        self._backoff = min(self._backoff * 2, _MAX_BACKOFF)
+        self._backoff = min(self._backoff * 2, _TIMINGS["max_backoff_seconds"])
 
-    def warn(self, failure: Response) -> None:
+    def record_failure(self, failure: Response) -> None:
+        if failure.rejects_key:
+            self._key_rejected = True
+            self.spool.mark_rejected()
         self._warnings.warn(
             "outage",
-            f"Backchannel at {self.service.url} is not taking reports ({failure.reason}). "
+            f"Backchannel at {self.service.url} is not taking {self.contents} ({failure.reason}). "
             f"They are kept in {self.spool.folder} until it does.",
         )
 
-
-def _is_receipt(response: Response) -> bool:
-    """Check the body too, since a wrong address or a captive portal can also answer 200."""
-    return 200 <= response.status < 300 and response.body.get("accepted") is True
-
-
-def _is_invalid_report(response: Response) -> bool:
-    """Return whether the report itself is at fault, rather than the key, the address or the server."""
-    return response.status == 413 or (response.status == 400 and response.body.get("code") == "INVALID_INPUT")
+    def _is_refusal(self, response: Response) -> bool:
+        """Return whether the body itself is at fault, rather than the key, the address or the server."""
+        return response.status == 413 or (response.status == 400 and response.body.get("code") == "INVALID_INPUT")
 
 
-def _is_bad_key(response: Response) -> bool:
-    """Return whether the key was rejected. Only its text sets a refused Host header's FORBIDDEN apart."""
-    return response.body.get("code") in ("UNAUTHENTICATED", "FORBIDDEN") and "ALLOWED_HOSTS" not in response.reason
-
+AnySender = TypeVar("AnySender", bound=Sender)
 
 _senders: dict[Path, Sender] = {}
 
 
 def sender_for(service: Service, spool_dir: str | os.PathLike[str] | None = None, program: str | None = None) -> Sender:
-    """Return this process's sender for the spool. `program` identifies the reports' owner if the key changes."""
-    folder = spool_folder(service, spool_dir)
-    if folder not in _senders:
-        program = program or getattr(sys.modules.get("__main__"), "__file__", None) or sys.executable
-        _senders.setdefault(folder, Sender(service, Spool(folder, program)))
-    return _senders[folder]
+    """Return this process's sender of reports. `program` identifies the reports' owner if the key changes."""
+    program = program or getattr(sys.modules.get("__main__"), "__file__", None) or sys.executable
+    return shared_sender(Sender, service, Spool(spool_folder(service, spool_dir), program))
 
 
-def flush_all(timeout: float = EXIT_FLUSH_SECONDS) -> bool:
+def shared_sender(kind: type[AnySender], service: Service, spool: Spool) -> AnySender:
+    """Return this process's sender for the spool's folder, and create it on first use."""
+    if spool.folder not in _senders:
+        _senders.setdefault(spool.folder, kind(service, spool))
+    return cast(AnySender, _senders[spool.folder])
+
+
+def flush_all(timeout: float = _TIMINGS["exit_flush_seconds"]) -> bool:
+    """Flush reports, then calls. The default fits the two seconds that MCP clients give a stdio server to exit."""
     deadline = time.monotonic() + timeout
-    flushed = [sender.flush(deadline) for sender in list(_senders.values())]
+    reports_first = sorted(_senders.copy().values(), key=lambda sender: sender.contents != Sender.contents)
+    flushed = [sender.flush(deadline) for sender in reports_first]
     return all(flushed)
 
 

@@ -15,13 +15,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from backchannel_client import jsontext
+from backchannel_client.definition import DEFINITION
 
-DEFAULT_URL = "http://127.0.0.1:8400"
-
-_SUBMIT_TIMEOUT = 10.0
-_DIAGNOSTICS_TIMEOUT = 3.0
-_MAX_RESPONSE_BYTES = 4 * 1024 * 1024
-_MAX_RETRY_AFTER = 3600.0
+_SERVICE = DEFINITION["service"]
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -38,6 +34,17 @@ class Response:
         text = str(self.body.get("error") or "not an answer from Backchannel")[:500]
         return f"HTTP {self.status}: {text}" if self.status else text
 
+    @property
+    def is_receipt(self) -> bool:
+        """Check the body too, since a wrong address or a captive portal can also answer 200."""
+        accepted = self.body.get("accepted")
+        return 200 <= self.status < 300 and isinstance(accepted, int) and accepted is not False
+
+    @property
+    def rejects_key(self) -> bool:
+        """Only its text sets a refused Host header's FORBIDDEN apart."""
+        return self.body.get("code") in ("UNAUTHENTICATED", "FORBIDDEN") and "ALLOWED_HOSTS" not in self.reason
+
 
 NO_KEY = Response(0, {"error": "BACKCHANNEL_KEY is not set to a key"})
 
@@ -51,18 +58,18 @@ class Service:
     def find(cls, url: str | None = None, key: str | None = None) -> "Service":
         """Take the address and key from the arguments, or else from the environment."""
         url = (url or os.environ.get("BACKCHANNEL_URL", "")).strip().rstrip("/")
-        return cls(url or DEFAULT_URL, (key or os.environ.get("BACKCHANNEL_KEY", "")).strip())
+        return cls(url or _SERVICE["default_url"], (key or os.environ.get("BACKCHANNEL_KEY", "")).strip())
 
     @property
     def has_key(self) -> bool:
         return bool(self.key) and self.key.isascii() and self.key.isprintable()
 
-    def submit(self, body: bytes) -> Response:
-        return self._request("/api/feedback", body, _SUBMIT_TIMEOUT)
+    def post(self, path: str, body: bytes) -> Response:
+        return self._request(path, body, _SERVICE["submit_timeout_seconds"])
 
     def diagnostics(self, *, known_issues: bool) -> Response:
         query = f"include_feedback={str(known_issues).lower()}&known_issues_only=true"
-        return self._request(f"/api/diagnostics?{query}", None, _DIAGNOSTICS_TIMEOUT)
+        return self._request(f"/api/diagnostics?{query}", None, _SERVICE["diagnostics_timeout_seconds"])
 
     def _request(self, path: str, body: bytes | None, timeout: float) -> Response:
         if not self.has_key:
@@ -72,12 +79,12 @@ class Service:
         headers = {
             "Authorization": f"Bearer {self.key}",
             "Content-Type": "application/json",
-            "User-Agent": "backchannel-client",
+            "User-Agent": _SERVICE["user_agent"],
         }
         try:
             request = urllib.request.Request(self.url + path, body, headers)
             with _opener(self.url).open(request, timeout=timeout) as response:
-                content = jsontext.loads(response.read(_MAX_RESPONSE_BYTES))
+                content = jsontext.loads(response.read(_SERVICE["response_bytes"]))
                 retry_after = _parse_retry_after(response.headers.get("Retry-After", ""))
                 return Response(response.status, content if isinstance(content, dict) else {}, retry_after)
         except (OSError, HTTPException, ValueError) as error:
@@ -107,4 +114,4 @@ def _parse_retry_after(retry_after: str) -> float:
             seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
         except (ValueError, OverflowError):
             return 0.0
-    return min(seconds, _MAX_RETRY_AFTER) if seconds > 0 else 0.0
+    return min(seconds, float(_SERVICE["max_retry_after_seconds"])) if seconds > 0 else 0.0

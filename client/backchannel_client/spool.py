@@ -1,4 +1,4 @@
-"""The on-disk queue of unsent reports: one file each, in a folder that processes may share."""
+"""The on-disk queue of unsent reports, or of batches of calls: one file each, in a folder that processes may share."""
 
 import hashlib
 import os
@@ -6,23 +6,19 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+from backchannel_client.definition import DEFINITION
 from backchannel_client.log import WarnOnce
 from backchannel_client.service import Service
 
 if sys.platform != "win32":
     import fcntl
 
-MAX_REPORTS = 10_000
-MAX_BYTES = 64 * 1024 * 1024
-# Automatic reports stop here, so that a failing tool cannot crowd out what agents write.
-_AUTOMATIC_SHARE = 0.8
-_MEMORY_SHARE = 0.1
-_RECOUNT_SECONDS = 1.0
-_ABANDONED_SECONDS = 3600
+_SPOOL = DEFINITION["spool"]
 
 
 def spool_folder(service: Service, root: str | os.PathLike[str] | None = None) -> Path:
@@ -46,8 +42,10 @@ def _digest(text: str) -> str:
 class Spool:
     """A queue of files named `TIME-RANDOM-SIZE.json`. It falls back on memory while the disk cannot be written."""
 
-    def __init__(self, folder: Path, program: str) -> None:
+    def __init__(self, folder: Path, program: str, bounds: Mapping[str, Any] = _SPOOL) -> None:
         self.folder = folder
+        self.program = program
+        self._bounds = bounds
         self._rejection_marker = f"rejected-{_digest(program)}"
         self._warnings = WarnOnce()
         self.reset()
@@ -62,16 +60,18 @@ class Spool:
     def add(self, body: bytes, *, automatic: bool = False) -> bool:
         """Store a report. Return False if the spool is full."""
         name = f"{time.time_ns():020}-{uuid.uuid4().hex}-{len(body)}.json"
-        share = _AUTOMATIC_SHARE if automatic else 1.0
+        # Automatic reports stop early, so that a failing tool cannot crowd out what agents write.
+        share = _SPOOL["automatic_share"] if automatic else 1.0
         with self._lock:
             if time.monotonic() >= self._recount_at:
                 self._recount()
-            kept = _fits(self._reports + 1, self._bytes + len(body), share) and self._store(name, body, share)
+            fits = self._fits(self._reports + 1, self._bytes + len(body), share)
+            kept = fits and self._store(name, body, share)
             if kept:
                 self._reports += 1
                 self._bytes += len(body)
         if not kept:
-            self._warnings.warn("full", f"Backchannel's spool {self.folder} is full; new reports are dropped.")
+            self._warnings.warn("full", f"Backchannel's spool {self.folder} is full; what is new is dropped.")
         return kept
 
     def names(self) -> list[str]:
@@ -115,6 +115,9 @@ class Spool:
         with suppress(OSError):
             (self.folder / self._rejection_marker).touch(mode=0o600)
 
+    def is_marked_rejected(self) -> bool:
+        return os.path.exists(self.folder / self._rejection_marker)  # noqa: PTH110
+
     def mark_accepted(self) -> None:
         with suppress(OSError):
             (self.folder / self._rejection_marker).unlink()
@@ -134,13 +137,16 @@ class Spool:
         """Delete the files that killed processes left half-written."""
         with suppress(OSError):
             for partial in self.folder.glob("*.partial"):
-                if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                if partial.stat().st_mtime < time.time() - _SPOOL["abandoned_seconds"]:
                     partial.unlink()
 
     def _recount(self) -> None:
         names = self.names()
         self._reports, self._bytes = len(names), sum(map(_size, names))
-        self._recount_at = time.monotonic() + _RECOUNT_SECONDS
+        self._recount_at = time.monotonic() + _SPOOL["recount_seconds"]
+
+    def _fits(self, files: int, size: int, share: float) -> bool:
+        return bool(files <= self._bounds["files"] * share and size <= self._bounds["bytes"] * share)
 
     def _store(self, name: str, body: bytes, share: float) -> bool:
         try:
@@ -152,7 +158,7 @@ class Spool:
                 "process. Set BACKCHANNEL_SPOOL_DIR to a writable folder.",
             )
             held = self._memory.copy()
-            if not _fits(len(held) + 1, sum(map(len, held.values())) + len(body), share * _MEMORY_SHARE):
+            if not self._fits(len(held) + 1, sum(map(len, held.values())) + len(body), share * _SPOOL["memory_share"]):
                 return False
             self._memory[name] = body
         return True
@@ -172,10 +178,6 @@ class Spool:
     def _make_folder(self) -> None:
         for folder in (self.folder.parent.parent, self.folder.parent, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-
-
-def _fits(reports: int, size: int, share: float) -> bool:
-    return reports <= MAX_REPORTS * share and size <= MAX_BYTES * share
 
 
 def _size(name: str) -> int:

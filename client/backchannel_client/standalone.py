@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from backchannel_client import reports
+from backchannel_client.definition import DEFINITION
 from backchannel_client.log import WarnOnce
 from backchannel_client.sender import flush_all, sender_for
 from backchannel_client.service import Service
@@ -27,16 +28,17 @@ def report(
     It is safe in an `except` block: a report that cannot be queued is logged, and the result is False.
     """
     try:
-        normalized = reports.normalize({"category": category, "description": description, **fields})
-        body = reports.encode({"session_id": process_session(), **normalized})
+        given = {name: value for name, value in fields.items() if value is not None}
+        normalized = reports.normalize({"category": category, "description": description, **given})
+        body = reports.encode(reports.complete({"session_id": process_session(), **normalized}))
         return sender_for(Service.find(url, key), spool_dir).send(body)
     except Exception as error:
         _warnings.warn(str(error), f"Backchannel dropped a report ({error}).")
         return False
 
 
-def flush(timeout: float = 5.0) -> bool:
-    """Wait up to `timeout` seconds for the queued reports to be sent. Return False if some remain."""
+def flush(timeout: float = DEFINITION["sender"]["flush_seconds"]) -> bool:
+    """Wait up to `timeout` seconds for the queued reports and calls to be sent. Return False if reports remain."""
     # An earlier process may have left reports behind.
     with suppress(Exception):
         if (service := Service.find(None, None)).has_key:

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from backchannel_client.channel import Channel
+from backchannel_client.definition import LIMITS
 from backchannel_client.jsontext import dig
 
 HANDSHAKE_METHODS = ("initialize", "server/discover")
 METHOD_NOT_FOUND = -32601
 # This bounds the wait on a host whose cursors never end.
-MAX_PAGES = 100
+MAX_PAGES = LIMITS["tool_pages"]
 
 # From revision 2026-07-28 there is no handshake: each request and result carries these in `_meta`.
 _ENVELOPE = "io.modelcontextprotocol/"

@@ -6,6 +6,7 @@ import sys
 
 from backchannel_client import flush, report
 from backchannel_client.channel import Channel
+from backchannel_client.outcomes import Failure, ToolCall
 from backchannel_client.sender import sender_for
 from backchannel_client.service import Service
 from backchannel_client.sessions import Origin
@@ -58,6 +59,6 @@ def test_the_client_accepts_exactly_the_depth_that_the_server_stores(backend):
 def test_a_failure_is_reported_however_deep_its_arguments(backend):
     channel = Channel(sender_for(Service.find(backend.url, backend.submit_key)), include_arguments=True)
     for levels in (62, 63):
-        channel.tool_failed({"name": "plan", "arguments": {"tree": nested(levels)}}, "no", Origin())
+        channel.call_ended(ToolCall("plan", {"tree": nested(levels)}), Failure("no"), Origin())
     attached = [stored["context"]["arguments"] for stored in backend.await_reports(2)]
     assert attached == [{"tree": nested(62)}, "[nested too deeply]"]

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from backchannel_client import failures, jsontext, tools, wire
+from backchannel_client import jsontext, outcomes, tools, wire
 from backchannel_client.channel import Channel
+from backchannel_client.definition import DEFINITION
 from backchannel_client.jsontext import dig
+from backchannel_client.outcomes import Failure, ToolCall
 from backchannel_client.sessions import Origin
 
 _TRACKED_METHODS = (*wire.HANDSHAKE_METHODS, "tools/list", "tools/call")
-_LIST_TOOLS_TIMEOUT = 3.0
 
 Send = Callable[[bytes], None]
 
@@ -28,6 +29,7 @@ class _PendingRequest:
     params: Any
     # The response goes here, and not to the client, when the relay itself made the request.
     answer: SimpleQueue[Any] | None = None
+    call: ToolCall | None = None
 
 
 class Relay:
@@ -44,26 +46,28 @@ class Relay:
         self._offers_tools = True
         self._host_tools: set[str] | None = None
         self._listed_names: set[str] = set()
+        self._appended = False
 
     def from_client(self, line: bytes) -> None:
         message = jsontext.loads(line)
         method, params, request_id = dig(message, "method"), dig(message, "params"), _hashable_id(dig(message, "id"))
         if method == "notifications/cancelled":
-            self._forget_call(_hashable_id(dig(params, "requestId")))
+            self._cancel_call(_hashable_id(dig(params, "requestId")))
         elif method in _TRACKED_METHODS and request_id is not None:
             if method == "initialize":
                 self._client_name = dig(params, "clientInfo", "name")
             if method == "tools/call" and (tool := self._match_own_tool(params)):
                 self._serve(tool, request_id, params)
                 return
-            self._pending[request_id] = _PendingRequest(method, params)
+            call = ToolCall(dig(params, "name"), dig(params, "arguments")) if method == "tools/call" else None
+            self._pending[request_id] = _PendingRequest(method, params, call=call)
         self._to_server(line)
 
     def from_server(self, line: bytes) -> None:
         message: Any = jsontext.loads(line) if self._pending else None
         # The server numbers its own requests, so a matching id alone does not make a line a response.
         is_response = isinstance(message, dict) and "method" not in message
-        request = self._pending.pop(_hashable_id(message.get("id")), None) if is_response else None
+        request = self._pop_request(message.get("id")) if is_response else None
         if request is None:
             self._to_client(line)
             return
@@ -79,15 +83,27 @@ class Relay:
         for thread in self._diagnostics_threads:
             thread.join()
 
-    def report_interrupted_calls(self, cause: str) -> None:
+    def end_pending_calls(self, cause: str | None) -> None:
+        """Record the calls that the server left unanswered. With no `cause`, it was the client that stopped it."""
         for request in self._pending.copy().values():
-            if request.method == "tools/call":
-                self._channel.tool_failed(request.params, f"the server {cause}", self._origin(request.params))
+            if request.call and cause:
+                self._channel.call_ended(request.call, Failure(cause), self._origin(request.params))
+            elif request.call:
+                self._channel.call_cancelled(request.call, self._origin(request.params))
 
-    def _forget_call(self, request_id: Any) -> None:
+    def _pop_request(self, response_id: Any) -> _PendingRequest | None:
+        request = self._pending.pop(_hashable_id(response_id), None)
+        if request is None and isinstance(response_id, str | int):
+            # Some servers answer the id 1 as "1", or the reverse, and clients accept that.
+            for request_id in self._pending.copy():
+                if str(request_id) == str(response_id):
+                    return self._pending.pop(request_id, None)
+        return request
+
+    def _cancel_call(self, request_id: Any) -> None:
         """Stop tracking a cancelled call, so that an error in reply to it is not reported."""
-        if (request := self._pending.get(request_id)) and request.method == "tools/call":
-            self._pending.pop(request_id, None)
+        if (request := self._pending.get(request_id)) and request.call and self._pending.pop(request_id, None):
+            self._channel.call_cancelled(request.call, self._origin(request.params))
 
     def _record_server_info(self, request: _PendingRequest, result: Any) -> None:
         from_handshake = dig(result, "serverInfo") if request.method in wire.HANDSHAKE_METHODS else None
@@ -96,11 +112,12 @@ class Relay:
     def _extended_result(self, request: _PendingRequest, answer: dict[str, Any]) -> dict[str, Any] | None:
         """Return the result to send in place of the server's, or None to forward the response unchanged."""
         result, code = answer.get("result"), dig(answer, "error", "code")
-        if request.method == "tools/call":
-            refused = answer.get("error") is not None
-            message = dig(answer, "error", "message")
-            error = failures.protocol_error(code, message) if refused else failures.result_error(result)
-            self._channel.tool_failed(request.params, error, self._origin(request.params))
+        if request.call:
+            if (error := answer.get("error")) is None:
+                failure = outcomes.of_result(result)
+            else:
+                failure = outcomes.of_error_response(code, dig(error, "message") or error, dig(error, "data"))
+            self._channel.call_ended(request.call, failure, self._origin(request.params))
         elif request.method == "tools/list":
             if result is None and (code == wire.METHOD_NOT_FOUND or not self._offers_tools):
                 result = wire.empty_listing(request.params, self._server_info)
@@ -111,11 +128,21 @@ class Relay:
         return None
 
     def _extended_page(self, params: Any, page: Any) -> dict[str, Any] | None:
-        """Append our tools to the last page, when every name that could clash is known."""
-        self._listed_names = wire.tool_names(page) | (self._listed_names if dig(params, "cursor") else set())
+        """Append our tools to the last page, when every name that could clash is known.
+
+        An empty cursor means "no more" to some clients and is followed by others. Our tools go on the page that has
+        one, and not again on the pages after it.
+        """
+        names, cursor = wire.tool_names(page), dig(params, "cursor")
+        if cursor is None or (cursor == "" and (not names or names & self._listed_names)):
+            self._listed_names, self._appended = set(), False
+        self._listed_names |= names
         if page.get("nextCursor"):
             return None
-        self._host_tools = self._listed_names
+        self._host_tools = set(self._listed_names)
+        if self._appended:
+            return None
+        self._appended = page.get("nextCursor") == ""
         return {**page, "tools": [*page["tools"], *self._channel.definitions(self._host_tools)]}
 
     def _match_own_tool(self, params: Any) -> str | None:
@@ -131,7 +158,7 @@ class Relay:
         """Ask the server for its tools' names, for a client that calls one of ours without listing first."""
         names: set[str] = set()
         page = None
-        deadline = time.monotonic() + _LIST_TOOLS_TIMEOUT
+        deadline = time.monotonic() + DEFINITION["gateway"]["list_tools_timeout_seconds"]
         for _ in range(wire.MAX_PAGES if self._offers_tools else 0):
             request_id, params = (
                 f"backchannel-{uuid.uuid4()}",
@@ -165,7 +192,8 @@ class Relay:
         self._to_client(_encode_message(request_id, result=result))
 
     def _origin(self, params: Any) -> Origin:
-        return Origin(wire.client_name(params) or self._client_name, dig(self._server_info, "version"))
+        client = wire.client_name(params) or self._client_name
+        return Origin(client, dig(self._server_info, "version"), meta=dig(params, "_meta"))
 
 
 def _hashable_id(value: Any) -> Any:

@@ -1,25 +1,22 @@
 """Run the wrapped server as a child process, and forward its pipes, signals and exit status."""
 
-import logging
 import os
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO, NoReturn
 
 from backchannel_client.channel import Channel
+from backchannel_client.definition import DEFINITION
+from backchannel_client.gateway import watchdog
+from backchannel_client.gateway.relay import Relay
+from backchannel_client.log import logger
 from backchannel_client.sender import flush_all
-from mcp_bridge.gateway.relay import Relay
 
-logger = logging.getLogger(__name__)
-
-_FORWARDED_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-# The child doesn't inherit these, since one of its tools may show its environment to the agent.
-_SECRET_VARIABLES = ("BACKCHANNEL_KEY", "BACKCHANNEL_ADMIN_KEY")
-_DRAIN_IDLE_SECONDS = 0.5
+_GATEWAY = DEFINITION["gateway"]
 
 
 class _LineWriter:
@@ -42,7 +39,8 @@ class _LineWriter:
 class WrappedServer:
     def __init__(self, command: Sequence[str], channel: Channel) -> None:
         """Start `command` with our stderr. Raise OSError if it cannot be run."""
-        environment = {name: value for name, value in os.environ.items() if name not in _SECRET_VARIABLES}
+        # One of the server's tools may show its environment to the agent.
+        environment = {name: value for name, value in os.environ.items() if name not in _GATEWAY["secret_variables"]}
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         assert self._process.stdin
         assert self._process.stdout
@@ -57,18 +55,17 @@ class WrappedServer:
 
     def run(self) -> NoReturn:
         """Relay until the server exits, then exit with its status or signal."""
-        for name in _FORWARDED_SIGNALS:
+        for name in _GATEWAY["forwarded_signals"]:
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), self._forward_signal)
-        threading.Thread(target=self._read_client, daemon=True).start()
         reader = threading.Thread(target=self._read_server, daemon=True)
-        reader.start()
-        status = self._process.wait()
+        with _watchdog(self._process.pid):
+            threading.Thread(target=self._read_client, daemon=True).start()
+            reader.start()
+            status = self._process.wait()
         self._drain_output(reader)
-        if not self._stop_requested:
-            self._relay.report_interrupted_calls(
-                f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
-            )
+        cause = DEFINITION["failures"]["server_exited" if status >= 0 else "server_killed"]
+        self._relay.end_pending_calls(None if self._stop_requested else cause.format(status=status, signal=-status))
         if status < 0:
             flush_all()
             _exit_by_signal(-status)
@@ -105,7 +102,18 @@ class WrappedServer:
         delivered = -1
         while reader.is_alive() and (self._delivering or delivered != self._delivered):
             delivered = self._delivered
-            reader.join(_DRAIN_IDLE_SECONDS)
+            reader.join(_GATEWAY["drain_idle_seconds"])
+
+
+@contextmanager
+def _watchdog(server: int) -> Iterator[None]:
+    command = [sys.executable, "-I", "-S", watchdog.__file__, str(server), str(_GATEWAY["orphan_grace_seconds"])]
+    # In a session of its own, it gets none of the signals that a terminal or a client sends to our process group.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as process:
+        yield
+        process.kill()
 
 
 def _relay_or_pass(line: bytes, relay: Callable[[bytes], None], destination: _LineWriter) -> None:

@@ -1,0 +1,1 @@
+"""The gateway, which puts the feedback channel around a stdio MCP server written in any language."""

@@ -1,1 +1,0 @@
-"""`backchannel wrap`: the feedback channel around a stdio MCP server written in any language."""
