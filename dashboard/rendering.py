@@ -1,5 +1,6 @@
 """Render views with Jinja, and add the security headers."""
 
+import re
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from dashboard.page import View
 from domain.access.keys import Scope
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.repairs import storable
+from transport.subpath import path_prefix
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -29,6 +31,8 @@ HEADERS = {
 }
 
 _THEME_COOKIE = "backchannel_theme"
+# Templates write paths from the root. Users' text cannot match, because its quotes are escaped.
+_BEFORE_PATH = re.compile(r'(\s(?:href|src|action|formaction|data-rows)=")(?=/)')
 
 
 @cache
@@ -51,4 +55,6 @@ def render(request: Request, view: View, **layout: Any) -> Response:
     theme = request.cookies.get(_THEME_COOKIE)
     values = {"request": request, "link_with": partial(link_with, request), "theme": theme, **layout, **view.values}
     page = _templates().get_template(view.template).render(values)
+    if prefix := path_prefix(request.scope):
+        page = _BEFORE_PATH.sub(rf"\g<1>{prefix}", page)
     return Response(storable(page), view.status, HEADERS, "text/html")

@@ -9,6 +9,7 @@ from rest import diagnostics, feedback, reputation, stripe
 from rest.openapi import openapi_document
 from rest.operations import routes_for
 from transport.responses import json_response
+from transport.subpath import path_prefix
 
 # These operations do not depend on the settings.
 OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS]
@@ -18,7 +19,8 @@ def routes(services: Services) -> list[BaseRoute]:
     operations = [*OPERATIONS, *reputation.operations(services.policy), *stripe.operations(services.policy)]
     document = cache(lambda: openapi_document(operations))
 
-    async def serve_document(_: Request) -> Response:
-        return json_response(document())
+    async def serve_document(request: Request) -> Response:
+        prefix = path_prefix(request.scope)
+        return json_response(document() | ({"servers": [{"url": prefix}]} if prefix else {}))
 
     return [*routes_for(services, operations), Route("/openapi.json", serve_document)]

@@ -1,6 +1,7 @@
 // Handles menus and the buttons that have a `data-action`.
 
 import { showFailure, toast } from "./notices.js";
+import { pathTo } from "./paths.js";
 
 const YEAR_SECONDS = 365 * 86_400;
 
@@ -11,7 +12,7 @@ const ACTIONS = {
     const current = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
     root.dataset.theme = current === "dark" ? "light" : "dark";
     // The theme is stored in a cookie, so that the server renders the next page in it.
-    document.cookie = `backchannel_theme=${root.dataset.theme}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
+    document.cookie = `backchannel_theme=${root.dataset.theme}; path=${pathTo("") || "/"}; max-age=${YEAR_SECONDS}; samesite=lax`;
   },
   async copy(button) {
     const text = button.previousElementSibling;

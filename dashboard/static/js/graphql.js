@@ -1,7 +1,9 @@
 // Sends queries and mutations, authenticated by the session cookie.
 
+import { pathTo } from "./paths.js";
+
 export async function request(query, variables = {}) {
-  const response = await fetch("/graphql", {
+  const response = await fetch(pathTo("/graphql"), {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ query, variables }),

@@ -1,5 +1,7 @@
 // Toasts, error notices, confirmation dialogs and the connection indicator.
 
+import { currentPage, pathTo } from "./paths.js";
+
 const TOAST_MS = 3500;
 const STATES = { live: "Live", reconnecting: "Reconnecting", ended: "Signed out" };
 
@@ -51,7 +53,7 @@ export function confirmed(question) {
 export function signedOut() {
   const drafting = [...document.querySelectorAll("textarea")].some((field) => field.value !== field.defaultValue);
   if (drafting) showStale("You are signed out.");
-  else location.assign(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
+  else location.assign(pathTo(`/login?${new URLSearchParams({ next: currentPage() })}`));
 }
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

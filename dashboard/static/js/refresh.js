@@ -2,6 +2,7 @@
 
 import { morph } from "./morph.js";
 import { showStale, signedOut } from "./notices.js";
+import { pathTo } from "./paths.js";
 
 const MIN_PAUSE_MS = 400;
 const RETRY_MS = 3000;
@@ -35,7 +36,7 @@ export async function readDocument(url) {
   const response = await fetch(url).catch(() => {
     throw new Error("The server cannot be reached.");
   });
-  if (response.redirected && new URL(response.url).pathname === "/login") {
+  if (response.redirected && new URL(response.url).pathname === pathTo("/login")) {
     signedOut();
     throw new Error("You are signed out.");
   }
