@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import ARRAY, Text, any_, bindparam, cast, func, literal, literal_column, union_all
 from sqlmodel import col, select
 
-from db.core.scope import in_project
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.columns import to_sql
-from db.feedback.filters import Bindings, can_prepare, filter_condition, literals, where_sql
+from db.feedback.filters import Bindings, can_prepare, entry_sql, filter_condition, literals, where_sql
 from db.tables.feedback import FeedbackCountRow, FeedbackHourRow, FeedbackRow
 from domain.feedback.events import Position
 from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
@@ -43,6 +43,8 @@ def _compile_counters(*columns: str) -> str:
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
     if filter.narrowed_by <= KIND_FIELDS:
         return f"SELECT coalesce(sum(reports), 0)::bigint FROM ({counters_query(filter, bindings)}) counters"
+    if filter.narrowed_by == {"search"}:
+        return f"SELECT count(*) FROM feedback_search s WHERE project_id = {PROJECT_SQL} AND {entry_sql(filter.search)}"
     return f"SELECT count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
 
 

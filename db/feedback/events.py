@@ -9,12 +9,17 @@ from sqlmodel import select
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.feedback.columns import COLUMNS, to_feedback
+from db.feedback.chunks import SIZE_SQL, in_first_chunk_sql
+from db.feedback.columns import columns_of
 from db.feedback.filters import IN_PROJECT, Bindings, filter_sql, literals
 from db.tables.events import EventHeadRow
 from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
 from domain.feedback.filters import FeedbackFilter
+from domain.feedback.projection import WHOLE
 
+# A stalled subscriber holds one read, and decoded JSON can take twenty times the size of its text.
+_BYTES_PER_READ = 256 * 1024
+_COLUMNS = columns_of(WHOLE)
 _STATE = select(EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through)
 
 
@@ -32,6 +37,8 @@ class LogSlice(NamedTuple):
     # One list for each selection. Lists share the object of an event that matches several.
     selected: list[list[FeedbackEvent]]
     has_deletion: bool
+    # The size in bytes of the selected reports.
+    size: int
 
 
 async def lock_project(session: Session, project_id: int) -> LogState:
@@ -67,20 +74,25 @@ async def position_at(session: Session, project_id: int, state: LogState, moment
 async def read_log(
     session: Session, project_id: int, after: int, selections: Sequence[Selection], limit: int
 ) -> LogSlice:
-    """Read the next `limit` events, and match them against every selection in one statement."""
+    """Read up to `limit` events, fewer if their reports are large, and match them against every selection at once."""
     bindings = Bindings(project=project_id, after=after, limit=limit)
     wanted = ", ".join(_selection_sql(selection, bindings) for selection in selections)
+    kinds = literals(kind for selection in selections for kind in selection.kinds) or "NULL"
+    searches = any(selection.filter.search for selection in selections)
     query = f"""
         SELECT h.epoch, h.last_seq, h.pruned_through, e.seq, e.kind, e.feedback_id, m.wanted_by, report.*
         FROM event_heads h
         LEFT JOIN (
-            SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s ORDER BY seq LIMIT %(limit)s
-        ) e ON true
+            SELECT e.*, {in_first_chunk_sql("e.seq", _BYTES_PER_READ)} AS fits FROM (
+                SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s ORDER BY seq LIMIT %(limit)s
+            ) e LEFT JOIN {_report_of_event(kinds)} ON true
+        ) e ON e.fits
+        LEFT JOIN {_report_of_event(kinds)} ON true
         LEFT JOIN LATERAL (
-            SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND id = e.feedback_id LIMIT 1
-        ) f ON true
+            SELECT * FROM feedback_search WHERE {searches} AND project_id = f.project_id AND feedback_id = f.id LIMIT 1
+        ) s ON true
         CROSS JOIN LATERAL (SELECT array_positions(ARRAY[{wanted}]::boolean[], true) AS wanted_by OFFSET 0) m
-        LEFT JOIN LATERAL (SELECT {COLUMNS} WHERE m.wanted_by <> '{{}}') report ON true
+        LEFT JOIN LATERAL (SELECT {SIZE_SQL}, {_COLUMNS.sql} WHERE m.wanted_by <> '{{}}') report ON true
         WHERE h.project_id = %(project)s ORDER BY e.seq
     """
     # Bind on the client, since thousands of filters would exceed the server's limit on parameters.
@@ -90,20 +102,26 @@ async def read_log(
 
     state = LogState(*rows[0][:3])
     selected: list[list[FeedbackEvent]] = [[] for _ in selections]
-    has_deletion = False
-    for _, _, _, seq, kind, feedback_id, wanted_by, *report in rows:
+    has_deletion, total_size = False, 0
+    for _, _, _, seq, kind, feedback_id, wanted_by, size, *report in rows:
         has_deletion |= kind == EventKind.DELETED
         if seq is not None and wanted_by:
+            total_size += size or 0
             event = FeedbackEvent(
                 seq=seq,
                 cursor=Position(state.epoch, seq).cursor(project_id),
                 kind=EventKind(kind),
                 feedback_id=feedback_id,
-                feedback=to_feedback(report) if report[0] else None,
+                feedback=_COLUMNS.to_feedback(report) if report[0] else None,
             )
             for number in wanted_by:
                 selected[number - 1].append(event)
-    return LogSlice(state, seq if len(rows) == limit else state.last_seq, selected, has_deletion)
+    return LogSlice(state, state.last_seq if seq is None else seq, selected, has_deletion, total_size)
+
+
+def _report_of_event(kinds: str) -> str:
+    condition = f"e.kind IN ({kinds}) AND {IN_PROJECT} AND id = e.feedback_id"
+    return f"LATERAL (SELECT * FROM mcp_feedback f WHERE {condition} LIMIT 1) f"
 
 
 def _selection_sql(selection: Selection, bindings: Bindings) -> str:

@@ -7,7 +7,7 @@ and `filter_sql` compiles and caches them for hand-written statements.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, and_, bindparam, cast, false, func, literal, literal_column, or_, true
@@ -16,13 +16,18 @@ from sqlmodel import select
 
 from db.core.scope import PROJECT_SQL, in_project
 from db.feedback.columns import REPORTS, to_sql
+from db.feedback.search import has_entry, matches_search, matches_tsquery
 from db.tables.issues import IssueRow
 from domain.common.identifiers import as_uuid
 from domain.common.jsontext import dumps
 from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
 from domain.feedback.models import Severity
+from domain.feedback.search.context import context_tsquery
 
 IN_PROJECT = f"f.project_id = {PROJECT_SQL}"
+
+# No change to a report alters whether it matches these.
+CONTENT_FIELDS = frozenset({"search", "context"})
 
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
@@ -73,17 +78,13 @@ def _has_severity(row: Any, _: int, severities: tuple[Severity, ...]) -> Any:
 
 
 def _contains_context(row: Any, _: int, json: Any) -> Condition:
-    # The first condition is that of the partial index.
-    return and_(row.context != literal_column("'{}'"), row.context.contains(cast(cast(json, Text), JSONB)))
+    condition: Condition = row.context.contains(cast(cast(json, Text), JSONB))
+    return condition
 
 
 def _in_issue(row: Any, project_id: int, issue_id: Any) -> Any:
     merged_into = select(IssueRow.merged_into).where(in_project(IssueRow, project_id), IssueRow.id == issue_id)
     return row.issue_id == func.coalesce(merged_into.scalar_subquery(), issue_id)
-
-
-def _has_words(row: Any, _: int, search: Any) -> Any:
-    return row.words.bool_op("@@")(func.websearch_to_tsquery(literal_column("'simple'"), search))
 
 
 _SPECIAL = {
@@ -92,41 +93,56 @@ _SPECIAL = {
     "ticker": _Translation(lambda row, _, ticker: func.upper(row.ticker) == func.upper(ticker)),
     "context": _Translation(_contains_context, lambda context: dumps(context).decode()),
     "issue_id": _Translation(_in_issue, as_uuid),
-    "search": _Translation(_has_words, web_search),
     "since": _Translation(lambda row, _, since: row.created_at >= since),
     "before": _Translation(lambda row, _, before: row.created_at < before),
 }
 
 
 def translate_fields(model: type[FeedbackFilter]) -> dict[str, _Translation]:
-    """Return each field's translation. By default, a field must equal the column of the same name."""
-    if missing := model.model_fields.keys() - _SPECIAL.keys() - set(REPORTS.c.keys()):
+    """Return the translation of each field but `search`. By default, it must equal the column of the same name."""
+    names = model.model_fields.keys() - {"search"}
+    if missing := names - _SPECIAL.keys() - set(REPORTS.c.keys()):
         raise TypeError(f"These filter fields have neither a column nor a translation: {', '.join(sorted(missing))}")
-    return {name: _SPECIAL.get(name) or _Translation(partial(_equals, name)) for name in model.model_fields}
+    return {name: _SPECIAL.get(name) or _Translation(partial(_equals, name)) for name in names}
 
 
 _TRANSLATIONS = translate_fields(FeedbackFilter)
 
 
-def _values(filter: FeedbackFilter) -> Iterator[tuple[str, Any]]:
+def _values(filter: FeedbackFilter, without: frozenset[str] = frozenset()) -> Iterator[tuple[str, Any]]:
     yield from filter.kinds.items()
-    for name in sorted(filter.narrowed_by - KIND_FIELDS):
+    for name in sorted(filter.narrowed_by - KIND_FIELDS - without - {"search"}):
         yield name, _TRANSLATIONS[name].to_parameter(getattr(filter, name))
 
 
-def filter_condition(filter: FeedbackFilter, project_id: int) -> Condition:
-    """Return the filter as a condition on `FeedbackRow`. Use it together with `in_project`."""
-    conditions = (
+def _entry_condition(search: str | None, context_query: str | None) -> Condition:
+    conditions = [matches_search(search)] if search else []
+    return and_(*conditions, *([matches_tsquery(context_query)] if context_query else []))
+
+
+def _sought(filter: FeedbackFilter) -> tuple[str | None, str | None]:
+    return filter.search, context_tsquery(filter.context) if filter.context else None
+
+
+def filter_condition(filter: FeedbackFilter, project_id: int, *, recheck: bool = False) -> Condition:
+    """Return the filter as a condition on `FeedbackRow`. Use it together with `in_project`.
+
+    `recheck` leaves out `CONTENT_FIELDS`, for reports that are known to have matched.
+    """
+    conditions = [
         _TRANSLATIONS[name].condition(REPORTS.c, project_id, value if isinstance(value, tuple) else literal(value))
-        for name, value in _values(filter)
-    )
+        for name, value in _values(filter, CONTENT_FIELDS if recheck else frozenset())
+    ]
+    if not recheck and any(sought := _sought(filter)):
+        conditions.append(has_entry(REPORTS.c, _entry_condition(*sought)))
     return and_(true(), *conditions)
 
 
 def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = False) -> str:
     """Return the same condition as SQL on `mcp_feedback f`.
 
-    With `on_event`, the status may be the one before or after the row of `events e`.
+    With `on_event`, the status may be the one before or after the row of `events e`, and a search needs the report's
+    row of `feedback_search s`.
     """
     conditions = [
         _compile(name, value, on_event)
@@ -134,7 +150,20 @@ def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = F
         else _compile(name, None, on_event).replace("%(value)s", bindings.bind(value))
         for name, value in _values(filter)
     ]
+    if on_event:
+        conditions += [entry_sql(filter.search)] if filter.search else []
+    elif any(sought := _sought(filter)):
+        conditions.append(
+            "EXISTS (SELECT FROM feedback_search s WHERE s.project_id = f.project_id AND s.feedback_id = f.id "
+            f"AND {entry_sql(*sought)})"
+        )
     return " AND ".join(conditions) or "true"
+
+
+@lru_cache(maxsize=2048)
+def entry_sql(search: str | None, context_query: str | None = None) -> str:
+    """Return a condition on `feedback_search s`. Its shape follows the search, so its values are written into it."""
+    return f"({to_sql(_entry_condition(search, context_query), inline=True)})"
 
 
 @cache
@@ -149,11 +178,10 @@ def _compile(name: str, choices: tuple[StrEnum, ...] | None, on_event: bool) -> 
 
 
 def can_prepare(filter: FeedbackFilter) -> bool:
-    """Return False if the best plan depends on the filter's values, as it does with the GIN indexes."""
-    return not (filter.search or filter.context)
+    """Return False if the best plan depends on the filter's values, as it does with the GIN index."""
+    return not filter.narrowed_by & CONTENT_FIELDS
 
 
 def where_sql(filter: FeedbackFilter, bindings: Bindings) -> str:
     """Return `filter_sql`, narrowed to the project."""
-    project = IN_PROJECT if can_prepare(filter) else "f.project_id = %(project)s"
-    return f"{project} AND {filter_sql(filter, bindings)}"
+    return f"{IN_PROJECT} AND {filter_sql(filter, bindings)}"

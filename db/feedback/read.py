@@ -10,7 +10,8 @@ from sqlmodel import col, select
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.feedback.columns import COLUMNS, to_feedback
+from db.feedback.chunks import SIZE_SQL
+from db.feedback.columns import columns_of
 from db.feedback.counts import counters_query, total_query
 from db.feedback.filters import IN_PROJECT, Bindings, can_prepare, filter_condition, where_sql
 from db.tables.feedback import FeedbackRow, StatusChangeRow
@@ -18,8 +19,8 @@ from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, KIND_FIELDS, FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
 from domain.feedback.models import Feedback, Severity, StatusChange
+from domain.feedback.projection import WHOLE, Projection
 
-_PAGE_COLUMNS = f"f.severity_rank, {COLUMNS}"
 _KEY_COLUMNS = "f.severity_rank, f.created_at, f.seq"
 _RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
 _MAX_MERGED_ROWS = 300
@@ -49,10 +50,19 @@ class Snapshot(NamedTuple):
     total: int | None
 
 
-async def get_reports(session: Session, project_id: int, ids: Sequence[UUID]) -> list[Feedback]:
+class Match(NamedTuple):
+    id: UUID
+    size: int
+    key: SortKey
+
+
+async def get_reports(
+    session: Session, project_id: int, ids: Sequence[UUID], projection: Projection = WHOLE
+) -> list[Feedback]:
     """Return the reports that exist, in any order."""
-    query = f"SELECT {COLUMNS} FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)"
-    return list(map(to_feedback, await session.fetch_tuples(query, {"project": project_id, "ids": list(ids)})))
+    columns = columns_of(projection)
+    query = f"SELECT {columns.sql} FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)"
+    return list(map(columns.to_feedback, await session.fetch_tuples(query, {"project": project_id, "ids": list(ids)})))
 
 
 async def read_page(
@@ -63,11 +73,13 @@ async def read_page(
     window: Window,
     *,
     with_total: bool = False,
+    projection: Projection = WHOLE,
 ) -> Snapshot:
     """Read the rows, their total and the event log's position in one statement, so that they share a snapshot."""
     bindings = Bindings(project=project_id)
     build_query = _merged_query if _needs_merge(filter, sort, window) else _window_query
-    rows_query = build_query(_PAGE_COLUMNS, filter, sort, window, bindings)
+    columns = columns_of(projection)
+    rows_query = build_query(f"f.severity_rank, {columns.sql}", filter, sort, window, bindings)
     total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
     query = f"""
         SELECT h.epoch, h.last_seq, {total} AS total, f.*
@@ -76,26 +88,23 @@ async def read_page(
     """
     rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
     epoch, last_seq, counted, first_rank = rows[0][:4]
-    reports = [] if first_rank is None else [to_feedback(row[4:]) for row in rows]
+    reports = [] if first_rank is None else [columns.to_feedback(row[4:]) for row in rows]
     return Snapshot(reports, Position(epoch, last_seq), counted)
 
 
-async def read_sort_keys(
-    session: Session, project_id: int, filter: FeedbackFilter, window: Window
-) -> dict[UUID, SortKey]:
-    """Return the ids and sort keys of matching reports, oldest first, for jobs that work in chunks."""
+async def read_matches(session: Session, project_id: int, filter: FeedbackFilter, window: Window) -> list[Match]:
+    """Return matching reports, oldest first, for jobs that work in chunks."""
     bindings = Bindings(project=project_id)
-    query = _window_query(f"f.id, {_KEY_COLUMNS}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
-    rows = await session.fetch_all(query, bindings)
-    return {row.pop("id"): SortKey(**row) for row in rows}
+    query = _window_query(f"f.id, {SIZE_SQL}, {_KEY_COLUMNS}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
+    return [Match(id, size, SortKey(*key)) for id, size, *key in await session.fetch_tuples(query, bindings)]
 
 
 async def recheck_matches(
     session: Session, project_id: int, ids: Sequence[UUID], filter: FeedbackFilter
 ) -> dict[UUID, int]:
-    """Return the `seq` of each of these reports that matches the filter now."""
+    """Return the `seq` of each of these reports, which have matched the filter, that still does."""
     # In the select list, the filter cannot make the planner choose another index than the primary key.
-    query = select(FeedbackRow.id, FeedbackRow.seq, filter_condition(filter, project_id)).where(
+    query = select(FeedbackRow.id, FeedbackRow.seq, filter_condition(filter, project_id, recheck=True)).where(
         in_project(FeedbackRow, project_id), col(FeedbackRow.id) == any_(literal(list(ids), ARRAY(Uuid)))
     )
     return {feedback_id: seq for feedback_id, seq, matches in await session.exec(query) if matches}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from db.core.notifications import CHANNEL
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.filters import IN_PROJECT
@@ -57,7 +58,7 @@ _REPORT_FIELDS = [field.name for field in fields(NewReport) if field.name != "su
 _INSERT = f"""
     WITH {_reserve_numbers("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (
-            n int, digest bytea, created_at timestamptz, updated_at timestamptz,
+            n int, digest bytea, created_at timestamptz, updated_at timestamptz, search_terms text,
             {", ".join(f"{column.name} {column.type.compile(DIALECT)}" for column in INSERTED_COLUMNS)}
         )
     ), claimed AS (
@@ -72,6 +73,9 @@ _INSERT = f"""
         FROM given WHERE digest IS NULL OR id IN (SELECT feedback_id FROM claimed)
         ON CONFLICT (project_id, id) DO NOTHING
         RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after, created_at
+    ), indexed AS (
+        INSERT INTO feedback_search (project_id, feedback_id, terms)
+        SELECT %(project)s, id, search_terms FROM given WHERE seq IN (SELECT event FROM changed)
     ), {_log_and_count(EventKind.ADDED, "%(imported)s")}, {_count_hours(+1)}
     SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
     WHERE given.seq NOT IN (SELECT event FROM changed)
@@ -116,6 +120,8 @@ _DELETE = f"""
     WITH deleted AS (
         DELETE FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b)
         RETURNING id, seq, severity, category, status, created_at
+    ), deleted_entries AS (
+        DELETE FROM feedback_search WHERE project_id = {PROJECT_SQL} AND feedback_id = ANY(%(ids)b)
     ), deleted_history AS (
         DELETE FROM status_history WHERE project_id = %(project)s AND feedback_id = ANY(%(ids)b)
     ), {_reserve_numbers("(SELECT count(*) FROM deleted)")}, changed AS (
@@ -168,8 +174,12 @@ async def flush_gin_pending_list(session: Session) -> None:
     """Flush the search index's GIN pending list, so that no insert has to."""
     await session.run_sql("""
         SELECT gin_clean_pending_list(oid) FROM pg_class
-        WHERE oid = 'mcp_feedback_words'::regclass AND pg_has_role(relowner, 'USAGE')
+        WHERE oid = 'feedback_search_lexemes'::regclass AND pg_has_role(relowner, 'USAGE')
     """)
+
+
+def record_size(report: NewReport) -> int:
+    return len(dumps(to_record(0, report)))
 
 
 def to_record(number: int, report: NewReport) -> dict[str, Any]:

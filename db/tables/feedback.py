@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Column, Computed, DateTime, Index, SmallInteger, Text
+from sqlalchemy import ARRAY, Column, Computed, DateTime, Index, Integer, SmallInteger, Text
 from sqlalchemy import text as sql
 from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlmodel import Field, SQLModel
@@ -11,8 +11,12 @@ from db.tables.columns import big_integer, json_value, one_of, optional_timestam
 from domain.feedback.models import Category, Severity, Status
 
 _SEVERITY_RANK = "CASE severity WHEN 'low' THEN 1 WHEN 'medium' THEN 2 ELSE 3 END"
-# ASCII punctuation becomes spaces, or the parser would keep `SEMI.AU` whole and drop what looks like a tag.
+_CONTENT_BYTES = """
+    octet_length(description) + octet_length(context::text)
+    + coalesce(octet_length(observed_value::text), 0) + coalesce(octet_length(expected_value::text), 0)
+"""
 _WORDS = r"to_tsvector('simple', regexp_replace(left(description, 20000), '[!-/\x3a-@[-`{-~]+', ' ', 'g'))"
+_LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
 
 
 def _list_index(name: str, *columns: Any, where: str | None = None) -> Index:
@@ -45,15 +49,6 @@ class FeedbackRow(SQLModel, table=True):
         _list_index("release", "release", where="release IS NOT NULL"),
         _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
         _list_index("kind", "category", "severity_rank", "status"),
-        # GIN cannot lead with the project without an extension.
-        Index("mcp_feedback_words", "words", postgresql_using="gin"),
-        Index(
-            "mcp_feedback_context",
-            "context",
-            postgresql_using="gin",
-            postgresql_ops={"context": "jsonb_path_ops"},
-            postgresql_where=sql("context <> '{}'"),
-        ),
     )
 
     project_id: int = project_key()
@@ -84,6 +79,28 @@ class FeedbackRow(SQLModel, table=True):
     problem_symptom: str | None = text(nullable=True)
     problem_key: str | None = text(nullable=True)
     words: str = Field(sa_column=Column(TSVECTOR, Computed(_WORDS, persisted=True), nullable=False))
+    content_bytes: int = Field(sa_column=Column(Integer, Computed(_CONTENT_BYTES, persisted=True), nullable=False))
+
+
+class SearchEntryRow(SQLModel, table=True):
+    """What a report is found by. Any update of a row rewrites its GIN entries, so they are apart from its status."""
+
+    __tablename__ = "feedback_search"
+    __table_args__ = (
+        # GIN cannot lead with the project without an extension. The insert that fills the pending list has to flush
+        # it, under its project's lock, so the list is short.
+        Index(
+            "feedback_search_lexemes",
+            "lexemes",
+            postgresql_using="gin",
+            postgresql_with={"gin_pending_list_limit": 1024},
+        ),
+    )
+
+    project_id: int = project_key()
+    feedback_id: UUID = Field(primary_key=True)
+    terms: str = text()
+    lexemes: str = Field(sa_column=Column(TSVECTOR, Computed(_LEXEMES, persisted=True), nullable=False))
 
 
 class StatusChangeRow(SQLModel, table=True):

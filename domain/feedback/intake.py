@@ -1,7 +1,7 @@
 """Parsing of submitted reports. Agents do not retry, so any input with one clear meaning is accepted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 from uuid import UUID
@@ -14,6 +14,7 @@ from domain.common.times import parse_time
 from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.feedback.problems import pop_problem
 from domain.feedback.repairs import Repairer
+from domain.feedback.search.entries import search_entry
 
 _SERVER_OWNED = frozenset(map(normalize_name, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
 _CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
@@ -50,7 +51,7 @@ _FIELDS = frozenset(Submission.model_fields)
 
 @dataclass(frozen=True, slots=True)
 class NewReport:
-    """A submission that is ready to store. Only an import sets the fields after `repairs`."""
+    """A submission that is ready to store. Only an import passes the fields after `repairs`."""
 
     id: UUID
     submission: Submission
@@ -61,6 +62,12 @@ class NewReport:
     resolution_notes: str | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
+    search_terms: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Each request pays for this in its turn. For a whole batch at once, it could block the event loop.
+        given = self.submission
+        object.__setattr__(self, "search_terms", search_entry(given.description, given.problem_summary, given.context))
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,13 +8,13 @@ from uuid import UUID
 from db.core.database import Database
 from db.feedback.write import insert_reports
 from domain.common.errors import Unavailable
+from domain.feedback.chunks import CHUNK_BYTES
 from domain.feedback.intake import NewReport
 from resolvers.runtime.metrics import COMMIT_SECONDS, QUEUED_REPORTS, REPORTS
 
 MAX_QUEUED_REPORTS = 10_000
 MAX_QUEUED_BYTES = 256 * 2**20
 _MAX_BATCH_REPORTS = 500
-_MAX_BATCH_BYTES = 4 * 2**20
 _COMMIT_TIMEOUT = 7.0
 
 
@@ -98,7 +98,7 @@ def _take_batch(queue: deque[_QueuedReport]) -> list[_QueuedReport]:
     deferred: list[_QueuedReport] = []
     keys: set[str] = set()
     size = 0
-    while queue and len(batch) < _MAX_BATCH_REPORTS and size < _MAX_BATCH_BYTES:
+    while queue and len(batch) < _MAX_BATCH_REPORTS and size < CHUNK_BYTES:
         queued = queue.popleft()
         key = queued.report.submission.idempotency_key
         if key in keys:

@@ -27,7 +27,7 @@ async def submit_feedback(ctx: Context, fields: object) -> Receipt:
     session_id = submission.session_id or _default_session_id(caller, client_type, origin.peer)
     report = NewReport(new_id(), submission, session_id, client_type, repairer.repairs)
 
-    stored_id = await ctx.services.writer.write(caller.project_id, report, repairer.size)
+    stored_id = await ctx.services.writer.write(caller.project_id, report, repairer.size + len(report.search_terms))
     return Receipt(stored_id, session_id, report.repairs)
 
 

@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 from db.feedback.events import log_state
 from db.feedback.read import get_reports
-from db.feedback.write import insert_reports
+from db.feedback.write import insert_reports, record_size
 from domain.access.keys import Scope
+from domain.feedback.chunks import chunks
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
 from domain.transfer.feedback_rows import FEEDBACK_LAYOUT, ExportFormat, read_report
@@ -17,9 +18,6 @@ from providers.files import read_batches
 from providers.files.occurrences import Occurrences
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
-
-# A report can be nearly a megabyte, and rendering a batch blocks the event loop.
-_EXPORT_BATCH_SIZE = 250
 
 
 async def export_feedback(ctx: Context, filter: FeedbackFilter, format: ExportFormat) -> AsyncGenerator[bytes]:
@@ -32,11 +30,10 @@ async def export_feedback(ctx: Context, filter: FeedbackFilter, format: ExportFo
         last_seq = (await log_state(session, project_id)).last_seq
     yield format.header
     async for ids in matching_chunks(ctx.db, project_id, filter, last_seq):
-        for start in range(0, len(ids), _EXPORT_BATCH_SIZE):
-            ctx.require(Scope.READ)
-            async with ctx.db.session() as session:
-                reports = await get_reports(session, project_id, ids[start : start + _EXPORT_BATCH_SIZE])
-            yield format.render(sorted(reports, key=lambda report: (report.created_at, report.seq)))
+        ctx.require(Scope.READ)
+        async with ctx.db.session() as session:
+            reports = await get_reports(session, project_id, ids)
+        yield format.render(sorted(reports, key=lambda report: (report.created_at, report.seq)))
 
 
 async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) -> AsyncGenerator[ImportStep]:
@@ -48,8 +45,9 @@ async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) ->
     ):
         read = partial(read_report, redacting=ctx.services.policy.redact, occurrence=occurrences.count)
         for batch in batches:
-            if reports := batch.convert(read):
+            for reports in chunks(batch.convert(read), record_size):
                 async with ctx.db.session() as session:
                     repeats = await insert_reports(session, project_id, reports, imported=True)
-                batch.step.stored, batch.step.unchanged = len(reports) - len(repeats), len(repeats)
+                batch.step.stored += len(reports) - len(repeats)
+                batch.step.unchanged += len(repeats)
             yield batch.step

@@ -5,13 +5,15 @@ from uuid import UUID
 
 from db.core.database import Database
 from db.core.session import Session
+from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project, log_state
-from db.feedback.read import Window, get_reports, read_sort_keys, recheck_matches
+from db.feedback.read import Window, get_reports, read_matches, recheck_matches
 from db.feedback.write import delete_reports, update_reports
 from db.issues.observations import read_facts
 from db.issues.write import remove_deleted_reports
 from domain.access.keys import Caller, Scope
 from domain.common.identifiers import as_uuid
+from domain.feedback.chunks import chunks
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter
 from domain.feedback.models import Feedback
@@ -36,14 +38,21 @@ async def update_feedback(ctx: Context, feedback_id: str | UUID, update: Feedbac
 async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
     caller = ctx.require(Scope.TRIAGE)
     last_seq = await _last_seq(ctx, caller, update.up_to)
+    note_size = len((update.resolution_notes or "").encode())
+    updated = 0
     if update.filter is not None:
-        updated = 0
-        async for ids in matching_chunks(ctx.db, caller.project_id, update.filter, last_seq):
+        async for ids in matching_chunks(ctx.db, caller.project_id, update.filter, last_seq, note_size):
             updated += (await _update_chunk(ctx, ids, update.filter, last_seq, update))[0]
         return BulkResult(updated=updated, not_found=[])
 
     given = {as_uuid(given_id): given_id for given_id in update.ids or ()}
-    updated, found = await _update_chunk(ctx, list(given), EVERYTHING, last_seq, update)
+    async with ctx.db.session() as session:
+        planned = await chunk_ids(session, caller.project_id, list(given), note_size)
+    found: set[UUID] = set()
+    for ids in planned:
+        count, matched = await _update_chunk(ctx, ids, EVERYTHING, last_seq, update)
+        updated += count
+        found |= matched
     return BulkResult(updated=updated, not_found=[given_id for id, given_id in given.items() if id not in found])
 
 
@@ -63,18 +72,21 @@ async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> 
 
 
 async def matching_chunks(
-    db: Database, project_id: int, filter: FeedbackFilter, last_seq: int
+    db: Database, project_id: int, filter: FeedbackFilter, last_seq: int, added_bytes: int = 0
 ) -> AsyncIterator[list[UUID]]:
-    """Yield the ids of matching reports added up to event `last_seq`, oldest first, without locking the project."""
+    """Yield the ids of matching reports added up to event `last_seq`, oldest first, without locking the project.
+
+    `added_bytes` is what the job will write to each report.
+    """
     window = Window(limit=CHUNK_SIZE, last_seq=last_seq)
     while True:
         async with db.session() as session:
-            keys = await read_sort_keys(session, project_id, filter, window)
-        if keys:
-            yield list(keys)
-        if len(keys) < CHUNK_SIZE:
+            matches = await read_matches(session, project_id, filter, window)
+        for chunk in chunks(matches, lambda match: match.size + added_bytes):
+            yield [match.id for match in chunk]
+        if len(matches) < CHUNK_SIZE:
             return
-        window = window._replace(after=next(reversed(keys.values())))
+        window = window._replace(after=matches[-1].key)
 
 
 async def _last_seq(ctx: Context, caller: Caller, up_to: str | None) -> int:

@@ -13,9 +13,10 @@ from resolvers.context import Services
 from resolvers.streams.watchers import Signal
 
 EVENTS_PER_READ = 200
-# These bound each channel's buffer. A subscriber that falls further behind reads the log itself.
+# These bound each channel's buffer, and the bytes of all together. A subscriber further behind reads the log itself.
 _MAX_BATCHES = 8
 _MAX_BATCH_AGE = 5.0
+_MAX_BUFFERED_BYTES = 2 * 2**20
 
 
 class Batch(NamedTuple):
@@ -60,6 +61,9 @@ class Feed:
         self._project_id = project_id
         self._channels: dict[Hashable, Channel] = {}
         self._position: Position | None = None
+        # The time and size of each read whose batches may still be buffered, and the sum of those sizes.
+        self._reads: deque[tuple[float, int]] = deque()
+        self._buffered_bytes = 0
 
     @contextmanager
     def channel(self, selection: Selection) -> Iterator[Channel]:
@@ -105,8 +109,12 @@ class Feed:
         now = time.monotonic()
         # After a deletion, drop all buffered batches, since they may hold a copy of the deleted report.
         read_before = now if read.has_deletion else now - _MAX_BATCH_AGE
+        self._reads.append((now, read.size))
+        self._buffered_bytes += read.size
+        while len(self._reads) > 1 and (self._reads[0][0] < read_before or self._buffered_bytes > _MAX_BUFFERED_BYTES):
+            self._buffered_bytes -= self._reads.popleft()[1]
         for channel, events in zip(channels, read.selected, strict=True):
-            channel.drop_batches(read_before)
+            channel.drop_batches(read_before=self._reads[0][0])
             if events:
                 channel.batches.append(Batch(events, read.through, now))
                 channel.changed.fire()

@@ -72,7 +72,7 @@ def test_a_report_that_is_read_equals_a_validated_one(database_url):
 def test_every_field_of_a_new_report_has_a_column():
     columns = {column.name for column in INSERTED_COLUMNS}
 
-    assert to_record(1, new_report()).keys() - columns == {"n", "created_at", "updated_at"}
+    assert to_record(1, new_report()).keys() - columns == {"n", "created_at", "updated_at", "search_terms"}
 
 
 def test_a_new_filter_field_needs_a_column_or_a_translation():
@@ -82,7 +82,7 @@ def test_a_new_filter_field_needs_a_column_or_a_translation():
     class WithoutColumn(FeedbackFilter):
         colour: str | None = None
 
-    assert translate_fields(WithColumn).keys() == WithColumn.model_fields.keys()
+    assert translate_fields(WithColumn).keys() == WithColumn.model_fields.keys() - {"search"}
     with pytest.raises(TypeError, match="colour"):
         translate_fields(WithoutColumn)
 

@@ -1,0 +1,1 @@
+"""Full-text search and the context filter. Stored terms come from these rules, so changing one needs a migration."""

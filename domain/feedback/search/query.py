@@ -1,0 +1,71 @@
+"""The search syntax: words, `"a phrase"`, `or`, `-word` and `prefix*`."""
+
+import re
+from typing import NamedTuple
+
+from domain.feedback.search.words import readings
+
+_TERM = re.compile(r'(-?)(?:"([^"]*)"?(\*?)|([^\s"]+))')
+
+
+class Term(NamedTuple):
+    """A word or a phrase, which matches if any of its readings does."""
+
+    readings: list[list[str]]
+    is_prefix: bool
+    negated: bool
+
+    @property
+    def is_phrase(self) -> bool:
+        return any(len(words) > 1 for words in self.readings)
+
+    @property
+    def substrings(self) -> list[str]:
+        """Each reading as it stands in a search entry."""
+        return [f" {' '.join(words)}{'' if self.is_prefix else ' '}" for words in self.readings]
+
+
+class SearchQuery(NamedTuple):
+    """Matches if all the terms of any one alternative do."""
+
+    alternatives: list[list[Term]]
+
+    @classmethod
+    def parse(cls, search: str) -> "SearchQuery":
+        terms = [
+            (word.lower() == "or" and not minus, Term(found, (phrase + star + word).endswith("*"), bool(minus)))
+            for minus, phrase, star, word in _TERM.findall(search)
+            if (found := readings(phrase or word))[0]
+        ]
+        alternatives: list[list[Term]] = [[]]
+        for number, (is_or, term) in enumerate(terms, 1):
+            # With nothing on one side of it, `or` is a word.
+            if is_or and alternatives[-1] and number < len(terms):
+                alternatives.append([])
+            else:
+                alternatives[-1].append(term)
+        return cls(alternatives if terms else [])
+
+    @property
+    def has_phrase(self) -> bool:
+        return any(term.is_phrase for terms in self.alternatives for term in terms)
+
+    @property
+    def tsquery(self) -> str:
+        """A query without positions. It is exact unless there is a phrase, for which it only finds candidates."""
+        return " | ".join(" & ".join(map(_tsquery, terms)) for terms in self.alternatives)
+
+    def matches(self, entry: str) -> bool:
+        return any(
+            all(any(text in entry for text in term.substrings) != term.negated for term in terms)
+            for terms in self.alternatives
+        )
+
+
+def _tsquery(term: Term) -> str:
+    if term.negated and term.is_phrase:
+        # Having all its words does not rule a report out. No entry has this term, so its negation is always true.
+        return "!'-'"
+    suffix = ":*" if term.is_prefix else ""
+    either = " | ".join(" & ".join(f"'{word}'" for word in words) + suffix for words in term.readings)
+    return f"{'!' if term.negated else ''}({either})"
