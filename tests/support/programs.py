@@ -104,6 +104,11 @@ def mcp1_python():
     return str(_python_tools("mcp1") / "python")
 
 
+def fastmcp_python():
+    """A Python that has the fastmcp package."""
+    return str(_python_tools("fastmcp") / "python")
+
+
 def run_schemathesis(*arguments, cwd, timeout=150):
     """Run `schemathesis run ARGUMENTS`. It leaves files in `cwd`."""
     command = [_python_tools("schemathesis") / "schemathesis", "run", *map(str, arguments)]
