@@ -8,6 +8,7 @@ from resolvers.calls.intake import submit_calls
 from resolvers.context import Context
 from resolvers.runtime.pacing import paced
 from rest.operations import operation
+from rest.otlp.route import export_traces
 from transport.bodies import read_json
 
 
@@ -26,4 +27,4 @@ async def _submit(ctx: Context, request: Request) -> CallReceipt:
     return await submit_calls(ctx, paced(read_batch(await read_json(request))))
 
 
-OPERATIONS = [_submit]
+OPERATIONS = [_submit, export_traces]

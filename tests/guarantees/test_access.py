@@ -75,6 +75,8 @@ REST = [
             ("admin", "DELETE", "/$report", None),
         ]
     ),
+    ("submit", ("POST", "/api/calls", {"calls": []})),
+    ("submit", ("POST", "/v1/traces", {})),
     ("submit read", ("GET", "/api/diagnostics?include_feedback=true", None)),
     *(("query", ("POST", f"/api/v1/query/{name}", given)) for name, given in REPUTATION.items()),
 ]
