@@ -8,9 +8,15 @@ import strawberry
 
 from domain.access import keys as model
 from domain.access.keys import Scope
-from resolvers.access.keys import create_key, list_keys, revoke_key
+from resolvers.access.keys import create_key, list_keys, revoke_key, update_key
 from schema.common.context import Info
-from schema.common.declare import argument, field, resolved
+from schema.common.declare import argument, field, omit_unset, resolved
+
+_RATE_LIMIT = "Requests a minute, in each process. Null means the server's own limit."
+_DAILY_ALERT_LIMIT = "How many new issues its reports may alert on in a UTC day. Null means no limit."
+RateLimit = Annotated[int | None, argument(_RATE_LIMIT)]
+DailyAlertLimit = Annotated[int | None, argument(_DAILY_ALERT_LIMIT)]
+KeyId = Annotated[strawberry.ID, argument("The key's id.")]
 
 
 @strawberry.type(description="Whoever is asking.")
@@ -25,6 +31,9 @@ class Key:
     name: str = field("What it is for. A report's history shows this name.")
     scopes: list[Scope] = field("The scopes that it was given.")
     created_at: datetime = field("When it was made.")
+    rate_limit: int | None = field(_RATE_LIMIT)
+    daily_alert_limit: int | None = field(_DAILY_ALERT_LIMIT)
+    new_issues_today: int | None = field("The issues that count against `dailyAlertLimit`. Null without a limit.")
 
 
 @strawberry.type(description="A key that has just been made.")
@@ -53,9 +62,23 @@ class KeyMutations:
         info: Info,
         name: Annotated[str, argument("What it is for.")],
         scopes: Annotated[list[Scope], argument("What it allows; at least one.")],
+        rate_limit: RateLimit = strawberry.UNSET,
+        daily_alert_limit: DailyAlertLimit = strawberry.UNSET,
     ) -> model.NewKey:
-        return await create_key(info.context.ctx, model.KeyRequest.parse({"name": name, "scopes": scopes}))
+        given = omit_unset(name=name, scopes=scopes, rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
+        return await create_key(info.context.ctx, model.KeyRequest.parse(given))
+
+    @resolved("Changes a key's limits, within 5 seconds. What is left out is kept. Needs `admin`.", Key)
+    async def update_key(
+        self,
+        info: Info,
+        id: KeyId,
+        rate_limit: RateLimit = strawberry.UNSET,
+        daily_alert_limit: DailyAlertLimit = strawberry.UNSET,
+    ) -> model.Key:
+        given = omit_unset(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
+        return await update_key(info.context.ctx, id, model.KeyLimits.parse(given))
 
     @resolved("Stops a key within 5 seconds, open streams included. False when there was none. Needs `admin`.")
-    async def revoke_key(self, info: Info, id: Annotated[strawberry.ID, argument("The key's id.")]) -> bool:
+    async def revoke_key(self, info: Info, id: KeyId) -> bool:
         return await revoke_key(info.context.ctx, id)

@@ -4,7 +4,7 @@ import typer
 
 from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from backchannel.cli.terminal import print_table
-from domain.access.keys import DEFAULT_PROJECT, KeyRequest, Scope, digest_of
+from domain.access.keys import DEFAULT_PROJECT, KeyLimits, KeyRequest, Scope, digest_of
 from domain.common.errors import NotFound
 
 if TYPE_CHECKING:
@@ -12,17 +12,23 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Keys. Each belongs to one project and has scopes.", no_args_is_help=True)
 
+RateLimitOption = Annotated[str | None, typer.Option(metavar="N", help="Requests a minute, or none for the server's.")]
+AlertLimitOption = Annotated[str | None, typer.Option(metavar="N", help="New issues a day that may alert, or none.")]
+
 
 @app.command()
 def create(
     scope: Annotated[list[str], typer.Option(help=f"One of {', '.join(Scope)}. Repeat it for several.")],
     project: ProjectOption = DEFAULT_PROJECT,
     name: Annotated[str | None, typer.Option(help="Shown in histories. By default, the scopes.")] = None,
+    rate_limit: RateLimitOption = None,
+    daily_alert_limit: AlertLimitOption = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
     from resolvers.access.keys import create_key
 
-    request = KeyRequest.parse({"name": name or "+".join(scope), "scopes": ",".join(scope)})
+    limits = _given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
+    request = KeyRequest.parse({"name": name or "+".join(scope), "scopes": ",".join(scope), **limits})
     print(run_in_project(project, lambda ctx: create_key(ctx, request)).secret)
 
 
@@ -35,6 +41,26 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
         [key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in run_in_project(project, list_keys)
     )
     print_table(["ID", "SCOPES", "CREATED", "NAME"], rows)
+
+
+@app.command()
+def update(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it.")],
+    project: ProjectOption = DEFAULT_PROJECT,
+    rate_limit: RateLimitOption = None,
+    daily_alert_limit: AlertLimitOption = None,
+) -> None:
+    """Change a key's limits, and print them."""
+    from resolvers.access.keys import update_key
+
+    limits = KeyLimits.parse(_given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit))
+    key = run_in_project(project, lambda ctx: update_key(ctx, key_id, limits))
+    row = ["none" if limit is None else limit for limit in (key.rate_limit, key.daily_alert_limit)]
+    print_table(["RATE_LIMIT", "DAILY_ALERT_LIMIT", "NAME"], [[*row, key.name]])
+
+
+def _given_limits(**options: str | None) -> dict[str, str | None]:
+    return {name: None if value.lower() == "none" else value for name, value in options.items() if value is not None}
 
 
 @app.command()

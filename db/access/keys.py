@@ -8,7 +8,7 @@ from db.access.sessions import drop_tokens_of_revoked_keys
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.keys import KeyRow
-from domain.access.keys import Key, KeyRequest
+from domain.access.keys import Key, KeyLimits, KeyRequest
 from domain.common.identifiers import new_id
 
 
@@ -20,7 +20,7 @@ async def add_key(
     row = {"project_id": project_id, "name": request.name, "scopes": scopes, "source": source, "revoked_at": None}
     statement = (
         insert(KeyRow)
-        .values(id=new_id(), digest=digest, **row)
+        .values(id=new_id(), digest=digest, **row, **request.model_dump(include=set(KeyLimits.model_fields)))
         .on_conflict_do_update(index_elements=["digest"], set_=row)
         .returning(KeyRow)
     )
@@ -31,6 +31,15 @@ async def active_keys(session: Session, project_id: int) -> list[Key]:
     query = select(KeyRow).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_(None))
     rows = await session.exec(query.order_by(col(KeyRow.created_at), col(KeyRow.id)))
     return [Key.model_validate(row, from_attributes=True) for row in rows]
+
+
+async def set_limits(session: Session, project_id: int, key_id: UUID, limits: KeyLimits) -> Key | None:
+    """Change the limits that are given, and return the key if it is active."""
+    statement = update(KeyRow).where(in_project(KeyRow, project_id)).filter_by(id=key_id, revoked_at=None)
+    # Setting the id keeps the statement valid when no limit is given.
+    statement = statement.values(id=key_id, **limits.model_dump(exclude_unset=True))
+    row = (await session.exec(statement.returning(KeyRow))).scalar_one_or_none()
+    return row and Key.model_validate(row, from_attributes=True)
 
 
 async def has_key_from_source(session: Session, project_id: int, source: str) -> bool:

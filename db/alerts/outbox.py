@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, case, delete, func, insert, literal, update
 from sqlmodel import col, select
 
+from db.alerts.caps import count_against_caps
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.filters import literals
@@ -25,7 +26,7 @@ def _meets_minimum(severity: str) -> str:
 
 
 async def queue_alerts(session: Session, project_id: int, activity: Sequence[IssueActivity]) -> None:
-    """Queue alerts in one statement of the grouping transaction, so that they commit together with their cause."""
+    """Queue alerts in the grouping transaction, so that they commit together with their cause."""
     query = f"""
         WITH activity AS (
             SELECT * FROM unnest(%(issues)b::uuid[], %(kinds)b::text[], %(severities)b::text[]) h (id, kind, severity)
@@ -43,7 +44,8 @@ async def queue_alerts(session: Session, project_id: int, activity: Sequence[Iss
         SELECT %(project)s, gen_random_uuid(), t.id, h.kind, h.id, NOT is_due, CASE WHEN is_due THEN now() END
         FROM activity h, t, LATERAL (SELECT {_meets_minimum("h.severity")} AS is_due) r WHERE h.kind IS NOT NULL
     """
-    unresolved = [each for each in activity if each.issue.status in UNRESOLVED]
+    past_cap = await count_against_caps(session, project_id, [each.issue.id for each in activity if each.is_new])
+    unresolved = [each for each in activity if each.issue.status in UNRESOLVED and each.issue.id not in past_cap]
     if unresolved:
         parameters = {
             "project": project_id,

@@ -48,6 +48,7 @@ class FeedbackRow(SQLModel, table=True):
         _list_index("tool", "tool_name", where="tool_name IS NOT NULL"),
         _list_index("release", "release", where="release IS NOT NULL"),
         _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
+        _list_index("key", "key_id", where="key_id IS NOT NULL"),
         _list_index("kind", "category", "severity_rank", "status"),
     )
 
@@ -58,6 +59,7 @@ class FeedbackRow(SQLModel, table=True):
     updated_at: datetime = timestamp_now()
     observed_at: datetime | None = optional_timestamp()
     issue_id: UUID | None = None
+    key_id: UUID | None = None
     category: str = text()
     severity: str = text()
     severity_rank: int = Field(sa_column=Column(SmallInteger, Computed(_SEVERITY_RANK, persisted=True), nullable=False))

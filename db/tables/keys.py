@@ -1,10 +1,10 @@
-from datetime import datetime
+from datetime import date, datetime
 from uuid import UUID
 
 from sqlalchemy import ARRAY, Column, Text
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import optional_timestamp, text, timestamp_now
+from db.tables.columns import big_integer, optional_timestamp, text, timestamp_now
 
 
 class ProjectRow(SQLModel, table=True):
@@ -29,3 +29,8 @@ class KeyRow(SQLModel, table=True):
     source: str | None = text(nullable=True)
     created_at: datetime = timestamp_now()
     revoked_at: datetime | None = optional_timestamp()
+    rate_limit: int | None = None
+    daily_alert_limit: int | None = None
+    # The number of new issues that have counted against the daily limit, and their UTC day.
+    issues_counted: int = big_integer(default="0")
+    counted_on: date | None = None

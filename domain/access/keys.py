@@ -5,10 +5,11 @@ import re
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime
+from typing import Annotated, ClassVar
 from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from domain.common.errors import InvalidInput
 from domain.common.inputs import Choice, Input, Many, Text
@@ -16,6 +17,7 @@ from domain.common.inputs import Choice, Input, Many, Text
 DEFAULT_PROJECT = "default"
 MIN_KEY_LENGTH = 24
 
+_MAX_LIMIT = 1_000_000_000
 _PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -50,7 +52,16 @@ def check_project_name(name: str) -> str:
     return name
 
 
-class KeyRequest(Input):
+class KeyLimits(Input):
+    """What a key that is handed to strangers may do. Null means that the key has no limit of its own."""
+
+    clearable: ClassVar[frozenset[str]] = frozenset({"rate_limit", "daily_alert_limit"})
+
+    rate_limit: Annotated[int, Field(ge=1, le=_MAX_LIMIT)] | None = None
+    daily_alert_limit: Annotated[int, Field(ge=0, le=_MAX_LIMIT)] | None = None
+
+
+class KeyRequest(KeyLimits):
     name: Text
     scopes: Many[Scope]
 
@@ -60,6 +71,17 @@ class Key(BaseModel):
     name: str
     scopes: list[Scope]
     created_at: datetime
+    rate_limit: int | None = None
+    daily_alert_limit: int | None = None
+    counted_on: date | None = None
+    issues_counted: int = 0
+
+    @property
+    def new_issues_today(self) -> int | None:
+        """How many issues its reports have started since midnight UTC. They are counted only under a cap."""
+        if self.daily_alert_limit is None:
+            return None
+        return self.issues_counted if self.counted_on == datetime.now(UTC).date() else 0
 
 
 class NewKey(BaseModel):

@@ -45,6 +45,7 @@ class FeedbackFilter(Input):
     release: Text | None = Field(None, description="This release.")
     context: ContextPart | None = Field(None, description="Reports whose context contains this object.")
     issue_id: Text | None = Field(None, description="The reports of this issue.")
+    key_id: Text | None = Field(None, description="The reports sent with this key, by its id.")
     search: Search | None = Field(None, description='Words of the description. Takes "a phrase", or, and -word.')
     since: Time | None = Field(None, description="Received at or after this time.")
     before: Time | None = Field(None, description="Received before this time.")

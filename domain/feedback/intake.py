@@ -51,7 +51,7 @@ _FIELDS = frozenset(Submission.model_fields)
 
 @dataclass(frozen=True, slots=True)
 class NewReport:
-    """A submission that is ready to store. Only an import passes the fields after `repairs`."""
+    """A submission that is ready to store. Only an import passes a status, notes and times."""
 
     id: UUID
     submission: Submission
@@ -62,6 +62,7 @@ class NewReport:
     resolution_notes: str | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
+    key_id: UUID | None = None
     search_terms: str = field(init=False)
 
     def __post_init__(self) -> None:

@@ -83,6 +83,7 @@ class Feedback(BaseModel):
     created_at: datetime
     updated_at: datetime
     issue_id: UUID | None
+    key_id: UUID | None
     # An export's columns follow this order, so later fields come last.
     problem_summary: str | None = None
     problem_subject: str | None = None

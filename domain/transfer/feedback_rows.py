@@ -97,6 +97,7 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
     given_id = fields.pop("id", None)
     # Issues are not exported: imported reports are grouped anew.
     fields.pop("issue_id", None)
+    key_id = _pop_key_id(fields)
     observed_at, created_at, updated_at = (
         None if is_blank(value := fields.pop(name, None)) else read_time(value, name, row.notation)
         for name in ("observed_at", "created_at", "updated_at")
@@ -125,6 +126,7 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         resolution_notes=triage.resolution_notes,
         created_at=created_at,
         updated_at=updated_at or created_at,
+        key_id=key_id,
     )
 
 
@@ -162,6 +164,16 @@ def _id(given: object) -> UUID:
     if isinstance(given, bool | dict | list):
         raise bad_value("id", given, "is neither text nor a number")
     return as_uuid(storable(str(given)))
+
+
+def _pop_key_id(fields: dict[str, Any]) -> UUID | None:
+    """Take an exported key id. Another program's column of this name stays, and goes into the context."""
+    given = fields.pop("key_id", None)
+    try:
+        return None if is_blank(given) else UUID(str(given))
+    except ValueError:
+        fields["key_id"] = given
+        return None
 
 
 def _content_id(submission: Submission, created_at: datetime | None, occurrence: Callable[[bytes], int]) -> UUID:

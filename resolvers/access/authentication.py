@@ -24,7 +24,10 @@ async def resume_session(services: Services, token: str, origin: Origin) -> Cont
 
 def apply_rate_limit(ctx: Context) -> None:
     """Count one request, or one operation on an open connection, against the rate limit."""
-    ctx.services.limiter.consume(ctx.caller.digest if ctx.caller else ctx.origin.peer)
+    if ctx.caller:
+        ctx.services.limiter.consume(ctx.caller.digest, ctx.caller.key.rate_limit)
+    else:
+        ctx.services.limiter.consume(ctx.origin.peer)
 
 
 def check_stream(ctx: Context) -> None:

@@ -11,7 +11,7 @@ _RECHECK_INTERVAL = 1.5
 
 
 class KeyCache:
-    """Cache keys and dashboard sessions in memory, and check for revocations every 1.5 seconds."""
+    """Cache keys and dashboard sessions in memory, and check for revocations and new limits every 1.5 seconds."""
 
     def __init__(self, db: Database, on_revocation: Callable[[], None]) -> None:
         self._db = db
@@ -31,8 +31,9 @@ class KeyCache:
         for digest, caller in cached.items():
             # After a restore, the same secret may belong to another project.
             current = active.get(digest)
-            is_valid = current and (current.project_id, current.scopes) == (caller.project_id, caller.scopes)
-            if not is_valid and not caller.revoked:
+            if current and (current.project_id, current.scopes) == (caller.project_id, caller.scopes):
+                caller.key = current.key
+            elif not caller.revoked:
                 caller.revoked = True
                 del self._callers[digest]
                 self._on_revocation()

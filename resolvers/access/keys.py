@@ -1,7 +1,8 @@
 from uuid import UUID
 
 from db.access import keys
-from domain.access.keys import Key, KeyRequest, NewKey, Scope, digest_of, new_secret
+from domain.access.keys import Key, KeyLimits, KeyRequest, NewKey, Scope, digest_of, new_secret
+from domain.common.errors import NotFound
 from domain.common.identifiers import as_uuid
 from resolvers.context import Context
 
@@ -18,6 +19,16 @@ async def create_key(ctx: Context, request: KeyRequest) -> NewKey:
     secret = new_secret()
     async with ctx.db.session() as session:
         return NewKey(key=await keys.add_key(session, project_id, request, digest_of(secret)), secret=secret)
+
+
+async def update_key(ctx: Context, key_id: str | UUID, limits: KeyLimits) -> Key:
+    project_id = ctx.require(Scope.ADMIN).project_id
+    async with ctx.db.session() as session:
+        key = await keys.set_limits(session, project_id, as_uuid(key_id), limits)
+    if key is None:
+        raise NotFound("This project has no active key with this id.", "id")
+    await ctx.services.key_cache.recheck()
+    return key
 
 
 async def revoke_key(ctx: Context, key_id: str | UUID) -> bool:

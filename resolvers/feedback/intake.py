@@ -25,7 +25,7 @@ async def submit_feedback(ctx: Context, fields: object) -> Receipt:
     submission = read_submission(fields, repairer, fallbacks)
     client_type = submission.client_type or UNKNOWN_CLIENT
     session_id = submission.session_id or _default_session_id(caller, client_type, origin.peer)
-    report = NewReport(new_id(), submission, session_id, client_type, repairer.repairs)
+    report = NewReport(new_id(), submission, session_id, client_type, repairer.repairs, key_id=caller.key.id)
 
     stored_id = await ctx.services.writer.write(caller.project_id, report, repairer.size + len(report.search_terms))
     return Receipt(stored_id, session_id, report.repairs)

@@ -15,15 +15,15 @@ class RateLimiter:
         self._per_minute = per_minute
         self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
 
-    def consume(self, caller: Hashable) -> None:
-        if not self._per_minute:
+    def consume(self, caller: Hashable, own_limit: int | None = None) -> None:
+        if not (per_minute := own_limit or self._per_minute):
             return
-        now, per_second = time.monotonic(), self._per_minute / 60
-        tokens, since = self._buckets.pop(caller, (self._per_minute, now))
-        tokens = min(self._per_minute, tokens + (now - since) * per_second)
+        now, per_second = time.monotonic(), per_minute / 60
+        tokens, since = self._buckets.pop(caller, (per_minute, now))
+        tokens = min(per_minute, tokens + (now - since) * per_second)
         self._buckets[caller] = (tokens - 1 if tokens >= 1 else tokens, now)
         if len(self._buckets) > _MAX_BUCKETS:
             self._buckets.popitem(last=False)
         if tokens < 1:
             wait = math.ceil((1 - tokens) / per_second)
-            raise RateLimited(f"The limit is {self._per_minute} requests a minute. Try again in {wait} s.", wait)
+            raise RateLimited(f"The limit is {per_minute} requests a minute. Try again in {wait} s.", wait)

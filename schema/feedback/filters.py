@@ -25,6 +25,7 @@ class FeedbackFilter(InputObject):
     release: str | None = optional("This release.")
     context: JSON | None = optional("Reports whose context contains this object.")
     issue_id: strawberry.ID | None = optional("The reports of this issue.")
+    key_id: strawberry.ID | None = optional("The reports sent with this key, by its id.")
     search: str | None = optional(
         "Words of the description's first 20,000 characters, in web-search syntax (quotes, `or`, `-`). Text and query "
         "are split at punctuation and no word is dropped, so `SEMI` finds `SEMI.AU`."

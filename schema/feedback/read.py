@@ -41,6 +41,7 @@ class Feedback:
     id: strawberry.ID = field("A UUID.")
     session_id: str = field("Ties one conversation's reports together.")
     client_type: str = field("The program that reported it, or `unknown`.")
+    key_id: strawberry.ID | None = field("The id of the key that sent it, if that was recorded.")
     category: Category = field("The kind of problem.")
     severity: Severity = field("How much it matters, in the reporter's view.")
     description: str = field("What is wrong.", LARGE_VALUE)

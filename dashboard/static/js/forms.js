@@ -1,4 +1,4 @@
-// A form with `data-mutation` sends that GraphQL document, with its fields as string variables; `name[]` makes a list.
+// A form with `data-mutation` sends that GraphQL document, with its fields as variables; `name[]` makes a list.
 // `data-confirm` is a question to ask first, `data-done` a success message, and `data-then` a key of AFTER_SUBMIT.
 
 import { closeMenus } from "./controls.js";
@@ -67,6 +67,8 @@ function resetAfterSubmit(form, sent) {
 
 function variablesOf(form, submitter) {
   const fields = new FormData(form, submitter);
-  const named = (name) => (name.endsWith("[]") ? [name.slice(0, -2), fields.getAll(name)] : [name, fields.get(name)]);
+  // An empty number field gives NaN, which JSON writes as null.
+  const value = (name) => (form.elements[name].type === "number" ? form.elements[name].valueAsNumber : fields.get(name));
+  const named = (name) => (name.endsWith("[]") ? [name.slice(0, -2), fields.getAll(name)] : [name, value(name)]);
   return Object.fromEntries([...fields.keys()].map(named));
 }
