@@ -1,0 +1,47 @@
+/** Sends the name, time, duration and outcome of each tool call, in batches. */
+
+import { definition } from "./definition";
+import type { ToolCall } from "./outcomes";
+import { backgroundTimer } from "./runtime";
+import { Sender } from "./sender";
+import type { Response } from "./service";
+
+export type Outcome = "ok" | "error" | "cancelled";
+
+/** Has a spool and a connection of its own, so that calls neither displace reports nor delay them. */
+export class CallSender extends Sender {
+  protected override readonly route = "/api/calls";
+  protected override readonly contents = "calls";
+  private batch: object[] = [];
+  private batchTimer: NodeJS.Timeout | undefined;
+
+  /** Queue a call that has just ended. The first call of a batch sets the timer that spools it. */
+  count(call: ToolCall, outcome: Outcome, origin: Record<string, string>): void {
+    this.batchTimer ??= backgroundTimer(() => this.spoolBatch(), definition.calls.batch_seconds);
+    this.batch.push({
+      id: crypto.randomUUID(),
+      tool_name: call.name,
+      started_at: new Date(Date.now() - call.seconds * 1000),
+      duration_ms: Math.round(call.seconds * 1e6) / 1000,
+      outcome,
+      ...origin,
+    });
+    if (this.batch.length >= definition.calls.batch_size) this.spoolBatch();
+  }
+
+  spoolBatch(): void {
+    clearTimeout(this.batchTimer);
+    this.batchTimer = undefined;
+    if (this.batch.length) this.send(JSON.stringify({ calls: this.batch.splice(0) }));
+  }
+
+  override flush(deadline: number): Promise<boolean> {
+    this.spoolBatch();
+    return super.flush(deadline);
+  }
+
+  protected override isRefusal(response: Response): boolean {
+    // An older server has no such route, and would never take the batch.
+    return super.isRefusal(response) || (response.status === 404 && response.body.code === "NOT_FOUND");
+  }
+}

@@ -1,0 +1,130 @@
+/** Sends a spool's files to one route of the server, in the background. */
+
+import { definition } from "./definition";
+import { errorText, WarnOnce } from "./log";
+import { backgroundTimer, monotonic } from "./runtime";
+import { NO_KEY, Response, type Service } from "./service";
+import type { Spool } from "./spool";
+
+const { sender: constants } = definition;
+const FLUSH_POLL_MS = 20;
+
+export class Sender {
+  protected readonly route: string = "/api/feedback";
+  protected readonly contents: string = "reports";
+  private readonly warnings = new WarnOnce();
+  private readonly failedAttempts = new Map<string, number>();
+  private timer: NodeJS.Timeout | undefined;
+  private state: "idle" | "sending" | "backing off" = "idle";
+  private arrived = false;
+  private failures = 0;
+  private backoff = constants.first_backoff_seconds;
+  private retryAt = 0;
+  private rejected: boolean;
+
+  constructor(
+    private readonly service: Service,
+    readonly spool: Spool,
+  ) {
+    this.rejected = !service.hasKey || spool.wasRejected;
+    if (!service.hasKey) this.recordFailure(NO_KEY);
+    if (spool.folder) {
+      spool.folder.deletePartialFiles();
+      this.runAfter(0);
+    }
+  }
+
+  /** Whether the key is missing, or was rejected when this program last used it. */
+  get keyRejected(): boolean {
+    return this.rejected;
+  }
+
+  /** Spool the body, and send it soon. Return false if it does not fit into this share of the spool. */
+  send(body: string, share = 1): boolean {
+    const kept = this.spool.add(body, share);
+    if (!this.service.hasKey) this.spool.markRejected();
+    this.arrived = true;
+    if (this.state === "idle") this.runAfter(0);
+    return kept;
+  }
+
+  /** Wait for the files spooled so far. Give up if an attempt fails or `Retry-After` passes the deadline. */
+  async flush(deadline: number): Promise<boolean> {
+    const { failures } = this;
+    let pending = this.spool.names();
+    while (pending.length && this.failures === failures && Math.max(this.retryAt, monotonic()) < deadline) {
+      if (monotonic() >= this.retryAt) void this.run();
+      await new Promise((resolve) => setTimeout(resolve, FLUSH_POLL_MS));
+      const waiting = new Set(this.spool.names());
+      pending = pending.filter((name) => waiting.has(name));
+    }
+    return !pending.length;
+  }
+
+  recordFailure(failure: Response): void {
+    if (failure.rejectsKey) {
+      this.rejected = true;
+      this.spool.markRejected();
+    }
+    this.warnings.warn(
+      "outage",
+      `Backchannel at ${this.service.url} is not taking ${this.contents} (${failure.reason}). ` +
+        `They are kept in ${this.spool.place} until it does.`,
+    );
+  }
+
+  /** Whether the body itself is at fault, rather than the key, the address or the server. */
+  protected isRefusal(response: Response): boolean {
+    return response.status === 413 || (response.status === 400 && response.body.code === "INVALID_INPUT");
+  }
+
+  private runAfter(seconds: number): void {
+    clearTimeout(this.timer);
+    this.timer = backgroundTimer(() => void this.run(), seconds);
+  }
+
+  private async run(): Promise<void> {
+    if (this.state === "sending") return;
+    this.state = "sending";
+    const failure = await this.drain().catch((error: unknown) => new Response(0, { error: errorText(error) }));
+    this.state = failure ? "backing off" : "idle";
+    if (failure) this.backOff(failure);
+    else if (this.arrived) this.runAfter(0);
+    // Other processes may leave files behind in a shared folder.
+    else if (this.spool.folder) this.runAfter(constants.idle_poll_seconds);
+  }
+
+  /** Send the files, and return the first failure. Those that failed before go last, to block no others. */
+  private async drain(): Promise<Response | undefined> {
+    this.arrived = false;
+    const attempts = (name: string) => this.failedAttempts.get(name) ?? 0;
+    const names = this.spool.names();
+    for (const name of names.sort((first, second) => attempts(first) - attempts(second))) {
+      const body = this.spool.read(name);
+      if (body === undefined) continue;
+      const response = await this.service.post(this.route, body);
+      if (this.isRefusal(response)) {
+        const message = `Backchannel refused some ${this.contents}, now dropped (${response.reason}).`;
+        this.warnings.warn(response.reason, message);
+      } else if (!response.isReceipt) {
+        if (!constants.outage_statuses.includes(response.status)) this.failedAttempts.set(name, attempts(name) + 1);
+        return response;
+      }
+      this.rejected = false;
+      this.spool.markAccepted();
+      this.spool.remove(name);
+      this.backoff = constants.first_backoff_seconds;
+    }
+    this.failedAttempts.clear();
+    if (names.length) this.warnings.reset("outage");
+    return undefined;
+  }
+
+  private backOff(failure: Response): void {
+    this.recordFailure(failure);
+    this.failures += 1;
+    this.retryAt = monotonic() + failure.retryAfter;
+    this.runAfter(failure.retryAfter + this.backoff * (0.5 + Math.random() / 2));
+    this.backoff = Math.min(this.backoff * 2, constants.max_backoff_seconds);
+  }
+}

@@ -1,0 +1,104 @@
+// The host of tests/client/ways.py on either npm SDK: node store.mjs sdk1|sdk2 high|low stdio|sessions|stateless OPTIONS
+
+import { createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { instrument } from "backchannel-client";
+import { z } from "zod";
+
+const [sdk, level, serving, optionsJson] = process.argv.slice(2);
+const modules = {
+  sdk1: ["server/mcp.js", "server/index.js", "types.js", serving === "stdio" ? "server/stdio.js" : "server/streamableHttp.js"].map(
+    (path) => `sdk/${path}`,
+  ),
+  sdk2: ["server", serving === "stdio" ? "server/stdio" : "node"],
+}[sdk];
+const mcp = Object.assign({}, ...(await Promise.all(modules.map((name) => import(`@modelcontextprotocol/${name}`)))));
+
+const given = JSON.parse(optionsJson);
+const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+const options = given && {
+  ...Object.fromEntries(Object.entries(given).map(([name, value]) => [camelCase(name), value])),
+  beforeSend: given.before_send && beforeSend,
+};
+
+function beforeSend(report) {
+  if (report.description.includes("hook fails")) throw new Error("a fault in the hook");
+  if (report.description.includes("hook drops")) return null;
+  return { ...report, description: report.description.replace("hook edits", "edited") };
+}
+
+const text = (words) => ({ content: [{ type: "text", text: words }] });
+const anyObject = z.record(z.string(), z.any()).optional();
+const tools = {
+  add: [z.object({ a: z.number(), b: z.number() }), ({ a, b }) => text(String(a + b))],
+  fail: [
+    z.object({ text: z.string(), structured: anyObject }),
+    (given) => ({ ...text(given.text), structuredContent: given.structured, isError: true }),
+  ],
+  refuse: [
+    z.object({ code: z.number(), message: z.string(), data: anyObject }),
+    ({ code, message, data }) => Promise.reject(Object.assign(new Error(message), { code, data })),
+  ],
+  wait: [z.object({}), () => sleep(3_600_000, text("done"), { ref: false })],
+  ...(process.env.STORE_CLASH && { get_diagnostics: [z.object({}), () => text("the store's own")] }),
+};
+
+function registerTools(server) {
+  if (level === "high") {
+    for (const [name, [inputSchema, run]] of Object.entries(tools)) server.registerTool(name, { inputSchema }, run);
+    return;
+  }
+  const names = Object.keys(tools);
+  // One tool a page.
+  server.setRequestHandler(sdk === "sdk1" ? mcp.ListToolsRequestSchema : "tools/list", ({ params }) => {
+    const page = Number(params?.cursor ?? 0);
+    const nextCursor = page + 1 < names.length ? String(page + 1) : undefined;
+    return { tools: [{ name: names[page], inputSchema: { type: "object" } }], nextCursor };
+  });
+  server.setRequestHandler(sdk === "sdk1" ? mcp.CallToolRequestSchema : "tools/call", ({ params }) => {
+    const invalid = (message) => Object.assign(new Error(message), { code: -32602 });
+    if (!names.includes(params.name)) throw invalid(`Unknown tool: ${params.name}`);
+    const [schema, run] = tools[params.name];
+    const parsed = schema.safeParse(params.arguments ?? {});
+    if (!parsed.success) throw invalid(parsed.error.issues[0].message);
+    return run(parsed.data);
+  });
+}
+
+function build() {
+  const server = new (level === "high" ? mcp.McpServer : mcp.Server)(
+    { name: "store", version: "1.4.0" },
+    { instructions: process.env.STORE_INSTRUCTIONS, capabilities: { tools: {} } },
+  );
+  // Between them, the ways instrument a server before and after its tools are registered.
+  if (options && serving === "stdio") instrument(server, options);
+  registerTools(server);
+  return options && serving !== "stdio" ? instrument(server, options) : server;
+}
+
+function httpHandler() {
+  if (sdk === "sdk2" && serving === "stateless") return mcp.toNodeHandler(mcp.createMcpHandler(build));
+  const Transport = mcp.StreamableHTTPServerTransport ?? mcp.NodeStreamableHTTPServerTransport;
+  const sessions = new Map();
+  return async (request, response) => {
+    let transport = sessions.get(request.headers["mcp-session-id"]);
+    if (!transport) {
+      transport = new Transport({
+        sessionIdGenerator: serving === "sessions" ? () => crypto.randomUUID() : undefined,
+        onsessioninitialized: (id) => sessions.set(id, transport),
+      });
+      if (serving === "stateless") response.on("close", () => transport.close());
+      await build().connect(transport);
+    }
+    await transport.handleRequest(request, response);
+  };
+}
+
+if (serving !== "stdio") {
+  const listener = createServer(httpHandler()).listen(0, "127.0.0.1", () => console.log(listener.address().port));
+} else if (sdk === "sdk2") {
+  mcp.serveStdio(build);
+} else {
+  await build().connect(new mcp.StdioServerTransport());
+}

@@ -1,0 +1,74 @@
+"""A raw Streamable HTTP client, with the methods of the stdio one."""
+
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+
+from tests.client.stdio_client import StdioClient
+
+MODERN = "2026-07-28"
+
+
+class HttpClient(StdioClient):
+    """Starts a host that prints its port. With `modern`, it speaks the revision that has no handshake."""
+
+    def __init__(self, command, environment, modern=False, headers=None):
+        super().__init__(command, environment, stop=True)
+        self._modern = modern
+        self._port = None
+        self._connections = {}
+        self.headers = {
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": MODERN if modern else "2025-11-25",
+            **(headers or {}),
+        }
+
+    def __exit__(self, *error):
+        for connection in self._connections.values():
+            connection.close()
+        super().__exit__(*error)
+
+    def initialize(self, capabilities=None):
+        return self.request("server/discover")["result"] if self._modern else super().initialize(capabilities)
+
+    def send(self, **message):
+        """Post a message. A request's response is left unread, and cancelling the request also hangs up on it."""
+        if "id" in message:
+            self._connections[message["id"]] = self._post(message)
+            return
+        if not self._modern:
+            with closing(self._post(message)) as connection:
+                assert connection.getresponse().status == 202
+        if message["method"] == "notifications/cancelled":
+            self._connections.pop(message["params"]["requestId"]).close()
+
+    def request(self, method, **params):
+        request_id = next(self._ids)
+        with closing(self._post({"id": request_id, "method": method, "params": params})) as connection:
+            response = connection.getresponse()
+            body = response.read().decode()
+        if session := response.getheader("Mcp-Session-Id"):
+            self.headers["Mcp-Session-Id"] = session
+        events = [line.removeprefix("data:") for line in body.split("\n") if line.startswith("data:")]
+        answer = json.loads(events[-1] if events else body)
+        assert answer["id"] == request_id, answer
+        return answer
+
+    def _post(self, message):
+        self._port = self._port or int(self.read())
+        headers = self.headers
+        if self._modern:
+            params = message["params"]
+            envelope = {
+                "io.modelcontextprotocol/protocolVersion": MODERN,
+                "io.modelcontextprotocol/clientInfo": {"name": "test-agent", "version": "1"},
+                "io.modelcontextprotocol/clientCapabilities": {},
+            }
+            message = {**message, "params": {**params, "_meta": {**envelope, **params.get("_meta", {})}}}
+            headers = {**headers, "Mcp-Method": message["method"]}
+            if "name" in params:
+                headers["Mcp-Name"] = params["name"]
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=60)
+        connection.request("POST", "/mcp", json.dumps({"jsonrpc": "2.0", **message}).encode(), headers)
+        return connection

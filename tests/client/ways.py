@@ -1,0 +1,80 @@
+"""Every way in which an MCP server can join, as hosts for test_conformance.py. hosts/store.mjs is an example.
+
+A host has the version 1.4.0, the instructions in STORE_INSTRUCTIONS, and these tools, in this order:
+
+    add(a, b)                      returns the sum of two numbers as text; other arguments fail the SDK's validation
+    fail(text, structured=None)    returns an `isError` result with exactly this text and `structuredContent`
+    refuse(code, message, data)    answers with this JSON-RPC error, where its SDK allows that (`protocol_errors`)
+    wait()                         never returns, but lets the host exit
+    get_diagnostics()              only if STORE_CLASH is set; returns "the store's own"
+
+Its last argument is the channel's options as JSON in snake_case, or `null` for no channel. `"before_send": true` stands
+for a hook that raises if the description has "hook fails", drops the report if it has "hook drops", and replaces
+"hook edits" with "edited". An HTTP host prints its port on a line, and serves /mcp.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tests.client import packages
+from tests.client.http_client import HttpClient
+from tests.client.stdio_client import StdioClient
+from tests.support import programs
+
+
+@dataclass(frozen=True)
+class Way:
+    # Returns the command line for the options. It installs what it needs on first use.
+    command: Callable[[dict], list[str]]
+    client: Callable[..., StdioClient] = StdioClient
+    protocol_errors: bool = True
+    # A gateway takes no functions.
+    hooks: bool = True
+
+    def start(self, environment, **options):
+        # Nothing may be imported from the checkout.
+        outside = {name: value for name, value in environment.items() if name != "PYTHONPATH"}
+        return self.client(self.command(options), outside)
+
+
+def wrap_flags(options):
+    flags = []
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name == "fields":
+            flags += [f"--field={field}={description}" for field, description in value.items()]
+        elif name == "ignore":
+            flags += [f"{flag}={pattern}" for pattern in value]
+        elif name != "before_send":
+            flags.append({True: flag, False: f"--no-{flag[2:]}"}.get(value, f"{flag}={value}"))
+    return flags
+
+
+def node_host(sdk, level, serving, options):
+    return [programs.node(), str(packages.npm_project() / "store.mjs"), sdk, level, serving, json.dumps(options)]
+
+
+def node_way(sdk, level, serving, client=StdioClient):
+    # The high-level servers turn a tool's exception into an `isError` result.
+    return Way(partial(node_host, sdk, level, serving), client, protocol_errors=level == "low")
+
+
+def npm_gateway(options):
+    return [*packages.npm_wrap(), *wrap_flags(options), "--", *node_host("sdk2", "low", "stdio", None)]
+
+
+# Before revision 2026-07-28, a stateless request does not name its client.
+_NAMED_BY_HEADER = partial(HttpClient, headers={"X-Client-Type": "test-agent"})
+
+WAYS = {
+    "npm1-stdio": node_way("sdk1", "high", "stdio"),
+    "npm1-http": node_way("sdk1", "high", "sessions", HttpClient),
+    "npm1-stateless": node_way("sdk1", "low", "stateless", _NAMED_BY_HEADER),
+    "npm2-stdio": node_way("sdk2", "high", "stdio"),
+    "npm2-http": node_way("sdk2", "low", "sessions", HttpClient),
+    "npm2-stateless": node_way("sdk2", "high", "stateless", _NAMED_BY_HEADER),
+    "npm2-modern": node_way("sdk2", "low", "stateless", partial(HttpClient, modern=True)),
+    "npm-wrap": Way(npm_gateway, hooks=False),
+}
