@@ -25,6 +25,7 @@ from resolvers.alerts.delivery import deliver_alerts, watch_for_spikes
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
+from resolvers.issues.grouping_failures import retry_grouping
 from resolvers.issues.grouping_job import group_reports, resume_pending_changes
 from resolvers.reputation.query import expire_answers
 from resolvers.runtime.jobs import restart_on_error
@@ -42,6 +43,7 @@ JOBS: list[Job] = [
     flush_search_index,
     expire_answers,
     group_reports,
+    retry_grouping,
     resume_pending_changes,
     send_demo_traffic,
     deliver_alerts,

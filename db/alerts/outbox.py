@@ -11,10 +11,12 @@ from db.alerts.caps import count_against_caps
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.filters import literals
+from db.set_aside import may_be_tried
 from db.tables.alerts import AlertRow, AlertTargetRow
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, MAX_RETRY_AGE, Alert, AlertKind, SpikeRule, Target
 from domain.feedback.models import UNRESOLVED
 from domain.issues.models import IssueActivity
+from domain.jobs import Job
 
 _MAX_DIGEST_SIZE = 1000
 _RETENTION = timedelta(days=30)
@@ -112,8 +114,12 @@ async def collapse_backlog(session: Session, target: Target) -> None:
     await session.exec(members.where(digest_id.is_not(None)).values(due_at=None, digest_id=digest_id))
 
 
+def is_due() -> ColumnElement[bool]:
+    return (col(AlertRow.due_at) <= func.now()) & may_be_tried(Job.ALERT_DELIVERY, AlertRow)
+
+
 async def next_alert(session: Session, target: Target) -> Alert | None:
-    query = select(AlertRow).where(_for_target(target), col(AlertRow.due_at) <= func.now()).order_by("due_at").limit(1)
+    query = select(AlertRow).where(_for_target(target), is_due()).order_by("due_at").limit(1)
     return next((Alert.model_validate(row) for row in await session.exec(query)), None)
 
 

@@ -4,6 +4,7 @@ from uuid import UUID
 from sqlalchemy import delete, func, update
 from sqlmodel import col, select
 
+from db.alerts.outbox import is_due
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.alerts import AlertRow, AlertTargetRow
@@ -43,9 +44,14 @@ async def lock_target(session: Session, target: Target) -> bool:
 
 async def lease_targets(session: Session, lease: timedelta) -> list[tuple[Target, str]]:
     """Lease the targets that have an alert due and are under the rate limit. Return each with its project's name."""
-    has_due = _ALERT_COUNT.with_only_columns(col(AlertRow.id)).where(col(AlertRow.due_at) <= func.now()).exists()
+    has_due = _ALERT_COUNT.with_only_columns(col(AlertRow.id)).where(is_due()).exists()
     recent = _ALERT_COUNT.where(col(AlertRow.tried_at) > func.now() - timedelta(minutes=1)).scalar_subquery()
     free = update(AlertTargetRow).where(col(AlertTargetRow.leased_until) <= func.now())
     statement = free.where(has_due, recent < MAX_MESSAGES_PER_MINUTE, col(ProjectRow.id) == AlertTargetRow.project_id)
     statement = statement.values(leased_until=func.now() + lease).returning(AlertTargetRow, col(ProjectRow.name))
     return [(Target.model_validate(row), project) for row, project in await session.exec(statement)]
+
+
+async def end_lease(session: Session, target: Target) -> None:
+    leased = update(AlertTargetRow).where(in_project(AlertTargetRow, target.project_id)).filter_by(id=target.id)
+    await session.exec(leased.values(leased_until=func.now()))

@@ -10,7 +10,9 @@ from sqlmodel import col, select
 
 from db.core.scope import in_project
 from db.core.session import Session
+from db.set_aside import may_be_tried
 from db.tables.billing import MeterOutboxRow as Outbox
+from domain.jobs import Job
 
 # Stripe deduplicates an identifier for 24 hours. After that, a retry could bill twice.
 TOO_OLD_TO_RETRY = func.coalesce(col(Outbox.unsure_since) < func.now() - timedelta(hours=23), False)
@@ -37,7 +39,8 @@ async def queue_card_usage(session: Session, project_id: int, customer: str, cal
 async def lease_batches(session: Session, lease: timedelta, limit: int) -> list[UsageBatch]:
     """Lease each customer's oldest batch if it is due. An outage of any length thus leaves two rows per customer."""
     key, customer = (col(Outbox.project_id), col(Outbox.id)), (col(Outbox.project_id), col(Outbox.customer))
-    oldest = select(*key).where(IS_UNSENT, ~TOO_OLD_TO_RETRY).ext(distinct_on(*customer))
+    unsent = select(*key).where(IS_UNSENT, ~TOO_OLD_TO_RETRY, may_be_tried(Job.USAGE_REPORT, Outbox))
+    oldest = unsent.ext(distinct_on(*customer))
     due = (
         select(*key, col(Outbox.unsure_since).is_not(None).label("maybe_received"))
         .where(tuple_(*key).in_(oldest.order_by(*customer, col(Outbox.created_at))))

@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, Self
 
 import psycopg
@@ -18,7 +19,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 from db.core.connections import Connection, connect, connection_options, is_behind_pooler
 from db.core.session import Session
 from domain.common import jsontext
-from domain.common.errors import Unavailable
+from domain.common.errors import TimedOut, Unavailable
 
 logger = logging.getLogger("backchannel")
 
@@ -27,11 +28,12 @@ _POOL_TIMEOUT = 4.0
 # Longer than the statement timeout, so it cuts off only a database that has stopped answering.
 _RESPONSE_TIMEOUT = 20.0
 _TIME_LIMITS = {"statement_timeout": "15s", "lock_timeout": "5s", "idle_in_transaction_session_timeout": "15s"}
-_OUTAGES = (
-    psycopg.OperationalError,
-    psycopg.errors.ReadOnlySqlTransaction,
-    psycopg.errors.IdleInTransactionSessionTimeout,
-)
+# A statement ends before intake gives up waiting for its locks, and a wait for a lock never counts as its own time.
+_SHORT_TIME_LIMITS = _TIME_LIMITS | {"statement_timeout": "4s", "lock_timeout": "2s"}
+_TIMEOUTS = (psycopg.errors.QueryCanceled, psycopg.errors.IdleInTransactionSessionTimeout)
+_OUTAGES = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction)
+# psycopg counts "program limit exceeded" as operational, but the data causes it.
+_DATA_TOO_LARGE = "54"
 
 
 def _set_statement(settings: Mapping[str, str], *, local: bool) -> str:
@@ -41,6 +43,19 @@ def _set_statement(settings: Mapping[str, str], *, local: bool) -> str:
 _SET_SESSION_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, local=False)
 _SET_LOCAL_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, local=True)
 _LIFT_LOCAL_LIMITS = _set_statement(dict.fromkeys(_TIME_LIMITS, "0"), local=True)
+_SET_SHORT_LIMITS = _set_statement(_SHORT_TIME_LIMITS | {"jit": "off"}, local=True)
+
+_has_short_limits = ContextVar("has_short_limits", default=False)
+
+
+@contextmanager
+def short_time_limits() -> Iterator[None]:
+    """Shorten the time limits of the transactions in this block, so that a slow one cannot make intake fail."""
+    token = _has_short_limits.set(True)
+    try:
+        yield
+    finally:
+        _has_short_limits.reset(token)
 
 
 class Database:
@@ -101,8 +116,8 @@ class Database:
                         if atomic:
                             await connection.execution_options(isolation_level="READ COMMITTED")
                             await connection.begin()
-                            if timeout is None or self.behind_pooler:
-                                await session.run_sql(_SET_LOCAL_LIMITS if timeout else _LIFT_LOCAL_LIMITS)
+                            if limits := self._local_limits(timeout):
+                                await session.run_sql(limits)
                         try:
                             yield session
                             if session.in_transaction():
@@ -114,6 +129,13 @@ class Database:
                             await connection.commit()
             finally:
                 self._slots.release()
+
+    def _local_limits(self, timeout: float | None) -> str | None:
+        if timeout is None:
+            return _LIFT_LOCAL_LIMITS
+        if _has_short_limits.get():
+            return _SET_SHORT_LIMITS
+        return _SET_LOCAL_LIMITS if self.behind_pooler else None
 
     async def _connect(self) -> Connection:
         # With this threshold, a statement is prepared only on request. See `Session.run_sql`.
@@ -167,9 +189,11 @@ def _translate_outages() -> Iterator[None]:
         yield
     except (psycopg.Error, exc.DBAPIError, exc.TimeoutError, TimeoutError) as error:
         cause = error.orig if isinstance(error, exc.DBAPIError) else error
-        if isinstance(cause, psycopg.Error) and not isinstance(cause, _OUTAGES):
+        if isinstance(cause, psycopg.Error) and (
+            not isinstance(cause, _OUTAGES + _TIMEOUTS) or (cause.sqlstate or "").startswith(_DATA_TOO_LARGE)
+        ):
             raise
         logger.warning("the database did not answer", extra={"cause": type(cause).__name__})
-        if isinstance(cause, psycopg.errors.QueryCanceled):
-            raise Unavailable("The database took too long. Narrow the request, or try again.") from error
+        if isinstance(cause, _TIMEOUTS):
+            raise TimedOut("The database took too long. Narrow the request, or try again.") from error
         raise Unavailable("The database is not answering. Try again shortly.", retry_after=2) from error

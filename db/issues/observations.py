@@ -8,8 +8,10 @@ from uuid import UUID
 
 from db.core.scope import PROJECT_SQL
 from db.core.session import Row, Session
+from db.set_aside import not_set_aside_sql
 from domain.feedback.models import Severity, Status
 from domain.issues.grouping.features import MAX_VALUE_READ, TEXT_END_READ, TEXT_START_READ, Observation
+from domain.jobs import Job
 
 # Grouping a report rewrites its index entries under the project lock, so a batch is limited by size too.
 _BATCH_BYTES = 400_000
@@ -53,16 +55,34 @@ def _report_by_id(id: str) -> str:
     return f"LATERAL (SELECT * FROM mcp_feedback WHERE project_id = {PROJECT_SQL} AND id = {id} LIMIT 1) f"
 
 
+def _added(limit: int) -> str:
+    return f"""
+        SELECT seq, feedback_id, imported FROM events
+        WHERE project_id = {PROJECT_SQL} AND seq > %(after)s AND seq <= %(through)s AND kind = 'added'
+            AND {not_set_aside_sql(Job.GROUPING, "feedback_id")}
+        ORDER BY seq LIMIT {limit:d}
+    """
+
+
+async def read_added_ids(session: Session, project_id: int, after: int, through: int, limit: int) -> list[UUID]:
+    """Return the ids of the reports that `read_ungrouped` would read, without reading the reports."""
+    query = f"SELECT feedback_id FROM ({_added(limit)}) added"
+    return await session.fetch_values(query, {"project": project_id, "after": after, "through": through})
+
+
+async def read_ungrouped_by_id(session: Session, project_id: int, ids: Sequence[UUID]) -> list[UngroupedReport]:
+    imported = f"EXISTS (SELECT FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq AND e.imported)"
+    rows = await _read(session, project_id, f"{imported} AS imported, {_FACTS}, {_OBSERVATION}", ids)
+    ungrouped = sorted((row for row in rows if row["issue_id"] is None), key=lambda row: row["seq"])
+    return [UngroupedReport(_facts(row), _observation(row), row["imported"]) for row in ungrouped]
+
+
 async def read_ungrouped(
     session: Session, project_id: int, after: int, through: int, limit: int
 ) -> tuple[list[UngroupedReport], int]:
     """Return the ungrouped reports that were added in this range of events, and the last event that was covered."""
     query = f"""
-        WITH added AS (
-            SELECT seq, feedback_id, imported FROM events
-            WHERE project_id = {PROJECT_SQL} AND seq > %(after)s AND seq <= %(through)s AND kind = 'added'
-            ORDER BY seq LIMIT {limit:d}
-        ), sized AS (
+        WITH added AS ({_added(limit)}), sized AS (
             SELECT e.seq AS event, e.imported, f.*, count(*) OVER () AS events, sum(
                 octet_length(f.description) + pg_column_size(f.context) + coalesce(pg_column_size(f.observed_value), 0)
                 + coalesce(pg_column_size(f.expected_value), 0)

@@ -13,11 +13,13 @@ from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Row, Session
 from db.issues.expressions import column_types, with_ids, with_ids_sql
 from db.issues.terms import salted
+from db.set_aside import not_set_aside_sql
 from db.tables.issues import PatternKeyRow, PatternRow
 from domain.issues.grouping import RULES_VERSION
 from domain.issues.grouping.assignment import CANDIDATES_PER_KEY, Pattern, Placement
 from domain.issues.grouping.features import Lookup, Reading
 from domain.issues.grouping.similarity import Terms
+from domain.jobs import Job
 
 # Splits can divide a pattern into parts that share a key. A report is compared with place most this many.
 _MAX_PARTS = 200
@@ -111,18 +113,21 @@ async def add_members(session: Session, project_id: int, placed: Iterable[tuple[
     await session.run_sql(query, with_rows(project_id, rows))
 
 
-async def find_outdated(session: Session, project_id: int, limit: int) -> dict[int, UUID]:
+async def find_outdated(
+    session: Session, project_id: int, limit: int, only: Collection[int] | None = None
+) -> dict[int, UUID]:
     """Map outdated patterns to their newest reports, which retention will delete last."""
+    wanted = not_set_aside_sql(Job.PATTERN_REFRESH, "id") if only is None else with_ids_sql("patterns", "bigint")
     query = f"""
         SELECT p.id, m.feedback_id FROM (
-            SELECT id FROM patterns WHERE project_id = {PROJECT_SQL} AND rules_version < {RULES_VERSION}
+            SELECT id FROM patterns WHERE project_id = {PROJECT_SQL} AND rules_version < {RULES_VERSION} AND {wanted}
             ORDER BY rules_version LIMIT {limit:d}
         ) p, LATERAL (
             SELECT feedback_id FROM pattern_members WHERE project_id = {PROJECT_SQL} AND pattern_id = p.id
             ORDER BY seq DESC LIMIT 1
         ) m
     """
-    return {row["id"]: row["feedback_id"] for row in await session.fetch_all(query, {"project": project_id})}
+    return dict(await session.fetch_tuples(query, {"project": project_id, "ids": integers(only or ())}))
 
 
 async def replace_features(session: Session, project_id: int, extracted: Mapping[int, PatternFeatures]) -> None:

@@ -13,9 +13,11 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.filters import web_search
 from db.issues.expressions import in_ids, with_ids
+from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.issues.models import Issue, IssueFilter, IssueSort, KnownIssue, ReleaseCount
+from domain.jobs import Job
 
 SORT_KEYS = {
     IssueSort.LAST_SEEN_DESC: "last_seen",
@@ -104,9 +106,10 @@ async def count_by_day(
     return {(issue_id, date.fromisoformat(day)): count for issue_id, day, count in await session.exec(query)}
 
 
-async def oldest_report_ids(session: Session, project_id: int, issue_id: UUID, limit: int) -> Sequence[UUID]:
-    """Return the oldest reports that are stored with this issue id, without following a merge."""
+async def reports_to_merge(session: Session, project_id: int, issue_id: UUID, limit: int) -> Sequence[UUID]:
+    """Return the oldest reports that are still stored with the id of a merged issue."""
     query = select(FeedbackRow.id).where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == issue_id)
+    query = query.where(may_be_tried(Job.MERGE, FeedbackRow))
     return (await session.exec(query.order_by(asc(FeedbackRow.created_at), asc(FeedbackRow.seq)).limit(limit))).all()
 
 

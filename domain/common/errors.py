@@ -53,6 +53,10 @@ class Unavailable(RetryLater):
     code = "UNAVAILABLE"
 
 
+class TimedOut(Unavailable):
+    """Work passed its time limit. The cause may be the work itself, and not an outage."""
+
+
 class CursorExpired(BackchannelError):
     code = "CURSOR_EXPIRED"
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from datetime import timedelta
+from functools import partial
 
 from db.alerts import outbox, targets
 from db.core.session import Session
@@ -10,8 +11,10 @@ from db.issues.read import get_issues
 from domain.alerts.models import Alert, AlertKind, SpikeRule, Target, retry_delay
 from domain.alerts.payloads import AlertMessage
 from domain.issues.models import Issue
+from domain.jobs import Job
 from providers.webhooks import DELIVERY_TIMEOUT, DeliveryFailed, deliver
 from resolvers.context import Services
+from resolvers.runtime.set_aside import process_item
 
 logger = logging.getLogger("backchannel")
 
@@ -44,10 +47,24 @@ async def deliver_alerts(services: Services) -> None:
 
 
 async def _deliver_next(services: Services, target: Target, project: str) -> None:
-    async with services.db.session() as session:
-        await outbox.collapse_backlog(session, target)
+    db, project_id = services.db, target.project_id
+    await process_item(db, Job.ALERT_DIGEST, project_id, target.id, partial(_collapse_backlog, services, target))
+    async with db.session() as session:
         if (alert := await outbox.next_alert(session, target)) is None:
             return
+    work = partial(_deliver, services, target, project, alert)
+    if not await process_item(db, Job.ALERT_DELIVERY, project_id, alert.id, work):
+        async with db.session() as session:
+            await targets.end_lease(session, target)
+
+
+async def _collapse_backlog(services: Services, target: Target) -> None:
+    async with services.db.session() as session:
+        await outbox.collapse_backlog(session, target)
+
+
+async def _deliver(services: Services, target: Target, project: str, alert: Alert) -> None:
+    async with services.db.session() as session:
         issues = await _load_issues(session, target.project_id, alert)
     error = retry_in = None
     try:
@@ -77,7 +94,12 @@ async def find_spikes(services: Services) -> None:
     async with services.db.session() as session:
         all_targets = await targets.all_targets(session)
     for target in all_targets:
-        async with services.db.transaction() as session:
-            if await targets.lock_target(session, target):
-                await outbox.queue_spikes(session, target, SpikeRule())
-                await outbox.prune_alerts(session, target)
+        work = partial(_queue_spikes, services, target)
+        await process_item(services.db, Job.SPIKE_DETECTION, target.project_id, target.id, work)
+
+
+async def _queue_spikes(services: Services, target: Target) -> None:
+    async with services.db.transaction() as session:
+        if await targets.lock_target(session, target):
+            await outbox.queue_spikes(session, target, SpikeRule())
+            await outbox.prune_alerts(session, target)

@@ -4,13 +4,16 @@ import asyncio
 import logging
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from db.billing import meter
 from db.core.database import Database
 from domain.billing.config import CardPlan
 from domain.common.errors import Unavailable
+from domain.jobs import Job
 from providers.payments.stripe_api import REQUEST_TIMEOUT, Stripe, UsageNotReported
 from resolvers.context import Services
+from resolvers.runtime.set_aside import process_item
 
 logger = logging.getLogger("backchannel")
 
@@ -36,7 +39,13 @@ async def report_card_usage(services: Services) -> None:
     while payments and payments.stripe and (plan := payments.config.card):
         async with services.db.session() as session:
             batches = await meter.lease_batches(session, _LEASE, _MAX_CONCURRENT_SENDS)
-        await asyncio.gather(*(_report(services.db, payments.stripe, plan, batch) for batch in batches))
+        report = partial(_report, services.db, payments.stripe, plan)
+        await asyncio.gather(
+            *(
+                process_item(services.db, Job.USAGE_REPORT, each.project_id, each.id, partial(report, each))
+                for each in batches
+            )
+        )
         await asyncio.sleep(_SEND_INTERVAL)
 
 

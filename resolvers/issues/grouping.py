@@ -23,7 +23,7 @@ from resolvers.runtime.pacing import paced
 logger = logging.getLogger("backchannel")
 
 BATCH_SIZE = 200
-_EVENTS_SCANNED = 5000
+EVENTS_SCANNED = 5000
 
 
 async def group_batch(db: Database, project_id: int) -> bool:
@@ -33,12 +33,12 @@ async def group_batch(db: Database, project_id: int) -> bool:
             backlog = await claim_backlog(session, project_id)
             if backlog is None:
                 return False
-            if await _refresh_outdated_patterns(session, project_id):
+            if await refresh_outdated_patterns(session, project_id):
                 return True
-            span_end = min(backlog.last_seq, backlog.read_through + _EVENTS_SCANNED)
+            span_end = min(backlog.last_seq, backlog.read_through + EVENTS_SCANNED)
             reports, through = await read_ungrouped(session, project_id, backlog.read_through, span_end, BATCH_SIZE)
             if reports:
-                await _group(session, project_id, reports, through)
+                await group_and_store(session, project_id, reports, through)
             else:
                 await mark_read(session, project_id, through)
             return through < backlog.last_seq
@@ -55,7 +55,7 @@ def safe_shape(report_id: UUID, report: Observation) -> Shape:
         return shape_of(opaque(report))
 
 
-async def _group(session: Session, project_id: int, reports: Sequence[UngroupedReport], through: int) -> None:
+async def group_and_store(session: Session, project_id: int, reports: Sequence[UngroupedReport], through: int) -> None:
     placements, new_patterns = await _assign(session, project_id, reports)
     placed = list(zip(reports, placements, strict=True))
     if new_patterns:
@@ -117,9 +117,9 @@ def _extract_features(report_id: UUID, shape: Shape) -> PatternFeatures:
     return PatternFeatures(report_id, shape.key, reading, reading.lookup(), terms)
 
 
-async def _refresh_outdated_patterns(session: Session, project_id: int) -> bool:
+async def refresh_outdated_patterns(session: Session, project_id: int, only: Sequence[int] | None = None) -> bool:
     """Extract features again after a deletion, a split or a change of rules. Return whether any pattern needed it."""
-    sources = await patterns.find_outdated(session, project_id, BATCH_SIZE)
+    sources = await patterns.find_outdated(session, project_id, BATCH_SIZE, only)
     if not sources:
         return False
     reports = await read_observations(session, project_id, list(sources.values()))

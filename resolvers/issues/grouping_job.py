@@ -8,7 +8,7 @@ from db.issues.backlog import projects_with_backlog
 from domain.common.errors import Unavailable
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
-from resolvers.issues.grouping import group_batch
+from resolvers.issues.grouping_failures import group_batch_or_narrow
 from resolvers.issues.triage import apply_pending_changes
 
 logger = logging.getLogger("backchannel")
@@ -53,7 +53,7 @@ async def _run_batch(services: Services, project_id: int) -> float:
     """Group a batch, and return the seconds to wait before the project's next one."""
     began, received = monotonic(), services.writer.received
     try:
-        has_more = await group_batch(services.db, project_id)
+        has_more = await group_batch_or_narrow(services.db, project_id)
     except Unavailable:
         return _MAX_PAUSE
     except Exception:

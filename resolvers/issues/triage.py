@@ -1,6 +1,7 @@
 """Update, merge and split issues. An issue changes at once, and its reports follow in chunks."""
 
 from collections.abc import Sequence
+from functools import partial
 from uuid import UUID
 
 from db.core.database import Database
@@ -10,7 +11,7 @@ from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
 from db.issues import members, write
 from db.issues.observations import ReportFacts, read_facts, read_observations
-from db.issues.read import get_issues, oldest_report_ids
+from db.issues.read import get_issues, reports_to_merge
 from db.issues.write import PendingChange, find_pending_changes
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput, NotFound
@@ -22,11 +23,13 @@ from domain.feedback.triage import CHUNK_SIZE, SYSTEM, FeedbackUpdate
 from domain.issues.grouping.assignment import distinguishing_marks
 from domain.issues.grouping.matching import Rule
 from domain.issues.models import Issue, IssueMerge, IssueSplit, IssueUpdate
+from domain.jobs import Job
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
 from resolvers.issues.grouping import safe_shape
 from resolvers.issues.read import get_issue, no_such_issue
 from resolvers.runtime.pacing import paced
+from resolvers.runtime.set_aside import process_batch, process_item
 
 # The most reports that are read from those that stay, to find what distinguishes the ones that are split off.
 _STAYING_SAMPLE = 1000
@@ -77,41 +80,56 @@ async def apply_pending_changes(db: Database, project_id: int, issue_id: UUID | 
     async with db.session() as session:
         changes = await find_pending_changes(session, project_id, issue_id)
     for change in changes:
-        if change.passing_status:
-            await _propagate_status(db, project_id, change)
-        if change.merged_into:
-            while await _move_chunk(db, project_id, change.id):
-                pass
+        await process_item(db, Job.ISSUE_CHANGE, project_id, change.id, partial(_apply_change, db, project_id, change))
+
+
+async def _apply_change(db: Database, project_id: int, change: PendingChange) -> None:
+    if change.passing_status:
+        await _propagate_status(db, project_id, change)
+    while change.merged_into:
+        async with db.session() as session:
+            ids = await reports_to_merge(session, project_id, change.id, CHUNK_SIZE)
+        await process_batch(db, Job.MERGE, project_id, ids, partial(_move_chunk, db, project_id, change.id))
+        if len(ids) < CHUNK_SIZE:
+            return
 
 
 async def _propagate_status(db: Database, project_id: int, change: PendingChange) -> None:
     statuses = [status for status in UNRESOLVED if status != change.passing_status]
     filter = FeedbackFilter.parse({"issue_id": str(change.id), "status": statuses})
     update = FeedbackUpdate.parse({"status": change.passing_status})
-    async for ids in matching_chunks(db, project_id, filter, change.passing_through or 0):
+    is_replaced = False
+
+    async def update_chunk(ids: Sequence[UUID]) -> None:
+        nonlocal is_replaced
         async with db.transaction() as session:
             await lock_project(session, project_id)
-            if change not in await find_pending_changes(session, project_id, change.id):
-                return  # A later change has replaced this one.
-            chosen = await recheck_matches(session, project_id, ids, filter)
-            await update_reports(session, project_id, list(chosen), update, change.passing_by or SYSTEM)
-    async with db.transaction() as session:
-        await lock_project(session, project_id)
-        await write.clear_pending_status(session, project_id, change)
+            is_replaced = change not in await find_pending_changes(session, project_id, change.id)
+            if not is_replaced:
+                chosen = await recheck_matches(session, project_id, ids, filter)
+                await update_reports(session, project_id, list(chosen), update, change.passing_by or SYSTEM)
+
+    set_aside = []
+    async for ids in matching_chunks(db, project_id, filter, change.passing_through or 0):
+        set_aside += await process_batch(db, Job.STATUS_PROPAGATION, project_id, ids, update_chunk)
+        if is_replaced:
+            return
+    # The change stays pending for as long as a report waits for its retry.
+    if not set_aside:
+        async with db.transaction() as session:
+            await lock_project(session, project_id)
+            await write.clear_pending_status(session, project_id, change)
 
 
-async def _move_chunk(db: Database, project_id: int, merged_id: UUID) -> bool:
-    """Move a chunk of a merged issue's reports to the target, and return whether there may be more."""
+async def _move_chunk(db: Database, project_id: int, merged_id: UUID, ids: Sequence[UUID]) -> None:
+    """Move those of the reports that are still in the merged issue to its target."""
     async with db.transaction() as session:
         await lock_project(session, project_id)
         target = (await get_issues(session, project_id, [merged_id])).get(merged_id)
-        ids = await oldest_report_ids(session, project_id, merged_id, CHUNK_SIZE)
-        if target is None or not ids:
-            return False
-        await members.record_manual_move(session, project_id, ids, Rule.MERGED)
-        reports = await read_facts(session, project_id, ids)
-        await write.move_reports(session, project_id, reports, target.id)
-    return len(ids) == CHUNK_SIZE
+        reports = [report for report in await read_facts(session, project_id, ids) if report.issue_id == merged_id]
+        if target and reports:
+            await members.record_manual_move(session, project_id, [report.id for report in reports], Rule.MERGED)
+            await write.move_reports(session, project_id, reports, target.id)
 
 
 async def _find_marks(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, frozenset[int]]:

@@ -1,17 +1,22 @@
 """Background jobs for retention, log pruning and index upkeep. Several processes may run them at once."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+from db.core.session import Session
 from db.feedback.events import lock_project, log_state
 from db.feedback.pruning import prune_events, prune_idempotency_keys, prune_senders
 from db.feedback.write import flush_gin_pending_list
 from domain.feedback.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
+from domain.jobs import Job
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
 from resolvers.feedback.triage import matching_chunks, remove_reports
+from resolvers.runtime.set_aside import process_batch, process_item
 
 _RETENTION_INTERVAL = 60.0
 _FLUSH_INTERVAL = 0.5
@@ -21,10 +26,14 @@ _REPORTS_PER_FLUSH = 3000
 async def run_retention(services: Services) -> None:
     while True:
         for project in await list_projects(services):
-            if services.policy.retention_days is not None:
-                await delete_older_than(services, project.id, timedelta(days=services.policy.retention_days))
-            await _prune(services, project.id)
+            for name, step in _STEPS.items():
+                await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
         await asyncio.sleep(_RETENTION_INTERVAL)
+
+
+async def _delete_expired_reports(services: Services, project_id: int) -> None:
+    if services.policy.retention_days is not None:
+        await delete_older_than(services, project_id, timedelta(days=services.policy.retention_days))
 
 
 async def delete_older_than(services: Services, project_id: int, age: timedelta) -> None:
@@ -32,18 +41,35 @@ async def delete_older_than(services: Services, project_id: int, age: timedelta)
     async with services.db.session() as session:
         state = await log_state(session, project_id)
     async for ids in matching_chunks(services.db, project_id, expired, state.last_seq):
-        await remove_reports(services.db, project_id, ids)
+        await process_batch(
+            services.db, Job.RETENTION, project_id, ids, partial(remove_reports, services.db, project_id)
+        )
 
 
-async def _prune(services: Services, project_id: int) -> None:
-    for prune, lifetime in ((prune_events, EVENT_LIFETIME), (prune_idempotency_keys, IDEMPOTENCY_LIFETIME)):
-        pruned = CHUNK_SIZE
-        while pruned == CHUNK_SIZE:
-            async with services.db.transaction() as session:
-                await lock_project(session, project_id)
-                pruned = await prune(session, project_id, lifetime, CHUNK_SIZE)
+async def _prune_in_chunks(
+    prune: Callable[[Session, int, timedelta, int], Awaitable[int]],
+    lifetime: timedelta,
+    services: Services,
+    project_id: int,
+) -> None:
+    pruned = CHUNK_SIZE
+    while pruned == CHUNK_SIZE:
+        async with services.db.transaction() as session:
+            await lock_project(session, project_id)
+            pruned = await prune(session, project_id, lifetime, CHUNK_SIZE)
+
+
+async def _prune_senders(services: Services, project_id: int) -> None:
     async with services.db.session() as session:
         await prune_senders(session, project_id)
+
+
+_STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
+    "reports": _delete_expired_reports,
+    "events": partial(_prune_in_chunks, prune_events, EVENT_LIFETIME),
+    "idempotency_keys": partial(_prune_in_chunks, prune_idempotency_keys, IDEMPOTENCY_LIFETIME),
+    "senders": _prune_senders,
+}
 
 
 async def flush_search_index(services: Services) -> None:
