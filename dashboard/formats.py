@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from domain.common.jsontext import dumps
 
-_HEADLINE_LENGTH = 400
+HEADLINE_LENGTH = 400
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -29,7 +29,7 @@ def label(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def headline(text: str, length: int = _HEADLINE_LENGTH) -> str:
+def headline(text: str, length: int = HEADLINE_LENGTH) -> str:
     """Truncate text to the most that a row could show."""
     return text if len(text) <= length else f"{text[:length]}…"
 

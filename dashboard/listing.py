@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 
-from dashboard.formats import json_text
+from dashboard.formats import HEADLINE_LENGTH, json_text
 from dashboard.links import link_with
 from dashboard.page import Redirect
 from domain.common.identifiers import as_uuid
@@ -15,10 +15,13 @@ from domain.common.inputs import Choice
 from domain.common.paging import MAX_PAGE_SIZE, Page, PageRequest
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import Feedback
+from domain.feedback.projection import ALL_FIELDS, JSON_FIELDS, Projection
 from resolvers.context import Context
 from resolvers.feedback.read import list_feedback
 
 PAGE_SIZE = 50
+# What a row shows. The one character more tells whether its headline is cut short.
+ROW = Projection(ALL_FIELDS - JSON_FIELDS, description_length=HEADLINE_LENGTH + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,7 @@ async def read_listing(
     given = request.query_params
     place = {"last": PAGE_SIZE, "before": given["previous"]} if given.get("previous") else {"first": PAGE_SIZE}
     requested = PageRequest.parse(place | {"after": given.get("next")})
-    read = await list_feedback(ctx, filter, sort, requested, with_total=total is None)
+    read = await list_feedback(ctx, filter, sort, requested, with_total=total is None, projection=ROW)
     if requested.backwards and not read.page.has_previous:
         # Drop the cursor on the first page. With it, the page would not show new reports as they arrive.
         raise Redirect(link_with(request))

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from dashboard.comparison import compare
-from dashboard.listing import read_listing, requested_ids
+from dashboard.listing import ROW, read_listing, requested_ids
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
 from domain.common.inputs import Input, Text
@@ -45,7 +45,7 @@ async def show_reports(ctx: Context, request: Request) -> View:
 
 
 async def show_rows(ctx: Context, request: Request) -> View:
-    reports = await find_reports(ctx, requested_ids(request))
+    reports = await find_reports(ctx, requested_ids(request), ROW)
     return View("rows.html", {"reports": reports, "timeline": "timeline" in request.query_params})
 
 
@@ -68,7 +68,7 @@ async def show_session(ctx: Context, request: Request) -> View:
     ends = [
         report
         for sort in (FeedbackSort.CREATED_AT_ASC, FeedbackSort.CREATED_AT_DESC)
-        for report in (await list_feedback(ctx, filter, sort, PageRequest(first=1))).page.nodes
+        for report in (await list_feedback(ctx, filter, sort, PageRequest(first=1), projection=ROW)).page.nodes
     ]
     values = {
         "session_id": filter.session_id,

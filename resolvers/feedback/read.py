@@ -13,18 +13,19 @@ from domain.common.paging import NumberedPage, Page, PageRequest
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.listing import FeedbackPage, FeedbackQuery, SortKey, page_cursor
 from domain.feedback.models import Feedback, StatusChange
+from domain.feedback.projection import WHOLE, Projection
 from resolvers.context import Context
 
 
-async def find_reports(ctx: Context, ids: Sequence[UUID]) -> list[Feedback]:
+async def find_reports(ctx: Context, ids: Sequence[UUID], projection: Projection = WHOLE) -> list[Feedback]:
     """Return the reports that exist, in any order."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return await queries.get_reports(session, project_id, ids)
+        return await queries.get_reports(session, project_id, ids, projection)
 
 
-async def find_feedback(ctx: Context, feedback_id: str | UUID) -> Feedback | None:
-    return next(iter(await find_reports(ctx, [as_uuid(feedback_id)])), None)
+async def find_feedback(ctx: Context, feedback_id: str | UUID, projection: Projection = WHOLE) -> Feedback | None:
+    return next(iter(await find_reports(ctx, [as_uuid(feedback_id)], projection)), None)
 
 
 async def get_feedback(ctx: Context, feedback_id: str | UUID) -> Feedback:
@@ -38,7 +39,13 @@ def no_such_report() -> NotFound:
 
 
 async def list_feedback(
-    ctx: Context, filter: FeedbackFilter, sort: FeedbackSort, request: PageRequest, *, with_total: bool = False
+    ctx: Context,
+    filter: FeedbackFilter,
+    sort: FeedbackSort,
+    request: PageRequest,
+    *,
+    with_total: bool = False,
+    projection: Projection = WHOLE,
 ) -> FeedbackPage:
     project_id = ctx.require(Scope.READ).project_id
     window = Window(
@@ -48,7 +55,9 @@ async def list_feedback(
         backwards=request.backwards,
     )
     async with ctx.db.session() as session:
-        snapshot = await queries.read_page(session, project_id, filter, sort, window, with_total=with_total)
+        snapshot = await queries.read_page(
+            session, project_id, filter, sort, window, with_total=with_total, projection=projection
+        )
     page = Page.of(snapshot.reports, request, partial(page_cursor, sort, project_id), snapshot.total)
     return FeedbackPage(page, snapshot.position.cursor(project_id))
 

@@ -1,10 +1,20 @@
 """Access to what Strawberry and graphql-core offer no public API for. tests/graphql_api/test_internals.py pins each."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import strawberry
-from graphql import FieldNode, GraphQLError, GraphQLField, GraphQLSchema, assert_object_type, get_named_type
+from graphql import (
+    FieldNode,
+    GraphQLError,
+    GraphQLField,
+    GraphQLObjectType,
+    GraphQLResolveInfo,
+    GraphQLSchema,
+    assert_object_type,
+    get_named_type,
+)
 from graphql.execution.collect_fields import FieldDetails, FragmentDetails, collect_subfields
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.field import StrawberryField
@@ -21,19 +31,27 @@ def core_schema(schema: strawberry.Schema) -> GraphQLSchema:
     return schema._schema
 
 
-def selected_field_names(info: strawberry.Info[Any, Any]) -> set[str]:
-    """Return the fields selected directly below this one. The public `selected_fields` copies the whole subtree."""
+def selected_field_names(info: strawberry.Info[Any, Any], *path: str) -> set[str]:
+    """Return the fields selected below this one, or below `path` in it. The public `selected_fields` copies it all."""
     raw = info._raw_info
-    selections = [each for node in raw.field_nodes if node.selection_set for each in node.selection_set.selections]
-    plain = [each.name.value for each in selections if isinstance(each, FieldNode) and not each.directives]
+    parent = assert_object_type(get_named_type(raw.return_type))
+    nodes = _subfields(raw, parent, raw.field_nodes)
+    for name in path:
+        parent = assert_object_type(get_named_type(parent.fields[name].type))
+        nodes = _subfields(raw, parent, [node for node in nodes if node.name.value == name])
+    return {node.name.value for node in nodes}
+
+
+def _subfields(raw: GraphQLResolveInfo, parent: GraphQLObjectType, nodes: Sequence[FieldNode]) -> list[FieldNode]:
+    selections = [each for node in nodes if node.selection_set for each in node.selection_set.selections]
+    plain = [each for each in selections if isinstance(each, FieldNode) and not each.directives]
     # With no fragments or directives, skip the library's collection, which is several times slower.
     if len(plain) == len(selections):
-        return set(plain)
-    parent = assert_object_type(get_named_type(raw.return_type))
-    nodes = [FieldDetails(node, None, None) for node in raw.field_nodes]
+        return plain
+    fields = [FieldDetails(node, None, None) for node in nodes]
     fragments = {name: FragmentDetails(definition) for name, definition in raw.fragments.items()}
-    collected = collect_subfields(raw.schema, fragments, raw.variable_values, raw.operation, parent, nodes, False)
-    return {details[0].node.name.value for details in collected.grouped_field_set.values()}
+    collected = collect_subfields(raw.schema, fragments, raw.variable_values, raw.operation, parent, fields, False)
+    return [details.node for group in collected.grouped_field_set.values() for details in group]
 
 
 def strawberry_field(field: GraphQLField) -> StrawberryField | None:

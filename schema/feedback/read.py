@@ -20,6 +20,7 @@ from schema.common.declare import LARGE_VALUE, argument, field, omit_unset, reso
 from schema.common.paging import After, Before, First, Last, PageInfo, wants_total
 from schema.common.scalars import JSON
 from schema.feedback.filters import Filter, read_filter
+from schema.feedback.selection import page_projection, report_projection
 from schema.issues.grouping import Grouping, load_groupings, load_issues
 
 if TYPE_CHECKING:
@@ -128,7 +129,7 @@ class FeedbackConnection:
 class FeedbackQueries:
     @resolved("One report, or null if there is none with this id.", Feedback | None)
     async def feedback(self, info: Info, id: FeedbackId) -> models.Feedback | None:
-        return await find_feedback(info.context.ctx, id)
+        return await find_feedback(info.context.ctx, id, report_projection(info))
 
     @resolved("Reports, in keyset pages that never repeat or skip one.")
     async def feedback_list(
@@ -142,5 +143,12 @@ class FeedbackQueries:
         before: Before = strawberry.UNSET,
     ) -> FeedbackConnection:
         request = PageRequest.parse(omit_unset(first=first, after=after, last=last, before=before))
-        found = await list_feedback(info.context.ctx, read_filter(filter), sort, request, with_total=wants_total(info))
+        found = await list_feedback(
+            info.context.ctx,
+            read_filter(filter),
+            sort,
+            request,
+            with_total=wants_total(info),
+            projection=page_projection(info),
+        )
         return FeedbackConnection.of(found)

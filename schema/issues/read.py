@@ -21,6 +21,7 @@ from schema.common.declare import InputObject, argument, field, input_type, omit
 from schema.common.enums import describe_enum
 from schema.common.paging import After, First, PageInfo, wants_total
 from schema.feedback.read import FeedbackConnection
+from schema.feedback.selection import page_projection
 
 describe_enum(
     IssueSort,
@@ -69,6 +70,7 @@ class Issue:
             filters.FeedbackSort.CREATED_AT_DESC,
             PageRequest.parse(omit_unset(first=first, after=after)),
             with_total=wants_total(info),
+            projection=page_projection(info),
         )
         return FeedbackConnection.of(found)
 
