@@ -4,7 +4,6 @@ Each field becomes a SQLAlchemy expression. `filter_condition` combines them for
 and `filter_sql` compiles and caches them for hand-written statements.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from functools import cache, lru_cache, partial
@@ -29,9 +28,6 @@ IN_PROJECT = f"f.project_id = {PROJECT_SQL}"
 # No change to a report alters whether it matches these.
 CONTENT_FIELDS = frozenset({"search", "context"})
 
-_TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')
-_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
-
 Condition = ColumnElement[bool]
 
 
@@ -47,17 +43,6 @@ class Bindings(dict[str, Any]):
 def literals(choices: Iterable[StrEnum]) -> str:
     """Write enum members into the SQL, so that a prepared plan can use the statistics of each value."""
     return ", ".join(f"'{choice.value}'" for choice in sorted(set(choices)))
-
-
-def web_search(search: str) -> str:
-    """Split each term at punctuation, as the indexed text is split, and quote its parts as a phrase."""
-    terms = []
-    for negation, phrase, word in _TERM.findall(search):
-        if word.lower() == "or" and not negation:
-            terms.append("or")
-        elif words := _PUNCTUATION.sub(" ", phrase or word).strip():
-            terms.append(f'{negation}"{words}"')
-    return " ".join(terms)
 
 
 class _Translation(NamedTuple):

@@ -53,3 +53,11 @@ async def replace_search_entries(session: Session, project_id: int, reports: Ite
         WHERE s.project_id = {PROJECT_SQL} AND s.feedback_id = given.id AND s.terms <> given.terms
     """
     await session.run_sql(statement, with_rows(project_id, rows))
+
+
+async def flush_gin_pending_list(session: Session) -> None:
+    """Flush the search index's GIN pending list, so that no insert has to."""
+    await session.run_sql("""
+        SELECT gin_clean_pending_list(oid) FROM pg_class
+        WHERE oid = 'feedback_search_lexemes'::regclass AND pg_has_role(relowner, 'USAGE')
+    """)

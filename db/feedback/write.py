@@ -170,14 +170,6 @@ async def delete_reports(session: Session, project_id: int, ids: Sequence[UUID])
     return await session.fetch_values(_DELETE, {"project": project_id, "ids": list(ids)})
 
 
-async def flush_gin_pending_list(session: Session) -> None:
-    """Flush the search index's GIN pending list, so that no insert has to."""
-    await session.run_sql("""
-        SELECT gin_clean_pending_list(oid) FROM pg_class
-        WHERE oid = 'feedback_search_lexemes'::regclass AND pg_has_role(relowner, 'USAGE')
-    """)
-
-
 def record_size(report: NewReport) -> int:
     return len(dumps(to_record(0, report)))
 

@@ -5,14 +5,14 @@ from datetime import date, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Text, func, literal, true, tuple_, union
+from sqlalchemy import ColumnElement, and_, func, true, tuple_, union
 from sqlalchemy.orm import aliased
 from sqlmodel import asc, col, desc, select
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.feedback.filters import web_search
 from db.issues.expressions import in_ids, with_ids
+from db.issues.search import search_condition
 from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
@@ -59,7 +59,7 @@ async def read_issues(
     after: tuple[datetime | int, int] | None = None,
 ) -> list[Issue]:
     key = [getattr(IssueRow, SORT_KEYS[sort]), IssueRow.number]
-    query = select(*_ISSUE_COLUMNS).where(*_conditions(project_id, filter))
+    query = select(*_ISSUE_COLUMNS).where(await _matches(session, project_id, filter))
     if after is not None:
         query = query.where(tuple_(*key) < after)
     rows = await session.exec(query.order_by(*map(desc, key)).limit(limit).offset(offset))
@@ -67,7 +67,8 @@ async def read_issues(
 
 
 async def count_issues(session: Session, project_id: int, filter: IssueFilter) -> int:
-    return (await session.exec(select(func.count()).where(*_conditions(project_id, filter)))).one()
+    matches = await _matches(session, project_id, filter)
+    return (await session.exec(select(func.count()).where(matches))).one()
 
 
 async def latest_revision(session: Session, project_id: int) -> int:
@@ -134,6 +135,11 @@ def _unmerged(project_id: int) -> ColumnElement[bool]:
     return in_project(IssueRow, project_id) & col(IssueRow.merged_into).is_(None)
 
 
+async def _matches(session: Session, project_id: int, filter: IssueFilter) -> ColumnElement[bool]:
+    found = await search_condition(session, project_id, filter.search) if filter.search else true()
+    return and_(*_conditions(project_id, filter), found)
+
+
 def _conditions(project_id: int, filter: IssueFilter) -> Iterator[ColumnElement[bool]]:
     yield _unmerged(project_id)
     if filter.status:
@@ -144,12 +150,3 @@ def _conditions(project_id: int, filter: IssueFilter) -> Iterator[ColumnElement[
         yield col(IssueRow.tool_name) == filter.tool_name
     if filter.regressed is not None:
         yield col(IssueRow.regressed) == filter.regressed
-    if filter.search:
-        words = func.websearch_to_tsquery("simple", literal(web_search(filter.search), Text))
-        reports = select(FeedbackRow.issue_id).where(
-            in_project(FeedbackRow, project_id), col(FeedbackRow.words).bool_op("@@")(words)
-        )
-        title = func.to_tsvector("simple", func.regexp_replace(IssueRow.title, "[[:punct:]]+", " ", "g"))
-        # A derived title is the start of a report, so only a title that the owner wrote needs its own search.
-        in_title = col(IssueRow.title_source).is_(None) & title.bool_op("@@")(words)
-        yield col(IssueRow.id).in_(reports.distinct()) | in_title

@@ -15,7 +15,6 @@ _CONTENT_BYTES = """
     octet_length(description) + octet_length(context::text)
     + coalesce(octet_length(observed_value::text), 0) + coalesce(octet_length(expected_value::text), 0)
 """
-_WORDS = r"to_tsvector('simple', regexp_replace(left(description, 20000), '[!-/\x3a-@[-`{-~]+', ' ', 'g'))"
 _LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
 
 
@@ -80,7 +79,6 @@ class FeedbackRow(SQLModel, table=True):
     problem_subject: str | None = text(nullable=True)
     problem_symptom: str | None = text(nullable=True)
     problem_key: str | None = text(nullable=True)
-    words: str = Field(sa_column=Column(TSVECTOR, Computed(_WORDS, persisted=True), nullable=False))
     content_bytes: int = Field(sa_column=Column(Integer, Computed(_CONTENT_BYTES, persisted=True), nullable=False))
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state
 from db.feedback.pruning import prune_events, prune_idempotency_keys, prune_senders
-from db.feedback.write import flush_gin_pending_list
+from db.feedback.search import flush_gin_pending_list
 from domain.feedback.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
@@ -19,8 +19,8 @@ from resolvers.feedback.triage import matching_chunks, remove_reports
 from resolvers.runtime.set_aside import process_batch, process_item
 
 _RETENTION_INTERVAL = 60.0
-_FLUSH_INTERVAL = 0.5
-_REPORTS_PER_FLUSH = 3000
+_FLUSH_INTERVAL = 0.25
+_REPORTS_PER_FLUSH = 1000
 
 
 async def run_retention(services: Services) -> None:
@@ -73,7 +73,7 @@ _STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
 
 
 async def flush_search_index(services: Services) -> None:
-    """Flush the GIN pending list during heavy intake, so that no insert has to spend 100 ms on it."""
+    """Flush the GIN pending list during heavy intake, so that no insert has to."""
     flushed_at = 0
     while True:
         await asyncio.sleep(_FLUSH_INTERVAL)

@@ -20,7 +20,7 @@ _ROWS_PER_FETCH = 500
 _SECONDS_BETWEEN_LINES = 5
 
 _TABLES = """
-DROP INDEX mcp_feedback_words;
+ALTER TABLE mcp_feedback DROP COLUMN words;
 DROP INDEX mcp_feedback_context;
 ALTER TABLE mcp_feedback ADD COLUMN content_bytes integer NOT NULL GENERATED ALWAYS AS (
     octet_length(description) + octet_length(context::text)
