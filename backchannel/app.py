@@ -27,6 +27,7 @@ from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
 from resolvers.issues.grouping_failures import retry_grouping
 from resolvers.issues.grouping_job import group_reports, resume_pending_changes
+from resolvers.issues.judge import judge_suggestions
 from resolvers.reputation.query import expire_answers
 from resolvers.runtime.jobs import restart_on_error
 from resolvers.runtime.retention import flush_search_index, run_retention
@@ -45,6 +46,7 @@ JOBS: list[Job] = [
     group_reports,
     retry_grouping,
     resume_pending_changes,
+    judge_suggestions,
     send_demo_traffic,
     deliver_alerts,
     watch_for_spikes,

@@ -12,7 +12,7 @@ from db.embedded import default_data_dir
 from domain.access.keys import MIN_KEY_LENGTH
 from domain.billing.config import BillingConfig, CardPlan, StripeConfig, X402Config
 from domain.common.errors import InvalidInput
-from domain.common.model_choice import ModelChoice, Provider
+from domain.common.model_choice import Judge, ModelChoice, Provider
 from domain.common.policy import Policy
 
 PREFIX = "BACKCHANNEL_"
@@ -110,6 +110,10 @@ class Settings(BaseSettings):
     llm_key: SecretStr | None = None
     llm_timeout: float = Field(30, gt=0, le=600)
 
+    # Whether that model also decides suggested merges, which sends reports' text to it.
+    judge: bool = False
+    judge_daily_limit: int = Field(200, ge=1, le=1_000_000)
+
     # Billing for the reputation tools.
     billing: bool = False
     stripe_key: Annotated[Secret, _starts_with("sk_", "rk_")] | None = None
@@ -149,6 +153,12 @@ class Settings(BaseSettings):
         return self
 
     @model_validator(mode="after")
+    def _check_judge_settings(self) -> Self:
+        if self.judge and not self.llm_provider:
+            raise InvalidInput(f"{PREFIX}JUDGE needs a language model. Set {PREFIX}LLM_PROVIDER and the rest.")
+        return self
+
+    @model_validator(mode="after")
     def _check_payment_settings(self) -> Self:
         for method, enabling, required in _PAYMENT_METHODS:
             missing = [PREFIX + name.upper() for name in required if not getattr(self, name)]
@@ -175,6 +185,7 @@ class Settings(BaseSettings):
         return ModelChoice(self.llm_provider, self.llm_model, self.llm_url, key, self.llm_timeout)
 
     def policy(self) -> Policy:
+        model = self._model_choice()
         return Policy(
             public_url=self.public_url or "",
             visitor_projects=frozenset(self.visitor_projects),
@@ -184,7 +195,8 @@ class Settings(BaseSettings):
             retention_days=self.retention_days,
             call_retention_days=self.call_retention_days,
             default_chain=self.default_chain,
-            model=self._model_choice(),
+            model=model,
+            judge=Judge(model, self.judge_daily_limit) if model and self.judge else None,
             demo=self.demo,
             billing=self.billing_terms() if self.billing else None,
         )

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 from dashboard.assets import serve_asset
 from dashboard.links import link
 from dashboard.page import Page, Redirect, View
-from dashboard.pages import agents, billing, issues, keys, messages, overview, reports
+from dashboard.pages import agents, billing, issues, keys, messages, overview, reports, suggestions
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
 from domain.common.errors import Unauthenticated
@@ -17,7 +17,11 @@ from resolvers.context import Context, Services
 from transport.authentication import authenticate_page_request
 from transport.responses import HTTP_STATUS, report_error
 
-PAGES = [page for module in (overview, issues, reports, messages, agents, billing, keys) for page in module.PAGES]
+PAGES = [
+    page
+    for module in (overview, issues, suggestions, reports, messages, agents, billing, keys)
+    for page in module.PAGES
+]
 _SECTIONS = list(dict.fromkeys(page.section for page in PAGES))
 
 

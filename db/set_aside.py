@@ -16,6 +16,7 @@ from db.tables.alerts import AlertRow, AlertTargetRow
 from db.tables.billing import MeterOutboxRow
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow, PatternRow
+from db.tables.merges import IssueMergeRow, MergeSuggestionRow
 from db.tables.set_aside import SetAsideRow
 from domain.jobs import Job
 
@@ -23,9 +24,12 @@ _STARTED = monotonic()
 _FIRST_RETRY, _MAX_DOUBLINGS = timedelta(minutes=1), 10
 
 
+def _in_same_project(table: Any, *conditions: Any) -> ColumnElement[bool]:
+    return exists().where(table.project_id == SetAsideRow.project_id, *conditions)
+
+
 def _item(table: Any, *still_needs_the_job: Any) -> ColumnElement[bool]:
-    is_item = (table.project_id == SetAsideRow.project_id) & (table.id == cast(SetAsideRow.item_id, table.id.type))
-    return exists().where(is_item, *still_needs_the_job)
+    return _in_same_project(table, table.id == cast(SetAsideRow.item_id, table.id.type), *still_needs_the_job)
 
 
 _ITS_ISSUE = (IssueRow.project_id == FeedbackRow.project_id, IssueRow.id == FeedbackRow.issue_id)
@@ -37,6 +41,8 @@ _IS_WAITING = case(
         Job.ISSUE_CHANGE.value: _item(IssueRow, literal_column(f"({HAS_PENDING_CHANGE})")),
         Job.STATUS_PROPAGATION.value: _item(FeedbackRow, *_ITS_ISSUE, col(IssueRow.passing_status).is_not(None)),
         Job.MERGE.value: _item(FeedbackRow, *_ITS_ISSUE, col(IssueRow.merged_into).is_not(None)),
+        Job.UNMERGE.value: _in_same_project(IssueMergeRow, col(IssueMergeRow.undoing)),
+        Job.JUDGE.value: _in_same_project(MergeSuggestionRow, col(MergeSuggestionRow.judge_at).is_not(None)),
         Job.RETENTION.value: _item(FeedbackRow),
         Job.ALERT_DELIVERY.value: _item(AlertRow, col(AlertRow.due_at).is_not(None)),
         Job.ALERT_DIGEST.value: _item(AlertTargetRow),

@@ -14,6 +14,8 @@ class Job(StrEnum):
     ISSUE_CHANGE = "issue_change"
     STATUS_PROPAGATION = "status_propagation"
     MERGE = "merge"
+    UNMERGE = "unmerge"
+    JUDGE = "judge"
     RETENTION = "retention"
     PRUNING = "pruning"
     ALERT_DELIVERY = "alert_delivery"

@@ -11,6 +11,7 @@ from schema.feedback.read import FeedbackQueries
 from schema.feedback.stream import StreamSubscriptions
 from schema.feedback.summary import SummaryQueries, SummarySubscriptions
 from schema.feedback.triage import TriageMutations
+from schema.issues.merging import MergeMutations, MergeQueries
 from schema.issues.read import IssueQueries, IssueSubscriptions
 from schema.issues.triage import IssueMutations
 from schema.messages import MessageMutations, MessageQueries
@@ -28,6 +29,7 @@ Query = _root(
     FeedbackQueries,
     SummaryQueries,
     IssueQueries,
+    MergeQueries,
     MessageQueries,
     ReputationQueries,
     BillingQueries,
@@ -38,6 +40,7 @@ Mutation = _root(
     IntakeMutations,
     TriageMutations,
     IssueMutations,
+    MergeMutations,
     MessageMutations,
     KeyMutations,
     BillingMutations,

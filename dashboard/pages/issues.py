@@ -9,13 +9,16 @@ from dashboard.comparison import compare
 from dashboard.formats import day
 from dashboard.listing import PAGE_SIZE, read_listing, requested_ids
 from dashboard.page import Page, Redirect, Section, View
+from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import UNRESOLVED
 from domain.issues.models import Issue, IssueBrief, IssueQuery
 from resolvers.context import Context
 from resolvers.feedback.read import find_feedback
+from resolvers.issues.merging import list_merged
 from resolvers.issues.read import daily_counts, find_issues, get_issue_brief, list_issues_page
 from resolvers.issues.similar import similar_feedback
+from resolvers.issues.suggestions import count_suggestions
 from transport.queries import read_query
 
 SECTION = Section("Issues", "/issues", "issue")
@@ -33,7 +36,14 @@ async def show_issues(ctx: Context, request: Request) -> View:
     given = read_query(request, IssueQuery)
     query = given.model_copy(update={"status": given.status or UNRESOLVED, "per_page": PAGE_SIZE})
     page = await list_issues_page(ctx, query)
-    return View("issues.html", {"query": query, "page": page, "issues": await with_sparklines(ctx, page.items)})
+    values = {
+        "query": query,
+        "page": page,
+        "issues": await with_sparklines(ctx, page.items),
+        "suggested": await count_suggestions(ctx, MAX_PAGE_SIZE),
+        "most_suggested": MAX_PAGE_SIZE,
+    }
+    return View("issues.html", values)
 
 
 async def show_rows(ctx: Context, request: Request) -> View:
@@ -54,6 +64,7 @@ async def show_issue(ctx: Context, request: Request) -> View:
         "days": [{"label": day(first_day + timedelta(days=n)), "value": count} for n, count in enumerate(counts)],
         "comparisons": [(each, compare(each.observed_value, each.expected_value)) for each in issue.examples[:1]],
         "candidates": await _merge_candidates(ctx, issue),
+        "merged": await list_merged(ctx, issue.id),
         "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_DESC, total=issue.count),
     }
     return View("issue.html", values)

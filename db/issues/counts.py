@@ -68,11 +68,13 @@ _SUBTRACT_FROM_ISSUES = f"""
     FROM {records(id="uuid", reports="bigint", sessions="bigint")} WHERE {_GIVEN_ISSUES} AND i.id = given.id
     RETURNING i.id, i.title_source, i.merged_into
 """
-# An empty issue is kept while a merge is still moving reports into it.
+# An empty issue is kept while a merge or an unmerge is still moving reports into it.
 _DELETE_EMPTY_ISSUES = f"""
     WITH emptied AS (
         DELETE FROM issues i WHERE {_GIVEN_ISSUES} AND count = 0 AND coalesce(merged_into, id) = id AND NOT EXISTS (
             SELECT FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = i.id AND count > 0
+        ) AND NOT EXISTS (
+            SELECT FROM issue_merges WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND undoing
         ) RETURNING id
     )
     DELETE FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = ANY(ARRAY(SELECT id FROM emptied))
@@ -111,10 +113,13 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
     lost_sessions = await _update_tallies(session, project_id, leaving, -1)
     rows = ({"id": id, "reports": len(left), "sessions": lost_sessions[id]} for id, left in leaving.items())
     counted = await session.fetch_all(_SUBTRACT_FROM_ISSUES, with_rows(project_id, rows) | {"ids": list(leaving)})
-    unmerged = {row["merged_into"] or row["id"] for row in counted}
-    await session.run_sql(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(unmerged)})
+    await delete_empty_issues(session, project_id, {row["merged_into"] or row["id"] for row in counted})
     left = {report.id for report in reports}
     await derive_titles(session, project_id, [row["id"] for row in counted if row["title_source"] in left])
+
+
+async def delete_empty_issues(session: Session, project_id: int, ids: Collection[UUID]) -> None:
+    await session.run_sql(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(ids)})
 
 
 async def derive_titles(session: Session, project_id: int, ids: Collection[UUID]) -> None:

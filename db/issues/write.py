@@ -6,14 +6,14 @@ from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import Text, cast, func, literal_column, or_, update
-from sqlmodel import col, desc, select
+from sqlmodel import col, select
 
 from db.core.notifications import CHANNEL
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
 from db.issues.counts import NEXT_REVISION, ReportsByIssue, add_to_counts, derive_titles, subtract_from_counts
-from db.issues.expressions import in_ids, with_ids
+from db.issues.expressions import with_ids
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts, read_facts
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
@@ -24,7 +24,7 @@ from domain.issues.models import Issue, IssueActivity, IssueUpdate
 from domain.issues.regressions import IssueState, Outcome, outcome_of_joining
 
 _CLOSES_AS = {Outcome.DISMISS_REPORT: Status.DISMISSED, Outcome.RESOLVE_REPORT: Status.RESOLVED}
-_NO_PENDING_STATUS = dict.fromkeys(["passing_status", "passing_through", "passing_by"])
+NO_PENDING_STATUS = dict.fromkeys(["passing_status", "passing_through", "passing_by"])
 
 
 class ConcurrentChange(Exception):
@@ -97,18 +97,6 @@ async def change_issue(
         await session.exec(statement.returning(func.pg_notify(CHANNEL, cast(IssueRow.project_id, Text))))
 
 
-async def mark_merged(session: Session, project_id: int, ids: Collection[UUID], into: UUID) -> None:
-    """Point the issues, and any that were merged into them, at the target. Their reports are moved afterwards."""
-    ours, note = in_project(IssueRow, project_id), col(IssueRow.public_note)
-    notes = select(note).where(ours, in_ids(IssueRow.id, ids), note.is_not(None)).order_by(desc(IssueRow.last_seen))
-    if newest_note := (await session.exec(notes.limit(1))).first():
-        target = update(IssueRow).where(ours, col(IssueRow.id) == into, note.is_(None))
-        await session.exec(target.values(public_note=newest_note))
-    merged = update(IssueRow).where(ours, or_(in_ids(IssueRow.id, ids), in_ids(IssueRow.merged_into, ids)))
-    cleared = {"title": "", "title_source": None, "tool_name": None, "public_note": None, **_NO_PENDING_STATUS}
-    await session.exec(merged.values(merged_into=into, **cleared))
-
-
 async def find_pending_changes(session: Session, project_id: int, issue_id: UUID | None = None) -> list[PendingChange]:
     """Return the project's pending changes, or only those of one issue and of the issues being merged into it."""
     query = select(*[getattr(IssueRow, name) for name in PendingChange._fields])
@@ -120,7 +108,7 @@ async def find_pending_changes(session: Session, project_id: int, issue_id: UUID
 
 async def clear_pending_status(session: Session, project_id: int, change: PendingChange) -> None:
     """Clear the pending status, unless a later one has replaced it."""
-    statement = update(IssueRow).where(with_ids(IssueRow, project_id, [change.id])).values(_NO_PENDING_STATUS)
+    statement = update(IssueRow).where(with_ids(IssueRow, project_id, [change.id])).values(NO_PENDING_STATUS)
     unchanged = statement.filter_by(passing_status=change.passing_status, passing_through=change.passing_through)
     await session.exec(unchanged)
 

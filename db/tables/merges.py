@@ -1,8 +1,8 @@
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Double, ForeignKeyConstraint, Index
+from sqlalchemy import Column, DateTime, Double, ForeignKeyConstraint, Index, func
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
@@ -41,7 +41,9 @@ class MergeSuggestionRow(SQLModel, table=True):
     score: float = Field(sa_type=Double)
     # Whether one of them was already dismissed, so that the dismissal is no answer to this suggestion.
     with_dismissed: bool
-    judged: bool = _flag()
+    # How often the judge has taken it up, and when it next may; null for never.
+    attempts: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
+    judge_at: datetime | None = Field(sa_column=Column(DateTime(timezone=True), server_default=func.now()))
 
 
 class MergeRejectionRow(SQLModel, table=True):
@@ -72,10 +74,20 @@ class IssueMergeRow(SQLModel, table=True):
     seq: int = big_integer()
     merged_at: datetime | None = optional_timestamp()
     rule: str = text()
-    # Null unless the owner wrote it.
+    # The owner's title, or else the report that the title came from.
     title: str | None = text(nullable=True)
+    title_source: UUID | None = None
     public_note: str | None = text(nullable=True)
     # Whether the parent had no note, and took this one.
     gave_note: bool = _flag()
     # Whether the issue is back, and some of its reports have yet to follow.
     undoing: bool = _flag()
+
+
+class JudgeUsageRow(SQLModel, table=True):
+    """The questions that the judge has asked in a UTC day, for all projects together."""
+
+    __tablename__ = "judge_usage"
+
+    day: date = Field(primary_key=True)
+    questions: int

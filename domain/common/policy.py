@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from domain.billing.config import BillingConfig
-from domain.common.model_choice import ModelChoice
+from domain.common.model_choice import Judge, ModelChoice
 
 VERSION = "0.1.0"
 
@@ -22,5 +22,7 @@ class Policy:
     # This chain is chosen when an agent id exists on several.
     default_chain: int | None = None
     model: ModelChoice | None = None
+    # This is None unless the owner has let the model decide suggested merges.
+    judge: Judge | None = None
     # This is None when billing is off.
     billing: BillingConfig | None = None

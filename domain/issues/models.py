@@ -93,15 +93,6 @@ class IssueUpdate(IssueId):
     )
 
 
-class IssueMerge(Input):
-    into: Text
-    ids: Ids
-
-
-class IssueSplit(Input):
-    feedback_ids: Ids
-
-
 class KnownIssue(BaseModel):
     """What any agent may read. Nothing in it was written by a reporter but the tool's name."""
 

@@ -5,6 +5,7 @@ from domain.issues.models import IssueId, IssueQuery, IssueUpdate
 from mcp_bridge.tools.base import Effect, Tool
 from mcp_bridge.tools.results import Content, as_object, truncate_fields, truncate_items
 from resolvers.context import Context
+from resolvers.issues.merging import list_merged
 from resolvers.issues.read import get_issue_brief, list_issues_page
 from resolvers.issues.triage import update_issue
 
@@ -24,7 +25,7 @@ async def _get(ctx: Context, arguments: IssueId) -> Content:
         if len(found) > _DIFFERENCES_SHOWN:
             shown["truncated"] = [*shown.get("truncated", ()), "differences"]
         examples.append(shown)
-    return brief | {"examples": examples}
+    return brief | {"examples": examples, "merged": list(map(as_object, await list_merged(ctx, brief["id"])))}
 
 
 TOOLS = [

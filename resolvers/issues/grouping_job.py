@@ -9,6 +9,7 @@ from domain.common.errors import Unavailable
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
 from resolvers.issues.grouping_failures import group_batch_or_narrow
+from resolvers.issues.returning import finish_unmerges
 from resolvers.issues.triage import apply_pending_changes
 
 logger = logging.getLogger("backchannel")
@@ -42,10 +43,11 @@ async def group_reports(services: Services) -> None:
 
 
 async def resume_pending_changes(services: Services) -> None:
-    """Finish the merges and status changes that a crash or a dropped request interrupted."""
+    """Finish the merges, unmerges and status changes that a crash or a dropped request interrupted."""
     while True:
         for project in await list_projects(services):
             await apply_pending_changes(services.db, project.id)
+            await finish_unmerges(services.db, project.id)
         await asyncio.sleep(_RESUME_INTERVAL)
 
 

@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from uuid import UUID
 
+from db.core.session import Session
 from db.feedback.read import get_reports
 from db.issues import read as queries
 from db.issues.members import read_groupings
+from db.issues.merges import read_merge_rules
 from domain.access.keys import Scope
 from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
 from domain.common.errors import NotFound
@@ -37,6 +39,14 @@ async def get_issue(ctx: Context, issue_id: str | UUID) -> Issue:
     if issue := await find_issue(ctx, issue_id):
         return issue
     raise no_such_issue("id")
+
+
+async def require_issues(session: Session, project_id: int, ids: Sequence[str], field: str) -> list[Issue]:
+    wanted = set(map(as_uuid, ids))
+    found = await queries.get_issues(session, project_id, wanted)
+    if len(found) < len(wanted):
+        raise no_such_issue(field)
+    return list(found.values())
 
 
 def no_such_issue(field: str) -> NotFound:
@@ -92,7 +102,11 @@ async def get_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID
     """Return why each report is in its issue. An ungrouped report is left out."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return await read_groupings(session, project_id, feedback_ids)
+        groupings = await read_groupings(session, project_id, feedback_ids)
+        for id, rule in (await read_merge_rules(session, project_id, list(groupings))).items():
+            merged = {"rule": rule.value, "explanation": rule.explanation, "matched_feedback_id": None}
+            groupings[id] = groupings[id].model_copy(update=merged)
+    return groupings
 
 
 async def known_issues(ctx: Context) -> list[KnownIssue]:

@@ -11,9 +11,10 @@ from strawberry import Parent
 from domain.common.paging import PageRequest
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
-from domain.issues import models
+from domain.issues import merging, models
 from domain.issues.models import IssueSort
 from resolvers.feedback.read import list_feedback
+from resolvers.issues.merging import list_merged
 from resolvers.issues.read import find_issue, list_issues
 from resolvers.streams.issues import watch_issues
 from schema.common.context import Info, SharedValue
@@ -43,6 +44,14 @@ class IssueFilter(InputObject):
     search: str | None = optional("Words of the title or of any one report, in the syntax of `FeedbackFilter.search`.")
 
 
+@strawberry.type(description="An issue that has been merged away. `unmergeIssue` brings it back.")
+class MergedIssue:
+    id: strawberry.ID = field("The id that it had.")
+    title: str | None = field("Untrusted text. Null if the report that gave the title is gone, or is not known.")
+    rule: str = field("`merged` if the owner merged it, and `judge` if a language model did.")
+    merged_at: datetime | None = field("Null for a merge that was stored in data format 0007.")
+
+
 @strawberry.type(description="The reports of one problem.")
 class Issue:
     id: strawberry.ID = field("A UUID.")
@@ -58,6 +67,11 @@ class Issue:
     regressed: bool = field("Whether a report has reopened it since it was last resolved.")
     resolved_in_release: str | None = field("The release with the fix. Reports from older ones do not reopen it.")
     public_note: str | None = field("What any agent may read through `get_diagnostics`.")
+
+    @resolved("The latest 100 issues that were merged into it, newest first.", list[MergedIssue], {"cost": 10})
+    @staticmethod
+    async def merged(issue: Parent[models.Issue], info: Info) -> Sequence[merging.MergedIssue]:
+        return await list_merged(info.context.ctx, issue.id)
 
     @resolved("Its reports, newest first.")
     @staticmethod

@@ -1,13 +1,12 @@
-"""Mutations that update, merge and split issues."""
+"""The mutation that updates an issue."""
 
 from typing import Annotated
 
 import strawberry
 
 from domain.feedback.models import Status
-from domain.feedback.triage import MAX_BULK_IDS
 from domain.issues import models
-from resolvers.issues.triage import merge_issues, split_issue, update_issue
+from resolvers.issues.triage import update_issue
 from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, omit_unset, resolved
 from schema.issues.read import Issue, IssueId
@@ -40,27 +39,3 @@ class IssueMutations:
             id=id, status=status, title=title, resolved_in_release=resolved_in_release, public_note=public_note
         )
         return await update_issue(info.context.ctx, models.IssueUpdate.parse(given))
-
-    @resolved(
-        "Makes several issues one, for later reports too, and returns the survivor. Needs `triage`.", Issue, TABLE_SCAN
-    )
-    async def merge_issues(
-        self,
-        info: Info,
-        into: Annotated[strawberry.ID, argument("The issue that survives.")],
-        ids: Annotated[list[strawberry.ID], argument("The issues to merge away. These ids then resolve to `into`.")],
-    ) -> models.Issue:
-        return await merge_issues(info.context.ctx, models.IssueMerge.parse({"into": into, "ids": ids}))
-
-    @resolved(
-        "Moves reports, and later ones like them, to a new issue. An issue left with no report is deleted. "
-        "Needs `triage`.",
-        Issue,
-        TABLE_SCAN,
-    )
-    async def split_issue(
-        self,
-        info: Info,
-        feedback_ids: Annotated[list[strawberry.ID], argument(f"Up to {MAX_BULK_IDS:,} reports, already grouped.")],
-    ) -> models.Issue:
-        return await split_issue(info.context.ctx, models.IssueSplit.parse({"feedback_ids": feedback_ids}))

@@ -10,6 +10,7 @@ from domain.access.keys import Scope, with_implied_scopes
 from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
 from tests.graphql_api.clients import SSE, stream_cursor
+from tests.issues.helpers import merge, suggest
 from tests.support.mcp import connect
 
 SECRET = "for-the-owner-only"
@@ -33,6 +34,7 @@ GRAPHQL = [
     ("read", "query { messages { nodes { message } } }"),
     ("read", 'query { issue(id: "$issue") { title } }'),
     ("read", "query { issues { nodes { title } } }"),
+    ("read", "query { mergeSuggestions { issue { title } } }"),
     ("query", "query { billing { balance } }"),
     ("query", "query { usage { tool cost } }"),
     ("admin", "query { ledger { nodes { balance } } }"),
@@ -47,6 +49,9 @@ GRAPHQL = [
     ("triage", 'mutation { updateIssue(id: "$issue", status: DISMISSED) { title } }'),
     ("triage", 'mutation { mergeIssues(into: "$issue", ids: ["$other_issue"]) { title } }'),
     ("triage", 'mutation { splitIssue(feedbackIds: ["$report"]) { title } }'),
+    ("triage", 'mutation { unmergeIssue(id: "$merged_issue") { title } }'),
+    ("triage", 'mutation { acceptMergeSuggestion(id: "$issue", other: "$other_issue") { title } }'),
+    ("triage", 'mutation { rejectMergeSuggestion(id: "$issue", other: "$other_issue") }'),
     ("admin", 'mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }'),
     ("admin", 'mutation { revokeKey(id: "$key") }'),
     ("admin", "mutation { buyCredits(amount: 5000000) { url } }"),
@@ -92,6 +97,11 @@ MCP = [
     ("triage", ("/mcp", "update_feedback", {"id": "$report", "status": "resolved"})),
     ("triage", ("/mcp", "bulk_update_feedback", {"ids": ["$report"], "status": "resolved"})),
     ("triage", ("/mcp", "update_issue", {"id": "$issue", "status": "dismissed"})),
+    ("read", ("/mcp", "list_merge_suggestions", {})),
+    ("triage", ("/mcp", "reject_merge_suggestion", {"id": "$issue", "other": "$other_issue"})),
+    ("triage", ("/mcp", "merge_issues", {"into": "$issue", "ids": ["$other_issue"]})),
+    ("triage", ("/mcp", "unmerge_issue", {"id": "$merged_issue"})),
+    ("triage", ("/mcp", "split_issue", {"feedback_ids": ["$report"]})),
     ("admin", ("/mcp", "delete_feedback", {"id": "$report"})),
     *(("query", ("/mcp/reputation", name, given)) for name, given in REPUTATION.items()),
 ]
@@ -122,8 +132,10 @@ def over_mcp(client, operation):
 def owner(project):
     """A project in which everything that could leak holds the secret."""
     stream = stream_cursor(project)
-    reports = [project.submit(SECRET, tool_name=tool) for tool in ("a", "a", "b")]
-    issue, _, other_issue = (project.grouped(id)["issue_id"] for id in reports)
+    reports = [project.submit(SECRET, tool_name=tool) for tool in ("a", "a", "b", "c")]
+    issue, _, other_issue, merged_issue = (project.grouped(id)["issue_id"] for id in reports)
+    merge(project, issue, merged_issue)
+    suggest(project, (issue, other_issue, 0.5))
     [(message,)] = project.server.sql(
         "INSERT INTO messages (project_id, id, message) VALUES (%s, gen_random_uuid(), %s) RETURNING id",
         [project.id, SECRET],
@@ -138,13 +150,13 @@ def owner(project):
     project.run(lambda ctx: grant_credits(ctx.services, project.name, BALANCE))
     page = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]
     project.ids = {"report": reports[0], "issue": issue, "other_issue": other_issue, "message": message}
-    project.ids |= {"key": made["createKey"]["key"]["id"], "page": page, "stream": stream}
+    project.ids |= {"key": made["createKey"]["key"]["id"], "merged_issue": merged_issue, "page": page, "stream": stream}
     project.private_values = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
     return project
 
 
 def dump_rows(project):
-    tables = ("mcp_feedback", "issues", "messages", "api_keys", "events", "credit_ledger")
+    tables = ("mcp_feedback", "issues", "merge_suggestions", "messages", "api_keys", "events", "credit_ledger")
     return [
         project.server.sql(f"SELECT t::text FROM {table} t WHERE project_id = %s ORDER BY 1", [project.id])
         for table in tables

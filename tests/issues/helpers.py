@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC
 
 from db.feedback.write import insert_reports
+from db.issues.suggestions import suggest_merges
 from domain.common.identifiers import new_id
 from domain.feedback.intake import NewReport, Submission
 from tests.support.servers import eventually
@@ -63,6 +64,19 @@ def split(project, *ids):
     return project.graphql(f"mutation($ids: [ID!]!) {{ splitIssue(feedbackIds: $ids) {{ {ISSUE} }} }}", ids=ids)[
         "splitIssue"
     ]
+
+
+def suggest(project, *pairs):
+    async def work(ctx):
+        async with ctx.db.session() as session:
+            await suggest_merges(session, project.id, pairs)
+
+    project.run(work)
+
+
+def suggestions(project):
+    found = project.graphql("{ mergeSuggestions { issue { id } other { id } score } }")["mergeSuggestions"]
+    return [(each["issue"]["id"], each["other"]["id"], each["score"]) for each in found]
 
 
 def error_of(project, query, scope="admin"):

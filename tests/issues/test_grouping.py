@@ -8,10 +8,10 @@ import psycopg
 
 from db.issues.observations import read_ungrouped
 from domain.issues.grouping import features
-from domain.issues.models import IssueMerge
+from domain.issues.merging import IssueMerge
 from resolvers.feedback.triage import delete_feedback
 from resolvers.issues import grouping
-from resolvers.issues.triage import merge_issues
+from resolvers.issues.merging import merge_issues
 from tests.issues.helpers import assert_equals_a_recount, grouped, issue_of, issues, rows, store
 from tests.issues.samples import FIELDS, MID_SYNC, SEED_FIELDS
 from tests.support.servers import eventually

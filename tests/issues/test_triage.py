@@ -113,15 +113,6 @@ def test_later_reports_follow_the_value_that_set_split_reports_apart(project):
     assert_equals_a_recount(project)
 
 
-def test_an_issue_left_with_no_report_is_deleted(project):
-    (first, a), (second, b) = grouped(project, "Cache is stale"), grouped(project, "Login hangs")
-    merge(project, a, b)
-    new = split(project, first, second)
-    assert issues(project) == [new]
-    assert issue(project, a) is issue(project, b) is None
-    assert_equals_a_recount(project)
-
-
 def tables_containing(project, text):
     tables = project.server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
     holds = "SELECT count(*) FROM {} t WHERE t::text ILIKE %s OR t::text LIKE %s"

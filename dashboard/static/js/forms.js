@@ -9,6 +9,11 @@ import { refresh, suspendUpdates } from "./refresh.js";
 const AFTER_SUBMIT = {
   stay: () => refresh({ now: true }),
   leave: () => location.assign(document.querySelector(".crumbs a").href),
+  // The page's subject has been dealt with, so its controls go at once, before the next subject is shown.
+  next() {
+    for (const form of document.querySelectorAll("[data-then=next]")) form.remove();
+    refresh({ now: true });
+  },
   visit: ({ url }) => location.assign(url),
   reveal({ secret }) {
     const dialog = document.getElementById("reveal");
@@ -52,6 +57,7 @@ async function mutate(form, variables) {
   } catch (error) {
     failures.set(form, showFailure(error.message));
     if (then === "leave") suspendUpdates(false);
+    if (then === "next") AFTER_SUBMIT.next();
   } finally {
     form.ariaBusy = null;
   }

@@ -15,6 +15,9 @@ const KEYS = {
   r: () => mark("r", "RESOLVED"),
   d: () => mark("d", "DISMISSED"),
   n: () => (currentRow() ? editNote(currentRow()) : controlFor("n")?.focus()),
+  m: answerSuggestion,
+  s: answerSuggestion,
+  l: answerSuggestion,
   "/": search,
   "?": () => document.getElementById("help").showModal(),
 };
@@ -35,7 +38,7 @@ export function handleKeyboard() {
       target.form.requestSubmit(target.form.querySelector("button"));
     } else if (key in KEYS && !(ctrlKey || metaKey || altKey) && !target.matches(TYPING)) {
       event.preventDefault();
-      KEYS[key]();
+      KEYS[key](event);
     }
     if (key !== "Escape" && (currentRow() || rowOf(target)) && !target.matches("textarea, #search")) pauseList();
   });
@@ -56,6 +59,11 @@ function search() {
   if (!field) return location.assign(pathTo("/feedback#search"));
   field.focus();
   field.select();
+}
+
+// A key that is held down must not answer the next pair too.
+function answerSuggestion({ key, repeat }) {
+  if (!repeat) controlFor(key)?.click();
 }
 
 function makeCurrent(row) {

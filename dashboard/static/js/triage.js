@@ -14,7 +14,7 @@ const UPDATE_REPORTS = `mutation($ids: [ID!], $filter: FeedbackFilter, $upTo: St
   }
 }`;
 const UPDATE_ISSUE = "mutation($id: ID!, $status: Status) { updateIssue(id: $id, status: $status) { id } }";
-const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids) { id } }";
+const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids, keepOpen: true) { id } }";
 const SPLIT = "mutation($ids: [ID!]!) { result: splitIssue(feedbackIds: $ids) { id } }";
 // A bulk update rejects an empty filter, so "everything" is written as every status.
 const ANY_STATUS = { status: ["NEW", "ACKNOWLEDGED", "RESOLVED", "DISMISSED"] };

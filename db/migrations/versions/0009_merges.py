@@ -1,4 +1,4 @@
-"""Suggested merges, rejected ones, and what it takes to undo a merge."""
+"""Suggested merges, rejected ones, what it takes to undo a merge, and the judge's budget."""
 
 from alembic import op
 
@@ -12,7 +12,8 @@ CREATE TABLE merge_suggestions (
     other_id uuid NOT NULL,
     score double precision NOT NULL,
     with_dismissed boolean NOT NULL,
-    judged boolean NOT NULL DEFAULT false,
+    attempts integer NOT NULL DEFAULT 0,
+    judge_at timestamptz DEFAULT now(),
     PRIMARY KEY (project_id, issue_id, other_id),
     FOREIGN KEY (project_id, issue_id) REFERENCES issues (project_id, id) ON DELETE CASCADE,
     FOREIGN KEY (project_id, other_id) REFERENCES issues (project_id, id) ON DELETE CASCADE
@@ -38,6 +39,7 @@ CREATE TABLE issue_merges (
     merged_at timestamptz,
     rule text NOT NULL,
     title text,
+    title_source uuid,
     public_note text,
     gave_note boolean NOT NULL DEFAULT false,
     undoing boolean NOT NULL DEFAULT false,
@@ -45,6 +47,8 @@ CREATE TABLE issue_merges (
     FOREIGN KEY (project_id, issue_id) REFERENCES issues (project_id, id) ON DELETE CASCADE
 );
 CREATE INDEX issue_merges_undoing ON issue_merges (project_id) WHERE undoing;
+
+CREATE TABLE judge_usage (day date PRIMARY KEY, questions integer NOT NULL);
 
 -- Earlier merges kept no text, no time and no order, so each counts as made straight into today's target.
 INSERT INTO issue_merges (project_id, issue_id, parent_id, seq, rule)

@@ -1,0 +1,34 @@
+"""The queue of suggested merges, which shows one pair at a time."""
+
+from pydantic import Field
+from starlette.requests import Request
+
+from dashboard.page import Page, View
+from dashboard.pages.issues import SECTION
+from domain.common.inputs import Input
+from domain.common.paging import MAX_PAGE_SIZE
+from domain.issues.merging import SuggestionQuery
+from resolvers.context import Context
+from resolvers.issues.read import get_issue_brief
+from resolvers.issues.suggestions import list_suggestions
+from transport.queries import read_query
+
+
+class _Position(Input):
+    skip: int = Field(0, ge=0)
+
+
+async def show_suggestions(ctx: Context, request: Request) -> View:
+    skipped = read_query(request, _Position).skip
+    waiting = (await list_suggestions(ctx, SuggestionQuery(first=MAX_PAGE_SIZE)))[skipped:]
+    sides = [await get_issue_brief(ctx, side.id) for first in waiting[:1] for side in (first.issue, first.other)]
+    values = {
+        "waiting": waiting,
+        "sides": sides,
+        "skipped": skipped,
+        "has_more": skipped + len(waiting) == MAX_PAGE_SIZE,
+    }
+    return View("suggestions.html", values)
+
+
+PAGES = [Page("/suggestions", SECTION, show_suggestions)]

@@ -1,0 +1,137 @@
+"""Split reports off into an issue of their own, in chunks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from uuid import UUID
+
+from db.core.database import Database
+from db.core.session import Session
+from db.feedback.events import lock_project, log_state
+from db.issues import members
+from db.issues.observations import ReportFacts, read_facts, read_observations
+from db.issues.read import get_issues
+from db.issues.suggestions import reject_merges
+from db.issues.write import move_reports
+from domain.access.keys import Scope
+from domain.common.errors import InvalidInput, NotFound, TooLarge
+from domain.common.identifiers import as_uuid, new_id
+from domain.feedback.filters import FeedbackFilter
+from domain.feedback.triage import CHUNK_SIZE, MAX_BULK_IDS
+from domain.issues.grouping.assignment import distinguishing_marks
+from domain.issues.grouping.matching import Rule
+from domain.issues.merging import MAX_SPLIT_REPORTS, IssueSplit
+from domain.issues.models import Issue
+from resolvers.context import Context
+from resolvers.feedback.triage import matching_chunks
+from resolvers.issues.grouping import safe_shape
+from resolvers.issues.merging import begin_merge, keep_open_for
+from resolvers.issues.read import get_issue
+from resolvers.issues.triage import apply_pending_changes
+from resolvers.runtime.pacing import paced
+
+# The most reports that are read from those that stay, to find what distinguishes the ones that are split off.
+_STAYING_SAMPLE = 1000
+
+
+async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
+    """Make one issue of these reports, whichever issues they are in.
+
+    An issue that gives all its reports is not lost. The largest such issue takes the rest in place of a new one,
+    and any others are merged into it.
+    """
+    project_id = ctx.require(Scope.TRIAGE).project_id
+    if split.filter is not None:
+        issue_of = await _find_matching(ctx.db, project_id, split.filter)
+    else:
+        issue_of = await _find_listed(ctx.db, project_id, split.feedback_ids or ())
+    issue_id = await _merge_whole_issues(ctx.db, project_id, Counter(issue_of.values())) or new_id()
+    ids = list(issue_of)
+    for start in range(0, len(ids), CHUNK_SIZE):
+        await _split_chunk(ctx.db, project_id, ids[start : start + CHUNK_SIZE], issue_id)
+    return await get_issue(ctx, issue_id)
+
+
+async def _find_listed(db: Database, project_id: int, given: Sequence[str]) -> dict[UUID, UUID]:
+    """Map each report to its issue, oldest first."""
+    ids = list(set(map(as_uuid, given)))
+    async with db.session() as session:
+        reports = await read_facts(session, project_id, ids)
+    if len(reports) < len(ids):
+        raise NotFound("One of feedback_ids is not the id of a report.", "feedback_ids")
+    if len(issue_of := _issues_of(reports)) < len(ids):
+        raise InvalidInput("One of feedback_ids has not been grouped yet. Try again in a moment.", "feedback_ids")
+    return issue_of
+
+
+async def _find_matching(db: Database, project_id: int, filter: FeedbackFilter) -> dict[UUID, UUID]:
+    """Map each grouped report that matches to its issue, oldest first."""
+    async with db.session() as session:
+        log = await log_state(session, project_id)
+    issue_of: dict[UUID, UUID] = {}
+    async for ids in matching_chunks(db, project_id, filter, log.last_seq):
+        async with db.session() as session:
+            issue_of |= _issues_of(await read_facts(session, project_id, ids))
+        if len(issue_of) > MAX_SPLIT_REPORTS:
+            raise TooLarge(f"filter may match {MAX_SPLIT_REPORTS:,} reports at most.", "filter")
+    if not issue_of:
+        raise InvalidInput("filter matches no report that has been grouped.", "filter")
+    if len(set(issue_of.values())) > MAX_BULK_IDS:
+        raise TooLarge(f"filter may match the reports of {MAX_BULK_IDS:,} issues at most.", "filter")
+    return issue_of
+
+
+def _issues_of(reports: Sequence[ReportFacts]) -> dict[UUID, UUID]:
+    return {report.id: report.issue_id for report in reports if report.issue_id}
+
+
+async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID]) -> UUID | None:
+    """Merge the issues that give all their reports into the largest of them, and return its id."""
+    async with db.transaction() as session:
+        await lock_project(session, project_id)
+        sources = await get_issues(session, project_id, taken)
+        whole = [issue for issue in sources.values() if taken[issue.id] >= issue.count]
+        if not whole:
+            return None
+        largest = max(whole, key=lambda issue: (issue.count, -issue.number))
+        await begin_merge(session, project_id, whole, largest, keep_open=False)
+        await keep_open_for(session, project_id, largest, sources.values())
+    await apply_pending_changes(db, project_id, largest.id)
+    return largest.id
+
+
+async def _split_chunk(db: Database, project_id: int, ids: Sequence[UUID], issue_id: UUID) -> None:
+    async with db.transaction() as session:
+        marks = await _find_marks(session, project_id, ids)
+        log = await lock_project(session, project_id)
+        # The owner may have merged the issue away since the last chunk.
+        existing = (await get_issues(session, project_id, [issue_id])).get(issue_id)
+        into = existing.id if existing else issue_id
+        reports = [
+            report for report in await read_facts(session, project_id, ids) if report.issue_id not in (None, into)
+        ]
+        if not reports:
+            return
+        moving = [report.id for report in reports]
+        first = None if existing else (await read_observations(session, project_id, moving[:1]))[moving[0]]
+        # The move's own events take the next numbers, so no other pattern can get one of them as its id.
+        await members.split_patterns(session, project_id, moving, into, marks, log.last_seq + 1)
+        await members.record_manual_move(session, project_id, moving, Rule.SPLIT)
+        await move_reports(session, project_id, reports, into, first)
+        left = await get_issues(session, project_id, set(_issues_of(reports).values()))
+        await reject_merges(session, project_id, into, left.keys() - {into})
+
+
+async def _find_marks(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, frozenset[int]]:
+    """For each pattern that the split divides, find the values that should route later reports to the new issue."""
+    leaving = await members.group_by_pattern(session, project_id, ids)
+    each = _STAYING_SAMPLE // max(len(leaving), 1)
+    staying = await members.newest_members(session, project_id, leaving, each, other_than=ids)
+    wanted = [id for pattern_id in staying for id in (*leaving[pattern_id], *staying[pattern_id])]
+    reports = await read_observations(session, project_id, wanted)
+    shapes = {id: safe_shape(id, report) async for id, report in paced(reports.items())}
+    return {
+        pattern_id: distinguishing_marks(
+            *([shapes[id] for id in side if id in shapes] for side in (leaving[pattern_id], rest))
+        )
+        async for pattern_id, rest in paced(staying.items())
+    }
