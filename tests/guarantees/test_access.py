@@ -53,6 +53,7 @@ GRAPHQL = [
     ("triage", 'mutation { acceptMergeSuggestion(id: "$issue", other: "$other_issue") { title } }'),
     ("triage", 'mutation { rejectMergeSuggestion(id: "$issue", other: "$other_issue") }'),
     ("admin", 'mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }'),
+    ("admin", 'mutation { updateKey(id: "$key", rateLimit: 5) { name } }'),
     ("admin", 'mutation { revokeKey(id: "$key") }'),
     ("admin", "mutation { buyCredits(amount: 5000000) { url } }"),
     ("admin", "mutation { subscribeByCard { url } }"),
