@@ -29,7 +29,7 @@ REPORTS = {
     "noise": {"category": "observation", "severity": "high", "description": "Just a test.", "observed_value": 0},
 }
 # These fields differ between runs.
-VARYING = ("id", "created_at", "updated_at", "issue_id")
+VARYING = ("id", "created_at", "updated_at", "issue_id", "key_id")
 
 
 class Refused(Exception):

@@ -78,6 +78,7 @@ _SPECIAL = {
     "ticker": _Translation(lambda row, _, ticker: func.upper(row.ticker) == func.upper(ticker)),
     "context": _Translation(_contains_context, lambda context: dumps(context).decode()),
     "issue_id": _Translation(_in_issue, as_uuid),
+    "key_id": _Translation(partial(_equals, "key_id"), as_uuid),
     "since": _Translation(lambda row, _, since: row.created_at >= since),
     "before": _Translation(lambda row, _, before: row.created_at < before),
 }

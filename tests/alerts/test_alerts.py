@@ -206,3 +206,32 @@ def test_the_commands_add_test_list_and_remove_a_target(project, receiver):
     assert "url must start with http" in alert("add", "ftp://example.com").stderr
     assert alert("remove", target_id).returncode == 0
     assert project.run(list_targets) == []
+
+
+def test_a_keys_new_issues_alert_only_up_to_its_daily_limit(project, receiver):
+    def report(scope, problem):
+        body = {"category": "tool_error", "description": problem, "tool_name": problem}
+        project.http.post("/api/feedback", json=body, headers=project.auth(scope)).raise_for_status()
+
+    def alerted():
+        wait_until_delivered(project)
+        return {alert["data"]["issue"]["title"] for alert in receiver.alerts()}
+
+    add_receiver(project, receiver.start())
+    limit = "mutation ($id: ID!) { updateKey(id: $id, dailyAlertLimit: 2) { id } }"
+    project.graphql(limit, id=project.key_ids["submit"])
+    for problem in ("one", "one", "two", "three"):
+        report("submit", problem)
+    assert alerted() == {"one", "two"}
+
+    report("submit", "four")
+    report("submit", "three")
+    report("admin", "five")
+    assert alerted() == {"one", "two", "five"}
+    assert project.graphql("{ issues { totalCount } }")["issues"]["totalCount"] == 5
+    keys = project.graphql("{ keys { name newIssuesToday } }")["keys"]
+    assert [key for key in keys if key["newIssuesToday"] is not None] == [{"name": "submit", "newIssuesToday": 4}]
+
+    project.server.sql("UPDATE api_keys SET counted_on = counted_on - 1 WHERE project_id = %s", [project.id])
+    report("submit", "six")
+    assert alerted() == {"one", "two", "five", "six"}

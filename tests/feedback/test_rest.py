@@ -39,6 +39,7 @@ def test_a_submitted_report_reads_back(project, path):
     del stored["issue_id"]
     assert stored == sent | {
         "id": report_id,
+        "key_id": project.key_ids["admin"],
         "status": "new",
         "resolution_notes": None,
         "repairs": [],
