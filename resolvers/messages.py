@@ -2,6 +2,7 @@ from datetime import datetime
 from functools import partial
 from uuid import UUID
 
+from backchannel_client.redaction import redact
 from db import messages
 from db.access.projects import find_project
 from domain.access.keys import Scope
@@ -10,7 +11,6 @@ from domain.common.errors import NotFound, RateLimited
 from domain.common.identifiers import as_uuid, new_id
 from domain.common.paging import NumberedPage, Page, PageNumber, PageRequest
 from domain.common.times import from_microseconds, to_microseconds
-from domain.feedback.redaction import redact
 from domain.messages import MESSAGES_A_MINUTE, Message, MessageInput
 from resolvers.context import Context
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -12,7 +12,10 @@ _PARTS: dict[str, str] = _RULES["parts"] | {
     name: re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", words)
     for name, words in _RULES["words"].items()
 }
-_ANY_HINT = re.compile("|".join(re.escape(hint) for rule in _RULES["text"] for hint in rule["hints"]))
+_HINTS: list[tuple[str, str]] = [(hint, rule["pattern"]) for rule in _RULES["text"] for hint in rule["hints"]]
+_ANY_HINT = re.compile("|".join(re.escape(hint) for hint, _ in _HINTS))
+# The rules look at no more of a name than this.
+_NAME_ENDING = 32
 
 REDACTED: str = _RULES["replacement"]
 
@@ -39,17 +42,22 @@ def redact(text: str) -> str:
     if not has_hint(text):
         return text
     lowered = text.lower()
-    for rule in _RULES["text"]:
-        if any(hint in lowered for hint in rule["hints"]):
-            text = _compile(rule["pattern"]).sub(_replace, text)
+    for pattern in {pattern: None for hint, pattern in _HINTS if hint in lowered}:
+        text = _compile(pattern).sub(_replace, text)
     return text
 
 
 def is_credential(name: str, value: str) -> bool:
     """Judge a whole value by its form and by the name beside it."""
+    forms = _secret_forms(name[-_NAME_ENDING:])
+    return bool(forms) and any(form.match(value) for form in forms)
+
+
+@lru_cache(maxsize=256)
+def _secret_forms(name: str) -> list[re.Pattern[str]]:
     if not has_hint(name) or _compile(_RULES["publicName"]).search(name):
-        return False
-    return any(_compile(r["name"]).search(name) and _compile(r["value"]).match(value) for r in _RULES["members"])
+        return []
+    return [_compile(rule["value"]) for rule in _RULES["members"] if _compile(rule["name"]).search(name)]
 
 
 def redact_json(value: Any, name: str = "") -> Any:

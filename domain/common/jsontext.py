@@ -28,7 +28,14 @@ def parse_number(text: str) -> int | float | Decimal | OversizedNumber:
     """Parse a JSON number into the simplest type that holds its exact value."""
     if text.lstrip("-").isdigit():
         return int(text) if len(text.lstrip("-")) <= MAX_DIGITS else OversizedNumber(text)
+    return _parse_fraction(text)
+
+
+def _parse_fraction(text: str) -> float | Decimal | OversizedNumber:
     nearest = float(text)
+    # A float holds any 15 digits, unless it is near the ends of its range.
+    if len(text) <= 15 and (1e-300 < abs(nearest) < 1e300 or not text.strip("-0.")):
+        return nearest
     if repr(nearest) == text:
         return nearest
     try:
@@ -48,8 +55,8 @@ def _encode_other(value: object) -> object:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-_strict_decoder = msgspec.json.Decoder(float_hook=parse_number)
-LENIENT_DECODER = json.JSONDecoder(parse_float=parse_number, parse_int=parse_number, strict=False)
+_strict_decoder = msgspec.json.Decoder(float_hook=_parse_fraction)
+LENIENT_DECODER = json.JSONDecoder(parse_float=_parse_fraction, parse_int=parse_number, strict=False)
 _encoder = msgspec.json.Encoder(enc_hook=_encode_other, decimal_format="number")
 
 

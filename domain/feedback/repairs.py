@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from backchannel_client.redaction import has_hint, redact, redact_json
 from domain.common.errors import InvalidInput, TooLarge
 from domain.common.jsontext import MAX_DIGITS, OversizedNumber, dumps, printed_digits
-from domain.feedback.redaction import REDACTED, is_secret_key, redact
 
 MAX_JSON_DEPTH = 64
 MAX_JSON_BYTES = 256 * 1024
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Python prints floats in this range as Postgres does, with no exponent.
-_PLAIN_FLOATS = (1e-4, 1e16)
+_MIN_PLAIN_FLOAT, _MAX_PLAIN_FLOAT = 1e-4, 1e16
 _MIN_OVERSIZED_INTEGER = 10**MAX_DIGITS
+_REDACTED = "a credential was redacted"
 
 
 def storable(text: str) -> str:
@@ -39,78 +40,74 @@ class Repairer:
 
     def text(self, text: str, field: str) -> str:
         self.size += len(text)
-        if (repaired := storable(text)) != text:
-            self.record(field, "NUL or a lone surrogate became U+FFFD")
-        if self._redacting and (redacted := redact(repaired)) is not repaired:
-            return self._record_redaction(repaired, redacted, field)
+        repaired = self._storable(text, field)
+        if self._redacting and (redacted := redact(repaired)) != repaired:
+            self.record(field, _REDACTED)
+            return redacted
         return repaired
 
     def json(self, value: object, field: str) -> Any:
-        self._bytes_left = MAX_JSON_BYTES
-        repaired = self._value(value, field, depth=0)
+        repaired = self._within_limits(value, field)
+        if self._redacting and has_hint(dumps(repaired).decode()) and (redacted := redact_json(repaired)) != repaired:
+            self.record(field, _REDACTED)
+            repaired = self._within_limits(redacted, field)
         self.size += MAX_JSON_BYTES - self._bytes_left
         return repaired
 
-    def _record_redaction(self, text: str, redacted: str, field: str) -> str:
-        if redacted != text:
-            self.record(field, "a credential was redacted")
-        return redacted
+    def _storable(self, text: str, field: str) -> str:
+        if (repaired := storable(text)) != text:
+            self.record(field, "NUL or a lone surrogate became U+FFFD")
+        return repaired
 
-    def _value(self, value: object, field: str, depth: int) -> Any:
-        if isinstance(value, OversizedNumber):
-            self.record(field, f"a number of over {MAX_DIGITS} digits became a string")
-            value = str(value)
-        if isinstance(value, str):
-            return self._count_encoded(self.text(value, field), field)
-        if value is None or isinstance(value, bool):
-            return self._count_encoded(value, field)
-        if isinstance(value, (int, float, Decimal)):
-            return self._number(value, field)
-        if not isinstance(value, (dict, list, tuple, Mapping)):
+    def _within_limits(self, value: object, field: str) -> Any:
+        self._bytes_left = MAX_JSON_BYTES
+        return self._value(value, field, depth=0)
+
+    def _value(self, value: Any, field: str, depth: int) -> Any:
+        """Repair a value, and count its size as Postgres prints it. The usual kinds come first and make few calls."""
+        kind = type(value)
+        if kind is str:
+            value = self._storable(value, field)
+            size = len(dumps(value))
+        elif kind is float and (value == 0 or _MIN_PLAIN_FLOAT <= abs(value) < _MAX_PLAIN_FLOAT):
+            size = len(repr(value))
+        elif kind is bool or value is None or (kind is int and abs(value) < _MIN_OVERSIZED_INTEGER):
+            size = len(str(value))
+        elif isinstance(value, (list, tuple, dict, Mapping)):
+            if depth == MAX_JSON_DEPTH:
+                raise TooLarge(f"{field} may be nested {MAX_JSON_DEPTH} levels deep at most.", field)
+            # Two brackets, and ", " between members.
+            size = 2 * (len(value) or 1)
+            if isinstance(value, (list, tuple)):
+                value = [self._value(item, field, depth + 1) for item in value]
+            else:
+                value = self._object(value, field, depth + 1)
+        elif isinstance(value, str):
+            if kind is OversizedNumber:
+                self.record(field, f"a number of over {MAX_DIGITS} digits became a string")
+            return self._value(str(value), field, depth)
+        elif isinstance(value, (int, float, Decimal)):
+            exact = Decimal(repr(value) if kind is float else value)
+            if not exact.is_finite():
+                self.record(field, "NaN or Infinity became a string")
+                return self._value(str(exact), field, depth)
+            if kind is not float and printed_digits(exact) > MAX_DIGITS:
+                return self._value(OversizedNumber(exact), field, depth)
+            size = len(f"{exact:f}")
+        else:
             raise InvalidInput(f"{field} must be a JSON value.", field)
-        if depth == MAX_JSON_DEPTH:
-            raise TooLarge(f"{field} may be nested {MAX_JSON_DEPTH} levels deep at most.", field)
-        # Two brackets, and ", " between members.
-        self._count_bytes(2 * max(len(value), 1), field)
-        if isinstance(value, Mapping):
-            return self._object(value, field, depth + 1)
-        return [self._value(item, field, depth + 1) for item in value]
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise TooLarge(f"{field} may be {MAX_JSON_BYTES // 1024} KiB of JSON at most.", field)
+        return value
 
     def _object(self, members: Mapping[str, object], field: str, depth: int) -> dict[str, Any]:
         repaired: dict[str, Any] = {}
         for given_key, value in members.items():
-            key = self.text(given_key, field)
+            key = self._storable(given_key, field)
             # Two keys can become one by repair, and both values must survive.
             while key in repaired:
                 key = f"{key} ({len(repaired) + 1})"
-            if self._redacting and isinstance(value, str) and value and is_secret_key(key):
-                value = self._record_redaction(value, REDACTED, field)
-            self._count_bytes(len(dumps(key)) + len(": "), field)
+            self._bytes_left -= len(dumps(key)) + len(": ")
             repaired[key] = self._value(value, field, depth)
         return repaired
-
-    def _number(self, number: int | float | Decimal, field: str) -> object:
-        if isinstance(number, int):
-            if abs(number) >= _MIN_OVERSIZED_INTEGER:
-                return self._value(OversizedNumber(Decimal(number)), field, 0)
-            return self._count_encoded(number, field)
-        if type(number) is float and _PLAIN_FLOATS[0] <= abs(number) < _PLAIN_FLOATS[1]:
-            self._count_bytes(len(repr(number)), field)
-            return number
-        exact = Decimal(str(number))
-        if not exact.is_finite():
-            self.record(field, "NaN or Infinity became a string")
-            return self._count_encoded(str(exact), field)
-        if printed_digits(exact) > MAX_DIGITS:
-            return self._value(OversizedNumber(exact), field, 0)
-        self._count_bytes(len(f"{exact:f}"), field)
-        return number
-
-    def _count_encoded(self, value: object, field: str) -> object:
-        self._count_bytes(len(dumps(value)), field)
-        return value
-
-    def _count_bytes(self, size: int, field: str) -> None:
-        self._bytes_left -= size
-        if self._bytes_left < 0:
-            raise TooLarge(f"{field} may be {MAX_JSON_BYTES // 1024} KiB of JSON at most.", field)

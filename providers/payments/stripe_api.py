@@ -4,12 +4,12 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING, NamedTuple
 
+from backchannel_client.redaction import redact
 from domain.billing.config import CardPlan, StripeConfig
 from domain.billing.money import CENT, format_usdc
 from domain.billing.stripe_events import CURRENCY, PROJECT_KEY, Snapshot, parse_event
 from domain.common.errors import InvalidInput, Unavailable
 from domain.common.jsontext import loads
-from domain.feedback.redaction import redact
 from domain.feedback.repairs import storable
 
 if TYPE_CHECKING:
