@@ -1,7 +1,12 @@
+import json
+from pathlib import Path
+
 import psycopg
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from domain.issues.regressions import is_older
+from domain.issues.releases import is_older
 from tests.issues.helpers import grouped, issue, issue_of, issues, store, update
 
 
@@ -25,6 +30,32 @@ from tests.issues.helpers import grouped, issue, issue_of, issues, store, update
         ("1.10.0", "1.9.0", False),
         ("web@1.0.0", "api@2.0.0", False),
         ("1234a56", "2345b67", False),
+        ("1.4.2rc1", "1.4.2", True),
+        ("1.4.2.dev3", "1.4.2a1", True),
+        ("1.4.2", "1.4.2.post1", True),
+        ("1.4.2.post1", "1.4.2", False),
+        ("1.4.2-rc9", "1.4.2-rc10", True),
+        ("1.4.2-rc10", "1.4.2-rc9", False),
+        ("1.4.2-alpha", "1.4.2-alpha.1", True),
+        ("1.4.2-beta.11", "1.4.2-rc.1", True),
+        ("1.4.2-hotfix.1", "1.4.2-hotfix.2", True),
+        ("1.4.1-hotfix.1", "1.4.2", True),
+        ("1.4.2-SNAPSHOT", "1.4.2", True),
+        ("1.4.2-canary.900", "1.4.2-rc.1", False),
+        ("1.4.2-alpine", "1.4.2", False),
+        ("1.4.2-beta.13-commit.0a4b632", "1.4.2-beta.9-commit.fa4b632", False),
+        ("1.4.2-canary.0a4b632", "1.4.2-canary.fa4b632", False),
+        ("1.4.2-canary.0a4b632", "1.4.2-canary.3", False),
+        ("v1.4.2-3-g1a2b3c4-dirty", "1.4.2", False),
+        ("1.4.2", "v1.4.2-3-g1a2b3c4", True),
+        ("@acme/mcp-365@1.4.1", "@acme/mcp-365@1.4.2", True),
+        ("mcp-365-1.4.1", "mcp-365-1.4.2", True),
+        ("build-41", "build-42", True),
+        ("2.0", "1!1.0", True),
+        ("1.4.2", "42", False),
+        ("42", "20260301", False),
+        ("05.03.2026", "20.02.2026", False),
+        ("0.0.0", "1.4.2", False),
         ("latest", "1.4.2", False),
         (None, "1.4.2", False),
         ("1.4.1", None, False),
@@ -32,6 +63,24 @@ from tests.issues.helpers import grouped, issue, issue_of, issues, store, update
 )
 def test_releases_are_ordered_where_both_are_versions(release, fix, older):
     assert is_older(release, fix) is older
+
+
+_PARTS = ["0", "1", "2026", "9" * 40, ".", "-", "+", "!", "@", " ", "v", "rc", "g1a2b3c4", "(", "\uff12", "\n", "_"]
+any_release = st.text(max_size=8) | st.lists(st.sampled_from(_PARTS), max_size=6).map("".join)
+
+
+@given(st.sampled_from(["", "1.0", "1.0-"]), any_release, any_release)
+def test_any_two_texts_are_compared_and_never_both_older(start, one, other):
+    assert not (is_older(start + one, start + other) and is_older(start + other, start + one))
+
+
+def test_only_a_release_that_is_surely_older_leaves_an_issue_resolved(project):
+    lines = (Path(__file__).parents[1] / "support/releases.jsonl").read_text().splitlines()
+    _, issue_id = grouped(project, "Cache 1 is stale")
+    for case in map(json.loads, lines):
+        update(project, issue_id, f'status: RESOLVED, resolvedInRelease: "{case["fixed_in"]}"')
+        later = project.submit("Cache 2 is stale", release=case["seen_in"])
+        assert statuses(project, issue_id, later)[1] is case["reopens"], case
 
 
 def resolved_issue(project, arguments=""):
