@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backchannel_client.redaction import redact
 from domain.common.times import parse_time
 from domain.feedback.intake import Submission
-from domain.feedback.redaction import redact
 
 CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "support/intake.jsonl").read_text().splitlines()]
 
@@ -120,10 +120,26 @@ def test_bytes_that_are_not_utf8_are_repaired(project):
         1771840800,
         1771840800000,
         "1771840800",
+        "20260223100000",
+        20260223100000,
+        "202602231000",
+        "20260223100000.000",
+        "20260223110000+0100",
     ],
 )
 def test_time_formats_are_parsed(written):
     assert parse_time(written) == datetime(2026, 2, 23, 10, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("written", ["20260223", 20260223, 20260223.0])
+def test_eight_digits_are_a_date(written):
+    assert parse_time(written) == datetime(2026, 2, 23, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("written", ["2026", 2026, "202602", "260223", 46076.5, -1, "20261323", "20261323100000"])
+def test_digits_that_are_no_date_are_not_taken_for_unix_times(written):
+    with pytest.raises(ValueError, match="ISO 8601"):
+        parse_time(written)
 
 
 @pytest.mark.parametrize(
