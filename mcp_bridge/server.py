@@ -17,7 +17,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Scope
 
 from domain.common.errors import InvalidInput, NotFound
-from domain.common.inputs import decode_if_json, is_blank
+from domain.common.inputs import is_blank, parse_if_json
 from domain.common.jsontext import dumps, loads
 from domain.common.policy import VERSION
 from domain.feedback.repairs import Repairer
@@ -88,7 +88,7 @@ class EndpointServer:
             offered = ", ".join(tool.name for tool in self._endpoint.tools_for(state.ctx.caller))
             raise NotFound(f"There is no tool {name[:100]!r}. You may call: {offered or 'none'}.")
         given = state.request.params.get("arguments")
-        arguments = {} if is_blank(given) else decode_if_json(given)
+        arguments = {} if is_blank(given) else parse_if_json(given)
         if not isinstance(arguments, dict):
             raise InvalidInput("arguments must be a JSON object.", "arguments")
         return ToolCall(tool, state.ctx, arguments, state.request.meta)

@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from domain.access.keys import Scope
+from domain.common.errors import InvalidInput
 from domain.common.paging import NumberedPage
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.intake import Submission
@@ -82,6 +83,9 @@ async def _update(ctx: Context, request: Request) -> Feedback:
     "PATCH", "/bulk", "bulk_update_feedback", "Triage many reports", Scope.TRIAGE, body=BulkUpdate, result=BulkResult
 )
 async def _bulk_update(ctx: Context, request: Request) -> BulkResult:
+    # Other routes take their filter from the query string, where this one would ignore it and change too much.
+    if any(map(FeedbackFilter.field_named, request.query_params)):
+        raise InvalidInput("A bulk update takes its criteria in the body's filter, not in the URL.", "filter")
     return await bulk_update_feedback(ctx, BulkUpdate.parse(await read_json(request)))
 
 

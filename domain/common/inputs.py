@@ -1,6 +1,5 @@
 """The base model and field types that validate callers' input leniently."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
@@ -16,19 +15,18 @@ from pydantic_core import ErrorDetails
 from domain.common.errors import BackchannelError, InvalidInput, TooLarge
 from domain.common.jsontext import loads
 from domain.common.times import parse_time
-from domain.feedback.repairs import storable
+from domain.feedback.repairs import Repairer, storable
 
 MAX_REQUEST_BYTES = 1024 * 1024
 MAX_SHORT_TEXT = 256
 MAX_LONG_TEXT = 100_000
 
 _MAX_NAMES_CHECKED_FOR_TYPOS = 50
-_SEPARATORS = re.compile(r"[\s_-]+")
 
 
 def normalize_name(name: str) -> str:
     """Normalize a name, so that `tool_name`, `toolName` and `Tool Name` are equal."""
-    return _SEPARATORS.sub("", name).lower()
+    return "".join(name.replace("_", "").replace("-", "").split()).lower()
 
 
 def is_blank(value: object) -> bool:
@@ -52,8 +50,8 @@ def _as_text(value: object) -> object:
     return value
 
 
-def decode_if_json(value: object) -> object:
-    """Decode an object or array that a client sent as a JSON string. Return any other value unchanged."""
+def parse_if_json(value: object) -> object:
+    """Parse an object or array that a request has as a JSON string. Return any other value unchanged."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return loads(value)
@@ -62,8 +60,17 @@ def decode_if_json(value: object) -> object:
     return value
 
 
+def decode_if_json(value: object) -> object:
+    """Like `parse_if_json`, but the result is always safe to walk, store and encode. If it can't be, it stays text."""
+    try:
+        parsed = parse_if_json(value)
+        return value if parsed is value else Repairer(redacting=False).json(parsed, "value")
+    except TooLarge:
+        return value
+
+
 def _as_list(value: object) -> list[object]:
-    value = decode_if_json(value)
+    value = parse_if_json(value)
     if isinstance(value, str):
         value = value.split(",")
     return [item for item in (value if isinstance(value, list | tuple) else [value]) if not is_blank(item)]

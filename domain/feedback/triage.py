@@ -1,13 +1,15 @@
 """The owner's changes to reports."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import AsList, Input, LongText, Text
+from domain.common.inputs import MAX_SHORT_TEXT, AsList, Input, LongText, Text, is_blank, parse_if_json
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Status
+from domain.feedback.repairs import storable
 
 MAX_BULK_IDS = 1000
 # The most reports that one transaction may change, so that none holds a project's lock for long.
@@ -41,20 +43,43 @@ class BulkUpdate(FeedbackUpdate):
 
     @model_validator(mode="before")
     @classmethod
-    def _reject_unknown_criteria(cls, given: object) -> object:
-        # Ignoring a misspelt criterion would change more reports than were meant.
-        criteria = given.get("filter") if isinstance(given, dict) else None
-        if isinstance(criteria, dict) and not all(map(FeedbackFilter.field_named, criteria)):
+    def _drop_no_criterion(cls, given: object) -> object:
+        """Refuse what lenient parsing would drop, since the update would then change more reports than were meant."""
+        if not isinstance(given, Mapping):
+            return given
+        fields = _by_field(cls, given)
+        for spelling in given:
+            if not cls.field_named(spelling) and (fields.get("filter") or FeedbackFilter.field_named(spelling)):
+                name = storable(spelling[:MAX_SHORT_TEXT])
+                raise InvalidInput(f"A bulk update has no field {name!r}. Criteria belong inside filter.", "filter")
+        for name in ("ids", "filter", "up_to"):
+            if fields.get(name) is not None and is_blank(fields[name]):
+                raise InvalidInput(f"{name} is blank. Give it a value, or leave it out.", name)
+        if not isinstance(criteria := parse_if_json(fields.get("filter")), Mapping):
+            return given
+        if not all(map(FeedbackFilter.field_named, criteria)):
             raise InvalidInput(f"filter takes only: {', '.join(FeedbackFilter.model_fields)}.", "filter")
-        return given
+        filter = FeedbackFilter.parse(criteria)
+        if blank := sorted(_by_field(FeedbackFilter, criteria).keys() - filter.narrowed_by):
+            raise InvalidInput(f"filter has a blank {blank[0]}. Give it a value, or leave it out.", "filter")
+        return {key: value for key, value in given.items() if cls.field_named(key) != "filter"} | {"filter": filter}
 
     @model_validator(mode="after")
     def _require_ids_or_filter(self) -> Self:
         if (self.ids is None) == (self.filter is None):
             raise InvalidInput("Give either ids or a filter.", "ids")
         if self.filter is not None and not self.filter.narrowed_by:
-            raise InvalidInput("filter must narrow the reports by at least one field that is not blank.", "filter")
+            raise InvalidInput("filter must narrow the reports by at least one field.", "filter")
         return self
+
+
+def _by_field(model: type[Input], given: Mapping[str, object]) -> dict[str, object]:
+    """Key the known values by their fields' names, and refuse two spellings of a name with different values."""
+    fields: dict[str, object] = {}
+    for spelling, value in given.items():
+        if (name := model.field_named(spelling)) and fields.setdefault(name, value) != value:
+            raise InvalidInput(f"{name} is given twice, with different values.", name)
+    return fields
 
 
 class BulkResult(BaseModel):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from backchannel_client.tools import submit_definition
 from domain.access.keys import Scope
-from domain.common.inputs import Input, Text, decode_if_json
+from domain.common.inputs import Input, Text, decode_if_json, parse_if_json
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.intake import Submission
 from domain.feedback.listing import FeedbackQuery
@@ -46,9 +46,14 @@ def submit_tool(*, ask_first: bool) -> Tool:
 def _decode_values(arguments: dict[str, Any]) -> dict[str, Any]:
     """Decode JSON strings in the two value fields, which are advertised as text."""
     return {
-        name: decode_if_json(value) if Submission.field_named(name) in ("observed_value", "expected_value") else value
+        name: _decode_value(value) if Submission.field_named(name) in ("observed_value", "expected_value") else value
         for name, value in arguments.items()
     }
+
+
+def _decode_value(value: object) -> object:
+    """Keep as text what is too deep to store as JSON. Intake repairs the rest, so that the report lists the repairs."""
+    return value if decode_if_json(value) is value else parse_if_json(value)
 
 
 async def _submit(ctx: Context, fields: dict[str, Any]) -> Content:
@@ -62,11 +67,6 @@ async def _list(ctx: Context, query: FeedbackQuery) -> Content:
 
 async def _get(ctx: Context, arguments: FeedbackId) -> Feedback:
     return await read.get_feedback(ctx, arguments.id)
-
-
-def _parse_bulk_update(arguments: dict[str, Any]) -> BulkUpdate:
-    """Decode `filter` first, since some clients send an object as a JSON string."""
-    return BulkUpdate.parse(arguments | {"filter": decode_if_json(arguments.get("filter"))})
 
 
 async def _update(ctx: Context, update: UpdateById) -> Feedback:
@@ -134,7 +134,6 @@ TRIAGE_TOOLS = [
         input=BulkUpdate,
         # `up_to` is left out, since no tool returns a stream cursor.
         arguments=dict.fromkeys(["ids", "filter", "status", "resolution_notes"]),
-        parse=_parse_bulk_update,
         run=triage.bulk_update_feedback,
         effect=Effect.UPDATES,
     ),

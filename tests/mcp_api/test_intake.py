@@ -114,7 +114,6 @@ def test_arguments_may_be_stringified_whole(call):
         ("observed_value", json.dumps("x" * 300_000)),
         ("description", json.dumps("x" * 100_001)),
     ],
-    ids=["65 levels", "500 levels", "too deep to parse", "deep in a string", "long value", "long description"],
 )
 def test_past_a_limit_the_field_is_named(call, field, value):
     reply = call("submit_feedback", report(**{field: value}))
