@@ -34,6 +34,7 @@ from resolvers.runtime.retention import flush_search_index, run_retention
 from rest.probes import probe_routes
 from transport.guards import HostAndOriginGuard
 from transport.responses import error_response
+from transport.subpath import SubPath
 
 Job = Callable[[Services], Awaitable[None]]
 
@@ -73,6 +74,7 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
         lifespan=lambda _: _lifespan(services),
     )
     app.router.redirect_slashes = False
+    app.add_middleware(SubPath, settings.public_url or "", app.routes)
     return app
 
 
