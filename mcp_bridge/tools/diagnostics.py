@@ -22,7 +22,7 @@ async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
 TOOLS = [
     Tool(
         name=_SHARED["name"],
-        title="Check health and known issues",
+        title=_SHARED["title"],
         description=_SHARED["description"],
         scope=(Scope.SUBMIT, Scope.READ),
         input=DiagnosticsRequest,
