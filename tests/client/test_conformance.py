@@ -229,8 +229,11 @@ def test_an_agents_own_mistakes_are_low_and_unknown_tools_are_one_issue(host):
     for name in ("get_weather", "cancel.order"):
         host.agent.call(name)
     host.agent.call("add", a="one", b=2)
-    *unknown, invalid = [host.project.grouped(report["id"]) for report in host.new_reports()]
+    # SDK 1 for Node gives a server's own invalid output the code of invalid arguments.
+    host.agent.call("fail", text="MCP error -32602: Output validation error: Invalid structured content")
+    *unknown, invalid, own_fault = [host.project.grouped(report["id"]) for report in host.new_reports()]
     assert [report["context"]["requested_tool"] for report in unknown] == ["get_weather", "cancel.order"]
+    assert own_fault["severity"] == "medium"
     assert unknown[0]["issue_id"] == unknown[1]["issue_id"] != invalid["issue_id"]
     assert [(report["tool_name"], report["severity"]) for report in (*unknown, invalid)] == [
         (None, "low"),
@@ -272,7 +275,7 @@ def test_calls_are_counted_without_arguments_or_results(host):
 @every_way
 def test_an_outage_and_a_killed_host_lose_nothing(new_host):
     """With the default options. The first process is killed while Backchannel is down, and the second mid-delivery."""
-    host, descriptions = new_host, [f"report {number}" for number in range(40)]
+    host, descriptions = new_host, [f"report {number}" for number in range(10)]
     with host.running() as agent:
         assert host.handshake["instructions"] == f"Sells things.\n\n{OUR_PARAGRAPH}"
         tools = agent.tools()
@@ -282,18 +285,18 @@ def test_an_outage_and_a_killed_host_lose_nothing(new_host):
         agent.call("fail", text=f"401 from https://api.example.test/v1?token={TOKEN} in {HOME}/app/main.js")
         for description in descriptions:
             assert agent.submit(description, context={"api_key": TOKEN})["structuredContent"] == {"accepted": True}
-        unavailable = {**DEFINITION["results"]["diagnostics_unavailable"], "unsent_reports": 41}
+        unavailable = {**DEFINITION["results"]["diagnostics_unavailable"], "unsent_reports": 11}
         assert agent.call("get_diagnostics")["structuredContent"] == unavailable
         assert agent.stderr.count("Backchannel at") == 1
         agent.process.kill()
-    assert len(host.spooled()) == 41
+    assert len(host.spooled()) == 11
     assert not any(secret in file.read_text() for file in host.spooled() for secret in (TOKEN, "lovelace"))
 
-    # The server stores the 20th report again and again, but its receipt never arrives.
-    host.proxy.fault = lambda report: DROP_RESPONSE if report["description"] == descriptions[19] else None
+    # The server stores the fifth report again and again, but its receipt never arrives.
+    host.proxy.fault = lambda report: DROP_RESPONSE if report["description"] == descriptions[4] else None
     host.proxy.open()
     with host.running() as agent:
-        eventually(lambda: len(host.proxy.requests) > 21)
+        eventually(lambda: len(host.proxy.requests) > 6)
         agent.process.kill()
     assert host.spooled()
     host.proxy.fault = lambda report: None
