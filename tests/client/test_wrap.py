@@ -1,4 +1,4 @@
-"""How `backchannel wrap` forwards lines, signals and exit statuses."""
+"""How the gateways, in Python and in the npm package, forward lines, signals and exit statuses."""
 
 import json
 import signal
@@ -7,14 +7,20 @@ import sys
 
 import pytest
 
+from tests.client import packages
 from tests.client.stdio_client import WRAP, StdioClient, host
 
 
-def wrapped(script):
-    return [*WRAP, "--", sys.executable, "-c", script]
+@pytest.fixture(params=["python", "npm"])
+def wrap(request):
+    return WRAP if request.param == "python" else packages.npm_wrap()
 
 
-def test_lines_pass_byte_for_byte_both_ways(backend):
+def wrapped(wrap, script):
+    return [*wrap, "--", sys.executable, "-c", script]
+
+
+def test_lines_pass_byte_for_byte_both_ways(wrap, backend):
     lines = [
         b'{"id": 1, "method": "tools/call", "params": {"name": "keeps an answer awaited"}}\n',
         b"Listening on stdio...\r\n",
@@ -28,46 +34,46 @@ def test_lines_pass_byte_for_byte_both_ways(backend):
         b'{"id": 1, "result": {"content": "' + b"x" * 20_000_000 + b'"}}\n',
         b"no end of line",
     ]
-    done = subprocess.run([*WRAP, "--", "cat"], input=b"".join(lines), env=backend.environment(), capture_output=True)
+    done = subprocess.run([*wrap, "--", "cat"], input=b"".join(lines), env=backend.environment(), capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout.splitlines(keepends=True) == lines
 
 
-def test_arguments_stderr_and_status_pass_but_the_key_does_not(backend):
+def test_arguments_stderr_and_status_pass_but_the_key_does_not(wrap, backend):
     script = "import os, sys; print(sys.argv[1:], 'BACKCHANNEL_KEY' in os.environ); sys.stderr.write('oh'); sys.exit(7)"
-    with StdioClient([*wrapped(script), "--help", "--", "a b"], backend.environment()) as agent:
+    with StdioClient([*wrapped(wrap, script), "--help", "--", "a b"], backend.environment()) as agent:
         assert agent.process.wait(30) == 7
         assert agent.read() == b"['--help', '--', 'a b'] False\n"
         assert agent.stderr == "oh"
 
 
 @pytest.mark.parametrize(("handler", "status"), [("lambda *_: sys.exit(5)", 5), ("signal.SIG_DFL", -signal.SIGTERM)])
-def test_signals_are_forwarded_to_the_server(handler, status, backend):
+def test_signals_are_forwarded_to_the_server(handler, status, wrap, backend):
     script = f"import signal, sys; signal.signal(signal.SIGTERM, {handler}); print(flush=True); sys.stdin.read()"
-    with StdioClient(wrapped(script), backend.environment()) as agent:
+    with StdioClient(wrapped(wrap, script), backend.environment()) as agent:
         agent.read()
         agent.process.terminate()
         assert agent.process.wait(30) == status
 
 
-def test_a_process_left_holding_the_pipe_does_not_keep_wrap_alive(backend):
+def test_a_process_left_holding_the_pipe_does_not_keep_wrap_alive(wrap, backend):
     with StdioClient(
-        [*WRAP, "--", "sh", "-c", "exec 3<&0; cat <&3 & echo bye; exit 3"], backend.environment()
+        [*wrap, "--", "sh", "-c", "exec 3<&0; cat <&3 & echo bye; exit 3"], backend.environment()
     ) as agent:
         assert agent.process.wait(30) == 3
         assert agent.read() == b"bye\n"
 
 
-def test_a_missing_command_is_named(backend):
-    with StdioClient([*WRAP, "--", "no-such-server"], backend.environment()) as agent:
+def test_a_missing_command_is_named(wrap, backend):
+    with StdioClient([*wrap, "--", "no-such-server"], backend.environment()) as agent:
         assert agent.finish() == 127
         assert "no-such-server" in agent.stderr
         assert "Traceback" not in agent.stderr
 
 
-def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(backend):
+def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(wrap, backend):
     with StdioClient(
-        [*WRAP, "--release", "r7", "--", *host("plain", "submit_feedback", "b")], backend.environment()
+        [*wrap, "--release", "r7", "--", *host("plain", "submit_feedback", "b")], backend.environment()
     ) as agent:
         agent.initialize()
         assert agent.submit("for the server")["content"][0]["text"] == "the server's own submit_feedback"
@@ -78,16 +84,16 @@ def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(ba
     assert (report["description"], report["release"]) == ("for us", "r7")
 
 
-def test_a_server_without_tools_gains_ours(backend):
-    with StdioClient([*WRAP, "--no-fields", "--", *host("plain")], backend.environment()) as agent:
+def test_a_server_without_tools_gains_ours(wrap, backend):
+    with StdioClient([*wrap, "--no-fields", "--", *host("plain")], backend.environment()) as agent:
         assert agent.initialize()["capabilities"] == {"prompts": {}, "tools": {}}
         submit, diagnostics = agent.tools()
     assert (submit["name"], diagnostics["name"]) == ("submit_feedback", "get_diagnostics")
     assert "ticker" not in submit["inputSchema"]["properties"]
 
 
-def test_only_real_failures_are_reported(backend):
-    with StdioClient([*WRAP, "--", *host("plain", "refuse")], backend.environment()) as agent:
+def test_only_real_failures_are_reported(wrap, backend):
+    with StdioClient([*wrap, "--", *host("plain", "refuse")], backend.environment()) as agent:
         agent.initialize()
         agent.call("refuse", code=-32042)
         agent.send(id="h", method="tools/call", params={"name": "hang"})
@@ -98,7 +104,7 @@ def test_only_real_failures_are_reported(backend):
         agent.read()
         agent.send(id="c", method="tools/call", params={"name": "crash"})
         assert agent.process.wait(30) == 9
-    with StdioClient([*WRAP, "--", *host("plain", "refuse")], backend.environment()):
+    with StdioClient([*wrap, "--", *host("plain", "refuse")], backend.environment()):
         backend.await_empty_spool()
     assert [report["description"] for report in backend.reports()] == [
         "refuse failed: no (JSON-RPC error -32603)",
