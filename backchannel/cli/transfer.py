@@ -23,6 +23,7 @@ def export_reports(
         ExportFormat, typer.Option(case_sensitive=False, help="JSON Lines or CSV.")
     ] = ExportFormat.NDJSON,
     project: ProjectOption = DEFAULT_PROJECT,
+    bom: Annotated[bool, typer.Option("--bom", help="Start CSV with the byte order mark that Excel needs.")] = False,
 ) -> None:
     """Write a project's reports to stdout, oldest first."""
     from backchannel.storage import require_database
@@ -31,7 +32,7 @@ def export_reports(
     require_database(Settings.load())
 
     async def write(ctx: "Context") -> None:
-        async with aclosing(export_feedback(ctx, EVERYTHING, format)) as chunks:
+        async with aclosing(export_feedback(ctx, EVERYTHING, format, bom=bom)) as chunks:
             async for chunk in chunks:
                 sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()

@@ -26,9 +26,6 @@ from transport.queries import read_query
 
 SECTION = Section("Reports", "/feedback", "report")
 
-# Without a BOM, Excel reads a CSV file in the system's encoding.
-_BYTE_ORDER_MARK = "\ufeff".encode()
-
 
 class _Session(Input):
     # The id is a query parameter, not a path segment, because it may be any text, such as `..` or `a/b`.
@@ -37,6 +34,7 @@ class _Session(Input):
 
 class _Export(FeedbackFilter):
     format: ExportFormat = ExportFormat.NDJSON
+    bom: bool = True
 
 
 async def show_reports(ctx: Context, request: Request) -> View:
@@ -81,12 +79,14 @@ async def show_session(ctx: Context, request: Request) -> View:
 
 async def download(ctx: Context, request: Request) -> Response:
     requested = read_query(request, _Export)
-    pieces = export_feedback(ctx, requested, requested.format)
+    pieces = export_feedback(
+        ctx, requested, requested.format, bom=requested.bom and requested.format is ExportFormat.CSV
+    )
     header = await anext(pieces)
 
     async def body() -> AsyncIterator[bytes]:
         async with aclosing(pieces):
-            yield _BYTE_ORDER_MARK + header if requested.format is ExportFormat.CSV else header
+            yield header
             async for piece in pieces:
                 yield piece
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from domain.common.inputs import AsText, Choice, Input, Many, Text, Time, decode_if_json
+from domain.common.inputs import AsText, Choice, Input, Many, Text, Time, parse_if_json
 from domain.common.jsontext import dumps
 from domain.feedback.models import Category, Severity, Status
 from domain.feedback.repairs import Repairer
@@ -21,7 +21,7 @@ def _storable_object(context: dict[str, Any]) -> dict[str, Any] | None:
 
 
 Search = Annotated[str, Field(max_length=MAX_SEARCH), AsText]
-ContextPart = Annotated[dict[str, Any], BeforeValidator(decode_if_json), AfterValidator(_storable_object)]
+ContextPart = Annotated[dict[str, Any], BeforeValidator(parse_if_json), AfterValidator(_storable_object)]
 
 
 class FeedbackSort(Choice):

@@ -9,7 +9,7 @@ from uuid import UUID
 from pydantic import Field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Input, LongText, Text, Time, decode_if_json, is_blank, normalize_name
+from domain.common.inputs import Input, LongText, Text, Time, is_blank, normalize_name, parse_if_json
 from domain.common.times import parse_time
 from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.feedback.problems import pop_problem
@@ -128,11 +128,12 @@ def _split_known_fields(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[
 def _merge_context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
     if given is None:
         return unknown
-    given = {} if is_blank(given) else decode_if_json(given)
+    given = {} if is_blank(given) else parse_if_json(given)
     context = dict(given) if isinstance(given, Mapping) else {"context": given}
     for name, value in unknown.items():
+        suffix = "_"
         while name in context and context[name] != value:
-            name += "_"
+            name, suffix = name + suffix, f"{len(context)}"
         context[name] = value
     return context
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from unicodedata import normalize
 
@@ -15,6 +15,7 @@ from domain.transfer.rows import DateOrder, Notation
 
 _SHOWN_CHARACTERS = 80
 _MAX_NUMBER_LENGTH = 200
+_MAX_CLOCK_SKEW = timedelta(minutes=10)
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _POINT_DECIMAL = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '’])[0-9]{3}(?:\1[0-9]{3})*(?:\.[0-9]+)?")  # noqa: RUF001
@@ -112,6 +113,14 @@ def read_time(value: object, column: str, notation: Notation) -> datetime:
     with suppress(ValueError, OverflowError):
         return parse_time(_parse_date(text, column, notation.date_order))
     raise bad_value(column, value, "is not a time. Write it like 2026-02-23T10:00:00Z, or as Unix seconds")
+
+
+def refuse_future(moment: datetime, column: str) -> datetime:
+    """Refuse a time that would keep its row at the top of every list."""
+    if moment > datetime.now(UTC) + _MAX_CLOCK_SKEW:
+        complaint = "is in the future. Check the year and the order of day and month. A time with no zone is UTC"
+        raise bad_value(column, moment.isoformat(), complaint)
+    return moment
 
 
 def _parse_date(text: str, column: str, order: DateOrder | None) -> datetime:

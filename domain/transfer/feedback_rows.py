@@ -18,7 +18,7 @@ from domain.feedback.intake import NewReport, Submission, read_submission
 from domain.feedback.models import Feedback, Status
 from domain.feedback.repairs import Repairer, storable
 from domain.feedback.triage import FeedbackUpdate
-from domain.transfer.cells import bad_value, read_time
+from domain.transfer.cells import bad_value, read_time, refuse_future
 from domain.transfer.rows import Layout, Row, column_key
 
 EXPORTED = tuple(name for name, field in Feedback.model_fields.items() if not field.exclude)
@@ -112,7 +112,8 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         submission = read_submission(fields | {"timestamp": observed_at}, repairer)
     except InvalidInput as error:
         raise _add_value_to_message(error, fields) from None
-    created_at = created_at or observed_at or updated_at
+    dates = {"created_at": created_at, "observed_at": observed_at, "updated_at": updated_at}
+    created_at = next((refuse_future(moment, name) for name, moment in dates.items() if moment), None)
     report_id = _content_id(submission, created_at, occurrence) if is_blank(given_id) else _id(given_id)
     if submission.idempotency_key:
         submission = submission.model_copy(update={"idempotency_key": None})

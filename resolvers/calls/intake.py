@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterable
 from typing import Any
 
+from backchannel_client.redaction import redact
 from domain.access.keys import Scope
 from domain.calls.intake import CallReceipt, NewCall, RefusedCall
 from domain.common.errors import BackchannelError
-from domain.feedback.redaction import redact
 from resolvers.context import Context
 from resolvers.feedback.intake import UNKNOWN_CLIENT
 from resolvers.runtime.metrics import CALLS

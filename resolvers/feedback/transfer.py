@@ -1,5 +1,6 @@
 """Export and import reports."""
 
+from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator
 from contextlib import closing
 from functools import partial
@@ -9,6 +10,7 @@ from db.feedback.events import log_state
 from db.feedback.read import get_reports
 from db.feedback.write import insert_reports, record_size
 from domain.access.keys import Scope
+from domain.common.errors import InvalidInput
 from domain.feedback.chunks import chunks
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
@@ -20,15 +22,20 @@ from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
 
 
-async def export_feedback(ctx: Context, filter: FeedbackFilter, format: ExportFormat) -> AsyncGenerator[bytes]:
+async def export_feedback(
+    ctx: Context, filter: FeedbackFilter, format: ExportFormat, *, bom: bool = False
+) -> AsyncGenerator[bytes]:
     """Stream the reports that exist at the start, oldest first, holding no connection between chunks.
 
     The first chunk, which may be empty, comes at once, so a handler can await it to raise errors before it responds.
     """
     project_id = ctx.require(Scope.READ).project_id
+    if bom and format is not ExportFormat.CSV:
+        raise InvalidInput("Only CSV takes a byte order mark.", "bom")
     async with ctx.db.session() as session:
         last_seq = (await log_state(session, project_id)).last_seq
-    yield format.header
+    # Without a byte order mark, Excel reads a CSV file in the system's encoding.
+    yield BOM_UTF8 + format.header if bom else format.header
     async for ids in matching_chunks(ctx.db, project_id, filter, last_seq):
         ctx.require(Scope.READ)
         async with ctx.db.session() as session:

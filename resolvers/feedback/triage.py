@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from uuid import UUID
 
+from backchannel_client.redaction import redact
 from db.core.database import Database
 from db.core.session import Session
 from db.feedback.chunks import chunk_ids
@@ -17,7 +18,6 @@ from domain.feedback.chunks import chunks
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter
 from domain.feedback.models import Feedback
-from domain.feedback.redaction import redact
 from domain.feedback.triage import CHUNK_SIZE, BulkResult, BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
 from resolvers.feedback.read import no_such_report

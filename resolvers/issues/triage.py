@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from uuid import UUID
 
+from backchannel_client.redaction import redact
 from db.core.database import Database
 from db.feedback.events import lock_project
 from db.feedback.read import recheck_matches
@@ -15,7 +16,6 @@ from db.issues.write import PendingChange, find_pending_changes
 from domain.access.keys import Scope
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED
-from domain.feedback.redaction import redact
 from domain.feedback.triage import CHUNK_SIZE, SYSTEM, FeedbackUpdate
 from domain.issues.models import Issue, IssueUpdate
 from domain.jobs import Job

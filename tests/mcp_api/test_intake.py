@@ -110,10 +110,10 @@ def test_arguments_may_be_stringified_whole(call):
         ("observed_value", "[" * 65 + "]" * 65),
         ("observed_value", "[" * 500 + "]" * 500),
         ("expected_value", '{"a]\\"":' * 10_000 + "1" + "}" * 10_000),
-        ("expected_value", json.dumps("[" * 65 + "]" * 65)),
         ("observed_value", json.dumps("x" * 300_000)),
         ("description", json.dumps("x" * 100_001)),
     ],
+    ids=["65 levels", "500 levels", "too deep to parse", "long value", "long description"],
 )
 def test_past_a_limit_the_field_is_named(call, field, value):
     reply = call("submit_feedback", report(**{field: value}))

@@ -1,6 +1,7 @@
 """Typed access to the cells of a row of chain data."""
 
 import re
+import time
 from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
@@ -18,7 +19,7 @@ from domain.reputation.ingest.models import (
     OFF_CHAIN,
     normalise_address,
 )
-from domain.transfer.cells import bad_value, is_whole, read_number, read_time, read_whole
+from domain.transfer.cells import bad_value, is_whole, read_number, read_time, read_whole, refuse_future
 from domain.transfer.rows import Row, column_key
 
 _HASH = re.compile(r"0x[0-9a-f]{64}")
@@ -83,9 +84,10 @@ class Cells:
 
     def seconds(self, column: str) -> int:
         value = self.require(column)
-        if isinstance(value, str) and len(value) == 10 and value.isascii() and value.isdigit():
+        is_plain = isinstance(value, str) and len(value) == 10 and value.isascii() and value.isdigit()
+        if is_plain and int(value) <= time.time():
             return int(value)
-        return to_microseconds(read_time(value, column, self._notation)) // 1_000_000
+        return to_microseconds(refuse_future(read_time(value, column, self._notation), column)) // 1_000_000
 
     def text(self, column: str) -> str | None:
         value = self._values.get(column)
