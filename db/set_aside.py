@@ -18,7 +18,7 @@ from db.tables.feedback import FeedbackRow
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow, PatternRow
 from db.tables.merges import IssueMergeRow, MergeSuggestionRow
 from db.tables.set_aside import SetAsideRow
-from domain.jobs import Job
+from domain.jobs import Job, SetAsideItem
 
 _STARTED = monotonic()
 _FIRST_RETRY, _MAX_DOUBLINGS = timedelta(minutes=1), 10
@@ -107,3 +107,17 @@ async def record_success(session: Session, project_id: int, job: Job, id: str) -
 
 async def delete_obsolete(session: Session) -> None:
     await session.exec(delete(SetAsideRow).where(~_IS_WAITING))
+
+
+async def count_by_job(session: Session, project_id: int | None) -> dict[str, int]:
+    """Count one project's items, or those of all."""
+    query = select(SetAsideRow.job, func.count()).where(_IS_WAITING).group_by(col(SetAsideRow.job))
+    return dict(
+        (await session.exec(query if project_id is None else query.where(in_project(SetAsideRow, project_id)))).all()
+    )
+
+
+async def latest_items(session: Session, project_id: int, limit: int) -> list[SetAsideItem]:
+    query = select(SetAsideRow).where(in_project(SetAsideRow, project_id), _IS_WAITING)
+    rows = await session.exec(query.order_by(col(SetAsideRow.failed_at).desc()).limit(limit))
+    return [SetAsideItem.model_validate(row) for row in rows]

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from domain.common.inputs import Input, Many, Time
 from domain.feedback.models import Feedback, Severity, Status
 from domain.issues.models import KnownIssue
+from domain.jobs import JobHealth
 
 
 class DiagnosticsRequest(Input):
@@ -24,6 +25,7 @@ class Diagnostics(BaseModel):
     service: str = "backchannel"
     version: str
     status: Literal["ok", "degraded"]
-    database: Literal["ok", "unavailable"]
+    database: Literal["ok", "unavailable", "disk_full", "read_only"]
+    jobs: JobHealth | None = Field(None, exclude_if=lambda value: value is None)
     known_issues: list[KnownIssue] | None = Field(None, exclude_if=lambda value: value is None)
     recent_feedback: RecentFeedback | None = Field(None, exclude_if=lambda value: value is None)

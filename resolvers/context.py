@@ -1,6 +1,7 @@
 """The context that every resolver receives: the process's services and the caller."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from db.core.database import Database
 from db.core.notifications import Notifications
@@ -47,7 +48,7 @@ class Origin:
     quota: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Context:
     services: Services
     caller: Caller | None
@@ -55,9 +56,9 @@ class Context:
     # An interface that accepts x402 payments sets this.
     x402: X402Exchange | None = None
 
-    @property
+    @cached_property
     def db(self) -> Database:
-        return self.services.db
+        return self.services.db.for_request(self.caller.project_id if self.caller else None)
 
     def allows(self, scope: Scope) -> bool:
         return self.caller is not None and not self.caller.revoked and scope in self.caller.scopes

@@ -6,9 +6,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from domain.common.errors import NotFound, Unauthenticated, Unavailable
+from domain.common.errors import NotFound, Unauthenticated
 from resolvers.context import Services
-from resolvers.diagnostics import is_ready
+from resolvers.diagnostics import check_ready, update_job_metrics
 from resolvers.runtime.metrics import CONTENT_TYPE, exposition
 from transport.authentication import bearer_token
 from transport.responses import json_response
@@ -19,8 +19,7 @@ def probe_routes(services: Services, metrics_token: str | None) -> list[Route]:
         return json_response({"status": "ok"})
 
     async def ready(_: Request) -> Response:
-        if not await is_ready(services):
-            raise Unavailable("The database is not answering.")
+        await check_ready(services)
         return json_response({"status": "ok"})
 
     async def metrics(request: Request) -> Response:
@@ -29,6 +28,7 @@ def probe_routes(services: Services, metrics_token: str | None) -> list[Route]:
         given = bearer_token(request.headers.get("authorization")) or ""
         if not hmac.compare_digest(given.encode(), metrics_token.encode()):
             raise Unauthenticated("Send BACKCHANNEL_METRICS_TOKEN as the bearer token.")
+        await update_job_metrics(services)
         return Response(exposition(), media_type=CONTENT_TYPE)
 
     return [Route("/healthz", alive), Route("/readyz", ready), Route("/metrics", metrics)]

@@ -12,6 +12,7 @@ from db.embedded import binaries_for_new_database, has_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
 from domain.access.keys import digest_of
 from domain.common.errors import BackchannelError
+from domain.jobs import JobHealth
 
 _CONNECTIONS_PER_WORKER = 17
 
@@ -51,6 +52,8 @@ def _check_postgres(facts: DatabaseFacts) -> Iterator[Finding]:
         yield warn("The database's locale is C, so search ignores letter case in ASCII only.", recreate)
     if facts.read_only:
         yield fail("The database is read-only.", "Point BACKCHANNEL_DATABASE_URL at the primary.")
+    if facts.disk_is_full:
+        yield fail("The database's disk is full.", "Free some space, or enlarge it. The server recovers by itself.")
     for name in facts.disabled_settings:
         risk = "queries will slow down" if name == "autovacuum" else "a crash can lose acknowledged reports"
         yield warn(f"Postgres has {name} off, so {risk}.", "Turn it on.")
@@ -85,8 +88,19 @@ def _check_contents(facts: DatabaseFacts, settings: Settings, saved_keys: dict[s
                 f"The {scope} key in {SavedAccess.path(settings.data_dir)} is revoked, or is another database's.",
                 f"Put a new one there, from: backchannel key create --scope {scope}",
             )
-    for reader in facts.stalled_readers:
+    for project, health in facts.jobs.items():
+        yield from _check_jobs(project, health)
+
+
+def _check_jobs(project: str, health: JobHealth) -> Iterator[Finding]:
+    if health.is_behind:
         yield warn(
-            f"The background job {reader} is more than an hour behind.",
+            f"Grouping in the project {project} is {health.grouping_lag_seconds / 60:,.0f} minutes behind.",
             "Start a server; if one is running, read its log.",
+        )
+    if items := health.set_aside_items:
+        latest = ", ".join(f"{item.job} {item.item_id} ({item.cause})" for item in items)
+        yield warn(
+            f"Items set aside in the project {project}: {sum(health.set_aside.values())}. The latest: {latest}.",
+            "Search the server's log for the id. An item is tried again later, and after a restart.",
         )

@@ -14,6 +14,7 @@ from domain.feedback.models import UNRESOLVED, Severity
 from domain.feedback.summary import Granularity
 from domain.issues.models import IssueQuery, IssueSort
 from resolvers.context import Context
+from resolvers.diagnostics import get_job_health
 from resolvers.feedback.summary import feedback_trend, summarize_feedback
 from resolvers.issues.read import list_issues_page
 from transport.queries import read_query
@@ -44,6 +45,7 @@ async def show_overview(ctx: Context, request: Request) -> View:
     top = await list_issues_page(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
     values = {
         "summary": summary,
+        "jobs": await get_job_health(ctx),
         "period": period,
         "periods": Period,
         "trend": await _trend(ctx, *_BUCKETS[period]),

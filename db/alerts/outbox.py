@@ -118,9 +118,9 @@ def is_due() -> ColumnElement[bool]:
     return (col(AlertRow.due_at) <= func.now()) & may_be_tried(Job.ALERT_DELIVERY, AlertRow)
 
 
-async def next_alert(session: Session, target: Target) -> Alert | None:
+async def next_alert(session: Session, target: Target) -> AlertRow | None:
     query = select(AlertRow).where(_for_target(target), is_due()).order_by("due_at").limit(1)
-    return next((Alert.model_validate(row) for row in await session.exec(query)), None)
+    return (await session.exec(query)).first()
 
 
 async def digest_members(session: Session, project_id: int, digest_id: UUID) -> list[Alert]:

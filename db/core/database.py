@@ -1,13 +1,15 @@
-"""The connection pool and its time limits. Driver errors are translated here."""
+"""The connection pool and its time limits."""
 
 import asyncio
-import logging
+import math
 import os
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
+from time import monotonic
 from typing import Any, Self
 
 import psycopg
@@ -17,23 +19,22 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from db.core.connections import Connection, connect, connection_options, is_behind_pooler
+from db.core.faults import as_unavailable
+from db.core.quotas import POOL_SIZE, POOL_TIMEOUT, Quota, Quotas, ReadMeter, acquire, release
 from db.core.session import Session
 from domain.common import jsontext
-from domain.common.errors import TimedOut, Unavailable
+from domain.common.errors import DiskFull, ReadOnly
 
-logger = logging.getLogger("backchannel")
-
-POOL_SIZE = 16
-_POOL_TIMEOUT = 4.0
 # Longer than the statement timeout, so it cuts off only a database that has stopped answering.
 _RESPONSE_TIMEOUT = 20.0
+# The event loop's clock is coarse, so a timer can fire this much early.
+_TIMER_SLACK = 0.05
 _TIME_LIMITS = {"statement_timeout": "15s", "lock_timeout": "5s", "idle_in_transaction_session_timeout": "15s"}
 # A statement ends before intake gives up waiting for its locks, and a wait for a lock never counts as its own time.
 _SHORT_TIME_LIMITS = _TIME_LIMITS | {"statement_timeout": "4s", "lock_timeout": "2s"}
-_TIMEOUTS = (psycopg.errors.QueryCanceled, psycopg.errors.IdleInTransactionSessionTimeout)
-_OUTAGES = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction)
-# psycopg counts "program limit exceeded" as operational, but the data causes it.
-_DATA_TOO_LARGE = "54"
+# Only a new file is sure to need new space. This one takes about a megabyte, as the largest report does.
+_WRITE_PROBE = "CREATE TEMPORARY TABLE write_probe ON COMMIT DROP AS SELECT generate_series(1, 30000)"
+_WRITE_PROBE_INTERVAL = 30.0
 
 
 def _set_statement(settings: Mapping[str, str], *, local: bool) -> str:
@@ -58,13 +59,24 @@ def short_time_limits() -> Iterator[None]:
         _has_short_limits.reset(token)
 
 
+@dataclass
+class _Health:
+    """The state that all views of a pool share."""
+
+    writable_until: float = 0
+    # A connection stays read-only for life, so meeting one retires all the connections of its generation.
+    generation: int = 0
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self.url = url
         # A pooler hands each transaction to any server connection, so no setting may be left on one.
         self.behind_pooler = False
-        # Callers queue here, first come first served. SQLAlchemy's own queue lets a newcomer overtake.
-        self._slots = asyncio.Semaphore(POOL_SIZE)
+        self.meter: ReadMeter | None = None
+        self._quotas = Quotas()
+        self._held_to: Sequence[Quota] = self._quotas.general
+        self._health = _Health()
         self._engine = create_async_engine(
             "postgresql+psycopg://",
             async_creator=self._connect,
@@ -72,13 +84,14 @@ class Database:
             skip_autocommit_rollback=True,
             pool_size=POOL_SIZE,
             max_overflow=0,
-            pool_timeout=_POOL_TIMEOUT,
+            pool_timeout=POOL_TIMEOUT,
             pool_use_lifo=True,
             hide_parameters=True,
             json_serializer=jsontext.dumps,
             use_native_hstore=False,
         )
         event.listen(self._engine.sync_engine, "checkout", _reject_if_closed)
+        event.listen(self._engine.sync_engine, "checkout", self._reject_if_outdated)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Self]:
@@ -97,21 +110,41 @@ class Database:
         """Open a session that commits on exit. `no_timeout` lifts the time limits, for an operator's long jobs."""
         return self._session(None if no_timeout else _RESPONSE_TIMEOUT, atomic=True)
 
-    async def is_responding(self) -> bool:
-        with suppress(Unavailable):
-            async with self.session(timeout=3) as session:
+    def for_intake(self) -> Self:
+        """Return a view of the same pool that may use its reserved connections."""
+        return self._view(self._quotas.intake, None)
+
+    def for_request(self, project_id: int | None) -> Self:
+        """Return a view of the same pool that is held to one request's share of it, and to its project's."""
+        return self._view(self._quotas.for_request(project_id), ReadMeter())
+
+    async def check_ready(self) -> None:
+        """Raise `Unavailable`, with the cause, unless a report could be stored."""
+        async with self.for_intake()._session(3, atomic=True) as session:
+            if monotonic() < self._health.writable_until:
                 await session.run_sql("SELECT")
-            return True
-        return False
+                return
+            # A role that may not create temporary tables cannot tell.
+            with suppress(psycopg.errors.InsufficientPrivilege):
+                await session.run_sql(_WRITE_PROBE)
+        self._health.writable_until = monotonic() + _WRITE_PROBE_INTERVAL
+
+    def _view(self, quotas: Sequence[Quota], meter: ReadMeter | None) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), _held_to=quotas, meter=meter)
+        return view
 
     @asynccontextmanager
     async def _session(self, timeout: float | None, *, atomic: bool) -> AsyncIterator[Session]:
-        with _translate_outages():
-            async with asyncio.timeout(_POOL_TIMEOUT):
-                await self._slots.acquire()
+        deadline = math.inf
+        try:
+            await acquire(self._held_to)
             try:
+                if self.meter:
+                    self.meter.add(0)
                 async with self._engine.connect() as connection:
-                    session = Session(connection)
+                    session = Session(connection, self.meter)
+                    deadline = monotonic() + (timeout or math.inf)
                     with _disconnect_after(timeout, session.driver):
                         if atomic:
                             await connection.execution_options(isolation_level="READ COMMITTED")
@@ -128,7 +161,19 @@ class Database:
                         if atomic:
                             await connection.commit()
             finally:
-                self._slots.release()
+                release(self._held_to)
+        except Exception as error:
+            if (fault := as_unavailable(error, timed_out=monotonic() >= deadline - _TIMER_SLACK)) is None:
+                raise
+            if isinstance(fault, DiskFull | ReadOnly):
+                self._health.writable_until = 0
+            if isinstance(fault, ReadOnly):
+                self._health.generation += 1
+            raise fault from error
+
+    def _reject_if_outdated(self, _: Any, entry: ConnectionPoolEntry, __: Any) -> None:
+        if entry.info.setdefault("generation", self._health.generation) != self._health.generation:
+            raise exc.DisconnectionError
 
     def _local_limits(self, timeout: float | None) -> str | None:
         if timeout is None:
@@ -143,7 +188,7 @@ class Database:
         options = connection_options(self.url)
         connection = await psycopg.AsyncConnection.connect(**options, autocommit=True, prepare_threshold=threshold)
         try:
-            with _disconnect_after(_POOL_TIMEOUT, connection):
+            with _disconnect_after(POOL_TIMEOUT, connection):
                 # Poolers carry this one setting from one server connection to the next.
                 await connection.execute("SET TimeZone TO 'UTC'")
                 if not self.behind_pooler:
@@ -181,19 +226,3 @@ def _disconnect_after(timeout: float | None, connection: Connection) -> Iterator
     finally:
         if timer:
             timer.cancel()
-
-
-@contextmanager
-def _translate_outages() -> Iterator[None]:
-    try:
-        yield
-    except (psycopg.Error, exc.DBAPIError, exc.TimeoutError, TimeoutError) as error:
-        cause = error.orig if isinstance(error, exc.DBAPIError) else error
-        if isinstance(cause, psycopg.Error) and (
-            not isinstance(cause, _OUTAGES + _TIMEOUTS) or (cause.sqlstate or "").startswith(_DATA_TOO_LARGE)
-        ):
-            raise
-        logger.warning("the database did not answer", extra={"cause": type(cause).__name__})
-        if isinstance(cause, _TIMEOUTS):
-            raise TimedOut("The database took too long. Narrow the request, or try again.") from error
-        raise Unavailable("The database is not answering. Try again shortly.", retry_after=2) from error

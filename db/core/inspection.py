@@ -3,21 +3,20 @@
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 import psycopg
-from sqlalchemy import func
 from sqlalchemy.exc import DBAPIError
-from sqlmodel import col, select
+from sqlmodel import select
 
 from db.access.callers import find_callers
 from db.core.connections import first_line, is_behind_pooler
 from db.core.database import Database
 from db.core.session import Session
+from db.job_health import read_job_health
 from db.migrations import known_revisions
-from db.tables.events import EventReaderRow, EventRow
 from db.tables.keys import ProjectRow
-from domain.common.errors import Unavailable
+from domain.common.errors import DiskFull, ReadOnly, Unavailable
+from domain.jobs import JobHealth
 
 _SERVER = """
     SELECT current_setting('server_version_num')::int / 10000 AS version,
@@ -34,11 +33,6 @@ _SERVER = """
         pg_size_pretty(pg_database_size(current_database())) AS size,
         to_regclass('alembic_version') IS NOT NULL AS has_schema
 """
-_STALLED_READERS = (
-    select(col(EventReaderRow.name) + " of the project " + ProjectRow.name)
-    .where(ProjectRow.id == EventReaderRow.project_id, EventRow.project_id == EventReaderRow.project_id)
-    .where(EventRow.seq == EventReaderRow.read_through + 1, EventRow.created_at < func.now() - timedelta(hours=1))
-)
 
 
 @dataclass
@@ -53,10 +47,11 @@ class DatabaseFacts:
     size: str
     has_schema: bool
     behind_pooler: bool
+    disk_is_full: bool
     revision: str | None = None
     # These are read only from a schema that is up to date.
     projects: list[str] = field(default_factory=list)
-    stalled_readers: list[str] = field(default_factory=list)
+    jobs: dict[str, JobHealth] = field(default_factory=dict)
     active_keys: Collection[bytes] = ()
 
 
@@ -72,14 +67,25 @@ async def diagnostic_session(url: str, statement_timeout: str) -> AsyncIterator[
             raise Unavailable(f"Cannot read the database: {first_line(cause)}") from error
 
 
+async def _disk_is_full(url: str) -> bool:
+    try:
+        async with Database(url).opened() as db:
+            await db.check_ready()
+    except (DiskFull, ReadOnly) as fault:
+        return isinstance(fault, DiskFull)
+    return False
+
+
 async def inspect_database(url: str, key_digests: Collection[bytes]) -> DatabaseFacts:
+    disk_is_full = await _disk_is_full(url)
     async with diagnostic_session(url, "10s") as session:
         [server] = await session.fetch_all(_SERVER)
-        facts = DatabaseFacts(**server, behind_pooler=await is_behind_pooler(session.driver))
+        facts = DatabaseFacts(**server, disk_is_full=disk_is_full, behind_pooler=await is_behind_pooler(session.driver))
         if facts.has_schema:
             [facts.revision] = await session.fetch_values("SELECT max(version_num) FROM alembic_version")
         if facts.revision == known_revisions()[0]:
-            facts.projects = list(await session.exec(select(ProjectRow.name)))
-            facts.stalled_readers = sorted(await session.exec(_STALLED_READERS))
+            projects = dict((await session.exec(select(ProjectRow.name, ProjectRow.id))).all())
+            facts.projects = list(projects)
+            facts.jobs = {name: await read_job_health(session, id, with_items=True) for name, id in projects.items()}
             facts.active_keys = set(await find_callers(session, key_digests))
         return facts

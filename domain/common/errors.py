@@ -57,6 +57,14 @@ class TimedOut(Unavailable):
     """Work passed its time limit. The cause may be the work itself, and not an outage."""
 
 
+class DiskFull(Unavailable):
+    """The database has no room for a write. Reads may still succeed."""
+
+
+class ReadOnly(Unavailable):
+    """The database refuses writes, as a standby does. Reads may still succeed."""
+
+
 class CursorExpired(BackchannelError):
     code = "CURSOR_EXPIRED"
 

@@ -45,5 +45,5 @@ class KeyCache:
                 await self.recheck()
 
     async def _load(self, digests: Collection[bytes]) -> dict[bytes, Caller]:
-        async with self._db.session(timeout=5) as session:
+        async with self._db.for_intake().session(timeout=5) as session:
             return await find_callers(session, digests)

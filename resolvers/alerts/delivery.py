@@ -63,7 +63,8 @@ async def _collapse_backlog(services: Services, target: Target) -> None:
         await outbox.collapse_backlog(session, target)
 
 
-async def _deliver(services: Services, target: Target, project: str, alert: Alert) -> None:
+async def _deliver(services: Services, target: Target, project: str, row: object) -> None:
+    alert = Alert.model_validate(row)
     async with services.db.session() as session:
         issues = await _load_issues(session, target.project_id, alert)
     error = retry_in = None

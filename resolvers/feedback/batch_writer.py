@@ -76,7 +76,7 @@ class BatchWriter:
     async def _commit(self, project_id: int, batch: list[_QueuedReport]) -> None:
         try:
             with COMMIT_SECONDS.time():
-                async with self._db.session(timeout=_COMMIT_TIMEOUT) as session:
+                async with self._db.for_intake().session(timeout=_COMMIT_TIMEOUT) as session:
                     repeats = dict(await insert_reports(session, project_id, [queued.report for queued in batch]))
         except Unavailable:
             raise

@@ -15,6 +15,12 @@ COMMIT_SECONDS = Histogram("backchannel_commit_seconds", "The time that one shar
 REFUSALS = Counter("backchannel_refusals", "Requests and operations refused, by error code.", ["code"])
 QUEUED_REPORTS = Gauge("backchannel_queued_reports", "Reports waiting for a commit.", multiprocess_mode="livesum")
 SUBSCRIPTIONS = Gauge("backchannel_subscriptions", "Open subscriptions.", multiprocess_mode="livesum")
+GROUPING_LAG = Gauge(
+    "backchannel_grouping_lag_seconds", "The age of the oldest event not yet grouped.", multiprocess_mode="mostrecent"
+)
+SET_ASIDE = Gauge(
+    "backchannel_set_aside_items", "Items that a job has set aside.", ["job"], multiprocess_mode="mostrecent"
+)
 
 
 def exposition() -> bytes:

@@ -16,7 +16,7 @@ from domain.jobs import Job
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
 from resolvers.feedback.triage import matching_chunks, remove_reports
-from resolvers.runtime.set_aside import process_batch, process_item
+from resolvers.runtime.set_aside import forget_obsolete_items, process_batch, process_item
 
 _RETENTION_INTERVAL = 60.0
 _FLUSH_INTERVAL = 0.25
@@ -28,6 +28,7 @@ async def run_retention(services: Services) -> None:
         for project in await list_projects(services):
             for name, step in _STEPS.items():
                 await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
+        await forget_obsolete_items(services.db)
         await asyncio.sleep(_RETENTION_INTERVAL)
 
 

@@ -70,6 +70,12 @@ async def due_items(db: Database, job: Job) -> list[tuple[int, str]]:
         return await set_aside.find_due(session, job, _RETRIES_PER_POLL)
 
 
+async def forget_obsolete_items(db: Database) -> None:
+    """Delete the records of items that are gone, or no longer wait for their job. Diagnostics already hide them."""
+    async with db.session() as session:
+        await set_aside.delete_obsolete(session)
+
+
 def is_outage(error: Exception) -> bool:
     return isinstance(error, Unavailable) and not isinstance(error, TimedOut)
 

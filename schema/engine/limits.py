@@ -30,6 +30,8 @@ MAX_TOKENS = 5000
 MAX_DEPTH = 20
 MAX_ALIASES = 100
 MAX_COST = 50_000
+# This applies to what an operation reads and to its result, as it runs. A full page of the largest reports fits.
+MAX_BYTES = 128 * 2**20
 
 # A field costs 1, or this much if its resolver is async, unless its metadata gives a `cost`.
 _ASYNC_COST = 100

@@ -2,21 +2,24 @@
 
 from asyncio import Future
 from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import CoroutineType
 from typing import Any, TypeGuard
 
-from graphql import ExecutionResult, GraphQLSchema, OperationType
+from graphql import ExecutionResult, GraphQLError, GraphQLSchema, OperationType
 
-from domain.common.errors import InvalidInput
+from domain.common.errors import InvalidInput, TooLarge
 from domain.common.jsontext import dumps
 from resolvers.context import Context
 from schema.common.context import FieldContext
 from schema.engine.documents import Document, DocumentCache
 from schema.engine.errors import OperationError, format_error, validation_error
 from schema.engine.executor import FastPathExecutor
-from schema.engine.limits import QueryCost
+from schema.engine.limits import MAX_BYTES, QueryCost
+from schema.engine.rendering import dumps_paced
 
+# Aliases can repeat what was read a hundred times, which up to this size is still quick to encode.
+_ENCODED_AT_ONCE = 2**18
 _OPTIONAL_PARAMETERS = (
     ("operationName", str, "text"),
     ("variables", dict, "an object"),
@@ -56,8 +59,17 @@ class Operation:
 
     async def run(self) -> bytes:
         """Execute a query or mutation, and return its result as JSON."""
-        result: Any = self.executor.execute_operation()
-        return encode(result if isinstance(result, ExecutionResult) else await result)
+        meter = self.ctx.db.meter
+        assert meter is not None
+        meter.limit = MAX_BYTES
+        pending: Any = self.executor.execute_operation()
+        result = pending if isinstance(pending, ExecutionResult) else await pending
+        if meter.bytes_read <= _ENCODED_AT_ONCE:
+            return encode(result)
+        try:
+            return await dumps_paced(_as_json(result))
+        except TooLarge as error:
+            return encode(ExecutionResult(None, [GraphQLError(error.message, original_error=error)]))
 
 
 class Engine:
@@ -69,6 +81,8 @@ class Engine:
 
     def prepare(self, ctx: Context, parameters: Parameters) -> Operation:
         """Validate the request and build its executor. Raise `OperationError` if it cannot run."""
+        # Each operation of a WebSocket counts as a request of its own.
+        ctx = replace(ctx)
         try:
             document = self._documents.get(parameters.query)
             executor = FastPathExecutor.build(
@@ -96,6 +110,10 @@ def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
 
 
 def encode(result: ExecutionResult) -> bytes:
+    return dumps(_as_json(result))
+
+
+def _as_json(result: ExecutionResult) -> dict[str, Any]:
     if result.errors:
-        return dumps({"data": result.data, "errors": [format_error(error) for error in result.errors]})
-    return dumps({"data": result.data})
+        return {"data": result.data, "errors": [format_error(error) for error in result.errors]}
+    return {"data": result.data}
