@@ -17,6 +17,15 @@ from resolvers.demo.project import make_owner_link, prepare_demo
 
 logger = logging.getLogger("backchannel")
 
+# These have no braces, since scripts take the banner's first one for the start of its JSON.
+_JOIN_LINES = [
+    "To add the channel to your MCP server, set BACKCHANNEL_URL and BACKCHANNEL_KEY, and use backchannel-client:",
+    "",
+    "  Python      Backchannel(count_calls=True).attach(server)",
+    "  TypeScript  instrument(server), with the option countCalls: true",
+    "  Any stdio   backchannel-wrap --count-calls -- YOUR_COMMAND",
+]
+
 
 async def welcome(settings: Settings, database_url: str, address: str) -> str:
     async with Database(database_url).opened() as db:
@@ -30,7 +39,8 @@ async def welcome(settings: Settings, database_url: str, address: str) -> str:
             first = await make_first_keys(services)
         saved = _save_access(settings, address, first)
         sign_in = await _sign_in_lines(services, settings)
-    return "\n".join([*_address_lines(settings, address), "", *_key_lines(settings, first, saved), "", *sign_in])
+    keys = _key_lines(settings, first, saved)
+    return "\n".join([*_address_lines(settings, address), "", *_JOIN_LINES, "", *keys, "", *sign_in])
 
 
 async def _sign_in_lines(services: Services, settings: Settings) -> list[str]:

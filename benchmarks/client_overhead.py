@@ -1,10 +1,10 @@
 """What the channel adds to a host's successful tool call, measured over stdio with Backchannel down.
 
-    python benchmarks/client_overhead.py [--calls 3000] [--result-bytes 1000]
+    python -m benchmarks.client_overhead [--calls 3000] [--result-bytes 1000] [--only mcp2]
 
-The same server runs bare, with the extension and under `backchannel wrap`. Calls go to each in turn, so that whatever
-else the machine is doing slows all three alike. On a busy machine, trust the CPU time over the round trips.
-Exits with 1 if the median call gains 1 ms or more.
+Each SDK's server runs bare and with the channel. Calls go to each in turn, so that whatever else the machine is doing
+slows them all alike. On a busy machine, trust the CPU time over the round trips.
+Exits with 1 if any median call gains 1 ms or more.
 """
 
 import argparse
@@ -16,32 +16,49 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 import psutil
 
-HOST = """
-import sys
-from mcp.server import MCPServer
+from tests.support import programs
+
+PYTHON_HOST = """
+import importlib, sys
 from backchannel_client import Backchannel
 
-server = MCPServer("host", extensions=[Backchannel()] if "extended" in sys.argv else [])
+module, name, *options = sys.argv[1:]
+server = getattr(importlib.import_module(module), name)("host")
+if options:
+    Backchannel(count_calls="counting" in options).attach(server)
 
-@server.tool(structured_output=False)
+@server.tool(**{"output_schema": None} if module == "fastmcp" else {"structured_output": False})
 async def fill(size: int) -> str:
     return "x" * size
 
-server.run()
+server.run(**{"show_banner": False} if module == "fastmcp" else {})
 """
-BARE = [sys.executable, "-c", HOST]
-COMMANDS = {
-    "bare": BARE,
-    "extension": [*BARE, "extended"],
-    "wrap": [sys.executable, "-m", "backchannel", "wrap", "--", *BARE],
-}
+PYTHON_WRAP = [sys.executable, "-c", "from backchannel_client.gateway.command import main; main()"]
 WARM_UP_CALLS = 200
 BUDGET_MS = 1.0
+
+Commands = dict[str, list[str]]
+
+
+def python_hosts(python: str, module: str, name: str, *, wrapped: bool = False) -> Commands:
+    bare = [python, "-c", PYTHON_HOST, module, name]
+    commands = {"bare": bare, "library": [*bare, "attached"], "library, counting": [*bare, "counting"]}
+    gateway = {"wrap": [*PYTHON_WRAP, "--", *bare], "wrap, counting": [*PYTHON_WRAP, "--count-calls", "--", *bare]}
+    return commands | gateway if wrapped else commands
+
+
+# Each SDK's hosts, of which one is "bare". They are functions, since some install their packages on first use.
+SDKS: dict[str, Callable[[], Commands]] = {
+    "mcp2": lambda: python_hosts(sys.executable, "mcp.server", "MCPServer", wrapped=True),
+    "mcp1": lambda: python_hosts(programs.mcp1_python(), "mcp.server.fastmcp", "FastMCP"),
+    "fastmcp": lambda: python_hosts(programs.fastmcp_python(), "fastmcp", "FastMCP"),
+}
 
 
 class Host:
@@ -81,7 +98,7 @@ def call_in_turn(hosts: dict[str, Host], calls: int, result_bytes: int) -> dict[
     return times
 
 
-def measure(calls: int, result_bytes: int) -> tuple[dict[str, list[float]], dict[str, float]]:
+def measure(commands: Commands, calls: int, result_bytes: int) -> tuple[dict[str, list[float]], dict[str, float]]:
     """Return each host's round-trip times, and its CPU time per call."""
     with ExitStack() as stack:
         # Bound but not listening: connections to it are refused.
@@ -90,10 +107,11 @@ def measure(calls: int, result_bytes: int) -> tuple[dict[str, list[float]], dict
         environment = os.environ | {
             "BACKCHANNEL_URL": f"http://127.0.0.1:{closed_port.getsockname()[1]}",
             "BACKCHANNEL_KEY": "unused",
+            "PYTHONPATH": str(programs.TESTS.parent / "client"),
             "BACKCHANNEL_SPOOL_DIR": stack.enter_context(tempfile.TemporaryDirectory()),
         }
         hosts = {}
-        for name, command in COMMANDS.items():
+        for name, command in commands.items():
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
             hosts[name] = Host(stack.enter_context(process))
             if name != "bare":
@@ -110,15 +128,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--calls", type=int, default=3000)
     parser.add_argument("--result-bytes", type=int, default=1000)
+    parser.add_argument("--only", action="append", choices=SDKS)
     options = parser.parse_args()
-    times, cpu = measure(options.calls, options.result_bytes)
-    added = {name: statistics.median(samples) - statistics.median(times["bare"]) for name, samples in times.items()}
-    print(f"{'':10} {'median ms':>10} {'p95 ms':>8} {'added ms':>9} {'added CPU ms':>13}")
-    for name, samples in times.items():
-        p95 = statistics.quantiles(samples, n=20)[-1]
-        added_cpu = cpu[name] - cpu["bare"]
-        print(f"{name:10} {statistics.median(samples):10.3f} {p95:8.3f} {added[name]:9.3f} {added_cpu:13.3f}")
-    sys.exit(max(added.values()) >= BUDGET_MS)
+    print(f"{'':28} {'median ms':>10} {'p95 ms':>8} {'added ms':>9} {'added CPU ms':>13}")
+    worst = 0.0
+    for sdk in options.only or SDKS:
+        times, cpu = measure(SDKS[sdk](), options.calls, options.result_bytes)
+        for name, samples in times.items():
+            median, p95 = statistics.median(samples), statistics.quantiles(samples, n=20)[-1]
+            added, added_cpu = median - statistics.median(times["bare"]), cpu[name] - cpu["bare"]
+            worst = max(worst, added)
+            print(f"{sdk:8} {name:19} {median:10.3f} {p95:8.3f} {added:9.3f} {added_cpu:13.3f}", flush=True)
+    sys.exit(worst >= BUDGET_MS)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,8 @@ from backchannel_client import Backchannel
 
 STOCK = {"kettle": 12, "toaster": -3}
 
-server = MCPServer(
-    "warehouse",
-    version="1.4.0",
-    instructions="Looks up stock levels.",
-    extensions=[Backchannel(fields={"product": "The product concerned, if there is one."})],
-)
+server = MCPServer("warehouse", version="1.4.0", instructions="Looks up stock levels.")
+Backchannel(count_calls=True, fields={"product": "The product concerned, if there is one."}).attach(server)
 
 
 @server.tool()
