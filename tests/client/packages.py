@@ -1,6 +1,8 @@
 """The client packages, built from a copy of this checkout and installed outside it. Each is cached by its sources."""
 
 import shutil
+import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -50,3 +52,28 @@ def npm_project():
 def npm_wrap():
     """The command line of the npm package's `backchannel-wrap`."""
     return [programs.node(), str(npm_project() / "node_modules" / ".bin" / "backchannel-wrap")]
+
+
+@cache
+def python_environment():
+    """A virtual environment that has the client's wheel installed, and no other package."""
+    with tempfile.TemporaryDirectory() as temporary:
+        source = copy_clients(Path(temporary)) / "client"
+
+        def install(folder):
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+            pip = [programs.mcp1_python(), "-I", "-m", "pip", "--python", folder / "bin" / "python"]
+            subprocess.run([*pip, "install", "--quiet", source], check=True)
+
+        return programs.cached("client-python", _contents(source) + (sys.base_prefix + sys.version).encode(), install)
+
+
+def with_python_client(python):
+    """The command line of a Python that has an SDK, and imports the client from `python_environment`."""
+    [site_packages] = python_environment().glob("lib/*/site-packages")
+    return ["env", f"PYTHONPATH={site_packages}", python]
+
+
+def python_wrap():
+    """The command line of the Python package's `backchannel-wrap`."""
+    return [str(python_environment() / "bin" / "backchannel-wrap")]

@@ -280,7 +280,9 @@ def test_an_outage_and_a_killed_host_lose_nothing(new_host):
         assert host.handshake["instructions"] == f"Sells things.\n\n{OUR_PARAGRAPH}"
         tools = agent.tools()
         assert [tool["name"] for tool in tools[:4]] == HOST_TOOLS
-        assert tools[4:] == [{"name": name, **defined} for name, defined in DEFINITION["tools"].items()]
+        # fastmcp adds `_meta` to every tool.
+        ours = [{name: value for name, value in tool.items() if name != "_meta"} for tool in tools[4:]]
+        assert ours == [{"name": name, **defined} for name, defined in DEFINITION["tools"].items()]
         assert agent.call("add", a=1, b=2)["content"][0]["text"] == "3"
         agent.call("fail", text=f"401 from https://api.example.test/v1?token={TOKEN} in {HOME}/app/main.js")
         for description in descriptions:

@@ -14,6 +14,7 @@ for a hook that raises if the description has "hook fails", drops the report if 
 """
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -61,8 +62,18 @@ def node_way(sdk, level, serving, client=StdioClient):
     return Way(partial(node_host, sdk, level, serving), client, protocol_errors=level == "low")
 
 
-def npm_gateway(options):
-    return [*packages.npm_wrap(), *wrap_flags(options), "--", *node_host("sdk2", "low", "stdio", None)]
+def python_host(sdk, serving, options):
+    python = {"mcp1": programs.mcp1_python, "mcp2": lambda: sys.executable, "fastmcp": programs.fastmcp_python}[sdk]()
+    return [*packages.with_python_client(python), str(packages.HOSTS / "store.py"), sdk, serving, json.dumps(options)]
+
+
+def python_way(sdk, serving, client=StdioClient):
+    # mcp 1.x and fastmcp turn a tool's exception into an `isError` result.
+    return Way(partial(python_host, sdk, serving), client, protocol_errors=sdk == "mcp2")
+
+
+def gateway(wrap, options):
+    return [*wrap(), *wrap_flags(options), "--", *node_host("sdk2", "low", "stdio", None)]
 
 
 # Before revision 2026-07-28, a stateless request does not name its client.
@@ -76,5 +87,10 @@ WAYS = {
     "npm2-http": node_way("sdk2", "low", "sessions", HttpClient),
     "npm2-stateless": node_way("sdk2", "high", "stateless", _NAMED_BY_HEADER),
     "npm2-modern": node_way("sdk2", "low", "stateless", partial(HttpClient, modern=True)),
-    "npm-wrap": Way(npm_gateway, hooks=False),
+    "npm-wrap": Way(partial(gateway, packages.npm_wrap), hooks=False),
+    "mcp1-stdio": python_way("mcp1", "stdio"),
+    "mcp2-stdio": python_way("mcp2", "stdio"),
+    "mcp2-modern": python_way("mcp2", "http", partial(HttpClient, modern=True)),
+    "fastmcp-stdio": python_way("fastmcp", "stdio"),
+    "python-wrap": Way(partial(gateway, packages.python_wrap), hooks=False),
 }

@@ -39,8 +39,7 @@ else:
 
     server = FastMCP("store", version="1.4.0", instructions=instructions)
 
-if options is not None:
-    Backchannel(**options | {"before_send": options.get("before_send") and before_send}).attach(server)
+Backchannel(**options | {"before_send": options.get("before_send") and before_send}).attach(server)
 
 
 @server.tool()
