@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.client import packages
 from tests.client.stdio_client import StdioClient, host
 from tests.support import programs
 from tests.support.servers import COMMAND, ROOT, environment, eventually
@@ -75,10 +76,10 @@ def documented_configs():
 def test_the_documented_client_configs_work(backend):
     (command, variables), *others = documented_configs()
     assert others == [(command, variables)] * 3
-    assert [command[0], *command[-2:]] == ["backchannel", "node", "/path/to/server.js"]
+    assert [command[0], *command[-2:]] == ["backchannel-wrap", "node", "/path/to/server.js"]
     real = {"http://127.0.0.1:8400": backend.url, "SUBMIT_KEY": backend.submit_key}
     settings = environment(spool_dir=backend.spool) | {name: real[value] for name, value in variables.items()}
-    with StdioClient([*COMMAND, *command[1:-2], *host("plain", "a")], settings) as agent:
+    with StdioClient([*packages.python_wrap(), *command[1:-2], *host("plain", "a")], settings) as agent:
         agent.initialize()
         agent.submit("it works")
         backend.await_reports(1)
