@@ -63,14 +63,15 @@ def _fill(url: str, count: int) -> None:
 
 def _multiply(url: str) -> None:
     with psycopg.connect(url) as connection:
-        query = "SELECT indexname, indexdef FROM pg_indexes WHERE indexname ~ '^mcp_feedback_' AND indexdef !~ 'UNIQUE'"
-        indexes = dict(connection.execute(query).fetchall())
+        query = "SELECT indexname, indexdef FROM pg_indexes WHERE indexname ~ %s AND indexdef !~ 'UNIQUE'"
+        indexes = dict(connection.execute(query, ["^(mcp_feedback|feedback_search)_"]).fetchall())
         connection.execute(f"DROP INDEX {', '.join(indexes)}")
         connection.execute((_SCRIPTS / "multiply.sql").read_text().replace(":copies", str(COPIES)))
         connection.execute((_SCRIPTS / "peer" / "schema.sql").read_text())
         for definition in indexes.values():
             connection.execute(definition)
-            connection.execute(_for_peer(definition))
+            if "public.mcp_feedback" in definition:
+                connection.execute(_for_peer(definition))
     _run(url, "VACUUM (ANALYZE, FREEZE)")
 
 

@@ -4,7 +4,9 @@ RETURN encode(set_byte(uuid_send(id), 15, get_byte(uuid_send(id), 15) # copy), '
 
 CREATE TEMPORARY TABLE originals AS SELECT * FROM mcp_feedback;
 CREATE TEMPORARY TABLE members AS SELECT * FROM pattern_members;
-TRUNCATE mcp_feedback, pattern_members, events;
+-- The terms of the context come first. They are hashes, whose digits must stay.
+CREATE TEMPORARY TABLE entries AS SELECT *, substring(terms FROM '^(?: #\w*)*') AS of_context FROM feedback_search;
+TRUNCATE mcp_feedback, feedback_search, pattern_members, events;
 
 INSERT INTO mcp_feedback (
     project_id, id, seq, created_at, updated_at, issue_id, category, severity, status, session_id, client_type, ticker,
@@ -16,6 +18,11 @@ SELECT project_id, pg_temp.copy_id(id, copy), seq * :copies + copy, created_at +
     translate(description, '0123456789', substr('01234567890123456789', copy + 1, 10)),
     observed_value, expected_value, context, repairs
 FROM originals, generate_series(0, :copies - 1) AS copy ORDER BY 3;
+
+INSERT INTO feedback_search (project_id, feedback_id, terms)
+SELECT project_id, pg_temp.copy_id(feedback_id, copy), of_context
+    || translate(substr(terms, length(of_context) + 1), '0123456789', substr('01234567890123456789', copy + 1, 10))
+FROM entries, generate_series(0, :copies - 1) AS copy ORDER BY 2;
 
 INSERT INTO pattern_members (project_id, feedback_id, seq, pattern_id, matched_pattern_id, rules_version, rule)
 SELECT project_id, pg_temp.copy_id(feedback_id, copy), seq * :copies + copy, pattern_id, matched_pattern_id,

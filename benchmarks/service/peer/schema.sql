@@ -1,6 +1,10 @@
 -- The peer's table: our columns and rows, with the defaults that its stock mutation needs. dataset.py adds our indexes.
 CREATE SCHEMA peer;
 CREATE TABLE peer.reports (LIKE mcp_feedback INCLUDING CONSTRAINTS INCLUDING GENERATED);
+-- In place of our search entries, it has the usual two GIN indexes, on its own rows.
+ALTER TABLE peer.reports DROP content_bytes, ADD words tsvector NOT NULL GENERATED ALWAYS AS (
+    to_tsvector('simple', regexp_replace(description, '[[:punct:]]+', ' ', 'g'))
+) STORED;
 INSERT INTO peer.reports (
     project_id, id, seq, created_at, updated_at, issue_id, category, severity, status, session_id, client_type, ticker,
     portfolio_name, tool_name, release, description, observed_value, expected_value, context, repairs
@@ -8,6 +12,8 @@ INSERT INTO peer.reports (
 SELECT project_id, id, seq, created_at, updated_at, issue_id, category, severity, status, session_id, client_type,
     ticker, portfolio_name, tool_name, release, description, observed_value, expected_value, context, repairs
 FROM mcp_feedback;
+CREATE INDEX ON peer.reports USING gin (words);
+CREATE INDEX ON peer.reports USING gin (context jsonb_path_ops) WHERE context <> '{}';
 
 CREATE SEQUENCE peer.numbers START 1000000000;
 ALTER TABLE peer.reports
