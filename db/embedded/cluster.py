@@ -20,7 +20,7 @@ SOCKET_NAME = f".s.PGSQL.{PORT}"
 SUPERUSER = "postgres"
 
 _MAX_LOG_BYTES = 10_000_000
-# Search folds case by LC_CTYPE, and plain C folds only ASCII. Each system has at least one of these.
+# Filters fold case by LC_CTYPE, and plain C folds only ASCII. Each system has at least one of these.
 _CHARACTER_TYPES = ("C.UTF-8", "en_US.UTF-8", "UTF-8")
 
 # These are appended once to postgresql.conf, where the operator may change them.

@@ -46,7 +46,9 @@ class FeedbackFilter(Input):
     context: ContextPart | None = Field(None, description="Reports whose context contains this object.")
     issue_id: Text | None = Field(None, description="The reports of this issue.")
     key_id: Text | None = Field(None, description="The reports sent with this key, by its id.")
-    search: Search | None = Field(None, description='Words of the description. Takes "a phrase", or, and -word.')
+    search: Search | None = Field(
+        None, description='Words of the description or summary. Takes "a phrase", or, -word and prefix*.'
+    )
     since: Time | None = Field(None, description="Received at or after this time.")
     before: Time | None = Field(None, description="Received before this time.")
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from db.core.database import Database
 from db.core.session import Session
+from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project
 from db.feedback.read import read_histories
 from db.feedback.write import update_reports
@@ -47,7 +48,9 @@ async def return_chunk(
     session: Session, project_id: int, merge: IssueMergeRow, pattern_ids: Sequence[int], after: Position = _START
 ) -> Position | None:
     """Move a chunk of reports to the issues that their patterns lead to. Return where to go on, if anywhere."""
-    members = await merges.read_members(session, project_id, pattern_ids, after, CHUNK_SIZE)
+    page = await merges.read_members(session, project_id, pattern_ids, after, CHUNK_SIZE)
+    first_chunk, *rest = await chunk_ids(session, project_id, [member.feedback_id for member in page]) or [[]]
+    members = page[: len(first_chunk)]
     home_of = {member.feedback_id: member.issue_id for member in members}
     away = [each for each in await read_facts(session, project_id, list(home_of)) if each.issue_id != home_of[each.id]]
     await _reopen_reports(session, project_id, merge, away)
@@ -55,7 +58,7 @@ async def return_chunk(
         await move_reports(session, project_id, [report for report in away if home_of[report.id] == home], home)
     await merges.clear_stored_merge_rule(session, project_id, list(home_of))
     await merges.describe_returned(session, project_id, merge.issue_id)
-    if len(members) == CHUNK_SIZE:
+    if rest or len(page) == CHUNK_SIZE:
         return members[-1].pattern_id, members[-1].seq
     await merges.finish_unmerge(session, project_id, merge.issue_id)
     await delete_empty_issues(session, project_id, [merge.issue_id])

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from db.core.database import Database
 from db.core.session import Session
+from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project, log_state
 from db.issues import members
 from db.issues.observations import ReportFacts, read_facts, read_observations
@@ -47,7 +48,12 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
     issue_id = await _merge_whole_issues(ctx.db, project_id, Counter(issue_of.values())) or new_id()
     ids = list(issue_of)
     for start in range(0, len(ids), CHUNK_SIZE):
-        await _split_chunk(ctx.db, project_id, ids[start : start + CHUNK_SIZE], issue_id)
+        leaving = ids[start : start + CHUNK_SIZE]
+        async with ctx.db.session() as session:
+            marks = await _find_marks(session, project_id, leaving)
+            planned = await chunk_ids(session, project_id, leaving)
+        for chunk in planned:
+            await _split_chunk(ctx.db, project_id, chunk, issue_id, marks)
     return await get_issue(ctx, issue_id)
 
 
@@ -99,9 +105,10 @@ async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID
     return largest.id
 
 
-async def _split_chunk(db: Database, project_id: int, ids: Sequence[UUID], issue_id: UUID) -> None:
+async def _split_chunk(
+    db: Database, project_id: int, ids: Sequence[UUID], issue_id: UUID, marks: dict[int, frozenset[int]]
+) -> None:
     async with db.transaction() as session:
-        marks = await _find_marks(session, project_id, ids)
         log = await lock_project(session, project_id)
         # The owner may have merged the issue away since the last chunk.
         existing = (await get_issues(session, project_id, [issue_id])).get(issue_id)

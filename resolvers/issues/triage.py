@@ -6,6 +6,7 @@ from uuid import UUID
 
 from backchannel_client.redaction import redact
 from db.core.database import Database
+from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
@@ -52,7 +53,9 @@ async def _apply_change(db: Database, project_id: int, change: PendingChange) ->
     while change.merged_into:
         async with db.session() as session:
             ids = await reports_to_merge(session, project_id, change.id, CHUNK_SIZE)
-        await process_batch(db, Job.MERGE, project_id, ids, partial(_move_chunk, db, project_id, change.id))
+            planned = await chunk_ids(session, project_id, ids)
+        for chunk in planned:
+            await process_batch(db, Job.MERGE, project_id, chunk, partial(_move_chunk, db, project_id, change.id))
         if len(ids) < CHUNK_SIZE:
             return
 
