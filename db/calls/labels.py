@@ -5,11 +5,34 @@ from datetime import date
 from sqlalchemy import func
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.tables.calls import CallLabelRow
-from domain.calls.labels import IDLE_AFTER, Label, Names
+from db.tables.calls import CallHourRow, CallLabelRow
+from domain.calls.labels import IDLE_AFTER, OVERFLOW, Label, Names
+from domain.calls.releases import Release
+
+
+def names_query(project_id: int, label: Label) -> SelectOfScalar[str]:
+    return select(CallLabelRow.name).where(in_project(CallLabelRow, project_id), CallLabelRow.label == label.value)
+
+
+async def called_tools(session: Session, project_id: int) -> set[str]:
+    return set(await session.exec(names_query(project_id, Label.TOOL_NAME)))
+
+
+async def recent_releases(session: Session, project_id: int, limit: int) -> list[Release]:
+    """Return the releases whose calls arrived last, in any order."""
+    names = names_query(project_id, Label.RELEASE).add_columns(col(CallLabelRow.created_at))
+    latest = names.order_by(col(CallLabelRow.used_on).desc(), col(CallLabelRow.created_at).desc())
+    recent = latest.where(col(CallLabelRow.name) != OVERFLOW).limit(limit).subquery().c
+    first_hour = select(func.min(CallHourRow.hour)).where(
+        in_project(CallHourRow, project_id), CallHourRow.release == recent.name
+    )
+    rows = await session.exec(select(first_hour.scalar_subquery(), recent.created_at, recent.name))
+    # A name is recorded just before its first call.
+    return [Release(*row) for row in rows if row[0]]
 
 
 async def lock_active_names(session: Session, project_id: int, today: date) -> Names:

@@ -25,7 +25,7 @@ async def resume_session(services: Services, token: str, origin: Origin) -> Cont
 def apply_rate_limit(ctx: Context) -> None:
     """Count one request, or one operation on an open connection, against the rate limit."""
     if ctx.caller:
-        ctx.services.limiter.consume(ctx.caller.digest, ctx.caller.key.rate_limit)
+        ctx.services.limiter.consume((ctx.caller.digest, ctx.origin.quota), ctx.caller.key.rate_limit)
     else:
         ctx.services.limiter.consume(ctx.origin.peer)
 

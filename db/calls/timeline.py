@@ -1,0 +1,53 @@
+"""Reading single calls: beside a session's reports, and before one report."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, Text, cast, func, literal, tuple_, union, union_all
+from sqlalchemy.orm import aliased
+from sqlmodel import col, select
+
+from db.core.scope import in_project
+from db.core.session import Session
+from db.tables.calls import CallRow
+from db.tables.feedback import FeedbackRow
+from domain.calls.timeline import Call, TimelineKey
+
+
+async def timeline_ids(
+    session: Session, project_id: int, session_id: str, after: TimelineKey | None, limit: int
+) -> list[tuple[TimelineKey, str]]:
+    """Return the keys and ids of the session's next calls and reports."""
+
+    def first_rows(table: Any, at: Any, tiebreaker: Any) -> Any:
+        key = at.label("at"), literal(table is FeedbackRow).label("is_report"), tiebreaker.label("tiebreaker")
+        query = select(*key, cast(table.id, Text).collate("C"))
+        query = query.where(in_project(table, project_id), table.session_id == session_id)
+        if after:
+            bound = literal(after.at), literal(after.is_report), literal(after.tiebreaker, BigInteger)
+            query = query.where(at >= after.at, tuple_(*key) > tuple_(*bound))
+        return query.order_by(at, tiebreaker).limit(limit)
+
+    # A cursor holds only numbers, so a call's id breaks ties by its hash.
+    calls = first_rows(CallRow, col(CallRow.started_at), func.hashtextextended(CallRow.id, 0))
+    happened_at = func.coalesce(FeedbackRow.observed_at, FeedbackRow.created_at)
+    merged = union_all(calls, first_rows(FeedbackRow, happened_at, col(FeedbackRow.seq))).subquery().c
+    rows = await session.exec(select(*merged).order_by(merged.at, merged.is_report, merged.tiebreaker).limit(limit))
+    return [(TimelineKey(*key), row_id) for *key, row_id in rows]
+
+
+async def get_calls(session: Session, project_id: int, ids: list[str]) -> list[Call]:
+    query = select(CallRow).where(in_project(CallRow, project_id), col(CallRow.id).in_(ids))
+    return [Call.model_validate(row) for row in await session.exec(query)]
+
+
+async def calls_until(
+    session: Session, project_id: int, moment: datetime, session_id: str, trace_id: str | None, limit: int
+) -> list[Call]:
+    """Return the last calls of the session that started by this moment, and those of the trace, oldest first."""
+    calls = select(CallRow).where(in_project(CallRow, project_id)).order_by(col(CallRow.started_at).desc()).limit(limit)
+    parts = [calls.where(CallRow.session_id == session_id, CallRow.started_at <= moment)]
+    if trace_id:
+        parts.append(calls.where(CallRow.trace_id == trace_id))
+    found = aliased(CallRow, union(*parts).subquery())
+    return [Call.model_validate(row) for row in await session.exec(select(found).order_by(col(found.started_at)))]

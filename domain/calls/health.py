@@ -1,0 +1,81 @@
+"""The health of a tool: its calls, errors and latency, beside the reports that name it."""
+
+import re
+from collections.abc import Container
+from datetime import UTC, datetime, timedelta
+from typing import ClassVar, NamedTuple, Self
+
+from pydantic import BaseModel, Field
+
+from domain.calls.histogram import percentile
+from domain.common.inputs import Input, Text, Time
+from domain.feedback.summary import Granularity
+
+DEFAULT_SPAN = timedelta(days=7)
+
+# Clients put their name for the server before a tool's, as in `mcp__shop__get_quote` or `shop.get_quote`.
+_PREFIX_END = re.compile(r"__|[.:/]")
+_CERTAIN_PREFIX = re.compile(r"^mcp__.+?__(?=.)")
+
+
+class CallFilter(Input):
+    """Fields are ANDed. Times are widened to whole UTC hours."""
+
+    reject_typos: ClassVar[bool] = True
+
+    since: Time | None = Field(None, description="Started at or after this time. By default, 7 days ago.")
+    before: Time | None = Field(None, description="Started before this time.")
+    tool_name: Text | None = Field(None, description="This tool.")
+    release: Text | None = Field(None, description="This release.")
+    client_type: Text | None = Field(None, description="This client.")
+
+    def first_hour(self) -> datetime:
+        return Granularity.HOUR.start_of(self.since or datetime.now(UTC) - DEFAULT_SPAN)
+
+
+class Totals(NamedTuple):
+    calls: int = 0
+    errors: int = 0
+    # See `domain.calls.histogram`.
+    durations: str = "0"
+
+
+class CallStatistics(BaseModel):
+    calls: int
+    errors: int = Field(description="A cancelled call is no error.")
+    error_rate: float | None = Field(description="From 0 to 1. This and the percentiles are null without calls.")
+    p50_ms: float | None
+    p95_ms: float | None
+
+    @classmethod
+    def of(cls, totals: Totals, **others: object) -> Self:
+        return cls(
+            calls=totals.calls,
+            errors=totals.errors,
+            error_rate=totals.errors / totals.calls if totals.calls else None,
+            p50_ms=percentile(totals.durations, 50),
+            p95_ms=percentile(totals.durations, 95),
+            **others,
+        )
+
+
+class ToolHealth(CallStatistics):
+    tool_name: str
+    reports: int = Field(description="The reports that name the tool, with or without a client's prefix.")
+
+    @property
+    def rank(self) -> tuple[int, int, int, str]:
+        """The sort key that puts most errors first."""
+        return -self.errors, -self.reports, -self.calls, self.tool_name
+
+
+class ToolHealthList(BaseModel):
+    """Most errors first."""
+
+    items: list[ToolHealth]
+
+
+def called_name(reported: str, called: Container[str]) -> str:
+    """Return the tool that a report means: the longest called name that is left once a prefix is removed."""
+    endings = (reported[end.end() :] for end in _PREFIX_END.finditer(reported))
+    return next((name for name in (reported, *endings) if name in called), _CERTAIN_PREFIX.sub("", reported))

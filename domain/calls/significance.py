@@ -1,0 +1,61 @@
+"""Tests of whether two error rates differ."""
+
+from collections.abc import Mapping
+from math import exp, lgamma, log, pi
+
+from domain.calls.health import Totals
+
+SIGNIFICANCE = 0.05
+# Over millions of calls, any shift in the mix of traffic is significant. A smaller change in the odds is not reported.
+MIN_ODDS_RATIO = 1.2
+
+
+def is_notably_higher(one: Totals, other: Totals) -> bool:
+    """Return whether the odds of an error in `one` exceed those in `other` by more than `MIN_ODDS_RATIO`."""
+    return one.errors * (other.calls - other.errors) > MIN_ODDS_RATIO * other.errors * (one.calls - one.errors)
+
+
+def fisher_p_value(higher: Totals, lower: Totals) -> float:
+    """Return the one-sided p-value of Fisher's exact test: the chance that `higher` has this many errors or more."""
+    errors = higher.errors + lower.errors
+    log_all = _log_choose(higher.calls + lower.calls, errors)
+    total = 0.0
+    for count in range(higher.errors, min(errors, higher.calls) + 1):
+        term = exp(_log_choose(higher.calls, count) + _log_choose(lower.calls, errors - count) - log_all)
+        total += term
+        # Beyond the mode the terms only shrink.
+        if term <= total * 1e-9:
+            break
+    return total
+
+
+def holm(p_values: Mapping[str, float]) -> set[str]:
+    """Return the significant keys by Holm's method, which bounds the chance of any false one by `SIGNIFICANCE`."""
+    significant: set[str] = set()
+    for key in sorted(p_values, key=p_values.__getitem__):
+        if p_values[key] * (len(p_values) - len(significant)) > SIGNIFICANCE:
+            break
+        significant.add(key)
+    return significant
+
+
+def is_worse_at_any_time(base: Totals, head: Totals, tests: int) -> bool:
+    """Test for a higher error rate in a way that may be repeated after every call, as one of `tests` such tests.
+
+    The statistic is the likelihood of two rates, each averaged over Jeffreys' prior, divided by the highest likelihood
+    of one shared rate. If the rates are equal it never exceeds a martingale of mean 1, so by Ville's inequality the
+    chance that it ever reaches 1/alpha is at most alpha.
+    """
+    calls, errors = base.calls + head.calls, base.errors + head.errors
+    shared = sum(count * log(count / calls) for count in (errors, calls - errors) if count)
+    return is_notably_higher(head, base) and _log_mixture(base) + _log_mixture(head) - shared >= log(
+        tests / SIGNIFICANCE
+    )
+
+
+def _log_mixture(totals: Totals) -> float:
+    return lgamma(totals.errors + 0.5) + lgamma(totals.calls - totals.errors + 0.5) - lgamma(totals.calls + 1) - log(pi)
+
+
+def _log_choose(count: int, chosen: int) -> float:
+    return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1)

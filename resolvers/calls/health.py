@@ -1,0 +1,93 @@
+"""The health of tools, now and live, and the comparison of two releases."""
+
+from collections import defaultdict
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from db.calls.labels import called_tools
+from db.calls.rollups import sum_calls
+from db.core.session import Session
+from db.feedback.breakdown import count_by
+from db.feedback.events import log_state
+from domain.access.keys import Scope
+from domain.calls.health import CallFilter, ToolHealth, ToolHealthList, Totals, called_name
+from domain.calls.labels import Label
+from domain.calls.releases import ReleasePair, ToolComparisonList, compare
+from domain.common.times import UNIX_EPOCH
+from domain.feedback.breakdown import Dimension
+from domain.feedback.filters import FeedbackFilter
+from resolvers.context import Context
+from resolvers.streams.live_query import watch_value
+
+# Agents write a report's tool freely, so the number of its values has no other bound.
+_MAX_REPORTED_NAMES = 2000
+
+
+async def tool_health(ctx: Context, filter: CallFilter) -> ToolHealthList:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return ToolHealthList(items=list((await _read_health(session, project_id, filter)).values()))
+
+
+async def compare_releases(ctx: Context, pair: ReleasePair) -> ToolComparisonList:
+    """Compare all the calls of two releases, whenever they were made."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        base = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=pair.base))
+        head = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=pair.head))
+    return ToolComparisonList(items=compare(base, head))
+
+
+@dataclass(frozen=True, slots=True)
+class LiveHealth:
+    tools: list[ToolHealth]
+    # Subscribers share this cache of serialised responses.
+    renderings: dict[Any, Any] = field(default_factory=dict, compare=False)
+
+
+def watch_tool_health(ctx: Context, filter: CallFilter) -> AsyncGenerator[LiveHealth]:
+    """Yield the tools' health now, then whenever it changes. Calls send no notification, so polling finds them."""
+
+    async def query(session: Session, project_id: int) -> LiveHealth:
+        return LiveHealth(list((await _read_health(session, project_id, filter)).values()))
+
+    async def version(session: Session, project_id: int) -> object:
+        period = CallFilter(since=filter.first_hour(), before=filter.before)
+        return (
+            period,
+            await sum_calls(session, project_id, period, durations=False),
+            await log_state(session, project_id),
+        )
+
+    return watch_value(ctx, filter, query, version)
+
+
+async def _read_health(session: Session, project_id: int, filter: CallFilter) -> dict[str, ToolHealth]:
+    totals = {name: each for (name,), each in (await sum_calls(session, project_id, filter, Label.TOOL_NAME)).items()}
+    reports = await reports_by_tool(session, project_id, filter)
+    tools = [
+        ToolHealth.of(totals.get(name, Totals()), tool_name=name, reports=sum(reports.get(name, {}).values()))
+        for name in totals.keys() | reports.keys()
+    ]
+    return {tool.tool_name: tool for tool in sorted(tools, key=lambda tool: tool.rank)}
+
+
+async def reports_by_tool(session: Session, project_id: int, filter: CallFilter) -> dict[str, dict[str, int]]:
+    """Count each tool's reports in the filter's hours, by the spelling of its name that they use."""
+    first_hour = filter.first_hour()
+    matching = {"since": first_hour, "release": filter.release, "client_type": filter.client_type}
+    if filter.before:
+        with suppress(OverflowError):
+            matching["before"] = filter.before + (first_hour - filter.before) % timedelta(hours=1)
+    buckets = await count_by(
+        session, project_id, Dimension.TOOL_NAME, FeedbackFilter.parse(matching), _MAX_REPORTED_NAMES
+    )
+    called = await called_tools(session, project_id)
+    reports = defaultdict[str, dict[str, int]](dict)
+    for bucket in buckets:
+        if bucket.value and (filter.tool_name in (None, name := called_name(bucket.value, called))):
+            reports[name][bucket.value] = bucket.count
+    return reports

@@ -1,0 +1,44 @@
+"""What happened in a session, and what led up to a report."""
+
+from uuid import UUID
+
+from db.calls.timeline import calls_until, get_calls, timeline_ids
+from db.feedback.read import get_reports
+from domain.access.keys import Scope
+from domain.calls.timeline import Call, Timeline, TimelineEntry, TimelineKey, TimelineQuery
+from domain.feedback.models import Feedback
+from resolvers.context import Context
+
+_CALLS_BEFORE_A_REPORT = 5
+
+
+async def session_timeline(ctx: Context, query: TimelineQuery) -> Timeline:
+    project_id = ctx.require(Scope.READ).project_id
+    after = TimelineKey.from_cursor(query.after, project_id) if query.after else None
+    async with ctx.db.session() as session:
+        found = await timeline_ids(session, project_id, query.id, after, query.first + 1)
+        page = found[: query.first]
+        calls = await get_calls(session, project_id, [row_id for key, row_id in page if not key.is_report])
+        reports = await get_reports(session, project_id, [UUID(row_id) for key, row_id in page if key.is_report])
+    call_of, report_of = {call.id: call for call in calls}, {str(report.id): report for report in reports}
+    entries = [
+        TimelineEntry(
+            at=key.at,
+            call=None if key.is_report else call_of[row_id],
+            feedback=report_of[row_id] if key.is_report else None,
+            cursor=key.cursor(project_id),
+        )
+        for key, row_id in page
+        # A row may have been deleted between the statements.
+        if row_id in (report_of if key.is_report else call_of)
+    ]
+    return Timeline(items=entries, has_more=len(found) > len(page))
+
+
+async def calls_before(ctx: Context, report: Feedback) -> list[Call]:
+    """Return the last few calls of the report's session, and those of its trace, oldest first."""
+    project_id = ctx.require(Scope.READ).project_id
+    moment, trace = report.observed_at or report.created_at, report.context.get("trace_id")
+    trace_id = trace if isinstance(trace, str) else None
+    async with ctx.db.session() as session:
+        return await calls_until(session, project_id, moment, report.session_id, trace_id, _CALLS_BEFORE_A_REPORT)
