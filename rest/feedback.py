@@ -10,6 +10,7 @@ from starlette.responses import Response
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
 from domain.common.paging import NumberedPage
+from domain.feedback.breakdown import Breakdown, BreakdownQuery
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.intake import Submission
 from domain.feedback.listing import FeedbackQuery
@@ -17,6 +18,7 @@ from domain.feedback.models import Feedback
 from domain.feedback.summary import FeedbackSummary
 from domain.feedback.triage import BulkResult, BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
+from resolvers.feedback.breakdown import feedback_breakdown
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
@@ -69,6 +71,19 @@ async def _summarize(ctx: Context, request: Request) -> FeedbackSummary:
     return await summarize_feedback(ctx, read_query(request, FeedbackFilter))
 
 
+@operation(
+    "GET",
+    "/breakdown",
+    "get_feedback_breakdown",
+    "Count reports by a field",
+    Scope.READ,
+    query=BreakdownQuery,
+    result=Breakdown,
+)
+async def _break_down(ctx: Context, request: Request) -> Breakdown:
+    return await feedback_breakdown(ctx, read_query(request, BreakdownQuery))
+
+
 @operation("GET", "/{id}", "get_feedback", "Get a report", Scope.READ, result=Feedback)
 async def _get(ctx: Context, request: Request) -> Feedback:
     return await get_feedback(ctx, request.path_params["id"])
@@ -98,5 +113,5 @@ async def _delete(ctx: Context, request: Request) -> Response:
 OPERATIONS = [
     replace(each, path=prefix + each.path, name=each.name + suffix)
     for prefix, suffix in (("/api/feedback", ""), ("/api/v1/feedback", "_v1"))
-    for each in (_submit, _list, _summarize, _bulk_update, _get, _update, _delete)
+    for each in (_submit, _list, _summarize, _break_down, _bulk_update, _get, _update, _delete)
 ]

@@ -5,7 +5,10 @@ from strawberry.schema.config import StrawberryConfig
 
 from schema.access import KeyMutations, KeyQueries
 from schema.billing import BillingMutations, BillingQueries
+from schema.calls.health import HealthQueries, HealthSubscriptions
+from schema.calls.timeline import TimelineQueries
 from schema.common.scalars import SCALARS
+from schema.feedback.breakdown import BreakdownQueries
 from schema.feedback.intake import IntakeMutations
 from schema.feedback.read import FeedbackQueries
 from schema.feedback.stream import StreamSubscriptions
@@ -30,6 +33,9 @@ Query = _root(
     SummaryQueries,
     IssueQueries,
     MergeQueries,
+    BreakdownQueries,
+    HealthQueries,
+    TimelineQueries,
     MessageQueries,
     ReputationQueries,
     BillingQueries,
@@ -51,6 +57,7 @@ Subscription = _root(
     StreamSubscriptions,
     SummarySubscriptions,
     IssueSubscriptions,
+    HealthSubscriptions,
 )
 
 SCHEMA = strawberry.Schema(Query, Mutation, Subscription, config=StrawberryConfig(scalar_map=SCALARS))

@@ -1,21 +1,9 @@
-"""The background job that deletes expired single calls."""
-
-import asyncio
 from datetime import timedelta
 
 from db.calls.write import prune_calls
-from resolvers.access.projects import list_projects
 from resolvers.context import Services
 
-_INTERVAL = 60.0
 _CHUNK_SIZE = 5000
-
-
-async def expire_calls(services: Services) -> None:
-    while True:
-        for project in await list_projects(services):
-            await delete_expired_calls(services, project.id)
-        await asyncio.sleep(_INTERVAL)
 
 
 async def delete_expired_calls(services: Services, project_id: int) -> None:

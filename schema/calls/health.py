@@ -61,7 +61,7 @@ class HealthQueries:
     async def tool_health(self, info: Info, filter: Filter = strawberry.UNSET) -> Sequence[health.ToolHealth]:
         return (await tool_health(info.context.ctx, health.CallFilter.parse(filter or {}))).items
 
-    @resolved("Each tool over all the calls of two releases, worse ones first.", list[ToolComparison], {"cost": 2000})
+    @resolved("Each tool over all the calls of two releases, worse ones first.", list[ToolComparison], TABLE_SCAN)
     async def compare_releases(
         self,
         info: Info,

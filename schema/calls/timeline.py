@@ -40,7 +40,7 @@ class Call:
 
 
 @strawberry.type(description="Either a call or a report.")
-class TimelineEntry:
+class SessionEntry:
     at: datetime = field("When the call started, or the report's `observedAt`, or else its `createdAt`.")
     call: Call | None = field("Null for a report.")
     feedback: Feedback | None = field("Null for a call.")
@@ -49,13 +49,13 @@ class TimelineEntry:
 @strawberry.type(description="An entry, and its place in a timeline.")
 class TimelineEdge:
     cursor: str = field("For `after`.")
-    node: model.TimelineEntry = strawberry.field(graphql_type=TimelineEntry, description="The entry.")
+    node: model.TimelineEntry = strawberry.field(graphql_type=SessionEntry, description="The entry.")
 
 
 @strawberry.type(description="A page of a session's timeline.")
 class TimelineConnection:
     nodes: Sequence[model.TimelineEntry] = strawberry.field(
-        graphql_type=list[TimelineEntry], description="The page's entries."
+        graphql_type=list[SessionEntry], description="The page's entries."
     )
     page_info: PageInfo = field("Where the page lies.")
 

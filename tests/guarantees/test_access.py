@@ -9,6 +9,8 @@ import pytest
 from domain.access.keys import Scope, with_implied_scopes
 from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
+from tests.calls.samples import call
+from tests.calls.samples import send as send_calls
 from tests.graphql_api.clients import SSE, stream_cursor
 from tests.issues.helpers import merge, suggest
 from tests.support.mcp import connect
@@ -31,6 +33,11 @@ GRAPHQL = [
     ("read", 'query { feedbackList(filter: {issueId: "$issue"}) { nodes { description } } }'),
     ("read", "query { feedbackSummary { oldestUnresolved } }"),
     ("read", "query { feedbackTrend { count } }"),
+    ("read", "query { feedbackBreakdown(by: RELEASE) { value } }"),
+    ("read", "query { toolHealth { toolName } }"),
+    ("read", 'query { compareReleases(base: "1", head: "2") { toolName } }'),
+    ("read", 'query { sessionTimeline(id: "s") { nodes { call { toolName } } } }'),
+    ("read", "subscription { toolHealth { toolName } }"),
     ("read", "query { messages { nodes { message } } }"),
     ("read", 'query { issue(id: "$issue") { title } }'),
     ("read", "query { issues { nodes { title } } }"),
@@ -75,6 +82,7 @@ REST = [
             ("submit", "POST", "", REPORT),
             ("read", "GET", "", None),
             ("read", "GET", "/summary", None),
+            ("read", "GET", "/breakdown?by=release", None),
             ("read", "GET", "/$report", None),
             ("triage", "PATCH", "/$report", {"status": "resolved"}),
             ("triage", "PATCH", "/bulk", {"ids": ["$report"], "status": "resolved"}),
@@ -82,6 +90,9 @@ REST = [
         ]
     ),
     ("submit", ("POST", "/api/calls", {"calls": []})),
+    ("read", ("GET", "/api/calls/health", None)),
+    ("read", ("GET", "/api/calls/compare?base=1&head=2", None)),
+    ("read", ("GET", "/api/calls/timeline?id=s", None)),
     ("submit", ("POST", "/v1/traces", {})),
     ("submit read", ("GET", "/api/diagnostics?include_feedback=true", None)),
     *(("query", ("POST", f"/api/v1/query/{name}", given)) for name, given in REPUTATION.items()),
@@ -92,6 +103,10 @@ MCP = [
     ("read", ("/mcp", "list_feedback", {"issue_id": "$issue"})),
     ("read", ("/mcp", "get_feedback", {"id": "$report"})),
     ("read", ("/mcp", "get_feedback_summary", {})),
+    ("read", ("/mcp", "get_feedback_breakdown", {"by": "release"})),
+    ("read", ("/mcp", "get_tool_health", {})),
+    ("read", ("/mcp", "compare_releases", {"base": "1", "head": "2"})),
+    ("read", ("/mcp", "get_session_timeline", {"id": "s"})),
     ("read", ("/mcp", "list_messages", {})),
     ("read", ("/mcp", "list_issues", {})),
     ("read", ("/mcp", "get_issue", {"id": "$issue"})),
@@ -137,6 +152,7 @@ def owner(project):
     issue, _, other_issue, merged_issue = (project.grouped(id)["issue_id"] for id in reports)
     merge(project, issue, merged_issue)
     suggest(project, (issue, other_issue, 0.5))
+    send_calls(project, [call(SECRET, release="1", session_id="s")])
     [(message,)] = project.server.sql(
         "INSERT INTO messages (project_id, id, message) VALUES (%s, gen_random_uuid(), %s) RETURNING id",
         [project.id, SECRET],

@@ -1,0 +1,48 @@
+"""Decide which tools a new release has made clearly worse."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from pydantic import BaseModel
+
+from domain.calls.health import Totals
+from domain.calls.significance import is_worse_at_any_time
+
+# A release is watched for this long after its first call.
+NEW_FOR = timedelta(days=7)
+# Earlier releases count from this long before that call.
+BASELINE = timedelta(days=30)
+MAX_BASES = 3
+# A release that was replaced at once says little, so one before it is preferred.
+_ENOUGH_CALLS = 100
+
+
+class ReleaseErrors(BaseModel):
+    release: str
+    calls: int
+    errors: int
+
+
+class ToolRegression(BaseModel):
+    tool_name: str
+    base: ReleaseErrors
+    head: ReleaseErrors
+
+
+def find_regressions(
+    head: str, bases: Sequence[str], totals: Mapping[str, Mapping[str, Totals]]
+) -> list[ToolRegression]:
+    """Compare each tool with the nearest of `bases` that has enough of its calls. `totals` is by release, then tool."""
+
+    def counts(release: str, tool: str) -> Totals:
+        return totals[release].get(tool, Totals())
+
+    def shown(release: str, tool: str) -> ReleaseErrors:
+        return ReleaseErrors(release=release, calls=counts(release, tool).calls, errors=counts(release, tool).errors)
+
+    found = []
+    for tool in sorted(totals[head]):
+        base = max(bases, key=lambda release: min(counts(release, tool).calls, _ENOUGH_CALLS))
+        if is_worse_at_any_time(counts(base, tool), counts(head, tool), tests=len(totals[head])):
+            found.append(ToolRegression(tool_name=tool, base=shown(base, tool), head=shown(head, tool)))
+    return found

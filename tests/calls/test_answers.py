@@ -1,0 +1,159 @@
+"""Tool health, comparisons, breakdowns and timelines equal a plain recomputation, through every interface."""
+
+import math
+import random
+from collections import Counter
+
+import pytest
+
+from domain.calls.health import called_name
+from domain.common.cursors import encode_cursor
+from tests.calls.samples import ago, call, calls, send
+from tests.graphql_api.clients import SSE
+from tests.support.mcp import connect
+
+HEALTH = """query ($filter: CallFilter) {
+    toolHealth(filter: $filter) { toolName calls errors errorRate p50Ms p95Ms reports }
+}"""
+TIMELINE = """query ($id: String!, $after: String) { sessionTimeline(id: $id, first: 3, after: $after) {
+    edges { node { at call { id outcome } feedback { id } } } pageInfo { hasNextPage endCursor }
+} }"""
+
+
+def health(project, **filter):
+    return {tool.pop("toolName"): tool for tool in project.graphql(HEALTH, filter=filter)["toolHealth"]}
+
+
+def test_health_equals_a_recomputation_under_every_filter(project):
+    chance = random.Random(2)
+    sent = [
+        call(
+            f"tool{tool}",
+            started_at=ago(hours=chance.choice([0, 1, 30, 200])),
+            duration_ms=chance.lognormvariate(3 * tool - 2, 1.5),
+            outcome=chance.choices(["ok", "error", "cancelled"], [8, tool, 1])[0],
+            release=chance.choice(["1.0", "1.1", None]),
+            client_type=chance.choice(["cursor", None]),
+        )
+        for tool in chance.choices(range(5), k=3000)
+    ]
+    send(project, sent)
+    send(project, sent[::3])
+    week = [each for each in sent if each["started_at"] > ago(days=7)]
+    for filter, matching in [
+        ({}, week),
+        ({"since": "2001-01-01", "before": "9999-12-31T23:59:59Z"}, sent),
+        ({"before": ago(hours=10)}, [each for each in week if each["started_at"] < ago(hours=10)]),
+        ({"release": "1.1"}, [each for each in week if each["release"] == "1.1"]),
+        ({"clientType": "unknown"}, [each for each in week if not each["client_type"]]),
+        ({"toolName": "tool2"}, [each for each in week if each["tool_name"] == "tool2"]),
+    ]:
+        found = health(project, **filter)
+        assert {name: tool["calls"] for name, tool in found.items()} == Counter(each["tool_name"] for each in matching)
+        assert [tool["errors"] for tool in found.values()] == sorted(
+            (t["errors"] for t in found.values()), reverse=True
+        )
+        for name, tool in found.items():
+            own = [each for each in matching if each["tool_name"] == name]
+            errors, durations = sum(each["outcome"] == "error" for each in own), sorted(e["duration_ms"] for e in own)
+            assert (tool["errors"], tool["errorRate"]) == (errors, errors / len(own))
+            for percent in (50, 95):
+                exact = durations[math.ceil(len(own) * percent / 100) - 1]
+                assert tool[f"p{percent}Ms"] == pytest.approx(exact, rel=0.075)
+
+
+def test_reports_are_counted_beside_calls_whatever_their_prefix(project):
+    send(project, [call(release="1.0", duration_ms=0)])
+    for name in ("get_quote", "mcp__shop__get_quote", "shop.get_quote", "never_called", None):
+        project.submit(tool_name=name)
+    found = health(project)
+    assert (found["get_quote"]["reports"], found["get_quote"]["p95Ms"]) == (3, 0)
+    nothing = {"calls": 0, "errors": 0, "errorRate": None, "p50Ms": None, "p95Ms": None}
+    assert found == {"get_quote": found["get_quote"], "never_called": nothing | {"reports": 1}}
+    assert health(project, toolName="get_quote") == {"get_quote": found["get_quote"]}
+    assert health(project, release="1.0")["get_quote"]["reports"] == 0
+
+
+@pytest.mark.parametrize(
+    ("reported", "meant"),
+    [("mcp__a__files.read", "files.read"), ("notes.read", "notes.read"), ("a:read", "read"), ("mcp__a__new", "new")],
+)
+def test_a_prefix_is_removed_only_down_to_the_longest_called_name(reported, meant):
+    assert called_name(reported, {"read", "files.read", "notes.read"}) == meant
+
+
+def test_health_is_live(project):
+    query = {"query": "subscription { toolHealth { calls reports } }"}
+    with project.http.stream("POST", "/graphql", json=query, headers={"Accept": SSE}) as response:
+        events = (line.replace(" ", "") for line in response.iter_lines() if "{" in line)
+        assert '"toolHealth":[]' in next(events)
+        send(project, calls(2))
+        assert '"calls":2' in next(events)
+        project.submit(tool_name="get_quote")
+        assert '"reports":1' in next(events)
+
+
+def test_releases_are_compared_tool_by_tool_over_all_their_calls(project):
+    errors = {"worse": (10, 50), "better": (50, 10), "same": (20, 24)}
+    for tool, (before, after) in errors.items():
+        send(project, calls(500, before, tool_name=tool, release="1.0", started_at=ago(days=40)))
+        send(project, calls(500, after, tool_name=tool, release="1.1"))
+    send(project, calls(5, 5, tool_name="new", release="1.1"))
+    query = '{ compareReleases(base: "1.0", head: "1.1") { toolName verdict base { errors } head { errors } } }'
+    assert [tuple(each.values()) for each in project.graphql(query)["compareReleases"]] == [
+        ("worse", "WORSE", {"errors": 10}, {"errors": 50}),
+        ("better", "BETTER", {"errors": 50}, {"errors": 10}),
+        ("same", "NO_CLEAR_CHANGE", {"errors": 20}, {"errors": 24}),
+        ("new", "NO_CLEAR_CHANGE", None, {"errors": 5}),
+    ]
+
+
+def test_a_breakdown_counts_by_each_dimension(project):
+    for tool, severity, symptom in [("a", "high", "slow"), ("a", "low", None), (None, "low", None)]:
+        project.submit(tool_name=tool, severity=severity, problem_symptom=symptom, release="1", client_type="c")
+
+    def buckets(arguments):
+        found = project.graphql(f"{{ feedbackBreakdown({arguments}) {{ value count }} }}")["feedbackBreakdown"]
+        return [(bucket["value"], bucket["count"]) for bucket in found]
+
+    assert buckets("by: TOOL_NAME") == [("a", 2), (None, 1)]
+    assert buckets("by: SYMPTOM") == [(None, 2), ("slow", 1)]
+    assert buckets("by: SEVERITY, first: 1") == [("low", 2)]
+    assert buckets('by: SEVERITY, filter: {toolName: "a"}') == [("high", 1), ("low", 1)]
+    assert buckets("by: STATUS, filter: {severity: HIGH}") == [("new", 1)]
+    for by, value in {"RELEASE": "1", "CLIENT_TYPE": "c", "CATEGORY": "observation"}.items():
+        assert buckets(f"by: {by}") == [(value, 3)]
+
+
+def test_a_timeline_is_in_the_order_things_happened_and_its_pages_skip_no_tie(project):
+    moment = ago(minutes=5)
+    last = project.submit(session_id="s")
+    delayed = [project.submit(session_id="s", timestamp=moment) for _ in range(2)]
+    tied, first = calls(4, session_id="s", started_at=moment), call(session_id="s", started_at=ago(minutes=9))
+    send(project, [*tied, first, call(session_id="another")])
+
+    ids, page = [], {"pageInfo": {"hasNextPage": True, "endCursor": None}}
+    while page["pageInfo"]["hasNextPage"]:
+        page = project.graphql(TIMELINE, id="s", after=page["pageInfo"]["endCursor"])["sessionTimeline"]
+        ids += [(edge["node"]["call"] or edge["node"]["feedback"])["id"] for edge in page["edges"]]
+    assert (ids[0], ids[5:]) == (first["id"], [*delayed, last])
+    assert sorted(ids[1:5]) == sorted(each["id"] for each in tied)
+    for cursor in ("nonsense", encode_cursor("timeline", project.id, 2**62, 0, 0)):
+        assert project.http.get("/api/calls/timeline", params={"id": "s", "after": cursor}).json()["field"] == "after"
+
+
+def test_rest_and_mcp_give_the_same_answers(project):
+    send(project, calls(3, 1, release="1", session_id="a/b"))
+    project.submit(tool_name="get_quote", session_id="a/b")
+    questions = [
+        ("/api/calls/health", "get_tool_health", {"release": "1"}, 1),
+        ("/api/calls/compare", "compare_releases", {"base": "1", "head": "2"}, 1),
+        ("/api/calls/timeline", "get_session_timeline", {"id": "a/b"}, 4),
+        ("/api/feedback/breakdown", "get_feedback_breakdown", {"by": "tool_name"}, 1),
+    ]
+    with connect(f"{project.server.url}/mcp", project.keys["read"]) as agent:
+        for path, tool, arguments, count in questions:
+            over_rest, over_mcp = project.http.get(path, params=arguments).json(), agent.call(tool, **arguments)
+            assert "untrusted" in over_mcp.pop("warning")
+            assert over_mcp == over_rest
+            assert len(over_rest["items"]) == count
