@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
@@ -45,8 +46,7 @@ def small_disk(postgres):
             subprocess.run(["umount", folder], capture_output=True)
             pytest.skip("needs the private Postgres, and the right to mount a file system")
         try:
-            [(data,)] = connection.execute("SHOW data_directory")
-            os.chown(folder, Path(data).stat().st_uid, -1)
+            os.chown(folder, psutil.Process(connection.info.backend_pid).uids().real, -1)
             connection.execute(f"CREATE TABLESPACE small LOCATION '{folder}'")
             yield Path(folder), connection
             on_it = (
