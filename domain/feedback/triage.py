@@ -31,27 +31,20 @@ class FeedbackUpdate(Input):
         return "resolution_notes" in self.model_fields_set
 
 
-class BulkUpdate(FeedbackUpdate):
-    """Takes `ids` or a `filter`."""
-
-    status: Status = Field(description="The status for all of them.")
-    ids: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList] | None = Field(
-        None, description=f"The reports to change, {MAX_BULK_IDS:,} at most."
-    )
-    filter: FeedbackFilter | None = Field(None, description="In place of ids: every report that matches.")
-    up_to: Text | None = Field(None, description="A stream cursor. Reports that arrived after it are left alone.")
+class BulkChange(Input):
+    """A change to many reports, which may be chosen by a `filter`."""
 
     @model_validator(mode="before")
     @classmethod
     def _drop_no_criterion(cls, given: object) -> object:
-        """Refuse what lenient parsing would drop, since the update would then change more reports than were meant."""
+        """Refuse what lenient parsing would drop, since the change would then reach more reports than were meant."""
         if not isinstance(given, Mapping):
             return given
         fields = _by_field(cls, given)
         for spelling in given:
             if not cls.field_named(spelling) and (fields.get("filter") or FeedbackFilter.field_named(spelling)):
                 name = storable(spelling[:MAX_SHORT_TEXT])
-                raise InvalidInput(f"A bulk update has no field {name!r}. Criteria belong inside filter.", "filter")
+                raise InvalidInput(f"A bulk change has no field {name!r}. Criteria belong inside filter.", "filter")
         for name in ("ids", "filter", "up_to"):
             if fields.get(name) is not None and is_blank(fields[name]):
                 raise InvalidInput(f"{name} is blank. Give it a value, or leave it out.", name)
@@ -62,14 +55,25 @@ class BulkUpdate(FeedbackUpdate):
         filter = FeedbackFilter.parse(criteria)
         if blank := sorted(_by_field(FeedbackFilter, criteria).keys() - filter.narrowed_by):
             raise InvalidInput(f"filter has a blank {blank[0]}. Give it a value, or leave it out.", "filter")
+        if not filter.narrowed_by:
+            raise InvalidInput("filter must narrow the reports by at least one field.", "filter")
         return {key: value for key, value in given.items() if cls.field_named(key) != "filter"} | {"filter": filter}
+
+
+class BulkUpdate(FeedbackUpdate, BulkChange):
+    """Takes `ids` or a `filter`."""
+
+    status: Status = Field(description="The status for all of them.")
+    ids: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList] | None = Field(
+        None, description=f"The reports to change, {MAX_BULK_IDS:,} at most."
+    )
+    filter: FeedbackFilter | None = Field(None, description="In place of ids: every report that matches.")
+    up_to: Text | None = Field(None, description="A stream cursor. Reports that arrived after it are left alone.")
 
     @model_validator(mode="after")
     def _require_ids_or_filter(self) -> Self:
         if (self.ids is None) == (self.filter is None):
             raise InvalidInput("Give either ids or a filter.", "ids")
-        if self.filter is not None and not self.filter.narrowed_by:
-            raise InvalidInput("filter must narrow the reports by at least one field.", "filter")
         return self
 
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, model_validator
 from domain.common.errors import InvalidInput
 from domain.common.inputs import Choice, Input, Text
 from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
-from domain.feedback.bulk_filter import BulkFilter
-from domain.feedback.triage import MAX_BULK_IDS
+from domain.feedback.filters import FeedbackFilter
+from domain.feedback.triage import MAX_BULK_IDS, BulkChange
 from domain.issues.models import Ids, Issue
 
 # Each chunk of a split can add a part to a pattern, and grouping reads a limited number of parts.
@@ -37,11 +37,11 @@ class IssueMerge(Input):
     keep_open: bool = Field(True, description="Reopen a closed survivor if any of the others is open.")
 
 
-class IssueSplit(Input):
+class IssueSplit(BulkChange):
     """Takes `feedback_ids` or a `filter`."""
 
     feedback_ids: Ids | None = Field(None, description=f"The reports to move, {MAX_BULK_IDS:,} at most.")
-    filter: BulkFilter | None = Field(
+    filter: FeedbackFilter | None = Field(
         None, description=f"In place of feedback_ids: every report that matches, {MAX_SPLIT_REPORTS:,} at most."
     )
 

@@ -7,7 +7,7 @@ from math import inf
 from random import Random
 from typing import Any
 
-from domain.feedback.models import Category, Severity
+from domain.feedback.models import Category, Severity, Symptom
 
 _TICKERS = ("AAPL", "MSFT", "NVDA", "BHP.AX", "CSL.AX", "VWRL.L", "ASML.AS", "SAP.DE", "SHOP.TO", "VTI")
 
@@ -46,6 +46,8 @@ class Problem:
     values: Callable[[Details], tuple[Any, Any]] = lambda _: (None, None)
     # The update that the fictional owner applies to the issue.
     triage: dict[str, str] = field(default_factory=dict)
+    # The summary, subject and symptom, unless the agents that report it give none.
+    named: tuple[str, str, Symptom] | None = None
 
     def occurs_on(self, day: float) -> bool:
         return any(first <= day < last for first, last in self.active_days)
@@ -80,6 +82,7 @@ PROBLEMS = [
             "title": "Stock splits are applied twice",
             "public_note": "Add up the units from list_trades.",
         },
+        named=("Stock split is applied twice to units", "units", Symptom.WRONG_VALUE),
     ),
     Problem(
         "get_quote",
@@ -93,6 +96,7 @@ PROBLEMS = [
             "title": "Quotes go stale while the market is open",
             "public_note": "Pass refresh=true to get a current price.",
         },
+        named=("Quotes are stale during market hours", "price", Symptom.STALE),
     ),
     Problem(
         "get_performance",
@@ -102,6 +106,7 @@ PROBLEMS = [
         4,
         ((-6, inf),),
         lambda it: ({"error": "upstream timeout", "status": 504}, None),
+        named=("Performance times out on large portfolios", "performance", Symptom.FAILED),
     ),
     Problem(
         "list_dividends",
@@ -113,6 +118,7 @@ PROBLEMS = [
             {"dividends": []},
             {"dividends": [{"paid_on": it.day, "per_unit": round(it.price / 90, 2)}]},
         ),
+        named=("Paid dividends are missing from the list", "dividends", Symptom.MISSING),
     ),
     Problem(
         "list_trades",
@@ -122,6 +128,7 @@ PROBLEMS = [
         4,
         ((-1.6, inf),),
         lambda it: ({"fees": {"broker": 9.5, "exchange": 0.4}}, {"fee": 9.9}),
+        named=("Trade fee field renamed and changed to an object", "fee", Symptom.CHANGED_FORMAT),
     ),
     Problem(
         "list_trades",
@@ -130,6 +137,7 @@ PROBLEMS = [
         "Order id for {ticker} has lost its last digits",
         1.2,
         values=lambda it: ({"order_id": 92233720368547750000}, {"order_id": 92233720368547750000 + it.units}),
+        named=("Order ids lose their last digits", "order_id", Symptom.TRUNCATED),
     ),
     Problem(
         "get_portfolio",
@@ -140,6 +148,7 @@ PROBLEMS = [
         ((-99, -19),),
         lambda it: ({"total": round(it.units * it.price * 100)}, {"total": round(it.units * it.price)}),
         {"status": "resolved", "resolved_in_release": "2.4.0"},
+        named=("Portfolio total treats pence as pounds", "total", Symptom.WRONG_VALUE),
     ),
     Problem(
         "search_symbols",
@@ -148,6 +157,7 @@ PROBLEMS = [
         "Delisted symbols rank above {ticker} when searching by company name",
         2,
         triage={"status": "dismissed"},
+        named=("Delisted symbols rank above active ones in search", "ranking", Symptom.WRONG_ORDER),
     ),
     Problem(
         "get_price_history",
@@ -157,6 +167,7 @@ PROBLEMS = [
         2.5,
         values=lambda it: ({"date": it.day, "close": None}, {"date": it.day, "close": it.price}),
         triage={"status": "acknowledged", "title": "Closing prices are missing for some trading days"},
+        named=("Closing price is null on trading days", "close", Symptom.MISSING),
     ),
     Problem(
         "get_quote",
@@ -167,6 +178,7 @@ PROBLEMS = [
         ((-12.4, -11), (-4.5, -4)),
         lambda it: ({"error": "rate limited", "status": 429}, None),
         {"status": "resolved"},
+        named=("Price feed is rate limited without Retry-After", "rate limit", Symptom.FAILED),
     ),
     Problem(
         "get_tax_report",
@@ -176,6 +188,7 @@ PROBLEMS = [
         0.9,
         ((-10, inf),),
         lambda it: ({"realised_gain": round(it.price * 7 + 19.8, 2)}, {"realised_gain": round(it.price * 7, 2)}),
+        named=("Realised gain leaves out brokerage", "realised_gain", Symptom.WRONG_VALUE),
     ),
     Problem(
         "get_portfolio",
@@ -183,6 +196,7 @@ PROBLEMS = [
         Severity.LOW,
         "Cash balance still lacks a deposit made {hours} hours ago",
         1.5,
+        named=("Cash balance lags behind deposits", "cash balance", Symptom.STALE),
     ),
     Problem(
         "get_allocation",
@@ -192,5 +206,15 @@ PROBLEMS = [
         1,
         ((-4, inf),),
         lambda it: ({"total_weight": 100 + it.hours / 10}, {"total_weight": 100}),
+        named=("Holdings are counted in two sectors", "sector weights", Symptom.DUPLICATED),
+    ),
+    # Other agents' wordings of problems above. They name no problem, so each begins an issue with a suggested merge.
+    *(
+        Problem(tool, category, Severity.MEDIUM, description, 2, ((-1.9, inf),))
+        for tool, category, description in [
+            ("get_quote", Category.SYNC_DELAY, "The market is open, but I got an old quote for {ticker} from {day}"),
+            ("list_dividends", Category.MISSING_DATA, "The user was paid a dividend by {ticker} that is never listed"),
+            ("search_symbols", Category.OBSERVATION, "Searching a company name gave delisted symbols, not {ticker}"),
+        ]
     ),
 ]

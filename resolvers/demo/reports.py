@@ -41,11 +41,15 @@ def generate_report(random: Random, session: int, at: datetime, start: datetime)
     [problem] = random.choices(current, [problem.weight for problem in current])
     details, reporter = Details.draw(random, at), Random(session)
     observed, expected = problem.values(details)
+    summary, subject, symptom = problem.named or (None, None, None)
     return {
         "category": problem.category.value,
         "severity": problem.severity.value,
         "description": problem.description.format(**asdict(details)),
         "tool_name": problem.tool,
+        "problem_summary": summary,
+        "problem_subject": subject,
+        "problem_symptom": symptom,
         "ticker": details.ticker if "{ticker}" in problem.description else None,
         "observed_value": observed,
         "expected_value": expected,

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from db.backup.archive import ArchiveReader
 from db.embedded import embedded_postgres
+from db.issues.judge import spend_question
 from db.migrations import known_revisions
 from db.reputation.ingest.sync import SyncState
 from domain.access.sessions import TokenKind
@@ -25,6 +26,7 @@ from tests.billing.customers import SUMMARY, Customer
 from tests.billing.facilitator import BASE, FacilitatorStandIn, Wallet
 from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
 from tests.formats.questions import EVERYTHING, KEY, STALE
+from tests.issues.helpers import suggest
 from tests.support.projects import Project
 from tests.support.servers import Server
 
@@ -44,6 +46,10 @@ def add_reports(project, alerts_go_to):
         expected_value=[],
         timestamp="2026-01-02T03:04:05.678901Z",
         context={"region": "eu"},
+        problem_summary="Odd characters",
+        problem_subject="text",
+        problem_symptom="other",
+        problem_key="odd",
     )
     others = [project.submit(text) for text in ("Dividends are missing", "Where has my income gone?", "Deleted soon")]
     issue_of = {each: project.grouped(each)["issue_id"] for each in stale + others}
@@ -61,6 +67,14 @@ def add_reports(project, alerts_go_to):
         merged=issue_of[others[1]],
         doomed=others[2],
     )
+    suggest(project, (issue_of[others[0]], awkward_issue := project.grouped(awkward)["issue_id"], 0.5))
+    project.graphql(f'mutation {{ rejectMergeSuggestion(id: "{awkward_issue}", other: "{issue_of[stale[0]]}") }}')
+    project.run(count_a_question)
+
+
+async def count_a_question(ctx):
+    async with ctx.db.session() as session:
+        await spend_question(session, daily_limit=1)
 
 
 async def add_chain_data(ctx):

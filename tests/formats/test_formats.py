@@ -44,3 +44,9 @@ def test_a_sample_opens_whole_and_work_goes_on(sample, new_database, start_serve
     assert project.graphql("query ($id: ID!) { issue(id: $id) { regressed } }", id=first["issue"]["id"]) == {
         "issue": {"regressed": True}
     }
+
+    merged = project.graphql("{ issues { nodes { merged { id } } } }")["issues"]["nodes"]
+    [merged_id] = [part["id"] for issue in merged for part in issue["merged"]]
+    assert project.graphql("mutation ($id: ID!) { unmergeIssue(id: $id) { id title count } }", id=merged_id) == {
+        "unmergeIssue": {"id": merged_id, "title": "Where has my income gone?", "count": 1}
+    }
