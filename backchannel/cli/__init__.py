@@ -13,6 +13,7 @@ from backchannel.cli import (
     keys,
     mcp,
     projects,
+    redact,
     reputation,
     serve,
     tail,
@@ -51,6 +52,7 @@ app.add_typer(keys.app, name="key")
 app.add_typer(alerts.app, name="alert")
 app.command("export")(transfer.export_reports)
 app.command("import")(transfer.import_reports)
+app.command()(redact.redact)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(mcp.mcp)

@@ -39,6 +39,16 @@ def _log_and_count(kind: EventKind, imported: str = "false") -> str:
     )"""
 
 
+def _log_without_status_change(source: str, kind: EventKind) -> str:
+    """Return the end of a statement that logs the CTE `source (id, seq, severity, category, status)`."""
+    return f"""{_reserve_numbers(f"(SELECT count(*) FROM {source})")}, changed AS (
+        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
+            status AS status_before, status AS status_after
+        FROM {source}, head
+    ), {_log_and_count(kind)}
+    SELECT id FROM changed"""
+
+
 def _count_hours(change: int) -> str:
     """Return a CTE that updates the hourly counters from `changed (created_at, severity)`."""
     return f"""counted_hours AS (
@@ -108,12 +118,13 @@ _SET_ISSUES = f"""
         UPDATE mcp_feedback f SET issue_id = {_NEW_ISSUE}
         WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.issue_id IS DISTINCT FROM {_NEW_ISSUE}
         RETURNING f.id, seq, severity, category, status
-    ), {_reserve_numbers("(SELECT count(*) FROM moved)")}, changed AS (
-        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
-            status AS status_before, status AS status_after
-        FROM moved, head
-    ), {_log_and_count(EventKind.GROUPED)}
-    SELECT id FROM changed
+    ), {_log_without_status_change("moved", EventKind.GROUPED)}
+"""
+
+_LOG_REWRITES = f"""
+    WITH rewritten AS (
+        SELECT id, seq, severity, category, status FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b)
+    ), {_log_without_status_change("rewritten", EventKind.UPDATED)}
 """
 
 _DELETE = f"""
@@ -163,6 +174,11 @@ async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, 
     """Assign reports to issues, and return the ids of those that moved. Call `lock_project` first."""
     parameters = {"project": project_id, "ids": list(issue_of), "issues": list(issue_of.values())}
     return await session.fetch_values(_SET_ISSUES, parameters)
+
+
+async def log_rewrites(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
+    """Log an update of reports whose text has been rewritten. Call `lock_project` first."""
+    await session.run_sql(_LOG_REWRITES, {"project": project_id, "ids": list(ids)})
 
 
 async def delete_reports(session: Session, project_id: int, ids: Sequence[UUID]) -> list[UUID]:

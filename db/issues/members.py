@@ -108,6 +108,12 @@ async def split_patterns(
     )
 
 
+async def clear_features(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
+    """Drop what patterns have extracted from these reports. The caller must hold the project lock."""
+    patterns = with_ids(PatternRow, project_id, await group_by_pattern(session, project_id, ids))
+    await session.exec(update(PatternRow).where(patterns, in_ids(PatternRow.source_id, ids)).values(_NO_FEATURES))
+
+
 async def delete_members(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
     """Delete everything that was derived from these reports. The caller must hold the project lock."""
     deleted = delete(PatternMemberRow).where(_members(project_id, ids)).returning(col(PatternMemberRow.pattern_id))

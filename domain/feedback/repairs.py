@@ -16,7 +16,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Python prints floats in this range as Postgres does, with no exponent.
 _MIN_PLAIN_FLOAT, _MAX_PLAIN_FLOAT = 1e-4, 1e16
 _MIN_OVERSIZED_INTEGER = 10**MAX_DIGITS
-_REDACTED = "a credential was redacted"
+WAS_REDACTED = "a credential was redacted"
 
 
 def storable(text: str) -> str:
@@ -42,14 +42,14 @@ class Repairer:
         self.size += len(text)
         repaired = self._storable(text, field)
         if self._redacting and (redacted := redact(repaired)) != repaired:
-            self.record(field, _REDACTED)
+            self.record(field, WAS_REDACTED)
             return redacted
         return repaired
 
     def json(self, value: object, field: str) -> Any:
         repaired = self._within_limits(value, field)
         if self._redacting and has_hint(dumps(repaired).decode()) and (redacted := redact_json(repaired)) != repaired:
-            self.record(field, _REDACTED)
+            self.record(field, WAS_REDACTED)
             repaired = self._within_limits(redacted, field)
         self.size += MAX_JSON_BYTES - self._bytes_left
         return repaired

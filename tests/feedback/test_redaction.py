@@ -48,3 +48,48 @@ def test_a_value_sent_as_json_text_over_mcp_is_redacted(project):
     with connect(f"{project.server.url}/mcp", project.keys["submit"]) as agent:
         sent = agent.call("submit_feedback", category="tool_error", description="x", observed_value='{"pwd": 48151623}')
     assert project.report(sent["id"])["observed_value"] == {"pwd": "[redacted]"}
+
+
+def tables_holding(server, secret):
+    """Search every table, in text and in binary columns."""
+    names = [name for (name,) in server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
+    query = "SELECT 1 FROM {} t WHERE t::text ILIKE ANY(%s) LIMIT 1"
+    return {name for name in names if server.sql(query.format(name), [[f"%{secret}%", f"%{secret.encode().hex()}%"]])}
+
+
+def test_the_command_redacts_everything_that_was_stored_without_redaction(start_server, new_project):
+    server = start_server(redact="off", visitor_projects="default")
+    project, secret = new_project(server, "default"), "qzxkvjwpqzxkvj"
+    leak = f"login with password={secret} failed"
+    everywhere = dict.fromkeys(["description", "tool_name", "session_id", "release", "problem_summary"], leak)
+    exact = '{"category": "observation", "description": "exact", "context": {"pwd": "%s", "n": 0.10000000000000000001}}'
+    ids = [
+        project.submit(**everywhere, observed_value={"password": secret}),
+        project.http.post("/api/feedback", content=exact % secret).json()["id"],
+        project.submit("The token is case-sensitive", tool_name="other"),
+    ]
+    first, second, innocent = map(project.grouped, ids)
+    project.http.patch(f"/api/feedback/{first['id']}", json={"resolution_notes": leak})
+    note = "mutation($id: ID!, $text: String) { updateIssue(id: $id, publicNote: $text, title: $text) { id } }"
+    project.graphql(note, id=second["issue_id"], text=leak)
+    project.graphql(note, id=innocent["issue_id"], text=leak)
+    merge = "mutation($ids: [ID!]!, $into: ID!) { mergeIssues(ids: $ids, into: $into) { id } }"
+    project.graphql(merge, ids=[second["issue_id"]], into=innocent["issue_id"])
+    with connect(f"{server.url}/mcp/visitors/default", None) as visitor:
+        visitor.call("submit_feedback", message=leak)
+    stored = tables_holding(server, secret)
+    assert stored >= {"mcp_feedback", "feedback_search", "status_history", "issues", "issue_tallies", "messages"}
+
+    assert "would redact reports: 2" in server.command("redact", "--dry-run").stdout
+    assert tables_holding(server, secret) == stored
+    assert "redacted reports: 2" in server.command("redact").stdout
+    assert tables_holding(server, secret) == set()
+
+    assert project.report(innocent["id"]) == innocent
+    assert "0.10000000000000000001" in project.http.get(f"/api/feedback/{second['id']}").text
+    assert "description: a credential was redacted" in project.report(first["id"])["repairs"]
+    assert project.get(search="login")["total"] == 1
+    issue = project.graphql("query($id: ID!) { issue(id: $id) { count sessionCount } }", id=first["issue_id"])
+    assert issue["issue"] == {"count": 1, "sessionCount": 1}
+    again = project.submit(**dict.fromkeys(everywhere, "login with password=[redacted] failed"))
+    assert project.grouped(again)["issue_id"] == first["issue_id"]

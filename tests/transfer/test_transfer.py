@@ -225,3 +225,25 @@ def test_each_refused_row_is_named_and_the_others_are_kept(server, project):
 
     assert load(project, content, date_order=DateOrder.DAY_FIRST)[:2] == (1, 1)
     assert project.get(search="ambiguous")["items"][0]["created_at"] == "2026-02-01T00:00:00Z"
+
+
+def test_a_row_dated_in_the_future_is_refused_by_name(project):
+    rows = "category,description,created_at,timestamp\n" + "".join(
+        f"observation,row,{dates}\n" for dates in ("2126-02-23,", ",2126-02-23", "20260223100000,2126-02-23")
+    )
+    finished = project.server.command("import", "-", "--project", project.name, stdin=rows, check=False)
+    assert finished.returncode == 1
+    assert "line 2: created_at is '2126-02-23T00:00:00+00:00', which is in the future" in finished.stderr
+    assert "line 3: observed_at" in finished.stderr
+    assert [report["created_at"] for report in project.get()["items"]] == ["2026-02-23T10:00:00Z"]
+
+
+def test_csv_has_a_byte_order_mark_on_request_and_by_default_in_the_dashboard(project):
+    project.submit("café")
+    with_mark = project.server.command("export", "--format", "csv", "--bom", "--project", project.name).stdout
+    assert with_mark.startswith("\ufeffid,")
+    assert load(project, with_mark) == (0, 1, [])
+
+    project.http.post("/login", data={"key": project.keys["read"]})
+    for query, start in [("csv", b"\xef\xbb\xbfid,"), ("csv&bom=false", b"id,"), ("ndjson", b"{")]:
+        assert project.http.get(f"/feedback/export?format={query}").content.startswith(start)
