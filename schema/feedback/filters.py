@@ -27,8 +27,8 @@ class FeedbackFilter(InputObject):
     issue_id: strawberry.ID | None = optional("The reports of this issue.")
     key_id: strawberry.ID | None = optional("The reports sent with this key, by its id.")
     search: str | None = optional(
-        "Words of the description's first 20,000 characters, in web-search syntax (quotes, `or`, `-`). Text and query "
-        "are split at punctuation and no word is dropped, so `SEMI` finds `SEMI.AU`."
+        "Words of the description or the problem summary, in any letter case, with or without accents. Takes quotes, "
+        "`or`, `-word` and `prefix*`. `SEMI` finds `SEMI.AU`, and `timeout` finds `ReadTimeoutError`."
     )
     since: datetime | None = optional("Received at or after this time.")
     before: datetime | None = optional("Received before this time.")
