@@ -22,6 +22,7 @@ from backchannel.settings import Settings
 from db.core.database import Database
 from domain.common.errors import BackchannelError, InvalidInput, NotFound
 from resolvers.alerts.delivery import deliver_alerts, watch_for_spikes
+from resolvers.alerts.releases import watch_releases
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
@@ -51,6 +52,7 @@ JOBS: list[Job] = [
     send_demo_traffic,
     deliver_alerts,
     watch_for_spikes,
+    watch_releases,
     load_providers,
     report_card_usage,
 ]

@@ -24,6 +24,7 @@ class Job(StrEnum):
     ALERT_DELIVERY = "alert_delivery"
     ALERT_DIGEST = "alert_digest"
     SPIKE_DETECTION = "spike_detection"
+    RELEASE_CHECK = "release_check"
     USAGE_REPORT = "usage_report"
 
 

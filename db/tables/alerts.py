@@ -1,11 +1,12 @@
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import ForeignKeyConstraint, Index
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, optional_timestamp, project_key, text, timestamp_now
+from db.tables.columns import big_integer, json_value, optional_timestamp, project_key, text, timestamp_now
 
 
 class AlertTargetRow(SQLModel, table=True):
@@ -52,3 +53,15 @@ class AlertRow(SQLModel, table=True):
     due_at: datetime | None = optional_timestamp()
     tried_at: datetime | None = optional_timestamp()
     attempts: int = big_integer(default="0")
+    # The regressions that a release's alert is about, as they were when it was queued.
+    tools: Any = json_value(nullable=True)
+
+
+class ReleaseAlertRow(SQLModel, table=True):
+    """A tool that an alert has named as worse in a release, and that no other will."""
+
+    __tablename__ = "release_alerts"
+
+    project_id: int = project_key()
+    release: str = text(primary_key=True)
+    tool_name: str = text(primary_key=True)

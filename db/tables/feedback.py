@@ -48,6 +48,13 @@ class FeedbackRow(SQLModel, table=True):
         _list_index("release", "release", where="release IS NOT NULL"),
         _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
         _list_index("key", "key_id", where="key_id IS NOT NULL"),
+        Index(
+            "mcp_feedback_wishes",
+            "project_id",
+            "issue_id",
+            "session_id",
+            postgresql_where=sql("problem_symptom = 'unsupported'"),
+        ),
         _list_index("kind", "category", "severity_rank", "status"),
     )
 

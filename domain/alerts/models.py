@@ -7,6 +7,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from domain.calls.regressions import ToolRegression
 from domain.common.inputs import AsText, Choice, Input
 from domain.feedback.models import Severity
 
@@ -20,6 +21,7 @@ class AlertKind(Choice):
     NEW = "issue.new"
     REGRESSED = "issue.regressed"
     SPIKING = "issue.spiking"
+    RELEASE_WORSE = "release.worse"
     DIGEST = "digest"
     TEST = "test"
 
@@ -79,6 +81,7 @@ class Alert(BaseModel, from_attributes=True):
     issue_id: UUID | None
     created_at: datetime
     attempts: int = 0
+    tools: list[ToolRegression] | None = None
 
 
 def retry_delay(attempts: int, retry_after: timedelta | None) -> timedelta:

@@ -69,7 +69,7 @@ async def _deliver(services: Services, target: Target, project: str, row: object
         issues = await _load_issues(session, target.project_id, alert)
     error = retry_in = None
     try:
-        if issues:
+        if issues or alert.tools:
             await send(target, AlertMessage(alert, project, services.policy.public_url, issues))
     except DeliveryFailed as failure:
         error, retry_in = str(failure), retry_delay(alert.attempts, failure.retry_after)

@@ -14,6 +14,7 @@ from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
 from domain.jobs import Job
 from resolvers.access.projects import list_projects
+from resolvers.calls.retention import delete_expired_calls
 from resolvers.context import Services
 from resolvers.feedback.triage import matching_chunks, remove_reports
 from resolvers.runtime.set_aside import forget_obsolete_items, process_batch, process_item
@@ -70,6 +71,7 @@ _STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
     "events": partial(_prune_in_chunks, prune_events, EVENT_LIFETIME),
     "idempotency_keys": partial(_prune_in_chunks, prune_idempotency_keys, IDEMPOTENCY_LIFETIME),
     "senders": _prune_senders,
+    "calls": delete_expired_calls,
 }
 
 

@@ -1,83 +1,20 @@
 import asyncio
-import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
 from standardwebhooks import Webhook
 
-from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, TargetRequest
+from domain.alerts.models import MAX_MESSAGES_PER_MINUTE
 from resolvers.alerts.delivery import find_spikes
-from resolvers.alerts.targets import add_target, list_targets
+from resolvers.alerts.targets import list_targets
 from resolvers.feedback.intake import submit_feedback
+from tests.alerts.receivers import add_receiver, wait_until_delivered, wait_until_grouped
 from tests.support.servers import eventually
-
-
-class Receiver(ThreadingHTTPServer):
-    """A webhook receiver whose port is bound, but refuses connections until `start`."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
-        self.server_bind()
-        self.url = f"http://127.0.0.1:{self.server_port}/secret-path"
-        self.failures_left = 0
-        self.attempts, self.accepted = [], []
-        self.running = False
-
-    def start(self):
-        self.server_activate()
-        threading.Thread(target=self.serve_forever, args=[0.05]).start()
-        self.running = True
-        return self
-
-    def alerts(self):
-        return [json.loads(body) for _, body in self.accepted]
-
-    def types(self):
-        return [alert["type"] for alert in self.alerts()]
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        message = dict(self.headers), self.rfile.read(int(self.headers["content-length"]))
-        self.server.attempts.append(message)
-        self.server.failures_left -= 1
-        if self.server.failures_left < 0:
-            self.server.accepted.append(message)
-        self.send_response(204 if self.server.failures_left < 0 else 500)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as server:
-        yield server
-        if server.running:
-            server.shutdown()
-
-
-def add_receiver(project, receiver, **options):
-    return project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": receiver.url, **options})))
 
 
 def submit_all(project, reports):
     project.run(
         lambda ctx: asyncio.gather(*(submit_feedback(ctx, {"category": "sync_delay"} | each) for each in reports))
     )
-
-
-def wait_until_grouped(project):
-    query = "SELECT count(*) FROM mcp_feedback WHERE project_id = %s AND issue_id IS NULL"
-    eventually(lambda: project.server.sql(query, [project.id]) == [(0,)], timeout=120)
-
-
-def wait_until_delivered(project):
-    wait_until_grouped(project)
-    eventually(lambda: not any(waiting for _, waiting in project.run(list_targets)), timeout=120)
 
 
 def test_a_burst_of_reports_makes_one_signed_alert_although_the_receiver_is_down_at_first(project, receiver):

@@ -1,0 +1,58 @@
+"""The background job that alerts when a new release is clearly worse for a tool. Any number of processes may run it."""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import partial
+
+from db.alerts.releases import queue_release_alert
+from db.alerts.targets import all_targets
+from db.calls.labels import recent_releases
+from db.calls.rollups import sum_calls
+from domain.calls.health import CallFilter, Totals
+from domain.calls.labels import LIMITS, Label
+from domain.calls.regressions import BASELINE, MAX_BASES, NEW_FOR, find_regressions
+from domain.calls.releases import Release, newest_first
+from domain.jobs import Job
+from resolvers.context import Services
+from resolvers.runtime.set_aside import process_item
+
+_CHECK_INTERVAL = 15.0
+_MAX_WATCHED = 5
+
+
+async def watch_releases(services: Services) -> None:
+    """Check each project that has an alert target, whenever it has new calls."""
+    checked: dict[int, object] = {}
+    while True:
+        async with services.db.session() as session:
+            projects = {target.project_id for target in await all_targets(session)}
+        for project_id in projects:
+            async with services.db.session() as session:
+                calls = await sum_calls(session, project_id, CallFilter(), durations=False)
+            if calls and calls != checked.get(project_id) and await check_releases(services, project_id):
+                checked[project_id] = calls
+        await asyncio.sleep(_CHECK_INTERVAL)
+
+
+async def check_releases(services: Services, project_id: int) -> bool:
+    """Compare the newest releases with those before them. Return False if a comparison was set aside."""
+    async with services.db.session() as session:
+        releases = newest_first(await recent_releases(session, project_id, LIMITS[Label.RELEASE]))
+    new = [place for place, each in enumerate(releases[:-1]) if each.first_hour > datetime.now(UTC) - NEW_FOR]
+    is_complete = True
+    for place in new[:_MAX_WATCHED]:
+        head, *bases = releases[place : place + 1 + MAX_BASES]
+        work = partial(_check, services, project_id, head, [base.name for base in bases])
+        is_complete &= await process_item(services.db, Job.RELEASE_CHECK, project_id, head.name, work)
+    return is_complete
+
+
+async def _check(services: Services, project_id: int, head: Release, bases: list[str]) -> None:
+    totals: dict[str, dict[str, Totals]] = {}
+    async with services.db.transaction() as session:
+        for release in (head.name, *bases):
+            filter = CallFilter(since=head.first_hour - BASELINE, release=release)
+            sums = await sum_calls(session, project_id, filter, Label.TOOL_NAME, durations=False)
+            totals[release] = {tool: each for (tool,), each in sums.items()}
+        if regressions := find_regressions(head.name, bases, totals):
+            await queue_release_alert(session, project_id, regressions)
