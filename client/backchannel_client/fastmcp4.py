@@ -95,7 +95,7 @@ def _of_exception(tool: str, raised: Exception) -> Failure | None:
     """Describe what the client will be told, or the crash that fastmcp has wrapped and may have masked."""
     if isinstance(raised, NotFoundError | DisabledError):
         return Failure(f"Unknown tool: {tool}")
-    if isinstance(raised, ToolError) and raised.__cause__ and str(raised).startswith(f"Error calling tool {tool!r}"):
+    if isinstance(raised, ToolError) and raised.__cause__ and str(raised).startswith("Error calling tool "):
         return outcomes.of_exception(raised.__cause__)
     if isinstance(raised, FastMCPError):
         return outcomes.of_result({"isError": True, "content": [{"text": str(raised)}]})

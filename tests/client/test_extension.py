@@ -1,7 +1,10 @@
 """Behaviour specific to mcp 2, with the host in this process."""
 
 import asyncio
+import json
+import re
 import socket
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -10,7 +13,8 @@ from mcp import Client, MCPError
 from mcp.server import MCPServer, Server
 from mcp_types import Implementation, ListToolsResult, Tool
 
-from backchannel_client import Backchannel
+from backchannel_client import Backchannel, flush
+from tests.client.proxy import DROP_RESPONSE
 from tests.support.servers import eventually
 
 REPORT = {"category": "observation", "description": "hello"}
@@ -47,6 +51,81 @@ def test_a_crash_is_hidden_from_the_agent_but_not_from_the_owner(backend):
         "divide failed: ZeroDivisionError: division by zero",
         "divide failed: negative (JSON-RPC error -32602)",
     ]
+
+
+def test_a_rejected_argument_is_not_quoted(backend):
+    call(dividing_server(backend), "divide", {"by": "4111-private"})
+    [rejected] = backend.await_reports(1)
+    assert "valid integer" in rejected["description"]
+    assert "4111" not in json.dumps(rejected)
+
+
+def test_a_pattern_is_ignored_and_before_send_can_name_the_problem(backend):
+    def name_problem(report):
+        return {**json.loads(json.dumps(report)), "problem_key": "maths"}
+
+    server = dividing_server(backend, ignore=re.compile(r"^divide failed: Zero"), before_send=name_problem)
+    call(server, "divide", {"by": 0})
+    call(server, "submit_feedback", {**REPORT, "observed_value": 0.1})
+    assert flush(30)
+    assert [(report["observed_value"], report["problem_key"]) for report in backend.reports()] == [(0.1, "maths")]
+
+
+def test_an_agent_cannot_set_the_problem_key(backend):
+    call(dividing_server(backend), "submit_feedback", {**REPORT, "problemKey": "mine"})
+    [report] = backend.await_reports(1)
+    assert (report["problem_key"], report["context"]) == (None, {})
+
+
+def test_a_call_is_counted_once_through_a_rate_limit_and_a_lost_response(backend, proxy, project):
+    faults = [(429, {"Retry-After": "0.1"}, b'{"code": "RATE_LIMITED"}'), DROP_RESPONSE]
+    proxy.fault = lambda body: faults.pop(0) if faults else None
+    proxy.open()
+    backend.url = proxy.url
+    server = dividing_server(backend, count_calls=True, report_errors=False)
+    for by in (0, 1, 2):
+        call(server, "divide", {"by": by})
+    eventually(lambda: flush(1) and not backend.spooled())
+    assert not faults
+    health = project.graphql("{ toolHealth { toolName calls errors } }")["toolHealth"]
+    assert health == [{"toolName": "divide", "calls": 3, "errors": 1}]
+
+
+def test_a_server_too_old_for_calls_still_gets_reports(backend, proxy, project, caplog):
+    unknown_route = project.http.post("/api/no-such-route")
+    proxy.fault = lambda body: (unknown_route.status_code, {}, unknown_route.content) if "calls" in body else None
+    proxy.open()
+    backend.url = proxy.url
+    server = dividing_server(backend, count_calls=True)
+    for _ in range(2):
+        call(server, "divide", {"by": 0})
+        assert flush(30)
+    assert (len(backend.reports()), backend.spooled()) == (2, [])
+    assert caplog.text.count("refused some calls") == 1
+
+
+def test_a_cancelled_call_of_a_synchronous_tool_is_counted_as_cancelled(backend, proxy):
+    proxy.open()
+    server = MCPServer("slow", log_level=None)
+    Backchannel(proxy.url, backend.submit_key, count_calls=True).attach(server)
+
+    async def run_client():
+        loop, started = asyncio.get_running_loop(), asyncio.Event()
+
+        @server.tool()
+        def dawdle() -> None:
+            loop.call_soon_threadsafe(started.set)
+            time.sleep(1)
+
+        async with Client(server, mode="legacy") as client:
+            calling = asyncio.create_task(client.call_tool("dawdle"))
+            await started.wait()
+            calling.cancel()
+            await asyncio.sleep(1.2)
+
+    asyncio.run(run_client())
+    eventually(lambda: flush(1) and proxy.requests)
+    assert [counted["outcome"] for counted in proxy.requests[0].report["calls"]] == ["cancelled"]
 
 
 def test_automatic_reports_can_be_turned_off(backend):
@@ -128,3 +207,9 @@ def test_over_http_each_client_has_its_own_session(backend):
 def test_an_unusable_field_name_is_refused_at_start(name):
     with pytest.raises(ValueError, match=name):
         Backchannel(fields={name: "Mine."})
+
+
+@pytest.mark.parametrize("options", [{"ignore": [KeyError]}, {"ignore": ""}, {"before_send": asyncio.sleep}])
+def test_an_unusable_option_is_refused_at_start(options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        Backchannel(**options)

@@ -39,7 +39,8 @@ else:
 
     server = FastMCP("store", version="1.4.0", instructions=instructions)
 
-Backchannel(**options | {"before_send": options.get("before_send") and before_send}).attach(server)
+if options is not None:
+    Backchannel(**options | {"before_send": options.get("before_send") and before_send}).attach(server)
 
 
 @server.tool()
