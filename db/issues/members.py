@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, case, delete, func, insert, literal, true, update
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, case, delete, func, literal, true, update
+from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, desc, select
 
 from db.core.scope import in_project
@@ -85,27 +86,33 @@ async def split_patterns(
     issue_id: UUID,
     marks: Mapping[int, frozenset[int]],
     first_free_id: int,
-) -> None:
+    earlier_parts: Mapping[int, int],
+) -> dict[int, int]:
     """Move the reports' patterns to the issue. The caller must hold the project lock.
 
-    A pattern that keeps other reports is divided, and the new part gets the `marks` that route later reports to it.
+    A pattern that keeps other reports is divided, and its part gets the `marks` that route later reports to it.
+    Return each such pattern's part. A split's next chunk passes them as `earlier_parts`, and adds to them.
     """
     leaving = await group_by_pattern(session, project_id, ids)
     divided = await newest_members(session, project_id, leaving, 1, other_than=ids)
     moved = with_ids(PatternRow, project_id, leaving.keys() - divided)
     await session.exec(update(PatternRow).where(moved).values(issue_id=issue_id))
     if not divided:
-        return
+        return {}
     reset = update(PatternRow).where(with_ids(PatternRow, project_id, divided)).values(_NO_FEATURES)
     keys = await session.exec(reset.returning(col(PatternRow.id), col(PatternRow.key)))
-    part_of = {whole: part for part, whole in enumerate(divided, first_free_id)}
+    part_of = {whole: earlier_parts.get(whole, part) for part, whole in enumerate(divided, first_free_id)}
     blank = _NO_FEATURES | {"project_id": project_id, "issue_id": issue_id, "lookup_keys": []}
     parts = [blank | {"id": part_of[id], "key": key, "marks": list(marks.get(id) or [0])} for id, key in keys]
-    await session.exec(insert(PatternRow), params=parts)
+    add = insert(PatternRow).values(parts)
+    await session.exec(
+        add.on_conflict_do_update(index_elements=["project_id", "id"], set_={"marks": add.excluded.marks})
+    )
     members = _members(project_id, [id for whole in divided for id in leaving[whole]])
     await session.exec(
         update(PatternMemberRow).where(members).values(pattern_id=case(part_of, value=PatternMemberRow.pattern_id))
     )
+    return part_of
 
 
 async def clear_features(session: Session, project_id: int, ids: Sequence[UUID]) -> None:

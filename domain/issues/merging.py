@@ -13,7 +13,7 @@ from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import MAX_BULK_IDS, BulkChange
 from domain.issues.models import Ids, Issue
 
-# Each chunk of a split can add a part to a pattern, and grouping reads a limited number of parts.
+# A split holds its reports' ids in memory.
 MAX_SPLIT_REPORTS = 100_000
 
 

@@ -47,13 +47,15 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
         issue_of = await _find_listed(ctx.db, project_id, split.feedback_ids or ())
     issue_id = await _merge_whole_issues(ctx.db, project_id, Counter(issue_of.values())) or new_id()
     ids = list(issue_of)
-    for start in range(0, len(ids), CHUNK_SIZE):
-        leaving = ids[start : start + CHUNK_SIZE]
+    parts: dict[int, int] = {}
+    # The marks of the last chunk stand, since only it is compared with reports that all stay. So it must be a full one.
+    for end in reversed(range(len(ids), 0, -CHUNK_SIZE)):
+        leaving = ids[max(end - CHUNK_SIZE, 0) : end]
         async with ctx.db.session() as session:
             marks = await _find_marks(session, project_id, leaving)
             planned = await chunk_ids(session, project_id, leaving)
         for chunk in planned:
-            await _split_chunk(ctx.db, project_id, chunk, issue_id, marks)
+            parts |= await _split_chunk(ctx.db, project_id, chunk, issue_id, marks, parts)
     return await get_issue(ctx, issue_id)
 
 
@@ -106,8 +108,13 @@ async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID
 
 
 async def _split_chunk(
-    db: Database, project_id: int, ids: Sequence[UUID], issue_id: UUID, marks: dict[int, frozenset[int]]
-) -> None:
+    db: Database,
+    project_id: int,
+    ids: Sequence[UUID],
+    issue_id: UUID,
+    marks: dict[int, frozenset[int]],
+    parts: dict[int, int],
+) -> dict[int, int]:
     async with db.transaction() as session:
         log = await lock_project(session, project_id)
         # The owner may have merged the issue away since the last chunk.
@@ -117,15 +124,16 @@ async def _split_chunk(
             report for report in await read_facts(session, project_id, ids) if report.issue_id not in (None, into)
         ]
         if not reports:
-            return
+            return {}
         moving = [report.id for report in reports]
         first = None if existing else (await read_observations(session, project_id, moving[:1]))[moving[0]]
         # The move's own events take the next numbers, so no other pattern can get one of them as its id.
-        await members.split_patterns(session, project_id, moving, into, marks, log.last_seq + 1)
+        parts = await members.split_patterns(session, project_id, moving, into, marks, log.last_seq + 1, parts)
         await members.record_manual_move(session, project_id, moving, Rule.SPLIT)
         await move_reports(session, project_id, reports, into, first)
         left = await get_issues(session, project_id, set(_issues_of(reports).values()))
         await reject_merges(session, project_id, into, left.keys() - {into})
+    return parts
 
 
 async def _find_marks(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, frozenset[int]]:

@@ -185,6 +185,7 @@ def test_a_split_takes_a_filter_of_more_than_one_chunk(project):
     assert (new["splitIssue"]["count"], issue(project, original)["count"]) == (1089, 11)
     later = [grouped(project, **quote(5000, ticker))[1] for ticker in ("BHP", "IBM")]
     assert later == [new["splitIssue"]["id"], original]
+    assert len(rows(project, "SELECT id FROM patterns WHERE project_id = %(project)s")) == 2
     assert_equals_a_recount(project)
 
 
