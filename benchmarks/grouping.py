@@ -1,45 +1,43 @@
 """Measure grouping through the real intake, database and background job, in a private Postgres.
 
-Usage: python -m benchmarks.grouping DATA [--only accuracy|speed]
+Usage: python -m benchmarks.grouping [DATA] [--only agents|public|speed] [--issues N N]
 
-DATA holds the folders `loghub` and `gitbugs`. Each line of their .jsonl files has a `description`, and a `group` that
-is equal for the reports of one problem.
+The agents' reports are those of benchmarks/agent_reports. DATA holds the public sets, in the folders `loghub` and
+`gitbugs`. Each line of their .jsonl files has a `description`, and a `group` that is equal for
+the reports of one problem.
 """
 
 import argparse
 import asyncio
-import json
 import random
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from pathlib import Path
 from statistics import mean
-from typing import Any
 from uuid import UUID
 
 import psutil
 
 from backchannel.process.gc_tuning import freeze_existing_objects, raise_gc_threshold
-from benchmarks.grouping_rules import Outcome
+from benchmarks.grouping_fit import SAMPLE, Fields, Outcome, read_lines, shuffled
 from db.core.database import Database
 from db.embedded import embedded_postgres
 from db.migrations import migrate
 from domain.common.paging import PageRequest
 from domain.common.policy import Policy
 from domain.feedback.filters import EVERYTHING, FeedbackSort
-from domain.feedback.models import Feedback
+from domain.feedback.models import Feedback, Symptom
 from domain.issues.models import IssueQuery
 from resolvers.access.projects import create_project, operator_context
 from resolvers.context import Context, Services
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import list_feedback
 from resolvers.issues.grouping import group_batch
-from resolvers.issues.read import list_issues_page
-from resolvers.issues.similar import similar_feedback
-
-Fields = dict[str, Any]
+from resolvers.issues.read import find_issues, list_issues_page
+from resolvers.issues.similar import similar_feedback, similar_issues
 
 ISSUE_COUNTS = (5_000, 50_000)
 TIMED_REPORTS = 2_000
@@ -62,11 +60,12 @@ async def group(ctx: Context) -> None:
         pass
 
 
-async def grouped_file(services: Services, path: Path) -> tuple[Context, list[Feedback], dict[UUID, str]]:
-    """Group the file in an empty project. Return its reports, oldest first, and each one's true group."""
-    lines = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
-    ctx = await new_project(services, f"{path.parent.name}-{path.stem}")
-    await submit(ctx, ({"description": line["description"]} for line in lines))
+async def grouped(
+    services: Services, name: str, lines: Sequence[Fields], label: str
+) -> tuple[Context, list[Feedback], dict[UUID, str]]:
+    """Group the lines in an empty project. Return the reports, oldest first, and each one's true problem."""
+    ctx = await new_project(services, name)
+    await submit(ctx, ({name: value for name, value in line.items() if name != label} for line in lines))
     await group(ctx)
     reports: list[Feedback] = []
     after = None
@@ -75,11 +74,24 @@ async def grouped_file(services: Services, path: Path) -> tuple[Context, list[Fe
         reports += found.page.nodes
         after = found.page.end_cursor
     assert all(report.issue_id for report in reports)
-    return ctx, reports, {report.id: line["group"] for report, line in zip(reports, lines, strict=True)}
+    return ctx, reports, {report.id: line[label] for report, line in zip(reports, lines, strict=True)}
 
 
-def outcome(reports: Sequence[Feedback], truth: dict[UUID, str]) -> Outcome:
-    return Outcome([(report.issue_id, truth[report.id]) for report in reports])
+def placed(reports: Sequence[Feedback], truth: dict[UUID, str]) -> list[tuple[UUID | None, str]]:
+    return [(report.issue_id, truth[report.id]) for report in reports]
+
+
+async def right_among_three(ctx: Context, reports: Sequence[Feedback], truth: dict[UUID, str]) -> list[bool]:
+    """Return, for each issue that shares a problem with another, whether `Issue.similar(first: 3)` has one."""
+    problems = defaultdict[UUID, set[str]](set)
+    for report in reports:
+        assert report.issue_id
+        problems[report.issue_id].add(truth[report.id])
+    hits = []
+    for id, issue in (await find_issues(ctx, list(problems))).items():
+        if right := {other for other in problems if other != id and problems[other] & problems[id]}:
+            hits.append(any(found.id in right for found in await similar_issues(ctx, issue, 3)))
+    return hits
 
 
 async def recall_at_five(ctx: Context, reports: Sequence[Feedback], truth: dict[UUID, str]) -> list[bool]:
@@ -92,21 +104,37 @@ async def recall_at_five(ctx: Context, reports: Sequence[Feedback], truth: dict[
     return hits
 
 
-async def measure_accuracy(services: Services, data: Path) -> None:
+async def measure_agents(services: Services, folder: Path) -> None:
+    """The committed weights were fitted on SAMPLE. `benchmarks.grouping_fit` leaves each of its files out."""
+    for variant in ("with", "without"):
+        outcome, hits = Outcome(), []
+        for path in sorted(folder.glob("*.jsonl")):
+            lines = [
+                {name: value for name, value in line.items() if variant == "with" or not name.startswith("problem_")}
+                for line in shuffled(path, seed=0)
+            ]
+            ctx, reports, truth = await grouped(services, f"{variant}-{path.stem}", lines, "label")
+            outcome.add(placed(reports, truth))
+            hits += await right_among_three(ctx, reports, truth)
+        print(f"agents' reports {variant} the problem fields: {outcome}")
+        print(f"  a right issue in similar(first: 3): {mean(hits):.1%} ({sum(hits)} of {len(hits)})")
+
+
+async def measure_public(services: Services, data: Path) -> None:
     accuracies = []
     for path in sorted((data / "loghub").glob("*.jsonl")):
-        _, reports, truth = await grouped_file(services, path)
-        accuracies.append(outcome(reports, truth).accuracy)
+        _, reports, truth = await grouped(services, f"loghub-{path.stem}", read_lines(path), "group")
+        accuracies.append(Outcome().add(placed(reports, truth)).exact / len(reports))
         print(f"loghub/{path.stem}: grouping accuracy {accuracies[-1]:.3f}")
     if accuracies:
         print(f"loghub: mean grouping accuracy {mean(accuracies):.3f}")
     for path in sorted((data / "gitbugs").glob("*.jsonl")):
-        ctx, reports, truth = await grouped_file(services, path)
+        ctx, reports, truth = await grouped(services, f"gitbugs-{path.stem}", read_lines(path), "group")
         began = time.perf_counter()
         hits = await recall_at_five(ctx, reports, truth)
         each = 1000 * (time.perf_counter() - began) / len(hits)
         print(f"gitbugs/{path.stem}: recall at 5 {mean(hits):.3f} ({sum(hits)} of {len(hits)}; {each:.0f} ms a query)")
-        print(f"gitbugs/{path.stem}: {outcome(reports, truth)}")
+        print(f"gitbugs/{path.stem}: {Outcome().add(placed(reports, truth))}")
 
 
 def distinct_problems(seed: int) -> Iterator[Fields]:
@@ -116,8 +144,14 @@ def distinct_problems(seed: int) -> Iterator[Fields]:
     words = ["".join(rng.choices(syllables, k=3)) for _ in range(20_000)]
     frequencies = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     while True:
-        text = " ".join(rng.choices(words, cum_weights=frequencies, k=12))
-        yield {"description": f"{text} after 1 ms", "tool_name": f"tool_{rng.choice('abcde')}"}
+        text = rng.choices(words, cum_weights=frequencies, k=12)
+        yield {
+            "description": f"{' '.join(text)} after 1 ms",
+            "tool_name": f"tool_{rng.choice('abcde')}",
+            "problem_summary": " ".join(text[:7]),
+            "problem_subject": " ".join(text[:2]),
+            "problem_symptom": rng.choice(list(Symptom)),
+        }
 
 
 def cpu_seconds(postgres: psutil.Process) -> float:
@@ -145,9 +179,9 @@ async def time_grouping(ctx: Context, postgres: psutil.Process, label: str, repo
     )
 
 
-async def measure_speed(services: Services, postgres: psutil.Process) -> None:
+async def measure_speed(services: Services, postgres: psutil.Process, issue_counts: Sequence[int]) -> None:
     ctx, problems = await new_project(services, "speed"), distinct_problems(seed=1)
-    for wanted in ISSUE_COUNTS:
+    for wanted in issue_counts:
         while (missing := wanted - (await list_issues_page(ctx, IssueQuery.parse({}))).total) > 0:
             await submit(ctx, islice(problems, missing))
             await group(ctx)
@@ -160,28 +194,34 @@ async def measure_speed(services: Services, postgres: psutil.Process) -> None:
         await time_grouping(ctx, postgres, "one flood", flood)
 
 
-async def measure(url: str, postgres: psutil.Process, data: Path, only: str | None) -> None:
+async def measure(url: str, postgres: psutil.Process, arguments: argparse.Namespace) -> None:
     async with Database(url).opened() as db:
         services = Services(db, Policy())
-        if only != "speed":
-            await measure_accuracy(services, data)
-        if only != "accuracy":
-            await measure_speed(services, postgres)
+        if arguments.only in (None, "agents"):
+            await measure_agents(services, arguments.agent_reports)
+        if arguments.only in (None, "public") and arguments.data:
+            await measure_public(services, arguments.data)
+        if arguments.only in (None, "speed"):
+            await measure_speed(services, postgres, arguments.issues)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--only", choices=["agents", "public", "speed"])
+    parser.add_argument("--agent-reports", type=Path, default=SAMPLE, help="another folder of labelled reports")
+    parser.add_argument("--issues", type=int, nargs="+", default=ISSUE_COUNTS, help="the sizes at which to time")
     arguments = parser.parse_args()
-    if arguments.only != "speed" and not any(arguments.data.glob("*/*.jsonl")):
-        parser.error(f"{arguments.data} has no loghub/*.jsonl or gitbugs/*.jsonl")
+    if (arguments.data or arguments.only == "public") and not (
+        arguments.data and any(arguments.data.glob("*/*.jsonl"))
+    ):
+        parser.error("DATA must be a folder with loghub/*.jsonl or gitbugs/*.jsonl")
     raise_gc_threshold()
     freeze_existing_objects()
     with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
         migrate(url)
         postmaster = (Path(folder) / "postgres/data/postmaster.pid").read_text().split()[0]
-        asyncio.run(measure(url, psutil.Process(int(postmaster)), arguments.data, arguments.only))
+        asyncio.run(measure(url, psutil.Process(int(postmaster)), arguments))
 
 
 if __name__ == "__main__":

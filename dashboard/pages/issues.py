@@ -12,12 +12,12 @@ from dashboard.page import Page, Redirect, Section, View
 from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import UNRESOLVED
+from domain.issues.grouping.score import tools_differ
 from domain.issues.models import Issue, IssueBrief, IssueQuery
 from resolvers.context import Context
-from resolvers.feedback.read import find_feedback
 from resolvers.issues.merging import list_merged
 from resolvers.issues.read import daily_counts, find_issues, get_issue_brief, list_issues_page
-from resolvers.issues.similar import similar_feedback
+from resolvers.issues.similar import similar_issues
 from resolvers.issues.suggestions import count_suggestions
 from transport.queries import read_query
 
@@ -71,16 +71,9 @@ async def show_issue(ctx: Context, request: Request) -> View:
 
 
 async def _merge_candidates(ctx: Context, issue: IssueBrief) -> list[Issue]:
-    if not issue.examples or (example := await find_feedback(ctx, issue.examples[0].id)) is None:
-        return []
-    similar = await similar_feedback(ctx, example, _MERGE_CANDIDATES, other_issues=True)
-    ids = [report.issue_id for report in similar if report.issue_id]
-    found = await find_issues(ctx, ids)
-    nearest = [found[id] for id in ids if id in found and found[id].id == id]
+    nearest = await similar_issues(ctx, issue, _MERGE_CANDIDATES)
     # The nearest match may still be unrelated. An issue of another tool is seldom the same problem.
-    return [
-        other for other in nearest if None in (issue.tool_name, other.tool_name) or other.tool_name == issue.tool_name
-    ]
+    return [other for other in nearest if not tools_differ(issue.tool_name or "", other.tool_name or "")]
 
 
 PAGES = [

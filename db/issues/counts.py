@@ -6,18 +6,16 @@ from datetime import UTC
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import func, true
-from sqlmodel import asc, select
-
 from db.core.recordsets import records, with_rows
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.issues.expressions import column_types, with_ids, with_ids_sql
+from db.issues.expressions import column_types, with_ids_sql
 from db.issues.observations import ReportFacts
-from db.tables.feedback import FeedbackRow
+from db.issues.titles import derive_titles
 from db.tables.issues import IssueRow
-from domain.issues.grouping.features import TEXT_START_READ, Observation
-from domain.issues.models import Issue, title_from
+from domain.issues.grouping.features import Observation
+from domain.issues.models import Issue
+from domain.issues.titles import title_of
 
 # Revisions are taken under the project lock, so within a project they follow commit order.
 NEXT_REVISION = "nextval('issue_revisions')"
@@ -122,34 +120,11 @@ async def delete_empty_issues(session: Session, project_id: int, ids: Collection
     await session.run_sql(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(ids)})
 
 
-async def derive_titles(session: Session, project_id: int, ids: Collection[UUID]) -> None:
-    """Derive each issue's title from its oldest report."""
-    if not ids:
-        return
-    oldest = (
-        select(FeedbackRow.id, func.left(FeedbackRow.description, TEXT_START_READ).label("description"))
-        .where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == IssueRow.id)
-        .order_by(asc(FeedbackRow.created_at), asc(FeedbackRow.seq))
-        .limit(1)
-        .lateral()
-    )
-    query = select(IssueRow.id, oldest.c.id, oldest.c.description).outerjoin_from(IssueRow, oldest, true())
-    titles = [
-        {"id": id, "title_source": source, "title": title_from(description or "")}
-        for id, source, description in await session.exec(query.where(with_ids(IssueRow, project_id, ids)))
-    ]
-    write = f"""
-        UPDATE issues i SET title = given.title, title_source = given.title_source
-        FROM {records(id="uuid", title_source="uuid", title="text")} WHERE {_GIVEN_ISSUES} AND i.id = given.id
-    """
-    await session.run_sql(write, with_rows(project_id, titles) | {"ids": list(ids)})
-
-
 def _initial_columns(first_id: UUID, first: Observation | None) -> dict[str, Any]:
     if first is None:
         # The issue exists, but Postgres checks the row's constraints before it detects the conflict.
         return {"title": "", "category": "observation"}
-    title = title_from(first.description)
+    title = title_of(first.description, first.problem_summary)
     return {"title": title, "title_source": first_id, "tool_name": first.tool_name, "category": first.category}
 
 

@@ -14,8 +14,9 @@ from sqlmodel import col, desc, select
 from db.core.recordsets import integers
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
-from db.issues.counts import NEXT_REVISION, derive_titles
+from db.issues.counts import NEXT_REVISION
 from db.issues.expressions import in_ids, with_ids
+from db.issues.titles import derive_titles
 from db.issues.write import NO_PENDING_STATUS
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, PatternMemberRow, PatternRow

@@ -21,16 +21,19 @@ from domain.issues.grouping.features import Lookup, Reading
 from domain.issues.grouping.similarity import Terms
 from domain.jobs import Job
 
-# Splits can divide a pattern into parts that share a key. A report is compared with place most this many.
+# Splits can divide a pattern into parts that share a key. A report is compared with at most this many.
 _MAX_PARTS = 200
 
 _decode_reading = msgspec.msgpack.Decoder(Reading).decode
 
 _SELECT_PATTERNS = f"""
-    SELECT p.id, p.key, p.marks, p.rules_version, {{more}} (
-        SELECT coalesce(merged_into, id) FROM issues WHERE project_id = {PROJECT_SQL} AND id = p.issue_id
-    ) AS issue_id
-    FROM {{wanted}}, LATERAL (SELECT * FROM patterns WHERE project_id = {PROJECT_SQL} AND id = wanted.id LIMIT 1) p
+    SELECT p.id, i.id AS issue_id, p.issue_id AS home_id, i.status, p.marks, p.rules_version {{more}}
+    FROM {{wanted}}, LATERAL (SELECT * FROM patterns WHERE project_id = {PROJECT_SQL} AND id = wanted.id LIMIT 1) p,
+    LATERAL (
+        SELECT id, status FROM issues WHERE project_id = {PROJECT_SQL}
+        AND id = (SELECT coalesce(merged_into, id) FROM issues WHERE project_id = {PROJECT_SQL} AND id = p.issue_id)
+        LIMIT 1
+    ) i
 """
 _BY_ID = "unnest(%(ids)s::bigint[]) AS wanted (id)"
 _NEWEST_UNDER_KEY = f"""
@@ -53,13 +56,16 @@ class PatternFeatures(NamedTuple):
     reading: Reading
     lookup: Lookup
     terms: Terms
+    other_keys: Collection[int] = ()
+    """The keys of other reports, which earlier rules put in the same pattern."""
 
 
-async def find_by_key(session: Session, project_id: int, keys: Collection[int]) -> list[Pattern]:
+async def find_by_key(session: Session, project_id: int, keys: Collection[int]) -> list[tuple[int, Pattern]]:
     newest = _NEWEST_UNDER_KEY.format(limit=_MAX_PARTS)
-    wanted = f"(SELECT DISTINCT id FROM unnest(%(keys)s::bigint[]) AS wanted_key, LATERAL ({newest}) newest) wanted"
-    query = _SELECT_PATTERNS.format(more="", wanted=wanted)
-    return list(map(_pattern, await session.fetch_all(query, {"project": project_id, "keys": integers(keys)})))
+    wanted = f"unnest(%(keys)s::bigint[]) AS wanted_key, LATERAL ({newest}) wanted"
+    query = _SELECT_PATTERNS.format(more=", wanted_key", wanted=wanted)
+    rows = await session.fetch_all(query, {"project": project_id, "keys": integers(keys)})
+    return [(row["wanted_key"], _pattern(row)) for row in rows]
 
 
 async def find_by_lookup_keys(session: Session, project_id: int, lookup_keys: Collection[int]) -> dict[int, list[int]]:
@@ -74,13 +80,13 @@ async def find_by_lookup_keys(session: Session, project_id: int, lookup_keys: Co
 
 async def read_candidates(session: Session, project_id: int, ids: Collection[int]) -> Iterator[tuple[Pattern, Reading]]:
     """Return a lazy iterator, so that the caller can pace the decoding. Outdated patterns are left out."""
-    query = _SELECT_PATTERNS.format(more="p.reading,", wanted=_BY_ID)
+    query = _SELECT_PATTERNS.format(more=", p.reading", wanted=_BY_ID)
     rows = await session.fetch_all(query, {"project": project_id, "ids": integers(ids)})
     return ((_pattern(row), _decode_reading(row["reading"])) for row in rows if row["rules_version"] == RULES_VERSION)
 
 
 async def are_unchanged(session: Session, project_id: int, patterns: Collection[Pattern]) -> bool:
-    """Return False if a merge, a split or a deletion has changed one of the patterns."""
+    """Return False if a merge, a split, a dismissal or a deletion has changed one of the patterns."""
     query = _SELECT_PATTERNS.format(more="", wanted=_BY_ID)
     rows = await session.fetch_all(query, {"project": project_id, "ids": integers(each.id for each in patterns)})
     return {_pattern(row) for row in rows if row["rules_version"] >= RULES_VERSION} == set(patterns)
@@ -95,7 +101,7 @@ async def add_patterns(session: Session, project_id: int, extracted: Mapping[Pat
             RETURNING id, key, lookup_keys
         ) {_INSERT_KEYS}
     """
-    rows = (_row(project_id, each.id, features) | {"issue_id": each.issue_id} for each, features in extracted.items())
+    rows = (_row(project_id, each.id, features) | {"issue_id": each.home_id} for each, features in extracted.items())
     await session.run_sql(query, with_rows(project_id, rows))
 
 
@@ -162,7 +168,7 @@ async def delete_keys(session: Session, project_id: int, ids: Collection[int]) -
 
 
 def _pattern(row: Row) -> Pattern:
-    return Pattern(row["id"], row["key"], row["issue_id"], frozenset(row["marks"]))
+    return Pattern(row["id"], row["issue_id"], row["home_id"], row["status"] == "dismissed", frozenset(row["marks"]))
 
 
 def _row(project_id: int, pattern_id: int, features: PatternFeatures) -> dict[str, Any]:
@@ -171,7 +177,7 @@ def _row(project_id: int, pattern_id: int, features: PatternFeatures) -> dict[st
         "key": features.key,
         "source_id": features.source_id,
         "reading": "\\x" + msgspec.msgpack.encode(features.reading).hex(),
-        "lookup_keys": features.lookup.keys,
+        "lookup_keys": [*features.lookup.keys, *features.other_keys],
         "terms": salted(project_id, features.terms),
         "weights": list(features.terms.values()),
     }

@@ -1,18 +1,21 @@
-"""Queries on the patterns' TF-IDF terms, which find similar reports."""
+"""Queries on the patterns' TF-IDF terms, which find similar reports and issues."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from uuid import UUID
 from zlib import crc32
 
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL
-from db.core.session import Session
-from domain.issues.grouping.similarity import Idf, Terms
+from db.core.session import Row, Session
+from domain.issues.grouping.similarity import Idf, Terms, Vector
 
 _SAMPLE = 2000
-_TERMS_SOUGHT = 24
+_WORDINGS = 40
+_TERMS_SOUGHT, _MIN_TERMS_SOUGHT = 24, 6
 _PATTERNS_PER_TERM = 400
 _PATTERNS_COMPARED = 80
+_ISSUE_OF = f"(SELECT coalesce(merged_into, id) FROM issues WHERE project_id = {PROJECT_SQL} AND id = {{}}.issue_id)"
 
 
 def salted(project_id: int, terms: Iterable[int]) -> list[int]:
@@ -31,30 +34,70 @@ async def read_idf(session: Session, project_id: int) -> Idf:
     return Idf(row["sampled"], dict(zip(salted(project_id, row["terms"] or ()), row["counts"] or (), strict=True)))
 
 
-async def find_sharing_terms(
-    session: Session, project_id: int, vector: Mapping[int, float], before_seq: int
-) -> dict[int, Terms]:
-    """Return the patterns that share the most weight with the vector and have a report before `before_seq`."""
-    heaviest = sorted(vector, key=vector.__getitem__, reverse=True)[:_TERMS_SOUGHT]
-    # Pairs still narrow the search where every term alone is too common.
-    probes = [*((term,) for term in heaviest), *pairwise(heaviest[:5])]
-    rows = ({"terms": salted(project_id, probe), "weight": vector[probe[-1]] ** 2 / len(probe)} for probe in probes)
+async def read_wordings(session: Session, project_id: int, issue_id: UUID) -> list[Terms]:
+    """Return the terms of an issue's patterns. Each issue that was merged into it gives its oldest and newest."""
+    end = f"""(
+        SELECT id, terms, weights FROM patterns WHERE project_id = {PROJECT_SQL} AND issue_id = part.id
+        ORDER BY id {{}} LIMIT {_WORDINGS // 2}
+    )"""
     query = f"""
-        SELECT p.id, to_json(p.terms) AS terms, to_json(p.weights) AS weights FROM (
+        SELECT to_json(terms) AS terms, to_json(weights) AS weights FROM (
+            SELECT %(issue)s::uuid AS id UNION ALL
+            (SELECT id FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = %(issue)s LIMIT {_WORDINGS})
+        ) part, LATERAL ({end.format("ASC")} UNION {end.format("DESC")}) p
+        ORDER BY row_number() OVER (PARTITION BY part.id ORDER BY p.id) LIMIT {_WORDINGS}
+    """
+    return [
+        _terms(project_id, row) for row in await session.fetch_all(query, {"project": project_id, "issue": issue_id})
+    ]
+
+
+async def find_earlier_patterns(session: Session, project_id: int, vector: Vector, before_seq: int) -> dict[int, Terms]:
+    """Return the patterns that share the most weight with the vector and have a report before `before_seq`."""
+    is_earlier = f"""%(before)s > (
+        SELECT seq FROM pattern_members WHERE project_id = {PROJECT_SQL} AND pattern_id = ranked.id ORDER BY seq LIMIT 1
+    )"""
+    found = await _find_sharing_terms(session, project_id, [vector], is_earlier, {"before": before_seq})
+    return {row["id"]: _terms(project_id, row) for row in found}
+
+
+async def find_other_issues(
+    session: Session, project_id: int, vectors: Sequence[Vector], issue_id: UUID
+) -> list[tuple[UUID, Terms]]:
+    """Return the patterns of other issues that share the most weight with any of the vectors, each with its issue."""
+    is_other = f"{_ISSUE_OF.format('ranked')} <> %(issue)s"
+    found = await _find_sharing_terms(session, project_id, vectors, is_other, {"issue": issue_id})
+    return [(row["issue_id"], _terms(project_id, row)) for row in found]
+
+
+async def _find_sharing_terms(
+    session: Session, project_id: int, vectors: Sequence[Vector], condition: str, parameters: dict[str, object]
+) -> list[Row]:
+    probes: dict[tuple[int, ...], float] = {}
+    for vector in vectors:
+        sought = max(_TERMS_SOUGHT // len(vectors), _MIN_TERMS_SOUGHT)
+        heaviest = sorted(vector, key=vector.__getitem__, reverse=True)[:sought]
+        # Pairs still narrow the search where every term alone is too common.
+        for probe in (*((term,) for term in heaviest), *pairwise(heaviest[: sought // 5 + 1])):
+            probes[probe] = vector[probe[-1]] ** 2 / len(probe)
+    rows = ({"terms": salted(project_id, probe), "weight": weight} for probe, weight in probes.items())
+    query = f"""
+        SELECT p.id, {_ISSUE_OF.format("p")} AS issue_id, to_json(p.terms) AS terms, to_json(p.weights) AS weights
+        FROM (
             SELECT id FROM (
-                SELECT found.id, sum(weight / sqrt(size + 8)) AS shared
+                SELECT found.id, issue_id, sum(weight / sqrt(size + 8)) AS shared
                 FROM {records(terms="integer[]", weight="float8")}, LATERAL (
                     -- OFFSET 0 keeps the project condition out of the scan, which then uses the GIN index.
                     SELECT * FROM (
-                        SELECT project_id, id, cardinality(terms) AS size FROM patterns
+                        SELECT project_id, id, issue_id, cardinality(terms) AS size FROM patterns
                         WHERE terms @> given.terms OFFSET 0
                     ) sharing WHERE project_id = {PROJECT_SQL} LIMIT {_PATTERNS_PER_TERM}
-                ) found GROUP BY found.id ORDER BY shared DESC, found.id DESC OFFSET 0
-            ) ranked WHERE %(before)s > (
-                SELECT seq FROM pattern_members WHERE project_id = {PROJECT_SQL} AND pattern_id = ranked.id
-                ORDER BY seq LIMIT 1
-            ) LIMIT {_PATTERNS_COMPARED}
+                ) found GROUP BY found.id, issue_id ORDER BY shared DESC, found.id DESC OFFSET 0
+            ) ranked WHERE {condition} LIMIT {_PATTERNS_COMPARED}
         ) best, LATERAL (SELECT * FROM patterns WHERE project_id = {PROJECT_SQL} AND id = best.id LIMIT 1) p
     """
-    found = await session.fetch_all(query, with_rows(project_id, rows) | {"before": before_seq})
-    return {row["id"]: dict(zip(salted(project_id, row["terms"]), row["weights"], strict=True)) for row in found}
+    return await session.fetch_all(query, with_rows(project_id, rows) | parameters)
+
+
+def _terms(project_id: int, row: Row) -> Terms:
+    return dict(zip(salted(project_id, row["terms"]), row["weights"], strict=True))

@@ -12,10 +12,11 @@ from db.core.notifications import CHANNEL
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
-from db.issues.counts import NEXT_REVISION, ReportsByIssue, add_to_counts, derive_titles, subtract_from_counts
+from db.issues.counts import NEXT_REVISION, ReportsByIssue, add_to_counts, subtract_from_counts
 from db.issues.expressions import with_ids
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts, read_facts
+from db.issues.titles import derive_titles
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate

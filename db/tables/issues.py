@@ -85,6 +85,7 @@ class PatternRow(SQLModel, table=True):
     __tablename__ = "patterns"
     __table_args__ = (
         _index("patterns_rules", "rules_version", where="rules_version IS NOT NULL"),
+        _index("patterns_issue", "issue_id", "id", where="issue_id IS NOT NULL"),
         # GIN cannot lead with the project without an extension, so the terms are salted with it.
         Index("patterns_terms", "terms", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 512}),
     )

@@ -15,7 +15,6 @@ from domain.feedback.models import Category, Severity, Status
 from domain.feedback.triage import MAX_BULK_IDS
 
 MAX_PUBLIC_NOTE = 2000
-MAX_DERIVED_TITLE = 140
 
 Ids = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList]
 
@@ -38,15 +37,6 @@ class Issue(BaseModel):
     revision: int = Field(default=0, exclude=True)
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
     number: int = Field(default=0, exclude=True)
-
-
-def title_from(description: str) -> str:
-    headline = " ".join(description[: 4 * MAX_DERIVED_TITLE].strip().partition("\n")[0].split())
-    if len(headline) <= MAX_DERIVED_TITLE:
-        return headline
-    cut = headline[: MAX_DERIVED_TITLE - 1]
-    whole_words = cut.rpartition(" ")[0]
-    return (whole_words if len(whole_words) > MAX_DERIVED_TITLE // 2 else cut) + "…"
 
 
 class IssueSort(Choice):
@@ -84,7 +74,7 @@ class IssueUpdate(IssueId):
     reject_typos: ClassVar[bool] = True
 
     status: Status | None = Field(None, description="Passed on to the issue's new and acknowledged reports.")
-    title: Text | None = Field(None, description="Null or empty goes back to the first line of its first report.")
+    title: Text | None = Field(None, description="Null or empty goes back to the title that its reports give.")
     resolved_in_release: Text | None = Field(
         None, description="The release with the fix. Reports from older releases do not reopen the issue."
     )

@@ -11,19 +11,25 @@ from db.core.session import Session
 from db.feedback.events import lock_project
 from db.issues import patterns
 from db.issues.backlog import claim_backlog, mark_read
+from db.issues.members import newest_members
 from db.issues.observations import ReportFacts, UngroupedReport, read_observations, read_ungrouped
 from db.issues.patterns import PatternFeatures
+from db.issues.suggestions import suggest_merges
+from db.issues.titles import SAMPLED_FROM_EACH_END, derive_titles
 from db.issues.write import ConcurrentChange, join_issues
 from domain.issues.grouping.assignment import Assigner, Pattern, Placement
-from domain.issues.grouping.features import Observation, Shape, opaque, shape_of
+from domain.issues.grouping.features import Observation, Shape, lookup_of, opaque, shape_of
 from domain.issues.grouping.matching import Rule
 from domain.issues.grouping.similarity import terms_of
+from domain.issues.models import IssueActivity
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
 
 BATCH_SIZE = 200
 EVENTS_SCANNED = 5000
+# Earlier rules may have put unlike reports in one pattern. A refresh reads this many, so each attracts its repeats.
+_REPORTS_REFRESHED = 12
 
 
 async def group_batch(db: Database, project_id: int) -> bool:
@@ -73,9 +79,29 @@ async def group_and_store(session: Session, project_id: int, reports: Sequence[U
     if matched and not await patterns.are_unchanged(session, project_id, matched):
         raise ConcurrentChange
     activity = await join_issues(session, project_id, joining, first_reports, imported)
+    near = ((to.pattern.issue_id, other, score) for to in placements for other, score in to.suggestions.items())
+    await suggest_merges(session, project_id, near)
+    await derive_titles(session, project_id, _issues_to_retitle(placed, activity), replace_owners=False)
     await queue_alerts(session, project_id, activity)
     # If no one else has written since, skip the events that this batch wrote.
     await mark_read(session, project_id, None if log.last_seq == through else through)
+
+
+def _issues_to_retitle(
+    placed: Sequence[tuple[UngroupedReport, Placement]], activity: Sequence[IssueActivity]
+) -> set[UUID]:
+    """Return the issues that gained a new summary, or enough repeats to change which summary is the most typical."""
+    due = {
+        each.issue.id
+        for each in activity
+        if (count := each.issue.count) > 2
+        and (count <= SAMPLED_FROM_EACH_END or count.bit_length() > (count - each.added).bit_length())
+    }
+    return {
+        to.pattern.issue_id
+        for report, to in placed
+        if report.observation.problem_summary and (to.matched not in (None, to.pattern) or to.pattern.issue_id in due)
+    }
 
 
 async def _assign(
@@ -114,7 +140,7 @@ def _extract_features(report_id: UUID, shape: Shape) -> PatternFeatures:
     except Exception:
         logger.exception("the grouping rules failed on a report", extra={"feedback_id": str(report_id)})
         reading, terms = shape_of(opaque(shape.observation)).reading(), {}
-    return PatternFeatures(report_id, shape.key, reading, reading.lookup(), terms)
+    return PatternFeatures(report_id, shape.key, reading, lookup_of(reading), terms)
 
 
 async def refresh_outdated_patterns(session: Session, project_id: int, only: Sequence[int] | None = None) -> bool:
@@ -122,12 +148,14 @@ async def refresh_outdated_patterns(session: Session, project_id: int, only: Seq
     sources = await patterns.find_outdated(session, project_id, BATCH_SIZE, only)
     if not sources:
         return False
-    reports = await read_observations(session, project_id, list(sources.values()))
-    extracted = {
-        pattern_id: _extract_features(source, safe_shape(source, reports[source]))
-        async for pattern_id, source in paced(sources.items())
-        if source in reports
-    }
+    members = await newest_members(session, project_id, sources, _REPORTS_REFRESHED)
+    reports = await read_observations(session, project_id, [id for ids in members.values() for id in ids])
+    shapes = {id: safe_shape(id, report) async for id, report in paced(reports.items())}
+    extracted = {}
+    async for pattern_id, ids in paced(members.items()):
+        if found := [id for id in ids if id in shapes]:
+            features = _extract_features(found[0], shapes[found[0]])
+            extracted[pattern_id] = features._replace(other_keys={shapes[id].key for id in found} - {features.key})
     await lock_project(session, project_id)
     await patterns.replace_features(session, project_id, extracted)
     return True

@@ -1,4 +1,4 @@
-"""A short-lived cache get each project's inverse document frequencies, for finding similar reports."""
+"""A short-lived cache of each project's inverse document frequencies, for finding similar reports."""
 
 import asyncio
 from time import monotonic

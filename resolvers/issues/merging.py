@@ -14,7 +14,8 @@ from domain.common.identifiers import as_uuid
 from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback.models import UNRESOLVED, Status
 from domain.issues.merging import IssueMerge, MergedIssue, MergeRule
-from domain.issues.models import Issue, IssueId, title_from
+from domain.issues.models import Issue, IssueId
+from domain.issues.titles import title_of
 from resolvers.context import Context
 from resolvers.issues.read import get_issue, require_issues
 from resolvers.issues.returning import finish_unmerges, return_chunk
@@ -93,7 +94,7 @@ async def list_merged(ctx: Context, issue_id: UUID) -> Sequence[MergedIssue]:
     async with ctx.db.session() as session:
         found = await merges.read_merges(session, project_id, issue_id, MAX_PAGE_SIZE)
         sources = await get_reports(session, project_id, [each.title_source for each in found if each.title_source])
-    titles: dict[UUID | None, str] = {each.id: title_from(each.problem_summary or each.description) for each in sources}
+    titles: dict[UUID | None, str] = {each.id: title_of(each.description, each.problem_summary) for each in sources}
     return [
         MergedIssue(
             id=each.issue_id,

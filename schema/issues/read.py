@@ -8,7 +8,7 @@ from typing import Annotated
 import strawberry
 from strawberry import Parent
 
-from domain.common.paging import PageRequest
+from domain.common.paging import MAX_PAGE_SIZE, PageRequest
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
 from domain.issues import merging, models
@@ -16,6 +16,7 @@ from domain.issues.models import IssueSort
 from resolvers.feedback.read import list_feedback
 from resolvers.issues.merging import list_merged
 from resolvers.issues.read import find_issue, list_issues
+from resolvers.issues.similar import similar_issues
 from resolvers.streams.issues import watch_issues
 from schema.common.context import Info, SharedValue
 from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved, subscription
@@ -31,6 +32,8 @@ describe_enum(
     COUNT_DESC="The most reports first.",
     SESSIONS_DESC="The most sessions first.",
 )
+
+_SIMILAR = 5
 
 IssueId = Annotated[strawberry.ID, argument("The issue's id. One that was merged away stands for the survivor.")]
 
@@ -55,7 +58,7 @@ class MergedIssue:
 @strawberry.type(description="The reports of one problem.")
 class Issue:
     id: strawberry.ID = field("A UUID.")
-    title: str = field("The owner's title, or else the first line of its first report, which is untrusted text.")
+    title: str = field("The owner's, else its most typical summary, else its first line or error. Untrusted text.")
     tool_name: str | None = field("The tool that its first report named.")
     category: Category = field("The category of its first report.")
     status: Status = field("How far triage has come.")
@@ -87,6 +90,18 @@ class Issue:
             projection=page_projection(info),
         )
         return FeedbackConnection.of(found)
+
+    @resolved(
+        "The issues most like this one, earlier or later, best first.",
+        list[Annotated["Issue", strawberry.lazy("schema.issues.read")]],
+    )
+    @staticmethod
+    async def similar(
+        issue: Parent[models.Issue],
+        info: Info,
+        first: Annotated[int | None, argument(f"How many to take: {MAX_PAGE_SIZE} at most.")] = _SIMILAR,
+    ) -> Sequence[models.Issue]:
+        return await similar_issues(info.context.ctx, issue, _SIMILAR if first is None else first)
 
 
 @strawberry.type(description="A page of issues.")

@@ -1,6 +1,7 @@
 """Run the grouping rules with no database."""
 
-from benchmarks.grouping_rules import placements
+from benchmarks.grouping_fit import place
+from domain.issues.grouping.assignment import Assigner
 from domain.issues.grouping.features import Observation
 
 
@@ -8,8 +9,12 @@ def report(description, **fields):
     return Observation(description, **{"category": "data_anomaly", **fields})
 
 
+def placements(reports):
+    assigner = Assigner()
+    return [place(assigner, n, report(each) if isinstance(each, str) else each) for n, each in enumerate(reports)]
+
+
 def issues_of(reports):
     """Return each report's issue, numbered in order of appearance."""
     numbers = {}
-    placed = placements(report(each) if isinstance(each, str) else each for each in reports)
-    return [numbers.setdefault(at.pattern.issue_id, len(numbers)) for at in placed]
+    return [numbers.setdefault(to.pattern.issue_id, len(numbers)) for to in placements(reports)]

@@ -12,8 +12,8 @@ from domain.issues.merging import IssueMerge
 from resolvers.feedback.triage import delete_feedback
 from resolvers.issues import grouping
 from resolvers.issues.merging import merge_issues
-from tests.issues.helpers import assert_equals_a_recount, grouped, issue_of, issues, rows, store
-from tests.issues.samples import FIELDS, MID_SYNC, SEED_FIELDS
+from tests.issues.helpers import assert_equals_a_recount, grouped, issue, issue_of, issues, merge, rows, store, update
+from tests.issues.samples import NO_PRICE, problem
 from tests.support.servers import eventually
 
 
@@ -33,7 +33,7 @@ def variations(count):
             "description": rng.choice(sentences).format(ticker=ticker, portfolio=portfolio, **values),
             "ticker": ticker,
             "portfolio_name": portfolio,
-            "tool_name": "get_quote",
+            **problem("Quotes are stale", "quote", "stale", tool_name="get_quote"),
             "session_id": f"session-{number % 40}",
             "severity": "high" if number == 1500 else "low",
         }
@@ -46,25 +46,56 @@ def test_three_thousand_variations_of_one_fault_are_one_issue(project):
     assert_equals_a_recount(project)
 
 
-def test_eight_fields_are_eight_issues_and_ten_rewordings_one(project):
-    for field in FIELDS:
-        grouped(project, f"get_quote returned null for {field}", tool_name="get_quote")
-    for text in MID_SYNC:
-        grouped(project, text, **SEED_FIELDS)
-    assert [each["count"] for each in issues(project)] == [len(MID_SYNC), *[1] * 8]
-
-
 def test_a_report_says_why_it_joined_its_issue(project):
-    texts = ("price is null", "The price came back empty", "Price is null")
-    first, *_ = ids = [grouped(project, text, tool_name="get_quote")[0] for text in texts]
+    keys = [(word, {"problem_key": "k"}) for word in ("one", "other")]
+    accounts = [*NO_PRICE[:2], ("Price is null!", {"tool_name": "mcp__shop__get_quote"}), *keys]
+    first, _, _, keyed, _ = ids = [grouped(project, text, **fields)[0] for text, fields in accounts]
     query = "query($id: ID!) { feedback(id: $id) { grouping { rule explanation rulesVersion matchedFeedbackId } } }"
     reasons = [project.graphql(query, id=id)["feedback"]["grouping"] for id in ids]
     assert [(each["rule"], each["matchedFeedbackId"], each["rulesVersion"]) for each in reasons] == [
-        ("first", None, 1),
-        ("same_symptom", first, 1),
-        ("same_template", first, 1),
+        ("first", None, 2),
+        ("same_problem", first, 2),
+        ("same_template", first, 2),
+        ("first", None, 2),
+        ("same_key", keyed, 2),
     ]
-    assert "symptom" in reasons[1]["explanation"]
+    assert "summary" in reasons[1]["explanation"]
+
+    rows(project, "UPDATE pattern_members SET rule = 'same_fields' WHERE project_id = %(project)s")
+    assert "same fields" in project.graphql(query, id=first)["feedback"]["grouping"]["explanation"]
+
+
+def test_a_match_by_score_never_joins_a_dismissed_issue(project):
+    (text, fields), (other_text, other_fields), _ = NO_PRICE
+    _, dismissed = grouped(project, text, **fields)
+    update(project, dismissed, "status: DISMISSED")
+
+    report_id, new = grouped(project, other_text, **other_fields)
+
+    assert project.report(report_id)["status"] == "new"
+    query = "SELECT issue_id::text, other_id::text FROM merge_suggestions WHERE project_id = %(project)s"
+    assert rows(project, query) == [(new, dismissed)]
+    assert grouped(project, text, **fields)[1] == dismissed
+
+
+def test_a_later_wording_follows_a_merge_and_returns_with_its_issue(project):
+    (text, fields), (other_text, other_fields), _ = NO_PRICE
+    (_, merged), (_, target) = grouped(project, text, **fields), grouped(project, "Login hangs")
+    merge(project, target, merged)
+    later, joined = grouped(project, other_text, **other_fields)
+    project.graphql(f'mutation {{ unmergeIssue(id: "{merged}") {{ id }} }}')
+    assert (joined, issue_of(project, later)) == (target, merged)
+    assert_equals_a_recount(project)
+
+
+def test_the_title_is_the_most_typical_summary_until_the_owner_sets_one(project):
+    def title_after(summary):
+        return issue(project, grouped(project, "It broke", problem_summary=summary)[1])["title"]
+
+    summaries = [None, "Odd result", "Price is missing", "Price is missing", "Odd result", "Odd result"]
+    assert [*map(title_after, summaries)] == ["It broke", *["Odd result"] * 2, "Price is missing", *["Odd result"] * 2]
+    update(project, issues(project)[0]["id"], 'title: "Mine"')
+    assert title_after("Something new") == "Mine"
 
 
 def test_the_largest_reports_are_grouped_like_any_other(project):
@@ -79,9 +110,12 @@ def test_the_largest_reports_are_grouped_like_any_other(project):
 
 def test_patterns_of_an_older_rules_version_are_refreshed(project):
     _, issue_id = grouped(project, "Cache 1 is stale")
-    rows(project, "UPDATE patterns SET rules_version = 0, key = 1, reading = 'old' WHERE project_id = %(project)s")
+    other, _ = grouped(project, "Cache 3 is stale")
+    # Earlier rules put a wording in this pattern that today's would not.
+    rows(project, f"UPDATE mcp_feedback SET description = 'Cache is old' WHERE id = '{other}'")
+    rows(project, "UPDATE patterns SET rules_version = 1, key = 1, reading = 'old' WHERE project_id = %(project)s")
     rows(project, "DELETE FROM pattern_keys WHERE project_id = %(project)s")
-    assert grouped(project, "Cache 2 is stale")[1] == issue_id
+    assert [grouped(project, text)[1] for text in ("Cache 2 is stale", "Cache is old")] == [issue_id] * 2
 
 
 def test_each_report_is_grouped_once_despite_two_workers_and_a_crash(start_server, new_project):

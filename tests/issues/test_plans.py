@@ -7,11 +7,12 @@ from string import ascii_lowercase
 import pytest
 
 from db.feedback.write import insert_reports
-from db.issues import members, read, write
+from db.issues import members, merges, read, terms, titles, write
 from db.issues.observations import read_facts
 from db.migrations import migrate
 from domain.common.identifiers import new_id
 from domain.feedback.intake import NewReport, Submission
+from domain.issues.merging import MergeRule
 from domain.issues.models import IssueFilter, IssueSort
 from resolvers.issues import grouping
 from tests.support.projects import run_as_operator
@@ -69,6 +70,11 @@ def page(sort):
     return lambda db, project, _: read.read_issues(db, project, IssueFilter.parse({}), sort, limit=5)
 
 
+async def merge(db, project, reports):
+    part, into, _ = (await read.get_issues(db, project, [report.issue_id for report in reports])).values()
+    await merges.mark_merged(db, project, [part], into, MergeRule.JUDGE, 1)
+
+
 OPERATIONS = {
     "get": lambda db, project, reports: read.get_issues(db, project, [report.issue_id for report in reports]),
     **{sort.value: page(sort) for sort in IssueSort},
@@ -79,7 +85,9 @@ OPERATIONS = {
     "examples": lambda db, project, reports: read.read_example_candidates(db, project, reports[0].issue_id),
     "groupings": lambda db, project, reports: members.read_groupings(db, project, ids(reports)),
     "pending": lambda db, project, _: write.find_pending_changes(db, project),
-    "merge": lambda db, project, reports: write.mark_merged(db, project, [reports[0].issue_id], reports[1].issue_id),
+    "wordings": lambda db, project, reports: terms.read_wordings(db, project, reports[0].issue_id),
+    "titles": lambda db, project, reports: titles.derive_titles(db, project, [reports[0].issue_id]),
+    "merge": merge,
     "move": lambda db, project, reports: write.move_reports(db, project, reports[:1], reports[1].issue_id),
     "delete": lambda db, project, reports: write.remove_deleted_reports(db, project, reports),
 }

@@ -7,10 +7,8 @@ import pytest
 from websockets.sync.client import connect as connect_socket
 
 from domain.common.identifiers import as_uuid
-from resolvers.feedback.read import get_feedback
 from resolvers.issues.read import daily_counts
-from resolvers.issues.similar import similar_feedback
-from tests.issues.helpers import error_of, grouped, issue_of, issues, rows, store, update
+from tests.issues.helpers import error_of, grouped, issue_of, issues, merge, rows, store, update
 from tests.support.mcp import connect
 from tests.support.servers import eventually
 
@@ -103,15 +101,32 @@ def test_similar_offers_earlier_reports_best_first(project):
             ids.index(each["id"]) for each in project.graphql(query, id=report_id, first=first)["feedback"]["similar"]
         ]
 
-    async def candidates(ctx):
-        return await similar_feedback(ctx, await get_feedback(ctx, ids[4]), other_issues=True)
-
-    assert [similar(ids[4]), similar(ids[4], 1), similar(ids[4], 0), similar(ids[0])] == [[3, 0, 2], [3], [], []]
-    assert [ids.index(str(each.id)) for each in project.run(candidates)] == [0, 2]
+    assert [similar(ids[4]), similar(ids[4], 1), similar(ids[4], 0), similar(ids[0])] == [[3, 2, 0], [3], [], []]
     assert error_of(project, f'{{ feedback(id: "{ids[4]}") {{ similar(first: -1) {{ id }} }} }}') == (
         "INVALID_INPUT",
         "first",
     )
+
+
+def test_similar_issues_are_earlier_or_later_and_match_any_wording(project):
+    texts = [
+        "Login page hangs",
+        "Totals omit special dividends",
+        "Disk full",
+        "Special dividends vanish",
+        "Login fails",
+    ]
+    login, totals, disk, dividends, later = [
+        issue_of(project, id) for id in store(project, [{"description": text} for text in texts])
+    ]
+
+    def similar(issue_id, first=None):
+        query = "query($id: ID!, $first: Int) { issue(id: $id) { similar(first: $first) { id } } }"
+        return [each["id"] for each in project.graphql(query, id=issue_id, first=first)["issue"]["similar"]]
+
+    assert [similar(totals), similar(dividends), similar(disk)] == [[dividends], [totals], []]
+    merge(project, login, totals)
+    assert [similar(login), similar(login, 1), similar(dividends)] == [[dividends, later], [dividends], [login]]
 
 
 def test_issue_changed_sends_the_latest_state_at_most_twice_a_second(project):
@@ -144,7 +159,7 @@ def test_issue_changed_sends_the_latest_state_at_most_twice_a_second(project):
 
 
 def test_a_coding_agent_lists_reads_and_resolves_an_issue(project):
-    shared = {"tool_name": "get_quote", "observed_value": {"price": None, "volume": 7}}
+    shared = {"tool_name": "get_quote", "observed_value": {"price": None, "volume": 7}, "problem_key": "no-price"}
     reports = [{"description": "price is null", "release": "1.4.1", **shared}] * 5
     reports += [{"description": "Missing price " + "x" * 5000, "release": "1.4.0", **shared}]
     reports += [{"description": "The price came back empty", "expected_value": {"price": 9.5, "volume": 7}, **shared}]

@@ -14,6 +14,7 @@ from tests.issues.helpers import (
     store,
     update,
 )
+from tests.issues.samples import NO_PRICE
 from tests.support.servers import eventually
 
 
@@ -89,16 +90,15 @@ def test_a_large_merge_into_a_dismissed_issue_dismisses_every_report(project):
 
 
 def test_later_reports_follow_a_wording_that_was_split_off(project):
-    first, original = grouped(project, "price is null", tool_name="get_quote")
-    reworded, same = grouped(project, "The price came back empty", tool_name="get_quote")
+    (first, original), (reworded, same) = (grouped(project, text, **fields) for text, fields in NO_PRICE[:2])
     assert same == original
 
     new = split(project, first)
 
-    assert (new["title"], new["count"]) == ("price is null", 1)
-    assert issue(project, original)["title"] == "The price came back empty"
+    assert (new["title"], new["count"]) == ("Quotes come back without a price", 1)
+    assert issue(project, original)["title"] == "Quote price is missing"
+    assert [grouped(project, text, **fields)[1] for text, fields in NO_PRICE[:2]] == [new["id"], original]
     assert grouped(project, "price is null", tool_name="get_quote")[1] == new["id"]
-    assert grouped(project, "The price came back empty", tool_name="get_quote")[1] == original
     assert issue_of(project, reworded) == original
     assert_equals_a_recount(project)
 
@@ -123,11 +123,17 @@ def tables_containing(project, text):
 def test_a_deleted_reports_text_stays_in_no_table(project):
     secret = {"session_id": "zanzibar", "release": "zanzibar", "tool_name": "t", "severity": "high"}
     first, issue_id = grouped(project, "price is null for user zanzibar", **secret)
-    second, _ = grouped(project, "The price came back empty in zanzibar", tool_name="t")
+    second, _ = grouped(project, "price is null for user bo", problem_summary="No price in zanzibar", tool_name="t")
     kept, _ = grouped(project, "price is null for user ann", tool_name="t", severity="low")
     alone, other = grouped(project, "Flights to zanzibar are overbooked", tool_name="zanzibar")
     merge(project, issue_id, other)
-    assert tables_containing(project, "zanzibar") == {"mcp_feedback", "issues", "issue_tallies", "patterns"}
+    assert tables_containing(project, "zanzibar") == {
+        "mcp_feedback",
+        "feedback_search",
+        "issues",
+        "issue_tallies",
+        "patterns",
+    }
 
     for report_id in (first, second, alone):
         project.http.delete(f"/api/feedback/{report_id}")
@@ -136,7 +142,7 @@ def test_a_deleted_reports_text_stays_in_no_table(project):
     left = issue(project, issue_id)
     assert (left["title"], left["count"], left["severity"]) == ("price is null for user ann", 1, "LOW")
     assert_equals_a_recount(project)
-    later, joined = grouped(project, "Missing price", tool_name="t")
+    later, joined = grouped(project, "price is null for user cy", tool_name="t")
     assert joined == issue_id
 
     for report_id in (kept, later):

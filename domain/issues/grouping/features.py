@@ -1,28 +1,27 @@
 """Extract a report's features: the key of its pattern, and the `Reading` by which patterns are compared."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from hashlib import blake2b
-from itertools import combinations, groupby, islice
-from typing import Any, NamedTuple
-from zlib import crc32
+from itertools import chain, islice
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from domain.issues.grouping import vocabulary as known
-from domain.issues.grouping.evidence import Evidence, evidence_of
-from domain.issues.grouping.names import is_jumbled
-from domain.issues.grouping.shapes import VARIABLE, references_in_title
-from domain.issues.grouping.subjects import lead_of, subject_of
-from domain.issues.grouping.templates import Template, template_of
-from domain.issues.grouping.words import GENERIC, SYMPTOMS, gist, is_identifier, is_ordinary, meanings, plainly
+from domain.common.inputs import decode_if_json
+from domain.issues.grouping.errors import FAULT_FIELD, without_colours, without_frames
+from domain.issues.grouping.templates import VARIABLE, Template, template_of
+from domain.issues.grouping.words import grams, split_words, stems
 
 # These bound the work on one report, in characters. A longer value gives no evidence.
 TEXT_START_READ, TEXT_END_READ = 3000, 1000
 MAX_VALUE_READ = 16_000
-_MAX_OWN_VALUES = 24
-_MAX_POSSIBLE_VALUES = 4
-_LONGEST_MESSAGE = 40
+_MAX_PHRASE = 300
+_MAX_LEAVES, _MAX_DEPTH, _MAX_ERRORS = 50, 4, 4
+_MAX_STEMS, _LOOKUP_STEMS = 48, 10
+_CLIENT_PREFIX = re.compile(r"\bmcp__[\w-]{1,100}?__")
+_NAME = re.compile(r"[\w.@-]{2,60}(?: [\w.@-]{1,30}){0,2}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,71 +36,57 @@ class Observation:
     observed_value: Any = None
     expected_value: Any = None
     context: dict[str, Any] | None = None
-
-
-class Lookup(NamedTuple):
-    """Two patterns that may be one issue are likely to share one of these keys."""
-
-    by_evidence: list[int]
-    by_words: list[int]
-    """Unrelated texts share one of these by chance, so it is their number that counts."""
+    problem_summary: str | None = None
+    problem_subject: str | None = None
+    problem_symptom: str | None = None
+    problem_key: str | None = None
 
     @property
-    def keys(self) -> list[int]:
-        return self.by_evidence + self.by_words
+    def tool(self) -> str:
+        """The tool's name without a client's prefix, such as `mcp__shop__`."""
+        return _CLIENT_PREFIX.sub("", self.tool_name or "")
+
+    @classmethod
+    def of(cls, report: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: report[field.name] for field in fields(cls) if field.name in report})
 
 
 class Reading(msgspec.Struct, array_like=True, frozen=True):
-    """What a pattern is compared by. It holds none of a report's values."""
+    """What a pattern is compared by. A hash of 0 stands for something that the report lacks."""
 
     tool: str
-    category: str
+    problem_key: int
     wording: int
-    words: str
-    """The template."""
-    said: frozenset[str]
-    lead: frozenset[str]
-    """The gist of the sentence that names the symptom, or else of the first."""
-    subject: frozenset[str]
-    """What the symptom is said of."""
-    identifiers: frozenset[str]
-    possible_values: tuple[str, ...]
-    """Words that may be names, though nothing in this text shows it."""
-    fields: frozenset[str]
-    suspects: frozenset[str]
-    error: frozenset[str]
-    doubtful: tuple[str, ...] = ()
-    """Those of `possible_values` that stand where a name would."""
+    evidence: int
+    codes: frozenset[int]
+    symptom: str
+    summary: frozenset[int]
+    subject: frozenset[int]
+    """These two hold character n-grams, and the rest hold stems."""
+    summary_stems: frozenset[int]
+    subject_stems: frozenset[int]
+    stems: tuple[int, ...]
+    """Those of the problem fields, then those of the template's longest words."""
+
+
+class Lookup(NamedTuple):
+    """The index keys of a pattern. Two patterns of one problem are likely to share some."""
+
+    exact: list[int]
+    by_words: list[int]
 
     @property
-    def at_fault(self) -> frozenset[str]:
-        return self.suspects or self.fields
+    def keys(self) -> list[int]:
+        return self.exact + self.by_words
 
-    def wording_without(self, names: Collection[str]) -> int:
-        """What `wording` would be, had these words been taken for values."""
-        masked = (VARIABLE if word in names else word for word in self.words.split())
-        runs = groupby(masked, VARIABLE.__eq__)
-        return digest(" ".join(VARIABLE if are_values else " ".join(run) for are_values, run in runs).lower())
 
-    def lookup(self) -> Lookup:
-        keys: list[tuple[object, ...]] = [("wording", self.wording)]
-        if self.doubtful:
-            keys.append(("wording", self.wording_without(self.doubtful)))
-        keys += [("wording", self.wording_without([word])) for word in self.possible_values]
-        if at_fault := sorted(self.at_fault):
-            keys += [("fields", *at_fault), *(("field", name) for name in at_fault[:2])]
-        if self.error:
-            keys.append(("error", *sorted(self.error)))
-        keys += [("subject", word, *sorted(self.said & SYMPTOMS)[:1]) for word in sorted(self.subject)[:2]]
-        keys += [("symptom", symptom) for symptom in self.lead & known.CALL_SYMPTOMS]
-        # Texts that share most of their words tend to share the few that hash lowest.
-        lowest = sorted(self.said, key=lambda word: crc32(word.encode()))[: 4 if self.tool else 3]
-        by_words = combinations(lowest, min(len(lowest), 2 if self.tool else 3))
-        return Lookup(*(list({digest(self.tool, *key) for key in each}) for each in (keys, by_words)))
+def lookup_of(reading: Reading) -> Lookup:
+    exact = [reading.wording, digest(reading.wording, reading.tool, reading.evidence), reading.problem_key]
+    return Lookup([key for key in exact if key], [*reading.stems[:_LOOKUP_STEMS], digest("tool", reading.tool)])
 
 
 def digest(*parts: object) -> int:
-    """A stable hash that fits a Postgres bigint."""
+    """Return a stable hash that fits a Postgres bigint."""
     return int.from_bytes(blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest(), signed=True)
 
 
@@ -110,84 +95,84 @@ class Shape:
     """The cheap first look at a report. Reports with equal keys have one pattern."""
 
     key: int
-    wording: int
     observation: Observation
+    wording: int
     template: Template
-    evidence: Evidence
+    evidence: Template
     own_values: Sequence[str]
 
     def reading(self) -> Reading:
-        tool = self.observation.tool_name or ""
-        named = [word for word in self.template.abridged() if word != tool]
-        words = plainly(named)
-        lead = lead_of([word for word in sentence if word != tool] for sentence in self.template.sentences())
-        subject = subject_of(lead)
-        # With no tool in common, a shared form could pass for a shared problem, so the opening must agree as well.
-        opening = [] if tool else plainly(next(self.template.sentences(), [])[:_LONGEST_MESSAGE])
+        report = self.observation
+        summary = split_words((report.problem_summary or "")[:_MAX_PHRASE])
+        subject = split_words((report.problem_subject or "")[:_MAX_PHRASE])
+        # Longer words tend to be rarer, which does the work of a list of stop words.
+        described = sorted(self.template.words[:_MAX_STEMS], key=len, reverse=True)
+        ranked = [*subject, *sorted(summary, key=len, reverse=True), *described, report.tool]
         return Reading(
-            tool=tool,
-            category=self.observation.category,
+            tool=report.tool,
+            problem_key=digest("key", report.problem_key) if report.problem_key else 0,
             wording=self.wording,
-            words=" ".join(words),
-            said=frozenset(gist(words)) - GENERIC,
-            lead=frozenset(gist(lead + opening)) - GENERIC,
-            subject=subject,
-            identifiers=frozenset("_".join(meanings(word)) for word in words if is_identifier(word)),
-            possible_values=_possible_values(words, subject, self.template.doubtful),
-            fields=frozenset(self.evidence.fields),
-            suspects=frozenset(self.evidence.suspects),
-            error=frozenset(self.evidence.error),
-            doubtful=tuple(self.template.doubtful[:_MAX_POSSIBLE_VALUES]),
+            evidence=digest(*self.evidence.words) if self.evidence.words else 0,
+            codes=frozenset(map(digest, self.template.codes + self.evidence.codes)),
+            symptom=str(report.problem_symptom or ""),
+            summary=frozenset(_units(grams, summary)),
+            subject=frozenset(_units(grams, subject)),
+            summary_stems=frozenset(_units(stems, summary)),
+            subject_stems=frozenset(_units(stems, subject)),
+            stems=tuple(dict.fromkeys(_units(stems, (word for word in ranked if len(word) > 2))))[:_MAX_STEMS],
         )
 
 
 def shape_of(report: Observation) -> Shape:
-    own_values = [value for value in (report.ticker, report.portfolio_name) if value]
-    own_values += islice(_context_values(report.context), _MAX_OWN_VALUES)
-    evidence = Evidence()
-    if report.observed_value is not None:
-        evidence = evidence_of(report.observed_value, report.expected_value, own_values)
-        own_values += [name for name in evidence.names[:_MAX_OWN_VALUES] if _may_be_a_name(name)]
-    own_values.sort(key=len, reverse=True)
-    text = report.description[:TEXT_START_READ] + report.description[TEXT_START_READ:][-TEXT_END_READ:]
-    constants = {report.tool_name} if report.tool_name else set(references_in_title(text))
-    template = template_of(text, own_values, constants | evidence.fields, report.tool_name)
-    # A text of nothing but values, such as an error code, has only those to go by.
-    has_words = len(template.words) > 1 or template.words not in ([], [VARIABLE])
-    wording = digest(template.text() if has_words else text.lower())
-    at_fault = sorted(evidence.suspects or evidence.fields)
-    key = digest(report.tool_name or "", wording, *at_fault, "", *sorted(evidence.error))
-    return Shape(key, wording, report, template, evidence, own_values)
+    names = [value for key, value in _leaves(report.context or {}) if _is_name(key, value)]
+    own_values = sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
+    text = _CLIENT_PREFIX.sub("", without_colours(_abridged(report.description)))
+    template = template_of(without_frames(text), own_values)
+    # A text of nothing but values has only those to go by.
+    wording = digest(text.lower()) if template.words in ([], [VARIABLE]) else digest(*template.words)
+    evidence = template_of(_evidence(report), own_values) if report.observed_value else Template([], [], [])
+    problem = report.problem_key, report.problem_summary, report.problem_subject, report.problem_symptom
+    return Shape(
+        digest(report.tool, wording, *problem, *evidence.words), report, wording, template, evidence, own_values
+    )
 
 
 def opaque(report: Observation) -> Observation:
-    """A stand-in that matches only the report's exact copies."""
+    """Return a stand-in that matches only the report's exact copies."""
     return Observation(str(digest(report.description)), report.category, report.tool_name)
 
 
-def _possible_values(words: list[str], subject: frozenset[str], doubtful: list[str]) -> tuple[str, ...]:
-    found = (
-        word
-        for place, word in enumerate(words)
-        if (word.isupper() or (place and word.istitle()) or "-" in word or is_jumbled(word))
-        and not is_ordinary(word.lower())
-        and not (subject and subject <= set(meanings(word)))
-    )
-    return tuple(dict.fromkeys([*doubtful, *found]))[:_MAX_POSSIBLE_VALUES] if len(words) <= _LONGEST_MESSAGE else ()
+def _units(split: Callable[[str], Iterable[int]], words: Iterable[str]) -> Iterator[int]:
+    return chain.from_iterable(map(split, words))
 
 
-def _context_values(value: Any, depth: int = 0) -> Iterator[str]:
-    if isinstance(value, str):
-        if _may_be_a_name(value):
-            yield value
-    elif isinstance(value, dict) and depth < 3:
-        for key, item in islice(value.items(), _MAX_OWN_VALUES):
-            if key not in known.FIELD_KEYS:
-                yield from _context_values(item, depth + 1)
-    elif isinstance(value, list) and depth < 3:
-        for item in value[:_MAX_OWN_VALUES]:
-            yield from _context_values(item, depth + 1)
+def _abridged(text: str) -> str:
+    """Return a long text's start, and its end, where a stack trace has its cause. Lines that are cut are left out."""
+    if len(text) < TEXT_START_READ + TEXT_END_READ:
+        return text
+    start, end = text[:TEXT_START_READ], text[-TEXT_END_READ:]
+    return f"{start.rpartition(chr(10))[0] or start}\n{end.partition(chr(10))[2] or end}"
 
 
-def _may_be_a_name(value: str) -> bool:
-    return 1 < len(value) <= 100 and not is_ordinary(value) and not value.isspace()
+def _is_name(key: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_NAME.fullmatch(value)) and not FAULT_FIELD.search(key)
+
+
+def _evidence(report: Observation) -> str:
+    """Return the errors in the observed value, or else the names of its fields that are null or not as expected."""
+    observed = dict(_leaves(decode_if_json(report.observed_value)))
+    errors = sorted(key for key, value in observed.items() if value and FAULT_FIELD.search(key))[:_MAX_ERRORS]
+    if errors:
+        return "\n".join(f"{key} {without_frames(without_colours(str(observed[key])[:_MAX_PHRASE]))}" for key in errors)
+    expected = dict(_leaves(decode_if_json(report.expected_value)))
+    differing = [key for key, value in expected.items() if observed.get(key) != value]
+    return " ".join(sorted(differing or (key for key, value in observed.items() if value is None)))[:_MAX_PHRASE]
+
+
+def _leaves(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yield the first plain values, each with its nearest key."""
+    if not isinstance(value, dict | list):
+        yield key, value
+    elif depth < _MAX_DEPTH:
+        items = value.items() if isinstance(value, dict) else ((key, item) for item in value)
+        yield from islice((leaf for name, item in items for leaf in _leaves(item, name, depth + 1)), _MAX_LEAVES)

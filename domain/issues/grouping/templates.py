@@ -1,200 +1,170 @@
-"""Reduce a text to its template: the words that remain when its variables are masked."""
+"""Reduce a text to its template: the words that remain when its variables are masked.
+
+A token is judged by its form and by its two neighbours. In doubt it stays, because masking it could hide a fault.
+"""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from functools import lru_cache
+from http import HTTPStatus
 from typing import NamedTuple
 
-from domain.issues.grouping import vocabulary as known
-from domain.issues.grouping.logged_names import (
-    Guess,
-    guess_name,
-    is_logged,
-    is_quoted_name,
-    may_hold_name,
-    without_enclosed_names,
+from domain.issues.grouping.errors import FAULT_FIELD
+
+VARIABLE = "*"
+# Scripts that are written without spaces.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+
+_MASKED = "\0"
+_LETTER = rf"[^\W{UNSPACED}]"
+_CAPITALISED = r"[A-ZÀ-ÞЀ-Я][a-zß-ÿа-џ]++(?:\ [A-ZÀ-ÞЀ-Я]\w++)*+"
+_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}+"
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}+"
+_UNIT = r"(?i:[kmgt]i?b|b|bytes?|[mnµ]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|days?|[ap]m|utc|gmt)|[A-Z][SD]T"
+_OPENING, _CLOSING = "«„“\u2018「『", "»“”\u2019」』"
+_QUOTES = f"\"'{_OPENING}{_CLOSING}"
+# Every repeat is possessive or bounded, so that time is linear in the text.
+_TOKEN = re.compile(
+    rf"""
+    (?!\ )(?:
+    (   # Variables that span punctuation or several words.
+        (?:[A-Za-z][\w+.]{{1,20}}+://|[A-Za-z]:[\\/]|\\\\|~/|\.{{0,2}}/(?=[\w.*~$%]))      # a URL or a path
+        [^\s`<>()\[\]{{}},;{_QUOTES}{UNSPACED}]*+
+      | (?:[0-9A-Fa-f]{{1,4}}+::?){{3,20}}[0-9A-Fa-f]{{1,4}}+\b                            # a MAC or IPv6 address
+      | (?:localhost|[a-z]{{1,60}}+[.-][a-z.-]{{1,200}}+):\d++                             # host:port
+      | [a-z-]{{1,60}}+:[a-z_]++\.\w++                                                     # project:schema.table
+      | (?:{_WEEKDAY},?\ (?:\d\d?\ )?)?{_MONTH}(?=\ ++\d)                                  # the words of a date
+      | \d[\d.,:]{{0,30}}+\ ?(?:{_UNIT})\b                                                 # a quantity
+      | (?<=for\ user\ )[\w.-]++ | (?:(?<=for\ )|(?<=user\ ))[\w.-]++(?=\ from\ \d++\.)    # an account
+      | (?<=[a-z]\ for\ )(?:{_CAPITALISED}|[A-Z]{{1,5}}+)(?=\ [a-z])                       # "Quote for IBM is stale"
+      | {_MASKED}
+    ) | (   # A quoted name, a word with any punctuation inside it, or a run of a script without spaces.
+        [{_OPENING}](?:{_CAPITALISED}|[^\s_{_QUOTES}]{{1,40}}+)[{_CLOSING}]
+      | (?<=\w\ )(?:"{_CAPITALISED}"|'{_CAPITALISED}')
+      | {_LETTER}++(?:[-./\\@$~+%\#&]{{1,3}}+{_LETTER}++)*+
+      | [{UNSPACED}]++
+    ))
+    """,
+    re.VERBOSE,
 )
-from domain.issues.grouping.names import Setting, is_name, is_numbered_field, is_quoted_value, may_introduce_name
-from domain.issues.grouping.shapes import OWN_VALUE, PUNCTUATION, QUOTES, VARIABLE, is_value, tokens
-from domain.issues.grouping.symbols import SYMBOL, guess_symbol, is_about_a_market
-from domain.issues.grouping.words import is_ordinary
+# An access log records traffic. Its status is one more measurement, beside the length and the time.
+_ACCESS_LOG_STATUS = re.compile(r'status: (?<=HTTP/1\.[01]" status: )\d+(?= \w+: \d)')
 
-# A long text is known by its start, and by its end, where a stack trace has its cause.
-_FIRST_WORDS, _LAST_WORDS = 100, 30
-_HTTP_STATUS = re.compile(r"[45]\d\d")
+# An e-mail address, a relative path, a long or hexadecimal id, a boolean, or a document's name.
+_OPAQUE = re.compile(
+    r".*[@\\]|.*/.*[/.]|.*\..*/|.{81}|(?:[a-f]{6,}|[a-f-]{20,}|true|false|.*\.(?:pdf|csv|txt|png|jpg|xlsx|docx))$"
+)
+_HOST = re.compile(
+    r"(?=.*\..*\.)(?:[a-z]{2,3}\.[a-z.-]+|[a-z.-]+\.(?:[a-z]{2,3}|local|internal))|[a-z-]+\.(?:com|org|net|io)"
+)
+# One short number in a name that can be pronounced, as in sma50, high_52w, week52High and IPv6.
+_NUMBERED_NAME = re.compile(
+    r"(?!.*[b-df-hj-np-tv-xz]{4}|[\da-f]+$)(?:[A-Za-z]+[_.])*(?:[A-Z]{0,2}[a-z]+|(?<=_)|(?=\d+_))\d{1,3}[a-z]?"
+    r"(?:[_.][a-z]+|[A-Z][a-z]{2,})*"
+)
 _NUMBER = re.compile(r"\d+")
-_SENTENCE_ENDS = frozenset(".!?;\n")
-_JOINERS = frozenset({"and", "or"})
+_VERSION = re.compile(r"v?\d+\.\d+\.\d+")
+_PLURAL = re.compile(r"[a-z]{2,}[a-hj-rtv-z]s")
+
+_STATUSES = {str(status.value): status.phrase.split()[0].lower() for status in HTTPStatus if status >= 400}
+_CODE = re.compile(r"\d{1,6}|0x[\dA-Fa-f]{1,8}|(?=.*\d)[\dA-Z_-]{2,12}")
+_VENDOR_CODE = re.compile(r"[A-Z]{1,8}[-_]?\d{3,6}[A-Z]?")
+# After the first of these any code counts. After the second, a verb or the start, only a status or a vendor's does.
+_NAMES_A_CODE = re.compile(r"(?:err(?:or|no)?|code|status|signal|sqlstate|hresult|http(?:/[\d.]+)?|exit)$")
+_MAY_LEAD_TO_A_CODE = re.compile(r"|\w+ed|\w*error|\w*exception|with|got|an?|returns|gives")
 
 
-@dataclass(slots=True)
-class Template:
-    words: list[str] = field(default_factory=list)
-    """In their own letter case, with one `VARIABLE` for each run of values."""
-    values: list[str] = field(default_factory=list)
-    breaks: list[int] = field(default_factory=list)
-    """Where in `words` each sentence ends."""
-    pauses: set[int] = field(default_factory=set)
-    """Which of `words` follow other punctuation."""
-    doubtful: list[str] = field(default_factory=list)
-    """Those of `words` that stand where a name would, but read like ordinary words."""
-
-    def add_value(self, value: str) -> None:
-        words = self.words
-        self.values.append(value)
-        while words and words[-1].lower() in known.CALENDAR:
-            words.pop()
-        # A list is one value however long it is: "1 and 2", or the frames "at a.js at b.js".
-        if words[-2:-1] == [VARIABLE] and (words[-1] in _JOINERS or words[-3:-2] == words[-1:]):
-            words.pop()
-        if not words or words[-1] != VARIABLE:
-            words.append(VARIABLE)
-
-    def abridged(self) -> list[str]:
-        return self.words[:_FIRST_WORDS] + self.words[_FIRST_WORDS:][-_LAST_WORDS:]
-
-    def text(self) -> str:
-        return " ".join(self.abridged()).lower()
-
-    def sentences(self) -> Iterator[list[str]]:
-        """With a comma for each pause."""
-        for start, end in pairwise([0, *self.breaks, len(self.words)]):
-            sentence = []
-            for place, word in enumerate(self.words[start:end], start):
-                sentence += [",", word] if place in self.pauses else [word]
-            if sentence:
-                yield sentence
+class Template(NamedTuple):
+    words: list[str]
+    """In lower case, with one `VARIABLE` for each run of values."""
+    values: list[str]
+    codes: list[str]
+    """The statuses and error codes among `words`."""
 
 
-class _Genre(NamedTuple):
-    """What kind of text it is, which decides where names are looked for."""
+class _Form(Enum):
+    """The last three may be a field's name or a value: `sma50`, `order.ship.zip`, `"Total"`."""
 
-    logged: bool
-    market: bool
-    of_tool: bool
+    WORD = auto()
+    VALUE = auto()
+    NUMBERED = auto()
+    DOTTED = auto()
+    QUOTED = auto()
 
 
-def template_of(
-    text: str, own_values: Iterable[str] = (), constants: Collection[str] = (), tool: str | None = None
-) -> Template:
-    """`own_values` are variables wherever they stand. `constants` never are."""
+def template_of(text: str, own_values: Iterable[str] = ()) -> Template:
+    """Mask the text's variables. `own_values` are variables wherever they stand as whole words."""
     for value in own_values:
-        text = _without(text, value)
-    template, genre = Template(), _Genre(is_logged(text), is_about_a_market(tool, text), bool(tool))
-    if genre.logged:
-        text, template.values = without_enclosed_names(text, constants, genre.of_tool)
-    _read(tokens(text), template, constants, genre)
+        text = _mask(text, value if value in text else value.lower())
+    template = Template([], [], [])
+    words, values, codes = template
+    for previous, variable, token, following in _with_neighbours(_TOKEN.findall(_ACCESS_LOG_STATUS.sub("", text))):
+        if variable:
+            word = VARIABLE
+        elif not token.isalpha() and _is_code(previous, token, following):
+            codes.append(word := token.lower())
+        else:
+            word = _read(previous, token, following)
+        if word == VARIABLE:
+            values.append((variable or token).strip(_QUOTES))
+        if word != VARIABLE or words[-1:] != [VARIABLE]:
+            words.append(word)
     return template
 
 
-def _without(text: str, value: str) -> str:
-    """Takes the value out where it stands as a whole word; in another letter case only if that is all there is."""
-    start = text.find(value)
-    searched = text
-    if start < 0 and len(value) > 2:
-        searched, value = text.lower(), value.lower()
-        start = searched.find(value) if len(searched) == len(text) else -1
-    pieces: list[str] = []
-    done = 0
-    while start >= 0 and len(pieces) < 50:
-        end = start + len(value)
-        if _stands_alone(text, start, end):
-            pieces.append(text[done:start])
-            done = end
-        start = searched.find(value, end)
-    return OWN_VALUE.join([*pieces, text[done:]])
+def _mask(text: str, value: str) -> str:
+    """Mask the value where it is a whole word. Compiling a pattern for each value would cost far more."""
+    first, *rest = text.split(value, 50)
+    for piece in rest:
+        is_inside_word = first[-1:].isalnum() or first.endswith("_") or piece[:1].isalnum() or piece.startswith("_")
+        first += (value if is_inside_word else _MASKED) + piece
+    return first
 
 
-def _stands_alone(text: str, start: int, end: int) -> bool:
-    # Inside a path, host or id, the value goes with the rest of that token.
-    before, after = text[max(start - 1, 0) : start], text[end : end + 2]
-    if before and (before.isalnum() or before in "_-./\\@"):
-        return False
-    return not (after[:1].isalnum() or after[:1] == "_" or (after[1:].isalnum() and after[0] in "-./\\@"))
+def _with_neighbours(tokens: list[tuple[str, str]]) -> Iterator[tuple[str, str, str, str]]:
+    lowered = ["", *(token.lower() or VARIABLE for _, token in tokens), ""]
+    for place, (variable, token) in enumerate(tokens):
+        yield lowered[place], variable, token, lowered[place + 2]
 
 
-def _read(found: list[str], template: Template, constants: Collection[str], genre: _Genre) -> None:
-    words = template.words
-    # The two words before this token, and the punctuation since the last of them.
-    earlier = previous = mark = ""
-    for token, following in zip(found, [*found[1:], ""], strict=False):
-        if token in PUNCTUATION:
-            mark = token
-            if token in _SENTENCE_ENDS:
-                template.breaks.append(len(words))
-            else:
-                template.pauses.add(len(words))
-            continue
-        lowered = token.lower()
-        after_value = bool(words) and words[-1] == VARIABLE
-        if token[0] in QUOTES:
-            at = Setting(words, earlier, previous, mark, following)
-            if token[1:-1] not in constants and (
-                (following != ":" and is_quoted_value(at))
-                or (genre.logged and is_quoted_name(token, at, genre.of_tool))
-            ):
-                template.add_value(token[1:-1])
-            else:
-                _read(tokens(token[1:-1]), template, constants, genre)
-            lowered = lowered[1:-1] if following in (":", "=") else VARIABLE
-        elif token in constants or ("_" in token and is_numbered_field(token, words)):
-            words.append(token)
-        elif token == OWN_VALUE or is_value(token):
-            if not mark and _is_http_status(token, earlier, previous):
-                # Gateways turn one outage into 502, 503 and 504, whereas each client error has its own cause.
-                words.append(token if token[0] == "4" else "5xx")
-            else:
-                template.add_value(token)
-        elif after_value and following != "=" and (lowered in known.UNITS or lowered in known.CALENDAR):
-            pass
-        elif (
-            following != "="
-            and may_introduce_name(previous, mark)
-            and is_name(token, Setting(words, earlier, previous, mark, following))
-        ) or (token[0].isupper() and _continues_name(token, template, mark, previous)):
-            template.add_value(token)
-            lowered = VARIABLE
-        elif ((genre.market and token.isupper()) or (genre.logged and may_hold_name(token, previous, mark))) and (
-            guess := _guess(token, Setting(words, earlier, previous, mark, following), genre)
-        ):
-            if guess is Guess.NAME:
-                template.add_value(token)
-                lowered = VARIABLE
-            else:
-                words.append(token)
-                template.doubtful.append(token)
-        elif "_" in token:
-            words.append(_NUMBER.sub("0", token))  # shard_3_replica
-        elif after_value and not mark and len(token) > 3 and token.islower():
-            words.append(_singular(token))  # "1 row", "2 rows"
-        else:
-            words.append(token)
-        earlier, previous, mark = previous, lowered, ""
+def _read(previous: str, token: str, following: str) -> str:
+    """Return what stands for the token in the template."""
+    form = _Form.VALUE if token.isdigit() else _form_of(token)
+    if form is _Form.WORD:
+        # "1 row" and "2 rows" are one template.
+        return token[:-1] if previous.isdigit() and _PLURAL.fullmatch(token) else token.lower()
+    if form is _Form.VALUE:
+        # "Support Jetty 9.4.44" is about that version, whereas "broken in 1.4.2" may recur in the next.
+        is_topic = _VERSION.fullmatch(token) and previous not in ("in", "on", "since", "version", "release")
+        return token if is_topic else VARIABLE
+    is_subject = previous in ("", "the", VARIABLE) and following in ("is", "are", "was", "must")
+    if is_subject or FAULT_FIELD.search(previous) or following == "field":
+        return token.strip(_QUOTES).lower()
+    if form is _Form.NUMBERED:
+        return token.lower() if (previous, following) == ("for", "") else _NUMBER.sub("#", token.lower())
+    is_quoted_error = form is _Form.QUOTED and previous in ("with", "returned")
+    return token.strip(_QUOTES).lower() if is_quoted_error else VARIABLE
 
 
-def _guess(word: str, at: Setting, genre: _Genre) -> Guess | None:
-    guess = guess_symbol(word, at) if genre.market else None
-    return guess or (guess_name(word, at, genre.of_tool) if genre.logged else None)
+@lru_cache(maxsize=20_000)
+def _form_of(token: str) -> _Form:
+    if token[0] in _QUOTES:
+        return _Form.QUOTED
+    if _OPAQUE.match(token[:81].lower()):
+        return _Form.VALUE
+    is_host = _HOST.fullmatch(_NUMBER.sub("", token))
+    if _NUMBER.search(token):
+        return _Form.NUMBERED if _NUMBERED_NAME.fullmatch(token) and not is_host else _Form.VALUE
+    return _Form.DOTTED if is_host else _Form.WORD
 
 
-def _continues_name(token: str, template: Template, mark: str, previous: str) -> bool:
-    """As in "for New York", and "for IBM, BHP and GNP"."""
-    is_joined = previous in _JOINERS
-    if template.words[-1 - is_joined :][:1] != [VARIABLE]:
-        return False
-    name = template.values[-1]
-    if mark == "," or is_joined:
-        return bool(SYMBOL.fullmatch(token) and SYMBOL.fullmatch(name))
-    return not mark and previous == VARIABLE and name.istitle() and token.istitle() and not is_ordinary(token.lower())
-
-
-def _singular(word: str) -> str:
-    if not word.endswith("s") or word[-2] in "sui" or is_ordinary(word):
-        return word
-    return word[:-3] + "y" if word.endswith("ies") else word[:-1]
-
-
-def _is_http_status(token: str, earlier: str, previous: str) -> bool:
-    introduced = previous in ("http", "status") or (previous == "code" and earlier in ("http", "status"))
-    return introduced and bool(_HTTP_STATUS.fullmatch(token))
+def _is_code(previous: str, token: str, following: str) -> bool:
+    """Tell "returned 404" from "skipped 404 rows", and "stopped with ORA-00942" from "order ORD-00942"."""
+    if token in _STATUSES:
+        if following in (_STATUSES[token], "error", "errors", "response", "status") or _NAMES_A_CODE.search(previous):
+            return True
+        return bool(_MAY_LEAD_TO_A_CODE.fullmatch(previous)) and not _PLURAL.fullmatch(following)
+    if _NAMES_A_CODE.search(previous):
+        return bool(_CODE.fullmatch(token))
+    return bool(_VENDOR_CODE.fullmatch(token) and _MAY_LEAD_TO_A_CODE.fullmatch(previous))

@@ -1,0 +1,56 @@
+"""Statements that derive issues' titles from their reports. The caller must hold the project lock."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from db.core.recordsets import records, with_rows
+from db.core.scope import PROJECT_SQL
+from db.core.session import Session
+from db.issues.expressions import with_ids_sql
+from db.issues.observations import read_observations
+from domain.issues.titles import most_typical, title_of
+
+# The most typical summary is chosen among this many reports from each end of an issue.
+SAMPLED_FROM_EACH_END = 16
+
+_END = f"""(
+    SELECT id, created_at, seq, problem_summary FROM mcp_feedback WHERE project_id = {PROJECT_SQL} AND issue_id = i.id
+    ORDER BY created_at {{0}}, seq {{0}} LIMIT {SAMPLED_FROM_EACH_END}
+)"""
+_SAMPLE = f"""
+    SELECT i.id, f.id, f.problem_summary FROM issues i, LATERAL ({_END.format("ASC")} UNION {_END.format("DESC")}) f
+    WHERE {with_ids_sql("i", "uuid")} AND (i.title_source IS NOT NULL OR %(replace_owners)s)
+    ORDER BY f.created_at, f.seq
+"""
+_WRITE = f"""
+    UPDATE issues i SET title = given.title, title_source = given.source
+    FROM {records(id="uuid", source="uuid", title="text")} WHERE {with_ids_sql("i", "uuid")} AND i.id = given.id
+    AND (i.title, i.title_source) IS DISTINCT FROM (given.title, given.source)
+"""
+
+
+async def derive_titles(
+    session: Session, project_id: int, ids: Collection[UUID], *, replace_owners: bool = True
+) -> None:
+    """Title each issue by its most typical summary, or else by its oldest report."""
+    if not ids:
+        return
+    oldest: dict[UUID, UUID] = {}
+    summaries = defaultdict[UUID, list[tuple[str, UUID]]](list)
+    parameters: dict[str, Any] = {"project": project_id, "ids": list(ids), "replace_owners": replace_owners}
+    for issue_id, report_id, summary in await session.fetch_tuples(_SAMPLE, parameters):
+        oldest.setdefault(issue_id, report_id)
+        if summary:
+            summaries[issue_id].append((summary, report_id))
+    # An issue that a merge is still filling may have no report, and must not keep a deleted one's text.
+    titles: dict[UUID, tuple[UUID | None, str]] = dict.fromkeys(ids if replace_owners else (), (None, ""))
+    for issue_id, found in summaries.items():
+        typical = most_typical([summary for summary, _ in found])
+        titles[issue_id] = dict(reversed(found))[typical], title_of("", typical)
+    if plain := {report_id: issue_id for issue_id, report_id in oldest.items() if issue_id not in summaries}:
+        for report_id, report in (await read_observations(session, project_id, list(plain))).items():
+            titles[plain[report_id]] = report_id, title_of(report.description)
+    rows = ({"id": id, "source": source, "title": title} for id, (source, title) in titles.items())
+    await session.run_sql(_WRITE, with_rows(project_id, rows) | {"ids": list(titles)})

@@ -1,0 +1,45 @@
+"""Read the error output inside a report: colour codes, stack frames, exceptions and error fields."""
+
+import re
+
+_COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033|\ufffd)\[[\d;]{0,20}+[A-Za-z]")
+_FRAME = re.compile(
+    r"""
+      (?:Exception\ Group\ )?Traceback\ \(most\ recent\ call\ last\):?
+    | ^[ \t|]*+File\ "[^"\n]*+",\ line\ \d.*+(?:\n[ \t|]{3,}+(?![\w.]++:\ ).*+)*+   # Python, with its source lines
+    | ^[ \t]++(?:at\ \S|from\ \S+:\d|\.\.\.\ \d++\ ).*+                             # JavaScript, Java, .NET, Ruby
+    | \bat\ (?:[^\s(]{1,200}+\ ?\([^\s()]{1,200}:\d++\)|[^\s(:]{1,200}+:\d++:\d++)  # the same on one line
+    | ^(?:.{0,200}\n\t\S+\.go:\d|goroutine\ \d|\#\d++\ +[/{0]).*+                   # Go, PHP, C
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_EXCEPTION = re.compile(r"^[ \t|]*+((?:[\w.$]*(?:Error|Exception)\b|panic:).*+)", re.MULTILINE)
+
+# The name of a field whose value says what the fault is, and not which case it struck.
+FAULT_FIELD = re.compile(
+    r"(?i:err(?:or|no)?s?|exception|code|status|reason|message|msg|detail|field|column|param(?:eter)?|argument)$"
+)
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def without_frames(text: str) -> str:
+    return _FRAME.sub("", text)
+
+
+def text_before_trace(text: str) -> str:
+    return _FRAME.split(text, maxsplit=1)[0]
+
+
+def find_exception(text: str) -> str | None:
+    """Return the line of a stack trace that has the exception's type and message."""
+    frames = list(_FRAME.finditer(text))
+    if not frames:
+        return None
+    if "File " in frames[-1][0]:
+        # Python prints the exception last, and its type may have any name.
+        return text[frames[-1].end() :].strip(" |\r\n").partition("\n")[0] or None
+    found = _EXCEPTION.search(without_frames(text))
+    return found[1] if found else None
