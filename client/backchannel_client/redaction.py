@@ -16,6 +16,7 @@ _HINTS: list[tuple[str, str]] = [(hint, rule["pattern"]) for rule in _RULES["tex
 _ANY_HINT = re.compile("|".join(re.escape(hint) for hint, _ in _HINTS))
 # The rules look at no more of a name than this.
 _NAME_ENDING = 32
+_SHORTEST_MATCH = len("pwd=x")
 
 REDACTED: str = _RULES["replacement"]
 
@@ -39,9 +40,8 @@ def has_hint(text: str) -> bool:
 
 
 def redact(text: str) -> str:
-    if not has_hint(text):
+    if len(text) < _SHORTEST_MATCH or not _ANY_HINT.search(lowered := text.lower()):
         return text
-    lowered = text.lower()
     for pattern in {pattern: None for hint, pattern in _HINTS if hint in lowered}:
         text = _compile(pattern).sub(_replace, text)
     return text
@@ -64,11 +64,11 @@ def redact_json(value: Any, name: str = "") -> Any:
     """Return a copy of a JSON value without credentials. The items of an array are judged by the array's name."""
     if isinstance(value, str):
         return REDACTED if is_credential(name, value) else redact(value)
-    if isinstance(value, int) and not isinstance(value, bool):
+    if type(value) is int:
         return REDACTED if is_credential(name, str(value)) else value
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [redact_json(item, name) for item in value]
-    if not isinstance(value, Mapping):
+    if not isinstance(value, (dict, Mapping)):
         return value
     # Environment variables are often listed as {"name": ..., "value": ...}.
     label = value.get("name", value.get("key"))

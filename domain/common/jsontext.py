@@ -34,7 +34,7 @@ def parse_number(text: str) -> int | float | Decimal | OversizedNumber:
 def _parse_fraction(text: str) -> float | Decimal | OversizedNumber:
     nearest = float(text)
     # A float holds any 15 digits, unless it is near the ends of its range.
-    if len(text) <= 15 and (1e-300 < abs(nearest) < 1e300 or not text.strip("-0.")):
+    if len(text) <= 15 and (1e-300 < abs(nearest) < 1e300 or not text.strip("-+0.eE")):
         return nearest
     if repr(nearest) == text:
         return nearest
