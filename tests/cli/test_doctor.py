@@ -121,7 +121,6 @@ def test_risks_warn_without_failing(doctor, database_url, tmp_path, closed_port)
     sql(
         database_url,
         """
-        INSERT INTO event_readers (project_id, name) VALUES (1, 'sleeper');
         INSERT INTO events (project_id, seq, created_at, feedback_id, kind)
         VALUES (1, 1, now() - interval '1 day', gen_random_uuid(), 'deleted')
         """,
@@ -135,7 +134,7 @@ def test_risks_warn_without_failing(doctor, database_url, tmp_path, closed_port)
         "synchronous_commit off",
         "names typo",
         "The admin key in",
-        "sleeper of the project default",
+        "Grouping in the project default is 1,44",
         "No server answers",
     ):
         assert warning in output

@@ -114,6 +114,10 @@ def record(folder, url, stripe, facilitator):
             server.stop()
         # A real one would trouble secret scanners.
         server.sql("UPDATE alert_targets SET secret = 'whsec_AAAA'")
+        server.sql(
+            "INSERT INTO set_aside_items (project_id, job, item_id, cause) VALUES (%s, %s, %s, %s)",
+            [project.id, "pruning", "events", "TimedOut"],
+        )
         server.command("backup", backup := folder / "backup")
         # With billing off, so that asking changes nothing.
         server.settings = {name: value for name, value in server.settings.items() if name not in paying}
