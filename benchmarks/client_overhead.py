@@ -1,4 +1,4 @@
-"""What the channel adds to a host's successful tool call, measured over stdio with Backchannel down.
+"""What the channel adds to a host's successful tool call, measured with Backchannel down.
 
     python -m benchmarks.client_overhead [--calls 3000] [--result-bytes 1000] [--only mcp2]
 
@@ -18,10 +18,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from http.client import HTTPConnection
 from typing import Any
 
 import psutil
 
+from tests.client import packages, ways
 from tests.support import programs
 
 PYTHON_HOST = """
@@ -53,11 +55,24 @@ def python_hosts(python: str, module: str, name: str, *, wrapped: bool = False) 
     return commands | gateway if wrapped else commands
 
 
+def node_hosts(sdk: str, serving: str, *, wrapped: bool = False) -> Commands:
+    variants = {"bare": None, "library": {}, "library, counting": {"count_calls": True}}
+    commands = {name: ways.node_host(sdk, "high", serving, options) for name, options in variants.items()}
+    wrap, bare = packages.npm_wrap(), commands["bare"]
+    gateway = {"wrap": [*wrap, "--", *bare], "wrap, counting": [*wrap, "--count-calls", "--", *bare]}
+    return commands | gateway if wrapped else commands
+
+
 # Each SDK's hosts, of which one is "bare". They are functions, since some install their packages on first use.
 SDKS: dict[str, Callable[[], Commands]] = {
     "mcp2": lambda: python_hosts(sys.executable, "mcp.server", "MCPServer", wrapped=True),
     "mcp1": lambda: python_hosts(programs.mcp1_python(), "mcp.server.fastmcp", "FastMCP"),
     "fastmcp": lambda: python_hosts(programs.fastmcp_python(), "fastmcp", "FastMCP"),
+    "npm1": lambda: node_hosts("sdk1", "stdio"),
+    "npm2": lambda: node_hosts("sdk2", "stdio", wrapped=True),
+    # Stateless, which costs most: every call instruments a new server, and counting has to ask it for its version.
+    "npm1-http": lambda: node_hosts("sdk1", "stateless"),
+    "npm2-http": lambda: node_hosts("sdk2", "stateless"),
 }
 
 
@@ -68,6 +83,9 @@ class Host:
         self._input, self._output = process.stdin, process.stdout
         self._process = psutil.Process(process.pid)
         self._requests = 0
+        self._connect()
+
+    def _connect(self) -> None:
         client = {"name": "benchmark", "version": "1"}
         self.request("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=client)
         self._input.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
@@ -81,13 +99,28 @@ class Host:
         self._requests += 1
         line = json.dumps({"jsonrpc": "2.0", "id": self._requests, "method": method, "params": params}).encode()
         started = time.perf_counter()
-        self._input.write(line + b"\n")
-        self._input.flush()
-        answer = self._output.readline()
+        answer = self._exchange(line)
         elapsed = time.perf_counter() - started
         if json.loads(answer)["result"].get("isError"):
             raise RuntimeError(f"The call failed: {answer!r}")
         return elapsed * 1000
+
+    def _exchange(self, message: bytes) -> bytes:
+        self._input.write(message + b"\n")
+        self._input.flush()
+        return self._output.readline()
+
+
+class HttpHost(Host):
+    """A stateless host that prints its port, and answers each request with one event."""
+
+    def _connect(self) -> None:
+        self._connection = HTTPConnection("127.0.0.1", int(self._output.readline()))
+
+    def _exchange(self, message: bytes) -> bytes:
+        headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+        self._connection.request("POST", "/mcp", message, headers)
+        return self._connection.getresponse().read().partition(b"data: ")[2]
 
 
 def call_in_turn(hosts: dict[str, Host], calls: int, result_bytes: int) -> dict[str, list[float]]:
@@ -107,13 +140,18 @@ def measure(commands: Commands, calls: int, result_bytes: int) -> tuple[dict[str
         environment = os.environ | {
             "BACKCHANNEL_URL": f"http://127.0.0.1:{closed_port.getsockname()[1]}",
             "BACKCHANNEL_KEY": "unused",
+            "STORE_BENCHMARK": "1",
             "PYTHONPATH": str(programs.TESTS.parent / "client"),
             "BACKCHANNEL_SPOOL_DIR": stack.enter_context(tempfile.TemporaryDirectory()),
         }
-        hosts = {}
+        processes, hosts = {}, {}
         for name, command in commands.items():
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
-            hosts[name] = Host(stack.enter_context(process))
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            processes[name] = process
+        for name, process in processes.items():
+            hosts[name] = (HttpHost if "stateless" in commands[name] else Host)(process)
             if name != "bare":
                 # An undeliverable report keeps the sender retrying throughout.
                 report = {"category": "observation", "description": "waiting"}
@@ -130,7 +168,7 @@ def main() -> None:
     parser.add_argument("--result-bytes", type=int, default=1000)
     parser.add_argument("--only", action="append", choices=SDKS)
     options = parser.parse_args()
-    print(f"{'':28} {'median ms':>10} {'p95 ms':>8} {'added ms':>9} {'added CPU ms':>13}")
+    print(f"{'':29} {'median ms':>10} {'p95 ms':>8} {'added ms':>9} {'added CPU ms':>13}")
     worst = 0.0
     for sdk in options.only or SDKS:
         times, cpu = measure(SDKS[sdk](), options.calls, options.result_bytes)
@@ -138,7 +176,7 @@ def main() -> None:
             median, p95 = statistics.median(samples), statistics.quantiles(samples, n=20)[-1]
             added, added_cpu = median - statistics.median(times["bare"]), cpu[name] - cpu["bare"]
             worst = max(worst, added)
-            print(f"{sdk:8} {name:19} {median:10.3f} {p95:8.3f} {added:9.3f} {added_cpu:13.3f}", flush=True)
+            print(f"{sdk:9} {name:19} {median:10.3f} {p95:8.3f} {added:9.3f} {added_cpu:13.3f}", flush=True)
     sys.exit(worst >= BUDGET_MS)
 
 

@@ -1,6 +1,7 @@
 /** The wording, schemas and limits that the server and both clients share. */
 
 import definition from "../../client/backchannel_client/definition.json";
+import { asText } from "./json";
 
 export { definition };
 
@@ -13,7 +14,7 @@ export function format(template: string, values: Record<string, string | number>
 }
 
 export function isTrue(value: unknown): boolean {
-  return definition.true_values.includes(String(value).trim().toLowerCase());
+  return value === true || definition.true_values.includes(asText(value)?.trim().toLowerCase() ?? "");
 }
 
 /** Return a pattern that matches exactly this text. */

@@ -78,5 +78,6 @@ function agentFor(http: Http, url: URL): Agent {
 
 async function overFetch({ url, headers, body }: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
   const response = await fetch(url, { method: body ? "POST" : "GET", headers, body, signal, redirect: "manual" });
-  return { status: response.status, retryAfter: response.headers.get("retry-after") ?? "", text: await response.text() };
+  const retryAfter = response.headers.get("retry-after") ?? "";
+  return { status: response.status, retryAfter, text: await response.text() };
 }

@@ -13,6 +13,8 @@ export interface Host {
 interface LowLevelServer {
   readonly transport?: Transport;
   connect(transport: Transport, ...rest: unknown[]): Promise<void>;
+  getClientCapabilities(): unknown;
+  getClientVersion(): unknown;
 }
 
 interface Transport {
@@ -35,7 +37,7 @@ export function instrument<Server extends Host>(server: Server, options: Options
   if (instrumented.has(lowLevel)) return server;
   const channel = new Channel(options);
   instrumented.add(lowLevel);
-  if (lowLevel.transport) intercept(lowLevel.transport, channel);
+  if (lowLevel.transport) intercept(lowLevel, lowLevel.transport, channel);
   const connect = lowLevel.connect.bind(lowLevel);
   lowLevel.connect = (transport, ...rest) => {
     // The server sets the transport's callbacks and then starts it. The SDK knows some transports by their identity,
@@ -43,7 +45,7 @@ export function instrument<Server extends Host>(server: Server, options: Options
     const start = transport.start.bind(transport);
     transport.start = () => {
       transport.start = start;
-      intercept(transport, channel);
+      intercept(lowLevel, transport, channel);
       return start();
     };
     return connect(transport, ...rest);
@@ -52,13 +54,17 @@ export function instrument<Server extends Host>(server: Server, options: Options
 }
 
 function isLowLevelServer(candidate: unknown): candidate is LowLevelServer {
-  return ["connect", "setRequestHandler", "getClientVersion"].every((name) => typeof dig(candidate, name) === "function");
+  const methods = ["connect", "getClientCapabilities", "getClientVersion"];
+  return methods.every((name) => typeof dig(candidate, name) === "function");
 }
 
-function intercept(transport: Transport, channel: Channel): void {
+function intercept(server: LowLevelServer, transport: Transport, channel: Channel): void {
   const { onmessage, onclose } = transport;
   const send = transport.send.bind(transport);
-  const relay = new Relay(channel, send);
+  const relay = new Relay(channel, send, () => ({
+    capabilities: server.getClientCapabilities(),
+    clientInfo: server.getClientVersion(),
+  }));
   transport.onmessage = (message, extra) => {
     const toServer = (passed: unknown) => onmessage?.call(transport, passed, extra);
     relay.fromClient({ message, http: httpSource(extra, transport), toServer });

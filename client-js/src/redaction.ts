@@ -1,10 +1,12 @@
-/** Removes credentials from text and JSON values. The rules, and the engine that this follows, are the Python client's. */
+/** Removes credentials from text and JSON values. This is a port of the Python client's redaction.py. */
 
 import rules from "../../client/backchannel_client/redaction.json";
 import { asText, isObject, type JsonObject } from "./json";
 
 const REDACTED = rules.replacement;
 const HINTS = rules.text.flatMap((rule) => rule.hints);
+// The rules look at no more of a name than this.
+const NAME_ENDING = 32;
 const PARTS = new Map([
   ...Object.entries(rules.parts),
   ...Object.entries(rules.words).map(([name, words]) => [name, inEitherCase(words)] as const),
@@ -42,9 +44,10 @@ export function redact(text: string): string {
 
 /** Judge a whole value by its form and by the name beside it. */
 function isCredential(name: string, value: string): boolean {
-  const lowered = name.toLowerCase();
-  if (!HINTS.some((hint) => lowered.includes(hint)) || contains(name, rules.publicName)) return false;
-  return rules.members.some((rule) => contains(name, rule.name) && contains(value, `^(?:${rule.value})`));
+  const ending = name.slice(-NAME_ENDING);
+  const lowered = ending.toLowerCase();
+  if (!HINTS.some((hint) => lowered.includes(hint)) || contains(ending, rules.publicName)) return false;
+  return rules.members.some((rule) => contains(ending, rule.name) && contains(value, `^(?:${rule.value})`));
 }
 
 /** Return a copy of a JSON value without credentials. The items of an array are judged by the array's name. */

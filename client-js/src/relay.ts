@@ -1,4 +1,4 @@
-/** Inspects the messages of one connection, to add our tools and observe the host's. The library and gateway share it. */
+/** Inspects one connection's messages for the library or the gateway, to add our tools and observe the host's. */
 
 import type { Channel } from "./channel";
 import { definition } from "./definition";
@@ -48,6 +48,8 @@ export class Relay {
   constructor(
     private readonly channel: Channel,
     private readonly toClient: (message: JsonObject) => Promise<void>,
+    /** Returns what the server already holds about its client, as params of `initialize`. */
+    private readonly knownClient: () => JsonObject = () => ({}),
   ) {}
 
   /** Pass a message to the server, unless it calls one of our tools. */
@@ -173,7 +175,7 @@ export class Relay {
   private continueListing(cursor: unknown, names: string[]): Listing | undefined {
     const restarts = cursor === "" && (!names.length || names.some((name) => this.listing?.names.includes(name)));
     if (cursor === undefined || restarts) this.listing = { names: [], extended: false };
-    this.listing?.names.push(...names);
+    if (this.listing) this.listing.names = this.listing.names.concat(names);
     return this.listing;
   }
 
@@ -215,8 +217,9 @@ export class Relay {
       return;
     }
     const protocolVersion = cause.source.http?.header("mcp-protocol-version") ?? "2025-03-26";
-    const clientInfo = { name: definition.service.user_agent, version: "" };
-    await this.ask(cause, "initialize", { protocolVersion, capabilities: {}, clientInfo }, deadline);
+    // A server that is reused between requests must keep the client that it knows.
+    const { capabilities = {}, clientInfo = { name: definition.service.user_agent, version: "" } } = this.knownClient();
+    await this.ask(cause, "initialize", { protocolVersion, capabilities, clientInfo }, deadline);
   }
 
   /** Make a request of our own. Return its result, or undefined if it fails or is late. */
@@ -241,8 +244,12 @@ export class Relay {
   }
 
   private origin({ params, source }: Request): Origin {
-    const clientName = wire.clientName(params) ?? this.clientName;
-    return { clientName, serverVersion: dig(this.serverInfo, "version"), meta: dig(params, "_meta"), http: source.http };
+    return {
+      clientName: wire.clientName(params) ?? this.clientName,
+      serverVersion: dig(this.serverInfo, "version"),
+      meta: dig(params, "_meta"),
+      http: source.http,
+    };
   }
 }
 

@@ -43,8 +43,8 @@ export class Sender {
   send(body: string, share = 1): boolean {
     const kept = this.spool.add(body, share);
     if (!this.service.hasKey) this.spool.markRejected();
+    if (this.state === "idle" && !this.arrived) this.runAfter(0);
     this.arrived = true;
-    if (this.state === "idle") this.runAfter(0);
     return kept;
   }
 

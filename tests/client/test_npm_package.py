@@ -224,6 +224,32 @@ def test_a_connected_server_without_tools_can_be_instrumented_and_twice_is_once(
     assert "already part of submit_feedback" in messages[2]
 
 
+def test_asking_a_reused_stateless_server_for_its_version_leaves_its_client_as_it_was(backend):
+    script = """
+        import { WebStandardStreamableHTTPServerTransport as Transport }
+            from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
+
+        async function post(method, params) {
+            const transport = new Transport({ enableJsonResponse: true });
+            await server.connect(transport);
+            const headers = { "Content-Type": "application/json", Accept: "application/json, text/event-stream" };
+            const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
+            await transport.handleRequest(new Request("http://localhost/mcp", { method: "POST", headers, body }));
+            await server.close();
+        }
+        instrument(server).registerTool("order", {}, () => Promise.reject(new Error("lost")));
+        const clientInfo = { name: "test-agent", version: "1" };
+        await post("initialize", { protocolVersion: "2025-11-25", capabilities: { sampling: {} }, clientInfo });
+        await post("tools/call", { name: "order" });
+        await flush(60);
+        console.log(JSON.stringify([server.server.getClientVersion().name, server.server.getClientCapabilities()]));
+    """
+    assert run_node(CONNECTED + script, backend.environment())[0] == ["test-agent", {"sampling": {}}]
+    assert [(report["description"], report["release"]) for report in backend.reports()] == [
+        ("order failed: lost", "1.4.0")
+    ]
+
+
 def test_repeats_are_limited_across_servers_and_calls_are_spooled_apart_at_exit(backend, proxy):
     script = """
         for (let number = 0; number < 70; number++) {

@@ -59,7 +59,7 @@ export async function runServer(child: Child, channel: Channel): Promise<void> {
     const message = relay.awaitsResponse ? decode(line) : undefined;
     const deliver = (outgoing: unknown) => {
       if (outgoing === message) process.stdout.write(line);
-      else if (outgoing !== undefined) process.stdout.write(encode(outgoing));
+      else if (outgoing !== undefined) process.stdout.write(encodeOr(outgoing, line));
     };
     const outgoing = relay.fromServer(message);
     if (outgoing instanceof Promise) void outgoing.then(deliver);
@@ -92,6 +92,15 @@ function decode(line: Buffer): unknown {
 
 function encode(message: unknown): string {
   return `${stringify(message)}\n`;
+}
+
+/** Encode a changed message. One that is nested too deeply for that passes as it was. */
+function encodeOr(message: unknown, original: Buffer): string | Buffer {
+  try {
+    return encode(message);
+  } catch {
+    return original;
+  }
 }
 
 function exitBySignal(signal: NodeJS.Signals): never {

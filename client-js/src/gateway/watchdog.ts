@@ -18,7 +18,8 @@ kill -9 "$1"`;
 /** Start the watchdog, and return the function that ends it. On Windows, Node's job object does this work. */
 export function guardAgainstOrphan(child: ChildProcess): () => void {
   if (process.platform === "win32") return () => undefined;
-  const args = ["-c", SCRIPT, "backchannel-watchdog", String(child.pid), String(definition.gateway.orphan_grace_seconds)];
+  const grace = definition.gateway.orphan_grace_seconds;
+  const args = ["-c", SCRIPT, "backchannel-watchdog", String(child.pid), String(grace)];
   const env = { PATH: process.env.PATH };
   const watchdog = spawn("/bin/sh", args, { stdio: ["pipe", "ignore", "ignore"], detached: true, env });
   // An image with no shell goes without.

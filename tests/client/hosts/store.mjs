@@ -8,9 +8,12 @@ import { z } from "zod";
 
 const [sdk, level, serving, optionsJson] = process.argv.slice(2);
 const modules = {
-  sdk1: ["server/mcp.js", "server/index.js", "types.js", serving === "stdio" ? "server/stdio.js" : "server/streamableHttp.js"].map(
-    (path) => `sdk/${path}`,
-  ),
+  sdk1: [
+    "sdk/types.js",
+    "sdk/server/index.js",
+    "sdk/server/mcp.js",
+    serving === "stdio" ? "sdk/server/stdio.js" : "sdk/server/streamableHttp.js",
+  ],
   sdk2: ["server", serving === "stdio" ? "server/stdio" : "node"],
 }[sdk];
 const mcp = Object.assign({}, ...(await Promise.all(modules.map((name) => import(`@modelcontextprotocol/${name}`)))));
@@ -41,6 +44,7 @@ const tools = {
     ({ code, message, data }) => Promise.reject(Object.assign(new Error(message), { code, data })),
   ],
   wait: [z.object({}), () => sleep(3_600_000, text("done"), { ref: false })],
+  ...(process.env.STORE_BENCHMARK && { fill: [z.object({ size: z.number() }), ({ size }) => text("x".repeat(size))] }),
   ...(process.env.STORE_CLASH && { get_diagnostics: [z.object({}), () => text("the store's own")] }),
 };
 
