@@ -103,9 +103,13 @@ export class Channel {
     return tools.success({ ...diagnostics, unsent_reports: sender.spool.names().length });
   }
 
+  get hasRelease(): boolean {
+    return Boolean(this.options.release);
+  }
+
   /** Whether a call that ends this way is recorded with the server's own version. */
   needsServerVersion(failure: Failure | undefined): boolean {
-    return !this.options.release && Boolean(this.calls ?? (failure && this.failures));
+    return !this.hasRelease && Boolean(this.calls ?? (failure && this.failures));
   }
 
   /** Count a call of a host's tool, and report it if it failed. */

@@ -189,7 +189,9 @@ export class Relay {
       source.toServer(source.message);
       return;
     }
-    if (this.serverInfo === undefined && source.http && tool === tools.SUBMIT) await this.identifyServer(request);
+    if (this.serverInfo === undefined && source.http && tool === tools.SUBMIT && !this.channel.hasRelease) {
+      await this.identifyServer(request);
+    }
     const result = await (tool === tools.SUBMIT
       ? this.channel.submit(given, this.origin(request))
       : this.channel.diagnose(given));
