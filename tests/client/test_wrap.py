@@ -4,11 +4,14 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.client import packages
 from tests.client.stdio_client import WRAP, StdioClient, host
+from tests.support.servers import eventually
 
 
 @pytest.fixture(params=["python", "npm"])
@@ -111,3 +114,54 @@ def test_only_real_failures_are_reported(wrap, backend):
         "ask failed: asked in vain",
         "crash failed: the server exited with status 9",
     ]
+
+
+# It begins with a byte order mark, answers every id as text, and has an empty cursor after its first page.
+UNTIDY_SERVER = r"""
+import json, sys
+sys.stdout.buffer.write(b"\xef\xbb\xbf")
+for request in map(json.loads, sys.stdin):
+    result = {
+        "initialize": {"capabilities": {"tools": {}}, "serverInfo": {"name": "untidy", "version": "2"}},
+        "tools/list": {"tools": [{"name": "last"}]}
+        if "cursor" in request.get("params", {})
+        else {"tools": [{"name": "first"}], "nextCursor": ""},
+        "tools/call": {"content": [{"type": "text", "text": "no"}], "isError": True},
+    }[request["method"]]
+    print(json.dumps({"jsonrpc": "2.0", "id": str(request["id"]), "result": result}), flush=True)
+"""
+
+
+def test_an_untidy_server_still_gains_the_channel(wrap, backend):
+    with StdioClient(wrapped(wrap, UNTIDY_SERVER), backend.environment()) as agent:
+
+        def result(request_id, method, **params):
+            agent.send(id=request_id, method=method, params=params)
+            return json.loads(agent.read())["result"]
+
+        assert "submit_feedback" in result(1, "initialize")["instructions"]
+        for request_id in (2, 4):
+            page = result(request_id, "tools/list")
+            assert [tool["name"] for tool in page["tools"]] == ["first", "submit_feedback", "get_diagnostics"]
+            # A client that follows the empty cursor must not get our tools twice.
+            assert result(request_id + 1, "tools/list", cursor="")["tools"] == [{"name": "last"}]
+        assert result(6, "tools/call", name="first")["isError"]
+        [report] = backend.await_reports(1)
+    assert (report["description"], report["release"]) == ("first failed: no", "2")
+
+
+def test_a_server_that_ignores_its_input_and_sigterm_does_not_outlive_a_killed_wrap(wrap, backend):
+    script = (
+        "import os, signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); "
+        "print(os.getpid(), flush=True); time.sleep(60)"
+    )
+    with StdioClient(wrapped(wrap, script), backend.environment()) as agent:
+        server = psutil.Process(int(agent.read()))
+        agent.process.kill()
+
+        def has_ended():
+            with suppress(psutil.NoSuchProcess):
+                return server.status() == psutil.STATUS_ZOMBIE
+            return True
+
+        eventually(has_ended, timeout=30)
