@@ -1,0 +1,109 @@
+"""The service under a sub-path, behind a reverse proxy. The prefix is also the path of the list of reports."""
+
+import re
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+
+import pytest
+from playwright.sync_api import expect
+
+from dashboard.routes import PAGES
+from tests.support.browsers import headlines, wait_until_live
+from tests.support.mcp import connect
+from tests.support.servers import ROOT
+
+PREFIX = "/feedback"
+
+
+class ReverseProxy(socketserver.ThreadingTCPServer):
+    """Passes on requests under the prefix, one to a connection, and WebSockets. It records and refuses any other."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Forwarder)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}{PREFIX}"
+        self.upstream_port = None
+        self.strips = False
+        self.outside = []
+
+
+class Forwarder(socketserver.StreamRequestHandler):
+    def handle(self):
+        with suppress(OSError):
+            if not (line := self.rfile.readline()):
+                return
+            method, target, version = line.decode().split(" ")
+            headers = b"".join(iter(self.rfile.readline, b"\r\n"))
+            if not target.startswith(f"{PREFIX}/"):
+                self.server.outside.append(target)
+                self.wfile.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+                return
+            if b"upgrade: websocket" not in headers.lower():
+                headers = re.sub(rb"(?im)^connection:.*\n", b"", headers) + b"Connection: close\r\n"
+            target = target.removeprefix(PREFIX) if self.server.strips else target
+            with socket.create_connection(("127.0.0.1", self.server.upstream_port)) as upstream:
+                upstream.sendall(f"{method} {target} {version}".encode() + headers + b"\r\n")
+                threading.Thread(target=self.send_rest, args=(upstream,), daemon=True).start()
+                while chunk := upstream.recv(65536):
+                    self.wfile.write(chunk)
+                self.connection.shutdown(socket.SHUT_RDWR)
+
+    def send_rest(self, upstream):
+        with suppress(OSError, ValueError):
+            while chunk := self.rfile.read1():
+                upstream.sendall(chunk)
+            upstream.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.fixture
+def proxy():
+    with ReverseProxy() as started:
+        threading.Thread(target=started.serve_forever, args=(0.02,)).start()
+        yield started
+        started.shutdown()
+
+
+@pytest.mark.parametrize("strips", [True, False])
+def test_everything_works_under_a_sub_path(strips, proxy, start_server, new_project, new_page):
+    server = start_server(public_url=f"{proxy.url}/")
+    proxy.upstream_port, proxy.strips = server.port, strips
+    project = new_project(server)
+    report = project.grouped(project.submit('the first, with href="/kept"', observed_value=1, expected_value=2))
+    page = new_page(None)
+
+    # This is the link that an alert has.
+    page.goto(f"{proxy.url}/issues/{report['issue_id']}")
+    page.get_by_label("Key").fill(project.keys["admin"])
+    page.keyboard.press("Enter")
+    wait_until_live(page)
+    assert page.url == f"{proxy.url}/issues/{report['issue_id']}"
+    assert [cookie["path"] for cookie in page.context.cookies()] == [PREFIX]
+
+    page.get_by_role("link", name="Open the report").click()
+    page.wait_for_url(f"{proxy.url}/feedback/{report['id']}")
+    page.locator(".crumbs a").click()
+    wait_until_live(page)
+    with connect(f"{proxy.url}/mcp", project.keys["submit"]) as agent:
+        agent.call("submit_feedback", category="tool_error", description="sent over MCP")
+    expect(headlines(page)).to_have_text(["sent over MCP", 'the first, with href="/kept"'])
+
+    for path in [each.path for each in PAGES if "{" not in each.path]:
+        html = page.request.get(proxy.url + path).text()
+        assert not re.findall(rf' [\w-]+="(?!{PREFIX}/)/[^"]*"', html), path
+    assert page.request.get(f"{proxy.url}/openapi.json").json()["servers"] == [{"url": PREFIX}]
+    assert page.request.get(f"{proxy.url}/api/feedback", headers=project.auth("read")).json()["total"] == 2
+    assert "graphiql" in page.request.get(f"{proxy.url}/graphql").text()
+    assert page.request.get(f"{proxy.url}/readyz", headers={"Host": "unlisted"}).ok
+
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url(f"{proxy.url}/login*")
+    assert (page.context.cookies(), proxy.outside) == ([], [])
+
+
+def test_scripts_build_every_path_with_the_prefix():
+    for script in (ROOT / "dashboard/static/js").glob("*.js"):
+        code = re.sub(r"(?m)^\s*(//|/\*\*).*", "", script.read_text())
+        assert not re.findall(r"(?<!pathTo\()[\"`]/[a-z]+", code), script.name
