@@ -21,6 +21,18 @@ def compact(value: float) -> str:
     return f"{value:.3g}"
 
 
+def rate(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def milliseconds(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{round(value, 2):.3g} ms" if value < 999.5 else f"{value / 1000:,.1f} s"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -73,5 +85,5 @@ def percent(part: float, whole: float, least: float = 0) -> str:
     return f"{max(100 * part / whole, least) if part and whole else 0:.2f}%"
 
 
-_FILTERS = (number, compact, counted, label, headline, age, duration, day, exact, json_text)
+_FILTERS = (number, compact, rate, milliseconds, counted, label, headline, age, duration, day, exact, json_text)
 FILTERS = {function.__name__: function for function in _FILTERS}

@@ -14,7 +14,6 @@ from domain.common.identifiers import as_uuid
 from domain.common.inputs import Choice
 from domain.common.paging import MAX_PAGE_SIZE, Page, PageRequest
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
-from domain.feedback.models import Feedback
 from domain.feedback.projection import ALL_FIELDS, JSON_FIELDS, Projection
 from resolvers.context import Context
 from resolvers.feedback.read import list_feedback
@@ -26,7 +25,8 @@ ROW = Projection(ALL_FIELDS - JSON_FIELDS, description_length=HEADLINE_LENGTH + 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    page: Page[Feedback]
+    # Of reports, or of a timeline's entries. Either way, `total` counts reports.
+    page: Page[Any]
     # The subscription's GraphQL variables: the list's filter, and the cursor at which it was read.
     stream: dict[str, Any]
     previous: str | None

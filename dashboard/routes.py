@@ -9,7 +9,19 @@ from starlette.routing import BaseRoute, Route
 from dashboard.assets import serve_asset
 from dashboard.links import link
 from dashboard.page import Page, Redirect, View
-from dashboard.pages import agents, billing, issues, keys, messages, overview, reports, suggestions
+from dashboard.pages import (
+    agents,
+    billing,
+    issues,
+    keys,
+    messages,
+    overview,
+    reports,
+    sessions,
+    suggestions,
+    tools,
+    wishes,
+)
 from dashboard.rendering import HEADERS, render
 from dashboard.signin import signin_routes
 from domain.common.errors import Unauthenticated
@@ -19,7 +31,7 @@ from transport.responses import HTTP_STATUS, report_error
 
 PAGES = [
     page
-    for module in (overview, issues, suggestions, reports, messages, agents, billing, keys)
+    for module in (overview, issues, suggestions, reports, sessions, wishes, tools, messages, agents, billing, keys)
     for page in module.PAGES
 ]
 _SECTIONS = list(dict.fromkeys(page.section for page in PAGES))

@@ -11,25 +11,18 @@ from dashboard.comparison import compare
 from dashboard.listing import ROW, read_listing, requested_ids
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
-from domain.common.inputs import Input, Text
-from domain.common.paging import PageRequest
-from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.filters import FeedbackFilter
 from domain.feedback.listing import FeedbackQuery
 from domain.transfer.feedback_rows import ExportFormat
+from resolvers.calls.timeline import calls_before
 from resolvers.context import Context
-from resolvers.feedback.read import feedback_histories, find_reports, get_feedback, list_feedback
-from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.read import feedback_histories, find_reports, get_feedback
 from resolvers.feedback.transfer import export_feedback
 from resolvers.issues.read import find_issue, get_groupings
 from resolvers.issues.similar import similar_feedback
 from transport.queries import read_query
 
 SECTION = Section("Reports", "/feedback", "report")
-
-
-class _Session(Input):
-    # The id is a query parameter, not a path segment, because it may be any text, such as `..` or `a/b`.
-    id: Text
 
 
 class _Export(FeedbackFilter):
@@ -56,25 +49,10 @@ async def show_report(ctx: Context, request: Request) -> View:
         "comparison": compare(report.observed_value, report.expected_value),
         "issue": await find_issue(ctx, report.issue_id) if report.issue_id else None,
         "grouping": (await get_groupings(ctx, [report.id])).get(report.id),
+        "calls": await calls_before(ctx, report),
         "similar": await similar_feedback(ctx, report),
     }
     return View("report.html", values)
-
-
-async def show_session(ctx: Context, request: Request) -> View:
-    filter = FeedbackFilter(session_id=read_query(request, _Session).id)
-    ends = [
-        report
-        for sort in (FeedbackSort.CREATED_AT_ASC, FeedbackSort.CREATED_AT_DESC)
-        for report in (await list_feedback(ctx, filter, sort, PageRequest(first=1), projection=ROW)).page.nodes
-    ]
-    values = {
-        "session_id": filter.session_id,
-        "ends": ends,
-        "summary": await summarize_feedback(ctx, filter),
-        "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_ASC),
-    }
-    return View("session.html", values)
 
 
 async def download(ctx: Context, request: Request) -> Response:
@@ -100,5 +78,4 @@ PAGES = [
     Page("/feedback/rows", SECTION, show_rows),
     Page("/feedback/export", SECTION, download),
     Page("/feedback/{id}", SECTION, show_report),
-    Page("/session", SECTION, show_session),
 ]

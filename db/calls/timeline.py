@@ -1,11 +1,12 @@
 """Reading single calls: beside a session's reports, and before one report."""
 
 from datetime import datetime
+from operator import ge, gt, le, lt
 from typing import Any
 
 from sqlalchemy import BigInteger, Text, cast, func, literal, tuple_, union, union_all
 from sqlalchemy.orm import aliased
-from sqlmodel import col, select
+from sqlmodel import asc, col, desc, select
 
 from db.core.scope import in_project
 from db.core.session import Session
@@ -15,9 +16,10 @@ from domain.calls.timeline import Call, TimelineKey
 
 
 async def timeline_ids(
-    session: Session, project_id: int, session_id: str, after: TimelineKey | None, limit: int
+    session: Session, project_id: int, session_id: str, after: TimelineKey | None, limit: int, *, backwards: bool
 ) -> list[tuple[TimelineKey, str]]:
-    """Return the keys and ids of the session's next calls and reports."""
+    """Return the keys and ids of the session's next calls and reports, in the direction of paging."""
+    direction, reaches, passes = (desc, le, lt) if backwards else (asc, ge, gt)
 
     def first_rows(table: Any, at: Any, tiebreaker: Any) -> Any:
         key = at.label("at"), literal(table is FeedbackRow).label("is_report"), tiebreaker.label("tiebreaker")
@@ -25,14 +27,14 @@ async def timeline_ids(
         query = query.where(in_project(table, project_id), table.session_id == session_id)
         if after:
             bound = literal(after.at), literal(after.is_report), literal(after.tiebreaker, BigInteger)
-            query = query.where(at >= after.at, tuple_(*key) > tuple_(*bound))
-        return query.order_by(at, tiebreaker).limit(limit)
+            query = query.where(reaches(at, after.at), passes(tuple_(*key), tuple_(*bound)))
+        return query.order_by(direction(at), direction(tiebreaker)).limit(limit)
 
     # A cursor holds only numbers, so a call's id breaks ties by its hash.
     calls = first_rows(CallRow, col(CallRow.started_at), func.hashtextextended(CallRow.id, 0))
     happened_at = func.coalesce(FeedbackRow.observed_at, FeedbackRow.created_at)
     merged = union_all(calls, first_rows(FeedbackRow, happened_at, col(FeedbackRow.seq))).subquery().c
-    rows = await session.exec(select(*merged).order_by(merged.at, merged.is_report, merged.tiebreaker).limit(limit))
+    rows = await session.exec(select(*merged).order_by(*map(direction, list(merged)[:3])).limit(limit))
     return [(TimelineKey(*key), row_id) for *key, row_id in rows]
 
 

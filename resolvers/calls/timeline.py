@@ -7,19 +7,25 @@ from db.feedback.read import get_reports
 from domain.access.keys import Scope
 from domain.calls.timeline import Call, Timeline, TimelineEntry, TimelineKey, TimelineQuery
 from domain.feedback.models import Feedback
+from domain.feedback.projection import WHOLE, Projection
 from resolvers.context import Context
 
 _CALLS_BEFORE_A_REPORT = 5
 
 
-async def session_timeline(ctx: Context, query: TimelineQuery) -> Timeline:
+async def session_timeline(
+    ctx: Context, query: TimelineQuery, projection: Projection = WHOLE, *, backwards: bool = False
+) -> Timeline:
+    """Return a page, oldest first unless `backwards`."""
     project_id = ctx.require(Scope.READ).project_id
     after = TimelineKey.from_cursor(query.after, project_id) if query.after else None
     async with ctx.db.session() as session:
-        found = await timeline_ids(session, project_id, query.id, after, query.first + 1)
+        found = await timeline_ids(session, project_id, query.id, after, query.first + 1, backwards=backwards)
         page = found[: query.first]
         calls = await get_calls(session, project_id, [row_id for key, row_id in page if not key.is_report])
-        reports = await get_reports(session, project_id, [UUID(row_id) for key, row_id in page if key.is_report])
+        reports = await get_reports(
+            session, project_id, [UUID(row_id) for key, row_id in page if key.is_report], projection
+        )
     call_of, report_of = {call.id: call for call in calls}, {str(report.id): report for report in reports}
     entries = [
         TimelineEntry(

@@ -217,4 +217,39 @@ PROBLEMS = [
             ("search_symbols", Category.OBSERVATION, "Searching a company name gave delisted symbols, not {ticker}"),
         ]
     ),
+    Problem(
+        "get_holding",
+        Category.TOOL_ERROR,
+        Severity.HIGH,
+        "KeyError 'cost_base' while reading {ticker}",
+        3,
+        ((-2, inf),),
+        lambda it: ({"error": "internal error", "status": 500}, None),
+    ),
+    *(
+        Problem(tool, Category.OBSERVATION, Severity.LOW, wish, weight, named=(summary, subject, Symptom.UNSUPPORTED))
+        for tool, summary, subject, wish, weight in [
+            (
+                "get_quote",
+                "Quotes cannot be fetched in bulk",
+                "tickers",
+                "There is no way to ask for several tickers in one call",
+                1.6,
+            ),
+            (
+                "list_trades",
+                "Trades have no date filter",
+                "date filter",
+                "Trades cannot be filtered by date, so all {units} had to be read",
+                1,
+            ),
+            (
+                "get_tax_report",
+                "Tax report has no PDF form",
+                "PDF",
+                "The user wanted the report as a PDF, and only JSON is offered",
+                0.4,
+            ),
+        ]
+    ),
 ]

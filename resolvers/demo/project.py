@@ -7,6 +7,7 @@ from domain.common.errors import InvalidInput, NotFound
 from resolvers.access.projects import operator_context
 from resolvers.access.sessions import issue_token
 from resolvers.context import Context, Services
+from resolvers.demo.calls import seed_calls
 from resolvers.demo.messages import seed_messages
 from resolvers.demo.ratings import seed_ratings
 from resolvers.demo.reports import seed_reports
@@ -36,7 +37,7 @@ async def prepare_demo(services: Services) -> None:
                 await keys.add_key(session, project.id, request, digest_of(new_secret()), _KEY_SOURCE)
     ctx = await operator_context(services, DEMO_PROJECT)
     # These run at every start, so each must be idempotent.
-    for seed in (seed_reports, seed_messages, seed_ratings):
+    for seed in (seed_reports, seed_calls, seed_messages, seed_ratings):
         await seed(ctx)
 
 

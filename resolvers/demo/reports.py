@@ -24,8 +24,8 @@ from resolvers.issues.triage import update_issue
 HISTORY = timedelta(days=30)
 
 _TRIAGED_BEFORE_START = timedelta(days=2)
-_HOUR = timedelta(hours=1)
-_CLIENTS = ("claude-desktop", "claude-desktop", "claude-code", "cursor", "vscode")
+HOUR = timedelta(hours=1)
+CLIENTS = ("claude-desktop", "claude-desktop", "claude-code", "cursor", "vscode")
 _PORTFOLIOS = ("Retirement", "Growth", "Income", "Investment club")
 
 
@@ -55,7 +55,7 @@ def generate_report(random: Random, session: int, at: datetime, start: datetime)
         "expected_value": expected,
         "release": release_on(day),
         "session_id": f"{reporter.getrandbits(48):012x}",
-        "client_type": reporter.choice(_CLIENTS),
+        "client_type": reporter.choice(CLIENTS),
         "portfolio_name": reporter.choice(_PORTFOLIOS),
         "context": {"region": reporter.choice(("eu-west", "us-east", "ap-south"))},
     }
@@ -94,21 +94,24 @@ async def _store(ctx: Context, reports: list[NewReport]) -> None:
 def _history(since: datetime, until: datetime, start: datetime) -> Iterator[NewReport]:
     hour = Granularity.HOUR.start_of(since)
     while hour < until:
-        for number, (at, fields) in enumerate(sorted(_reports_in_hour(hour, start), key=lambda timed: timed[0])):
+        for number, (at, fields) in enumerate(sorted(reports_in_hour(hour, start), key=lambda timed: timed[0])):
             if since < at <= until:
                 submission = read_submission(fields, Repairer(redacting=False))
                 report_id = as_uuid(f"demo {hour.timestamp()} {number}")
                 session, client = fields["session_id"], fields["client_type"]
                 yield NewReport(report_id, submission, session, client, [], created_at=at)
-        hour += _HOUR
+        hour += HOUR
 
 
-def _reports_in_hour(hour: datetime, start: datetime) -> Iterator[tuple[datetime, dict[str, Any]]]:
+def traffic_factor(hour: datetime) -> float:
+    return (1.4 if 7 <= hour.hour < 21 else 0.5) * (0.6 if hour.weekday() >= 5 else 1)
+
+
+def reports_in_hour(hour: datetime, start: datetime) -> Iterator[tuple[datetime, dict[str, Any]]]:
     random = Random(hour.timestamp())
     day = (hour - start) / timedelta(days=1)
     total_weight = sum(problem.weight for problem in PROBLEMS if problem.occurs_on(day))
-    traffic_factor = (1.4 if 7 <= hour.hour < 21 else 0.5) * (0.6 if hour.weekday() >= 5 else 1)
-    for _ in range(round(total_weight * traffic_factor * random.uniform(0.02, 0.12))):
+    for _ in range(round(total_weight * traffic_factor(hour) * random.uniform(0.02, 0.12))):
         session, at = random.getrandbits(48), hour + timedelta(seconds=random.uniform(0, 2700))
         for _ in range(random.randint(1, 4)):
             at += timedelta(seconds=random.uniform(8, 200))

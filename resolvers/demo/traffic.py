@@ -1,4 +1,4 @@
-"""The demo's live reports."""
+"""The demo's live reports and calls."""
 
 import asyncio
 import time
@@ -7,6 +7,7 @@ from random import Random
 
 from resolvers.access.projects import operator_context
 from resolvers.context import Services
+from resolvers.demo.calls import calls_behind
 from resolvers.demo.project import DEMO_PROJECT
 from resolvers.demo.reports import HISTORY, demo_start, generate_report
 from resolvers.feedback.intake import submit_feedback
@@ -29,7 +30,11 @@ async def send_demo_traffic(services: Services) -> None:
         tick = int(time.time() // _TICK_SECONDS) + 1
         await asyncio.sleep(tick * _TICK_SECONDS - time.time())
         if time.monotonic() - started < _FULL_RATE_SECONDS or tick % _TICKS_PER_SLOW_REPORT == 0:
-            fields = generate_report(Random(tick), tick // _TICKS_PER_SESSION, datetime.now(UTC), demo_start(ctx))
+            random, now = Random(tick), datetime.now(UTC)
+            fields = generate_report(random, tick // _TICKS_PER_SESSION, now, demo_start(ctx))
+            await services.call_writer.write(
+                ctx.require().project_id, calls_behind(random, fields, now, demo_start(ctx))
+            )
             await submit_feedback(ctx, fields | {"idempotency_key": f"demo {tick}"})
         if tick % _TICKS_PER_CLEANUP == 0:
             await delete_older_than(services, ctx.require().project_id, 2 * HISTORY)

@@ -65,8 +65,8 @@ def request(*spans):
 
 
 def test_a_bad_span_is_a_partial_success_and_a_retry_counts_nothing(project):
-    errors = [span(2, **{"error.type": "tool_error"}), span(3, **{"error.type": "CancelledError"})]
-    body = request(span(1), *errors, span(4, name="tools/call"))
+    valid = [span(1), span(2, **{"error.type": "tool_error"}), span(3, **{"error.type": "CancelledError"})]
+    body = request(*valid, span(4, name="tools/call"))
     for _ in range(2):
         response = project.http.post("/v1/traces", content=body, headers={"Content-Type": f"{JSON}; charset=utf-8"})
         partial = response.json()["partialSuccess"]

@@ -16,8 +16,11 @@ def test_the_demo_runs_admits_guests_and_is_seeded_once(start_server):
         assert "Was fixed in 2.4.1" in guest.post("/login/demo").text
         assert guest.get("/keys").status_code == 403
         assert "ops@example.net" in guest.get("/messages").text
+        assert "No calls" not in guest.get("/tools").text + guest.get("/tool?name=get_quote").text
+        assert 'class="badge danger">Worse' in guest.get("/releases").text
+        assert "several tickers" in guest.get("/wishes").text
         assert count("mcp_feedback") > 1000
-        assert 10 <= count("issues") <= 20
+        assert 10 <= count("issues") <= 24
         assert count("mcp_feedback", "default") == count("messages", "default") == 0
 
         eventually(lambda: count("idempotency_keys"))

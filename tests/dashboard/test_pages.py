@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from dashboard.links import link
 from db.reputation.ingest import store
 from domain.reputation.ingest.models import AgentEvent, Rating, ValidationResponse
+from tests.calls.samples import calls, send
 from tests.support.browsers import assert_accessible, assert_fits, headlines, row, wait_until_live
 from tests.support.projects import Project
 
@@ -27,6 +28,7 @@ def submit_markup(project):
         expected_value={MARKUP: MARKUP, "units": 2**70, "same": 1},
         context={MARKUP: text},
         timestamp="unreadable",
+        problem_symptom="unsupported",
         **dict.fromkeys(fields, text),
     )
     project.http.patch(f"/api/feedback/{report}", json={"resolution_notes": text})
@@ -64,6 +66,9 @@ def filled(server):
         {"project": project.id, "text": MARKUP + WIDE[:40]},
     )
     paths = ["/", link("/feedback", tool_name=MARKUP + WIDE), f"/feedback/{report}", link("/session", id=MARKUP + WIDE)]
+    named = dict.fromkeys(("tool_name", "session_id", "client_type"), MARKUP + WIDE)
+    send(project, calls(12, 12, release=MARKUP + WIDE, **named) + calls(12, release=MARKUP, **named))
+    paths += ["/tools", link("/tool", name=MARKUP + WIDE), "/releases", "/wishes"]
     rate_with_markup(project)
     agents = [link("/agents", search=AGENT), f"/agents/{CHAIN}/{AGENT}"]
     yield project, [*paths, "/issues", f"/issues/{issue}", *agents, "/messages", "/keys"]

@@ -1,8 +1,8 @@
 // Selectors for the page's list of reports or issues. There is at most one, and a live update may add or remove it.
 
 export const list = () => document.getElementById("list");
-export const rows = (root = document) => [...root.querySelectorAll("#list tbody tr")];
-export const rowOf = (element) => element.closest("#list tbody tr");
+export const rows = (root = document) => [...root.querySelectorAll("#list tr[data-id]")];
+export const rowOf = (element) => element.closest("#list tr[data-id]");
 export const checkboxOf = (row) => row.querySelector(".choice input");
 export const selectedRows = () => rows().filter((row) => checkboxOf(row)?.checked);
 export const currentRow = () => document.querySelector("#list [data-current]");

@@ -9,6 +9,7 @@ const SUBSCRIPTIONS = {
     feedbackChanged(filter: $filter, after: $after) { cursor kind }
   }`,
   issues: "subscription { issueChanged { id } }",
+  health: "subscription($filter: CallFilter) { toolHealth(filter: $filter) { calls reports } }",
   summary: "subscription { feedbackSummary { unresolvedHigh total byStatus { count } } }",
 };
 // Reconnecting fixes these errors, so only the connection indicator shows them.

@@ -1,0 +1,125 @@
+"""Pages for the health of tools, a single tool, and one release against another."""
+
+from datetime import UTC, datetime, timedelta
+from operator import attrgetter
+from typing import Any, Literal
+
+from starlette.requests import Request
+
+from dashboard.formats import counted, day, milliseconds, rate
+from dashboard.page import Page, Section, View
+from dashboard.pages.issues import with_sparklines
+from domain.calls.health import CallFilter, CallStatistics, ToolHealth, Totals
+from domain.calls.labels import OVERFLOW
+from domain.calls.releases import ReleasePair
+from domain.common.inputs import Choice, Input, Text
+from resolvers.calls.health import compare_releases, tool_health
+from resolvers.calls.trends import call_trends, list_releases, tool_detail
+from resolvers.context import Context
+from transport.queries import read_query
+
+SECTION = Section("Tools", "/tools", "pulse")
+
+
+class Period(Choice):
+    DAY = "24h"
+    WEEK = "7d"
+    MONTH = "30d"
+
+
+# The number of points in a period's charts, and the span of each.
+_POINTS = {
+    Period.DAY: (24, timedelta(hours=1)),
+    Period.WEEK: (28, timedelta(hours=6)),
+    Period.MONTH: (30, timedelta(days=1)),
+}
+
+
+class _PeriodQuery(Input):
+    period: Period = Period.WEEK
+
+    @property
+    def span(self) -> timedelta:
+        return _POINTS[self.period][1]
+
+    def filter(self, tool_name: str | None = None) -> CallFilter:
+        """Return the filter whose last point ends with the current hour."""
+        since = datetime.now(UTC) + timedelta(hours=1) - _POINTS[self.period][0] * self.span
+        return CallFilter(since=since, tool_name=tool_name)
+
+
+class _ToolsQuery(_PeriodQuery):
+    sort: Literal["tool_name", "calls", "errors", "error_rate", "p50_ms", "p95_ms", "reports"] = "errors"
+
+
+class _ToolQuery(_PeriodQuery):
+    # This is no path segment, because a tool's name may be any text.
+    name: Text
+
+
+class _ReleasesQuery(Input):
+    base: Text | None = None
+    head: Text | None = None
+
+
+async def show_tools(ctx: Context, request: Request) -> View:
+    query = read_query(request, _ToolsQuery)
+    filter, value = query.filter(), attrgetter(query.sort)
+    tools = (await tool_health(ctx, filter)).items
+    values = {
+        "query": query,
+        "periods": Period,
+        "tools": sorted(tools, key=lambda tool: value(tool) or 0, reverse=query.sort != "tool_name"),
+        "trends": await call_trends(ctx, filter, query.span),
+        "overflow": OVERFLOW,
+    }
+    return View("tools.html", values)
+
+
+async def show_tool(ctx: Context, request: Request) -> View:
+    query = read_query(request, _ToolQuery)
+    filter = query.filter(query.name)
+    found, detail = (await tool_health(ctx, filter)).items, await tool_detail(ctx, filter, query.span)
+    values = {
+        "query": query,
+        "periods": Period,
+        "tool": found[0] if found else ToolHealth.of(Totals(), tool_name=query.name, reports=0),
+        "detail": detail,
+        "issues": await with_sparklines(ctx, detail.issues),
+        "volume": [_volume(start, each, query.period) for start, each in detail.trend.items()],
+        "latency": [_latency(start, each, query.period) for start, each in detail.trend.items()],
+    }
+    return View("tool.html", values)
+
+
+def _point(start: datetime, period: Period, text: str, **values: object) -> dict[str, Any]:
+    label = f"{start:%H:%M}" if period is Period.DAY else day(start)
+    return {"label": label, "title": f"From {day(start)}, {start:%H:%M} UTC: {text}", **values}
+
+
+def _volume(start: datetime, calls: CallStatistics, period: Period) -> dict[str, Any]:
+    text = f"{counted(calls.calls, 'call')}, {counted(calls.errors, 'error')} ({rate(calls.error_rate)})"
+    return _point(start, period, text, value=calls.calls, part=calls.errors)
+
+
+def _latency(start: datetime, calls: CallStatistics, period: Period) -> dict[str, Any]:
+    text = f"{milliseconds(calls.p95_ms)}, with a median of {milliseconds(calls.p50_ms)}"
+    return _point(start, period, text, value=calls.p95_ms)
+
+
+async def show_releases(ctx: Context, request: Request) -> View:
+    """Compare the newest release, unless another is named, with the one before it."""
+    query = read_query(request, _ReleasesQuery)
+    names = [release.name for release in await list_releases(ctx)]
+    head = query.head or next(iter(names), None)
+    base = query.base or next(iter(names[names.index(head) + 1 :] if head in names else names), None)
+    tools = (await compare_releases(ctx, ReleasePair(base=base, head=head))).items if base and head else []
+    choices = list(dict.fromkeys(filter(None, [*names, base, head])))
+    return View("releases.html", {"names": choices, "base": base, "head": head, "tools": tools})
+
+
+PAGES = [
+    Page("/tools", SECTION, show_tools),
+    Page("/tool", SECTION, show_tool),
+    Page("/releases", Section("Releases", "/releases", "tag"), show_releases),
+]

@@ -1,0 +1,61 @@
+"""The pages that show calls."""
+
+import re
+
+import httpx2
+import pytest
+from playwright.sync_api import expect
+
+from tests.calls.samples import ago, call, calls, send
+
+
+@pytest.fixture
+def read_page(project):
+    with httpx2.Client(base_url=project.server.url, follow_redirects=True, timeout=60, verify=False) as client:
+        client.post("/login", data={"key": project.keys["read"]})
+        yield lambda path: client.get(path).raise_for_status().text
+
+
+def test_the_table_of_tools_says_how_to_count_then_fills_live_and_sorts(project, open_page):
+    page = open_page(project, "/tools")
+    expect(page.locator(".empty")).to_contain_text("count_calls")
+    send(project, calls(4, 2, tool_name="flaky") + calls(9, 1, tool_name="busy"))
+    names = page.locator("#tools tbody a")
+    expect(names).to_have_text(["flaky", "busy"])
+    page.get_by_role("link", name="Calls").click()
+    expect(names).to_have_text(["busy", "flaky"])
+
+    project.grouped(project.submit("It timed out", tool_name="mcp__shop__flaky"))
+    page.get_by_role("link", name="flaky", exact=True).click()
+    expect(page.locator(".stat strong")).to_have_text(["4", "50.0%", re.compile(r"(19|2\d)[.\d]* ms"), "1"])
+    expect(page.locator("#list .headline")).to_have_text(["It timed out"])
+
+
+def test_a_session_pages_through_calls_and_reports_and_a_report_shows_the_calls_before_it(project, read_page):
+    send(project, [call(f"tool{n}", session_id="s", started_at=ago(minutes=200 - n)) for n in range(120)])
+    send(project, [call("tool999", trace_id="t", started_at=ago(minutes=191.6))])
+    report = project.submit("Late", session_id="s", timestamp=ago(minutes=191.5), context={"trace_id": "t"})
+
+    def shown(page):
+        return re.findall(r">(tool\d+|Late)</a>", page)
+
+    def turn(page, rel):
+        return read_page(re.search(rf'href="([^"]+)" rel="{rel}"', page)[1].replace("&amp;", "&"))
+
+    first = read_page("/session?id=s")
+    second = turn(first, "next")
+    third = turn(second, "next")
+    tools = [f"tool{n}" for n in range(120)]
+    assert shown(first + second + third) == [*tools[:9], "Late", *tools[9:]]
+    assert (shown(turn(third, "prev")), shown(turn(second, "prev"))) == (shown(second), shown(first))
+    assert re.findall(r">(tool\d+)</a>", read_page(f"/feedback/{report}")) == [*tools[4:9], "tool999"]
+
+
+def test_wishes_are_ranked_by_the_sessions_that_asked(project, read_page):
+    for key, sessions in {"Loud": "aaa", "Wanted": "ab"}.items():
+        for session in sessions:
+            project.submit(key, "feature_request", problem_key=key, session_id=session)
+    project.grouped(project.submit("Broken"))
+    assert re.findall(r"<strong>(Loud|Wanted|Broken)<", read_page("/wishes")) == ["Wanted", "Loud"]
+    assert "No closed wishes" in read_page("/wishes?closed=true")
+    assert "count_calls" in read_page("/releases")
