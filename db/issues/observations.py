@@ -8,13 +8,11 @@ from uuid import UUID
 
 from db.core.scope import PROJECT_SQL
 from db.core.session import Row, Session
+from db.feedback.chunks import in_first_chunk_sql
 from db.set_aside import not_set_aside_sql
 from domain.feedback.models import Severity, Status
 from domain.issues.grouping.features import MAX_VALUE_READ, TEXT_END_READ, TEXT_START_READ, Observation
 from domain.jobs import Job
-
-# Grouping a report rewrites its index entries under the project lock, so a batch is limited by size too.
-_BATCH_BYTES = 400_000
 
 _OBSERVATION_FIELDS = [field.name for field in fields(Observation)]
 _TRUNCATED = {
@@ -83,14 +81,11 @@ async def read_ungrouped(
     """Return the ungrouped reports that were added in this range of events, and the last event that was covered."""
     query = f"""
         WITH added AS ({_added(limit)}), sized AS (
-            SELECT e.seq AS event, e.imported, f.*, count(*) OVER () AS events, sum(
-                octet_length(f.description) + pg_column_size(f.context) + coalesce(pg_column_size(f.observed_value), 0)
-                + coalesce(pg_column_size(f.expected_value), 0)
-            ) OVER (ORDER BY e.seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
+            SELECT e.seq AS event, e.imported, f.*, count(*) OVER () AS events, {in_first_chunk_sql("e.seq")} AS fits
             FROM added e LEFT JOIN {_report_by_id("e.feedback_id")} ON f.seq = e.seq AND f.issue_id IS NULL
         )
         SELECT event, events, imported, {_FACTS}, {_OBSERVATION}
-        FROM sized f WHERE coalesce(bytes_before, 0) < {_BATCH_BYTES} ORDER BY event
+        FROM sized f WHERE fits ORDER BY event
     """
     rows = await session.fetch_all(query, {"project": project_id, "after": after, "through": through})
     if rows and (len(rows) == limit or len(rows) < rows[0]["events"]):

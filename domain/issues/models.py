@@ -52,7 +52,9 @@ class IssueFilter(Input):
     min_severity: Severity | None = Field(None, description="This severity or a higher one.")
     tool_name: Text | None = Field(None, description="This tool.")
     regressed: bool | None = Field(None, description="Whether it came back after being resolved.")
-    search: Search | None = Field(None, description='Words of the title or a report. Takes "a phrase", or, and -word.')
+    search: Search | None = Field(
+        None, description='Words of the title or a report. Takes "a phrase", or, -word and prefix*.'
+    )
 
 
 class IssueQuery(PageNumber, IssueFilter):

@@ -42,7 +42,7 @@ def selected_field_names(info: strawberry.Info[Any, Any], *path: str) -> set[str
     return {node.name.value for node in nodes}
 
 
-def _subfields(raw: GraphQLResolveInfo, parent: GraphQLObjectType, nodes: Sequence[FieldNode]) -> list[FieldNode]:
+def _subfields(raw: GraphQLResolveInfo[Any], parent: GraphQLObjectType, nodes: Sequence[FieldNode]) -> list[FieldNode]:
     selections = [each for node in nodes if node.selection_set for each in node.selection_set.selections]
     plain = [each for each in selections if isinstance(each, FieldNode) and not each.directives]
     # With no fragments or directives, skip the library's collection, which is several times slower.

@@ -111,3 +111,11 @@ def test_issues_are_found_by_summary_report_and_written_title(project):
     for search in ("cotacao", "quot*", "echec", "超时"):
         found = project.graphql("query ($s: String) { issues(filter: {search: $s}) { nodes { id } } }", s=search)
         assert found["issues"]["nodes"] == [{"id": issue}], search
+
+
+def test_a_trend_filters_as_a_list_does(project):
+    for description, desk in (("ReadTimeoutError", "a"), ("ReadTimeoutError", "b"), ("Error: timeout", "a")):
+        project.submit(description, desk=desk)
+
+    found = project.graphql('{ feedbackTrend(filter: {search: "TimeoutError", context: {desk: "a"}}) { count } }')
+    assert sum(point["count"] for point in found["feedbackTrend"]) == 1

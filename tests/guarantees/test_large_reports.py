@@ -4,8 +4,6 @@ import io
 import json
 from contextlib import ExitStack
 from datetime import timedelta
-from random import Random
-from string import ascii_lowercase
 
 import psutil
 import pytest
@@ -63,7 +61,8 @@ def test_triage_and_grouping_rewrite_no_search_entry(project):
 
 
 def test_every_job_commits_a_bounded_number_of_bytes(project):
-    ids, issue = store(project, 7, observed_value="".join(Random(0).choices(ascii_lowercase + " ", k=SIZE)))
+    # This compresses to almost nothing, which must not hide its size.
+    ids, issue = store(project, 7, observed_value="x" * SIZE)
     [small], other = store(project, 1, description="The disk is full", tool_name="other")
 
     assert bulk_update(project, ids=ids, status="acknowledged") == 7
