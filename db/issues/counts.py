@@ -35,18 +35,19 @@ _UPSERT_TALLIES = f"""
 
 _COUNTED = ("severity", "count", "session_count", "first_seen", "last_seen")
 _UPSERT_COLUMNS = column_types(IssueRow, "id", "title", "title_source", "tool_name", "category", *_COUNTED)
+# An issue that is being unmerged may be empty, and then its stored severity and times are those of other reports.
 _UPSERT_ISSUES = f"""
     INSERT INTO issues AS i (project_id, status, number, revision, {", ".join(_UPSERT_COLUMNS)})
     SELECT %(project)s, 'new', revision, *
     FROM (SELECT {NEXT_REVISION} AS revision, * FROM {records(**_UPSERT_COLUMNS)}) given
     ON CONFLICT (project_id, id) DO UPDATE SET
         revision = excluded.revision,
-        severity = CASE WHEN i.severity = 'low' OR excluded.severity = 'high' THEN excluded.severity
+        severity = CASE WHEN i.count = 0 OR i.severity = 'low' OR excluded.severity = 'high' THEN excluded.severity
             ELSE i.severity END,
         count = i.count + excluded.count,
         session_count = i.session_count + excluded.session_count,
-        first_seen = least(i.first_seen, excluded.first_seen),
-        last_seen = greatest(i.last_seen, excluded.last_seen)
+        first_seen = least(CASE WHEN i.count > 0 THEN i.first_seen END, excluded.first_seen),
+        last_seen = greatest(CASE WHEN i.count > 0 THEN i.last_seen END, excluded.last_seen)
     RETURNING {", ".join(Issue.model_fields)}
 """
 

@@ -74,7 +74,7 @@ async def mark_merged(
 async def reopen(session: Session, project_id: int, issue_id: UUID, status: Status, *, regressed: bool) -> None:
     """Reopen an issue, and leave its reports' statuses as they are."""
     reopened = update(IssueRow).where(with_ids(IssueRow, project_id, [issue_id]))
-    columns = {"resolved_seq": None, "revision": literal_column(NEXT_REVISION), **NO_PENDING_STATUS}
+    columns: dict[str, object] = {"resolved_seq": None, "revision": literal_column(NEXT_REVISION), **NO_PENDING_STATUS}
     await session.exec(reopened.values(status=status, regressed=regressed, **columns))
 
 
@@ -112,17 +112,8 @@ async def mark_unmerged(
 
     issues = update(IssueRow)
     await session.exec(issues.where(with_ids(IssueRow, project_id, leaving[1:])).values(merged_into=merge.issue_id))
-    # The returning reports widen these three, so values from before the merge must not stand.
-    emptied = {
-        "severity": "low",
-        "first_seen": literal_column("'infinity'"),
-        "last_seen": literal_column("'-infinity'"),
-    }
-    recounted = {
-        name: case((col(IssueRow.count) == 0, value), else_=getattr(IssueRow, name)) for name, value in emptied.items()
-    }
     restored = {"title": merge.title or "", "public_note": merge.public_note, "merged_into": None}
-    await session.exec(issues.where(with_ids(IssueRow, project_id, [merge.issue_id])).values(restored | recounted))
+    await session.exec(issues.where(with_ids(IssueRow, project_id, [merge.issue_id])).values(restored))
     await session.exec(update(IssueMergeRow).where(_merges_of(project_id, [merge.issue_id])).values(undoing=True))
     if merge.gave_note:
         await _take_note_back(session, project_id, merge, merges)

@@ -132,6 +132,23 @@ def test_a_chain_of_merges_is_undone_in_either_order(project, order):
     assert_equals_a_recount(project)
 
 
+def test_reports_that_came_during_a_merge_return_with_their_issue(project):
+    [a] = begin(project, 1)
+    problem = {
+        "tool_name": "get_quote",
+        "problem_summary": "Price is null",
+        "problem_symptom": "missing",
+        "problem_subject": "price",
+    }
+    _, b = grouped(project, "price is null", **problem)
+    merge(project, a, b)
+    later = [grouped(project, text, **problem) for text in ("price is null", "The price came back empty")]
+    assert {issue_id for _, issue_id in later} == {a}
+
+    assert unmerge(project, b)["count"] == 3
+    assert_equals_a_recount(project)
+
+
 def test_an_issue_with_no_report_left_cannot_return(project):
     [a], (report, b) = begin(project, 1), repeat(project, 1)
     merge(project, a, b)
