@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import BaseModel, Field, model_validator
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import MAX_SHORT_TEXT, AsList, Input, LongText, Text, is_blank, parse_if_json
+from domain.common.inputs import MAX_SHORT_TEXT, AsList, Input, LongText, Text, parse_if_json
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Status
 from domain.feedback.repairs import storable
@@ -45,16 +45,11 @@ class BulkChange(Input):
             if not cls.field_named(spelling) and (fields.get("filter") or FeedbackFilter.field_named(spelling)):
                 name = storable(spelling[:MAX_SHORT_TEXT])
                 raise InvalidInput(f"A bulk change has no field {name!r}. Criteria belong inside filter.", "filter")
-        for name in ("ids", "filter", "up_to"):
-            if fields.get(name) is not None and is_blank(fields[name]):
-                raise InvalidInput(f"{name} is blank. Give it a value, or leave it out.", name)
         if not isinstance(criteria := parse_if_json(fields.get("filter")), Mapping):
             return given
         if not all(map(FeedbackFilter.field_named, criteria)):
             raise InvalidInput(f"filter takes only: {', '.join(FeedbackFilter.model_fields)}.", "filter")
-        filter = FeedbackFilter.parse(criteria)
-        if blank := sorted(_by_field(FeedbackFilter, criteria).keys() - filter.narrowed_by):
-            raise InvalidInput(f"filter has a blank {blank[0]}. Give it a value, or leave it out.", "filter")
+        filter = FeedbackFilter.parse(_by_field(FeedbackFilter, criteria))
         if not filter.narrowed_by:
             raise InvalidInput("filter must narrow the reports by at least one field.", "filter")
         return {key: value for key, value in given.items() if cls.field_named(key) != "filter"} | {"filter": filter}

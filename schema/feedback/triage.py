@@ -44,7 +44,7 @@ class TriageMutations:
         ] = strawberry.UNSET,
         filter: Annotated[
             FeedbackFilter | None,
-            argument("Every report that matches, changed in chunks. No value in it may be null or blank."),
+            argument("Every report that matches, changed in chunks. It must still narrow once blanks are dropped."),
         ] = strawberry.UNSET,
         up_to: Annotated[
             str | None, argument("A `streamCursor`. Reports that arrived after it are left alone.")

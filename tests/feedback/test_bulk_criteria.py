@@ -13,11 +13,9 @@ WIDENING = [
     {"filter": '{"status": "new", "tickr": "A"}'},
     {"filter": {"ticker": "A"}, "FILTER": NEW},
     {"filter": {"ticker": "A", "Ticker": "B"}},
-    {"filter": NEW, "ids": ""},
-    {"filter": NEW, "up_to": " "},
     {"ids": ["a"], "severity": "low"},
-    *({"filter": NEW | {"ticker": blank}} for blank in ("", " ", "null", None)),
-    *({"filter": NEW | {"context": blank}} for blank in ({}, "{}")),
+    *({"filter": {"ticker": blank}} for blank in ("", " ", "null", None)),
+    *({"filter": {"context": blank}} for blank in ({}, "{}")),
     *({"filter": NEW | {"since": digits}} for digits in ("2026", 2026, 7, -3600, "202602")),
     {"filter": NEW | {"severity": ","}},
 ]
@@ -42,14 +40,14 @@ def test_rest_and_mcp_refuse_what_would_widen(project):
 
 
 @pytest.mark.usefixtures("untouched")
-@pytest.mark.parametrize("rest", ['ticker: ""}', "ticker: null}", "context: {}}", "since: 2026}", '}, upTo: ""'])
-def test_graphql_refuses_what_would_widen(project, rest):
-    query = f"mutation {{ bulkUpdateFeedback(status: DISMISSED, filter: {{status: NEW, {rest}) {{ updated }} }}"
+@pytest.mark.parametrize("criteria", ['ticker: ""', "ticker: null", "context: {}", "status: NEW, since: 2026"])
+def test_graphql_refuses_what_would_widen(project, criteria):
+    query = f"mutation {{ bulkUpdateFeedback(status: DISMISSED, filter: {{ {criteria} }}) {{ updated }} }}"
     [error] = project.http.post("/graphql", json={"query": query}).json()["errors"]
     assert error["extensions"]["code"] == "INVALID_INPUT"
 
 
 def test_any_spelling_of_a_whole_filter_is_taken(project):
     project.submit(ticker="A"), project.submit(ticker="B")
-    body = {"Status": "resolved", "ids": None, "upTo": None, "Filter": {"Ticker": "A", "before": 21000101000000}}
+    body = {"Status": "resolved", "ids": None, "upTo": None, "Filter": {"Ticker": "A", "release": None, "before": 21000101000000}}
     assert project.http.patch("/api/feedback/bulk", json=body).json()["updated"] == 1

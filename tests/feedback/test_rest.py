@@ -87,7 +87,7 @@ def test_every_filter_narrows_the_list_and_the_summary_alike(project):
         {"status": ["dismissed", "ACKNOWLEDGED"]},
         {"severity": "high,medium"},
         {"min_severity": "medium", "severity": "low,high"},
-        {"category": "Tool Error"},
+        {"category": "Tool Error", "ticker": ""},
         {"ticker": "öL.DE"},
         {"context": '{"a": {"b": 1}}'},
         {"search": "WANTED"},
@@ -100,7 +100,6 @@ def test_every_filter_narrows_the_list_and_the_summary_alike(project):
     assert descriptions(project.get(before=project.report(wanted)["created_at"])) == ["before"]
     assert project.get(severity="low", min_severity="high")["total"] == 0
     assert project.get(ticker="a\x00b")["total"] == 0
-    assert project.get(ticker="")["total"] == 2
 
     # A bulk update checks its matches again with the expression, where the list uses the compiled SQL.
     for filter in [*filters, {"issue_id": project.grouped(wanted)["issue_id"]}]:
