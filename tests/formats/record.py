@@ -21,10 +21,12 @@ from domain.common.jsontext import dumps
 from domain.reputation.ingest.sync import Checkpoint
 from domain.reputation.samples import FIRST_SAMPLE_AGENT, SAMPLE_CHAIN, sample_records
 from resolvers.access.sessions import issue_token
+from resolvers.alerts.releases import check_releases
 from resolvers.alerts.targets import add_target
 from tests.billing.customers import SUMMARY, Customer
 from tests.billing.facilitator import BASE, FacilitatorStandIn, Wallet
 from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
+from tests.calls.samples import calls, send
 from tests.formats.questions import EVERYTHING, KEY, STALE
 from tests.issues.helpers import suggest
 from tests.support.projects import Project
@@ -77,6 +79,11 @@ async def count_a_question(ctx):
         await spend_question(session, daily_limit=1)
 
 
+def add_calls(project):
+    send(project, calls(20, release="1.0.0", session_id="s", trace_id="t") + calls(20, 20, release="1.1.0"))
+    project.run(lambda ctx: check_releases(ctx.services, project.id))
+
+
 async def add_chain_data(ctx):
     by_kind = defaultdict(list)
     for record in sample_records(int(time.time())):
@@ -107,6 +114,7 @@ def record(folder, url, stripe, facilitator):
         try:
             # It answers 404, so the alerts stay in their outbox.
             add_reports(project, alerts_go_to=f"{server.url}/nowhere")
+            add_calls(project)
             project.run(add_chain_data)
             project.run(lambda ctx: issue_token(ctx.services, project.id, key_id, TokenKind.SESSION))
             add_payments(Customer(project))
