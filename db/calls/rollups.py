@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import ARRAY, BigInteger, Text, any_, cast, func, literal, select
+from sqlmodel import col
 
 from db.calls.labels import names_query
 from db.core.scope import in_project
@@ -21,7 +22,7 @@ async def sum_calls(
     wanted = {label: name for label in Label if (name := getattr(filter, label))}
     table: Any = ToolHourRow if {Label.RELEASE, Label.CLIENT_TYPE}.isdisjoint([*wanted, *by]) else CallHourRow
     keys = [getattr(table, key) if isinstance(key, Label) else func.date_bin(key, table.hour, first_hour) for key in by]
-    sums = [cast(func.sum(table.calls), BigInteger), cast(func.sum(table.errors), BigInteger)]
+    sums: list[Any] = [cast(func.sum(table.calls), BigInteger), cast(func.sum(table.errors), BigInteger)]
     if durations:
         sums.append(cast(func.sum(table.durations), Text))
 
@@ -32,6 +33,6 @@ async def sum_calls(
     if table is CallHourRow and not filter.release:
         # The key leads with the release, so naming every one keeps the scan to the hours that were asked for.
         releases = func.array(names_query(project_id, Label.RELEASE).scalar_subquery())
-        query = query.where(table.release == any_(releases.op("||")(literal(["", OVERFLOW], ARRAY(Text)))))
+        query = query.where(col(CallHourRow.release) == any_(releases.op("||")(literal(["", OVERFLOW], ARRAY(Text)))))
     rows = await session.exec(query.group_by(*keys).having(func.count() > 0))  # type: ignore[call-overload]
     return {tuple(row[: len(keys)]): Totals(*row[len(keys) :]) for row in rows}

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from domain.calls.health import ToolHealth, Totals
 from domain.calls.significance import fisher_p_value, holm, is_notably_higher
 from domain.common.inputs import Choice, Input, Text
-from domain.issues.regressions import is_older
+from domain.issues.releases import is_older
 
 
 class Release(NamedTuple):
