@@ -4,11 +4,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from uuid import uuid4
 
+import msgspec
 from pydantic import AfterValidator, BaseModel, Field, SkipValidation
 
 from domain.calls.histogram import MAX_DURATION_MS
 from domain.common.errors import InvalidInput, TooLarge
-from domain.common.inputs import Choice, Input, Text, Time
+from domain.common.inputs import MAX_SHORT_TEXT, Choice, Input, Text, Time
+from domain.common.times import parse_time
 
 MAX_CALLS_PER_REQUEST = 1000
 
@@ -41,6 +43,34 @@ class NewCall(Input):
     client_type: Text | None = Field(None, description="The calling program.")
     release: Text | None = Field(None, description="The version of the server that was called.")
     trace_id: Text | None = Field(None, description="The same as a report's `context.trace_id`.")
+
+
+# Printable ASCII that `Text` would leave as it is.
+_PlainText = Annotated[str, msgspec.Meta(max_length=MAX_SHORT_TEXT, pattern=r"\A(?!null\Z)[!-~][ -~]*(?<! )\Z")]
+
+
+class _PlainCall(msgspec.Struct, forbid_unknown_fields=True):
+    """A `NewCall` that needs no leniency, as the clients send it. It is validated twice as fast."""
+
+    id: _PlainText
+    tool_name: _PlainText
+    started_at: datetime | float
+    duration_ms: Annotated[float, msgspec.Meta(ge=0, le=MAX_DURATION_MS)]
+    outcome: CallOutcome
+    session_id: _PlainText | None = None
+    client_type: _PlainText | None = None
+    release: _PlainText | None = None
+    trace_id: _PlainText | None = None
+
+
+def read_call(given: object) -> dict[str, Any]:
+    """Return the fields of a `NewCall`, or raise its error."""
+    try:
+        call = msgspec.convert(given, _PlainCall)
+        call.started_at = _check_start(parse_time(call.started_at))
+    except ValueError:
+        return vars(NewCall.parse(given))
+    return msgspec.structs.asdict(call)
 
 
 class CallBatch(BaseModel):

@@ -1,11 +1,12 @@
 """Submitting calls."""
 
 from collections.abc import AsyncIterable
+from functools import cache
 from typing import Any
 
 from backchannel_client.redaction import redact
 from domain.access.keys import Scope
-from domain.calls.intake import CallReceipt, NewCall, RefusedCall
+from domain.calls.intake import CallReceipt, RefusedCall, read_call
 from domain.common.errors import BackchannelError
 from resolvers.context import Context
 from resolvers.feedback.intake import UNKNOWN_CLIENT
@@ -21,28 +22,24 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
     `given` is read only once this batch has its turn, so decode lazily and pace it.
     """
     project_id = ctx.require(Scope.SUBMIT).project_id
-    writer, redacting = ctx.services.call_writer, ctx.services.policy.redact
+    writer, redact_once = ctx.services.call_writer, cache(redact)
+    redacted_fields = _REDACTED_FIELDS if ctx.services.policy.redact else ()
     calls: dict[str, dict[str, Any]] = {}
     receipt = CallReceipt(accepted=0, refused=[])
     async with writer.turn():
         async for fields in given:
             try:
-                call = NewCall.parse(fields)
+                call = read_call(fields)
             except BackchannelError as error:
                 index = receipt.accepted + len(receipt.refused)
                 receipt.refused.append(RefusedCall(index=index, error=error.message))
             else:
-                calls.setdefault(call.id, _as_row(call, redacting))
+                call["client_type"] = call["client_type"] or UNKNOWN_CLIENT
+                for name in redacted_fields:
+                    call[name] = call[name] and redact_once(call[name])
+                calls.setdefault(call["id"], call)
                 receipt.accepted += 1
         if calls:
             await writer.write(project_id, list(calls.values()))
     CALLS.inc(receipt.accepted)
     return receipt
-
-
-def _as_row(call: NewCall, redacting: bool) -> dict[str, Any]:
-    row = vars(call) | {"client_type": call.client_type or UNKNOWN_CLIENT}
-    if redacting:
-        for name in _REDACTED_FIELDS:
-            row[name] = row[name] and redact(row[name])
-    return row

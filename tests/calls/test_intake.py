@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
+from domain.calls.intake import NewCall, read_call
 from domain.calls.labels import LIMITS, OVERFLOW, Label
+from domain.common.errors import BackchannelError
 from resolvers.calls.retention import delete_expired_calls
 from tests.calls.samples import ago, call, calls, send
 from tests.support.servers import eventually
@@ -43,6 +45,21 @@ def test_a_bad_call_is_refused_alone_with_its_cause(project):
     for (cause, _), refused in zip(bad, receipt["refused"], strict=True):
         assert cause in refused["error"]
     assert counted(project) == {"a\ufffd": 1, "b": 3}
+
+
+@pytest.mark.parametrize("field", sorted(NewCall.model_fields.keys() - {"id"}))
+def test_the_fast_path_reads_a_call_as_the_model_does(field):
+    def outcome(read, given):
+        try:
+            return read(given)
+        except BackchannelError as error:
+            return error.message
+
+    texts = ["a b", " a", "a ", "a\n", "", "null", "é", "\x00", "\ud83d", "x" * 256, "x" * 257, "error", "Error"]
+    times = ["2026-01-02T03:04:05.678+02:00", "2026-01-02T03:04:05", "2026-01-02", "9999-01-01T00:00:00Z"]
+    for value in [*texts, *times, None, True, -1, 1.5, 1_790_000_000, 1_790_000_000_123, 10**400, float("nan"), []]:
+        given = call(outcome="ok") | {field: value}
+        assert outcome(read_call, given) == outcome(lambda each: vars(NewCall.parse(each)), given)
 
 
 @pytest.mark.parametrize(("body", "status"), [({"calls": []}, 202), ([], 400), ({"calls": [{}] * 1001}, 413)])
