@@ -1,6 +1,6 @@
 """The lag of background jobs, and the items that they have set aside."""
 
-from sqlalchemy import func
+from sqlalchemy import Interval, func, type_coerce
 from sqlmodel import col, select
 
 from db.core.scope import in_project
@@ -22,7 +22,7 @@ _NEXT_EVENT_TIME = (
     .where(EventRow.project_id == EventHeadRow.project_id, col(EventRow.seq) == func.coalesce(_READ_THROUGH, 0) + 1)
     .scalar_subquery()
 )
-_LAG = select(func.now() - func.min(_NEXT_EVENT_TIME)).select_from(EventHeadRow)
+_LAG = select(type_coerce(func.now() - func.min(_NEXT_EVENT_TIME), Interval)).select_from(EventHeadRow)
 
 
 async def read_job_health(session: Session, project_id: int | None, *, with_items: bool = False) -> JobHealth:

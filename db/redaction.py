@@ -56,7 +56,7 @@ async def replace_texts(
 ) -> None:
     """Replace each text, unless someone has changed it since `row` was read."""
     found = update(table.row).where(in_project(table.row, project_id)).filter_by(**{k: row[k] for k in table.key})
-    revision = {"revision": literal_column(NEXT_REVISION)} if table.row is IssueRow else {}
+    revision: dict[str, object] = {"revision": literal_column(NEXT_REVISION)} if table.row is IssueRow else {}
     for name, text in texts.items():
         await session.exec(found.filter_by(**{name: row[name]}).values({name: text, **revision}))
 

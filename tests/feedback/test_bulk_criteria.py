@@ -49,5 +49,10 @@ def test_graphql_refuses_what_would_widen(project, criteria):
 
 def test_any_spelling_of_a_whole_filter_is_taken(project):
     project.submit(ticker="A"), project.submit(ticker="B")
-    body = {"Status": "resolved", "ids": None, "upTo": None, "Filter": {"Ticker": "A", "release": None, "before": 21000101000000}}
+    body = {
+        "Status": "resolved",
+        "ids": None,
+        "upTo": None,
+        "Filter": {"Ticker": "A", "release": None, "before": 21000101000000},
+    }
     assert project.http.patch("/api/feedback/bulk", json=body).json()["updated"] == 1
