@@ -23,7 +23,7 @@ class IssueMutations:
             Status | None, argument("Passed on to the issue's new and acknowledged reports.")
         ] = strawberry.UNSET,
         title: Annotated[
-            str | None, argument("Null or empty goes back to the first line of its first report.")
+            str | None, argument("Null or empty goes back to the title that its reports give.")
         ] = strawberry.UNSET,
         resolved_in_release: Annotated[
             str | None, argument("The release with the fix. Null or empty clears it.")
