@@ -47,7 +47,10 @@ def _describe(operation: Operation, references: References, schemas: Json) -> Js
     success: Json = {"description": "Done."}
     if operation.result:
         success |= _content(references[operation.result, "serialization"])
-    failure = {"description": "Refused.", **_content(references[Error, "serialization"])}
+    failure: Json = {"description": "Refused."}
+    # A route that renders its own errors follows another specification.
+    if not operation.render_error:
+        failure |= _content(references[Error, "serialization"])
     described: Json = {
         "operationId": operation.name,
         "summary": operation.summary,
