@@ -129,8 +129,8 @@ def test_whatever_intake_stores_survives_both_formats(server, submissions):
 
 
 def test_export_takes_a_filter_and_leaves_out_what_arrives_meanwhile(project):
-    rows = [{"id": n, "category": "tool_error" if n % 2 else "observation", "description": "d"} for n in range(2300)]
-    assert load(project, dumps(rows)) == (2300, 0, [])
+    rows = [{"id": n, "category": "tool_error" if n % 2 else "observation", "description": "d"} for n in range(4300)]
+    assert load(project, dumps(rows)) == (4300, 0, [])
 
     async def export_while_submitting(ctx):
         chunks = []
@@ -141,7 +141,7 @@ def test_export_takes_a_filter_and_leaves_out_what_arrives_meanwhile(project):
 
     chunks = project.run(export_while_submitting)
     assert len(chunks) > 3
-    assert [report["id"] for report in reports(b"".join(chunks))] == [str(as_uuid(str(n))) for n in range(1, 2300, 2)]
+    assert [report["id"] for report in reports(b"".join(chunks))] == [str(as_uuid(str(n))) for n in range(1, 4300, 2)]
 
 
 @pytest.mark.parametrize(("scope", "work"), [(Scope.SUBMIT, exported), (Scope.TRIAGE, lambda ctx: imported(ctx, "[]"))])
