@@ -14,6 +14,7 @@ from websockets.asyncio.client import connect
 
 from db.feedback import read as feedback_db
 from resolvers.feedback.intake import submit_feedback
+from resolvers.feedback.read import find_reports
 from schema.engine import fanout
 from schema.routes import routes
 from tests.graphql_api.clients import ADDED, LEGACY, MODERN, SSE, TIMEOUT, stream_cursor
@@ -80,8 +81,10 @@ def spy(module, name):
 
 
 async def submit(ctx, count, description="x"):
+    """Submit reports concurrently, and return their ids in the order of commit."""
     reports = (submit_feedback(ctx, {"category": "observation", "description": description}) for _ in range(count))
-    return [str(receipt.id) for receipt in await asyncio.gather(*reports)]
+    stored = await find_reports(ctx, [receipt.id for receipt in await asyncio.gather(*reports)])
+    return [str(report.id) for report in sorted(stored, key=lambda report: report.seq)]
 
 
 async def received(client, count):
