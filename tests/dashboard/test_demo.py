@@ -18,7 +18,7 @@ def test_the_demo_runs_admits_guests_and_is_seeded_once(start_server):
         assert "ops@example.net" in guest.get("/messages").text
         assert "No calls" not in guest.get("/tools").text + guest.get("/tool?name=get_quote").text
         assert 'class="badge danger">Worse' in guest.get("/releases").text
-        assert "several tickers" in guest.get("/wishes").text
+        assert "Quotes cannot be fetched in bulk" in guest.get("/wishes").text
         assert count("mcp_feedback") > 1000
         assert 10 <= count("issues") <= 24
         assert count("mcp_feedback", "default") == count("messages", "default") == 0

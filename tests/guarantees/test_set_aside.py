@@ -8,7 +8,7 @@ from domain.alerts.models import TargetRequest
 from resolvers.alerts.delivery import find_spikes
 from resolvers.alerts.targets import add_target
 from resolvers.runtime.retention import delete_older_than
-from tests.alerts.test_alerts import Receiver
+from tests.alerts.receivers import Receiver
 from tests.dashboard.test_signin import call, sign_in
 from tests.issues.helpers import grouped, issue_of, store
 from tests.support.servers import eventually
