@@ -1,6 +1,7 @@
 """Render views with Jinja, and add the security headers."""
 
 import re
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from dashboard.formats import FILTERS, axis_top, percent
 from dashboard.links import link, link_with
 from dashboard.page import View
 from domain.access.keys import Scope
+from domain.access.sessions import project_path
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.repairs import storable
 from transport.subpath import path_prefix
@@ -32,7 +34,7 @@ HEADERS = {
 
 _THEME_COOKIE = "backchannel_theme"
 # Templates write paths from the root. Users' text cannot match, because its quotes are escaped.
-_BEFORE_PATH = re.compile(r'(\s(?:href|src|action|formaction|data-rows)=")(?=/)')
+BEFORE_PATH = re.compile(r'(\s(?:href|src|action|formaction|data-rows)=")(?=/)')
 
 
 @cache
@@ -46,15 +48,17 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.filters.update(FILTERS)
-    templates.globals.update({each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link)})
+    templates.globals.update(
+        {each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link, project_path)}
+    )
     templates.globals.update(Category=Category, Severity=Severity, Status=Status, Scope=Scope, UNRESOLVED=UNRESOLVED)
     return templates
 
 
-def render(request: Request, view: View, **layout: Any) -> Response:
+def render(request: Request, view: View, rewrite: Callable[[str], str] = str, **layout: Any) -> Response:
     theme = request.cookies.get(_THEME_COOKIE)
     values = {"request": request, "link_with": partial(link_with, request), "theme": theme, **layout, **view.values}
-    page = _templates().get_template(view.template).render(values)
+    page = rewrite(_templates().get_template(view.template).render(values))
     if prefix := path_prefix(request.scope):
-        page = _BEFORE_PATH.sub(rf"\g<1>{prefix}", page)
+        page = BEFORE_PATH.sub(rf"\g<1>{prefix}", page)
     return Response(storable(page), view.status, HEADERS, "text/html")

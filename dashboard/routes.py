@@ -1,5 +1,6 @@
-"""The dashboard's routes. Pages are listed in navigation order."""
+"""The dashboard's routes. Pages are listed in navigation order, and each is also served under its project's path."""
 
+import re
 from functools import partial
 
 from starlette.requests import Request
@@ -22,11 +23,12 @@ from dashboard.pages import (
     tools,
     wishes,
 )
-from dashboard.rendering import HEADERS, render
+from dashboard.rendering import BEFORE_PATH, HEADERS, render
 from dashboard.signin import signin_routes
-from domain.common.errors import Unauthenticated
+from domain.access.sessions import project_path
+from domain.common.errors import NotFound, Unauthenticated
 from resolvers.context import Context, Services
-from transport.authentication import authenticate_page_request
+from transport.authentication import authenticate_page_request, signed_in_projects
 from transport.responses import HTTP_STATUS, report_error
 
 PAGES = [
@@ -35,33 +37,78 @@ PAGES = [
     for page in module.PAGES
 ]
 _SECTIONS = list(dict.fromkeys(page.section for page in PAGES))
+# Matches where a link to one of the pages begins, by the first segment of its path.
+_BEFORE_PAGE = re.compile(
+    BEFORE_PATH.pattern + f'(?=/(?:{"|".join({re.escape(page.path.split("/")[1]) for page in PAGES})})["/?#])'
+)
+_BOUND = project_path("{project}")
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    pages = [Route(page.path, partial(_respond, services, page)) for page in PAGES]
-    return [*pages, *signin_routes(services), Route("/static/{version}/{name:path}", serve_asset)]
+    pages = [Route(prefix + page.path, partial(_respond, services, page)) for prefix in ("", _BOUND) for page in PAGES]
+    return [
+        *pages,
+        Route(_BOUND, partial(_respond, services, PAGES[0])),
+        *signin_routes(services),
+        Route("/static/{version}/{name:path}", serve_asset),
+    ]
 
 
-async def _respond(services: Services, page: Page, request: Request) -> Response:
-    ctx = Context(services, None)
+async def _respond(services: Services, page: Page, asked: Request) -> Response:
+    """Show the page in the project that its path names, or else in the first of the browser's that has its subject."""
+    named = asked.path_params.pop("project", None)
+    request = _unbound(asked, named)
+    ctx, missing = Context(services, None), None
     try:
-        ctx = await authenticate_page_request(services, request)
-        if page.path == "/" and ctx.caller and not page.section.is_visible_to(ctx):
-            for section in filter(lambda section: section.is_visible_to(ctx), _SECTIONS):
-                return RedirectResponse(section.path, 303, HEADERS)
-        ctx.require(*page.section.scopes)
-        shown = await page.show(ctx, request)
-        return shown if isinstance(shown, Response) else _render_page(ctx, page, request, shown)
-    except Redirect as redirect:
-        return RedirectResponse(redirect.url, 303, HEADERS)
+        for project in [named] if named else [None, *signed_in_projects(request)]:
+            candidate = await authenticate_page_request(services, request, project)
+            if candidate.caller and candidate.caller is not ctx.caller:
+                ctx = candidate
+                try:
+                    return await _show(ctx, page, request)
+                except NotFound as error:
+                    missing = missing or (ctx, error)
+        if missing:
+            ctx, problem = missing
+            raise problem
+        raise Unauthenticated("Sign in.")
     except Unauthenticated:
-        here = f"{request.scope['raw_path'].decode('latin-1')}?{request.url.query}".rstrip("?")
+        here = f"{asked.scope['raw_path'].decode('latin-1')}?{asked.url.query}".rstrip("?")
         return RedirectResponse(link("/login", next=None if here == "/" else here), 303, HEADERS)
     except Exception as error:
-        problem = report_error(error)
-        return _render_page(ctx, page, request, View("error.html", {"problem": problem}, HTTP_STATUS[problem.code]))
+        shown = report_error(error)
+        return _render_page(ctx, page, request, View("error.html", {"problem": shown}, HTTP_STATUS[shown.code]))
+
+
+def _unbound(request: Request, project: str | None) -> Request:
+    """Remove the project from the path, so that pages and templates never see it."""
+    if project is None:
+        return request
+    return Request({**request.scope, "path": request.scope["path"].removeprefix(project_path(project)) or "/"})
+
+
+async def _show(ctx: Context, page: Page, request: Request) -> Response:
+    home = project_path(ctx.require().project)
+    if page.path == "/" and not page.section.is_visible_to(ctx):
+        for section in filter(lambda section: section.is_visible_to(ctx), _SECTIONS):
+            return RedirectResponse(home + section.path, 303, HEADERS)
+    ctx.require(*page.section.scopes)
+    try:
+        shown = await page.show(ctx, request)
+    except Redirect as redirect:
+        return RedirectResponse(home + redirect.url, 303, HEADERS)
+    return shown if isinstance(shown, Response) else _render_page(ctx, page, request, shown)
 
 
 def _render_page(ctx: Context, page: Page, request: Request, view: View) -> Response:
-    sections = [section for section in _SECTIONS if section.is_visible_to(ctx)]
-    return render(request, view, viewer=ctx.caller, allows=ctx.allows, sections=sections, section=page.section)
+    home = project_path(ctx.caller.project) if ctx.caller else ""
+    return render(
+        request,
+        view,
+        partial(_BEFORE_PAGE.sub, rf"\g<1>{home}"),
+        viewer=ctx.caller,
+        projects=signed_in_projects(request),
+        allows=ctx.allows,
+        sections=[section for section in _SECTIONS if section.is_visible_to(ctx)],
+        section=page.section,
+    )

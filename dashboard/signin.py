@@ -11,18 +11,26 @@ from starlette.routing import Route
 
 from dashboard.page import View
 from dashboard.rendering import HEADERS, render
-from domain.access.sessions import TokenKind
+from domain.access.sessions import TokenKind, project_path
 from domain.common.errors import Forbidden, InvalidInput
 from resolvers.access import sessions
-from resolvers.access.authentication import authenticate
+from resolvers.access.authentication import authenticate, resume_session
 from resolvers.context import Context, Origin, Services
 from resolvers.demo.project import create_guest_session
-from transport.authentication import SESSION_COOKIE, is_same_origin, is_secure
+from transport.authentication import (
+    SESSION_COOKIE,
+    authenticate_page_request,
+    is_same_origin,
+    is_secure,
+    session_cookie,
+    signed_in_projects,
+)
 from transport.bodies import read_body
 from transport.responses import HTTP_STATUS, report_error
 
 # Prevents open redirects: browsers read `//host` and `/\host` as another site, and ignore control characters.
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_BOUND_PATH = re.compile(project_path("([^/?#]+)"))
 
 _Handler = Callable[[Services, Request], Awaitable[Response]]
 
@@ -66,9 +74,16 @@ async def _enter_demo(services: Services, request: Request) -> Response:
 
 
 async def _sign_out(services: Services, request: Request) -> Response:
-    await _end_session(services, request)
-    response = RedirectResponse("/login", 303, HEADERS)
-    response.delete_cookie(SESSION_COOKIE)
+    """Sign out of the project that the query names, or else of all."""
+    project = request.query_params.get("project")
+    response = RedirectResponse("/" if project else "/login", 303, HEADERS)
+    cookies = await _session_cookies(services, request)
+    ending = {cookies.get(session_cookie(project))} if project else set(cookies.values())
+    for token in filter(None, ending):
+        await sessions.sign_out(services, token)
+    for name, token in request.cookies.items():
+        if token in ending:
+            response.delete_cookie(name)
     return response
 
 
@@ -77,23 +92,39 @@ async def _authenticate(services: Services, request: Request, key: str | None = 
 
 
 async def _start_session(services: Services, request: Request, token: str) -> Response:
-    await _end_session(services, request)
-    response = RedirectResponse(_destination(request) or "/", 303, HEADERS)
-    response.set_cookie(
-        SESSION_COOKIE,
-        token,
-        max_age=int(TokenKind.SESSION.value.total_seconds()),
-        secure=is_secure(services, request),
-        httponly=True,
-        # With Strict, a link in an alert would always open signed out.
-        samesite="lax",
-    )
+    """Replace the browser's session of this project, and keep those of the others."""
+    project = (await resume_session(services, token, Origin())).require().project
+    cookies = await _session_cookies(services, request)
+    if replaced := cookies.get(session_cookie(project)):
+        await sessions.sign_out(services, replaced)
+    destination = _destination(request) or "/"
+    response = RedirectResponse(destination if _project_of(destination) in (None, project) else "/", 303, HEADERS)
+    for name, value in (cookies | {SESSION_COOKIE: token, session_cookie(project): token}).items():
+        if value != request.cookies.get(name):
+            response.set_cookie(
+                name,
+                value,
+                max_age=int(TokenKind.SESSION.value.total_seconds()),
+                secure=is_secure(services, request),
+                httponly=True,
+                # With Strict, a link in an alert would always open signed out.
+                samesite="lax",
+            )
     return response
 
 
-async def _end_session(services: Services, request: Request) -> None:
-    if token := request.cookies.get(SESSION_COOKIE):
-        await sessions.sign_out(services, token)
+async def _session_cookies(services: Services, request: Request) -> dict[str, str]:
+    """Return the browser's session cookies. A session from a release without projects' cookies is given one."""
+    cookies = {name: token for name, token in request.cookies.items() if name.startswith(SESSION_COOKIE)}
+    latest = cookies.get(SESSION_COOKIE)
+    if latest and (caller := (await authenticate_page_request(services, request)).caller):
+        cookies.setdefault(session_cookie(caller.project), latest)
+    return cookies
+
+
+def _project_of(path: str) -> str | None:
+    bound = _BOUND_PATH.match(path)
+    return bound[1] if bound else None
 
 
 def _destination(request: Request) -> str | None:
@@ -102,5 +133,12 @@ def _destination(request: Request) -> str | None:
 
 
 def _form(services: Services, request: Request, problem: str | None = None, status: int = 200) -> Response:
-    values = {"problem": problem, "destination": _destination(request), "demo": services.policy.demo}
+    destination = _destination(request)
+    values = {
+        "problem": problem,
+        "destination": destination,
+        "wanted": _project_of(destination or "/"),
+        "projects": signed_in_projects(request),
+        "demo": services.policy.demo,
+    }
     return render(request, View("login.html", values, status))

@@ -9,7 +9,9 @@ from domain.common.errors import Unauthenticated
 from resolvers.access.authentication import authenticate, resume_session
 from resolvers.context import Context, Origin, Services
 
+# Holds the session of the latest sign-in, for requests that name no project. Each project also has its own cookie.
 SESSION_COOKIE = "backchannel_session"
+_PROJECT_COOKIE = f"{SESSION_COOKIE}_"
 
 
 async def authenticate_request(
@@ -17,7 +19,8 @@ async def authenticate_request(
 ) -> Context:
     """Authenticate by bearer token. `authorization` overrides the header, for protocols that carry it elsewhere.
 
-    With `cookie`, a same-origin request that has no key is authenticated by the dashboard's session cookie.
+    With `cookie`, a same-origin request that has no key is authenticated by the dashboard's session cookie:
+    that of the project in the query parameter `project`, if there is one.
     """
     headers: dict[bytes, bytes] = dict(scope["headers"])
     origin = Origin(
@@ -28,19 +31,34 @@ async def authenticate_request(
         quota=quota,
     )
     secret = bearer_token(authorization or _text(headers, b"authorization"))
-    if secret is None and cookie:
-        connection = HTTPConnection(scope)
-        if (token := connection.cookies.get(SESSION_COOKIE)) and is_same_origin(services, connection):
-            return await resume_session(services, token, origin)
+    if secret is None and cookie and is_same_origin(services, connection := HTTPConnection(scope)):
+        return await _resume(services, connection, connection.query_params.get("project"), origin)
     return await authenticate(services, secret, origin)
 
 
-async def authenticate_page_request(services: Services, connection: HTTPConnection) -> Context:
+async def authenticate_page_request(
+    services: Services, connection: HTTPConnection, project: str | None = None
+) -> Context:
     """Authenticate a dashboard page by its cookie. Pages change nothing, so cross-site links are allowed."""
-    origin = Origin(peer=_peer(connection.scope))
-    if token := connection.cookies.get(SESSION_COOKIE):
-        return await resume_session(services, token, origin)
-    return await authenticate(services, None, origin)
+    return await _resume(services, connection, project, Origin(peer=_peer(connection.scope)))
+
+
+def session_cookie(project: str) -> str:
+    return _PROJECT_COOKIE + project
+
+
+def signed_in_projects(connection: HTTPConnection) -> list[str]:
+    """Return the projects for which the browser has a cookie. Their sessions may have ended."""
+    return sorted(name.removeprefix(_PROJECT_COOKIE) for name in connection.cookies if name.startswith(_PROJECT_COOKIE))
+
+
+async def _resume(services: Services, connection: HTTPConnection, project: str | None, origin: Origin) -> Context:
+    """Resume the session of `project`, and never another's. With no project, resume the latest."""
+    cookies = connection.cookies
+    if not (token := (project and cookies.get(session_cookie(project))) or cookies.get(SESSION_COOKIE)):
+        return await authenticate(services, None, origin)
+    ctx = await resume_session(services, token, origin)
+    return ctx if ctx.caller and project in (None, ctx.caller.project) else Context(services, None, origin)
 
 
 def is_same_origin(services: Services, connection: HTTPConnection) -> bool:

@@ -15,5 +15,10 @@ class TokenKind(Enum):
         return hashlib.blake2b(token.encode(errors="replace"), digest_size=32, person=self.name.encode()).digest()
 
 
+def project_path(project: str) -> str:
+    """Return what precedes the path of a dashboard page to bind it to a project. A name needs no quoting."""
+    return f"/p/{project}"
+
+
 def new_token() -> str:
     return secrets.token_urlsafe(32)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
+from domain.access.sessions import project_path
 from domain.alerts.models import Alert, AlertFormat, AlertKind
 from domain.calls.regressions import ReleaseErrors, ToolRegression
 from domain.issues.models import Issue
@@ -46,7 +47,8 @@ class AlertMessage:
         return f"{self.public_url}/issues/{issue.id}"
 
     def _comparison_link(self, tool: ToolRegression) -> str:
-        return f"{self.public_url}/releases?{urlencode({'base': tool.base.release, 'head': tool.head.release})}"
+        releases = urlencode({"base": tool.base.release, "head": tool.head.release})
+        return f"{self.public_url}{project_path(self.project)}/releases?{releases}"
 
     def _chat_text(self) -> str:
         project = escape_for_chat(self.project)

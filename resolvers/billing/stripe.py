@@ -4,6 +4,7 @@ from db.billing import stripe as stripe_db
 from db.billing.credits import append_entry, read_funds
 from db.core.session import Session
 from domain.access.keys import Scope
+from domain.access.sessions import project_path
 from domain.billing.credits import LedgerKind, Purchase
 from domain.billing.stripe_events import PaidCheckout, Reversal, Subscription, reversed_amounts
 from domain.common.errors import InvalidInput, NotFound
@@ -16,8 +17,8 @@ BILLING_PATH = "/billing"
 
 async def buy_credits(ctx: Context, purchase: Purchase) -> str:
     """Return the URL of the Checkout page for the purchase."""
-    caller, return_url = ctx.require(Scope.ADMIN), ctx.services.policy.public_url + BILLING_PATH
-    checkout = await _stripe(ctx.services).create_credits_checkout(caller.project, purchase.amount, return_url)
+    caller = ctx.require(Scope.ADMIN)
+    checkout = await _stripe(ctx.services).create_credits_checkout(caller.project, purchase.amount, _return_url(ctx))
     async with ctx.db.session() as session:
         await stripe_db.add_purchase(session, checkout.session_id, caller.project_id, purchase.amount)
     return checkout.url
@@ -32,9 +33,11 @@ async def subscribe_by_card(ctx: Context) -> str:
     async with ctx.db.session() as session:
         if (await read_funds(session, caller.project_id)).customer:
             raise InvalidInput("The project already pays by card.")
-    return (
-        await stripe.create_subscription_checkout(caller.project, policy.billing.card, policy.public_url + BILLING_PATH)
-    ).url
+    return (await stripe.create_subscription_checkout(caller.project, policy.billing.card, _return_url(ctx))).url
+
+
+def _return_url(ctx: Context) -> str:
+    return ctx.services.policy.public_url + project_path(ctx.require().project) + BILLING_PATH
 
 
 async def receive_event(services: Services, body: bytes, signature: str | None) -> None:

@@ -29,7 +29,7 @@ def test_a_worse_release_alerts_once_for_each_tool_in_each_format(project, recei
     webhook, slack = sorted(receiver.alerts(), key=lambda alert: "text" in alert)
     assert (webhook["type"], webhook["data"]["release"]) == ("release.worse", "1.2")
     [tool] = webhook["data"]["tools"]
-    assert tool.pop("url") == f"{project.server.url}/releases?base=1.0&head=1.2"
+    assert tool.pop("url") == f"{project.server.url}/p/{project.name}/releases?base=1.0&head=1.2"
     base, head = {"release": "1.0", "calls": 500, "errors": 10}, {"release": "1.2", "calls": 500, "errors": 50}
     assert tool == {"tool_name": TOOL, "base": base, "head": head}
     assert "&lt;!channel&gt; get_quote fails 10.0% of 500 calls" in slack["text"]

@@ -79,11 +79,12 @@ def test_everything_works_under_a_sub_path(strips, proxy, start_server, new_proj
     page.get_by_label("Key").fill(project.keys["admin"])
     page.keyboard.press("Enter")
     wait_until_live(page)
-    assert page.url == f"{proxy.url}/issues/{report['issue_id']}"
-    assert [cookie["path"] for cookie in page.context.cookies()] == [PREFIX]
+    home = f"{proxy.url}/p/{project.name}"
+    assert page.url == f"{home}/issues/{report['issue_id']}"
+    assert {cookie["path"] for cookie in page.context.cookies()} == {PREFIX}
 
     page.get_by_role("link", name="Open the report").click()
-    page.wait_for_url(f"{proxy.url}/feedback/{report['id']}")
+    page.wait_for_url(f"{home}/feedback/{report['id']}")
     page.locator(".crumbs a").click()
     wait_until_live(page)
     with connect(f"{proxy.url}/mcp", project.keys["submit"]) as agent:
@@ -106,4 +107,4 @@ def test_everything_works_under_a_sub_path(strips, proxy, start_server, new_proj
 def test_scripts_build_every_path_with_the_prefix():
     for script in (ROOT / "dashboard/static/js").glob("*.js"):
         code = re.sub(r"(?m)^\s*(//|/\*\*).*", "", script.read_text())
-        assert not re.findall(r"(?<!pathTo\()[\"`]/[a-z]+", code), script.name
+        assert not re.findall(r"(?<!pathTo\(|pageTo\()[\"`]/[a-z]+", code), script.name

@@ -1,9 +1,9 @@
 // Sends queries and mutations, authenticated by the session cookie.
 
-import { pathTo } from "./paths.js";
+import { graphqlPath } from "./paths.js";
 
 export async function request(query, variables = {}) {
-  const response = await fetch(pathTo("/graphql"), {
+  const response = await fetch(graphqlPath, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ query, variables }),

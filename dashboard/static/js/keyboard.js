@@ -1,7 +1,7 @@
 // The shortcuts that templates/parts/shortcuts.html lists.
 
 import { closeMenus } from "./controls.js";
-import { pathTo } from "./paths.js";
+import { pageTo } from "./paths.js";
 import { pauseList, resumeList } from "./pausing.js";
 import { currentRow, rowOf, rows, selectedRows } from "./rows.js";
 import { clearSelection, toggle } from "./selection.js";
@@ -56,7 +56,7 @@ function step(by) {
 
 function search() {
   const field = document.getElementById("search");
-  if (!field) return location.assign(pathTo("/feedback#search"));
+  if (!field) return location.assign(pageTo("/feedback#search"));
   field.focus();
   field.select();
 }

@@ -2,6 +2,7 @@ import { handleControls } from "./controls.js";
 import { handleForms } from "./forms.js";
 import { countArrival, pauseWhileInUse } from "./pausing.js";
 import { handleKeyboard } from "./keyboard.js";
+import { bindAddress } from "./paths.js";
 import { refresh } from "./refresh.js";
 import { handleSelection } from "./selection.js";
 import { followStreams } from "./streams.js";
@@ -9,6 +10,7 @@ import { handleTriage } from "./triage.js";
 
 const { follows, polls } = document.querySelector("main").dataset;
 
+bindAddress();
 handleControls();
 handleForms();
 handleKeyboard();

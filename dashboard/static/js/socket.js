@@ -1,6 +1,6 @@
 // Runs subscriptions over one graphql-transport-ws socket, and reconnects when it drops.
 
-import { pathTo } from "./paths.js";
+import { graphqlPath } from "./paths.js";
 
 const SIGNED_OUT = 4403;
 const HEARTBEAT_MS = 15_000;
@@ -28,7 +28,7 @@ export class Socket {
 
   open() {
     clearTimeout(this.#retry);
-    const socket = new WebSocket(location.origin.replace("http", "ws") + pathTo("/graphql"), "graphql-transport-ws");
+    const socket = new WebSocket(location.origin.replace("http", "ws") + graphqlPath, "graphql-transport-ws");
     socket.onopen = () => this.#send({ type: "connection_init" });
     socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
     socket.onclose = ({ code }) => this.#onDisconnect(code);

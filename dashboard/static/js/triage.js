@@ -1,7 +1,7 @@
 // Changes to a list's rows: statuses, notes, merges and splits.
 
 import { request } from "./graphql.js";
-import { pathTo } from "./paths.js";
+import { pageTo } from "./paths.js";
 import { forceUpdate } from "./pausing.js";
 import { confirmed, counted, showFailure, toast } from "./notices.js";
 import { refresh } from "./refresh.js";
@@ -98,7 +98,7 @@ async function merge({ chosen }) {
 async function split({ chosen }) {
   if (!(await confirmed(`Move ${counted(chosen.length, "report")} to a new issue?`))) return false;
   const { result } = await request(SPLIT, { ids: idsOf(chosen) });
-  location.assign(pathTo(`/issues/${result.id}`));
+  location.assign(pageTo(`/issues/${result.id}`));
   return false;
 }
 

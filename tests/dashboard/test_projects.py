@@ -1,0 +1,75 @@
+"""One browser, signed in to several projects."""
+
+from playwright.sync_api import expect
+
+from tests.dashboard.test_signin import COOKIE, call, sign_in
+from tests.support.browsers import confirm, headlines, wait_until_live
+
+
+def key_names(project):
+    return {key["name"] for key in project.graphql("{ keys { name } }")["keys"]}
+
+
+def add_project(tab, project):
+    tab.get_by_title("Switch project").click()
+    tab.get_by_role("link", name="Add a project").click()
+    tab.get_by_label("Key").fill(project.keys["admin"])
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#project")).to_have_text(project.name)
+
+
+def test_each_tab_acts_on_its_own_project(server, project, new_project, open_page):
+    other = new_project(server)
+    issue = project.grouped(project.submit("in the first"))["issue_id"]
+    other.submit("in the second")
+    first = open_page(project, "/keys")
+    second = first.context.new_page()
+    second.goto("/")
+    add_project(second, other)
+
+    first.get_by_role("button", name="Revoke submit").click()
+    confirm(first)
+    first.get_by_label("Name").fill("made in the first")
+    first.get_by_role("button", name="Create key").click()
+    expect(first.locator("#reveal pre")).to_contain_text("bck_")
+    assert key_names(project) - key_names(other) == {"made in the first"}
+    assert key_names(other) - key_names(project) == {"submit"}
+
+    first.reload()
+    first.get_by_role("link", name="Reports", exact=True).click()
+    wait_until_live(first)
+    project.http.post("/api/feedback", json={"category": "tool_error", "description": "live"})
+    expect(headlines(first)).to_have_text(["live", "in the first"])
+
+    # An alert's link names no project.
+    second.goto(f"/issues/{issue}")
+    expect(second).to_have_url(f"/p/{project.name}/issues/{issue}")
+    second.get_by_title("Switch project").click()
+    second.get_by_role("link", name=other.name).click()
+    expect(headlines(second)).to_have_text(["in the second"])
+    second.get_by_title("Switch project").click()
+    second.get_by_role("button", name="Leave this project").click()
+    expect(second.locator("#project")).to_have_text(project.name)
+    second.goto(f"/p/{other.name}/keys")
+    expect(second.get_by_text(f"needs a key of the project {other.name}")).to_be_visible()
+
+
+def test_a_lone_cookie_serves_its_own_project_and_outlasts_a_second_sign_in(server, project, new_project):
+    other, token = new_project(server), sign_in(server.url, project.keys["read"])
+
+    def viewer(name):
+        answer = call(server.url, f"/graphql?project={name}", token, "POST", json={"query": "{ viewer { project } }"})
+        return (answer.json().get("data") or {}).get("viewer")
+
+    assert (viewer(project.name), viewer(other.name)) == ({"project": project.name}, None)
+    assert call(server.url, f"/p/{other.name}/feedback", token).status_code == 303
+
+    form = {"key": other.keys["read"]}
+    added = call(server.url, f"/login?next=/p/{project.name}/keys", token, "POST", data=form)
+    assert added.headers["location"] == "/"
+    assert added.cookies[f"{COOKIE}_{project.name}"] == token
+    assert call(server.url, f"/p/{project.name}", token).status_code == 200
+
+    cookies = "; ".join(f"{name}={value}" for name, value in added.cookies.items())
+    call(server.url, "/logout", method="POST", headers={"Cookie": cookies})
+    assert {call(server.url, "/", each).status_code for each in added.cookies.values()} == {303}
