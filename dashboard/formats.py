@@ -24,7 +24,8 @@ def compact(value: float) -> str:
 def rate(share: float | None) -> str:
     if share is None:
         return "-"
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+    # Rounding must not turn some into none or all.
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 def milliseconds(value: float | None) -> str:

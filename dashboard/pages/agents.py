@@ -1,6 +1,7 @@
 """Pages for ERC-8004 agents and their reputation."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from starlette.requests import Request
@@ -8,16 +9,15 @@ from starlette.requests import Request
 from dashboard.formats import day
 from dashboard.page import Page, Section, View
 from domain.reputation.arguments import PeriodQuery
-from domain.reputation.ingest.models import OFF_CHAIN
-from domain.reputation.overview import AgentSearch
+from domain.reputation.ingest.models import ADDRESS, OFF_CHAIN
+from domain.reputation.overview import AgentSearch, ScoreChart
 from domain.reputation.periods import Period
 from domain.reputation.samples import SAMPLE_CHAIN
-from domain.reputation.summary import ReputationTrend
 from resolvers.context import Context
-from resolvers.reputation.overview import SCOPES, agent_overview, list_agents
+from resolvers.reputation.overview import SCOPES, agent_overview, list_agents, may_see_overview
 from transport.queries import read_query
 
-_MAX_POINTS = 156
+_DAYS_WITHOUT_YEARS = 240
 _MAX_TIMESTAMP = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
 
 
@@ -29,25 +29,37 @@ def _chain_name(chain_id: int) -> str:
     return {OFF_CHAIN: "Off chain", SAMPLE_CHAIN: "Samples"}.get(chain_id, f"Chain {chain_id}")
 
 
-def _points(trend: ReputationTrend) -> list[dict[str, Any]]:
-    """Build the chart's points. Buckets without scores become gaps, so that the time axis is evenly spaced."""
-    values = {point.timestamp: point.value for point in trend.data_points}
-    starts = range(min(values), max(values) + 1, int(trend.granularity.span.total_seconds())) if values else range(0)
-    return [{"label": day(_moment(start)), "value": values.get(start)} for start in starts[-_MAX_POINTS:]]
+def _short_address(text: str) -> str:
+    """Abbreviate hexadecimal addresses only. Names, such as e-mail addresses, may differ anywhere."""
+    return f"{text[:8]}…{text[-4:]}" if ADDRESS.fullmatch(text) else text
 
 
-_HELPERS = {"moment": _moment, "chain_name": _chain_name}
+def _points(chart: ScoreChart) -> list[dict[str, Any]]:
+    points = []
+    for start, value in chart.points:
+        moment = _moment(start)
+        label = f"{moment:%b %Y}" if chart.bucket_days * len(chart.points) > _DAYS_WITHOUT_YEARS else day(moment)
+        points.append({"label": label, "value": value, "title": f"From {day(moment)}, {moment.year}: {value}"})
+    return points
+
+
+_HELPERS = {"moment": _moment, "chain_name": _chain_name, "short_address": _short_address}
 
 
 async def show_agents(ctx: Context, request: Request) -> View:
     search = read_query(request, AgentSearch)
-    return View("agents.html", {"page": await list_agents(ctx, search), "search": search.search, **_HELPERS})
+    values = {
+        "page": await list_agents(ctx, search),
+        "search": search.search,
+        "has_page": partial(may_see_overview, ctx),
+    }
+    return View("agents.html", values | _HELPERS)
 
 
 async def show_agent(ctx: Context, request: Request) -> View:
     query = PeriodQuery.parse({"period": request.query_params.get("period"), **request.path_params})
     agent = await agent_overview(ctx, query)
-    return View("agent.html", {"agent": agent, "points": _points(agent.trend), "periods": list(Period), **_HELPERS})
+    return View("agent.html", {"agent": agent, "points": _points(agent.chart), "periods": list(Period), **_HELPERS})
 
 
 _SECTION = Section("Agents", "/agents", "star", SCOPES)

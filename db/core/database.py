@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import psycopg
 from psycopg.types.json import set_json_dumps, set_json_loads
@@ -110,6 +110,10 @@ class Database:
         """Open a session that commits on exit. `no_timeout` lifts the time limits, for an operator's long jobs."""
         return self._session(None if no_timeout else _RESPONSE_TIMEOUT, atomic=True)
 
+    def snapshot(self) -> AbstractAsyncContextManager[Session]:
+        """Open a session whose reads all see the database as it was at the first."""
+        return self._session(_RESPONSE_TIMEOUT, atomic=True, isolation="REPEATABLE READ")
+
     def for_intake(self) -> Self:
         """Return a view of the same pool that may use its reserved connections."""
         return self._view(self._quotas.intake, None)
@@ -135,7 +139,13 @@ class Database:
         return view
 
     @asynccontextmanager
-    async def _session(self, timeout: float | None, *, atomic: bool) -> AsyncIterator[Session]:
+    async def _session(
+        self,
+        timeout: float | None,
+        *,
+        atomic: bool,
+        isolation: Literal["READ COMMITTED", "REPEATABLE READ"] = "READ COMMITTED",
+    ) -> AsyncIterator[Session]:
         deadline = math.inf
         try:
             await acquire(self._held_to)
@@ -147,7 +157,7 @@ class Database:
                     deadline = monotonic() + (timeout or math.inf)
                     with _disconnect_after(timeout, session.driver):
                         if atomic:
-                            await connection.execution_options(isolation_level="READ COMMITTED")
+                            await connection.execution_options(isolation_level=isolation)
                             await connection.begin()
                             if limits := self._local_limits(timeout):
                                 await session.run_sql(limits)

@@ -22,7 +22,7 @@ async def search_agents(session: Session, request: AgentSearch) -> tuple[list[Li
     """Return a page of agents, the most recently rated first, and the total."""
     text = request.search
     in_name = func.strpos(func.lower(_NAME), func.lower(text)) > 0
-    matches = (cast(AgentRow.agent_id, Text) == text) | in_name if text else true()
+    matches = (cast(AgentRow.agent_id, Text) == text.removeprefix("#")) | in_name if text else true()
     last_rated = _over_ratings(func.max(RatingRow.timestamp), AgentRow).label("last_rated")
     page = (
         select(col(AgentRow.chain_id), col(AgentRow.agent_id), _NAME.label("name"), last_rated)

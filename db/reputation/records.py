@@ -50,7 +50,12 @@ _VALIDATION_COLUMNS = _columns_for(
 )
 _FLAG_TAGS = select(RatingTagRow.tag).where(RatingTagRow.chain_id == AgentRow.chain_id, RatingTagRow.is_flag)
 _FIND_AGENTS = precompile(
-    select(AgentRow.chain_id, AgentRow.data_version, func.array(_FLAG_TAGS.order_by("tag").scalar_subquery()))
+    select(
+        AgentRow.chain_id,
+        AgentRow.data_version,
+        AgentRow.history_version,
+        func.array(_FLAG_TAGS.order_by("tag").scalar_subquery()),
+    )
     .where(col(AgentRow.agent_id) == bindparam("agent"))
     .order_by(col(AgentRow.chain_id))
 )
@@ -64,7 +69,7 @@ def _of_agents(table: Any, *agents: Agent) -> Any:
 async def find_agents(session: Session, agent_id: int) -> list[Agent]:
     """Return the agents with this id, one for each chain that has it."""
     rows = await session.fetch_tuples(_FIND_AGENTS, {"agent": Decimal(agent_id)})
-    return [Agent(chain_id, agent_id, data_version, flag_tags) for chain_id, data_version, flag_tags in rows]
+    return [Agent(chain_id, agent_id, *details) for chain_id, *details in rows]
 
 
 async def profile(session: Session, agent: Agent) -> AgentProfile | None:

@@ -5,17 +5,27 @@ from db.reputation.filters import AGENT_SCORES, EXCLUSION, HAS_TAG, IN_SPAN, IS_
 from domain.feedback.summary import Granularity
 from domain.reputation.analysis.baseline import AgentStats
 from domain.reputation.arguments import TrendMetric
-from domain.reputation.periods import DAY, Span
+from domain.reputation.periods import SINCE_MONDAY, Period, Span
 from domain.reputation.records import PASS_MARK, Exclusion
 from domain.reputation.scores import Agent
-from domain.reputation.summary import MAX_TAGS, SCORE_BANDS, ExcludedRatings, ReputationMetrics
+from domain.reputation.summary import MAX_TAGS, SCORE_BANDS, ExcludedRatings, ReputationMetrics, ReputationSummary
 
-# 1970 began on a Thursday, three days into its week.
-_SINCE_MONDAY = 3 * DAY
 _POSITIVE_RATIO = f"count(*) FILTER (WHERE score >= {PASS_MARK}) / nullif(count(*), 0)::float8"
 
 
-async def metrics(session: Session, agent: Agent, span: Span) -> ReputationMetrics:
+async def summary(session: Session, agent: Agent, period: Period, now: int) -> ReputationSummary:
+    span = period.span(now)
+    return ReputationSummary(
+        agent_id=agent.agent_id,
+        chain_id=agent.chain_id,
+        period=period,
+        metrics=await _metrics(session, agent, span),
+        tags=await _tag_counts(session, agent, span),
+        excluded=await excluded(session, agent, span),
+    )
+
+
+async def _metrics(session: Session, agent: Agent, span: Span) -> ReputationMetrics:
     up_to_bounds = ", ".join(f"count(*) FILTER (WHERE score <= {bound})" for bound in SCORE_BANDS.values())
     query = f"""
         SELECT * FROM (
@@ -34,7 +44,7 @@ async def metrics(session: Session, agent: Agent, span: Span) -> ReputationMetri
     return ReputationMetrics(score_distribution=bands, **row)
 
 
-async def tag_counts(session: Session, agent: Agent, span: Span) -> dict[str, int]:
+async def _tag_counts(session: Session, agent: Agent, span: Span) -> dict[str, int]:
     query = f"""
         SELECT tag, sum(scores)::bigint AS scores
         FROM (SELECT tag1, tag2, count(*) AS scores FROM {AGENT_SCORES} GROUP BY tag1, tag2) pairs,
@@ -57,7 +67,7 @@ async def series(
     session: Session, agent: Agent, span: Span, granularity: Granularity, metric: TrendMetric
 ) -> list[tuple[int, float]]:
     """Return the start and the value of each bucket that has scores, oldest first."""
-    bucket = f"timestamp - (timestamp + {_SINCE_MONDAY}) %% {int(granularity.span.total_seconds())} AS bucket"
+    bucket = f"timestamp - (timestamp + {SINCE_MONDAY}) %% {int(granularity.span.total_seconds())} AS bucket"
     if metric is TrendMetric.CLIENT_COUNT:
         source = f"(SELECT DISTINCT {bucket}, client FROM {AGENT_SCORES}) visits"
     else:

@@ -41,6 +41,8 @@ class AgentRow(ChainRow, table=True):
     profile: dict[str, Any] | None = Field(sa_type=JSON_OBJECT)
     # A counter could repeat a value after a reorganisation or a restore, so this is random.
     data_version: UUID = Field(sa_column_kwargs={"server_default": text("gen_random_uuid()")})
+    # Changes when the past does: with an import, a revocation or a reorganisation, but not with a newly synced rating.
+    history_version: UUID = Field(sa_column_kwargs={"server_default": text("gen_random_uuid()")})
 
 
 class AgentEventRow(ChainRow, table=True):

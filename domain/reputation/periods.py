@@ -8,6 +8,8 @@ from domain.common.inputs import Choice
 HOUR = 3600
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+# 1970 began on a Thursday, three days into its week.
+SINCE_MONDAY = 3 * DAY
 # A block's clock may run ahead of ours, and its ratings should still show at once.
 CLOCK_SKEW = 300
 

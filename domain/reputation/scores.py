@@ -19,6 +19,7 @@ class Agent:
     chain_id: int
     agent_id: int
     data_version: UUID
+    history_version: UUID
     flag_tags: list[str]
 
 

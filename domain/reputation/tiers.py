@@ -9,7 +9,7 @@ class Tier(NamedTuple):
     # In micro-USDC.
     base_price: int
     cache_lifetime: timedelta
-    # Whether new ratings invalidate a cached answer before it expires.
+    # Whether newly synced ratings invalidate a cached answer. A change to the agent's history always does.
     invalidated_by_ratings: bool
 
     @property

@@ -76,7 +76,8 @@ class AnswerCache:
         covered = [
             VERSION,
             request.query.model_dump(exclude={"force_fresh", "chain_id"}),
-            [agent if tool.tier.invalidated_by_ratings else agent.chain_id for agent in request.agents],
+            [(agent.chain_id, agent.history_version, agent.flag_tags) for agent in request.agents],
+            [agent.data_version for agent in request.agents if tool.tier.invalidated_by_ratings],
             model and [model.provider, model.name],
         ]
         return f"t{tool.tier.number}:{tool.name}:{request.query.agent_id}:{hashlib.sha256(dumps(covered)).hexdigest()}"

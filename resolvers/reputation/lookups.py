@@ -33,16 +33,8 @@ async def get_profile(request: ToolRequest[arguments.AgentQuery]) -> AgentProfil
 
 
 async def summarise(request: ToolRequest[arguments.PeriodQuery]) -> ReputationSummary:
-    agent, span = request.agent, request.query.period.span(request.now)
-    async with request.db.session() as session:
-        return ReputationSummary(
-            agent_id=agent.agent_id,
-            chain_id=agent.chain_id,
-            period=request.query.period,
-            metrics=await statistics.metrics(session, agent, span),
-            tags=await statistics.tag_counts(session, agent, span),
-            excluded=await statistics.excluded(session, agent, span),
-        )
+    async with request.db.snapshot() as session:
+        return await statistics.summary(session, request.agent, request.query.period, request.now)
 
 
 async def get_trend(request: ToolRequest[arguments.TrendQuery]) -> ReputationTrend:

@@ -1,17 +1,20 @@
 """The dashboard's agent pages. They use the cache but no language model, and are not logged as tool calls."""
 
+from asyncio import to_thread
+
+from db.reputation import records, scores, statistics
 from db.reputation.directory import search_agents
 from domain.access.keys import DEFAULT_PROJECT, Scope
 from domain.common.errors import Forbidden
 from domain.common.paging import NumberedPage
-from domain.feedback.summary import Granularity
-from domain.reputation.arguments import PeriodQuery
-from domain.reputation.overview import AgentOverview, AgentSearch, ListedAgent
-from domain.reputation.periods import Period
+from domain.reputation.analysis.clients import analyse_clients
+from domain.reputation.arguments import ClientsQuery, FeedbacksQuery, PeriodQuery, ValidationsQuery
+from domain.reputation.overview import AgentOverview, AgentSearch, ListedAgent, ScoreChart
+from domain.reputation.records import PASS_MARK
 from domain.reputation.samples import SAMPLE_CHAIN
+from domain.reputation.tiers import RAW
 from resolvers.context import Context
-from resolvers.reputation import tools
-from resolvers.reputation.request import Q, R
+from resolvers.reputation.request import ToolRequest, unknown_agent
 from resolvers.reputation.tools import QueryTool
 
 # Ratings are public, so a key that may read reports may look at them too.
@@ -26,26 +29,51 @@ async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[Listed
         return NumberedPage[ListedAgent].of(*await search_agents(session, request), request)
 
 
-async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
+def may_see_overview(ctx: Context, chain_id: int | None) -> bool:
+    """With billing on, a customer may not read here for free what the tools charge for."""
     project = ctx.require(*SCOPES).project
-    # Otherwise a customer could read here for free what the tools charge for.
-    if ctx.services.policy.billing and project != DEFAULT_PROJECT and query.chain_id != SAMPLE_CHAIN:
+    return not ctx.services.policy.billing or project == DEFAULT_PROJECT or chain_id == SAMPLE_CHAIN
+
+
+async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
+    if not may_see_overview(ctx, query.chain_id):
         raise Forbidden(
             f"This server charges for reputation queries, so only the project {DEFAULT_PROJECT} has this page. "
             "Ask the tools over GraphQL, REST or MCP."
         )
+    return await ctx.services.answers.get(_OVERVIEW, query)
 
-    async def ask(tool: QueryTool[Q, R], **more: object) -> R:
-        arguments = {"agent_id": query.agent_id, "chain_id": query.chain_id, "period": query.period, **more}
-        return await ctx.services.answers.get(tool, tool.arguments.parse(arguments))
 
-    summary = await ask(tools.SUMMARY)
-    is_long = query.period in (Period.DAYS_365, Period.ALL)
-    return AgentOverview(
-        profile=await ask(tools.PROFILE),
-        summary=summary,
-        trend=await ask(tools.TREND, granularity=Granularity.WEEK if is_long else Granularity.DAY),
-        clients=await ask(tools.CLIENTS) if summary.metrics.total_feedbacks else None,
-        ratings=await ask(tools.RATINGS, limit=_ROWS),
-        validations=await ask(tools.VALIDATIONS, limit=_ROWS),
+async def _read_overview(request: ToolRequest[PeriodQuery]) -> AgentOverview:
+    query, now = request.query, request.now
+    latest = {"agent_id": query.agent_id, "limit": _ROWS}
+    async with request.db.snapshot() as session:
+        # Which tags are flags has to come from the snapshot too.
+        found = await records.find_agents(session, query.agent_id)
+        if not (agent := next((each for each in found if each.chain_id == request.agent.chain_id), None)):
+            raise unknown_agent(query)
+        profile = await records.profile(session, agent)
+        summary = await statistics.summary(session, agent, query.period, now)
+        given = await scores.scores_in(session, agent, query.period.span(now))
+        first_rated = await scores.first_rated(session, agent)
+        ratings, rating_count = await records.rating_page(session, [agent], FeedbacksQuery.parse(latest))
+        validations, validation_count = await records.validation_page(session, [agent], ValidationsQuery.parse(latest))
+    every_client = ClientsQuery.parse({"agent_id": query.agent_id, "period": query.period, "min_feedbacks": 1})
+    return await to_thread(
+        lambda: AgentOverview(
+            agent_id=query.agent_id,
+            profile=profile,
+            summary=summary,
+            positive_scores=sum(score.value >= PASS_MARK for score in given),
+            chart=ScoreChart.of(given, query.period),
+            clients=analyse_clients(agent, every_client, given, first_rated, summary.excluded, now),
+            ratings=ratings,
+            rating_count=rating_count,
+            validations=validations,
+            validation_count=validation_count,
+        )
     )
+
+
+# Cached as one answer, since answers cached apart would be of different moments.
+_OVERVIEW = QueryTool("overview", "Overview", "An agent's page.", RAW, PeriodQuery, AgentOverview, _read_overview)

@@ -5,6 +5,7 @@ from collections import Counter
 from random import SystemRandom
 
 from db.reputation.ingest import store
+from db.reputation.ingest.writer import locked, write
 from domain.reputation.ingest.models import Rating
 from domain.reputation.periods import HOUR
 from tests.reputation.histories import address
@@ -32,6 +33,15 @@ class Chain:
 
     def store(self, *records):
         self.project.run(lambda ctx: store(ctx.db, self.id, records))
+
+    def sync(self, *records):
+        """Store records as if they came from a node."""
+
+        async def run(ctx):
+            async with locked(ctx.db, self.id) as chain:
+                await write(chain, records, synced=True)
+
+        self.project.run(run)
 
     def store_scores(self, scores):
         self.store(*(self.rating(s.client, s.value, self.now - s.timestamp, tag1=s.tag1, tag2=s.tag2) for s in scores))

@@ -7,7 +7,7 @@ from domain.reputation.scores import Agent, Score
 from domain.reputation.summary import ExcludedRatings
 
 NOW = 1_800_000_000
-AGENT = Agent(chain_id=1, agent_id=7, data_version=uuid4(), flag_tags=[])
+AGENT = Agent(chain_id=1, agent_id=7, data_version=uuid4(), history_version=uuid4(), flag_tags=[])
 NONE_EXCLUDED = ExcludedRatings(revoked=0, measure=0, flag=0, out_of_range=0)
 TAGS = ("trade", "swap", "bridge", "stake")
 HOSTILE = f"0x{'bad':0>40}"

@@ -1,8 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from db.reputation.cache import prune
+from domain.reputation.ingest.models import Revocation
 
 SUMMARY, CLIENTS = "getReputationSummary", "getClientAnalysis"
 OF_CHAIN = "arguments->>'chainId' = %s::text"
@@ -28,18 +30,32 @@ def test_every_argument_is_in_the_key(rated):
     assert rated.ask(CLIENTS, minFeedbacks=2)["topClients"] == []
 
 
-def test_new_ratings_show_at_once_in_tier_1_and_when_forced_in_tier_2(rated):
+def test_synced_ratings_show_at_once_in_tier_1_and_when_forced_in_tier_2(rated):
     def clients(**arguments):
         answer = rated.ask(CLIENTS, **arguments)
         return answer["clientSegments"]["new"]["count"], answer["cachedAt"] is not None, answer["notice"]
 
     assert rated.ask(SUMMARY)["metrics"]["totalFeedbacks"] == 1
     assert clients() == (1, False, None)
-    rated.store(rated.rating(2, 40))
+    rated.sync(rated.rating(2, 40))
     assert rated.ask(SUMMARY)["metrics"]["totalFeedbacks"] == 2
     assert clients() == (1, True, None)
     assert clients(forceFresh=True) == (2, False, "CACHE_MISS")
     assert clients() == (2, True, None)
+
+
+def test_a_mended_import_and_a_revocation_show_at_once_in_every_tier(chain):
+    def means():
+        return [client["averageScore"] for client in chain.ask(CLIENTS, minFeedbacks=1)["topClients"]]
+
+    chain.store(mistyped := chain.rating(1, 9), other := chain.rating(2, 50))
+    assert means() == [9, 50]
+    chain.store(replace(mistyped, value=90))
+    assert means() == [90, 50]
+    chain.sync(Revocation(agent_id=chain.agent_id, client=other.client, feedback_index=1))
+    assert means() == [90]
+    chain.store(replace(mistyped, value=90))
+    assert chain.ask(CLIENTS, minFeedbacks=1)["cachedAt"]
 
 
 def test_a_tag_that_other_agents_ratings_turn_into_a_flag_shows_at_once(rated):

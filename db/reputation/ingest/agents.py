@@ -55,13 +55,15 @@ async def _derive(chain: ChainTransaction, changed: list[Any]) -> Changes:
     return changes
 
 
-async def bump_versions(chain: ChainTransaction, agent_ids: Iterable[int]) -> None:
-    """Create any agents that are missing, and give all of them a new data version."""
+async def bump_versions(chain: ChainTransaction, agent_ids: Iterable[int], *, history: bool = False) -> None:
+    """Create any agents that are missing, and give all of them a new data version, and if asked a history version."""
     await chain.run(
         f"""
         INSERT INTO agents (chain_id, agent_id) SELECT %(chain)s, agent_id FROM {rows_of("agents")}
-        ON CONFLICT (chain_id, agent_id) DO UPDATE SET data_version = excluded.data_version
+        ON CONFLICT (chain_id, agent_id) DO UPDATE SET data_version = excluded.data_version,
+            history_version = CASE WHEN %(history)s THEN excluded.history_version ELSE agents.history_version END
         """,
+        history=history,
         rows=[{"agent_id": agent_id} for agent_id in agent_ids],
     )
 

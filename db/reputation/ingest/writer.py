@@ -40,20 +40,20 @@ async def store(db: Database, chain_id: int, records: Sequence[Record]) -> int:
 
 
 async def write(chain: ChainTransaction, records: Sequence[Record], *, synced: bool) -> int:
-    changes = [
-        await writer(chain, batch, synced)
-        for kind, writer in _WRITERS.items()
-        if (batch := [record for record in records if isinstance(record, kind)])
-    ]
-    if agent_ids := _agents_in(changes):
-        await agents.bump_versions(chain, agent_ids)
-    return sum(change.count for change in changes)
+    count = 0
+    for kind, writer in _WRITERS.items():
+        if batch := [record for record in records if isinstance(record, kind)]:
+            changes = await writer(chain, batch, synced)
+            if changes.agent_ids:
+                await agents.bump_versions(chain, changes.agent_ids, history=kind is Revocation or not synced)
+            count += changes.count
+    return count
 
 
 async def undo(chain: ChainTransaction, block: int) -> int:
     """Delete the records synced from this block on, and return their number."""
     changes = [await undoer(chain, block) for undoer in _UNDOERS]
-    await agents.bump_versions(chain, _agents_in(changes))
+    await agents.bump_versions(chain, _agents_in(changes), history=True)
     await agents.delete_unreferenced(chain, _agents_in(changes))
     return sum(change.count for change in changes)
 
