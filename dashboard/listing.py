@@ -10,6 +10,7 @@ from starlette.requests import Request
 from dashboard.formats import HEADLINE_LENGTH, json_text
 from dashboard.links import link_with
 from dashboard.page import Redirect
+from domain.common.filters import Criteria
 from domain.common.identifiers import as_uuid
 from domain.common.inputs import Choice
 from domain.common.paging import MAX_PAGE_SIZE, Page, PageRequest
@@ -53,11 +54,15 @@ async def read_listing(
     )
 
 
-def graphql_filter(filter: FeedbackFilter) -> dict[str, object]:
-    return {to_camel(name): _graphql_value(getattr(filter, name)) for name in sorted(filter.narrowed_by)}
+def graphql_filter(filter: Criteria) -> dict[str, object]:
+    return {
+        to_camel(name.removesuffix("_")): _graphql_value(getattr(filter, name)) for name in sorted(filter.narrowed_by)
+    }
 
 
 def _graphql_value(value: object) -> object:
+    if isinstance(value, Criteria):
+        return graphql_filter(value)
     if isinstance(value, tuple):
         return [_graphql_value(each) for each in value]
     # A context is sent as JSON text, because JavaScript would round its large numbers.

@@ -99,6 +99,7 @@ def _query_parameter(name: str, field: Json) -> Json:
     # A query string expresses null by omitting the parameter.
     schema = next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), field)
     parameter = {"name": name, "in": "query", "description": field.get("description", "")}
-    if schema.get("type") == "object":
+    # An object, or a list of them, is sent as JSON.
+    if schema.get("type") == "object" or name == "not":
         return parameter | _content(schema)
     return parameter | {"schema": schema, "explode": False}

@@ -17,7 +17,7 @@ async def count_by(
     session: Session, project_id: int, by: Dimension, filter: FeedbackFilter, limit: int
 ) -> list[Bucket]:
     """Return the largest buckets. They come from the counter table when the field and the filter allow it."""
-    if filter.narrowed_by | {by} <= KIND_FIELDS:
+    if filter.is_by_kind and by in KIND_FIELDS:
         bindings = Bindings(project=project_id)
         counters = f"""
             SELECT {by}, sum(reports) FROM ({counters_query(filter, bindings)}) c

@@ -13,7 +13,7 @@ from db.feedback.columns import to_sql
 from db.feedback.filters import Bindings, can_prepare, entry_sql, filter_condition, literals, where_sql
 from db.tables.feedback import FeedbackCountRow, FeedbackHourRow, FeedbackRow
 from domain.feedback.events import Position
-from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
+from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import FeedbackSummary, Granularity
 
@@ -25,9 +25,15 @@ _SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for co
 
 
 def counters_query(filter: FeedbackFilter, bindings: Bindings) -> str:
-    """Return a query for the rows of `feedback_counts` with the filter's statuses, severities and categories."""
+    """Return a query for the rows of `feedback_counts` that match a filter by kind."""
     bindings.update({column: ",".join(values) for column, values in filter.kinds.items()})
-    return _compile_counters(*filter.kinds)
+    excluded = (
+        " AND ".join(
+            f"{column} IN ({literals(values)})" if values else "false" for column, values in each.kinds.items()
+        )
+        for each in filter.not_ or ()
+    )
+    return _compile_counters(*filter.kinds) + "".join(f" AND NOT ({condition})" for condition in excluded)
 
 
 @cache
@@ -41,7 +47,7 @@ def _compile_counters(*columns: str) -> str:
 
 
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
-    if filter.narrowed_by <= KIND_FIELDS:
+    if filter.is_by_kind:
         return f"SELECT coalesce(sum(reports), 0)::bigint FROM ({counters_query(filter, bindings)}) counters"
     if filter.narrowed_by == {"search"}:
         return f"SELECT count(*) FROM feedback_search s WHERE project_id = {PROJECT_SQL} AND {entry_sql(filter.search)}"
@@ -52,7 +58,7 @@ async def read_summary(session: Session, project_id: int, filter: FeedbackFilter
     """Return the summary, and the position of the event log in the same snapshot."""
     bindings = Bindings(project=project_id)
     reports = f"mcp_feedback f WHERE {where_sql(filter, bindings)}"
-    if filter.narrowed_by <= KIND_FIELDS:
+    if filter.is_by_kind:
         counts = counters_query(filter, bindings)
     else:
         counts = f"SELECT status, severity, category, count(*) AS reports FROM {reports} GROUP BY 1, 2, 3"

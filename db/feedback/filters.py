@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Text, and_, bindparam, cast, false, func, literal, literal_column, or_, true
+from sqlalchemy import ARRAY, ColumnElement, Text, and_, any_, bindparam, cast, false, func, literal_column, true
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import select
 
@@ -19,7 +19,7 @@ from db.feedback.search import has_entry, matches_search, matches_tsquery
 from db.tables.issues import IssueRow
 from domain.common.identifiers import as_uuid
 from domain.common.jsontext import dumps
-from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
+from domain.feedback.filters import KIND_FIELDS, FeedbackCriteria, FeedbackFilter
 from domain.feedback.models import Severity
 from domain.feedback.search.context import context_tsquery
 
@@ -27,6 +27,9 @@ IN_PROJECT = f"f.project_id = {PROJECT_SQL}"
 
 # No change to a report alters whether it matches these.
 CONTENT_FIELDS = frozenset({"search", "context"})
+_UNTRANSLATED = frozenset({"search", "not_"})
+# A new report has no status before its event.
+_STATUSES_OF_EVENT = ("coalesce(e.status_before, e.status_after)", "e.status_after")
 
 Condition = ColumnElement[bool]
 
@@ -76,6 +79,7 @@ _SPECIAL = {
     "severity": _Translation(_has_severity),
     "min_severity": _Translation(_has_severity),
     "ticker": _Translation(lambda row, _, ticker: func.upper(row.ticker) == func.upper(ticker)),
+    "tool_names": _Translation(lambda row, _, names: row.tool_name == any_(cast(names, ARRAY(Text))), list),
     "context": _Translation(_contains_context, lambda context: dumps(context).decode()),
     "issue_id": _Translation(_in_issue, as_uuid),
     "key_id": _Translation(partial(_equals, "key_id"), as_uuid),
@@ -84,9 +88,9 @@ _SPECIAL = {
 }
 
 
-def translate_fields(model: type[FeedbackFilter]) -> dict[str, _Translation]:
-    """Return the translation of each field but `search`. By default, it must equal the column of the same name."""
-    names = model.model_fields.keys() - {"search"}
+def translate_fields(model: type[FeedbackCriteria]) -> dict[str, _Translation]:
+    """Return the translation of each field but `search` and `not`. By default, it must equal its column."""
+    names = model.model_fields.keys() - _UNTRANSLATED
     if missing := names - _SPECIAL.keys() - set(REPORTS.c.keys()):
         raise TypeError(f"These filter fields have neither a column nor a translation: {', '.join(sorted(missing))}")
     return {name: _SPECIAL.get(name) or _Translation(partial(_equals, name)) for name in names}
@@ -95,9 +99,9 @@ def translate_fields(model: type[FeedbackFilter]) -> dict[str, _Translation]:
 _TRANSLATIONS = translate_fields(FeedbackFilter)
 
 
-def _values(filter: FeedbackFilter, without: frozenset[str] = frozenset()) -> Iterator[tuple[str, Any]]:
+def _values(filter: FeedbackCriteria, without: frozenset[str] = frozenset()) -> Iterator[tuple[str, Any]]:
     yield from filter.kinds.items()
-    for name in sorted(filter.narrowed_by - KIND_FIELDS - without - {"search"}):
+    for name in sorted(filter.narrowed_by - KIND_FIELDS - without - _UNTRANSLATED):
         yield name, _TRANSLATIONS[name].to_parameter(getattr(filter, name))
 
 
@@ -106,7 +110,7 @@ def _entry_condition(search: str | None, context_query: str | None) -> Condition
     return and_(*conditions, *([matches_tsquery(context_query)] if context_query else []))
 
 
-def _sought(filter: FeedbackFilter) -> tuple[str | None, str | None]:
+def _sought(filter: FeedbackCriteria) -> tuple[str | None, str | None]:
     return filter.search, context_tsquery(filter.context) if filter.context else None
 
 
@@ -115,11 +119,19 @@ def filter_condition(filter: FeedbackFilter, project_id: int, *, recheck: bool =
 
     `recheck` leaves out `CONTENT_FIELDS`, for reports that are known to have matched.
     """
+    # A comparison with a missing value is null, and must not leave the report out.
+    kept = (_condition(exclusion, project_id).is_not(true()) for exclusion in filter.not_ or ())
+    return and_(_condition(filter, project_id, recheck=recheck), *kept)
+
+
+def _condition(criteria: FeedbackCriteria, project_id: int, *, recheck: bool = False) -> Condition:
     conditions = [
-        _TRANSLATIONS[name].condition(REPORTS.c, project_id, value if isinstance(value, tuple) else literal(value))
-        for name, value in _values(filter, CONTENT_FIELDS if recheck else frozenset())
+        _TRANSLATIONS[name].condition(
+            REPORTS.c, project_id, value if isinstance(value, tuple) else bindparam(None, value)
+        )
+        for name, value in _values(criteria, CONTENT_FIELDS if recheck else frozenset())
     ]
-    if not recheck and any(sought := _sought(filter)):
+    if not recheck and any(sought := _sought(criteria)):
         conditions.append(has_entry(REPORTS.c, _entry_condition(*sought)))
     return and_(true(), *conditions)
 
@@ -130,15 +142,27 @@ def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = F
     With `on_event`, the status may be the one before or after the row of `events e`, and a search needs the report's
     row of `feedback_search s`.
     """
+    exclusions = filter.not_ or ()
+
+    def with_status(status: str | None) -> str:
+        kept = (f"({_sql(exclusion, bindings, status)}) IS NOT TRUE" for exclusion in exclusions)
+        return " AND ".join([_sql(filter, bindings, status, has_entry_row=on_event), *kept])
+
+    if on_event and any(part.status for part in (filter, *exclusions)):
+        return f"({' OR '.join(map(with_status, _STATUSES_OF_EVENT))})"
+    return with_status(None)
+
+
+def _sql(criteria: FeedbackCriteria, bindings: Bindings, status: str | None, *, has_entry_row: bool = False) -> str:
     conditions = [
-        _compile(name, value, on_event)
+        _compile(name, value, status)
         if isinstance(value, tuple)
-        else _compile(name, None, on_event).replace("%(value)s", bindings.bind(value))
-        for name, value in _values(filter)
+        else _compile(name, None, None).replace("%(value)s", bindings.bind(value))
+        for name, value in _values(criteria)
     ]
-    if on_event:
-        conditions += [entry_sql(filter.search)] if filter.search else []
-    elif any(sought := _sought(filter)):
+    if has_entry_row:
+        conditions += [entry_sql(criteria.search)] if criteria.search else []
+    elif any(sought := _sought(criteria)):
         conditions.append(
             "EXISTS (SELECT FROM feedback_search s WHERE s.project_id = f.project_id AND s.feedback_id = f.id "
             f"AND {entry_sql(*sought)})"
@@ -153,19 +177,16 @@ def entry_sql(search: str | None, context_query: str | None = None) -> str:
 
 
 @cache
-def _compile(name: str, choices: tuple[StrEnum, ...] | None, on_event: bool) -> str:
-    condition = _TRANSLATIONS[name].condition
-    value = bindparam("value") if choices is None else choices
-    rows: list[Any] = [REPORTS.alias("f").c]
-    if on_event and name == "status":
-        rows = [{name: literal_column(f"e.status_{side}")} for side in ("before", "after")]
+def _compile(name: str, choices: tuple[StrEnum, ...] | None, status: str | None) -> str:
+    """`status` is the SQL to read in place of the report's status."""
+    row = {name: literal_column(status)} if status and name == "status" else REPORTS.alias("f").c
     # Only the text is kept, so any project id will do. The statement binds `project` itself.
-    return f"({to_sql(or_(*(condition(row, 0, value) for row in rows)))})"
+    return f"({to_sql(_TRANSLATIONS[name].condition(row, 0, bindparam('value') if choices is None else choices))})"
 
 
 def can_prepare(filter: FeedbackFilter) -> bool:
     """Return False if the best plan depends on the filter's values, as it does with the GIN index."""
-    return not filter.narrowed_by & CONTENT_FIELDS
+    return not any(part.narrowed_by & CONTENT_FIELDS for part in (filter, *(filter.not_ or ())))
 
 
 def where_sql(filter: FeedbackFilter, bindings: Bindings) -> str:

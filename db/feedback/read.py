@@ -16,7 +16,7 @@ from db.feedback.counts import counters_query, total_query
 from db.feedback.filters import IN_PROJECT, Bindings, can_prepare, filter_condition, where_sql
 from db.tables.feedback import FeedbackRow, StatusChangeRow
 from domain.feedback.events import Position
-from domain.feedback.filters import EVERYTHING, KIND_FIELDS, FeedbackFilter, FeedbackSort
+from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
 from domain.feedback.models import Feedback, Severity, StatusChange
 from domain.feedback.projection import WHOLE, Projection
@@ -126,22 +126,30 @@ async def read_histories(
 
 def _needs_merge(filter: FeedbackFilter, sort: FeedbackSort, window: Window) -> bool:
     """Return True if no single index has the matching rows in order, so that a scan could skip many other rows."""
-    if not filter.narrowed_by <= KIND_FIELDS or window.offset + window.limit > _MAX_MERGED_ROWS:
+    if window.offset + window.limit > _MAX_MERGED_ROWS:
         return False
+    if not filter.is_by_kind:
+        return bool(filter.tool_names) and sort is not FeedbackSort.SEVERITY_DESC and can_prepare(filter)
     if sort is FeedbackSort.SEVERITY_DESC:
-        return bool(filter.status or filter.category) and not (window.after or window.before)
-    return sum(map(len, filter.kinds.values())) > 1
+        return bool(filter.status or filter.category or filter.not_) and not (window.after or window.before)
+    return bool(filter.not_) or sum(map(len, filter.kinds.values())) > 1
 
 
 def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings) -> str:
-    """Merge the first rows of each combination of status, severity and category, read from `mcp_feedback_kind`."""
-    of_kind = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
+    """Merge the first rows of each kind, read from `mcp_feedback_kind`, or of each tool, from `mcp_feedback_tool`."""
+    if filter.is_by_kind:
+        parts, rest = f"{counters_query(filter, bindings)} AND reports > 0", EVERYTHING
+        of_part = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
+    else:
+        parts = f"SELECT DISTINCT unnest({bindings.bind(list(filter.tool_names or ()))}::text[]) AS tool_name"
+        rest = FeedbackFilter.parse(filter.criteria | {"tool_names": None})
+        of_part = "f.tool_name = k.tool_name"
     from_start = window._replace(limit=window.offset + window.limit, offset=0)
-    first_rows = _window_query(_KEY_COLUMNS, EVERYTHING, sort, from_start, bindings, of_kind)
+    first_rows = _window_query(_KEY_COLUMNS, rest, sort, from_start, bindings, of_part)
     # An index-only scan gives the sort keys, so only the rows of the page are fetched from the table.
     return f"""
         SELECT {columns} FROM (
-            SELECT f.* FROM ({counters_query(filter, bindings)} AND reports > 0) k, LATERAL ({first_rows}) f
+            SELECT f.* FROM ({parts}) k, LATERAL ({first_rows}) f
             ORDER BY {_order(sort, window)} LIMIT {window.limit:d} OFFSET {window.offset:d}
         ) page, LATERAL (
             SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND (f.created_at, f.seq) = (page.created_at, page.seq)

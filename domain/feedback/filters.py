@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from domain.common.inputs import AsText, Choice, Input, Many, Text, Time, parse_if_json
-from domain.common.jsontext import dumps
+from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
+from domain.common.inputs import AsText, Choice, Many, Text, Time, parse_if_json
 from domain.feedback.models import Category, Severity, Status
 from domain.feedback.repairs import Repairer
 
@@ -30,7 +30,7 @@ class FeedbackSort(Choice):
     SEVERITY_DESC = "severity_desc"
 
 
-class FeedbackFilter(Input):
+class FeedbackCriteria(Criteria):
     """Fields are ANDed; the values of a list are ORed."""
 
     status: Many[Status] | None = Field(None, description="Any of these statuses.")
@@ -41,6 +41,7 @@ class FeedbackFilter(Input):
     portfolio_name: Text | None = Field(None, description="This portfolio.")
     session_id: Text | None = Field(None, description="This session.")
     tool_name: Text | None = Field(None, description="This tool.")
+    tool_names: ToolNames | None = Field(None, description="Any of these tools.")
     client_type: Text | None = Field(None, description="This client.")
     release: Text | None = Field(None, description="This release.")
     context: ContextPart | None = Field(None, description="Reports whose context contains this object.")
@@ -51,16 +52,6 @@ class FeedbackFilter(Input):
     )
     since: Time | None = Field(None, description="Received at or after this time.")
     before: Time | None = Field(None, description="Received before this time.")
-
-    @cached_property
-    def narrowed_by(self) -> frozenset[str]:
-        """The names of the filter fields that have a value."""
-        return frozenset(name for name in self.model_fields_set & _FIELDS if getattr(self, name) is not None)
-
-    @cached_property
-    def key(self) -> bytes:
-        """A key that is equal for equal filters, so that their subscribers can share work."""
-        return dumps({name: getattr(self, name) for name in sorted(self.narrowed_by)})
 
     @property
     def severities(self) -> tuple[Severity, ...]:
@@ -74,6 +65,24 @@ class FeedbackFilter(Input):
         severities = self.severities if self.severity or self.min_severity else None
         allowed = {"status": self.status, "severity": severities, "category": self.category}
         return {name: tuple(sorted(set(values))) for name, values in allowed.items() if values is not None}
+
+
+class FeedbackFilter(FeedbackCriteria):
+    """Fields are ANDed; the values of a list are ORed."""
+
+    not_: Annotated[Exclusions[FeedbackCriteria], exclusions_of(FeedbackCriteria)] | None = Field(
+        None, alias="not", description="Leave out the reports that match any of these filters."
+    )
+
+    @classmethod
+    def filter_fields(cls) -> frozenset[str]:
+        return _FIELDS
+
+    @cached_property
+    def is_by_kind(self) -> bool:
+        """Whether it depends on nothing but a report's kind, so that the counters can answer for it."""
+        parts = [self.narrowed_by - {"not_"}, *(exclusion.narrowed_by for exclusion in self.not_ or ())]
+        return all(names <= KIND_FIELDS for names in parts)
 
 
 _FIELDS = frozenset(FeedbackFilter.model_fields)

@@ -128,7 +128,7 @@ class FastPathExecutor(Executor[None]):
             return {choice.value: name for name, choice in kind.values.items()}.__getitem__
         if isinstance(kind, GraphQLList) and (each := self._completer(kind.of_type, selection)):
             return partial(_complete_list, each)
-        if isinstance(kind, GraphQLObjectType) and not kind.is_type_of:
+        if isinstance(kind, GraphQLObjectType):
             plan = self._plan(kind, selection)
             return None if plan.other_fields else plan.read
         return None

@@ -5,14 +5,15 @@ from typing import Annotated
 
 import strawberry
 
+from domain.common.filters import MAX_EXCLUSIONS, MAX_TOOL_NAMES
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
 from schema.common.declare import InputObject, argument, input_type, optional
 from schema.common.scalars import JSON
 
 
-@input_type("Fields are ANDed; the values of a list are ORed. A blank value is ignored, and an empty list is refused.")
-class FeedbackFilter(InputObject):
+@input_type("The reports that `not` leaves out: those that match every field given.")
+class FeedbackCriteria(InputObject):
     status: list[Status] | None = optional("Any of these statuses. In a stream: before or after the change.")
     severity: list[Severity] | None = optional("Any of these severities.")
     min_severity: Severity | None = optional("This severity or a higher one.")
@@ -21,6 +22,7 @@ class FeedbackFilter(InputObject):
     portfolio_name: str | None = optional("This portfolio.")
     session_id: str | None = optional("This session.")
     tool_name: str | None = optional("This tool.")
+    tool_names: list[str] | None = optional(f"Any of these tools: {MAX_TOOL_NAMES} at most.")
     client_type: str | None = optional("This client.")
     release: str | None = optional("This release.")
     context: JSON | None = optional("Reports whose context contains this object.")
@@ -32,6 +34,15 @@ class FeedbackFilter(InputObject):
     )
     since: datetime | None = optional("Received at or after this time.")
     before: datetime | None = optional("Received before this time.")
+
+
+@input_type("Fields are ANDed; the values of a list are ORed. A blank value is ignored, and an empty list is refused.")
+class FeedbackFilter(FeedbackCriteria):
+    not_: list[FeedbackCriteria] | None = strawberry.field(
+        name="not",
+        default=strawberry.UNSET,
+        description=f"Leave out the reports that match any of these: one object, or up to {MAX_EXCLUSIONS}.",
+    )
 
 
 Filter = Annotated[FeedbackFilter | None, argument("Only the reports that match. Without it, all of them.")]

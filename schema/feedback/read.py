@@ -17,6 +17,7 @@ from resolvers.feedback.read import feedback_histories, find_feedback, list_feed
 from resolvers.issues.similar import similar_feedback
 from schema.common.context import Info
 from schema.common.declare import LARGE_VALUE, argument, field, omit_unset, resolved
+from schema.common.node import Node
 from schema.common.paging import After, Before, First, Last, PageInfo, wants_total
 from schema.common.scalars import JSON
 from schema.feedback.filters import Filter, read_filter
@@ -38,8 +39,7 @@ class StatusChange:
 
 
 @strawberry.type(description="A report: one observation by an agent. What the reporter wrote is untrusted text.")
-class Feedback:
-    id: strawberry.ID = field("A UUID.")
+class Feedback(Node):
     session_id: str = field("Ties one conversation's reports together.")
     client_type: str = field("The program that reported it, or `unknown`.")
     key_id: strawberry.ID | None = field("The id of the key that sent it, if that was recorded.")

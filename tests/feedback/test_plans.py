@@ -65,6 +65,8 @@ READS = {
     "session": page(session_id="s7"),
     "ticker": page(ticker="t7"),
     "tool": page(tool_name="t7"),
+    "tools": page(tool_names="t7,t8"),
+    "not a kind": page(**{"not": {"status": "new", "category": "observation"}}),
     "severity": page(severity="high"),
     "statuses": page(status="acknowledged,dismissed"),
     "severities": page(min_severity="medium", status="dismissed"),

@@ -26,11 +26,16 @@ REPORT = {"category": "observation", "description": "x"}
 
 statuses, severities = st.sampled_from(Status), st.sampled_from(Severity)
 categories = st.sampled_from([Category.TOOL_ERROR, Category.SYNC_DELAY])
-tools = st.sampled_from(["a", "b"])
+tools = st.sampled_from(["a", "b", "c"])
 choices = {"status": statuses, "severity": severities, "category": categories, "tool_name": tools}
-criteria = st.fixed_dictionaries({}, optional=choices)
+simple = choices | {"tool_names": st.lists(tools, min_size=1, max_size=3)}
+exclusions = st.lists(st.sets(st.sampled_from(sorted(simple)), min_size=1, max_size=2), min_size=1, max_size=2).flatmap(
+    lambda groups: st.tuples(*(st.fixed_dictionaries({name: simple[name] for name in names}) for names in groups))
+)
+criteria = st.fixed_dictionaries({}, optional=simple | {"not": exclusions})
 # The reports of one batch share their time, which makes ties for the sorts.
-additions = st.tuples(st.just("add"), st.lists(st.fixed_dictionaries(choices), min_size=1, max_size=6))
+reports_of = st.fixed_dictionaries(choices | {"tool_name": tools | st.none()})
+additions = st.tuples(st.just("add"), st.lists(reports_of, min_size=1, max_size=6))
 operations = st.one_of(
     additions,
     st.tuples(st.just("update ids"), st.lists(st.integers(0, 30), min_size=1, max_size=4), statuses),
@@ -68,7 +73,15 @@ async def apply(ctx, reports, operation):
 
 
 def matching(reports, wanted):
-    return [report_id for report_id, fields in reports.items() if wanted.items() <= fields.items()]
+    return [report_id for report_id, fields in reports.items() if matches(fields, wanted)]
+
+
+def matches(fields, wanted):
+    checks = {
+        "not": lambda excluded: not any(matches(fields, each) for each in excluded),
+        "tool_names": lambda names: fields["tool_name"] in names,
+    }
+    return all(checks[name](value) if name in checks else fields[name] == value for name, value in wanted.items())
 
 
 async def read_all_pages(ctx, filter, sort, size, backwards):
