@@ -10,13 +10,15 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.search import replace_search_entries
 from db.feedback.write import log_rewrites
-from db.issues.counts import NEXT_REVISION
+from db.issues.activity import record_changes
+from db.issues.expressions import NEXT_REVISION
 from db.tables.feedback import FeedbackRow, StatusChangeRow
-from db.tables.issues import IssueRow
+from db.tables.issues import IssueActivityRow, IssueRow
 from db.tables.merges import IssueMergeRow
 from db.tables.messages import MessageRow
 from domain.feedback.models import Feedback
 from domain.feedback.redaction import REDACTED_FIELDS
+from domain.issues.activity import IssueChange
 
 # A note may have 100,000 characters.
 _PAGE_SIZE = 50
@@ -34,6 +36,7 @@ class TextTable(NamedTuple):
 TEXT_TABLES = (
     TextTable("status changes", StatusChangeRow, ("feedback_id", "seq"), ("resolution_notes",)),
     TextTable("issues", IssueRow, ("id",), ("title", "public_note", "tool_name", "resolved_in_release")),
+    TextTable("comments and changes", IssueActivityRow, ("issue_id", "id"), ("text",)),
     TextTable("merged issues", IssueMergeRow, ("issue_id",), ("title", "public_note")),
     TextTable("messages", MessageRow, ("id",), ("message", "name", "topic", "email")),
 )
@@ -59,6 +62,8 @@ async def replace_texts(
     revision: dict[str, object] = {"revision": literal_column(NEXT_REVISION)} if table.row is IssueRow else {}
     for name, text in texts.items():
         await session.exec(found.filter_by(**{name: row[name]}).values({name: text, **revision}))
+    if table.row is IssueRow:
+        await record_changes(session, project_id, [IssueChange(row["id"])])
 
 
 async def rewrite_reports(session: Session, project_id: int, reports: Sequence[Feedback]) -> None:

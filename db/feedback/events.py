@@ -7,6 +7,7 @@ from typing import NamedTuple
 from psycopg import AsyncClientCursor
 from sqlmodel import select
 
+from db.core.notifications import CHANNEL
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL, in_first_chunk_sql
@@ -39,6 +40,14 @@ class LogSlice(NamedTuple):
     has_deletion: bool
     # The size in bytes of the selected reports.
     size: int
+
+
+def reserve_numbers_sql(count: str) -> str:
+    """Return a CTE that reserves event numbers. Its row lock lasts until commit, so they follow commit order."""
+    return f"""head AS (
+        UPDATE event_heads SET last_seq = last_seq + {count} WHERE project_id = %(project)s
+        RETURNING last_seq - {count} AS base, clock_timestamp() AS now, pg_notify('{CHANNEL}', %(project)s::text)
+    )"""
 
 
 async def lock_project(session: Session, project_id: int) -> LogState:
@@ -84,7 +93,8 @@ async def read_log(
         FROM event_heads h
         LEFT JOIN (
             SELECT e.*, {in_first_chunk_sql("e.seq", _BYTES_PER_READ)} AS fits FROM (
-                SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s ORDER BY seq LIMIT %(limit)s
+                SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s AND feedback_id IS NOT NULL
+                ORDER BY seq LIMIT %(limit)s
             ) e LEFT JOIN {_report_of_event(kinds)} ON true
         ) e ON e.fits
         LEFT JOIN {_report_of_event(kinds)} ON true

@@ -1,7 +1,7 @@
 """Statements that keep each issue's counts equal to a recount. The caller must hold the project lock."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC
 from typing import Any
 from uuid import UUID
@@ -9,16 +9,16 @@ from uuid import UUID
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.issues.expressions import column_types, with_ids_sql
+from db.issues.activity import record_changes
+from db.issues.expressions import NEXT_REVISION, column_types, with_ids_sql
 from db.issues.observations import ReportFacts
 from db.issues.titles import derive_titles
 from db.tables.issues import IssueRow
+from domain.feedback.models import Severity
+from domain.issues.activity import IssueChange, IssueEventKind
 from domain.issues.grouping.features import Observation
 from domain.issues.models import Issue
 from domain.issues.titles import title_of
-
-# Revisions are taken under the project lock, so within a project they follow commit order.
-NEXT_REVISION = "nextval('issue_revisions')"
 
 ReportsByIssue = Mapping[UUID, Sequence[ReportFacts]]
 
@@ -65,7 +65,7 @@ _SUBTRACT_FROM_ISSUES = f"""
         first_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at LIMIT 1), first_seen),
         last_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at DESC LIMIT 1), last_seen)
     FROM {records(id="uuid", reports="bigint", sessions="bigint")} WHERE {_GIVEN_ISSUES} AND i.id = given.id
-    RETURNING i.id, i.title_source, i.merged_into
+    RETURNING i.id, i.title_source, i.merged_into, i.severity
 """
 # An empty issue is kept while a merge or an unmerge is still moving reports into it.
 _DELETE_EMPTY_ISSUES = f"""
@@ -75,8 +75,10 @@ _DELETE_EMPTY_ISSUES = f"""
         ) AND NOT EXISTS (
             SELECT FROM issue_merges WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND undoing
         ) RETURNING id
+    ), merged AS (
+        DELETE FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = ANY(ARRAY(SELECT id FROM emptied))
     )
-    DELETE FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = ANY(ARRAY(SELECT id FROM emptied))
+    SELECT id FROM emptied
 """
 
 
@@ -88,7 +90,7 @@ async def add_to_counts(
     rows = (
         {
             "id": issue_id,
-            "severity": max((report.severity for report in reports), key=lambda severity: severity.rank),
+            "severity": _highest_severity(reports),
             "count": len(reports),
             "session_count": new_sessions[issue_id],
             "first_seen": min(report.created_at for report in reports),
@@ -115,10 +117,19 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
     await delete_empty_issues(session, project_id, {row["merged_into"] or row["id"] for row in counted})
     left = {report.id for report in reports}
     await derive_titles(session, project_id, [row["id"] for row in counted if row["title_source"] in left])
+    earlier = {row["id"]: _highest_severity(leaving[row["id"]], Severity(row["severity"])) for row in counted}
+    await record_changes(
+        session, project_id, (IssueChange(id, before={"severity": was}) for id, was in earlier.items())
+    )
 
 
 async def delete_empty_issues(session: Session, project_id: int, ids: Collection[UUID]) -> None:
-    await session.run_sql(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(ids)})
+    deleted = await session.fetch_values(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(ids)})
+    await record_changes(session, project_id, (IssueChange(id, IssueEventKind.DELETED) for id in deleted))
+
+
+def _highest_severity(reports: Iterable[ReportFacts], at_least: Severity = Severity.LOW) -> Severity:
+    return max(at_least, *(report.severity for report in reports), key=lambda severity: severity.rank)
 
 
 def _initial_columns(first_id: UUID, first: Observation | None) -> dict[str, Any]:

@@ -12,6 +12,9 @@ from sqlalchemy.dialects import postgresql
 
 from db.core.scope import PROJECT_SQL, in_project
 
+# Revisions are taken under the project lock, so within a project they follow commit order.
+NEXT_REVISION = "nextval('issue_revisions')"
+
 
 def in_ids(column: Any, ids: Iterable[object]) -> ColumnElement[bool]:
     array = ARRAY(column.type)

@@ -8,20 +8,22 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, case, delete, func, insert, literal, literal_column, or_, update
+from sqlalchemy import BigInteger, ColumnElement, case, delete, func, insert, literal, literal_column, or_, update
 from sqlmodel import col, desc, select
 
 from db.core.recordsets import integers
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
-from db.issues.counts import NEXT_REVISION
-from db.issues.expressions import in_ids, with_ids
+from db.issues.activity import record_changes
+from db.issues.expressions import NEXT_REVISION, in_ids, with_ids
+from db.issues.statuses import NO_PENDING_STATUS
 from db.issues.titles import derive_titles
-from db.issues.write import NO_PENDING_STATUS
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, PatternMemberRow, PatternRow
 from db.tables.merges import IssueMergeRow
 from domain.feedback.models import Status
+from domain.feedback.triage import SYSTEM
+from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
 from domain.issues.grouping.matching import Rule
 from domain.issues.merging import MergeRule
 from domain.issues.models import Issue
@@ -41,15 +43,19 @@ def _merges_of(project_id: int, ids: Collection[UUID]) -> ColumnElement[bool]:
 
 
 async def mark_merged(
-    session: Session, project_id: int, parts: Collection[Issue], into: Issue, rule: MergeRule, last_seq: int
+    session: Session,
+    project_id: int,
+    parts: Collection[Issue],
+    into: Issue,
+    rule: MergeRule,
+    last_seq: int,
+    by: str = SYSTEM,
 ) -> None:
     """Point the issues, and any that were merged into them, at the target. Their reports are moved afterwards."""
     ids, noted = [part.id for part in parts], [part for part in parts if part.public_note and not into.public_note]
     giver = max(noted, key=lambda part: part.last_seen, default=None)
-    if giver:
-        await session.exec(
-            update(IssueRow).where(with_ids(IssueRow, project_id, [into.id])).values(public_note=giver.public_note)
-        )
+    target = update(IssueRow).where(with_ids(IssueRow, project_id, [into.id]))
+    await session.exec(target.values(public_note=(giver or into).public_note, auto_closed_seq=None))
     saved = {
         "project_id": IssueRow.project_id,
         "issue_id": IssueRow.id,
@@ -69,13 +75,20 @@ async def mark_merged(
     )
     cleared = {"title": "", "title_source": None, "tool_name": None, "public_note": None, **NO_PENDING_STATUS}
     await session.exec(merged.values(merged_into=into.id, **cleared))
+    changes = [IssueChange(id, IssueEventKind.MERGED) for id in ids]
+    changes.append(IssueChange(into.id, activity=[(ActivityKind.MERGED, str(id)) for id in ids]))
+    await record_changes(session, project_id, changes, by)
 
 
-async def reopen(session: Session, project_id: int, issue_id: UUID, status: Status, *, regressed: bool) -> None:
+async def reopen(session: Session, project_id: int, issue: Issue, status: Status, by: str, *, regressed: bool) -> None:
     """Reopen an issue, and leave its reports' statuses as they are."""
-    reopened = update(IssueRow).where(with_ids(IssueRow, project_id, [issue_id]))
-    columns: dict[str, object] = {"resolved_seq": None, "revision": literal_column(NEXT_REVISION), **NO_PENDING_STATUS}
-    await session.exec(reopened.values(status=status, regressed=regressed, **columns))
+    reopened = update(IssueRow).where(with_ids(IssueRow, project_id, [issue.id]))
+    columns = dict.fromkeys(["resolved_seq", "closed_seq", "auto_closed_seq"]) | NO_PENDING_STATUS
+    revision = literal_column(NEXT_REVISION, BigInteger)
+    await session.exec(reopened.values(status=status, regressed=regressed, revision=revision, **columns))
+    kind = IssueEventKind.REGRESSED if regressed else IssueEventKind.UPDATED
+    change = IssueChange(issue.id, kind, [(ActivityKind.STATUS, status)], dict(issue))
+    await record_changes(session, project_id, [change], by)
 
 
 async def read_merges(
@@ -100,7 +113,7 @@ async def read_merge_rules(session: Session, project_id: int, feedback_ids: Sequ
 
 
 async def mark_unmerged(
-    session: Session, project_id: int, merge: IssueMergeRow, merges: Sequence[IssueMergeRow]
+    session: Session, project_id: int, merge: IssueMergeRow, merges: Sequence[IssueMergeRow], target_id: UUID, by: str
 ) -> None:
     """Bring back an issue with those that were merged into it, given all the target's merges. Reports follow later."""
     children = defaultdict[UUID, list[UUID]](list)
@@ -117,6 +130,9 @@ async def mark_unmerged(
     await session.exec(update(IssueMergeRow).where(_merges_of(project_id, [merge.issue_id])).values(undoing=True))
     if merge.gave_note:
         await _take_note_back(session, project_id, merge, merges)
+    activity = [(ActivityKind.UNMERGED, str(merge.issue_id))]
+    changes = [IssueChange(merge.issue_id, IssueEventKind.CREATED, activity), IssueChange(target_id, activity=activity)]
+    await record_changes(session, project_id, changes, by)
 
 
 async def _take_note_back(

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, and_, func, true, tuple_, union
+from sqlalchemy import ColumnElement, and_, case, func, true, tuple_, union
 from sqlalchemy.orm import aliased
 from sqlmodel import asc, col, desc, select
 
@@ -16,6 +16,7 @@ from db.issues.search import search_condition
 from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
+from domain.feedback.models import UNRESOLVED, Status
 from domain.issues.models import Issue, IssueFilter, IssueSort, KnownIssue, ReleaseCount
 from domain.jobs import Job
 
@@ -82,10 +83,14 @@ async def read_changed(session: Session, project_id: int, after_revision: int, l
 
 
 async def read_known(session: Session, project_id: int, limit: int) -> list[KnownIssue]:
-    """Return the issues that have a public note. A merged issue has none."""
-    query = select(IssueRow).where(in_project(IssueRow, project_id), col(IssueRow.public_note).is_not(None))
-    rows = await session.exec(query.order_by(desc(IssueRow.last_seen)).limit(limit))
-    return [KnownIssue.model_validate(row, from_attributes=True) for row in rows]
+    """Return the issues that have a public note and are not dismissed, open ones first. A merged issue has no note."""
+    # Agents must not be told of a fix that has not held.
+    release = case((~col(IssueRow.regressed), IssueRow.resolved_in_release)).label("resolved_in_release")
+    query: Any = select(IssueRow.id, IssueRow.tool_name, IssueRow.status, IssueRow.public_note).add_columns(release)
+    query = query.where(in_project(IssueRow, project_id), col(IssueRow.public_note).is_not(None))
+    query = query.where(IssueRow.status != Status.DISMISSED)
+    order = (col(IssueRow.status).not_in(UNRESOLVED), desc(IssueRow.last_seen))
+    return [KnownIssue(**row._asdict()) for row in await session.exec(query.order_by(*order).limit(limit))]
 
 
 async def read_releases(session: Session, project_id: int, issue_id: UUID, limit: int) -> list[ReleaseCount]:

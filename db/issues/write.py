@@ -2,30 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Text, cast, func, literal_column, or_, update
+from sqlalchemy import func, literal_column, or_, update
 from sqlmodel import col, select
 
-from db.core.notifications import CHANNEL
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
-from db.issues.counts import NEXT_REVISION, ReportsByIssue, add_to_counts, subtract_from_counts
-from db.issues.expressions import with_ids
+from db.issues.activity import record_changes
+from db.issues.counts import ReportsByIssue, add_to_counts, subtract_from_counts
+from db.issues.expressions import NEXT_REVISION, with_ids
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts, read_facts
+from db.issues.statuses import NO_PENDING_STATUS, status_columns
 from db.issues.titles import derive_titles
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate
+from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
 from domain.issues.grouping.features import Observation
-from domain.issues.models import Issue, IssueActivity, IssueUpdate
+from domain.issues.models import Issue, IssueActivity, IssueFields
 from domain.issues.regressions import IssueState, Outcome, outcome_of_joining
 
 _CLOSES_AS = {Outcome.DISMISS_REPORT: Status.DISMISSED, Outcome.RESOLVE_REPORT: Status.RESOLVED}
-NO_PENDING_STATUS = dict.fromkeys(["passing_status", "passing_through", "passing_by"])
 
 
 class ConcurrentChange(Exception):
@@ -40,6 +41,7 @@ class PendingChange(NamedTuple):
     passing_status: str | None
     passing_through: int | None
     passing_by: str | None
+    passing_from: int | None
 
 
 async def join_issues(
@@ -56,6 +58,9 @@ async def join_issues(
     existing = {issue_id: reports for issue_id, reports in joining.items() if issue_id not in first_reports}
     regressed = await _reopen_or_close(session, project_id, existing, imported) if existing else set()
     issues = await add_to_counts(session, project_id, joining, first_reports)
+    created = [IssueChange(id, IssueEventKind.CREATED) for id in first_reports]
+    updated = [_regression(id) if id in regressed else IssueChange(id) for id in existing]
+    await record_changes(session, project_id, created + updated)
     added = {issue_id: sum(report.id not in imported for report in reports) for issue_id, reports in joining.items()}
     return [IssueActivity(issues[id], id in first_reports, id in regressed, n) for id, n in added.items() if n]
 
@@ -74,28 +79,45 @@ async def remove_deleted_reports(session: Session, project_id: int, deleted: Seq
         await subtract_from_counts(session, project_id, grouped)
 
 
-async def change_issue(
-    session: Session, project_id: int, issue: Issue, change: IssueUpdate, *, last_seq: int, by: str
-) -> None:
-    """Update the issue. A status is also recorded as a `PendingChange` for its reports."""
-    given = change.model_dump(include=set(change.clearable), exclude_unset=True)
-    columns = {name: value for name, value in given.items() if value != getattr(issue, name)}
-    if change.status not in (None, issue.status):
-        columns["status"] = change.status
-        columns["resolved_seq"] = last_seq if change.status is Status.RESOLVED else None
-        columns["regressed"] = issue.regressed and change.status in UNRESOLVED
-    if columns or ("title" in given and not change.title):
-        columns["revision"] = literal_column(NEXT_REVISION)
-    if columns.get("title"):
-        columns["title_source"] = None
-    elif "title" in columns:
-        del columns["title"]
-        await derive_titles(session, project_id, [issue.id])
-    if change.status is not None:
-        columns |= {"passing_status": change.status, "passing_through": last_seq, "passing_by": by}
-    if columns:
-        statement = update(IssueRow).where(with_ids(IssueRow, project_id, [issue.id])).values(columns)
-        await session.exec(statement.returning(func.pg_notify(CHANNEL, cast(IssueRow.project_id, Text))))
+async def change_issues(
+    session: Session, project_id: int, issues: Collection[Issue], fields: IssueFields, *, last_seq: int, by: str
+) -> list[UUID]:
+    """Update the issues, and return those that changed. A status also becomes a `PendingChange` for their reports."""
+    changes = []
+    alike = defaultdict[tuple[bool, tuple[tuple[str, Any], ...]], list[UUID]](list)
+    for issue in issues:
+        differences = fields.differences(issue)
+        alike[issue.status in UNRESOLVED, tuple(differences.items())].append(issue.id)
+        if differences:
+            activity = [(ActivityKind(name), _activity_text(value)) for name, value in differences.items()]
+            changes.append(IssueChange(issue.id, activity=activity, before=dict(issue)))
+
+    for (was_open, changed), ids in alike.items():
+        columns = dict(changed)
+        if changed:
+            columns["revision"] = literal_column(NEXT_REVISION)
+        if status := columns.get("status"):
+            columns |= status_columns(status, last_seq)
+            if status in UNRESOLVED and not was_open:
+                columns |= {
+                    "passing_from": func.coalesce(IssueRow.closed_seq, IssueRow.passing_from),
+                    "closed_seq": None,
+                }
+        if fields.status is not None:
+            columns |= {"passing_status": fields.status, "passing_through": last_seq, "passing_by": by}
+        if columns.get("title"):
+            columns["title_source"] = None
+        elif "title" in columns:
+            del columns["title"]
+            await derive_titles(session, project_id, ids)
+        if columns:
+            await session.exec(update(IssueRow).where(with_ids(IssueRow, project_id, ids)).values(columns))
+    await record_changes(session, project_id, changes, by)
+    return [change.issue_id for change in changes]
+
+
+def _activity_text(value: str | tuple[str, ...] | None) -> str | None:
+    return ("\n".join(value) if isinstance(value, tuple) else value) or None
 
 
 async def find_pending_changes(session: Session, project_id: int, issue_id: UUID | None = None) -> list[PendingChange]:
@@ -112,6 +134,11 @@ async def clear_pending_status(session: Session, project_id: int, change: Pendin
     statement = update(IssueRow).where(with_ids(IssueRow, project_id, [change.id])).values(NO_PENDING_STATUS)
     unchanged = statement.filter_by(passing_status=change.passing_status, passing_through=change.passing_through)
     await session.exec(unchanged)
+
+
+def _regression(issue_id: UUID) -> IssueChange:
+    before = {"status": Status.RESOLVED, "regressed": False}
+    return IssueChange(issue_id, IssueEventKind.REGRESSED, [(ActivityKind.REGRESSED, None)], before)
 
 
 async def _reopen_or_close(
@@ -142,5 +169,5 @@ async def _reopen_or_close(
         await update_reports(session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM)
     if regressed:
         reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))
-        await session.exec(reopen.values(status=Status.NEW, regressed=True, resolved_seq=None))
+        await session.exec(reopen.values(status=Status.NEW, regressed=True, resolved_seq=None, closed_seq=None))
     return regressed

@@ -1,6 +1,6 @@
 """Field definitions that many tables share."""
 
-from enum import StrEnum
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import BigInteger, CheckConstraint, Column, DateTime, Text, func
@@ -35,6 +35,6 @@ def optional_timestamp() -> Any:
     return Field(default=None, sa_column=Column(DateTime(timezone=True)))
 
 
-def one_of(table: str, column: str, choices: type[StrEnum]) -> CheckConstraint:
+def one_of(table: str, column: str, choices: Iterable[str]) -> CheckConstraint:
     values = ", ".join(f"'{choice}'" for choice in choices)
     return CheckConstraint(f"{column} IN ({values})", name=f"{table}_{column}_known")

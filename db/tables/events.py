@@ -1,10 +1,14 @@
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
+from sqlalchemy import Index
+from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, one_of, project_key, text, timestamp_now
+from db.tables.columns import big_integer, json_value, one_of, project_key, text, timestamp_now
 from domain.feedback.events import EventKind
+from domain.issues.activity import IssueEventKind
 
 NEW_EPOCH = "floor(random() * 1e15)"
 
@@ -21,19 +25,27 @@ class EventHeadRow(SQLModel, table=True):
 
 
 class EventRow(SQLModel, table=True):
-    """A change to a report. It holds none of the report's text, so a deletion can leave the log as it is."""
+    """A change to a report or to an issue. It holds no text of a report, so a deletion can leave the log as it is."""
 
     __tablename__ = "events"
-    __table_args__ = (one_of("events", "kind", EventKind),)
+    __table_args__ = (
+        one_of("events", "kind", dict.fromkeys([*EventKind, *IssueEventKind])),
+        Index("events_issues", "project_id", "seq", postgresql_where=sql("issue_id IS NOT NULL")),
+    )
 
     project_id: int = project_key()
     seq: int = big_integer(primary_key=True)
     created_at: datetime = timestamp_now()
-    feedback_id: UUID
+    # An event has either this or `issue_id`.
+    feedback_id: UUID | None = None
     imported: bool = Field(sa_column_kwargs={"server_default": "false"})
     kind: str = text()
     status_before: str | None = text(nullable=True)
     status_after: str | None = text(nullable=True)
+    issue_id: UUID | None = None
+    # A few of the issue's columns, for filters to match.
+    issue_before: dict[str, Any] | None = json_value(nullable=True)
+    issue_after: dict[str, Any] | None = json_value(nullable=True)
 
 
 class EventReaderRow(SQLModel, table=True):

@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, BigInteger, Column, Index, Integer, SmallInteger
+from sqlalchemy import ARRAY, BigInteger, Column, ForeignKeyConstraint, Index, Integer, SmallInteger, Text
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
@@ -60,11 +60,39 @@ class IssueRow(SQLModel, table=True):
     resolved_seq: int | None = Field(sa_column=Column(BigInteger))
     resolved_in_release: str | None = text(nullable=True)
     public_note: str | None = text(nullable=True)
+    assignee: str | None = text(nullable=True)
+    links: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False, server_default="{}"))
     merged_into: UUID | None = None
+    # The project's last event before it was closed. Reopening it reopens the reports closed with it since then.
+    closed_seq: int | None = Field(sa_column=Column(BigInteger))
+    # Set while it is closed only because all of its reports were: the project's last event at that time.
+    auto_closed_seq: int | None = Field(sa_column=Column(BigInteger))
     # A status still to be propagated to the reports up to event `passing_through`, and the key that set it.
     passing_status: str | None = text(nullable=True)
     passing_through: int | None = Field(sa_column=Column(BigInteger))
     passing_by: str | None = text(nullable=True)
+    # The `closed_seq` that it had, if that status reopened it.
+    passing_from: int | None = Field(sa_column=Column(BigInteger))
+
+
+def issue_key(column: str) -> ForeignKeyConstraint:
+    issues = IssueRow.__tablename__
+    return ForeignKeyConstraint(["project_id", column], [f"{issues}.project_id", f"{issues}.id"], ondelete="CASCADE")
+
+
+class IssueActivityRow(SQLModel, table=True):
+    """A comment on an issue, or a change to it. It stays with its issue through a merge."""
+
+    __tablename__ = "issue_activity"
+    __table_args__ = (issue_key("issue_id"),)
+
+    project_id: int = project_key()
+    issue_id: UUID = Field(primary_key=True)
+    id: int = big_integer(primary_key=True)
+    created_at: datetime = timestamp_now()
+    author: str = text()
+    kind: str = text()
+    text: str | None = text(nullable=True)
 
 
 class IssueTallyRow(SQLModel, table=True):

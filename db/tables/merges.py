@@ -2,17 +2,12 @@ from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Column, DateTime, Double, ForeignKeyConstraint, Index, func
+from sqlalchemy import Column, DateTime, Double, Index, func
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
 from db.tables.columns import big_integer, optional_timestamp, project_key, text
-from db.tables.issues import IssueRow
-
-
-def _issue_key(column: str) -> ForeignKeyConstraint:
-    issues = IssueRow.__tablename__
-    return ForeignKeyConstraint(["project_id", column], [f"{issues}.project_id", f"{issues}.id"], ondelete="CASCADE")
+from db.tables.issues import issue_key
 
 
 def _index(table: str, name: str, column: str) -> Index:
@@ -29,8 +24,8 @@ class MergeSuggestionRow(SQLModel, table=True):
 
     __tablename__ = "merge_suggestions"
     __table_args__ = (
-        _issue_key("issue_id"),
-        _issue_key("other_id"),
+        issue_key("issue_id"),
+        issue_key("other_id"),
         _index("merge_suggestions", "other", "other_id"),
         _index("merge_suggestions", "score", "score"),
     )
@@ -50,7 +45,7 @@ class MergeRejectionRow(SQLModel, table=True):
     """Two issues that are different problems. The ids are followed through later merges when they are read."""
 
     __tablename__ = "merge_rejections"
-    __table_args__ = (_issue_key("issue_id"), _issue_key("other_id"), _index("merge_rejections", "other", "other_id"))
+    __table_args__ = (issue_key("issue_id"), issue_key("other_id"), _index("merge_rejections", "other", "other_id"))
 
     project_id: int = project_key()
     issue_id: UUID = Field(primary_key=True)
@@ -62,7 +57,7 @@ class IssueMergeRow(SQLModel, table=True):
 
     __tablename__ = "issue_merges"
     __table_args__ = (
-        _issue_key("issue_id"),
+        issue_key("issue_id"),
         Index("issue_merges_undoing", "project_id", postgresql_where=sql("undoing")),
     )
 

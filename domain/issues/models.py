@@ -13,6 +13,7 @@ from domain.feedback.differences import Difference
 from domain.feedback.filters import Search
 from domain.feedback.models import Category, Severity, Status
 from domain.feedback.triage import MAX_BULK_IDS
+from domain.issues.links import MAX_LINKS, Links
 
 MAX_PUBLIC_NOTE = 2000
 
@@ -33,6 +34,8 @@ class Issue(BaseModel):
     regressed: bool
     resolved_in_release: str | None
     public_note: str | None
+    assignee: str | None = None
+    links: tuple[str, ...] = ()
     # Increases with each change to any issue of the project, in commit order.
     revision: int = Field(default=0, exclude=True)
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
@@ -69,10 +72,12 @@ class IssueId(Input):
     id: Text = Field(description="The issue's id.")
 
 
-class IssueUpdate(IssueId):
-    """An omitted field is kept."""
+class IssueFields(Input):
+    """What the owner can change. An omitted field is kept."""
 
-    clearable: ClassVar[frozenset[str]] = frozenset({"title", "resolved_in_release", "public_note"})
+    clearable: ClassVar[frozenset[str]] = frozenset(
+        {"title", "resolved_in_release", "public_note", "assignee", "links"}
+    )
     reject_typos: ClassVar[bool] = True
 
     status: Status | None = Field(None, description="Passed on to the issue's new and acknowledged reports.")
@@ -83,6 +88,25 @@ class IssueUpdate(IssueId):
     public_note: Annotated[str, Field(max_length=MAX_PUBLIC_NOTE), AsText] | None = Field(
         None, description="What any agent may read through get_diagnostics, such as a workaround. Empty clears it."
     )
+    assignee: Text | None = Field(None, description="Who works on it, such as a user name. Empty clears it.")
+    links: Links | None = Field(
+        None, description=f"Replaces its links, such as a pull request's: {MAX_LINKS} http or https addresses at most."
+    )
+
+    def differences(self, issue: Issue) -> dict[str, Any]:
+        """Return the new value of each field that this changes."""
+        given = {name: value for name, value in self if name in self.clearable & self.model_fields_set}
+        if "links" in given:
+            given["links"] = self.links or ()
+        if self.status is Status.RESOLVED and issue.status is not Status.RESOLVED:
+            # The release of an earlier fix says nothing of this one.
+            given.setdefault("resolved_in_release", None)
+        given = {"status": self.status or issue.status} | given
+        return {name: value for name, value in given.items() if value != getattr(issue, name)}
+
+
+class IssueUpdate(IssueFields, IssueId):
+    """An omitted field is kept."""
 
 
 class KnownIssue(BaseModel):

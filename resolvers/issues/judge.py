@@ -65,7 +65,7 @@ async def judge_next(db: Database, judge: Judge, project_id: int) -> None:
         if pair is None or any(issue.status not in UNRESOLVED for issue in pair):
             return
         newer, older = pair
-        await begin_merge(session, project_id, [newer], older, rule=MergeRule.JUDGE)
+        await begin_merge(session, project_id, [newer], older, MergeRule.JUDGE, rule=MergeRule.JUDGE)
     await apply_pending_changes(db, project_id, older.id)
 
 

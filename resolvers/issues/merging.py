@@ -23,12 +23,13 @@ from resolvers.issues.triage import apply_pending_changes
 
 
 async def merge_issues(ctx: Context, merge: IssueMerge) -> Issue:
-    project_id = ctx.require(Scope.TRIAGE).project_id
+    caller = ctx.require(Scope.TRIAGE)
+    project_id = caller.project_id
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
         [target] = await require_issues(session, project_id, [merge.into], "into")
         parts = await require_issues(session, project_id, merge.ids, "ids")
-        await begin_merge(session, project_id, parts, target, keep_open=merge.keep_open)
+        await begin_merge(session, project_id, parts, target, caller.key.name, keep_open=merge.keep_open)
     await apply_pending_changes(ctx.db, project_id, target.id)
     return await get_issue(ctx, target.id)
 
@@ -38,6 +39,7 @@ async def begin_merge(
     project_id: int,
     issues: Collection[Issue],
     target: Issue,
+    by: str,
     *,
     keep_open: bool = True,
     rule: MergeRule = MergeRule.MERGED,
@@ -49,26 +51,27 @@ async def begin_merge(
     if await merges.find_unmerges(session, project_id, parts):
         raise Unavailable("An issue's reports are still returning from an earlier merge. Try again in a moment.")
     log = await log_state(session, project_id)
-    await merges.mark_merged(session, project_id, parts.values(), target, rule, log.last_seq)
+    await merges.mark_merged(session, project_id, parts.values(), target, rule, log.last_seq, by)
     if keep_open:
-        await keep_open_for(session, project_id, target, parts.values())
+        await keep_open_for(session, project_id, target, parts.values(), by)
     await move_suggestions(session, project_id, parts)
 
 
-async def keep_open_for(session: Session, project_id: int, target: Issue, sources: Collection[Issue]) -> None:
+async def keep_open_for(session: Session, project_id: int, target: Issue, sources: Collection[Issue], by: str) -> None:
     """Reopen a closed issue that is about to take reports from an open one."""
     still_open = [source for source in sources if source.status in UNRESOLVED]
     if still_open and target.status not in UNRESOLVED:
         status = min((source.status for source in still_open), key=UNRESOLVED.index)
         has_recurred = any(source.last_seen > target.last_seen for source in still_open)
         await merges.reopen(
-            session, project_id, target.id, status, regressed=target.status is Status.RESOLVED and has_recurred
+            session, project_id, target, status, by, regressed=target.status is Status.RESOLVED and has_recurred
         )
 
 
 async def unmerge_issue(ctx: Context, given: IssueId) -> Issue:
     """Bring back an issue that was merged away, with the issues that had been merged into it."""
-    project_id, issue_id = ctx.require(Scope.TRIAGE).project_id, as_uuid(given.id)
+    caller = ctx.require(Scope.TRIAGE)
+    project_id, issue_id = caller.project_id, as_uuid(given.id)
     await apply_pending_changes(ctx.db, project_id, (await get_issue(ctx, issue_id)).id)
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
@@ -77,7 +80,7 @@ async def unmerge_issue(ctx: Context, given: IssueId) -> Issue:
         merge = next((each for each in all_merges if each.issue_id == issue_id), None)
         if merge is None:
             raise InvalidInput("This issue has not been merged into another. Give the id that was merged away.", "id")
-        await merges.mark_unmerged(session, project_id, merge, all_merges)
+        await merges.mark_unmerged(session, project_id, merge, all_merges, target.id, caller.key.name)
         await reject_merges(session, project_id, issue_id, {merge.parent_id, target.id})
         # The first reports return in this transaction, so that the issue is never seen empty.
         pattern_ids = await merges.read_pattern_ids(session, project_id, issue_id)

@@ -9,15 +9,17 @@ from db.core.session import Session
 from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project, log_state
 from db.issues import members
+from db.issues.activity import record_changes
 from db.issues.observations import ReportFacts, read_facts, read_observations
 from db.issues.read import get_issues
 from db.issues.suggestions import reject_merges
 from db.issues.write import move_reports
-from domain.access.keys import Scope
+from domain.access.keys import Caller, Scope
 from domain.common.errors import InvalidInput, NotFound, TooLarge
 from domain.common.identifiers import as_uuid, new_id
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE, MAX_BULK_IDS
+from domain.issues.activity import ActivityKind, IssueChange
 from domain.issues.grouping.assignment import distinguishing_marks
 from domain.issues.grouping.matching import Rule
 from domain.issues.merging import MAX_SPLIT_REPORTS, IssueSplit
@@ -40,14 +42,17 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
     An issue that gives all its reports is not lost. The largest such issue takes the rest in place of a new one,
     and any others are merged into it.
     """
-    project_id = ctx.require(Scope.TRIAGE).project_id
+    caller = ctx.require(Scope.TRIAGE)
+    project_id, by = caller.project_id, caller.key.name
     if split.filter is not None:
         issue_of = await _find_matching(ctx.db, project_id, split.filter)
     else:
         issue_of = await _find_listed(ctx.db, project_id, split.feedback_ids or ())
-    issue_id = await _merge_whole_issues(ctx.db, project_id, Counter(issue_of.values())) or new_id()
+    issue_id = await _merge_whole_issues(ctx.db, project_id, Counter(issue_of.values()), by) or new_id()
     ids = list(issue_of)
     parts: dict[int, int] = {}
+    # Each issue that gives reports gets one entry of activity, however many chunks take from it.
+    recorded: set[UUID] = set()
     # The marks of the last chunk stand, since only it is compared with reports that all stay. So it must be a full one.
     for end in reversed(range(len(ids), 0, -CHUNK_SIZE)):
         leaving = ids[max(end - CHUNK_SIZE, 0) : end]
@@ -55,7 +60,8 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
             marks = await _find_marks(session, project_id, leaving)
             planned = await chunk_ids(session, project_id, leaving)
         for chunk in planned:
-            parts |= await _split_chunk(ctx.db, project_id, chunk, issue_id, marks, parts)
+            parts |= await _split_chunk(ctx.db, caller, chunk, issue_id, marks, parts, recorded)
+            recorded.update(issue_of[id] for id in chunk)
     return await get_issue(ctx, issue_id)
 
 
@@ -92,7 +98,7 @@ def _issues_of(reports: Sequence[ReportFacts]) -> dict[UUID, UUID]:
     return {report.id: report.issue_id for report in reports if report.issue_id}
 
 
-async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID]) -> UUID | None:
+async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID], by: str) -> UUID | None:
     """Merge the issues that give all their reports into the largest of them, and return its id."""
     async with db.transaction() as session:
         await lock_project(session, project_id)
@@ -101,20 +107,22 @@ async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID
         if not whole:
             return None
         largest = max(whole, key=lambda issue: (issue.count, -issue.number))
-        await begin_merge(session, project_id, whole, largest, keep_open=False)
-        await keep_open_for(session, project_id, largest, sources.values())
+        await begin_merge(session, project_id, whole, largest, by, keep_open=False)
+        await keep_open_for(session, project_id, largest, sources.values(), by)
     await apply_pending_changes(db, project_id, largest.id)
     return largest.id
 
 
 async def _split_chunk(
     db: Database,
-    project_id: int,
+    caller: Caller,
     ids: Sequence[UUID],
     issue_id: UUID,
     marks: dict[int, frozenset[int]],
     parts: dict[int, int],
+    recorded: set[UUID],
 ) -> dict[int, int]:
+    project_id = caller.project_id
     async with db.transaction() as session:
         log = await lock_project(session, project_id)
         # The owner may have merged the issue away since the last chunk.
@@ -133,6 +141,10 @@ async def _split_chunk(
         await move_reports(session, project_id, reports, into, first)
         left = await get_issues(session, project_id, set(_issues_of(reports).values()))
         await reject_merges(session, project_id, into, left.keys() - {into})
+        if sources := left.keys() - recorded - {into}:
+            changes = [IssueChange(id, activity=[(ActivityKind.SPLIT_INTO, str(into))]) for id in sources]
+            changes.append(IssueChange(into, activity=[(ActivityKind.SPLIT_FROM, str(id)) for id in sources]))
+            await record_changes(session, project_id, changes, caller.key.name)
     return parts
 
 

@@ -41,14 +41,15 @@ async def count_suggestions(ctx: Context, at_most: int) -> int:
 
 async def accept_suggestion(ctx: Context, pair: IssuePair) -> Issue:
     """Merge the newer issue into the older. Unlike a plain merge, this fails if the pair has changed meanwhile."""
-    project_id = ctx.require(Scope.TRIAGE).project_id
+    caller = ctx.require(Scope.TRIAGE)
+    project_id = caller.project_id
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
         waiting = await find_waiting(session, project_id, as_uuid(pair.id), as_uuid(pair.other))
         if waiting is None:
             raise NotFound("These issues are not suggested for a merge, or no longer are.", "id")
         newer, older = waiting
-        await begin_merge(session, project_id, [newer], older)
+        await begin_merge(session, project_id, [newer], older, caller.key.name)
     await apply_pending_changes(ctx.db, project_id, older.id)
     return await get_issue(ctx, older.id)
 

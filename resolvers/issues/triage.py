@@ -30,11 +30,14 @@ async def update_issue(ctx: Context, update: IssueUpdate) -> Issue:
     caller = ctx.require(Scope.TRIAGE)
     if ctx.services.policy.redact:
         texts = {name: redact(text) for name in ("title", "public_note") if (text := getattr(update, name))}
-        update = update.model_copy(update=texts)
+        links = {"links": tuple(map(redact, update.links))} if update.links else {}
+        update = update.model_copy(update={**texts, **links})
     async with ctx.db.transaction() as session:
         log = await lock_project(session, caller.project_id)
         [issue] = await require_issues(session, caller.project_id, [update.id], "id")
-        await write.change_issue(session, caller.project_id, issue, update, last_seq=log.last_seq, by=caller.key.name)
+        await write.change_issues(
+            session, caller.project_id, [issue], update, last_seq=log.last_seq, by=caller.key.name
+        )
     await apply_pending_changes(ctx.db, caller.project_id, issue.id)
     return await get_issue(ctx, issue.id)
 

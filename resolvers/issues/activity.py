@@ -1,0 +1,32 @@
+"""Comments on issues, and the list of who changed what."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from backchannel_client.redaction import redact
+from db.feedback.events import lock_project
+from db.issues.activity import add_comment, read_activity
+from domain.access.keys import Scope
+from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueComment
+from domain.issues.models import Issue
+from resolvers.context import Context
+from resolvers.issues.read import require_issues
+
+
+async def comment_on_issue(ctx: Context, comment: IssueComment) -> Issue:
+    caller = ctx.require(Scope.TRIAGE)
+    text = redact(comment.text) if ctx.services.policy.redact else comment.text
+    async with ctx.db.transaction() as session:
+        await lock_project(session, caller.project_id)
+        [issue] = await require_issues(session, caller.project_id, [comment.id], "id")
+        await add_comment(session, caller.project_id, issue.id, text, caller.key.name)
+    return issue
+
+
+async def list_activity(
+    ctx: Context, issue_id: UUID, query: ActivityQuery, kinds: Collection[ActivityKind] = ()
+) -> list[ActivityEntry]:
+    """Return the latest entries of these kinds, or of all kinds, oldest first."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await read_activity(session, project_id, issue_id, query, kinds)
