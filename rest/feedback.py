@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from domain.access.keys import Scope
+from domain.changes import BulkResult
 from domain.common.errors import InvalidInput
 from domain.common.paging import NumberedPage
 from domain.feedback.breakdown import Breakdown, BreakdownQuery
@@ -16,13 +17,14 @@ from domain.feedback.intake import Submission
 from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import Feedback
 from domain.feedback.summary import FeedbackSummary
-from domain.feedback.triage import BulkResult, BulkUpdate, FeedbackUpdate
+from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
 from resolvers.feedback.breakdown import feedback_breakdown
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
-from resolvers.feedback.triage import bulk_update_feedback, delete_feedback, update_feedback
+from resolvers.feedback.bulk import bulk_update_feedback
+from resolvers.feedback.triage import delete_feedback, update_feedback
 from rest.operations import operation
 from transport.bodies import read_json
 from transport.queries import read_query

@@ -46,7 +46,7 @@ def error_headers(error: BackchannelError) -> dict[str, str]:
 
 def error_response(error: BaseException) -> Response:
     shown = report_error(error)
-    body = {"error": storable(shown.message), "code": shown.code}
+    body = {"error": storable(shown.message), "code": shown.code, **shown.details}
     if shown.field is not None:
         body["field"] = shown.field
     return json_response(body, HTTP_STATUS[shown.code], error_headers(shown))

@@ -11,10 +11,12 @@ from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.filters import IN_PROJECT
+from db.feedback.history import EARLIER_STATE_SQL, LAST_CHANGE_SQL
 from domain.common.jsontext import dumps
 from domain.feedback.events import EventKind
 from domain.feedback.intake import NewReport
-from domain.feedback.triage import FeedbackUpdate
+from domain.feedback.models import Status
+from domain.feedback.triage import IMPORT, FeedbackUpdate
 
 
 def _reserve_numbers(count: str) -> str:
@@ -65,7 +67,15 @@ INSERTED_COLUMNS = [column for column in REPORTS.c if column.computed is None an
 _NAMES = ", ".join(column.name for column in INSERTED_COLUMNS)
 _REPORT_FIELDS = [field.name for field in fields(NewReport) if field.name != "submission"]
 
-_INSERT = f"""
+
+def _insert(imported: bool) -> str:
+    history = f"""imported_states AS (
+        INSERT INTO status_history (project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes)
+        SELECT %(project)s, id, seq, coalesce(updated_at, created_at, now), '{IMPORT}', status, resolution_notes
+        FROM given
+        WHERE seq IN (SELECT event FROM changed) AND (status <> '{Status.NEW}' OR resolution_notes IS NOT NULL)
+    ),"""
+    return f"""
     WITH {_reserve_numbers("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (
             n int, digest bytea, created_at timestamptz, updated_at timestamptz, search_terms text,
@@ -86,30 +96,47 @@ _INSERT = f"""
     ), indexed AS (
         INSERT INTO feedback_search (project_id, feedback_id, terms)
         SELECT %(project)s, id, search_terms FROM given WHERE seq IN (SELECT event FROM changed)
-    ), {_log_and_count(EventKind.ADDED, "%(imported)s")}, {_count_hours(+1)}
+    ), {history if imported else ""} {_log_and_count(EventKind.ADDED, str(imported))}, {_count_hours(+1)}
     SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
     WHERE given.seq NOT IN (SELECT event FROM changed)
 """
 
-_UPDATE = f"""
+
+def _set_states(states: str) -> str:
+    """Return a statement that stores the query `states (id, seq, status, new_status, new_notes, change_id)`."""
+    return f"""
     WITH old AS (
-        SELECT id, status, row_number() OVER (ORDER BY seq) AS n FROM mcp_feedback f
-        WHERE {IN_PROJECT} AND id = ANY(%(ids)b) AND (
-            status <> %(status)s::text OR (%(sets_notes)s AND resolution_notes IS DISTINCT FROM %(notes)s::text)
-        )
+        SELECT *, row_number() OVER (ORDER BY seq) AS n FROM ({states}) states
     ), {_reserve_numbers("(SELECT count(*) FROM old)")}, changed AS (
-        UPDATE mcp_feedback f SET
-            status = coalesce(%(status)s::text, f.status),
-            resolution_notes = CASE WHEN %(sets_notes)s THEN %(notes)s::text ELSE f.resolution_notes END,
-            updated_at = now
+        UPDATE mcp_feedback f SET status = new_status, resolution_notes = new_notes, updated_at = now
         FROM old, head WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.id = old.id
         RETURNING base + n AS event, f.id, severity, category, old.status AS status_before, f.status AS status_after,
-            resolution_notes, now
+            resolution_notes, now, change_id
     ), {_log_and_count(EventKind.UPDATED)}
-    INSERT INTO status_history (project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes)
-    SELECT %(project)s, id, event, now, %(by)s, status_after, resolution_notes FROM changed
+    INSERT INTO status_history (
+        project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes, change_id
+    )
+    SELECT %(project)s, id, event, now, %(by)s, status_after, resolution_notes, change_id FROM changed
     RETURNING feedback_id
 """
+
+
+_INSERT, _IMPORT = _insert(imported=False), _insert(imported=True)
+
+_UPDATE = _set_states(f"""
+    SELECT id, seq, status, coalesce(%(status)s::text, status) AS new_status, %(change)s::uuid AS change_id,
+        CASE WHEN %(sets_notes)s THEN %(notes)s::text ELSE resolution_notes END AS new_notes
+    FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b) AND (
+        status <> %(status)s::text OR (%(sets_notes)s AND resolution_notes IS DISTINCT FROM %(notes)s::text)
+    )
+""")
+
+_RESTORE = _set_states(f"""
+    SELECT f.id, f.seq, f.status, coalesce(earlier.status, '{Status.NEW}') AS new_status, earlier.change_id,
+        earlier.resolution_notes AS new_notes
+    FROM mcp_feedback f {EARLIER_STATE_SQL}
+    WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND {LAST_CHANGE_SQL} = %(change)s
+""")
 
 # With a join, the planner would compare every report with every id.
 _NEW_ISSUE = "(%(issues)b::uuid[])[array_position(%(ids)b::uuid[], f.id)]"
@@ -156,18 +183,24 @@ async def insert_reports(
 ) -> list[Duplicate]:
     """Insert reports whose idempotency keys are distinct. The statement locks the project itself."""
     rows = dumps([to_record(number, report) for number, report in enumerate(reports, 1)]).decode()
-    parameters = {"project": project_id, "count": len(reports), "rows": rows, "imported": imported}
-    return [
-        Duplicate(row["n"] - 1, row["first_id"]) for row in await session.fetch_all(_INSERT, parameters, prepare=True)
-    ]
+    parameters = {"project": project_id, "count": len(reports), "rows": rows}
+    repeats = await session.fetch_all(_IMPORT if imported else _INSERT, parameters, prepare=True)
+    return [Duplicate(row["n"] - 1, row["first_id"]) for row in repeats]
 
 
 async def update_reports(
-    session: Session, project_id: int, ids: Sequence[UUID], update: FeedbackUpdate, by: str
+    session: Session, project_id: int, ids: Sequence[UUID], update: FeedbackUpdate, by: str, change_id: UUID | None = None
 ) -> list[UUID]:
     """Return the ids of the reports that changed; only they get an event and history. Call `lock_project` first."""
     change = {"status": update.status, "sets_notes": update.sets_notes, "notes": update.resolution_notes, "by": by}
-    return await session.fetch_values(_UPDATE, {"project": project_id, "ids": list(ids), **change})
+    return await session.fetch_values(_UPDATE, {"project": project_id, "ids": list(ids), "change": change_id, **change})
+
+
+async def restore_reports(
+    session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID, by: str
+) -> list[UUID]:
+    """Undo a bulk change in the reports that are still as it left them, and return those. Call `lock_project` first."""
+    return await session.fetch_values(_RESTORE, {"project": project_id, "ids": list(ids), "change": change_id, "by": by})
 
 
 async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> list[UUID]:

@@ -112,6 +112,15 @@ class SearchEntryRow(SQLModel, table=True):
 
 class StatusChangeRow(SQLModel, table=True):
     __tablename__ = "status_history"
+    __table_args__ = (
+        Index(
+            "status_history_change",
+            "project_id",
+            "change_id",
+            "feedback_id",
+            postgresql_where=sql("change_id IS NOT NULL"),
+        ),
+    )
 
     project_id: int = project_key()
     feedback_id: UUID = Field(primary_key=True)
@@ -120,6 +129,7 @@ class StatusChangeRow(SQLModel, table=True):
     changed_by: str = text()
     status: str = text()
     resolution_notes: str | None = text(nullable=True)
+    change_id: UUID | None = None
 
 
 class FeedbackCountRow(SQLModel, table=True):

@@ -1,7 +1,7 @@
 """The errors that callers may see. Each interface renders them in its own format."""
 
 import logging
-from typing import ClassVar
+from typing import ClassVar, Self
 
 logger = logging.getLogger("backchannel")
 
@@ -13,6 +13,13 @@ class BackchannelError(Exception):
         super().__init__(message)
         self.message = message
         self.field = field
+        # Values for programs to read, which stand beside the code.
+        self.details: dict[str, object] = {}
+
+    def with_progress(self, sentence: str, **details: object) -> Self:
+        """Add how far the work got before it failed."""
+        self.message, self.details = f"{self.message} {sentence}", details
+        return self
 
 
 class RetryLater(BackchannelError):

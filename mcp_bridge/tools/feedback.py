@@ -16,6 +16,7 @@ from mcp_bridge.tools.base import Effect, Tool
 from mcp_bridge.tools.results import Content, truncate_items
 from resolvers.context import Context
 from resolvers.feedback import intake, read, triage
+from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.summary import summarize_feedback
 
 
@@ -127,14 +128,15 @@ TRIAGE_TOOLS = [
         name="bulk_update_feedback",
         title="Update many reports",
         description=(
-            "Give many reports one status, and optionally one note. Choose them by ids or by a filter, not both. "
-            "Try a filter in list_feedback first, to see what it matches."
+            "Give many reports one status, one note or both. Choose them by ids or by a filter, not both. "
+            "Try a filter in list_feedback first, and pass its total as expected_count. "
+            "undo_change takes the result's change_id."
         ),
         scope=Scope.TRIAGE,
         input=BulkUpdate,
         # `up_to` is left out, since no tool returns a stream cursor.
-        arguments=dict.fromkeys(["ids", "filter", "status", "resolution_notes"]),
-        run=triage.bulk_update_feedback,
+        arguments=dict.fromkeys(["ids", "filter", "exclude_ids", "expected_count", "dry_run", "status", "resolution_notes"]),
+        run=bulk_update_feedback,
         effect=Effect.UPDATES,
     ),
     Tool(

@@ -1,6 +1,7 @@
 """Changing and deleting reports."""
 
 from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
 from uuid import UUID
 
 from backchannel_client.redaction import redact
@@ -18,42 +19,36 @@ from domain.feedback.chunks import chunks
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter
 from domain.feedback.models import Feedback
-from domain.feedback.triage import CHUNK_SIZE, BulkResult, BulkUpdate, FeedbackUpdate
+from domain.feedback.triage import CHUNK_SIZE, FeedbackUpdate, check_expected_note
 from resolvers.context import Context
 from resolvers.feedback.read import no_such_report
+
+Update = TypeVar("Update", bound=FeedbackUpdate)
 
 
 async def update_feedback(ctx: Context, feedback_id: str | UUID, update: FeedbackUpdate) -> Feedback:
     caller = ctx.require(Scope.TRIAGE)
-    ids = [as_uuid(feedback_id)]
+    ids, update = [as_uuid(feedback_id)], with_redacted_notes(ctx, update)
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
-        await _apply_update(ctx, session, caller, ids, update)
+        await check_notes(session, caller.project_id, ids, update)
+        await update_reports(session, caller.project_id, ids, update, caller.key.name)
         found = await get_reports(session, caller.project_id, ids)
     if not found:
         raise no_such_report()
     return found[0]
 
 
-async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
-    caller = ctx.require(Scope.TRIAGE)
-    last_seq = await _last_seq(ctx, caller, update.up_to)
-    note_size = len((update.resolution_notes or "").encode())
-    updated = 0
-    if update.filter is not None:
-        async for ids in matching_chunks(ctx.db, caller.project_id, update.filter, last_seq, note_size):
-            updated += (await _update_chunk(ctx, ids, update.filter, last_seq, update))[0]
-        return BulkResult(updated=updated, not_found=[])
+def with_redacted_notes(ctx: Context, update: Update) -> Update:
+    if update.resolution_notes and ctx.services.policy.redact:
+        return update.model_copy(update={"resolution_notes": redact(update.resolution_notes)})
+    return update
 
-    given = {as_uuid(given_id): given_id for given_id in update.ids or ()}
-    async with ctx.db.session() as session:
-        planned = await chunk_ids(session, caller.project_id, list(given), note_size)
-    found: set[UUID] = set()
-    for ids in planned:
-        count, matched = await _update_chunk(ctx, ids, EVERYTHING, last_seq, update)
-        updated += count
-        found |= matched
-    return BulkResult(updated=updated, not_found=[given_id for id, given_id in given.items() if id not in found])
+
+async def check_notes(session: Session, project_id: int, ids: Sequence[UUID], update: FeedbackUpdate) -> None:
+    if "expected_notes" in update.model_fields_set:
+        for report in await get_reports(session, project_id, ids):
+            check_expected_note(update, "expected_notes", report.resolution_notes, update.resolution_notes)
 
 
 async def delete_feedback(ctx: Context, feedback_id: str | UUID) -> bool:
@@ -87,34 +82,3 @@ async def matching_chunks(
         if len(matches) < CHUNK_SIZE:
             return
         window = window._replace(after=matches[-1].key)
-
-
-async def _last_seq(ctx: Context, caller: Caller, up_to: str | None) -> int:
-    """Return the number of the last event whose report a bulk update may change."""
-    position = Position.from_cursor(up_to, caller.project_id, "up_to") if up_to else None
-    async with ctx.db.session() as session:
-        state = await log_state(session, caller.project_id)
-    if position is not None:
-        state.check_same_history(position, "up_to")
-    return (position or state.head).seq
-
-
-async def _update_chunk(
-    ctx: Context, ids: list[UUID], filter: FeedbackFilter, last_seq: int, update: FeedbackUpdate
-) -> tuple[int, set[UUID]]:
-    """Return the number of reports updated, and the ids of all that matched, including those after `last_seq`."""
-    caller = ctx.require(Scope.TRIAGE)
-    async with ctx.db.transaction() as session:
-        await lock_project(session, caller.project_id)
-        seqs = await recheck_matches(session, caller.project_id, ids, filter)
-        chosen = [feedback_id for feedback_id, seq in seqs.items() if seq <= last_seq]
-        await _apply_update(ctx, session, caller, chosen, update)
-    return len(chosen), set(seqs)
-
-
-async def _apply_update(
-    ctx: Context, session: Session, caller: Caller, ids: list[UUID], update: FeedbackUpdate
-) -> None:
-    if update.resolution_notes and ctx.services.policy.redact:
-        update = update.model_copy(update={"resolution_notes": redact(update.resolution_notes)})
-    await update_reports(session, caller.project_id, ids, update, caller.key.name)

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from db.changes import prune_changes
+from domain.changes import UNDO_LIFETIME
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state
 from db.feedback.pruning import prune_events, prune_idempotency_keys, prune_senders
@@ -70,6 +72,7 @@ _STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
     "reports": _delete_expired_reports,
     "events": partial(_prune_in_chunks, prune_events, EVENT_LIFETIME),
     "idempotency_keys": partial(_prune_in_chunks, prune_idempotency_keys, IDEMPOTENCY_LIFETIME),
+    "changes": partial(_prune_in_chunks, prune_changes, UNDO_LIFETIME),
     "senders": _prune_senders,
     "calls": delete_expired_calls,
 }

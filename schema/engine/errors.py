@@ -70,6 +70,7 @@ def error_entry(cause: Exception, where: GraphQLError | None = None) -> ErrorEnt
     error = report_error(cause)
     message = storable(error.message)
     extensions: dict[str, object] = {"code": error.code}
+    extensions |= {to_camel_case(name): value for name, value in error.details.items()}
     if error.field:
         extensions["field"] = field = to_camel_case(error.field)
         if message.startswith(error.field):

@@ -1,0 +1,52 @@
+"""Reading reports' notes and earlier states.
+
+A report's last row in `status_history` is its present state, and one with no row is new and has no note. A row's
+`change_id` names the bulk change that the state came from. An undo copies it with the state that it restores, so that
+several changes can be undone in reverse order.
+"""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from sqlalchemy import ARRAY, Uuid, any_, func, literal
+from sqlmodel import col, select
+
+from db.core.scope import PROJECT_SQL, in_project
+from db.core.session import Session
+from db.feedback.chunks import SIZE_SQL
+from db.feedback.filters import IN_PROJECT
+from db.tables.feedback import FeedbackRow
+from domain.feedback.triage import CHUNK_SIZE
+
+_HISTORY = f"status_history WHERE project_id = {PROJECT_SQL} AND feedback_id = f.id"
+# The bulk change from which the state of `mcp_feedback f` came, if any.
+LAST_CHANGE_SQL = f"(SELECT change_id FROM {_HISTORY} ORDER BY seq DESC LIMIT 1)"
+# Joins the state that `f` had before the change in the parameter `change`.
+EARLIER_STATE_SQL = f"""LEFT JOIN LATERAL (
+    SELECT status, resolution_notes, change_id FROM {_HISTORY}
+        AND seq < (SELECT min(seq) FROM {_HISTORY} AND change_id = %(change)s)
+    ORDER BY seq DESC LIMIT 1
+) earlier ON true"""
+
+
+async def reports_to_restore(session: Session, project_id: int, change_id: UUID, after: UUID) -> dict[UUID, int]:
+    """Return the next reports that the change altered, in the order of their ids, each with its size once restored."""
+    query = f"""
+        SELECT f.id, {SIZE_SQL} + coalesce(octet_length(earlier.resolution_notes), 0) FROM (
+            SELECT feedback_id FROM status_history
+            WHERE project_id = {PROJECT_SQL} AND change_id = %(change)s AND feedback_id > %(after)s
+            ORDER BY feedback_id LIMIT {CHUNK_SIZE:d}
+        ) altered
+        CROSS JOIN LATERAL (SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND id = altered.feedback_id LIMIT 1) f
+        {EARLIER_STATE_SQL} ORDER BY f.id
+    """
+    return dict(await session.fetch_tuples(query, {"project": project_id, "change": change_id, "after": after}))
+
+
+async def count_other_notes(session: Session, project_id: int, ids: Sequence[UUID], notes: str | None) -> int:
+    """Count the reports that have a note other than this one."""
+    stored = col(FeedbackRow.resolution_notes)
+    query = select(func.count().filter(stored.is_not(None), stored.is_distinct_from(notes))).where(
+        in_project(FeedbackRow, project_id), col(FeedbackRow.id) == any_(literal(list(ids), ARRAY(Uuid)))
+    )
+    return (await session.exec(query)).one()

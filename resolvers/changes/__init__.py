@@ -1,0 +1,1 @@
+"""Bulk changes to reports and issues, and undoing them."""

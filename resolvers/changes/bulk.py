@@ -1,0 +1,107 @@
+"""The steps of a bulk change that reports and issues share: counting, writing in chunks, and reporting progress."""
+
+from collections.abc import AsyncIterator, Iterable
+from typing import NamedTuple, Protocol
+from uuid import UUID
+
+from db.changes import count_changed, start_change
+from db.core.session import Session
+from db.feedback.events import lock_project
+from domain.access.keys import Scope
+from domain.changes import BulkResult, ChangeSubject
+from domain.common.errors import InvalidInput, public_error
+from domain.common.identifiers import as_uuid, new_id
+from domain.feedback.triage import BulkSelection
+from resolvers.context import Context
+
+
+class Matches(NamedTuple):
+    ids: list[UUID]
+    notes_replaced: int
+
+
+class BulkTarget(Protocol):
+    """The rows that a bulk change has selected, and what it does to them."""
+
+    subject: ChangeSubject
+    # The ids that `match` has found to exist.
+    found: set[UUID]
+
+    def candidates(self) -> AsyncIterator[list[UUID]]:
+        """Yield the selected ids in chunks, without locking the project."""
+
+    async def match(self, session: Session, ids: list[UUID]) -> Matches:
+        """Return those of the candidates that the selection still includes."""
+
+    async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
+        """Write the change under the project's lock, and return the number of rows that it altered."""
+
+
+async def run_bulk_change(ctx: Context, selection: BulkSelection, target: BulkTarget) -> BulkResult:
+    chunks = _without(target.candidates(), set(map(as_uuid, selection.exclude_ids)))
+    if selection.dry_run:
+        result, _ = await _count(ctx, target, chunks, selection.expected_count)
+    elif selection.expected_count is None:
+        result = await _write(ctx, target, chunks)
+    else:
+        # Only the rows that were counted may change, and not those that begin to match meanwhile.
+        _, counted = await _count(ctx, target, chunks, selection.expected_count)
+        result = await _write(ctx, target, _unpack(counted))
+    given = {as_uuid(id): id for id in selection.ids or ()}
+    missing = given.keys() - target.found - set(map(as_uuid, selection.exclude_ids))
+    result.not_found = [spelling for id, spelling in given.items() if id in missing]
+    return result
+
+
+async def _count(
+    ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UUID]], expected: int | None
+) -> tuple[BulkResult, list[bytes]]:
+    """Return what the change would do, and each chunk's matching ids, packed so that a million take 16 MB."""
+    result, packed = BulkResult(), []
+    async for ids in chunks:
+        async with ctx.db.session() as session:
+            matches = await target.match(session, ids)
+        _add(result, matches)
+        packed.append(b"".join(id.bytes for id in matches.ids))
+    if expected not in (None, result.updated):
+        message = f"expected_count is {expected:,}, but the matching {target.subject} number {result.updated:,}."
+        raise InvalidInput(f"{message} Nothing was changed.", "expected_count")
+    return result, packed
+
+
+async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UUID]]) -> BulkResult:
+    caller, change_id = ctx.require(Scope.TRIAGE), new_id()
+    async with ctx.db.session() as session:
+        await start_change(session, caller.project_id, change_id, target.subject, caller.key.name)
+    result = BulkResult(change_id=change_id)
+    try:
+        async for ids in chunks:
+            ctx.require(Scope.TRIAGE)
+            async with ctx.db.transaction() as session:
+                await lock_project(session, caller.project_id)
+                matches = await target.match(session, ids)
+                changed = await target.apply(session, matches.ids, change_id)
+                await count_changed(session, caller.project_id, change_id, changed)
+            _add(result, matches)
+    except Exception as cause:
+        error = public_error(cause)
+        if result.updated:
+            progress = f"It stopped after {result.updated:,} of the {target.subject}. Change {change_id} can be undone."
+            error = error.with_progress(progress, updated=result.updated, change_id=change_id)
+        raise error from None
+    return result
+
+
+def _add(result: BulkResult, matches: Matches) -> None:
+    result.updated += len(matches.ids)
+    result.notes_replaced += matches.notes_replaced
+
+
+async def _without(chunks: AsyncIterator[list[UUID]], excluded: set[UUID]) -> AsyncIterator[list[UUID]]:
+    async for ids in chunks:
+        yield [id for id in ids if id not in excluded]
+
+
+async def _unpack(chunks: Iterable[bytes]) -> AsyncIterator[list[UUID]]:
+    for packed in filter(None, chunks):
+        yield [UUID(bytes=packed[start : start + 16]) for start in range(0, len(packed), 16)]
