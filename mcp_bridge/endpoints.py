@@ -5,7 +5,7 @@ from starlette.routing import BaseRoute, Route
 from backchannel_client.tools import instructions
 from domain.common.policy import Policy
 from mcp_bridge.http import EndpointApp, EndpointFinder
-from mcp_bridge.tools import calls, diagnostics, feedback, issues, merging, messages, reputation
+from mcp_bridge.tools import calls, changes, diagnostics, feedback, issues, merging, messages, reputation
 from mcp_bridge.tools.base import Endpoint
 from resolvers.context import Services
 
@@ -25,6 +25,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
                 *issues.TOOLS,
                 *calls.TOOLS,
                 *merging.TOOLS,
+                *changes.TOOLS,
             ],
         ),
         reputation.endpoint(policy),

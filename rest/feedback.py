@@ -20,10 +20,10 @@ from domain.feedback.summary import FeedbackSummary
 from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
 from resolvers.feedback.breakdown import feedback_breakdown
+from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
-from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.triage import delete_feedback, update_feedback
 from rest.operations import operation
 from transport.bodies import read_json

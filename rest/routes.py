@@ -5,14 +5,14 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from resolvers.context import Services
-from rest import calls, diagnostics, feedback, reputation, stripe
+from rest import calls, changes, diagnostics, feedback, reputation, stripe
 from rest.openapi import openapi_document
 from rest.operations import routes_for
 from transport.responses import json_response
 from transport.subpath import path_prefix
 
 # These operations do not depend on the settings.
-OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS, *calls.OPERATIONS]
+OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS, *calls.OPERATIONS, *changes.OPERATIONS]
 
 
 def routes(services: Services) -> list[BaseRoute]:

@@ -10,6 +10,7 @@ from domain.feedback.triage import MAX_BULK_IDS
 from resolvers.changes.undo import recent_changes, undo_change
 from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, field, resolved
+from schema.common.enums import describe_enum
 
 ExcludeIds = Annotated[list[strawberry.ID] | None, argument(f"Up to {MAX_BULK_IDS:,} matches to leave alone.")]
 ExpectedCount = Annotated[
@@ -17,7 +18,9 @@ ExpectedCount = Annotated[
 ]
 DryRun = Annotated[bool | None, argument("Change nothing, and answer with the counts that the change would give.")]
 
-strawberry.enum(changes.ChangeSubject, description="What a bulk change was made to.")
+describe_enum(
+    changes.ChangeSubject, "What a bulk change was made to.", REPORTS="Reports.", ISSUES="Issues, and their reports."
+)
 
 
 @strawberry.type
@@ -52,7 +55,9 @@ class ChangeQueries:
 
 @strawberry.type
 class ChangeMutations:
-    @resolved("Undoes a bulk change, except where a row has been changed since. Needs `triage`.", UndoResult, TABLE_SCAN)
+    @resolved(
+        "Undoes a bulk change, except where a row has been changed since. Needs `triage`.", UndoResult, TABLE_SCAN
+    )
     async def undo_change(
         self, info: Info, id: Annotated[strawberry.ID, argument("The `changeId` of a change of the last 24 hours.")]
     ) -> changes.UndoResult:

@@ -7,6 +7,7 @@ from schema.access import KeyMutations, KeyQueries
 from schema.billing import BillingMutations, BillingQueries
 from schema.calls.health import HealthQueries, HealthSubscriptions
 from schema.calls.timeline import TimelineQueries
+from schema.changes import ChangeMutations, ChangeQueries
 from schema.common.scalars import SCALARS
 from schema.feedback.breakdown import BreakdownQueries
 from schema.feedback.intake import IntakeMutations
@@ -33,6 +34,7 @@ Query = _root(
     SummaryQueries,
     IssueQueries,
     MergeQueries,
+    ChangeQueries,
     BreakdownQueries,
     HealthQueries,
     TimelineQueries,
@@ -47,6 +49,7 @@ Mutation = _root(
     TriageMutations,
     IssueMutations,
     MergeMutations,
+    ChangeMutations,
     MessageMutations,
     KeyMutations,
     BillingMutations,

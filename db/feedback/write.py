@@ -189,7 +189,12 @@ async def insert_reports(
 
 
 async def update_reports(
-    session: Session, project_id: int, ids: Sequence[UUID], update: FeedbackUpdate, by: str, change_id: UUID | None = None
+    session: Session,
+    project_id: int,
+    ids: Sequence[UUID],
+    update: FeedbackUpdate,
+    by: str,
+    change_id: UUID | None = None,
 ) -> list[UUID]:
     """Return the ids of the reports that changed; only they get an event and history. Call `lock_project` first."""
     change = {"status": update.status, "sets_notes": update.sets_notes, "notes": update.resolution_notes, "by": by}
@@ -200,7 +205,9 @@ async def restore_reports(
     session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID, by: str
 ) -> list[UUID]:
     """Undo a bulk change in the reports that are still as it left them, and return those. Call `lock_project` first."""
-    return await session.fetch_values(_RESTORE, {"project": project_id, "ids": list(ids), "change": change_id, "by": by})
+    return await session.fetch_values(
+        _RESTORE, {"project": project_id, "ids": list(ids), "change": change_id, "by": by}
+    )
 
 
 async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> list[UUID]:

@@ -135,7 +135,9 @@ TRIAGE_TOOLS = [
         scope=Scope.TRIAGE,
         input=BulkUpdate,
         # `up_to` is left out, since no tool returns a stream cursor.
-        arguments=dict.fromkeys(["ids", "filter", "exclude_ids", "expected_count", "dry_run", "status", "resolution_notes"]),
+        arguments=dict.fromkeys(
+            ["ids", "filter", "exclude_ids", "expected_count", "dry_run", "status", "resolution_notes"]
+        ),
         run=bulk_update_feedback,
         effect=Effect.UPDATES,
     ),

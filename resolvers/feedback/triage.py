@@ -7,17 +7,15 @@ from uuid import UUID
 from backchannel_client.redaction import redact
 from db.core.database import Database
 from db.core.session import Session
-from db.feedback.chunks import chunk_ids
-from db.feedback.events import lock_project, log_state
-from db.feedback.read import Window, get_reports, read_matches, recheck_matches
+from db.feedback.events import lock_project
+from db.feedback.read import Window, get_reports, read_matches
 from db.feedback.write import delete_reports, update_reports
 from db.issues.observations import read_facts
 from db.issues.write import remove_deleted_reports
-from domain.access.keys import Caller, Scope
+from domain.access.keys import Scope
 from domain.common.identifiers import as_uuid
 from domain.feedback.chunks import chunks
-from domain.feedback.events import Position
-from domain.feedback.filters import EVERYTHING, FeedbackFilter
+from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Feedback
 from domain.feedback.triage import CHUNK_SIZE, FeedbackUpdate, check_expected_note
 from resolvers.context import Context

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from db.changes import prune_changes
-from domain.changes import UNDO_LIFETIME
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state
 from db.feedback.pruning import prune_events, prune_idempotency_keys, prune_senders
 from db.feedback.search import flush_gin_pending_list
+from domain.changes import UNDO_LIFETIME
 from domain.feedback.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE

@@ -8,10 +8,10 @@ from domain import changes
 from domain.feedback import models, triage
 from domain.feedback.models import Status
 from resolvers.feedback.bulk import bulk_update_feedback
-from schema.changes import BulkResult, DryRun, ExcludeIds, ExpectedCount
 from resolvers.feedback.triage import delete_feedback, update_feedback
+from schema.changes import BulkResult, DryRun, ExcludeIds, ExpectedCount
 from schema.common.context import Info
-from schema.common.declare import TABLE_SCAN, argument, field, omit_unset, resolved
+from schema.common.declare import TABLE_SCAN, argument, omit_unset, resolved
 from schema.feedback.filters import FeedbackFilter
 from schema.feedback.read import Feedback, FeedbackId
 

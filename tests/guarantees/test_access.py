@@ -42,6 +42,7 @@ GRAPHQL = [
     ("read", 'query { issue(id: "$issue") { title } }'),
     ("read", "query { issues { nodes { title } } }"),
     ("read", "query { mergeSuggestions { issue { title } } }"),
+    ("read", "query { recentChanges { by } }"),
     ("query", "query { billing { balance } }"),
     ("query", "query { usage { tool cost } }"),
     ("admin", "query { ledger { nodes { balance } } }"),
@@ -59,6 +60,7 @@ GRAPHQL = [
     ("triage", 'mutation { unmergeIssue(id: "$merged_issue") { title } }'),
     ("triage", 'mutation { acceptMergeSuggestion(id: "$issue", other: "$other_issue") { title } }'),
     ("triage", 'mutation { rejectMergeSuggestion(id: "$issue", other: "$other_issue") }'),
+    ("triage", 'mutation { undoChange(id: "$change") { restored } }'),
     ("admin", 'mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }'),
     ("admin", 'mutation { updateKey(id: "$key", rateLimit: 5) { name } }'),
     ("admin", 'mutation { revokeKey(id: "$key") }'),
@@ -89,6 +91,8 @@ REST = [
             ("admin", "DELETE", "/$report", None),
         ]
     ),
+    *(("read", ("GET", f"{prefix}/changes", None)) for prefix in ("/api", "/api/v1")),
+    *(("triage", ("POST", f"{prefix}/changes/$change/undo", None)) for prefix in ("/api", "/api/v1")),
     ("submit", ("POST", "/api/calls", {"calls": []})),
     ("read", ("GET", "/api/calls/health", None)),
     ("read", ("GET", "/api/calls/compare?base=1&head=2", None)),
@@ -118,6 +122,8 @@ MCP = [
     ("triage", ("/mcp", "merge_issues", {"into": "$issue", "ids": ["$other_issue"]})),
     ("triage", ("/mcp", "unmerge_issue", {"id": "$merged_issue"})),
     ("triage", ("/mcp", "split_issue", {"feedback_ids": ["$report"]})),
+    ("read", ("/mcp", "list_changes", {})),
+    ("triage", ("/mcp", "undo_change", {"id": "$change"})),
     ("admin", ("/mcp", "delete_feedback", {"id": "$report"})),
     *(("query", ("/mcp/reputation", name, given)) for name, given in REPUTATION.items()),
 ]
@@ -168,6 +174,8 @@ def owner(project):
     page = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]
     project.ids = {"report": reports[0], "issue": issue, "other_issue": other_issue, "message": message}
     project.ids |= {"key": made["createKey"]["key"]["id"], "merged_issue": merged_issue, "page": page, "stream": stream}
+    change = project.http.patch("/api/feedback/bulk", json={"ids": reports, "resolution_notes": SECRET}).json()
+    project.ids["change"] = change["change_id"]
     project.private_values = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
     return project
 
@@ -226,7 +234,10 @@ def test_the_lists_above_leave_out_no_operation(project):
     assert {(kind, field["name"]) for kind, root in served.items() for field in root["fields"]} == tried | needs_no_key
 
     paths = project.http.get("/openapi.json").json()["paths"]
-    tried = {(method.lower(), path.partition("?")[0].replace("$report", "{id}")) for _, (method, path, _) in REST}
+    tried = {
+        (method.lower(), path.partition("?")[0].replace("$report", "{id}").replace("$change", "{id}"))
+        for _, (method, path, _) in REST
+    }
     assert {(method, path) for path, methods in paths.items() for method in methods} == tried
 
     for endpoint in ("/mcp", "/mcp/reputation"):
