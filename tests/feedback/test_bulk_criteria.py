@@ -8,7 +8,7 @@ NEW = {"status": "new"}
 WIDENING = [
     {"filter": NEW, "tool_name": "quote"},
     {"filter": NEW, "Before": "2026-01-01"},
-    {"filter": NEW, "exclude_ids": ["a"]},
+    {"filter": NEW, "keep_ids": ["a"]},
     {"Filter": NEW | {"tickr": "A"}},
     {"filter": '{"status": "new", "tickr": "A"}'},
     {"filter": {"ticker": "A"}, "FILTER": NEW},

@@ -17,9 +17,10 @@ from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import Granularity
 from domain.feedback.triage import BulkUpdate
+from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.read import list_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
-from resolvers.feedback.triage import bulk_update_feedback, delete_feedback
+from resolvers.feedback.triage import delete_feedback
 from tests.support.projects import run_as_operator
 
 REPORT = {"category": "observation", "description": "x"}
