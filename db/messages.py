@@ -1,13 +1,15 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import delete, func, tuple_
+from sqlalchemy import delete, func
 from sqlalchemy.dialects.postgresql import array, insert
 from sqlmodel import col, select
 
+from db.core.keyset import in_keyset
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.messages import MessageRow, SenderRow
+from domain.common.paging import Keyset
 from domain.messages import Message, MessageInput
 
 
@@ -33,13 +35,15 @@ def add_message(
     session.add(row)
 
 
-async def newest_messages(
-    session: Session, project_id: int, *, limit: int, offset: int = 0, after: tuple[datetime, UUID] | None = None
-) -> list[Message]:
+async def get_message(session: Session, project_id: int, message_id: UUID) -> Message | None:
+    query = select(MessageRow).where(in_project(MessageRow, project_id), MessageRow.id == message_id)
+    row = (await session.exec(query)).first()
+    return Message.model_validate(row, from_attributes=True) if row else None
+
+
+async def newest_messages(session: Session, project_id: int, keyset: Keyset) -> list[Message]:
     query = select(MessageRow).where(in_project(MessageRow, project_id))
-    if after is not None:
-        query = query.where(tuple_(col(MessageRow.created_at), col(MessageRow.id)) < after)
-    query = query.order_by(col(MessageRow.created_at).desc(), col(MessageRow.id).desc()).limit(limit).offset(offset)
+    query = in_keyset(query, (MessageRow.created_at, MessageRow.id), keyset)
     return [Message.model_validate(row, from_attributes=True) for row in await session.exec(query)]
 
 

@@ -38,12 +38,18 @@ async def submit_message(ctx: Context, project: str, message: MessageInput) -> U
     return message_id
 
 
-async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
-    """Return a page of messages, newest first. Only forward paging is supported."""
+async def find_message(ctx: Context, message_id: str | UUID) -> Message | None:
     project_id = ctx.require(Scope.READ).project_id
-    after = _decode_cursor(project_id, request.after) if request.after else None
     async with ctx.db.session() as session:
-        rows = await messages.newest_messages(session, project_id, limit=request.size + 1, after=after)
+        return await messages.get_message(session, project_id, as_uuid(message_id))
+
+
+async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
+    """Return a page of messages, newest first."""
+    project_id = ctx.require(Scope.READ).project_id
+    keyset = request.keyset(partial(_decode_cursor, project_id))
+    async with ctx.db.session() as session:
+        rows = await messages.newest_messages(session, project_id, keyset)
         total = await messages.count_messages(session, project_id)
     return Page.of(rows, request, partial(_encode_cursor, project_id), total)
 
@@ -51,7 +57,7 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
 async def list_messages_page(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        rows = await messages.newest_messages(session, project_id, limit=request.per_page, offset=request.offset)
+        rows = await messages.newest_messages(session, project_id, request.keyset)
         return NumberedPage[Message].of(rows, await messages.count_messages(session, project_id), request)
 
 
@@ -65,9 +71,9 @@ def _encode_cursor(project_id: int, message: Message) -> str:
     return encode_cursor("messages", project_id, to_microseconds(message.created_at), *uuid_halves(message.id))
 
 
-def _decode_cursor(project_id: int, cursor: str) -> tuple[datetime, UUID]:
-    microseconds, high, low = decode_cursor(cursor, "messages", project_id, count=3, field="after")
+def _decode_cursor(project_id: int, cursor: str, field: str) -> tuple[datetime, UUID]:
+    microseconds, high, low = decode_cursor(cursor, "messages", project_id, count=3, field=field)
     try:
         return from_microseconds(microseconds), uuid_from_halves(high, low)
     except OverflowError:
-        raise bad_cursor("after") from None
+        raise bad_cursor(field) from None

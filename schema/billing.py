@@ -1,6 +1,5 @@
 """GraphQL fields for a project's credits, usage and purchases."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -9,13 +8,12 @@ import strawberry
 from domain.billing import credits as model
 from domain.billing.config import PaymentMethod
 from domain.billing.credits import USAGE_DAYS, LedgerKind
-from domain.common.paging import PageRequest
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, subscribe_by_card
 from schema.common.context import Info
-from schema.common.declare import TABLE_SCAN, argument, field, omit_unset, resolved
+from schema.common.declare import TABLE_SCAN, argument, field, resolved
 from schema.common.enums import describe_enum
-from schema.common.paging import After, First, PageInfo
+from schema.common.paging import After, Before, Connection, First, Last, read_page_request
 from schema.common.scalars import BigInt
 
 describe_enum(
@@ -66,11 +64,8 @@ class LedgerEntry:
 
 
 @strawberry.type(description="A page of the ledger.")
-class LedgerConnection:
-    nodes: Sequence[model.LedgerEntry] = strawberry.field(
-        graphql_type=list[LedgerEntry], description="The page's entries."
-    )
-    page_info: PageInfo = field("Where the page lies.")
+class LedgerConnection(Connection[LedgerEntry]):
+    pass
 
 
 @strawberry.type(description="A Stripe Checkout session.")
@@ -94,10 +89,14 @@ class BillingQueries:
 
     @resolved("Every change of the project's balance, newest first. Needs `admin`.")
     async def ledger(
-        self, info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
+        self,
+        info: Info,
+        first: First = strawberry.UNSET,
+        after: After = strawberry.UNSET,
+        last: Last = strawberry.UNSET,
+        before: Before = strawberry.UNSET,
     ) -> LedgerConnection:
-        page = await list_ledger(info.context.ctx, PageRequest.parse(omit_unset(first=first, after=after)))
-        return LedgerConnection(nodes=page.nodes, page_info=PageInfo(page=page))
+        return LedgerConnection(page=await list_ledger(info.context.ctx, read_page_request(first, after, last, before)))
 
 
 @strawberry.type

@@ -1,6 +1,5 @@
 """GraphQL fields for visitors' messages."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 from uuid import UUID
@@ -9,11 +8,11 @@ import strawberry
 
 from domain import messages as model
 from domain.access.keys import DEFAULT_PROJECT
-from domain.common.paging import PageRequest
 from resolvers.messages import delete_message, list_messages, submit_message
 from schema.common.context import Info
-from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved
-from schema.common.paging import After, First, PageInfo
+from schema.common.declare import InputObject, argument, field, input_type, optional, resolved
+from schema.common.node import Node
+from schema.common.paging import After, Before, Connection, First, Last, read_page_request
 
 
 @input_type("A visitor's note to the project's owner.")
@@ -25,8 +24,7 @@ class MessageInput(InputObject):
 
 
 @strawberry.type(description="A visitor's note. All of its text is untrusted.")
-class Message:
-    id: strawberry.ID = field("A UUID.")
+class Message(Node):
     message: str = field("What the visitor wrote.")
     name: str | None = field("Who wrote it, by their own account.")
     topic: str | None = field("What it is about.")
@@ -35,21 +33,25 @@ class Message:
 
 
 @strawberry.type(description="A page of messages.")
-class MessageConnection:
-    nodes: Sequence[model.Message] = strawberry.field(graphql_type=list[Message], description="The page's messages.")
-    page_info: PageInfo = field("Where the page lies.")
-    total_count: int | None = strawberry.field(graphql_type=int, description="How many there are, on all pages.")
+class MessageConnection(Connection[Message]):
+    @resolved("How many there are, on all pages.", int)
+    def total_count(self) -> int | None:
+        return self.page.total
 
 
 @strawberry.type
 class MessageQueries:
     @resolved("Visitors' messages, newest first.")
     async def messages(
-        self, info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
+        self,
+        info: Info,
+        first: First = strawberry.UNSET,
+        after: After = strawberry.UNSET,
+        last: Last = strawberry.UNSET,
+        before: Before = strawberry.UNSET,
     ) -> MessageConnection:
-        request = PageRequest.parse(omit_unset(first=first, after=after))
-        page = await list_messages(info.context.ctx, request)
-        return MessageConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
+        request = read_page_request(first, after, last, before)
+        return MessageConnection(page=await list_messages(info.context.ctx, request))
 
 
 @strawberry.type

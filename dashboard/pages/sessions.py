@@ -1,6 +1,6 @@
 """The page of one session: its calls and reports, in the order in which they happened."""
 
-from operator import attrgetter
+from dataclasses import replace
 
 from starlette.requests import Request
 
@@ -8,11 +8,10 @@ from dashboard.links import link_with
 from dashboard.listing import PAGE_SIZE, ROW, Listing, graphql_filter
 from dashboard.page import Page, Redirect, View
 from dashboard.pages.reports import SECTION
-from domain.calls.timeline import TimelineQuery
 from domain.common import paging
 from domain.common.inputs import Input, Text
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
-from resolvers.calls.timeline import session_timeline
+from resolvers.calls.timeline import timeline_page
 from resolvers.context import Context
 from resolvers.feedback.read import list_feedback
 from resolvers.feedback.summary import summarize_feedback
@@ -31,21 +30,20 @@ async def show_session(ctx: Context, request: Request) -> View:
     filter, backwards = FeedbackFilter(session_id=given.id), given.previous is not None
     # The stream's cursor is taken first, so that no change falls between it and the timeline.
     stream = await list_feedback(ctx, filter, FeedbackSort.CREATED_AT_ASC, paging.PageRequest(first=0), projection=ROW)
-    query = TimelineQuery(id=given.id, first=PAGE_SIZE, after=given.previous or given.next)
-    timeline = await session_timeline(ctx, query, ROW, backwards=backwards)
-    if backwards and not timeline.has_more:
+    place = {"last": PAGE_SIZE, "before": given.previous} if backwards else {"first": PAGE_SIZE, "after": given.next}
+    timeline = await timeline_page(ctx, given.id, paging.PageRequest.parse(place), ROW)
+    if backwards and not timeline.has_previous:
         raise Redirect(link_with(request))
     summary = await summarize_feedback(ctx, filter)
-    entries = timeline.items[::-1] if backwards else timeline.items
-    page = paging.Page(entries, attrgetter("cursor"), backwards or timeline.has_more, bool(query.after), summary.total)
+    page = replace(timeline, total=summary.total)
     listing = Listing(
         page,
         {"filter": graphql_filter(filter), "after": stream.stream_cursor},
         previous=link_with(request, previous=page.start_cursor) if page.has_previous else None,
         next=link_with(request, next=page.end_cursor) if page.has_next else None,
     )
-    end = TimelineQuery(id=given.id, first=1)
-    ends = [each for back in (False, True) for each in (await session_timeline(ctx, end, ROW, backwards=back)).items]
+    both_ends = paging.PageRequest(first=1), paging.PageRequest(last=1)
+    ends = [entry for end in both_ends for entry in (await timeline_page(ctx, given.id, end, ROW)).nodes]
     return View("session.html", {"session_id": given.id, "ends": ends, "summary": summary, "listing": listing})
 
 

@@ -4,12 +4,14 @@ from datetime import timedelta
 from uuid import UUID
 
 from sqlalchemy import func, update
-from sqlmodel import col, select
+from sqlmodel import select
 
+from db.core.keyset import in_keyset
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.tables.billing import HoldRow, LedgerRow
 from domain.billing.credits import Funds, LedgerEntry, LedgerKind
+from domain.common.paging import Keyset
 
 # Paid calls run these statements, most of them under the account lock. As expressions they took three times the CPU.
 _FUNDS = f"""
@@ -61,9 +63,9 @@ async def append_entry(
     return int((await session.fetch_values(_APPEND_ENTRY, entry))[0])
 
 
-async def newest_entries(session: Session, project_id: int, limit: int, before: int | None) -> list[LedgerEntry]:
-    query = select(LedgerRow).where(in_project(LedgerRow, project_id), before is None or LedgerRow.seq < before)
-    rows = await session.exec(query.order_by(col(LedgerRow.seq).desc()).limit(limit))
+async def newest_entries(session: Session, project_id: int, keyset: Keyset) -> list[LedgerEntry]:
+    query = select(LedgerRow).where(in_project(LedgerRow, project_id))
+    rows = await session.exec(in_keyset(query, [LedgerRow.seq], keyset))
     return [LedgerEntry.model_validate(row, from_attributes=True) for row in rows]
 
 

@@ -13,21 +13,23 @@ from db.core.session import Session
 from db.tables.calls import CallRow
 from db.tables.feedback import FeedbackRow
 from domain.calls.timeline import Call, TimelineKey
+from domain.common.paging import Keyset
 
 
 async def timeline_ids(
-    session: Session, project_id: int, session_id: str, after: TimelineKey | None, limit: int, *, backwards: bool
+    session: Session, project_id: int, session_id: str, keyset: Keyset
 ) -> list[tuple[TimelineKey, str]]:
     """Return the keys and ids of the session's next calls and reports, in the direction of paging."""
-    direction, reaches, passes = (desc, le, lt) if backwards else (asc, ge, gt)
+    direction, limit = desc if keyset.backwards else asc, keyset.limit
 
     def first_rows(table: Any, at: Any, tiebreaker: Any) -> Any:
         key = at.label("at"), literal(table is FeedbackRow).label("is_report"), tiebreaker.label("tiebreaker")
         query = select(*key, cast(table.id, Text).collate("C"))
         query = query.where(in_project(table, project_id), table.session_id == session_id)
-        if after:
-            bound = literal(after.at), literal(after.is_report), literal(after.tiebreaker, BigInteger)
-            query = query.where(reaches(at, after.at), passes(tuple_(*key), tuple_(*bound)))
+        for bound, reaches, passes in ((keyset.after, ge, gt), (keyset.before, le, lt)):
+            if bound:
+                values = literal(bound[0]), literal(bound[1]), literal(bound[2], BigInteger)
+                query = query.where(reaches(at, bound[0]), passes(tuple_(*key), tuple_(*values)))
         return query.order_by(direction(at), direction(tiebreaker)).limit(limit)
 
     # A cursor holds only numbers, so a call's id breaks ties by its hash.

@@ -39,12 +39,12 @@ class TimelineKey(NamedTuple):
         )
 
     @classmethod
-    def from_cursor(cls, cursor: str, project_id: int) -> Self:
-        at, is_report, tiebreaker = decode_cursor(cursor, _CURSOR_PURPOSE, project_id, count=3, field="after")
+    def from_cursor(cls, project_id: int, cursor: str, field: str) -> Self:
+        at, is_report, tiebreaker = decode_cursor(cursor, _CURSOR_PURPOSE, project_id, count=3, field=field)
         try:
             return cls(from_microseconds(at), bool(is_report), tiebreaker)
         except OverflowError:
-            raise bad_cursor("after") from None
+            raise bad_cursor(field) from None
 
 
 class TimelineEntry(BaseModel):
@@ -56,9 +56,12 @@ class TimelineEntry(BaseModel):
     cursor: str
 
 
-class TimelineQuery(Input):
+class SessionId(Input):
     # Over REST this is a query parameter, because an id may be any text, such as `..` or `a/b`.
     id: Text = Field(description="The session's id.")
+
+
+class TimelineQuery(SessionId):
     first: PageSize = Field(DEFAULT_PAGE_SIZE, description=f"How many entries to take: {MAX_PAGE_SIZE} at most.")
     after: Text | None = Field(None, description="Start after the entry with this cursor.")
 

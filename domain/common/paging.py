@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
@@ -17,6 +17,16 @@ _MAX_PAGE = 10**15
 T = TypeVar("T")
 
 PageSize = Annotated[int, Field(ge=0), AfterValidator(lambda size: min(size, MAX_PAGE_SIZE))]
+
+
+class Keyset(NamedTuple):
+    """A range of a sorted list, between two sort keys. With `backwards`, it is read from the end, last row first."""
+
+    limit: int
+    offset: int = 0
+    after: tuple[Any, ...] | None = None
+    before: tuple[Any, ...] | None = None
+    backwards: bool = False
 
 
 class PageRequest(Input):
@@ -38,6 +48,12 @@ class PageRequest(Input):
     @property
     def size(self) -> int:
         return next((size for size in (self.first, self.last) if size is not None), DEFAULT_PAGE_SIZE)
+
+    def keyset(self, decode: Callable[[str, str], tuple[Any, ...]]) -> Keyset:
+        """Return the range to read for `Page.of`. `decode` takes a cursor and its argument's name."""
+        after = decode(self.after, "after") if self.after else None
+        before = decode(self.before, "before") if self.before else None
+        return Keyset(self.size + 1, 0, after, before, self.backwards)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +93,10 @@ class PageNumber(Input):
     @property
     def offset(self) -> int:
         return (self.page - 1) * self.per_page
+
+    @property
+    def keyset(self) -> Keyset:
+        return Keyset(self.per_page, self.offset)
 
 
 class NumberedPage(BaseModel, Generic[T]):

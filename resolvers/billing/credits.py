@@ -36,11 +36,13 @@ async def get_usage(ctx: Context, request: UsageRequest) -> list[ToolUsage]:
 
 
 async def list_ledger(ctx: Context, request: PageRequest) -> Page[LedgerEntry]:
-    """Return a page of entries, newest first. Only forward paging is supported."""
+    """Return a page of entries, newest first."""
     project_id = ctx.require(Scope.ADMIN).project_id
-    before = decode_cursor(request.after, "ledger", project_id, count=1, field="after")[0] if request.after else None
+    keyset = request.keyset(
+        lambda cursor, name: tuple(decode_cursor(cursor, "ledger", project_id, count=1, field=name))
+    )
     async with ctx.db.session() as session:
-        rows = await credits.newest_entries(session, project_id, request.size + 1, before)
+        rows = await credits.newest_entries(session, project_id, keyset)
     return Page.of(rows, request, lambda entry: encode_cursor("ledger", project_id, entry.seq), None)
 
 

@@ -1,11 +1,14 @@
 """What happened in a session, and what led up to a report."""
 
+from functools import partial
+from operator import attrgetter
 from uuid import UUID
 
 from db.calls.timeline import calls_until, get_calls, timeline_ids
 from db.feedback.read import get_reports
 from domain.access.keys import Scope
 from domain.calls.timeline import Call, Timeline, TimelineEntry, TimelineKey, TimelineQuery
+from domain.common.paging import Page, PageRequest
 from domain.feedback.models import Feedback
 from domain.feedback.projection import WHOLE, Projection
 from resolvers.context import Context
@@ -13,15 +16,21 @@ from resolvers.context import Context
 _CALLS_BEFORE_A_REPORT = 5
 
 
-async def session_timeline(
-    ctx: Context, query: TimelineQuery, projection: Projection = WHOLE, *, backwards: bool = False
-) -> Timeline:
-    """Return a page, oldest first unless `backwards`."""
+async def session_timeline(ctx: Context, query: TimelineQuery) -> Timeline:
+    page = await timeline_page(ctx, query.id, PageRequest(first=query.first, after=query.after))
+    return Timeline(items=list(page.nodes), has_more=page.has_next)
+
+
+async def timeline_page(
+    ctx: Context, session_id: str, request: PageRequest, projection: Projection = WHOLE
+) -> Page[TimelineEntry]:
+    """Return a page, oldest first."""
     project_id = ctx.require(Scope.READ).project_id
-    after = TimelineKey.from_cursor(query.after, project_id) if query.after else None
+    keyset = request.keyset(partial(TimelineKey.from_cursor, project_id))
     async with ctx.db.session() as session:
-        found = await timeline_ids(session, project_id, query.id, after, query.first + 1, backwards=backwards)
-        page = found[: query.first]
+        found = await timeline_ids(session, project_id, session_id, keyset)
+        keys = Page.of(found, request, lambda row: row[0].cursor(project_id), None)
+        page = keys.nodes
         calls = await get_calls(session, project_id, [row_id for key, row_id in page if not key.is_report])
         reports = await get_reports(
             session, project_id, [UUID(row_id) for key, row_id in page if key.is_report], projection
@@ -38,7 +47,7 @@ async def session_timeline(
         # A row may have been deleted between the statements.
         if row_id in (report_of if key.is_report else call_of)
     ]
-    return Timeline(items=entries, has_more=len(found) > len(page))
+    return Page(entries, attrgetter("cursor"), keys.has_next, keys.has_previous)
 
 
 async def calls_before(ctx: Context, report: Feedback) -> list[Call]:

@@ -1,20 +1,17 @@
 """A session's calls and reports together."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from operator import attrgetter
 from typing import Annotated
 
 import strawberry
 
 from domain.calls import timeline as model
 from domain.calls.intake import CallOutcome
-from domain.common.paging import Page
-from resolvers.calls.timeline import session_timeline
+from resolvers.calls.timeline import timeline_page
 from schema.common.context import Info
-from schema.common.declare import argument, field, omit_unset, resolved
+from schema.common.declare import argument, field, resolved
 from schema.common.enums import describe_enum
-from schema.common.paging import After, First, PageInfo
+from schema.common.paging import After, Before, Connection, First, Last, read_page_request
 from schema.feedback.read import Feedback
 
 describe_enum(
@@ -46,22 +43,9 @@ class SessionEntry:
     feedback: Feedback | None = field("Null for a call.")
 
 
-@strawberry.type(description="An entry, and its place in a timeline.")
-class TimelineEdge:
-    cursor: str = field("For `after`.")
-    node: model.TimelineEntry = strawberry.field(graphql_type=SessionEntry, description="The entry.")
-
-
 @strawberry.type(description="A page of a session's timeline.")
-class TimelineConnection:
-    nodes: Sequence[model.TimelineEntry] = strawberry.field(
-        graphql_type=list[SessionEntry], description="The page's entries."
-    )
-    page_info: PageInfo = field("Where the page lies.")
-
-    @resolved("The page's entries, each with its cursor.")
-    def edges(self) -> list[TimelineEdge]:
-        return [TimelineEdge(cursor=entry.cursor, node=entry) for entry in self.nodes]
+class TimelineConnection(Connection[SessionEntry]):
+    pass
 
 
 @strawberry.type
@@ -73,8 +57,8 @@ class TimelineQueries:
         id: Annotated[str, argument("The session's id.")],
         first: First = strawberry.UNSET,
         after: After = strawberry.UNSET,
+        last: Last = strawberry.UNSET,
+        before: Before = strawberry.UNSET,
     ) -> TimelineConnection:
-        query = model.TimelineQuery.parse(omit_unset(id=id, first=first, after=after))
-        timeline = await session_timeline(info.context.ctx, query)
-        page = Page(timeline.items, attrgetter("cursor"), timeline.has_more, query.after is not None)
-        return TimelineConnection(nodes=timeline.items, page_info=PageInfo(page=page))
+        session_id, request = model.SessionId.parse({"id": id}).id, read_page_request(first, after, last, before)
+        return TimelineConnection(page=await timeline_page(info.context.ctx, session_id, request))

@@ -1,13 +1,16 @@
 """The pagination arguments and types that all connections share."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Generic, TypeVar
 
 import strawberry
 
-from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, Page
+from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, Page, PageRequest
 from schema.common.context import Info
-from schema.common.declare import argument, resolved
+from schema.common.declare import argument, field, omit_unset, resolved
 from schema.common.internals import selected_field_names
+
+T = TypeVar("T")
 
 First = Annotated[
     int | None, argument(f"How many to take from the start: {DEFAULT_PAGE_SIZE} by default, {MAX_PAGE_SIZE} at most.")
@@ -36,6 +39,35 @@ class PageInfo:
     @resolved("The last item's cursor; null if the page is empty.")
     def end_cursor(self) -> str | None:
         return self.page.end_cursor
+
+
+@strawberry.type(description="An item, and its place in a list.")
+class Edge(Generic[T]):
+    cursor: str = field("For `after` or `before`, with the same sort.")
+    node: T = field("The item.")
+
+
+@strawberry.type
+class Connection(Generic[T]):
+    """The fields of Relay's connections. `T` is the GraphQL type, and the page holds domain models."""
+
+    page: strawberry.Private[Page[Any]]
+
+    @resolved("The page's items.")
+    def nodes(self) -> Sequence[T]:
+        return self.page.nodes
+
+    @resolved("The page's items, each with its cursor.")
+    def edges(self) -> list[Edge[T]]:
+        return [Edge(cursor=self.page.cursor_of(node), node=node) for node in self.page.nodes]
+
+    @resolved("Where the page lies.")
+    def page_info(self) -> PageInfo:
+        return PageInfo(page=self.page)
+
+
+def read_page_request(first: int | None, after: str | None, last: int | None, before: str | None) -> PageRequest:
+    return PageRequest.parse(omit_unset(first=first, after=after, last=last, before=before))
 
 
 def wants_total(info: Info) -> bool:
