@@ -1,4 +1,4 @@
-"""The connection pool and its time limits."""
+"""Sessions and transactions on the connection pool, and their time limits."""
 
 import asyncio
 import math
@@ -10,17 +10,15 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import psycopg
 from psycopg.types.json import set_json_dumps, set_json_loads
-from sqlalchemy import event, exc
-from sqlalchemy.ext.asyncio import create_async_engine
-from sqlalchemy.pool import ConnectionPoolEntry
 
 from db.core.connections import Connection, connect, connection_options, is_behind_pooler
 from db.core.faults import as_unavailable
-from db.core.quotas import POOL_SIZE, POOL_TIMEOUT, Quota, Quotas, ReadMeter, acquire, release
+from db.core.pool import Pool
+from db.core.quotas import POOL_TIMEOUT, Quota, Quotas, ReadMeter, acquire, release
 from db.core.session import Session
 from domain.common import jsontext
 from domain.common.errors import DiskFull, ReadOnly
@@ -64,8 +62,6 @@ class _Health:
     """The state that all views of a pool share."""
 
     writable_until: float = 0
-    # A connection stays read-only for life, so meeting one retires all the connections of its generation.
-    generation: int = 0
 
 
 class Database:
@@ -77,21 +73,7 @@ class Database:
         self._quotas = Quotas()
         self._held_to: Sequence[Quota] = self._quotas.general
         self._health = _Health()
-        self._engine = create_async_engine(
-            "postgresql+psycopg://",
-            async_creator=self._connect,
-            isolation_level="AUTOCOMMIT",
-            skip_autocommit_rollback=True,
-            pool_size=POOL_SIZE,
-            max_overflow=0,
-            pool_timeout=POOL_TIMEOUT,
-            pool_use_lifo=True,
-            hide_parameters=True,
-            json_serializer=jsontext.dumps,
-            use_native_hstore=False,
-        )
-        event.listen(self._engine.sync_engine, "checkout", _reject_if_closed)
-        event.listen(self._engine.sync_engine, "checkout", self._reject_if_outdated)
+        self._pool = Pool(self._connect)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Self]:
@@ -100,7 +82,7 @@ class Database:
         try:
             yield self
         finally:
-            await self._engine.dispose()
+            await self._pool.close()
 
     def session(self, *, timeout: float = _RESPONSE_TIMEOUT) -> AbstractAsyncContextManager[Session]:
         """Open a session for single statements, each of which commits by itself."""
@@ -152,8 +134,10 @@ class Database:
             try:
                 if self.meter:
                     self.meter.add(0)
-                async with self._engine.connect() as connection:
-                    session = Session(connection, self.meter)
+                checkout, reusable = await self._pool.check_out(), False
+                connection, session = checkout.connection, checkout.session
+                try:
+                    session.meter = self.meter
                     deadline = monotonic() + (timeout or math.inf)
                     with _disconnect_after(timeout, session.driver):
                         if atomic:
@@ -170,6 +154,9 @@ class Database:
                             raise
                         if atomic:
                             await connection.commit()
+                    reusable = not atomic
+                finally:
+                    await self._pool.check_in(checkout, reusable=reusable)
             finally:
                 release(self._held_to)
         except Exception as error:
@@ -178,12 +165,9 @@ class Database:
             if isinstance(fault, DiskFull | ReadOnly):
                 self._health.writable_until = 0
             if isinstance(fault, ReadOnly):
-                self._health.generation += 1
+                # A connection stays read-only for life.
+                self._pool.retire_connections()
             raise fault from error
-
-    def _reject_if_outdated(self, _: Any, entry: ConnectionPoolEntry, __: Any) -> None:
-        if entry.info.setdefault("generation", self._health.generation) != self._health.generation:
-            raise exc.DisconnectionError
 
     def _local_limits(self, timeout: float | None) -> str | None:
         if timeout is None:
@@ -209,17 +193,6 @@ class Database:
         set_json_loads(jsontext.loads, connection)
         set_json_dumps(jsontext.dumps, connection)
         return connection
-
-
-def _reject_if_closed(_: Any, entry: ConnectionPoolEntry, __: Any) -> None:
-    """Make the pool replace a connection that a restart of Postgres has closed. Unlike a ping, it sends nothing."""
-    assert entry.driver_connection is not None
-    try:
-        # The first read may take the server's last message, and the second then meets the end of the stream.
-        entry.driver_connection.pgconn.consume_input()
-        entry.driver_connection.pgconn.consume_input()
-    except psycopg.OperationalError as error:
-        raise exc.DisconnectionError from error
 
 
 @contextmanager

@@ -27,14 +27,19 @@ _BYTES_DECODED_AT_ONCE = 2**20
 class Session(AsyncSession):
     """Use `exec` with a statement built from the table classes. The methods here are for hot SQL and analytics."""
 
-    def __init__(self, connection: AsyncConnection, meter: ReadMeter | None = None) -> None:
+    def __init__(self, connection: AsyncConnection) -> None:
         super().__init__(connection, execution_options=_ALWAYS_RELOAD)
         assert connection.sync_connection is not None
         driver = connection.sync_connection.connection.driver_connection
         assert driver is not None
         self.driver: Connection = driver
         self._connection = connection
-        self._meter = meter
+        self.meter: ReadMeter | None = None
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether the ORM has not been used, and no statement or transaction is open."""
+        return not self.in_transaction() and self.driver.pgconn.transaction_status == TransactionStatus.IDLE
 
     async def run_sql(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> AsyncCursor[Any]:
         """Prepare only hot statements whose plan is right at every size: one made for an empty table can outlive it."""
@@ -53,9 +58,9 @@ class Session(AsyncSession):
         return [row[0] for row in await self.fetch_tuples(sql, parameters, prepare=prepare)]
 
     async def _decode(self, cursor: AsyncCursor[Any]) -> list[Any]:
-        if self._meter is None:
+        if self.meter is None:
             return await cursor.fetchall()
-        self._meter.add(size := _size_of_result(cursor))
+        self.meter.add(size := _size_of_result(cursor))
         if size <= _BYTES_DECODED_AT_ONCE:
             return await cursor.fetchall()
         rows, at_once = [], max(1, cursor.rowcount * _BYTES_DECODED_AT_ONCE // size)
