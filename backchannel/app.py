@@ -98,9 +98,17 @@ def _middleware(settings: Settings) -> list[Middleware]:
 async def _handle_error(request: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
         return error_response(error)
-    response = error_response(
-        NotFound("There is nothing at this path.") if error.status_code == 404 else InvalidInput(error.detail)
-    )
+    # Some HTTP libraries ask for HTML by default, so the API's paths always answer in JSON.
+    if (
+        "text/html" in request.headers.get("accept", "")
+        and request.method == "GET"
+        and not request.url.path.startswith("/api/")
+    ):
+        response = dashboard.routes.show_wrong_address(request, error.status_code)
+    else:
+        response = error_response(
+            NotFound("There is nothing at this path.") if error.status_code == 404 else InvalidInput(error.detail)
+        )
     response.status_code = error.status_code
     response.headers.update(error.headers or {})
     return response

@@ -26,10 +26,12 @@ class Comparison(NamedTuple):
 
 
 def compare(observed: Any, expected: Any) -> Comparison:
-    """Align the values line by line. If there is no expected value, no line is marked."""
+    """Align the values line by line. If either is missing, no line is marked."""
     found: Iterator[Line]
     if expected is None:
         found = (Line(text, None) for text in _value_lines(observed, "", ""))
+    elif observed is None:
+        found = (Line(None, text) for text in _value_lines(expected, "", ""))
     else:
         found = _aligned_lines(observed, expected, "", "")
     lines = list(islice(found, MAX_LINES + 1))
@@ -48,7 +50,7 @@ def _aligned_lines(observed: Any, expected: Any, indent: str, name: str) -> Iter
     if not members:
         kind = _kind(observed, expected)
         for left, right in zip_longest(_value_lines(observed, indent, name), _value_lines(expected, indent, name)):
-            yield Line(left, right, kind)
+            yield Line(left, right, None if left == right else kind)
         return
     opening, closing = _brackets(observed, indent, name)
     yield Line(opening, opening)
@@ -68,6 +70,12 @@ def _kind(observed: Any, expected: Any) -> DifferenceKind | None:
 
 def _value_lines(value: Any, indent: str, name: str) -> Iterator[str]:
     if value is _ABSENT:
+        return
+    if isinstance(value, str) and "\n" in value:
+        # As JSON, a traceback would be one line full of escapes.
+        yield f'{indent}{name}"""'
+        yield from (indent + line for line in value.split("\n"))
+        yield f'{indent}"""'
         return
     if not (isinstance(value, dict | list) and value):
         yield f"{indent}{name}{json_text(value)}"

@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+from dashboard.zones import local
 from domain.common.jsontext import dumps
 
 HEADLINE_LENGTH = 400
@@ -64,7 +65,20 @@ def day(moment: datetime) -> str:
 
 
 def exact(moment: datetime) -> str:
-    return f"{day(moment)}, {moment.year}, {moment:%H:%M:%S} UTC"
+    moment = local(moment)
+    return f"{day(moment)}, {moment.year}, {moment:%H:%M:%S} {zone_name(moment)}"
+
+
+def zone_name(moment: datetime) -> str:
+    """Return the abbreviation of the moment's zone, such as CET, or UTC+04 for a zone that has none."""
+    name = f"{moment:%Z}"
+    return name if name.isalpha() else f"UTC{name}"
+
+
+def bucket_names(start: datetime, *, hourly: bool) -> tuple[str, str]:
+    """Return the short and the full name of a chart's bucket. Counts are kept by UTC day, so only hours are local."""
+    start = local(start) if hourly else start
+    return f"{start:%H:%M}" if hourly else day(start), f"{day(start)}, {start:%H:%M} {zone_name(start)}"
 
 
 def json_text(value: object) -> str:
@@ -87,4 +101,4 @@ def percent(part: float, whole: float, least: float = 0) -> str:
 
 
 _FILTERS = (number, compact, rate, milliseconds, counted, label, headline, age, duration, day, exact, json_text)
-FILTERS = {function.__name__: function for function in _FILTERS}
+FILTERS = {function.__name__: function for function in (*_FILTERS, local, zone_name)}

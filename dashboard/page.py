@@ -36,6 +36,8 @@ class Section:
     # A key needs one of these to see the section's pages.
     scopes: tuple[Scope, ...] = (Scope.READ,)
     needs_billing: bool = False
+    # A section of an optional feature is listed only where this holds. Its pages open either way.
+    is_in_use: Callable[[Context], Awaitable[bool]] | None = None
 
     def is_visible_to(self, ctx: Context) -> bool:
         is_listed = ctx.services.policy.billing is not None or not self.needs_billing

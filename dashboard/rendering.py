@@ -14,6 +14,7 @@ from dashboard.assets import asset_url, asset_urls
 from dashboard.formats import FILTERS, axis_top, percent
 from dashboard.links import link, link_with
 from dashboard.page import View
+from dashboard.zones import viewer_zone
 from domain.access.keys import Scope
 from domain.access.sessions import project_path
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
@@ -34,7 +35,7 @@ HEADERS = {
 
 _THEME_COOKIE = "backchannel_theme"
 # Templates write paths from the root. Users' text cannot match, because its quotes are escaped.
-BEFORE_PATH = re.compile(r'(\s(?:href|src|action|formaction|data-rows)=")(?=/)')
+BEFORE_PATH = re.compile(r'(\s(?:href|src|action|formaction|data-rows|data-source)=")(?=/)')
 
 
 @cache
@@ -49,7 +50,7 @@ def _templates() -> Environment:
     )
     templates.filters.update(FILTERS)
     templates.globals.update(
-        {each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link, project_path)}
+        {each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link, project_path, viewer_zone)}
     )
     templates.globals.update(Category=Category, Severity=Severity, Status=Status, Scope=Scope, UNRESOLVED=UNRESOLVED)
     return templates

@@ -1,6 +1,7 @@
 """The dashboard's routes. Pages are listed in navigation order, and each is also served under its project's path."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from starlette.requests import Request
@@ -9,7 +10,7 @@ from starlette.routing import BaseRoute, Route
 
 from dashboard.assets import serve_asset
 from dashboard.links import link
-from dashboard.page import Page, Redirect, View
+from dashboard.page import Page, Redirect, Section, View
 from dashboard.pages import (
     agents,
     billing,
@@ -25,6 +26,7 @@ from dashboard.pages import (
 )
 from dashboard.rendering import BEFORE_PATH, HEADERS, render
 from dashboard.signin import signin_routes
+from dashboard.zones import use_zone_of
 from domain.access.sessions import project_path
 from domain.common.errors import NotFound, Unauthenticated
 from resolvers.context import Context, Services
@@ -42,6 +44,7 @@ _BEFORE_PAGE = re.compile(
     BEFORE_PATH.pattern + f'(?=/(?:{"|".join({re.escape(page.path.split("/")[1]) for page in PAGES})})["/?#])'
 )
 _BOUND = project_path("{project}")
+_PROJECT_OF_PATH = re.compile(project_path("[^/]+") + "/")
 
 
 def routes(services: Services) -> list[BaseRoute]:
@@ -54,10 +57,17 @@ def routes(services: Services) -> list[BaseRoute]:
     ]
 
 
+def show_wrong_address(request: Request, status: int) -> Response:
+    """Answer a browser's request that no route takes."""
+    project = _PROJECT_OF_PATH.match(request.url.path)
+    return render(request, View("wrong_address.html", {"home": project[0] if project else "/"}, status))
+
+
 async def _respond(services: Services, page: Page, asked: Request) -> Response:
     """Show the page in the project that its path names, or else in the first of the browser's that has its subject."""
     named = asked.path_params.pop("project", None)
     request = _unbound(asked, named)
+    use_zone_of(request)
     ctx, missing = Context(services, None), None
     try:
         for project in [named] if named else [None, *signed_in_projects(request)]:
@@ -97,10 +107,14 @@ async def _show(ctx: Context, page: Page, request: Request) -> Response:
         shown = await page.show(ctx, request)
     except Redirect as redirect:
         return RedirectResponse(home + redirect.url, 303, HEADERS)
-    return shown if isinstance(shown, Response) else _render_page(ctx, page, request, shown)
+    if isinstance(shown, Response):
+        return shown
+    in_use = [each for each in _SECTIONS if each.is_in_use and each.is_visible_to(ctx) and await each.is_in_use(ctx)]
+    return _render_page(ctx, page, request, shown, in_use)
 
 
-def _render_page(ctx: Context, page: Page, request: Request, view: View) -> Response:
+def _render_page(ctx: Context, page: Page, request: Request, view: View, in_use: Sequence[Section] = ()) -> Response:
+    listed = [each for each in _SECTIONS if not each.is_in_use or each in (*in_use, page.section)]
     home = project_path(ctx.caller.project) if ctx.caller else ""
     return render(
         request,
@@ -109,6 +123,6 @@ def _render_page(ctx: Context, page: Page, request: Request, view: View) -> Resp
         viewer=ctx.caller,
         projects=signed_in_projects(request),
         allows=ctx.allows,
-        sections=[section for section in _SECTIONS if section.is_visible_to(ctx)],
+        sections=[section for section in listed if section.is_visible_to(ctx)],
         section=page.section,
     )

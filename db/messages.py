@@ -51,6 +51,10 @@ async def count_messages(session: Session, project_id: int) -> int:
     return (await session.exec(select(func.count()).where(in_project(MessageRow, project_id)))).one()
 
 
+async def any_message(session: Session, project_id: int) -> bool:
+    return await session.scalar(select(MessageRow.id).where(in_project(MessageRow, project_id)).limit(1)) is not None
+
+
 async def delete_message(session: Session, project_id: int, message_id: UUID) -> bool:
     statement = delete(MessageRow).where(in_project(MessageRow, project_id), col(MessageRow.id) == message_id)
     return (await session.exec(statement)).rowcount > 0

@@ -61,6 +61,15 @@ async def list_messages_page(ctx: Context, request: PageNumber) -> NumberedPage[
         return NumberedPage[Message].of(rows, await messages.count_messages(session, project_id), request)
 
 
+async def uses_messages(ctx: Context) -> bool:
+    """Return whether the project accepts visitors' messages, or has any from when it did."""
+    caller = ctx.require(Scope.READ)
+    if caller.project in ctx.services.policy.visitor_projects:
+        return True
+    async with ctx.db.session() as session:
+        return await messages.any_message(session, caller.project_id)
+
+
 async def delete_message(ctx: Context, message_id: str | UUID) -> bool:
     project_id = ctx.require(Scope.ADMIN).project_id
     async with ctx.db.session() as session:

@@ -14,7 +14,7 @@ from domain.reputation.overview import AgentSearch, ScoreChart
 from domain.reputation.periods import Period
 from domain.reputation.samples import SAMPLE_CHAIN
 from resolvers.context import Context
-from resolvers.reputation.overview import SCOPES, agent_overview, list_agents, may_see_overview
+from resolvers.reputation.overview import SCOPES, agent_overview, has_agents, list_agents, may_see_overview
 from transport.queries import read_query
 
 _DAYS_WITHOUT_YEARS = 240
@@ -62,5 +62,5 @@ async def show_agent(ctx: Context, request: Request) -> View:
     return View("agent.html", {"agent": agent, "points": _points(agent.chart), "periods": list(Period), **_HELPERS})
 
 
-_SECTION = Section("Agents", "/agents", "star", SCOPES)
+_SECTION = Section("Agents", "/agents", "star", SCOPES, is_in_use=has_agents)
 PAGES = [Page("/agents", _SECTION, show_agents), Page("/agents/{chain_id}/{agent_id}", _SECTION, show_agent)]

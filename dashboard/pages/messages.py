@@ -5,7 +5,7 @@ from starlette.requests import Request
 from dashboard.page import Page, Section, View
 from domain.common.paging import PageNumber
 from resolvers.context import Context
-from resolvers.messages import list_messages_page
+from resolvers.messages import list_messages_page, uses_messages
 from transport.queries import read_query
 
 
@@ -17,4 +17,4 @@ async def show_messages(ctx: Context, request: Request) -> View:
     )
 
 
-PAGES = [Page("/messages", Section("Messages", "/messages", "message"), show_messages)]
+PAGES = [Page("/messages", Section("Messages", "/messages", "message", is_in_use=uses_messages), show_messages)]

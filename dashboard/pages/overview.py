@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from starlette.requests import Request
 
-from dashboard.formats import counted, day
+from dashboard.formats import bucket_names, counted
 from dashboard.links import link
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
@@ -62,14 +62,14 @@ async def _trend(ctx: Context, buckets: int, granularity: Granularity) -> list[d
     high = await feedback_trend(ctx, FeedbackFilter(since=since, severity=(Severity.HIGH,)), granularity)
     points: list[dict[str, object]] = []
     for point, urgent in zip(everything, high, strict=False):
-        label = f"{point.start:%H:%M}" if granularity is Granularity.HOUR else day(point.start)
+        label, name = bucket_names(point.start, hourly=granularity is Granularity.HOUR)
         start, end = (f"{moment:%Y-%m-%dT%H:%M}" for moment in (point.start, point.start + granularity.span))
         points.append(
             {
                 "label": label,
                 "value": point.count,
                 "part": min(urgent.count, point.count),
-                "title": f"{label} UTC: {counted(point.count, 'report')}, {urgent.count:,} of high severity",
+                "title": f"From {name}: {counted(point.count, 'report')}, {urgent.count:,} of high severity",
                 "href": link("/feedback", since=start, before=end),
             }
         )

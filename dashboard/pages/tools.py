@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from starlette.requests import Request
 
-from dashboard.formats import counted, day, milliseconds, rate
+from dashboard.formats import bucket_names, counted, milliseconds, rate
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
 from domain.calls.health import CallFilter, CallStatistics, ToolHealth, Totals
@@ -93,8 +93,8 @@ async def show_tool(ctx: Context, request: Request) -> View:
 
 
 def _point(start: datetime, period: Period, text: str, **values: object) -> dict[str, Any]:
-    label = f"{start:%H:%M}" if period is Period.DAY else day(start)
-    return {"label": label, "title": f"From {day(start)}, {start:%H:%M} UTC: {text}", **values}
+    label, name = bucket_names(start, hourly=period is Period.DAY)
+    return {"label": label, "title": f"From {name}: {text}", **values}
 
 
 def _volume(start: datetime, calls: CallStatistics, period: Period) -> dict[str, Any]:

@@ -18,6 +18,10 @@ def _over_ratings(aggregate: Any, agent: Any) -> Any:
     return select(aggregate).where(*of_agent, ~col(RatingRow.revoked)).scalar_subquery()
 
 
+async def any_agent(session: Session) -> bool:
+    return await session.scalar(select(AgentRow.chain_id).limit(1)) is not None
+
+
 async def search_agents(session: Session, request: AgentSearch) -> tuple[list[ListedAgent], int]:
     """Return a page of agents, the most recently rated first, and the total."""
     text = request.search

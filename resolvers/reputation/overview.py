@@ -3,7 +3,7 @@
 from asyncio import to_thread
 
 from db.reputation import records, scores, statistics
-from db.reputation.directory import search_agents
+from db.reputation.directory import any_agent, search_agents
 from domain.access.keys import DEFAULT_PROJECT, Scope
 from domain.common.errors import Forbidden
 from domain.common.paging import NumberedPage
@@ -27,6 +27,12 @@ async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[Listed
     ctx.require(*SCOPES)
     async with ctx.db.session() as session:
         return NumberedPage[ListedAgent].of(*await search_agents(session, request), request)
+
+
+async def has_agents(ctx: Context) -> bool:
+    ctx.require(*SCOPES)
+    async with ctx.db.session() as session:
+        return await any_agent(session)
 
 
 def may_see_overview(ctx: Context, chain_id: int | None) -> bool:

@@ -9,7 +9,7 @@ from dashboard.formats import axis_top, compact
 from domain.feedback.differences import differences
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from("ab"),
+    st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from(["a", "b", "a\nb", "a\n"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("xy"), inner),
     max_leaves=8,
 )
@@ -33,7 +33,8 @@ def test_members_are_aligned_side_by_side():
 
 @given(VALUES, VALUES)
 def test_it_marks_something_exactly_when_the_api_finds_a_difference(observed, expected):
-    assert any(line.kind for line in compare(observed, expected).lines) == bool(differences(observed, expected))
+    differ = observed is not None and bool(differences(observed, expected))
+    assert any(line.kind for line in compare(observed, expected).lines) == differ
 
 
 def test_a_long_value_is_cut_and_says_so():

@@ -11,8 +11,11 @@ const ACTIONS = {
     const root = document.documentElement;
     const current = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
     root.dataset.theme = current === "dark" ? "light" : "dark";
-    // The theme is stored in a cookie, so that the server renders the next page in it.
-    document.cookie = `backchannel_theme=${root.dataset.theme}; path=${pathTo("") || "/"}; max-age=${YEAR_SECONDS}; samesite=lax`;
+    remember("theme", root.dataset.theme);
+  },
+  zone(button) {
+    remember("zone", button.ariaPressed === "true" ? "UTC" : Intl.DateTimeFormat().resolvedOptions().timeZone);
+    location.reload();
   },
   async copy(button) {
     const text = button.previousElementSibling;
@@ -25,6 +28,11 @@ const ACTIONS = {
     }
   },
 };
+
+// A preference is stored in a cookie, so that the server renders the next page with it.
+function remember(name, value) {
+  document.cookie = `backchannel_${name}=${value}; path=${pathTo("") || "/"}; max-age=${YEAR_SECONDS}; samesite=lax`;
+}
 
 export function handleControls() {
   document.addEventListener("click", ({ target }) => {
