@@ -16,7 +16,8 @@ from schema.feedback.stream import StreamSubscriptions
 from schema.feedback.summary import SummaryQueries, SummarySubscriptions
 from schema.feedback.triage import TriageMutations
 from schema.issues.merging import MergeMutations, MergeQueries
-from schema.issues.read import IssueQueries, IssueSubscriptions
+from schema.issues.read import IssueQueries
+from schema.issues.stream import IssueSubscriptions
 from schema.issues.triage import IssueMutations
 from schema.messages import MessageMutations, MessageQueries
 from schema.reputation.queries import ReputationQueries

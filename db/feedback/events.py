@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from psycopg import AsyncClientCursor
 from sqlmodel import select
@@ -21,7 +21,9 @@ from domain.feedback.projection import WHOLE
 # A stalled subscriber holds one read, and decoded JSON can take twenty times the size of its text.
 _BYTES_PER_READ = 256 * 1024
 _COLUMNS = columns_of(WHOLE)
-_STATE = select(EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through)
+LOG_STATE = select(EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through)
+
+Event = TypeVar("Event")
 
 
 class Selection(NamedTuple):
@@ -31,14 +33,14 @@ class Selection(NamedTuple):
     kinds: frozenset[EventKind]
 
 
-class LogSlice(NamedTuple):
+class LogSlice(NamedTuple, Generic[Event]):
     state: LogState
     # The number of the last event that was checked, whether or not it matched.
     through: int
     # One list for each selection. Lists share the object of an event that matches several.
-    selected: list[list[FeedbackEvent]]
+    selected: list[list[Event]]
     has_deletion: bool
-    # The size in bytes of the selected reports.
+    # The size in bytes of the selected reports or issues.
     size: int
 
 
@@ -52,12 +54,12 @@ def reserve_numbers_sql(count: str) -> str:
 
 async def lock_project(session: Session, project_id: int) -> LogState:
     """Lock the project's `event_heads` row before writing its reports or issues. Commit soon, since intake waits."""
-    query = _STATE.where(in_project(EventHeadRow, project_id)).with_for_update(key_share=True)
+    query = LOG_STATE.where(in_project(EventHeadRow, project_id)).with_for_update(key_share=True)
     return LogState(*(await session.exec(query)).one())
 
 
 async def log_state(session: Session, project_id: int) -> LogState:
-    return LogState(*(await session.exec(_STATE.where(in_project(EventHeadRow, project_id)))).one())
+    return LogState(*(await session.exec(LOG_STATE.where(in_project(EventHeadRow, project_id)))).one())
 
 
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
@@ -82,7 +84,7 @@ async def position_at(session: Session, project_id: int, state: LogState, moment
 
 async def read_log(
     session: Session, project_id: int, after: int, selections: Sequence[Selection], limit: int
-) -> LogSlice:
+) -> LogSlice[FeedbackEvent]:
     """Read up to `limit` events, fewer if their reports are large, and match them against every selection at once."""
     bindings = Bindings(project=project_id, after=after, limit=limit)
     wanted = ", ".join(_selection_sql(selection, bindings) for selection in selections)

@@ -16,14 +16,15 @@ from domain.feedback.triage import SYSTEM
 from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueChange
 
 # An event keeps these columns as they were before and after it. None holds text of a report.
-_SNAPSHOT = ("status", "severity", "regressed", "assignee", "merged_into")
+SNAPSHOT_COLUMNS = ("status", "severity", "regressed", "assignee", "merged_into")
 
 _RECORD = f"""
     WITH changed AS (
         SELECT given.*, to_jsonb(i) AS after, row_number() OVER (ORDER BY position) AS n
         FROM {records(position="int", issue_id="uuid", kind="text", before="jsonb", activity="jsonb")}
         LEFT JOIN LATERAL (
-            SELECT {", ".join(_SNAPSHOT)} FROM issues WHERE project_id = {PROJECT_SQL} AND id = given.issue_id LIMIT 1
+            SELECT {", ".join(SNAPSHOT_COLUMNS)} FROM issues
+            WHERE project_id = {PROJECT_SQL} AND id = given.issue_id LIMIT 1
         ) i ON true
         WHERE kind IN ('merged', 'deleted') OR (i.status IS NOT NULL AND i.merged_into IS NULL)
     ), {reserve_numbers_sql("(SELECT count(*) FROM changed)")}, logged AS (
@@ -47,7 +48,7 @@ async def record_changes(session: Session, project_id: int, changes: Iterable[Is
             "position": position,
             "issue_id": change.issue_id,
             "kind": change.kind,
-            "before": {name: value for name, value in change.before.items() if name in _SNAPSHOT},
+            "before": {name: value for name, value in change.before.items() if name in SNAPSHOT_COLUMNS},
             "activity": change.activity,
         }
         for position, change in enumerate(changes)

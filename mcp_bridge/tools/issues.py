@@ -1,10 +1,12 @@
 """Tools that read and triage issues."""
 
 from domain.access.keys import Scope
+from domain.issues.activity import IssueComment
 from domain.issues.models import IssueId, IssueQuery, IssueUpdate
 from mcp_bridge.tools.base import Effect, Tool
 from mcp_bridge.tools.results import Content, as_object, truncate_fields, truncate_items
 from resolvers.context import Context
+from resolvers.issues.activity import comment_on_issue
 from resolvers.issues.merging import list_merged
 from resolvers.issues.read import get_issue_brief, list_issues_page
 from resolvers.issues.triage import update_issue
@@ -60,13 +62,26 @@ TOOLS = [
         name="update_issue",
         title="Update an issue",
         description=(
-            "Set an issue's status, title, fixing release or public note. What you leave out is kept. "
+            "Set an issue's status, title, fixing release, public note, assignee or links. What you leave out is kept. "
             "A resolved issue reopens if it is reported again; a dismissed one dismisses its later reports."
         ),
         scope=Scope.TRIAGE,
         input=IssueUpdate,
         run=update_issue,
         effect=Effect.UPDATES,
+        untrusted=True,
+    ),
+    Tool(
+        name="comment_on_issue",
+        title="Comment on an issue",
+        description=(
+            "Add a comment to an issue, such as the cause that you found or what you tried. "
+            "Only the team reads it. For a workaround that reporting agents should see, set update_issue's public_note."
+        ),
+        scope=Scope.TRIAGE,
+        input=IssueComment,
+        run=comment_on_issue,
+        effect=Effect.ADDS,
         untrusted=True,
     ),
 ]

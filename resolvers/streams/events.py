@@ -1,38 +1,52 @@
-"""The event subscription, which delivers each matching event once, in commit order."""
+"""The event subscriptions, which deliver each matching event once, in commit order."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Collection, Hashable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from db.feedback.events import LogSlice, Selection, log_state, position_at, read_log
+from db.issues.events import read_issue_log
 from domain.access.keys import Scope
 from domain.common.errors import Unavailable
 from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
 from domain.feedback.filters import FeedbackFilter
+from domain.issues.activity import IssueEvent
+from domain.issues.models import IssueFilter
 from resolvers.access.authentication import check_stream
 from resolvers.context import Context
-from resolvers.streams.feed import EVENTS_PER_READ, Feed
+from resolvers.streams.feed import EVENTS_PER_READ, Feed, ReadLog
 
 _RETRY_DELAY = 1.0
 
 
-async def follow(
+def follow(
     ctx: Context, filter: FeedbackFilter, after: str | None, kinds: Collection[EventKind] = tuple(EventKind)
 ) -> AsyncGenerator[Sequence[FeedbackEvent]]:
-    """Yield non-empty batches of events. The caller must close the generator."""
+    selection = Selection(filter, frozenset(kinds))
+    return _follow(ctx, read_log, (filter.key, selection.kinds), selection, after)
+
+
+def follow_issues(ctx: Context, filter: IssueFilter, after: str | None) -> AsyncGenerator[Sequence[IssueEvent]]:
+    return _follow(ctx, read_issue_log, filter, filter, after)
+
+
+async def _follow(
+    ctx: Context, reader: ReadLog, key: Hashable, selection: object, after: str | None
+) -> AsyncGenerator[Sequence[Any]]:
+    """Yield non-empty batches of events. Subscribers with equal keys share them. The caller must close this."""
     project_id = ctx.require(Scope.READ).project_id
     given = Position.from_cursor(after, project_id, "after") if after else None
-    selection = Selection(filter, frozenset(kinds))
-    subscription = ctx.services.streams.subscribe(project_id, Feed, lambda: Feed(ctx.services, project_id))
-    with subscription as feed, feed.channel(selection) as channel:
+    subscription = ctx.services.streams.subscribe(project_id, reader, lambda: Feed(ctx.services, project_id, reader))
+    with subscription as feed, feed.channel(key, selection) as channel:
         start, position = await _starting_point(ctx, project_id, given)
         start.check_resumable(position)
         while True:
             check_stream(ctx)
-            # Read older events from the log, because the feed's copies of their reports may be stale.
+            # Read older events from the log, because the feed's copies of their reports or issues may be stale.
             floor = channel.floor or position
             if floor.epoch != position.epoch or position.seq < max(floor.seq, start.last_seq):
-                read = await _catch_up(ctx, project_id, position, selection)
+                read = await _catch_up(ctx, reader, project_id, position, selection)
                 [events], through = read.selected, read.through
             elif batch := channel.next_after(position.seq):
                 events, through = batch.events, batch.through
@@ -54,12 +68,14 @@ async def _starting_point(ctx: Context, project_id: int, given: Position | None)
         return state, given or await position_at(session, project_id, state, called_at)
 
 
-async def _catch_up(ctx: Context, project_id: int, position: Position, selection: Selection) -> LogSlice:
+async def _catch_up(
+    ctx: Context, reader: ReadLog, project_id: int, position: Position, selection: object
+) -> LogSlice[Any]:
     """Read the log for a subscriber that is behind the feed, retrying until the database answers."""
     while True:
         try:
             async with ctx.services.streams.reading, ctx.db.session() as session:
-                read = await read_log(session, project_id, position.seq, [selection], EVENTS_PER_READ)
+                read = await reader(session, project_id, position.seq, [selection], EVENTS_PER_READ)
         except Unavailable:
             await asyncio.sleep(_RETRY_DELAY)
             check_stream(ctx)

@@ -2,13 +2,14 @@
 
 import time
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from db.feedback.events import LogSlice, Selection, log_state, read_log
-from domain.feedback.events import FeedbackEvent, Position
+from db.core.session import Session
+from db.feedback.events import LogSlice, log_state
+from domain.feedback.events import Position
 from resolvers.context import Services
 from resolvers.streams.watchers import Signal
 
@@ -18,9 +19,12 @@ _MAX_BATCHES = 8
 _MAX_BATCH_AGE = 5.0
 _MAX_BUFFERED_BYTES = 2 * 2**20
 
+# The arguments are a session, a project id, the last event read, what each channel selects, and a limit.
+ReadLog = Callable[[Session, int, int, Sequence[Any], int], Awaitable[LogSlice[Any]]]
+
 
 class Batch(NamedTuple):
-    events: list[FeedbackEvent]
+    events: list[Any]
     through: int
     read_at: float
 
@@ -29,7 +33,7 @@ class Batch(NamedTuple):
 class Channel:
     """A buffer of recent events for the subscribers that have the same selection."""
 
-    selection: Selection
+    selection: object
     changed: Signal
     subscribers: int = 0
     # `batches` holds every selected event after this position, which is None until the feed's next read.
@@ -52,11 +56,12 @@ class Channel:
 
 
 class Feed:
-    """A watcher that appends each new event to the channels that select it."""
+    """A watcher that appends each new event of reports, or of issues, to the channels that select it."""
 
     interval = 0.0
 
-    def __init__(self, services: Services, project_id: int) -> None:
+    def __init__(self, services: Services, project_id: int, read_log: ReadLog) -> None:
+        self._read_log = read_log
         self._services = services
         self._project_id = project_id
         self._channels: dict[Hashable, Channel] = {}
@@ -66,8 +71,7 @@ class Feed:
         self._buffered_bytes = 0
 
     @contextmanager
-    def channel(self, selection: Selection) -> Iterator[Channel]:
-        key = (selection.filter.key, selection.kinds)
+    def channel(self, key: Hashable, selection: object) -> Iterator[Channel]:
         if key not in self._channels:
             self._channels[key] = Channel(selection, self._services.streams.signal())
         channel = self._channels[key]
@@ -93,7 +97,7 @@ class Feed:
                 if channel.floor is None:
                     channel.restart_at(position)
             selections = [channel.selection for channel in channels]
-            read = await read_log(session, self._project_id, position.seq, selections, EVENTS_PER_READ)
+            read = await self._read_log(session, self._project_id, position.seq, selections, EVENTS_PER_READ)
 
         if not read.state.continues(position):
             # The log was restored or pruned. Each subscriber now reads it directly, and gets `CursorExpired`.
@@ -105,7 +109,7 @@ class Feed:
         self._publish(read, channels)
         return read.through < read.state.last_seq
 
-    def _publish(self, read: LogSlice, channels: list[Channel]) -> None:
+    def _publish(self, read: LogSlice[Any], channels: list[Channel]) -> None:
         now = time.monotonic()
         # After a deletion, drop all buffered batches, since they may hold a copy of the deleted report.
         read_before = now if read.has_deletion else now - _MAX_BATCH_AGE

@@ -1,6 +1,6 @@
 """Run subscriptions, executing and encoding each event once for all subscribers with the same selection.
 
-A subscription's resolver is an async generator of batches. Each item is a `FeedbackEvent` or a `SharedValue`.
+A subscription's resolver is an async generator of batches. Each item is an event or a `SharedValue`.
 """
 
 import asyncio
@@ -14,12 +14,14 @@ from typing import Any, TypeAlias
 from graphql import ExecutionResult, OperationType, create_source_event_stream
 
 from domain.feedback.events import FeedbackEvent
+from domain.issues.activity import IssueEvent
 from schema.common.context import FieldContext, SharedValue
 from schema.engine.errors import OperationError, format_error
 from schema.engine.operations import Operation, encode
 
 Deliver: TypeAlias = Callable[[Sequence[str]], Awaitable[None]]
-_Batch: TypeAlias = Sequence[FeedbackEvent | SharedValue]
+_Item: TypeAlias = FeedbackEvent | IssueEvent | SharedValue
+_Batch: TypeAlias = Sequence[_Item]
 _Rendering: TypeAlias = str | asyncio.Task[str]
 
 # Events in a chunk are rendered together, so nested fields share queries. A stalled reader holds one chunk at most.
@@ -67,7 +69,7 @@ class _Renderer:
         # Shielded, because others may be waiting for the same task.
         return [text if isinstance(text, str) else await asyncio.shield(text) for text in renderings]
 
-    def _render_uncached(self, item: FeedbackEvent | SharedValue, context: FieldContext) -> _Rendering:
+    def _render_uncached(self, item: _Item, context: FieldContext) -> _Rendering:
         executor = self._executor.build_per_event_executor(item.value if isinstance(item, SharedValue) else item)
         executor.context_value = context
         result: Any = executor.execute_operation(serially=False)

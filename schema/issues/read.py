@@ -1,7 +1,6 @@
-"""Types, queries and a subscription for reading issues."""
+"""Types and queries for reading issues."""
 
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -12,18 +11,20 @@ from domain.common.paging import MAX_PAGE_SIZE, PageRequest
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
 from domain.issues import merging, models
+from domain.issues.activity import ActivityEntry, ActivityQuery
 from domain.issues.models import IssueSort
 from resolvers.feedback.read import list_feedback
+from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
 from resolvers.issues.read import find_issue, list_issues
 from resolvers.issues.similar import similar_issues
-from resolvers.streams.issues import watch_issues
-from schema.common.context import Info, SharedValue
-from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved, subscription
+from schema.common.context import Info
+from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved
 from schema.common.enums import describe_enum
 from schema.common.paging import After, First, PageInfo, wants_total
 from schema.feedback.read import FeedbackConnection
 from schema.feedback.selection import page_projection
+from schema.issues.activity import IssueActivity
 
 describe_enum(
     IssueSort,
@@ -70,6 +71,22 @@ class Issue:
     regressed: bool = field("Whether a report has reopened it since it was last resolved.")
     resolved_in_release: str | None = field("The release with the fix. Reports from older ones do not reopen it.")
     public_note: str | None = field("What any agent may read through `get_diagnostics`.")
+    assignee: str | None = field("Who works on it.")
+    links: list[str] = field("The http and https addresses that the team has attached, such as a pull request's.")
+
+    @resolved(
+        "Its latest comments and changes, with those of the issues merged into it, oldest first.", list[IssueActivity]
+    )
+    @staticmethod
+    async def activity(
+        issue: Parent[models.Issue],
+        info: Info,
+        last: Annotated[int | None, argument(f"How many to take: {MAX_PAGE_SIZE} at most.")] = MAX_PAGE_SIZE,
+        before: Annotated[strawberry.ID | None, argument("An entry's id, to take older ones.")] = strawberry.UNSET,
+    ) -> Sequence[ActivityEntry]:
+        return await list_activity(
+            info.context.ctx, issue.id, ActivityQuery.parse(omit_unset(last=last, before=before))
+        )
 
     @resolved("The latest 100 issues that were merged into it, newest first.", list[MergedIssue], {"cost": 10})
     @staticmethod
@@ -134,12 +151,3 @@ class IssueQueries:
         )
         page = await list_issues(info.context.ctx, issue_filter, sort, request, with_total=wants_total(info))
         return IssueConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
-
-
-@strawberry.type
-class IssueSubscriptions:
-    @subscription("An issue's latest state when it appears or changes, at most twice a second for each issue.", Issue)
-    async def issue_changed(self, info: Info) -> AsyncGenerator[Sequence[SharedValue]]:
-        async with aclosing(watch_issues(info.context.ctx)) as batches:
-            async for batch in batches:
-                yield [SharedValue(live.issue, live.renderings) for live in batch]

@@ -1,4 +1,4 @@
-"""The mutation that updates an issue."""
+"""The mutations that update an issue and comment on it."""
 
 from typing import Annotated
 
@@ -6,6 +6,9 @@ import strawberry
 
 from domain.feedback.models import Status
 from domain.issues import models
+from domain.issues.activity import MAX_COMMENT, IssueComment
+from domain.issues.links import MAX_LINKS
+from resolvers.issues.activity import comment_on_issue
 from resolvers.issues.triage import update_issue
 from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, omit_unset, resolved
@@ -20,13 +23,13 @@ class IssueMutations:
         info: Info,
         id: IssueId,
         status: Annotated[
-            Status | None, argument("Passed on to the issue's new and acknowledged reports.")
+            Status | None, argument("Passed on to its open reports. Reopening also reaches those that closing closed.")
         ] = strawberry.UNSET,
         title: Annotated[
             str | None, argument("Null or empty goes back to the title that its reports give.")
         ] = strawberry.UNSET,
         resolved_in_release: Annotated[
-            str | None, argument("The release with the fix. Null or empty clears it.")
+            str | None, argument("The release with the fix. Null or empty clears it, as does resolving without it.")
         ] = strawberry.UNSET,
         public_note: Annotated[
             str | None,
@@ -34,8 +37,24 @@ class IssueMutations:
                 f"What any agent may read: {models.MAX_PUBLIC_NOTE:,} characters at most. Null or empty clears it."
             ),
         ] = strawberry.UNSET,
+        assignee: Annotated[str | None, argument("Who works on it. Null or empty clears it.")] = strawberry.UNSET,
+        links: Annotated[
+            list[str] | None, argument(f"Replaces its links: {MAX_LINKS} http or https addresses at most.")
+        ] = strawberry.UNSET,
     ) -> models.Issue:
         given = omit_unset(
-            id=id, status=status, title=title, resolved_in_release=resolved_in_release, public_note=public_note
+            id=id,
+            status=status,
+            title=title,
+            resolved_in_release=resolved_in_release,
+            public_note=public_note,
+            assignee=assignee,
+            links=links,
         )
         return await update_issue(info.context.ctx, models.IssueUpdate.parse(given))
+
+    @resolved("Adds a comment to an issue's `activity`. Reporting agents never see it. Needs `triage`.", Issue)
+    async def comment_on_issue(
+        self, info: Info, id: IssueId, text: Annotated[str, argument(f"{MAX_COMMENT:,} characters at most.")]
+    ) -> models.Issue:
+        return await comment_on_issue(info.context.ctx, IssueComment.parse({"id": id, "text": text}))

@@ -50,6 +50,8 @@ GRAPHQL = [
     ("read", 'subscription { feedbackChanged(after: "$stream") { feedback { description } } }'),
     ("read", "subscription { feedbackSummary { oldestUnresolved } }"),
     ("read", "subscription { issueChanged { title } }"),
+    ("read", 'subscription { issueEvents(after: "$stream") { issue { title activity { text } } } }'),
+    ("triage", 'mutation { commentOnIssue(id: "$issue", text: "x") { title } }'),
     ("submit", 'mutation { submitFeedback(input: {category: OBSERVATION, description: "x"}) { id } }'),
     ("triage", 'mutation { updateFeedback(id: "$report", status: RESOLVED) { description } }'),
     ("triage", 'mutation { bulkUpdateFeedback(ids: ["$report"], status: RESOLVED) { updated } }'),
@@ -117,6 +119,7 @@ MCP = [
     ("triage", ("/mcp", "update_feedback", {"id": "$report", "status": "resolved"})),
     ("triage", ("/mcp", "bulk_update_feedback", {"ids": ["$report"], "status": "resolved"})),
     ("triage", ("/mcp", "update_issue", {"id": "$issue", "status": "dismissed"})),
+    ("triage", ("/mcp", "comment_on_issue", {"id": "$issue", "text": "x"})),
     ("read", ("/mcp", "list_merge_suggestions", {})),
     ("triage", ("/mcp", "reject_merge_suggestion", {"id": "$issue", "other": "$other_issue"})),
     ("triage", ("/mcp", "merge_issues", {"into": "$issue", "ids": ["$other_issue"]})),
@@ -167,6 +170,7 @@ def owner(project):
         f"""mutation ($issue: ID!) {{
             createKey(name: "{SECRET}", scopes: [READ]) {{ key {{ id }} }}
             updateIssue(id: $issue, publicNote: "{SECRET}") {{ id }}
+            commentOnIssue(id: $issue, text: "{SECRET}") {{ id }}
         }}""",
         issue=issue,
     )

@@ -1,0 +1,57 @@
+"""Subscriptions to issues: their events, or only their latest states."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Annotated
+
+import strawberry
+
+from domain.issues import activity, models
+from domain.issues.activity import IssueEventKind
+from resolvers.streams.events import follow_issues
+from resolvers.streams.issues import watch_issues
+from schema.common.context import Info, SharedValue
+from schema.common.declare import argument, field, subscription
+from schema.common.enums import describe_enum
+from schema.feedback.stream import Resume
+from schema.issues.read import Issue, IssueFilter
+
+describe_enum(
+    IssueEventKind,
+    "What happened to an issue.",
+    CREATED="A report began it, it was split off, or an unmerge brought it back.",
+    UPDATED="It gained or lost reports, one of its fields changed, or someone commented on it.",
+    REGRESSED="It was reported again after it had been resolved, and reopened.",
+    MERGED="It was merged into another.",
+    DELETED="Its last report was deleted or moved away.",
+)
+
+
+@strawberry.type(description="Something that happened to an issue. A project's events come in the order of commit.")
+class IssueEvent:
+    cursor: str = field("As `after`, resumes the stream just past this event.")
+    kind: IssueEventKind = field("What happened.")
+    issue_id: strawberry.ID = field("The issue's id, also once it has been merged away or deleted.")
+    issue: Issue | None = field("The issue as it is at delivery; null if it has been merged away or deleted.")
+    merged_into: strawberry.ID | None = field("For `MERGED`, the id of the issue that it was merged into.")
+
+
+@strawberry.type
+class IssueSubscriptions:
+    @subscription("Every change to an issue. A merge or a deletion is delivered whatever the filter.", IssueEvent)
+    def issue_events(
+        self,
+        info: Info,
+        filter: Annotated[
+            IssueFilter | None,
+            argument("Which issues. The event with which one leaves a status or assignee is sent too."),
+        ] = strawberry.UNSET,
+        after: Resume = strawberry.UNSET,
+    ) -> AsyncGenerator[Sequence[activity.IssueEvent]]:
+        return follow_issues(info.context.ctx, models.IssueFilter.parse(filter or {}), after or None)
+
+    @subscription("An issue's latest state when it appears or changes, at most twice a second for each issue.", Issue)
+    async def issue_changed(self, info: Info) -> AsyncGenerator[Sequence[SharedValue]]:
+        async with aclosing(watch_issues(info.context.ctx)) as batches:
+            async for batch in batches:
+                yield [SharedValue(live.issue, live.renderings) for live in batch]
