@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from backchannel.cli.terminal import printable
@@ -20,7 +21,7 @@ class Meter:
 
     def __init__(self, bar: "Progress | None") -> None:
         self._bar = bar
-        self._last_line_at = time.monotonic()
+        self._started_at = self._last_line_at = time.monotonic()
         self._last_line = ""
         self._pause = _SECONDS_TO_FIRST_LINE
 
@@ -30,6 +31,9 @@ class Meter:
         elif time.monotonic() - self._last_line_at >= self._pause and status != self._last_line:
             self._last_line_at, self._last_line = time.monotonic(), status
             self._pause = min(2 * self._pause, _MAX_SECONDS_BETWEEN_LINES)
+            if 0 < share_done < 1:
+                seconds_left = (time.monotonic() - self._started_at) * (1 / share_done - 1)
+                status += f", {timedelta(seconds=round(seconds_left))} left"
             self.say(f"{share_done:.0%} {status}")
 
     def say(self, text: str) -> None:

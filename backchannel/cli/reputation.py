@@ -41,11 +41,12 @@ def sync(
     from_block: Annotated[
         int | None, typer.Option(min=0, max=MAX_BIGINT, metavar="N", help="Where to start. Later runs resume.")
     ] = None,
+    rescan: Annotated[bool, typer.Option("--rescan", help="Read again what has been read, for missed logs.")] = False,
     follow: Annotated[bool, typer.Option("--follow", help="Keep reading new blocks.")] = False,
     identity: Annotated[str | None, typer.Option(metavar="ADDRESS", help="In place of the official registry.")] = None,
     reputation: Annotated[str | None, typer.Option(metavar="ADDRESS", help="In place of the official one.")] = None,
     validation: Annotated[
-        list[str] | None, typer.Option(metavar="ADDRESS", help="A validation registry. Repeat it for several.")
+        list[str] | None, typer.Option(metavar="ADDRESS", help="Another validation registry. Repeat it for several.")
     ] = None,
     confirmations: Annotated[int, typer.Option(min=0, metavar="N", help="Stay this many blocks behind the head.")] = 0,
     fetch_metadata: Annotated[
@@ -63,6 +64,7 @@ def sync(
         reputation=reputation and _address(reputation, "--reputation"),
         validation=tuple(_address(one, "--validation") for given in validation or () for one in given.split(",")),
         from_block=from_block,
+        rescan=rescan,
         confirmations=confirmations,
         follow=follow,
         fetch_metadata=fetch_metadata,

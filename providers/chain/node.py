@@ -23,12 +23,18 @@ _MAX_WAIT_SECONDS = 60
 _ATTEMPTS = 10
 # For a node that has never answered or that rejects the request, so that a wrong URL fails within seconds.
 _FEW_ATTEMPTS = 3
+# Some nodes answer a range that is too wide as they answer too many requests.
+_RATE_LIMITS_BEFORE_FALLBACK = 3
 _NO_SUCH_METHOD = -32601
 # Nodes share no error codes: several use one code both for a rate limit and for a range that is too wide.
 _RATE_LIMIT = re.compile(
     r"rate.?limit|too many requests|request (?:rate|limit|count)|per second|throttl|capacity|quota"
 )
 _TOO_WIDE = re.compile(r"range|results|response size")
+# A refusal may name a range that would work, or the most blocks that a request may span.
+_SUGGESTED_RANGE = re.compile(r"\[(0x[0-9a-f]{1,16}), ?(0x[0-9a-f]{1,16})\]")
+_COUNT = r"\b(\d[\d,]{0,11})(k?)\b"
+_STATED_LIMIT = re.compile(rf"{_COUNT}[ -](?:block|range)|range[a-z :(]{{1,16}}{_COUNT}")
 
 # Providers put the key in the URL, and web3 logs the URL at the levels below this one.
 logging.getLogger("web3").setLevel(logging.WARNING)
@@ -36,6 +42,10 @@ logging.getLogger("web3").setLevel(logging.WARNING)
 
 class RequestRejected(Unavailable):
     """The node rejected this request, but might accept a smaller one."""
+
+    def __init__(self, message: str, suggested_span: int | None = None) -> None:
+        super().__init__(message)
+        self.suggested_span = suggested_span
 
 
 class _Cause(Enum):
@@ -78,8 +88,10 @@ class Node:
     async def head(self) -> int:
         return _quantity(await self._call("eth_blockNumber"))
 
-    async def has_code(self, address: str) -> bool:
-        return bool(await self._call("eth_getCode", address, "latest") != "0x")
+    async def has_code(self, address: str, block: int | None = None) -> bool:
+        """Only an archive node can answer for an old block."""
+        at = "latest" if block is None else hex(block)
+        return bool(await self._call("eth_getCode", address, at, has_fallback=block is not None) != "0x")
 
     async def block(self, number: int) -> Block:
         header = await self._call("eth_getBlockByNumber", hex(number), False)
@@ -89,12 +101,13 @@ class Node:
 
     async def logs(self, contracts: Collection[str], topics: Collection[str], first: int, last: int) -> list[Any]:
         query = {"address": list(contracts), "topics": [list(topics)], "fromBlock": hex(first), "toBlock": hex(last)}
-        logs = await self._call("eth_getLogs", query, divisible=first < last)
+        logs = await self._call("eth_getLogs", query, has_fallback=first < last)
         if not isinstance(logs, list):
             raise RequestRejected("The node answered eth_getLogs with something other than a list.")
         return logs
 
-    async def _call(self, method: str, *params: object, divisible: bool = False) -> Any:
+    async def _call(self, method: str, *params: object, has_fallback: bool = False) -> Any:
+        """Retry failures. A caller with a fallback gets `RequestRejected` early, if the request may be at fault."""
         attempt = 0
         while True:
             try:
@@ -102,8 +115,11 @@ class Node:
             except _RetryableError as failure:
                 attempt += 1
                 reason = f"The node failed at {method}: {self._redact(failure.reason).rstrip('.')}."
-                if divisible and failure.cause in (_Cause.OVERLOAD, _Cause.REFUSAL):
-                    raise RequestRejected(reason) from None
+                if has_fallback and failure.cause is not _Cause.OUTAGE:
+                    span = _suggested_span(failure.reason.lower())
+                    if span or failure.cause is not _Cause.RATE_LIMIT or attempt >= _RATE_LIMITS_BEFORE_FALLBACK:
+                        await asyncio.sleep(min(failure.wait, _MAX_WAIT_SECONDS))
+                        raise RequestRejected(reason, span) from None
                 if attempt >= self._attempts_for(failure.cause):
                     raise (RequestRejected if failure.cause is _Cause.REFUSAL else Unavailable)(reason) from None
                 wait = min(max(failure.wait, _FIRST_WAIT_SECONDS * 2 ** (attempt - 1)), _MAX_WAIT_SECONDS)
@@ -143,7 +159,7 @@ class Node:
         if response.ok:
             return
         status = response.status
-        reason = f"HTTP {status} {(await response.content.read(4096)).decode(errors='replace')}".strip()
+        reason = f"HTTP {status}: {(await response.content.read(4096)).decode(errors='replace')}".rstrip(": ")
         cause = _Cause.RATE_LIMIT if status == 429 else _Cause.of(reason, _Cause.REFUSAL)
         if cause is _Cause.REFUSAL:
             if status in (408, 500, 504):
@@ -159,6 +175,15 @@ class Node:
         for secret in self._secrets:
             text = re.sub(re.escape(secret), "[redacted]", text, flags=re.IGNORECASE)
         return " ".join(text.split())[:300]
+
+
+def _suggested_span(refusal: str) -> int | None:
+    if found := _SUGGESTED_RANGE.search(refusal):
+        return int(found[2], 16) - int(found[1], 16) + 1
+    if found := _STATED_LIMIT.search(refusal):
+        digits, thousands = (group for group in found.groups() if group is not None)
+        return int(digits.replace(",", "")) * (1000 if thousands else 1)
+    return None
 
 
 def _quantity(value: Any) -> int:

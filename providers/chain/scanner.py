@@ -1,16 +1,14 @@
 """Reads records in block ranges whose width adapts to what the node allows."""
 
 import asyncio
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from domain.reputation.ingest.models import Record
-from domain.reputation.ingest.sync import MAIN_NETS, TEST_CHAINS, TEST_NETS, Checkpoint, Registry, SyncPlan
+from domain.reputation.ingest.sync import Checkpoint
 from providers.chain.events import EVENTS, MalformedLog, read_log
 from providers.chain.node import Node, RequestRejected
-
-Registries = Mapping[str, set[Registry]]
+from providers.chain.registries import Registries
 
 _INITIAL_SPAN = 2000
 _MAX_SPAN = 1_000_000
@@ -29,38 +27,10 @@ class Scan:
     malformed: list[str] = field(default_factory=list)
 
 
-async def find_registries(node: Node, chain_id: int, plan: SyncPlan) -> tuple[Registries, list[str]]:
-    """Return the contracts to read, and a warning for each address that has no contract."""
-    official = TEST_NETS if chain_id in TEST_CHAINS else MAIN_NETS
-    is_missing = not await _is_deployed(node, official[Registry.IDENTITY])
-    if is_missing and await _is_deployed(node, TEST_NETS[Registry.IDENTITY]):
-        official = TEST_NETS
-    chosen = [
-        (Registry.IDENTITY, plan.identity or official[Registry.IDENTITY]),
-        (Registry.REPUTATION, plan.reputation or official[Registry.REPUTATION]),
-        *((Registry.VALIDATION, address) for address in plan.validation),
-    ]
-    registries: dict[str, set[Registry]] = {}
-    warnings = []
-    for registry, address in chosen:
-        registries.setdefault(address, set()).add(registry)
-        if not await _is_deployed(node, address):
-            warnings.append(f"Chain {chain_id} has no contract at {address}. --{registry} sets that address.")
-    return registries, warnings
-
-
-async def _is_deployed(node: Node, address: str) -> bool:
-    try:
-        return await node.has_code(address)
-    except RequestRejected:
-        # A node that serves only logs can't tell, so assume that the contract exists.
-        return True
-
-
 class Scanner:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._span = _INITIAL_SPAN
+        self.span = _INITIAL_SPAN
         self._ranges_until_widening = 0
 
     async def scan(self, registries: Registries, first: int, furthest: int) -> Scan:
@@ -69,26 +39,28 @@ class Scanner:
         The last block's hash is read before the logs. If it is unchanged afterwards, no reorganisation came between.
         """
         while True:
-            last = min(furthest, first + self._span - 1)
+            last, suggested = min(furthest, first + self.span - 1), 0
             end = await self._node.block(last)
             try:
                 logs = await self._node.logs(registries, EVENTS, first, last)
-            except RequestRejected:
+            except RequestRejected as rejection:
                 if first == last:
                     raise
+                suggested = rejection.suggested_span or 0
             else:
                 if first == last or len(logs) not in _TRUNCATED_COUNTS:
                     break
-            self._span, self._ranges_until_widening = (last - first + 1) // 2, _RANGES_BEFORE_WIDENING
+            self.span = suggested if 0 < suggested <= last - first else (last - first + 1) // 2
+            self._ranges_until_widening = _RANGES_BEFORE_WIDENING
         self._adapt(len(logs), last - first + 1)
         return await self._read(Scan(Checkpoint(last, end.hash)), logs, registries)
 
     def _adapt(self, logs: int, blocks: int) -> None:
         self._ranges_until_widening -= 1
         if logs > 2 * _TARGET_LOGS:
-            self._span = max(blocks // 2, 1)
-        elif logs < _TARGET_LOGS and blocks == self._span and self._ranges_until_widening <= 0:
-            self._span = min(2 * self._span, _MAX_SPAN)
+            self.span = max(blocks // 2, 1)
+        elif logs < _TARGET_LOGS and blocks == self.span and self._ranges_until_widening <= 0:
+            self.span = min(2 * self.span, _MAX_SPAN)
 
     async def _read(self, scan: Scan, logs: list[Any], registries: Registries) -> Scan:
         for log in logs:

@@ -9,7 +9,8 @@ from db.reputation.ingest.sync import SyncState
 from domain.common.errors import Unavailable
 from domain.reputation.ingest.sync import Checkpoint, SyncListener, SyncPlan, SyncPosition, SyncProgress
 from providers.chain.node import Node, connect
-from providers.chain.scanner import Registries, Scanner, find_registries
+from providers.chain.registries import Registries, find_deployment, find_registries
+from providers.chain.scanner import Scanner
 from providers.profiles import ProfileFetcher
 from providers.public_http import FetchFailed
 from resolvers.context import Services
@@ -18,6 +19,8 @@ _POLL_SECONDS = 2
 _SECONDS_AFTER_FAILURE = 10
 # A checkpoint this far below the head survives ordinary reorganisations, which limits how much is read again.
 _FINALITY_DEPTH = 128
+# A node can serve a block's header before its logs, so the newest blocks are read again.
+_TRAILING_BLOCKS = 64
 # A head that is further below our position means that the node is lagging, rather than that the chain got shorter.
 _MAX_HEAD_LAG = 1000
 _HEAD_RETRIES = 3
@@ -34,7 +37,7 @@ async def sync_chain(services: Services, rpc_url: str, plan: SyncPlan, listener:
         for warning in warnings:
             listener.notice(warning)
         state = SyncState(services.db, chain_id)
-        await state.start(registries, plan.from_block)
+        await _start(node, state, registries, plan, listener)
         progress = SyncProgress(chain_id)
         indexer = _Indexer(node, state, registries, progress, listener)
         profiles = _ProfileSync(state, plan.ipfs_gateway, progress, listener)
@@ -56,6 +59,17 @@ async def sync_chain(services: Services, rpc_url: str, plan: SyncPlan, listener:
             await asyncio.sleep(_POLL_SECONDS)
 
 
+async def _start(node: Node, state: SyncState, registries: Registries, plan: SyncPlan, listener: SyncListener) -> None:
+    if plan.from_block is not None:
+        await state.start(registries, plan.from_block)
+    elif new := registries.keys() - (await state.position()).next_blocks.keys():
+        if block := await find_deployment(node, new):
+            listener.notice(f"Starting at block {block:,} for {', '.join(sorted(new))}. --from-block sets another.")
+        await state.start(new, block)
+    if plan.rescan:
+        await state.reopen(registries, plan.from_block or 0)
+
+
 class _Indexer:
     def __init__(
         self, node: Node, state: SyncState, registries: Registries, progress: SyncProgress, listener: SyncListener
@@ -63,31 +77,48 @@ class _Indexer:
         self._node, self._state, self._registries = node, state, registries
         self._progress, self._listener = progress, listener
         self._scanner = Scanner(node)
+        self._passes_until_rereading = 0
 
     async def catch_up(self, confirmations: int) -> None:
         progress = self._progress
         progress.last_block = await self._roll_back_orphans() - confirmations
+        unread = await self._reopen_trailing_blocks()
         while True:
             position = await self._state.position()
-            progress.next_block = min(position.next_blocks[contract] for contract in self._registries)
+            first = self._next_block(position)
+            progress.next_block = max(first, unread)
             if progress.first_block is None or progress.next_block < progress.first_block:
                 progress.first_block = progress.next_block
             self._listener.advanced(progress)
-            if progress.next_block > progress.last_block:
+            if first > progress.last_block:
                 return
-            if not await self._read_range(position, progress.next_block, progress.last_block):
-                progress.last_block = await self._roll_back_orphans() - confirmations
+            if not await self._read_range(position, first, progress.last_block, unread):
+                progress.last_block, unread = await self._roll_back_orphans() - confirmations, 0
 
-    async def _read_range(self, position: SyncPosition, first: int, last: int) -> bool:
+    def _next_block(self, position: SyncPosition) -> int:
+        return min(position.next_blocks[contract] for contract in self._registries)
+
+    async def _reopen_trailing_blocks(self) -> int:
+        """Return the first block that has never been read. Skip passes if the window takes several requests."""
+        position = await self._state.position()
+        self._passes_until_rereading -= 1
+        if position.checkpoints and self._passes_until_rereading <= 0:
+            await self._state.reopen(self._registries, position.checkpoints[0].block_number + 1 - _TRAILING_BLOCKS)
+            self._passes_until_rereading = _TRAILING_BLOCKS // self._scanner.span
+        return self._next_block(position)
+
+    async def _read_range(self, position: SyncPosition, first: int, last: int, unread: int) -> bool:
         """Return False on a reorganisation. A contract that was added later is read alone until it catches up."""
         behind = {name: roles for name, roles in self._registries.items() if position.next_blocks[name] == first}
-        stops = [last, last - _FINALITY_DEPTH, *(position.next_blocks[name] - 1 for name in self._registries)]
+        final = last - _FINALITY_DEPTH
+        stops = [last, final, unread - 1, *(position.next_blocks[name] - 1 for name in self._registries)]
         scan = await self._scanner.scan(behind, first, min(stop for stop in stops if stop >= first))
-        for checkpoint in (*position.checkpoints[:1], scan.end):
+        # Checking the ranges of final blocks too would double the requests of a first sync.
+        for checkpoint in {*position.checkpoints[:1], scan.end} if scan.end.block_number > final else ():
             if not await self._is_canonical(checkpoint):
                 return False
         self._progress.stored += await self._state.advance(position, behind, scan.end, scan.records)
-        for message in scan.malformed:
+        for message in scan.malformed if first >= unread else ():
             self._progress.malformed += 1
             if self._progress.malformed <= _MALFORMED_SHOWN:
                 self._listener.notice(message)

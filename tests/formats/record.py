@@ -89,7 +89,7 @@ async def add_chain_data(ctx):
     for record in sample_records(int(time.time())):
         by_kind[type(record)].append(record)
     state = SyncState(ctx.db, SAMPLE_CHAIN)
-    await state.start([CONTRACT], None)
+    await state.start([CONTRACT], 0)
     few = [record for records in by_kind.values() for record in records[:5]]
     assert few[0].agent_id == FIRST_SAMPLE_AGENT
     await state.advance(await state.position(), [CONTRACT], Checkpoint(100, f"0x{1:064x}"), few)

@@ -8,7 +8,14 @@ from db.reputation.ingest.statements import ChainTransaction, Changes, RecordTab
 from db.tables.reputation import AgentEventRow
 from domain.reputation.ingest.models import AgentEvent
 
-EVENTS = RecordTable(AgentEventRow)
+# An event that is stored again keeps the metadata that was fetched for it.
+_PROFILE = """coalesce(profile, (
+    SELECT e.profile FROM agent_events e
+    WHERE (e.chain_id, e.agent_id, e.block_number, e.timestamp, e.log_index, e.token_uri) = (
+        %(chain)s, incoming.agent_id, incoming.block_number, incoming.timestamp, incoming.log_index, incoming.token_uri
+    )
+))"""
+EVENTS = RecordTable(AgentEventRow, profile=_PROFILE)
 
 
 def _latest(column: str, where: str) -> str:

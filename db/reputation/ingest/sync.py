@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import delete, func, literal, update
+from sqlalchemy import Update, delete, func, literal, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
@@ -27,10 +27,10 @@ class SyncState:
         self._own_cursors = col(SyncCursorRow.chain_id) == chain_id
         self._own_checkpoints = col(SyncCheckpointRow.chain_id) == chain_id
 
-    async def start(self, contracts: Collection[str], from_block: int | None) -> None:
+    async def start(self, contracts: Collection[str], from_block: int) -> None:
         """Create the cursors. A `from_block` that was already read is ignored, so repeating a command resumes it."""
-        start = {"first_block": from_block or 0, "next_block": from_block or 0}
-        is_unread = literal(from_block is not None) & ~literal(from_block or 0).between(_FIRST_BLOCK, _NEXT_BLOCK)
+        start = {"first_block": from_block, "next_block": from_block}
+        is_unread = ~literal(from_block).between(_FIRST_BLOCK, _NEXT_BLOCK)
         upsert = insert(SyncCursorRow).on_conflict_do_update(
             index_elements=["chain_id", "contract"], set_=start, where=is_unread
         )
@@ -65,13 +65,21 @@ class SyncState:
             await session.exec(insert(SyncCheckpointRow).values(checkpoint).on_conflict_do_nothing())
             return await write(chain, records, synced=True)
 
+    async def reopen(self, contracts: Collection[str], block: int) -> None:
+        """Have the contracts read again from this block on. What is stored stays."""
+        async with locked(self._db, self._chain_id) as chain:
+            await chain.session.exec(self._move_back(block).where(col(SyncCursorRow.contract).in_(contracts)))
+
     async def rewind(self, block: int) -> int:
         """Delete everything synced from this block on, and return the number of records deleted."""
         async with locked(self._db, self._chain_id) as chain:
             await chain.session.exec(delete(SyncCheckpointRow).where(self._own_checkpoints, block <= _CHECKPOINT_BLOCK))
-            cursors = update(SyncCursorRow).where(self._own_cursors, block < _NEXT_BLOCK)
-            await chain.session.exec(cursors.values(next_block=func.greatest(block, _FIRST_BLOCK)))
+            await chain.session.exec(self._move_back(block))
             return await undo(chain, block)
+
+    def _move_back(self, block: int) -> Update:
+        cursors = update(SyncCursorRow).where(self._own_cursors, block < _NEXT_BLOCK)
+        return cursors.values(next_block=func.greatest(block, _FIRST_BLOCK))
 
     async def agents_without_profile(self, after: int, limit: int) -> list[tuple[int, str]]:
         """Return the id and URI of agents whose metadata is remote and not yet fetched, in order of id."""

@@ -1,6 +1,7 @@
 """The options, position and progress of `reputation sync`."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Protocol
 
@@ -11,17 +12,21 @@ class Registry(StrEnum):
     VALIDATION = "validation"
 
 
-# The official addresses. There is none for validation.
+# The official addresses. Not every chain has the validation registry.
 MAIN_NETS = {
     Registry.IDENTITY: "0x8004a169fb4a3325136eb29fa0ceb6d2e539a432",
     Registry.REPUTATION: "0x8004baa17c55a88189ae136b182e5fda19de9b63",
+    Registry.VALIDATION: "0x8004cc8439f36fd5f9f049d9ff86523df6daab58",
 }
 TEST_NETS = {
     Registry.IDENTITY: "0x8004a818bfb912233c491871b3d84c89a494bd9e",
     Registry.REPUTATION: "0x8004b663056a597dffe9eccc1965a193b7388713",
+    Registry.VALIDATION: "0x8004cb1bf31daf7788923b405b754f57aceb4272",
 }
 # Sepolia, its Base, Arbitrum and Optimism layers, Amoy, Fuji and BNB's. Others are detected by their contracts.
 TEST_CHAINS = frozenset({11155111, 84532, 421614, 11155420, 80002, 43113, 97})
+# ERC-8004 was first drafted on this day, so no registry is older.
+STANDARD_CREATED = datetime(2025, 8, 13, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,7 @@ class SyncPlan:
     reputation: str | None = None
     validation: tuple[str, ...] = ()
     from_block: int | None = None
+    rescan: bool = False
     confirmations: int = 0
     follow: bool = False
     fetch_metadata: bool = False

@@ -17,6 +17,8 @@ from tests.support.servers import eventually
 
 IDENTITY, REPUTATION = MAIN_NETS[Registry.IDENTITY], MAIN_NETS[Registry.REPUTATION]
 VALIDATION = "0x" + "5a" * 20
+ANN, BOB = "0x" + "a1" * 20, "0x" + "b2" * 20
+REQUEST = b"\x01" * 32
 _CONTRACT_OF = {
     "register": IDENTITY,
     "relocate": IDENTITY,
@@ -132,3 +134,16 @@ def faulty_proxy(chain, intercept):
 
 def rpc_error(call, message):
     return {"jsonrpc": "2.0", "id": call["id"], "error": {"code": -32005, "message": message}}
+
+
+def rate(chain, index, value, tag=b"trade", agent=0, decimals=0, **options):
+    return chain.emit("rate", agent, ANN, index, value, decimals, tag, **options)
+
+
+def values(ask, agent=0):
+    answer = ask("getMyFeedbacks", agent)
+    return answer if isinstance(answer, str) else sorted(rating["value"] for rating in answer["feedbacks"])
+
+
+def block_range(call):
+    return tuple(int(call["params"][0][name], 16) for name in ("fromBlock", "toBlock"))

@@ -1,6 +1,11 @@
 from random import SystemRandom
+from types import SimpleNamespace
 
 import pytest
+
+from domain.reputation.ingest.sync import SyncPlan
+from resolvers.reputation.sync import sync_chain
+from tests.reputation.ingest.chain import IDENTITY, REPUTATION, VALIDATION, compile_registries, local_chain
 
 
 @pytest.fixture
@@ -19,3 +24,36 @@ def ask(project, chain_id):
         return response.json() if response.is_success else response.json()["code"]
 
     return query
+
+
+@pytest.fixture(scope="session")
+def compiled():
+    return compile_registries()
+
+
+@pytest.fixture
+def bare_chain(chain_id, compiled, tmp_path):
+    with local_chain(chain_id, compiled, tmp_path / "anvil.log") as started:
+        yield started
+
+
+@pytest.fixture
+def chain(bare_chain):
+    bare_chain.deploy(IDENTITY, REPUTATION, VALIDATION)
+    return bare_chain
+
+
+@pytest.fixture
+def notices():
+    return []
+
+
+@pytest.fixture
+def sync(project, notices):
+    listener = SimpleNamespace(advanced=lambda _: None, notice=notices.append)
+
+    def run(url, **plan):
+        plan = SyncPlan(**{"validation": (VALIDATION,)} | plan)
+        return project.run(lambda ctx: sync_chain(ctx.services, url, plan, listener))
+
+    return run

@@ -3,70 +3,26 @@
 import logging
 import subprocess
 import threading
-from types import SimpleNamespace
 
 import pytest
 
 from domain.common.errors import BackchannelError
-from domain.reputation.ingest.sync import TEST_NETS, Registry, SyncPlan
-from resolvers.reputation.sync import sync_chain
+from domain.reputation.ingest.sync import TEST_NETS, Registry
 from tests.reputation.ingest.chain import (
-    IDENTITY,
-    REPUTATION,
+    ANN,
+    BOB,
+    REQUEST,
     VALIDATION,
-    compile_registries,
+    block_range,
     faulty_proxy,
     http_server,
-    local_chain,
+    rate,
     rpc_error,
+    values,
 )
 from tests.support.servers import COMMAND, environment, eventually
 
-ANN, BOB = "0x" + "a1" * 20, "0x" + "b2" * 20
-REQUEST = b"\x01" * 32
 ALPHA = 'data:application/json,{"name":"Alpha"}'
-
-
-@pytest.fixture(scope="module")
-def compiled():
-    return compile_registries()
-
-
-@pytest.fixture
-def bare_chain(chain_id, compiled, tmp_path):
-    with local_chain(chain_id, compiled, tmp_path / "anvil.log") as started:
-        yield started
-
-
-@pytest.fixture
-def chain(bare_chain):
-    bare_chain.deploy(IDENTITY, REPUTATION, VALIDATION)
-    return bare_chain
-
-
-@pytest.fixture
-def notices():
-    return []
-
-
-@pytest.fixture
-def sync(project, notices):
-    listener = SimpleNamespace(advanced=lambda _: None, notice=notices.append)
-
-    def run(url, **plan):
-        plan = SyncPlan(**{"validation": (VALIDATION,)} | plan)
-        return project.run(lambda ctx: sync_chain(ctx.services, url, plan, listener))
-
-    return run
-
-
-def rate(chain, index, value, tag=b"trade", agent=0, decimals=0, **options):
-    return chain.emit("rate", agent, ANN, index, value, decimals, tag, **options)
-
-
-def values(ask, agent=0):
-    answer = ask("getMyFeedbacks", agent)
-    return answer if isinstance(answer, str) else sorted(rating["value"] for rating in answer["feedbacks"])
 
 
 def test_the_command_reads_every_kind_of_event_and_resumes(server, chain, ask, sync):
@@ -153,18 +109,16 @@ def test_a_reorganisation_while_a_range_is_being_read_stores_none_of_it(chain, a
 def test_a_sync_that_is_killed_midway_resumes_and_then_follows(server, chain, ask):
     for index in range(1, 9):
         rate(chain, index, index)
-    stalled, killed, starts = threading.Event(), threading.Event(), []
+    stalled, killed = threading.Event(), threading.Event()
 
     def narrow_then_stall(call, forward):
         if call["method"] == "eth_getLogs":
-            first, last = (int(call["params"][0][name], 16) for name in ("fromBlock", "toBlock"))
+            first, last = block_range(call)
             if last - first > 1:
                 return 200, rpc_error(call, "block range is too wide")
             if first >= 4 and not killed.is_set():
                 stalled.set()
                 killed.wait(120)
-            else:
-                starts.append(first)
         return 200, forward()
 
     with faulty_proxy(chain, narrow_then_stall) as url:
@@ -181,7 +135,6 @@ def test_a_sync_that_is_killed_midway_resumes_and_then_follows(server, chain, as
                 eventually(lambda: values(ask) == list("123456789"))
             finally:
                 second_run.kill()
-    assert starts == sorted(set(starts))
 
 
 def test_rate_limits_outages_and_plain_logs_lose_nothing(chain, ask, sync):
@@ -282,6 +235,8 @@ def test_metadata_is_fetched_only_when_asked_for(chain, ask, sync, notices):
         sync(chain.url)
         assert (asked, ask("getAgentProfile", 0)["metadata"]) == ([], None)
         assert sync(chain.url, fetch_metadata=True, ipfs_gateway=url).profiles == 1
+        # Reading the registration again keeps what was fetched for it.
+        assert sync(chain.url, fetch_metadata=True, ipfs_gateway=url).stored == 0
     assert (asked, ask("getAgentProfile", 0)["metadata"]) == (["/ipfs/QmBeta/agent.json"], {"name": "Beta"})
     assert "not a public address (1)" in notices[-1]
 
