@@ -129,11 +129,11 @@ async def digest_members(session: Session, project_id: int, digest_id: UUID) -> 
 
 
 async def record_attempt(
-    session: Session, target: Target, alert: Alert, error: str | None, retry_in: timedelta | None
+    session: Session, target: Target, alert: Alert, error: str | None, retry_in: timedelta | None, pause: timedelta
 ) -> None:
-    """Record the result and end the target's lease. The alert is finished if it has no `retry_in` or is too old."""
+    """Record the result, and end the lease after `pause`. An alert with no `retry_in`, or too old, is finished."""
     leased = update(AlertTargetRow).where(in_project(AlertTargetRow, target.project_id)).filter_by(id=target.id)
-    released = leased.values(leased_until=func.now(), last_error=error).returning(col(AlertTargetRow.id)).cte()
+    released = leased.values(leased_until=func.now() + pause, last_error=error).returning(col(AlertTargetRow.id)).cte()
     due_at = retry_in and case((col(AlertRow.created_at) > func.now() - MAX_RETRY_AGE, func.now() + retry_in))
     # Reading the CTE locks the target before the alert, in the same order as a cascading delete.
     statement = update(AlertRow).filter_by(id=alert.id, target_id=released.select().scalar_subquery())

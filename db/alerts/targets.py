@@ -1,7 +1,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import delete, func, update
+from sqlalchemy import Update, delete, func, update
 from sqlmodel import col, select
 
 from db.alerts.outbox import is_due
@@ -46,12 +46,23 @@ async def lease_targets(session: Session, lease: timedelta) -> list[tuple[Target
     """Lease the targets that have an alert due and are under the rate limit. Return each with its project's name."""
     has_due = _ALERT_COUNT.with_only_columns(col(AlertRow.id)).where(is_due()).exists()
     recent = _ALERT_COUNT.where(col(AlertRow.tried_at) > func.now() - timedelta(minutes=1)).scalar_subquery()
-    free = update(AlertTargetRow).where(col(AlertTargetRow.leased_until) <= func.now())
+    free = update(AlertTargetRow).where(col(AlertTargetRow.leased_until) <= func.now(), ~col(AlertTargetRow.disabled))
     statement = free.where(has_due, recent < MAX_MESSAGES_PER_MINUTE, col(ProjectRow.id) == AlertTargetRow.project_id)
     statement = statement.values(leased_until=func.now() + lease).returning(AlertTargetRow, col(ProjectRow.name))
     return [(Target.model_validate(row), project) for row, project in await session.exec(statement)]
 
 
 async def end_lease(session: Session, target: Target) -> None:
-    leased = update(AlertTargetRow).where(in_project(AlertTargetRow, target.project_id)).filter_by(id=target.id)
-    await session.exec(leased.values(leased_until=func.now()))
+    await session.exec(_update(target).values(leased_until=func.now()))
+
+
+async def disable_target(session: Session, target: Target) -> None:
+    await session.exec(_update(target).values(disabled=True))
+
+
+async def enable_target(session: Session, target: Target) -> None:
+    await session.exec(_update(target).filter_by(disabled=True).values(disabled=False, last_error=None))
+
+
+def _update(target: Target) -> Update:
+    return update(AlertTargetRow).where(in_project(AlertTargetRow, target.project_id)).filter_by(id=target.id)

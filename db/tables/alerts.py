@@ -23,6 +23,8 @@ class AlertTargetRow(SQLModel, table=True):
     # One process has the exclusive right to deliver until this time.
     leased_until: datetime = timestamp_now()
     last_error: str | None = text(nullable=True)
+    # True after a 410. Alerts are still queued, but none is sent.
+    disabled: bool = Field(False, sa_column_kwargs={"server_default": "false"})
 
 
 class AlertRow(SQLModel, table=True):

@@ -15,6 +15,7 @@ from domain.feedback.models import Severity
 MAX_MESSAGES_PER_MINUTE = 20
 MAX_RETRY_AGE = timedelta(days=3)
 _MAX_BACKOFF = timedelta(minutes=15)
+_MAX_RETRY_AFTER = timedelta(hours=1)
 
 
 class AlertKind(Choice):
@@ -84,6 +85,11 @@ class Alert(BaseModel, from_attributes=True):
     tools: list[ToolRegression] | None = None
 
 
-def retry_delay(attempts: int, retry_after: timedelta | None) -> timedelta:
-    backoff = min(timedelta(seconds=2 ** min(attempts, 20)), _MAX_BACKOFF)
-    return max(backoff, min(retry_after or backoff, timedelta(hours=1)))
+def retry_delay(attempts: int) -> timedelta:
+    return min(timedelta(seconds=2 ** min(attempts, 20)), _MAX_BACKOFF)
+
+
+def pause_after(target: Target, retry_after: timedelta | None) -> timedelta:
+    """Return how long the target gets no message of any kind. Slack takes one a second."""
+    least = timedelta(seconds=1 if target.format is AlertFormat.SLACK else 0)
+    return max(least, min(retry_after or least, _MAX_RETRY_AFTER))

@@ -8,7 +8,7 @@ from functools import partial
 from db.alerts import outbox, targets
 from db.core.session import Session
 from db.issues.read import get_issues
-from domain.alerts.models import Alert, AlertKind, SpikeRule, Target, retry_delay
+from domain.alerts.models import Alert, AlertKind, SpikeRule, Target, pause_after, retry_delay
 from domain.alerts.payloads import AlertMessage
 from domain.issues.models import Issue
 from domain.jobs import Job
@@ -18,7 +18,7 @@ from resolvers.runtime.set_aside import process_item
 
 logger = logging.getLogger("backchannel")
 
-_LEASE = timedelta(seconds=2 * DELIVERY_TIMEOUT)
+_LEASE = timedelta(seconds=DELIVERY_TIMEOUT + 10)
 _POLL_INTERVAL = 1.0
 _SPIKE_CHECK_INTERVAL = 30.0
 
@@ -67,15 +67,19 @@ async def _deliver(services: Services, target: Target, project: str, row: object
     alert = Alert.model_validate(row)
     async with services.db.session() as session:
         issues = await _load_issues(session, target.project_id, alert)
-    error = retry_in = None
+    error = retry_in = retry_after = None
     try:
         if issues or alert.tools:
             await send(target, AlertMessage(alert, project, services.policy.public_url, issues))
     except DeliveryFailed as failure:
-        error, retry_in = str(failure), retry_delay(alert.attempts, failure.retry_after)
+        error, retry_in, retry_after = str(failure), retry_delay(alert.attempts), failure.retry_after
+        if failure.is_gone:
+            error += ", so nothing is sent until `alert test` succeeds"
+            async with services.db.session() as session:
+                await targets.disable_target(session, target)
         logger.warning("an alert was not delivered", extra={"target": target.id, "cause": error})
     async with services.db.session() as session:
-        await outbox.record_attempt(session, target, alert, error, retry_in)
+        await outbox.record_attempt(session, target, alert, error, retry_in, pause_after(target, retry_after))
 
 
 async def _load_issues(session: Session, project_id: int, alert: Alert) -> list[tuple[AlertKind, Issue]]:

@@ -38,13 +38,15 @@ async def remove_target(ctx: Context, target_id: str) -> None:
 
 
 async def send_test_alert(ctx: Context, target_id: str) -> None:
-    """Send a test message immediately, bypassing the outbox."""
+    """Send a test message immediately, bypassing the outbox. If it arrives, a disabled target is enabled again."""
     target = await _get_target(ctx, target_id)
     alert = Alert(id=new_id(), kind=AlertKind.TEST, issue_id=None, created_at=datetime.now(UTC))
     try:
         await send(target, AlertMessage(alert, ctx.require().project, ctx.services.policy.public_url, []))
     except DeliveryFailed as failure:
         raise Unavailable(f"The test did not reach {target.host}: {failure}.") from None
+    async with ctx.db.session() as session:
+        await targets.enable_target(session, target)
 
 
 async def _get_target(ctx: Context, target_id: str) -> Target:

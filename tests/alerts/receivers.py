@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from domain.alerts.models import TargetRequest
@@ -16,8 +17,8 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
         self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}/secret-path"
-        self.failures_left = 0
-        self.attempts, self.accepted = [], []
+        self.failures_left, self.failure = 0, (500, {})
+        self.attempts, self.accepted, self.times = [], [], []
         self.running = False
 
     def start(self):
@@ -37,10 +38,14 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         message = dict(self.headers), self.rfile.read(int(self.headers["content-length"]))
         self.server.attempts.append(message)
+        self.server.times.append(time.monotonic())
         self.server.failures_left -= 1
         if self.server.failures_left < 0:
             self.server.accepted.append(message)
-        self.send_response(204 if self.server.failures_left < 0 else 500)
+        status, headers = (204, {}) if self.server.failures_left < 0 else self.server.failure
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *_):
