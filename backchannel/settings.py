@@ -12,7 +12,7 @@ from db.embedded import default_data_dir
 from domain.access.keys import MIN_KEY_LENGTH
 from domain.billing.config import BillingConfig, CardPlan, StripeConfig, X402Config
 from domain.common.errors import InvalidInput
-from domain.common.model_choice import Judge, ModelChoice, Provider
+from domain.common.model_choice import DEFAULT_MAX_TOKENS, Judge, ModelChoice, Provider
 from domain.common.policy import Policy
 
 PREFIX = "BACKCHANNEL_"
@@ -109,6 +109,7 @@ class Settings(BaseSettings):
     llm_url: WebAddress | None = None
     llm_key: SecretStr | None = None
     llm_timeout: float = Field(30, gt=0, le=600)
+    llm_max_tokens: int = Field(DEFAULT_MAX_TOKENS, ge=1, le=1_000_000)
 
     # Whether that model also decides suggested merges, which sends reports' text to it.
     judge: bool = False
@@ -182,7 +183,7 @@ class Settings(BaseSettings):
         if not (self.llm_provider and self.llm_model):
             return None
         key = self.llm_key.get_secret_value().strip() if self.llm_key else None
-        return ModelChoice(self.llm_provider, self.llm_model, self.llm_url, key, self.llm_timeout)
+        return ModelChoice(self.llm_provider, self.llm_model, self.llm_url, key, self.llm_timeout, self.llm_max_tokens)
 
     def policy(self) -> Policy:
         model = self._model_choice()

@@ -3,15 +3,15 @@
 import asyncio
 import importlib
 import logging
+from functools import partial
 
 from pydantic import BaseModel
 
 from domain.common.errors import LlmError
-from domain.common.model_choice import ModelChoice
+from domain.common.model_choice import ModelChoice, without_reasoning
 
 logger = logging.getLogger("backchannel")
 
-_MAX_TOKENS = 1024
 _RETRIES = 1
 # Given no key, the SDKs would look for one in the environment, and send it to whichever server the URL names.
 _NO_KEY = "none"
@@ -35,7 +35,7 @@ async def complete(model: ModelChoice, instructions: str, prompt: str) -> Comple
     ask = _ask_anthropic if model.provider == "anthropic" else _ask_openai
     try:
         async with asyncio.timeout(model.timeout):
-            return await ask(model, instructions, prompt)
+            reply = await ask(model, instructions, prompt)
     except TimeoutError:
         raise LlmError(f"The language model did not answer within {model.timeout:g} seconds.") from None
     except Exception as error:
@@ -46,6 +46,12 @@ async def complete(model: ModelChoice, instructions: str, prompt: str) -> Comple
         if isinstance(error, sdk.APIConnectionError):
             raise LlmError("The language model could not be reached.") from None
         raise LlmError("The language model sent a reply that could not be read.") from None
+    if reply.is_truncated and not without_reasoning(reply.text).strip():
+        raise LlmError(
+            f"The language model spent all {model.max_tokens:,} output tokens on reasoning, and gave no answer. "
+            "The operator can raise BACKCHANNEL_LLM_MAX_TOKENS."
+        )
+    return reply
 
 
 async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> Completion:
@@ -54,7 +60,9 @@ async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> 
     async with AsyncAnthropic(api_key=model.key or _NO_KEY, base_url=model.url, max_retries=_RETRIES) as client:
         reply = await client.messages.create(
             model=model.name,
-            max_tokens=_MAX_TOKENS,
+            max_tokens=model.max_tokens,
+            # Without a timeout, the SDK refuses a high limit unless the reply is streamed.
+            timeout=model.timeout,
             system=instructions,
             messages=[{"role": "user", "content": prompt}],
         )
@@ -68,17 +76,21 @@ async def _ask_anthropic(model: ModelChoice, instructions: str, prompt: str) -> 
 
 
 async def _ask_openai(model: ModelChoice, instructions: str, prompt: str) -> Completion:
-    from openai import AsyncOpenAI, omit
+    from openai import APIStatusError, AsyncOpenAI
 
-    # OpenAI's newer models refuse the older name of the limit, and many other servers know only that one.
-    is_openai = model.url is None
     async with AsyncOpenAI(api_key=model.key or _NO_KEY, base_url=model.url, max_retries=_RETRIES) as client:
-        reply = await client.chat.completions.create(
+        create = partial(
+            client.chat.completions.create,
             model=model.name,
-            max_completion_tokens=_MAX_TOKENS if is_openai else omit,
-            max_tokens=omit if is_openai else _MAX_TOKENS,
             messages=[{"role": "system", "content": instructions}, {"role": "user", "content": prompt}],
         )
+        # Reasoning models refuse the older name of the limit, and some servers know only that one.
+        try:
+            reply = await create(max_completion_tokens=model.max_tokens)
+        except APIStatusError as error:
+            if "max_completion_tokens" not in error.message:
+                raise
+            reply = await create(max_tokens=model.max_tokens)
     choice = reply.choices[0]
     return Completion(
         text=choice.message.content or "",

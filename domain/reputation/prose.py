@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from domain.common.errors import LlmError
 from domain.common.jsontext import dumps
+from domain.common.model_choice import without_reasoning
 from domain.feedback.repairs import storable
 from domain.reputation.results import Result
 
@@ -17,7 +18,6 @@ INSTRUCTIONS = (
 )
 
 _MAX_LENGTH = 4000
-_REASONING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
 # Small models copy the evidence back, and every figure in a copy would pass the check.
 _START_OF_DATA = re.compile(r'\{\s*\\?"|```|</?evidence>')
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -48,7 +48,7 @@ def grounded(reply: str, evidence: Result, *, is_truncated: bool) -> str:
     """Cut the reply at any JSON, and drop sentences with a link or with a figure that the evidence lacks."""
     known = {*_figures(dumps(evidence).decode().replace(",", ", ")), *_ALWAYS_KNOWN}
     known |= {figure * 100 for figure in known if figure <= 1}
-    text, *data = _START_OF_DATA.split(storable(_REASONING.sub("", reply)), maxsplit=1)
+    text, *data = _START_OF_DATA.split(storable(without_reasoning(reply)), maxsplit=1)
     sentences = _SENTENCE_END.split(text.strip()[:_MAX_LENGTH])
     if is_truncated or data or len(reply) > _MAX_LENGTH:
         sentences = [sentence for sentence in sentences if sentence.endswith((".", "!", "?"))]

@@ -34,6 +34,9 @@ class _Handler(BaseHTTPRequestHandler):
         stand_in.requests.append((self.path, self.headers, request))
         stand_in.gate.wait(60)
         status, body = stand_in.replies.pop(0) if len(stand_in.replies) > 1 else stand_in.replies[0]
+        if stand_in.refused_parameter in request:
+            message = f"Unsupported parameter: '{stand_in.refused_parameter}' is not supported with this model."
+            status, body = 400, {"error": {"message": message, "code": "unsupported_parameter"}}
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         # A client that timed out has gone.
         with suppress(OSError):
@@ -54,6 +57,7 @@ def model_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as stand_in:
         stand_in.url = f"http://127.0.0.1:{stand_in.server_port}"
         stand_in.requests, stand_in.replies, stand_in.gate = [], [], threading.Event()
+        stand_in.refused_parameter = None
         stand_in.gate.set()
         threading.Thread(target=stand_in.serve_forever, args=[0.02]).start()
         try:

@@ -7,7 +7,6 @@ import pytest
 
 from backchannel.settings import Settings
 from domain.common.errors import InvalidInput, LlmError
-from domain.common.model_choice import ModelChoice
 from domain.reputation.analysis.dispute import DisputeViability
 from domain.reputation.periods import DAY
 from domain.reputation.prose import grounded
@@ -27,10 +26,13 @@ def model():
         yield stand_in
 
 
-def ask(provider, url, key="secret-key", timeout=60):
+def ask(provider, url, key="secret-key", timeout=60, **settings):
+    settings = Settings(
+        llm_provider=provider, llm_model="writer", llm_url=url, llm_key=key, llm_timeout=timeout, **settings
+    )
     # In a thread of its own, since a browser test may have left an event loop in this one.
     with ThreadPoolExecutor(1) as thread:
-        asking = complete(ModelChoice(provider, "writer", url, key, timeout), "Be brief.", "Write.")
+        asking = complete(settings.policy().model, "Be brief.", "Write.")
         return thread.submit(asyncio.run, asking).result()
 
 
@@ -43,6 +45,28 @@ def test_a_reply_comes_through_the_real_sdk_after_one_retry(model, provider):
     assert path == {"anthropic": "/v1/messages", "openai": "/chat/completions"}[provider]
     assert "secret-key" in (headers["X-Api-Key"] or headers["Authorization"])
     assert (request["model"], request["messages"][-1]["content"]) == ("writer", "Write.")
+
+
+@both_providers
+@pytest.mark.parametrize("text", ["", "<think>The scores fell, so"])
+def test_a_limit_that_was_spent_on_reasoning_is_named(model, provider, text):
+    model.replies = [(200, completion(provider, text, "length"))]
+    with pytest.raises(LlmError, match=r"4,096 output tokens.*reasoning.*BACKCHANNEL_LLM_MAX_TOKENS"):
+        ask(provider, model.url)
+
+
+@pytest.mark.parametrize(
+    ("provider", "refused", "accepted"),
+    [
+        ("anthropic", "max_completion_tokens", "max_tokens"),
+        ("openai", "max_tokens", "max_completion_tokens"),
+        ("openai", "max_completion_tokens", "max_tokens"),
+    ],
+)
+def test_the_limit_is_sent_under_the_name_that_the_server_takes(model, provider, refused, accepted):
+    model.replies, model.refused_parameter = [(200, completion(provider, "Fine."))], refused
+    assert ask(provider, model.url, llm_max_tokens=50_000).text == "Fine."
+    assert model.requests[-1][2][accepted] == 50_000
 
 
 @both_providers
