@@ -4,9 +4,10 @@ from starlette.requests import Request
 
 from domain.access.keys import Scope
 from domain.calls.health import CallFilter, ToolHealthList
-from domain.calls.intake import CallBatch, CallReceipt, read_batch
+from domain.calls.intake import MAX_CALLS_PER_REQUEST, CallBatch, CallReceipt
 from domain.calls.releases import ReleasePair, ToolComparisonList
 from domain.calls.timeline import Timeline, TimelineQuery
+from domain.common.inputs import read_batch
 from resolvers.calls.health import compare_releases, tool_health
 from resolvers.calls.intake import submit_calls
 from resolvers.calls.timeline import session_timeline
@@ -30,7 +31,7 @@ from transport.queries import read_query
     quota="calls",
 )
 async def _submit(ctx: Context, request: Request) -> CallReceipt:
-    return await submit_calls(ctx, paced(read_batch(await read_json(request))))
+    return await submit_calls(ctx, paced(read_batch(await read_json(request), "calls", MAX_CALLS_PER_REQUEST)))
 
 
 @operation(

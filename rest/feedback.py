@@ -1,9 +1,7 @@
-"""REST routes for reports."""
+"""REST routes that read and triage reports, and the prefixes of all the routes for reports."""
 
 from dataclasses import replace
-from uuid import UUID
 
-from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -13,7 +11,6 @@ from domain.common.errors import InvalidInput
 from domain.common.paging import NumberedPage
 from domain.feedback.breakdown import Breakdown, BreakdownQuery
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.intake import Submission
 from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import Feedback
 from domain.feedback.summary import FeedbackSummary
@@ -21,44 +18,13 @@ from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from resolvers.context import Context
 from resolvers.feedback.breakdown import feedback_breakdown
 from resolvers.feedback.bulk import bulk_update_feedback
-from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.triage import delete_feedback, update_feedback
+from rest.intake import submit_many, submit_one
 from rest.operations import operation
 from transport.bodies import read_json
 from transport.queries import read_query
-
-_SUBMIT_HEADERS = {
-    "Idempotency-Key": "Stands in for `idempotency_key`.",
-    "X-Session-Id": "Stands in for `session_id`.",
-    "X-Client-Type": "Stands in for `client_type`.",
-}
-
-
-class Accepted(BaseModel):
-    """The report has been committed."""
-
-    accepted: bool
-    feedback_id: UUID
-    id: UUID = Field(description="The same as `feedback_id`.")
-    session_id: str
-
-
-@operation(
-    "POST",
-    "",
-    "submit_feedback",
-    "Submit a report",
-    Scope.SUBMIT,
-    body=Submission,
-    result=Accepted,
-    status=202,
-    headers=_SUBMIT_HEADERS,
-)
-async def _submit(ctx: Context, request: Request) -> dict[str, object]:
-    receipt = await submit_feedback(ctx, await read_json(request))
-    return receipt.acknowledgement()
 
 
 @operation("GET", "", "list_feedback", "List reports", Scope.READ, query=FeedbackQuery, result=NumberedPage[Feedback])
@@ -115,5 +81,5 @@ async def _delete(ctx: Context, request: Request) -> Response:
 OPERATIONS = [
     replace(each, path=prefix + each.path, name=each.name + suffix)
     for prefix, suffix in (("/api/feedback", ""), ("/api/v1/feedback", "_v1"))
-    for each in (_submit, _list, _summarize, _break_down, _bulk_update, _get, _update, _delete)
+    for each in (submit_one, submit_many, _list, _summarize, _break_down, _bulk_update, _get, _update, _delete)
 ]

@@ -44,9 +44,11 @@ def error_headers(error: BackchannelError) -> dict[str, str]:
     return {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
 
 
+def error_body(error: BackchannelError) -> dict[str, object]:
+    body: dict[str, object] = {"error": storable(error.message), "code": error.code, **error.details}
+    return body if error.field is None else body | {"field": error.field}
+
+
 def error_response(error: BaseException) -> Response:
     shown = report_error(error)
-    body = {"error": storable(shown.message), "code": shown.code, **shown.details}
-    if shown.field is not None:
-        body["field"] = shown.field
-    return json_response(body, HTTP_STATUS[shown.code], error_headers(shown))
+    return json_response(error_body(shown), HTTP_STATUS[shown.code], error_headers(shown))

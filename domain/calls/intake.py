@@ -8,7 +8,6 @@ import msgspec
 from pydantic import AfterValidator, BaseModel, Field, SkipValidation
 
 from domain.calls.histogram import MAX_DURATION_MS
-from domain.common.errors import InvalidInput, TooLarge
 from domain.common.inputs import MAX_SHORT_TEXT, Choice, Input, Text, Time
 from domain.common.times import parse_time
 
@@ -89,12 +88,3 @@ class CallReceipt(BaseModel):
 
     accepted: int = Field(description="Repeats are included, though they are not counted again.")
     refused: list[RefusedCall]
-
-
-def read_batch(body: object) -> list[Any]:
-    calls = body.get("calls") if isinstance(body, dict) else None
-    if not isinstance(calls, list):
-        raise InvalidInput('The body must be a JSON object of the form {"calls": [...]}.', "calls")
-    if len(calls) > MAX_CALLS_PER_REQUEST:
-        raise TooLarge(f"calls may hold {MAX_CALLS_PER_REQUEST:,} values at most.", "calls")
-    return calls

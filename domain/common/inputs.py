@@ -69,6 +69,16 @@ def decode_if_json(value: object) -> object:
         return value
 
 
+def read_batch(body: object, name: str, limit: int) -> list[Any]:
+    """Return the items of a body of the form `{name: [...]}`, unvalidated, so that a bad one spoils no other."""
+    items = body.get(name) if isinstance(body, dict) else None
+    if not isinstance(items, list):
+        raise InvalidInput(f'The body must be a JSON object of the form {{"{name}": [...]}}.', name)
+    if len(items) > limit:
+        raise TooLarge(f"{name} may hold {limit:,} values at most.", name)
+    return items
+
+
 def _as_list(value: object) -> list[object]:
     value = parse_if_json(value)
     if isinstance(value, str):
@@ -84,6 +94,10 @@ Text = Annotated[str, Field(max_length=MAX_SHORT_TEXT), AsText]
 LongText = Annotated[str, Field(max_length=MAX_LONG_TEXT), AsText]
 Time = Annotated[datetime, BeforeValidator(parse_time)]
 Many = Annotated[tuple[T, ...], Field(min_length=1), AsList]
+
+
+class Normalized(dict[str, Any]):
+    """Fields that already have their model's names and no blank value, so that `Input` need not walk them again."""
 
 
 class Input(BaseModel):
@@ -115,7 +129,7 @@ class Input(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _normalize_fields(cls, given: Any) -> Any:
-        if not isinstance(given, (dict, Mapping)):
+        if type(given) is Normalized or not isinstance(given, (dict, Mapping)):
             return given
         fields: dict[str, Any] = {}
         names = _field_names(cls)

@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Input, LongText, Text, Time, is_blank, normalize_name, parse_if_json
+from domain.common.inputs import (
+    MAX_LONG_TEXT,
+    MAX_SHORT_TEXT,
+    Input,
+    Normalized,
+    Text,
+    Time,
+    is_blank,
+    normalize_name,
+    parse_if_json,
+)
 from domain.common.times import parse_time
 from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.feedback.problems import pop_problem
@@ -20,28 +30,33 @@ _SERVER_OWNED = frozenset(map(normalize_name, ["id", "status", "resolution_notes
 _CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
 _JSON_VALUES = frozenset({"observed_value", "expected_value"})
 
+# `read_submission` has trimmed and repaired these.
+_Text = Annotated[str, Field(max_length=MAX_SHORT_TEXT)]
+_LongText = Annotated[str, Field(max_length=MAX_LONG_TEXT)]
+
 
 class Submission(Input):
     """A new report. Unknown fields go into `context`."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
     verbatim: ClassVar[frozenset[str]] = _JSON_VALUES | {"description"}
 
     category: Category = Field(description="The kind of problem.")
-    description: LongText = Field(description="What is wrong, in enough detail to investigate.")
+    description: _LongText = Field(description="What is wrong, in enough detail to investigate.")
     severity: Severity = Field(Severity.MEDIUM, description="High: the user saw wrong data. Low: cosmetic.")
-    ticker: Text | None = Field(None, description="The symbol of the holding concerned.")
-    portfolio_name: Text | None = Field(None, description="The portfolio concerned.")
-    tool_name: Text | None = Field(None, description="The tool whose result was wrong.")
-    problem_summary: Text | None = Field(None, description="The fault as a changelog would name it, in ten words.")
-    problem_subject: Text | None = Field(None, description="The one field, argument or feature at fault.")
+    ticker: _Text | None = Field(None, description="The symbol of the holding concerned.")
+    portfolio_name: _Text | None = Field(None, description="The portfolio concerned.")
+    tool_name: _Text | None = Field(None, description="The tool whose result was wrong.")
+    problem_summary: _Text | None = Field(None, description="The fault as a changelog would name it, in ten words.")
+    problem_subject: _Text | None = Field(None, description="The one field, argument or feature at fault.")
     problem_symptom: Symptom | None = Field(None, description="How it is at fault. Any other word is stored as other.")
-    problem_key: Text | None = Field(None, description="Set by code. Reports with the same key share an issue.")
+    problem_key: _Text | None = Field(None, description="Set by code. Reports with the same key share an issue.")
     observed_value: Any = Field(None, description="What came back, as any JSON value.")
     expected_value: Any = Field(None, description="What should have come back, as any JSON value.")
-    session_id: Text | None = Field(None, description="Ties one conversation's reports together. Filled in if absent.")
-    client_type: Text | None = Field(None, description="The reporting program. Filled in if absent.")
+    session_id: _Text | None = Field(None, description="Ties one conversation's reports together. Filled in if absent.")
+    client_type: _Text | None = Field(None, description="The reporting program. Filled in if absent.")
     timestamp: Time | None = Field(None, description="When the problem was seen.")
-    release: Text | None = Field(None, description="The version of the server that the report is about.")
+    release: _Text | None = Field(None, description="The version of the server that the report is about.")
     context: dict[str, Any] = Field(default_factory=dict, description="Any further dimensions, as an object.")
     idempotency_key: Text | None = Field(None, description="A repeat with this key within 7 days stores nothing.")
 
@@ -88,7 +103,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
         raise InvalidInput("A report must be a JSON object with at least a category and a description.")
     fields, unknown = _split_known_fields(given)
     for name, fallback in fallbacks.items():
-        if fallback is not None and is_blank(fields.get(name)):
+        if fallback is not None and name not in fields and not is_blank(fallback):
             fields[name] = fallback
 
     context = _merge_context(fields.pop("context", None), unknown)
@@ -106,20 +121,25 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
         fields["context"] = repairer.json(context, "context")
     if timestamp:
         fields["timestamp"] = timestamp
-    return Submission.parse(fields | problem)
+    fields.update(problem)
+    return Submission.parse(fields)
 
 
-def _split_known_fields(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    fields: dict[str, Any] = {}
+def _split_known_fields(given: Mapping[str, Any]) -> tuple[Normalized, dict[str, Any]]:
+    """Return the model's fields that are not blank, and the other fields."""
+    fields = Normalized()
     unknown: dict[str, Any] = {}
     for spelling, value in given.items():
         name = spelling if spelling in _FIELDS else Submission.field_named(spelling)
         if name is None:
             if normalize_name(spelling) not in _SERVER_OWNED:
                 unknown[spelling] = value
+        elif is_blank(value):
+            if value is not None and name in Submission.verbatim:
+                fields.setdefault(name, value)
         elif name not in fields or is_blank(fields[name]):
             fields[name] = value
-        elif not is_blank(value) and value != fields[name]:
+        elif value != fields[name]:
             # Two spellings of one field have different values, so the second goes into the context.
             unknown[spelling] = value
     return fields, unknown
@@ -128,7 +148,7 @@ def _split_known_fields(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[
 def _merge_context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
     if given is None:
         return unknown
-    given = {} if is_blank(given) else parse_if_json(given)
+    given = parse_if_json(given)
     context = dict(given) if isinstance(given, Mapping) else {"context": given}
     for name, value in unknown.items():
         suffix = "_"
@@ -139,7 +159,7 @@ def _merge_context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse_timestamp(given: object, repairer: Repairer) -> datetime | None:
-    if is_blank(given):
+    if given is None:
         return None
     try:
         return parse_time(given)

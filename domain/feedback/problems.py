@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Any
 
 from domain.common.errors import InvalidInput, TooLarge
-from domain.common.inputs import MAX_SHORT_TEXT, is_blank, normalize_name
+from domain.common.inputs import MAX_SHORT_TEXT, normalize_name
 from domain.common.jsontext import dumps
 from domain.feedback.models import Category, Symptom
 from domain.feedback.repairs import Repairer
@@ -18,7 +18,7 @@ def pop_problem(fields: dict[str, Any], repairer: Repairer) -> dict[str, Any]:
     """Remove the problem fields from `fields`, and return valid ones. A wish also gets its category."""
     problem: dict[str, Any] = {}
     for name in PROBLEM_FIELDS:
-        if not is_blank(value := fields.pop(name, None)) and (text := _as_text(value, name, repairer)):
+        if name in fields and (text := _as_text(fields.pop(name), name, repairer)):
             problem[name] = _symptom(text, repairer) if name == "problem_symptom" else _shorten(text, name, repairer)
     category = fields.get("category")
     if isinstance(category, str) and (wish := _WISH_CATEGORIES.get(normalize_name(category))):

@@ -35,8 +35,8 @@ class BatchWriter:
         self._queued_reports = 0
         self._queued_bytes = 0
 
-    async def write(self, project_id: int, report: NewReport, size: int) -> UUID:
-        """Wait for the commit. Return the report's id, or that of the first report with its idempotency key."""
+    def write(self, project_id: int, report: NewReport, size: int) -> asyncio.Future[UUID]:
+        """Queue the report. Its commit resolves the future to its id, or that of the first with its idempotency key."""
         if self._queued_reports >= MAX_QUEUED_REPORTS or self._queued_bytes >= MAX_QUEUED_BYTES:
             raise Unavailable("Too many reports are waiting to be stored. Try again shortly.")
         if project_id not in self._queues:
@@ -48,7 +48,7 @@ class BatchWriter:
         self.received += 1
         self._queued_reports += 1
         self._queued_bytes += size
-        return await queued.future
+        return queued.future
 
     async def finish(self) -> None:
         """Wait until every queued report is committed, including those whose senders have disconnected."""

@@ -1,16 +1,22 @@
-"""Submitting a report."""
+"""Submitting reports, singly or in a batch."""
 
 import asyncio
 import hashlib
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from uuid import UUID
 
 from domain.access.keys import Caller, Scope
+from domain.common.errors import BackchannelError, public_error
 from domain.common.identifiers import new_id
 from domain.common.jsontext import dumps
 from domain.feedback.intake import NewReport, Receipt, read_submission
 from domain.feedback.repairs import Repairer
+from resolvers.access.authentication import apply_rate_limit
 from resolvers.context import Context, Origin
+from resolvers.runtime.pacing import paced
 
 UNKNOWN_CLIENT = "unknown"
 # A larger report is repaired, redacted and indexed in a thread, so that other requests go on meanwhile.
@@ -20,11 +26,37 @@ _MAX_BYTES_ON_LOOP = 32 * 1024
 async def submit_feedback(ctx: Context, fields: object) -> Receipt:
     """Store a report, and return after the commit. Every interface passes raw fields, so that all parse alike."""
     caller = ctx.require(Scope.SUBMIT)
+    report, commit = await _queue(ctx, caller, fields)
+    return Receipt(await commit, report.session_id, report.repairs)
+
+
+async def submit_batch(ctx: Context, batch: Sequence[object]) -> list[Receipt | BackchannelError]:
+    """Store the reports in order, and return each one's outcome once all are decided."""
+    caller = ctx.require(Scope.SUBMIT)
+    # One key for the whole request would make every report a repeat of the first.
+    ctx = replace(ctx, origin=replace(ctx.origin, idempotency_key=None))
+    outcomes: dict[int, Receipt | BackchannelError] = {}
+    reports, commits = {}, []
+    async for index, fields in paced(enumerate(batch)):
+        try:
+            # The request itself has paid for the first.
+            if index:
+                apply_rate_limit(ctx)
+            reports[index], commit = await _queue(ctx, caller, fields)
+            commits.append(commit)
+        except Exception as error:
+            outcomes[index] = public_error(error)
+    stored = await asyncio.gather(*commits, return_exceptions=True)
+    for (index, report), id in zip(reports.items(), stored, strict=True):
+        outcomes[index] = Receipt(id, report.session_id, report.repairs) if isinstance(id, UUID) else public_error(id)
+    return [outcomes[index] for index in range(len(batch))]
+
+
+async def _queue(ctx: Context, caller: Caller, fields: object) -> tuple[NewReport, asyncio.Future[UUID]]:
     repairer = Repairer(redacting=ctx.services.policy.redact)
     read = partial(_read_report, caller, ctx.origin, fields, repairer)
     report = await asyncio.to_thread(read) if _is_large(fields) else read()
-    stored_id = await ctx.services.writer.write(caller.project_id, report, repairer.size + len(report.search_terms))
-    return Receipt(stored_id, report.session_id, report.repairs)
+    return report, ctx.services.writer.write(caller.project_id, report, repairer.size + len(report.search_terms))
 
 
 def _is_large(fields: object) -> bool:
