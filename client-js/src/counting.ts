@@ -12,6 +12,7 @@ export type Outcome = "ok" | "error" | "cancelled";
 export class CallSender extends Sender {
   protected override readonly route = "/api/calls";
   protected override readonly contents = "calls";
+  protected override readonly filesPerRequest = 1;
   private batch: object[] = [];
   private batchTimer: NodeJS.Timeout | undefined;
 
@@ -19,7 +20,8 @@ export class CallSender extends Sender {
   count(call: ToolCall, outcome: Outcome, origin: Record<string, string>): void {
     this.batchTimer ??= backgroundTimer(() => this.spoolBatch(), definition.calls.batch_seconds);
     this.batch.push({
-      id: crypto.randomUUID(),
+      // Ids that start with the time are adjacent in the server's index.
+      id: `${Date.now().toString(16)}-${crypto.randomUUID()}`,
       tool_name: call.name,
       started_at: new Date(Date.now() - call.seconds * 1000),
       duration_ms: Math.round(call.seconds * 1e6) / 1000,

@@ -4,7 +4,7 @@ import { definition } from "./definition";
 import { errorText, WarnOnce } from "./log";
 import { backgroundTimer, monotonic } from "./runtime";
 import { NO_KEY, Response, type Service } from "./service";
-import type { Spool } from "./spool";
+import { sizeOf, type Spool } from "./spool";
 
 const { sender: constants } = definition;
 const FLUSH_POLL_MS = 20;
@@ -12,6 +12,7 @@ const FLUSH_POLL_MS = 20;
 export class Sender {
   protected readonly route: string = "/api/feedback";
   protected readonly contents: string = "reports";
+  protected readonly filesPerRequest: number = constants.batch_reports;
   private readonly warnings = new WarnOnce();
   private readonly failedAttempts = new Map<string, number>();
   private timer: NodeJS.Timeout | undefined;
@@ -97,27 +98,68 @@ export class Sender {
   /** Send the files, and return the first failure. Those that failed before go last, to block no others. */
   private async drain(): Promise<Response | undefined> {
     this.arrived = false;
-    const attempts = (name: string) => this.failedAttempts.get(name) ?? 0;
-    const names = this.spool.names();
-    for (const name of names.sort((first, second) => attempts(first) - attempts(second))) {
+    const names = this.spool.names().sort((first, second) => this.attempts(first) - this.attempts(second));
+    for (const batch of this.batches(names)) {
+      const failure = await this.deliver(batch);
+      if (failure) return failure;
+    }
+    this.failedAttempts.clear();
+    if (names.length) this.warnings.reset("outage");
+    return undefined;
+  }
+
+  private attempts(name: string): number {
+    return this.failedAttempts.get(name) ?? 0;
+  }
+
+  /** Read the files in runs that fit a request. A file that has failed goes alone. */
+  private *batches(names: string[]): Generator<Map<string, string>> {
+    let batch = new Map<string, string>();
+    let bytes = 0;
+    for (const name of names) {
+      bytes += sizeOf(name);
+      const isFull = batch.size === this.filesPerRequest || bytes > constants.batch_bytes;
+      if (batch.size && (isFull || this.attempts(name))) {
+        yield batch;
+        [batch, bytes] = [new Map(), sizeOf(name)];
+      }
       const body = this.spool.read(name);
-      if (body === undefined) continue;
+      if (body !== undefined) batch.set(name, body);
+    }
+    yield batch;
+  }
+
+  /** What a batch does not get accepted is sent singly. That names the cause, and also suits an older server. */
+  private async deliver(bodies: Map<string, string>): Promise<Response | undefined> {
+    if (bodies.size > 1) {
+      const response = await this.service.post(constants.batch_path, `{"reports":[${[...bodies.values()].join()}]}`);
+      if (response.retryAfter) return response;
+      for (const name of response.acceptedAmong([...bodies.keys()])) {
+        bodies.delete(name);
+        this.finish(name);
+      }
+    }
+    for (const [name, body] of bodies) {
       const response = await this.service.post(this.route, body);
       if (this.isRefusal(response)) {
         const message = `Backchannel refused some ${this.contents}, now dropped (${response.reason}).`;
         this.warnings.warn(response.reason, message);
       } else if (!response.isReceipt) {
-        if (!constants.outage_statuses.includes(response.status)) this.failedAttempts.set(name, attempts(name) + 1);
+        if (!constants.outage_statuses.includes(response.status)) {
+          this.failedAttempts.set(name, this.attempts(name) + 1);
+        }
         return response;
       }
-      this.rejected = false;
-      this.spool.markAccepted();
-      this.spool.remove(name);
-      this.backoff = constants.first_backoff_seconds;
+      this.finish(name);
     }
-    this.failedAttempts.clear();
-    if (names.length) this.warnings.reset("outage");
     return undefined;
+  }
+
+  private finish(name: string): void {
+    this.rejected = false;
+    this.spool.markAccepted();
+    this.spool.remove(name);
+    this.backoff = constants.first_backoff_seconds;
   }
 
   private backOff(failure: Response): void {

@@ -32,6 +32,14 @@ export class Response {
     const { accepted } = this.body;
     return this.status >= 200 && this.status < 300 && (accepted === true || typeof accepted === "number");
   }
+
+  /** The names of a batch's reports that this response is a receipt for. */
+  acceptedAmong(names: string[]): string[] {
+    const { results } = this.body;
+    if (!Array.isArray(results) || results.length !== names.length) return [];
+    const answers = results.map((result: unknown) => new Response(this.status, isObject(result) ? result : {}));
+    return names.filter((_, index) => answers[index]?.isReceipt);
+  }
 }
 
 export const NO_KEY = new Response(0, { error: "BACKCHANNEL_KEY is not set to a key" });

@@ -47,7 +47,7 @@ export class Spool {
       this.used = usage(this.names());
       this.recountAt = monotonic() + definition.spool.recount_seconds;
     }
-    const used = { files: this.used.files + 1, bytes: this.used.bytes + size(name) };
+    const used = { files: this.used.files + 1, bytes: this.used.bytes + sizeOf(name) };
     const kept = this.fits(used, share) && this.store(name, body, share);
     if (kept) this.used = used;
     else this.warnings.warn("full", `Backchannel's spool ${this.place} is full; what is new is dropped.`);
@@ -68,7 +68,7 @@ export class Spool {
 
   remove(name: string): void {
     if (!this.memory.delete(name) && !this.folder?.remove(name)) this.undeletable.add(name);
-    this.used = { files: this.used.files - 1, bytes: this.used.bytes - size(name) };
+    this.used = { files: this.used.files - 1, bytes: this.used.bytes - sizeOf(name) };
   }
 
   /** Record that the key was rejected, so that the same program may send these files with its next key. */
@@ -119,9 +119,9 @@ export class Spool {
 }
 
 function usage(names: string[]): Capacity {
-  return { files: names.length, bytes: names.reduce((total, name) => total + size(name), 0) };
+  return { files: names.length, bytes: names.reduce((total, name) => total + sizeOf(name), 0) };
 }
 
-function size(name: string): number {
+export function sizeOf(name: string): number {
   return Number(/-(\d+)\.json$/.exec(name)?.[1] ?? 0);
 }

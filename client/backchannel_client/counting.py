@@ -20,6 +20,7 @@ class CallSender(Sender):
 
     path = "/api/calls"
     contents = "calls"
+    files_per_request = 1
 
     def reset(self) -> None:
         super().reset()
@@ -29,7 +30,8 @@ class CallSender(Sender):
     def count(self, tool: str, seconds: float, outcome: str, origin: dict[str, str]) -> None:
         """Queue a call that has just ended. The first call of a batch sets the timer that spools it."""
         call = {
-            "id": uuid.uuid4().hex,
+            # Ids that start with the time are adjacent in the server's index.
+            "id": f"{time.time_ns() // 1_000_000:x}-{uuid.uuid4().hex}",
             "tool_name": tool,
             "started_at": datetime.fromtimestamp(time.time() - seconds, timezone.utc).isoformat(),
             "duration_ms": round(seconds * 1000, 3),

@@ -7,22 +7,24 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar, cast
 
 from backchannel_client.definition import DEFINITION
 from backchannel_client.log import WarnOnce, logger
 from backchannel_client.service import NO_KEY, Response, Service
-from backchannel_client.spool import Spool, spool_folder
+from backchannel_client.spool import Spool, size_of, spool_folder
 
-_TIMINGS = DEFINITION["sender"]
+_SENDER = DEFINITION["sender"]
 _FLUSH_POLL_SECONDS = 0.02
 
 
 class Sender:
     path = "/api/feedback"
     contents = "reports"
+    files_per_request: int = _SENDER["batch_reports"]
 
     def __init__(self, service: Service, spool: Spool) -> None:
         self.service = service
@@ -38,7 +40,7 @@ class Sender:
         self._skip_backoff = threading.Event()
         self._failures = 0
         self._key_rejected = False
-        self._backoff = _TIMINGS["first_backoff_seconds"]
+        self._backoff = _SENDER["first_backoff_seconds"]
         self._retry_at = 0.0
         self._failed_attempts: Counter[str] = Counter()
         self._undeletable: set[str] = set()
@@ -96,36 +98,65 @@ class Sender:
                 failure = Response(0, {"error": repr(error)})
             if failure is None:
                 # Other processes may leave files behind in a shared spool.
-                self._arrived.wait(_TIMINGS["idle_poll_seconds"])
+                self._arrived.wait(_SENDER["idle_poll_seconds"])
             else:
                 self._back_off(failure)
 
     def _drain(self) -> Response | None:
         """Send spooled reports, and return the first failure. Those that failed before go last, to block no others."""
         names = self.waiting()
-        for name in sorted(names, key=lambda name: self._failed_attempts[name]):
-            with self.spool.claim(name) as body:
-                if body is None:
-                    continue
-                response = self.service.post(self.path, body)
-                if self._is_refusal(response):
-                    self._warnings.warn(
-                        response.reason, f"Backchannel refused some {self.contents}, now dropped ({response.reason})."
-                    )
-                elif not response.is_receipt:
-                    self._failed_attempts[name] += response.status not in _TIMINGS["outage_statuses"]
-                    return response
+        for batch in self._batches(sorted(names, key=lambda name: self._failed_attempts[name])):
+            with ExitStack() as claims:
+                claimed = ((name, claims.enter_context(self.spool.claim(name))) for name in batch)
+                done, failure = self._deliver({name: body for name, body in claimed if body is not None})
+                left = [name for name in done if not self.spool.remove(name)]
+            # Windows deletes no file that is open.
+            self._undeletable.update(name for name in left if not self.spool.remove(name))
+            if done:
                 self._key_rejected = False
                 self.spool.mark_accepted()
-                removed = self.spool.remove(name)
-            # Windows deletes no file that is open.
-            if not removed and not self.spool.remove(name):
-                self._undeletable.add(name)
-            self._backoff = _TIMINGS["first_backoff_seconds"]
+                self._backoff = _SENDER["first_backoff_seconds"]
+            if failure:
+                return failure
         self._failed_attempts.clear()
         if names and not self.waiting() and self._warnings.reset("outage"):
             logger.info("Backchannel has received the %s that were waiting.", self.contents)
         return None
+
+    def _batches(self, names: list[str]) -> Iterator[list[str]]:
+        """Cut the names into runs that fit a request. A file that has failed goes alone."""
+        batch: list[str] = []
+        size = 0
+        for name in names:
+            size += size_of(name)
+            is_full = len(batch) == self.files_per_request or size > _SENDER["batch_bytes"]
+            if batch and (is_full or self._failed_attempts[name]):
+                yield batch
+                batch, size = [], size_of(name)
+            batch.append(name)
+        yield batch
+
+    def _deliver(self, bodies: Mapping[str, bytes]) -> tuple[list[str], Response | None]:
+        """Return the files that are done with, and the failure that stopped the rest.
+
+        What a batch does not get accepted is sent singly. That names the cause, and also suits an older server.
+        """
+        done: list[str] = []
+        if len(bodies) > 1:
+            response = self.service.post(_SENDER["batch_path"], b'{"reports":[%s]}' % b",".join(bodies.values()))
+            if response.retry_after:
+                return done, response
+            done = response.accepted_among(list(bodies))
+        for name in [name for name in bodies if name not in done]:
+            response = self.service.post(self.path, bodies[name])
+            if self._is_refusal(response):
+                message = f"Backchannel refused some {self.contents}, now dropped ({response.reason})."
+                self._warnings.warn(response.reason, message)
+            elif not response.is_receipt:
+                self._failed_attempts[name] += response.status not in _SENDER["outage_statuses"]
+                return done, response
+            done.append(name)
+        return done, None
 
     def _back_off(self, failure: Response) -> None:
         self.record_failure(failure)
@@ -134,7 +165,7 @@ class Sender:
         self._failures += 1
         time.sleep(failure.retry_after)
         self._skip_backoff.wait(self._backoff * random.uniform(0.5, 1.0))
-        self._backoff = min(self._backoff * 2, _TIMINGS["max_backoff_seconds"])
+        self._backoff = min(self._backoff * 2, _SENDER["max_backoff_seconds"])
 
     def record_failure(self, failure: Response) -> None:
         if failure.rejects_key:
@@ -169,7 +200,7 @@ def shared_sender(kind: type[AnySender], service: Service, spool: Spool) -> AnyS
     return cast(AnySender, _senders[spool.folder])
 
 
-def flush_all(timeout: float = _TIMINGS["exit_flush_seconds"]) -> bool:
+def flush_all(timeout: float = _SENDER["exit_flush_seconds"]) -> bool:
     """Flush reports, then calls. The default fits the two seconds that MCP clients give a stdio server to exit."""
     deadline = time.monotonic() + timeout
     reports_first = sorted(_senders.copy().values(), key=lambda sender: sender.contents != Sender.contents)

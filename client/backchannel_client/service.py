@@ -40,6 +40,14 @@ class Response:
         accepted = self.body.get("accepted")
         return 200 <= self.status < 300 and isinstance(accepted, int) and accepted is not False
 
+    def accepted_among(self, names: list[str]) -> list[str]:
+        """Return the names of a batch's reports that this response is a receipt for."""
+        results = self.body.get("results")
+        if not isinstance(results, list) or len(results) != len(names):
+            return []
+        answers = (Response(self.status, result if isinstance(result, dict) else {}) for result in results)
+        return [name for name, answer in zip(names, answers, strict=True) if answer.is_receipt]
+
     @property
     def rejects_key(self) -> bool:
         """Only its text sets a refused Host header's FORBIDDEN apart."""

@@ -107,7 +107,7 @@ class Spool:
                 return False
         with self._lock:
             self._reports -= 1
-            self._bytes -= _size(name)
+            self._bytes -= size_of(name)
         return True
 
     def mark_rejected(self) -> None:
@@ -142,7 +142,7 @@ class Spool:
 
     def _recount(self) -> None:
         names = self.names()
-        self._reports, self._bytes = len(names), sum(map(_size, names))
+        self._reports, self._bytes = len(names), sum(map(size_of, names))
         self._recount_at = time.monotonic() + _SPOOL["recount_seconds"]
 
     def _fits(self, files: int, size: int, share: float) -> bool:
@@ -180,7 +180,7 @@ class Spool:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
-def _size(name: str) -> int:
+def size_of(name: str) -> int:
     size = name.removesuffix(".json").rpartition("-")[2]
     return int(size) if size.isdecimal() else 0
 

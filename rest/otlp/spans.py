@@ -30,10 +30,12 @@ def _attributes(item: Resource | Span) -> dict[str, Any]:
 
 def _as_call(span: Span, attributes: dict[str, Any]) -> dict[str, Any]:
     trace_id = span.trace_id.hex() if any(span.trace_id) else None
+    has_ids = trace_id and any(span.span_id)
     # The conventions name a span "{method} {tool}".
     method, _, named_tool = span.name.partition(" ")
     return {
-        "id": f"{trace_id}-{span.span_id.hex()}" if trace_id and any(span.span_id) else None,
+        # Ids that start with the time are adjacent in the index.
+        "id": f"{span.start_time_unix_nano // 10**6:x}-{trace_id}-{span.span_id.hex()}" if has_ids else None,
         "tool_name": attributes.get("gen_ai.tool.name") or (named_tool if method == _METHOD else None),
         "started_at": from_microseconds(span.start_time_unix_nano // 1000),
         "duration_ms": (span.end_time_unix_nano - span.start_time_unix_nano) / 1e6,

@@ -20,13 +20,17 @@ class RecordedRequest:
 
 
 class FaultProxy:
-    """Refuses connections until `open()`. `fault(report)` may return (status, headers, body) to answer by itself."""
+    """Refuses connections until `open()`. `fault(report)` may return (status, headers, body) to answer by itself.
+
+    `batch_fault` does the same for a batch of reports. Without `has_batch_route`, it answers as an older server does.
+    """
 
     def __init__(self, upstream):
         self.upstream = urlsplit(upstream).netloc
         self.requests = []
         self.host = None
-        self.fault = lambda report: None
+        self.fault = self.batch_fault = lambda report: None
+        self.has_batch_route = True
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
         self._server.proxy = self
         self._server.server_bind()
@@ -50,8 +54,12 @@ class _Handler(BaseHTTPRequestHandler):
         proxy = self.server.proxy
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         report = json.loads(body or "{}")
+        is_batch = self.path.endswith("/batch")
+        if is_batch and not proxy.has_batch_route:
+            self._respond(405, {}, b'{"error": "Method Not Allowed", "code": "INVALID_INPUT"}')
+            return
         proxy.requests.append(RecordedRequest(self.path, report, time.monotonic()))
-        fault = proxy.fault(report)
+        fault = (proxy.batch_fault if is_batch else proxy.fault)(report)
         with suppress(OSError):
             if fault is DROP_RESPONSE:
                 self._forward(body)

@@ -294,14 +294,15 @@ def test_an_outage_and_a_killed_host_lose_nothing(new_host):
     assert len(host.spooled()) == 11
     assert not any(secret in file.read_text() for file in host.spooled() for secret in (TOKEN, "lovelace"))
 
-    # The server stores the fifth report again and again, but its receipt never arrives.
+    # The server stores the batch, and then the fifth report again and again, but their receipts never arrive.
+    host.proxy.batch_fault = lambda batch: DROP_RESPONSE
     host.proxy.fault = lambda report: DROP_RESPONSE if report["description"] == descriptions[4] else None
     host.proxy.open()
     with host.running() as agent:
         eventually(lambda: len(host.proxy.requests) > 6)
         agent.process.kill()
     assert host.spooled()
-    host.proxy.fault = lambda report: None
+    host.proxy.fault = host.proxy.batch_fault = lambda report: None
     with host.running():
         failed, *written = host.new_reports()
     assert [report["description"] for report in written] == descriptions
@@ -309,12 +310,13 @@ def test_an_outage_and_a_killed_host_lose_nothing(new_host):
         failed["description"] == "fail failed: 401 from https://api.example.test/v1?token=[redacted] in ~/app/main.js"
     )
     assert failed["context"] == {"automatic": True}
-    assert {request.path for request in host.proxy.requests} == {"/api/feedback"}
+    assert {request.path for request in host.proxy.requests} == {"/api/feedback", "/api/feedback/batch"}
 
 
 @every_way
 def test_the_agent_is_told_that_reports_wait_while_the_key_is_rejected(host):
     rejection = json.dumps({"code": "UNAUTHENTICATED", "error": "The key is not valid."}).encode()
+    host.proxy.has_batch_route = False
     host.proxy.fault = lambda report: (401, {}, rejection) if "description" in report else None
     try:
         waiting = DEFINITION["results"]["key_rejected"]

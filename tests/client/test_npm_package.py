@@ -4,6 +4,7 @@ import json
 import random
 import string
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -170,6 +171,7 @@ def test_a_refused_report_is_dropped_a_failing_one_blocks_no_other_and_retry_aft
         "failing": [(500, {}, b"oh"), (200, {}, b"<html>Sign in to this network</html>")],
         "limited": [(429, {"Retry-After": "1"}, b"{}")],
     }
+    proxy.has_batch_route = False
     proxy.fault = lambda report: (answers[report["description"]] or [None]).pop(0)
     proxy.open()
     script = """
@@ -182,6 +184,27 @@ def test_a_refused_report_is_dropped_a_failing_one_blocks_no_other_and_retry_aft
     assert proxy.requests[3].at - proxy.requests[2].at >= 1
     assert [report["description"] for report in backend.reports()] == ["failing", "limited"]
     assert (stderr.count("now dropped"), stderr.count("is not taking")) == (1, 1)
+
+
+@pytest.mark.parametrize("language", ["Python", "Node"])
+def test_a_spool_is_emptied_in_batches_and_a_report_that_is_refused_goes_alone(language, backend, proxy):
+    environment = backend.environment(url=proxy.url)
+    script = """
+        for (let number = 0; number < 60; number++) {
+            report("observation", `${number}`, { observed_value: number === 7 ? Array(1000).fill(1e308) : null });
+        }
+        process.exit();
+    """
+    run_node(script, environment)
+    proxy.open()
+    if language == "Node":
+        run_node("await flush(60)", environment)
+    else:
+        flush = "import backchannel_client; backchannel_client.flush(60)"
+        subprocess.run([sys.executable, "-c", flush], env=environment, check=True, timeout=90)
+    assert [len(request.report.get("reports", [None])) for request in proxy.requests] == [50, 1, 10]
+    assert [int(report["description"]) for report in backend.reports()] == [*range(7), *range(8, 60)]
+    assert backend.spooled() == []
 
 
 def test_either_client_sends_what_the_other_spooled(backend, proxy):
