@@ -16,20 +16,21 @@ from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks.service.ceilings import measure_ceilings
 from benchmarks.service.commands import measure_start, measure_transfer
-from benchmarks.service.comparison import TARGETS, Comparison
+from benchmarks.service.comparison import SUSTAINED, TARGETS, Comparison
 from benchmarks.service.crowds import measure_filters, measure_memory
 from benchmarks.service.dataset import prepare
 from benchmarks.service.growth import measure_growth
+from benchmarks.service.intake import measure_batches, measure_steady
 from benchmarks.service.servers import backchannel, postgraphile
 from db.embedded import embedded_postgres
 
-PARTS = [*TARGETS, "growth", "ceilings", "filters", "memory", "start", "transfer"]
+PARTS = [*TARGETS, "batches", "steady", "growth", "ceilings", "filters", "memory", "start", "transfer"]
 
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./scripts/bench", description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures, after each part")
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, "ratios"], default=PARTS, help="ratios: the first six")
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "ratios"], default=PARTS, help="ratios: the first seven")
     parser.add_argument("--reports", type=int, default=1_000_000, help="stored before the runs (default: a million)")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs of each workload (default: 5)")
     parser.add_argument("--seconds", type=int, default=3, help="of each run (default: 3)")
@@ -61,6 +62,10 @@ def measure(options: argparse.Namespace, stack: ExitStack) -> Iterator[tuple[str
             comparison = Comparison(folder, ours, peer, stored)
             for name in workloads:
                 yield name, comparison.measure(name, rounds, seconds)
+    if "batches" in options.only:
+        yield "batches", measure_batches(folder, ours, min(rounds, 3), seconds)
+    if "steady" in options.only:
+        yield "steady", {str(rate): measure_steady(folder, ours, rate, SUSTAINED * seconds) for rate in (100, 1000)}
     if "growth" in options.only:
         with backchannel(folder / "small", small_url, postgres) as small:
             yield "growth", measure_growth(small, ours, stored)

@@ -1,4 +1,4 @@
-"""The six workloads on which the two servers are compared."""
+"""The workloads on which the two servers are compared."""
 
 import time
 from collections import defaultdict
@@ -15,17 +15,24 @@ from benchmarks.service.figures import spread, typical
 from benchmarks.service.load import Audience, Run, cpu_since, fan_out, post
 from benchmarks.service.reports import submissions
 from benchmarks.service.servers import Ours, Target
-from tests.support.servers import eventually
 
 # Reads come first, while both tables still hold the same rows.
-TARGETS = {"list": 0.7, "list_total": 2, "summary": 100, "fanout": 4, "rest_ingest": 2.5, "graphql_ingest": 1}
+TARGETS = {
+    "list": 1.3,
+    "list_total": 6,
+    "summary": 130,
+    "fanout": 4.5,
+    "rest_ingest": 3,
+    "graphql_ingest": 1.8,
+    "sustained_ingest": 1.5,
+}
 WRITERS, READERS, SUBSCRIBERS = 64, 16, 1000
 
 _FILTERS, _FILTERS_CHECKED = 800, 40
 _BODIES_PER_SECOND = 12_000
 _FANNED_OUT_PER_SECOND = 40
-_UNGROUPED = "SELECT count(*) FROM events e JOIN event_readers r USING (project_id) WHERE seq > read_through"
-_UNGROUPED += " AND name = 'grouping' AND kind = 'added'"
+# A sustained run is this many times as long as the others.
+SUSTAINED = 10
 
 # One run of so many seconds.
 Runner = Callable[[int], Run]
@@ -47,6 +54,8 @@ class Comparison:
         for runner in runs:
             runner(seconds)  # to warm up
         self._grouping.clear()
+        if workload == "sustained_ingest":
+            rounds, seconds = min(rounds, 3), SUSTAINED * seconds
         for number in range(rounds):
             for runner in (ours, peer) if number % 2 else (peer, ours):
                 runs[runner].append(runner(seconds))
@@ -94,6 +103,13 @@ class Comparison:
     def _graphql_ingest(self) -> tuple[Runner, Runner]:
         return partial(self._write_ours, "/graphql", operations.our_mutation), self._write_peer
 
+    def _sustained_ingest(self) -> tuple[Runner, Runner]:
+        def ours(seconds: int) -> Run:
+            run = self._write_ours("/api/feedback", dict, seconds)
+            return run._replace(operations=run.operations - int(self._grouping["reports_behind"][-1]))
+
+        return ours, self._write_peer
+
     def _write_peer(self, seconds: int) -> Run:
         mutation = partial(operations.peer_mutation, self.ours.project.id)
         return self._write(self.peer, "peer.reports", "/graphql", mutation, seconds, lambda run: None)
@@ -121,8 +137,8 @@ class Comparison:
 
     def _await_grouping(self, run: Run) -> None:
         began, before = time.monotonic(), self.ours.cpu_seconds()
-        self._grouping["reports_behind"].append(self.ours.sql(_UNGROUPED))
-        eventually(lambda: not self.ours.sql(_UNGROUPED), timeout=600, every=0.25)
+        self._grouping["reports_behind"].append(self.ours.ungrouped())
+        self.ours.await_grouping()
         self._grouping["seconds_to_catch_up"].append(time.monotonic() - began)
         self._grouping["later_cpu_ms"].append(1000 * sum(cpu_since(self.ours, before)) / run.operations)
 

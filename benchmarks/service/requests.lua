@@ -22,7 +22,7 @@ function request()
 end
 
 function response(status, headers, body)
-  if status >= 300 or not body:find(expected, 1, true) or body:find('"errors":', 1, true) then
+  if status >= 300 or not body:find(expected, 1, true) or body:find('"errors?":') then
     wrong = wrong + 1
   end
 end

@@ -63,6 +63,14 @@ class Ours(Target):
         """The one value of a query."""
         return self.project.server.sql(query)[0][0]
 
+    def ungrouped(self) -> int:
+        ours = f"project_id = {self.project.id}"
+        read_through = f"SELECT read_through FROM event_readers WHERE {ours} AND name = 'grouping'"
+        return self.sql(f"SELECT count(*) FROM events WHERE {ours} AND kind = 'added' AND seq > ({read_through})")
+
+    def await_grouping(self) -> None:
+        eventually(lambda: not self.ungrouped(), timeout=600, every=0.25)
+
 
 @contextmanager
 def backchannel(folder: Path, database_url: str, postgres: psutil.Process) -> Iterator[Ours]:
