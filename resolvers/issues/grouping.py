@@ -32,8 +32,8 @@ EVENTS_SCANNED = 5000
 _REPORTS_REFRESHED = 12
 
 
-async def group_batch(db: Database, project_id: int) -> bool:
-    """Group a batch and return whether more reports are waiting. Only one process to a time groups a project."""
+async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE) -> bool:
+    """Group a batch and return whether more reports are waiting. Only one process at a time groups a project."""
     try:
         async with db.transaction() as session:
             backlog = await claim_backlog(session, project_id)
@@ -42,7 +42,7 @@ async def group_batch(db: Database, project_id: int) -> bool:
             if await refresh_outdated_patterns(session, project_id):
                 return True
             span_end = min(backlog.last_seq, backlog.read_through + EVENTS_SCANNED)
-            reports, through = await read_ungrouped(session, project_id, backlog.read_through, span_end, BATCH_SIZE)
+            reports, through = await read_ungrouped(session, project_id, backlog.read_through, span_end, size)
             if reports:
                 await group_and_store(session, project_id, reports, through)
             else:

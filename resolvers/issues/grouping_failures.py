@@ -26,11 +26,11 @@ _CLAIM_INTERVAL = 0.1
 _RETRY_INTERVAL = 5.0
 
 
-async def group_batch_or_narrow(db: Database, project_id: int) -> bool:
+async def group_batch_or_narrow(db: Database, project_id: int, size: int = BATCH_SIZE) -> bool:
     """Group a batch and return whether more reports are waiting. Reports that fail are set aside."""
     try:
         with short_time_limits():
-            return await group_batch(db, project_id)
+            return await group_batch(db, project_id, size)
     except Exception as error:
         if is_outage(error):
             raise
@@ -39,7 +39,7 @@ async def group_batch_or_narrow(db: Database, project_id: int) -> bool:
                 return False
             outdated = list(await find_outdated(session, project_id, BATCH_SIZE))
             after = backlog.read_through
-            added = await read_added_ids(session, project_id, after, after + EVENTS_SCANNED, BATCH_SIZE)
+            added = await read_added_ids(session, project_id, after, after + EVENTS_SCANNED, size)
         if not outdated and not added:
             raise
     await _refresh(db, project_id, outdated)

@@ -6,8 +6,10 @@ from time import monotonic, process_time
 
 from db.issues.backlog import projects_with_backlog
 from domain.common.errors import Unavailable
+from domain.feedback.triage import CHUNK_SIZE
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
+from resolvers.issues.grouping import BATCH_SIZE
 from resolvers.issues.grouping_failures import group_batch_or_narrow
 from resolvers.issues.returning import finish_unmerges
 from resolvers.issues.triage import apply_pending_changes
@@ -21,6 +23,9 @@ _BUSY_CPU_SHARE = 0.55
 _PAUSE_FACTOR = 9
 _FIRST_CPU_CHECK, _CPU_CHECK_INTERVAL = 0.025, 0.1
 _MAX_PAUSE = 1.0
+# That holds for bursts only. A project whose grouping has been behind for this long gets no more pauses, and
+# larger batches, which cost less for each report and hold the project's lock for longer.
+_MAX_SECONDS_BEHIND = 4.0
 _RETRY_DELAY = 5.0
 _RESUME_INTERVAL = 30.0
 
@@ -28,13 +33,16 @@ _RESUME_INTERVAL = 30.0
 async def group_reports(services: Services) -> None:
     """Group one batch of each project in turn, so that one project's backlog delays no other."""
     next_run: dict[int, float] = {}
+    behind_since: dict[int, float] = {}
     with services.notifications.watch() as waiter:
         while True:
             async with services.db.session() as session:
                 behind = await projects_with_backlog(session)
             for project_id in behind:
                 if next_run.get(project_id, 0) <= monotonic():
-                    delay = await _run_batch(services, project_id)
+                    is_overdue = monotonic() - behind_since.setdefault(project_id, monotonic()) > _MAX_SECONDS_BEHIND
+                    if delay := await _run_batch(services, project_id, is_overdue):
+                        del behind_since[project_id]
                     next_run[project_id] = monotonic() + delay
             if behind:
                 await asyncio.sleep(min(min(map(next_run.__getitem__, behind)) - monotonic(), _BATCH_DELAY))
@@ -51,11 +59,11 @@ async def resume_pending_changes(services: Services) -> None:
         await asyncio.sleep(_RESUME_INTERVAL)
 
 
-async def _run_batch(services: Services, project_id: int) -> float:
+async def _run_batch(services: Services, project_id: int, is_overdue: bool) -> float:
     """Group a batch, and return the seconds to wait before the project's next one."""
     began, received = monotonic(), services.writer.received
     try:
-        has_more = await group_batch_or_narrow(services.db, project_id)
+        has_more = await group_batch_or_narrow(services.db, project_id, CHUNK_SIZE if is_overdue else BATCH_SIZE)
     except Unavailable:
         return _MAX_PAUSE
     except Exception:
@@ -63,7 +71,7 @@ async def _run_batch(services: Services, project_id: int) -> float:
         return _RETRY_DELAY
     if not has_more:
         return _BATCH_DELAY
-    if services.writer.received != received:
+    if services.writer.received != received and not is_overdue:
         await _yield_to_intake(min((monotonic() - began) * _PAUSE_FACTOR, _MAX_PAUSE))
     return 0.0
 

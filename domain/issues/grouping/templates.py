@@ -4,7 +4,7 @@ A token is judged by its form and by its two neighbours. In doubt it stays, beca
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
 from http import HTTPStatus
@@ -99,7 +99,9 @@ def template_of(text: str, own_values: Iterable[str] = ()) -> Template:
         text = _mask(text, value if value in text else value.lower())
     template = Template([], [], [])
     words, values, codes = template
-    for previous, variable, token, following in _with_neighbours(_TOKEN.findall(_ACCESS_LOG_STATUS.sub("", text))):
+    tokens = _TOKEN.findall(_ACCESS_LOG_STATUS.sub("", text))
+    lowered = ["", *[token.lower() or VARIABLE for _, token in tokens], ""]
+    for (variable, token), previous, following in zip(tokens, lowered, lowered[2:], strict=False):
         if variable:
             word = VARIABLE
         elif not token.isalpha() and _is_code(previous, token, following):
@@ -122,12 +124,7 @@ def _mask(text: str, value: str) -> str:
     return first
 
 
-def _with_neighbours(tokens: list[tuple[str, str]]) -> Iterator[tuple[str, str, str, str]]:
-    lowered = ["", *(token.lower() or VARIABLE for _, token in tokens), ""]
-    for place, (variable, token) in enumerate(tokens):
-        yield lowered[place], variable, token, lowered[place + 2]
-
-
+@lru_cache(maxsize=5000)
 def _read(previous: str, token: str, following: str) -> str:
     """Return what stands for the token in the template."""
     form = _Form.VALUE if token.isdigit() else _form_of(token)
@@ -147,7 +144,7 @@ def _read(previous: str, token: str, following: str) -> str:
     return token.strip(_QUOTES).lower() if is_quoted_error else VARIABLE
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=5000)
 def _form_of(token: str) -> _Form:
     if token[0] in _QUOTES:
         return _Form.QUOTED
