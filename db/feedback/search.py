@@ -43,10 +43,10 @@ def _matches_term(term: Term) -> ColumnElement[bool]:
 
 
 async def replace_search_entries(session: Session, project_id: int, reports: Iterable[Feedback]) -> None:
-    """Index reports again, in the transaction that rewrites their description, problem summary or context."""
+    """Index reports again, in the transaction that rewrites their description, summary, context or tool."""
     rows = (
-        {"id": report.id, "terms": search_entry(report.description, report.problem_summary, report.context)}
-        for report in reports
+        {"id": each.id, "terms": search_entry(each.description, each.problem_summary, each.context, each.tool_name)}
+        for each in reports
     )
     statement = f"""
         UPDATE feedback_search s SET terms = given.terms FROM {records(id="uuid", terms="text")}

@@ -83,7 +83,8 @@ class NewReport:
     def __post_init__(self) -> None:
         # Each request pays for this in its turn. For a whole batch at once, it could block the event loop.
         given = self.submission
-        object.__setattr__(self, "search_terms", search_entry(given.description, given.problem_summary, given.context))
+        entry = search_entry(given.description, given.problem_summary, given.context, given.tool_name)
+        object.__setattr__(self, "search_terms", entry)
 
 
 @dataclass(frozen=True, slots=True)

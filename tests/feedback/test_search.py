@@ -66,6 +66,27 @@ def test_what_a_search_finds(project):
     assert wrong == []
 
 
+def test_only_a_broad_search_finds_the_start_of_a_word_and_the_tool(project):
+    project.submit("Dividends are stale", tool_name="get_stockQuote")
+    broadly = {
+        "divid": 1,
+        "di": 0,
+        '"divid"': 0,
+        "get_stockQuote": 1,
+        "get_st": 1,
+        "quote stale": 1,
+        "quote fresh": 0,
+        "stale -divid": 1,
+        "stale -quote": 0,
+        "stale -get_stockQuote": 0,
+        "fresh or stock": 1,
+        "": 0,
+    }
+    assert {search: project.get(search=f"match:broad {search}")["total"] for search in broadly} == broadly
+    plainly = {"divid": 0, "get_stockQuote": 0, "quote": 0, "@quote": 0, "stale -quote": 1}
+    assert {search: project.get(search=search)["total"] for search in plainly} == plainly
+
+
 def test_the_context_filter_finds_contexts_of_any_size(project):
     contexts = {
         "small": {"desk": "a", "sizes": [1, 2.5], "deep": {"on": True, "none": None, "empty": {}}},

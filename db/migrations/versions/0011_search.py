@@ -40,7 +40,9 @@ _INDEXES = """
 ALTER TABLE feedback_search ADD PRIMARY KEY (project_id, feedback_id);
 CREATE INDEX feedback_search_lexemes ON feedback_search USING gin (lexemes) WITH (gin_pending_list_limit = 1024);
 """
-_REPORTS = "SELECT project_id, id::text, description, problem_summary, nullif(context, '{}')::text FROM mcp_feedback"
+_REPORTS = """
+SELECT project_id, id::text, description, problem_summary, nullif(context, '{}')::text, tool_name FROM mcp_feedback
+"""
 
 
 def upgrade() -> None:
@@ -62,8 +64,9 @@ def upgrade() -> None:
                 show(f"step 2 of 3: reading their words, {done / total:.0%} done")
                 shown_at = time.monotonic()
             with connection.cursor().copy("COPY feedback_search (project_id, feedback_id, terms) FROM STDIN") as copy:
-                for project_id, id, description, summary, context in rows:
-                    copy.write_row((project_id, id, search_entry(description, summary, context and loads(context))))
+                for project_id, id, description, summary, context, tool_name in rows:
+                    entry = search_entry(description, summary, context and loads(context), tool_name)
+                    copy.write_row((project_id, id, entry))
             done += len(rows)
     show("step 3 of 3: building the search index")
     connection.execute(_INDEXES)

@@ -8,14 +8,18 @@ from itertools import pairwise
 from typing import Any
 
 from domain.feedback.search.context import context_terms
-from domain.feedback.search.words import readings
+from domain.feedback.search.words import in_tool_name, readings
 
 # A tsvector holds 1 MiB. Only a text of ligatures, which folding expands, can lose words to this.
 _MAX_BYTES = 1_000_000
 
 
-def search_entry(description: str, summary: str | None = None, context: Mapping[str, Any] | None = None) -> str:
+def search_entry(
+    description: str, summary: str | None = None, context: Mapping[str, Any] | None = None, tool_name: str | None = None
+) -> str:
     lines = [context_terms(context)] if context else []
+    if tool_name:
+        lines += map(in_tool_name, readings(tool_name))
     for text in filter(None, (summary, description)):
         whole, *cut = readings(text)
         lines.append(whole)

@@ -1,10 +1,14 @@
-"""The search syntax: words, `"a phrase"`, `or`, `-word` and `prefix*`."""
+"""The search syntax: words, `"a phrase"`, `or`, `-word`, `prefix*` and `match:broad`."""
 
 import re
 from typing import NamedTuple
 
-from domain.feedback.search.words import readings
+from domain.feedback.search.words import in_tool_name, readings
 
+BROAD = "match:broad"
+
+# A shorter prefix would match a large part of the index.
+_MIN_IMPLIED_PREFIX = 3
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?(\*?)|([^\s"]+))')
 
 
@@ -14,6 +18,11 @@ class Term(NamedTuple):
     readings: list[list[str]]
     is_prefix: bool
     negated: bool
+
+    def broadened(self, *, is_quoted: bool) -> "Term":
+        """Also match in the tool's name and, for a plain word, as a prefix."""
+        is_implied = not (is_quoted or self.negated) and sum(map(len, self.readings[0])) >= _MIN_IMPLIED_PREFIX
+        return Term([*self.readings, *map(in_tool_name, self.readings)], self.is_prefix or is_implied, self.negated)
 
     @property
     def is_phrase(self) -> bool:
@@ -32,11 +41,14 @@ class SearchQuery(NamedTuple):
 
     @classmethod
     def parse(cls, search: str) -> "SearchQuery":
-        terms = [
-            (word.lower() == "or" and not minus, Term(found, (phrase + star + word).endswith("*"), bool(minus)))
-            for minus, phrase, star, word in _TERM.findall(search)
-            if (found := readings(phrase or word))[0]
-        ]
+        tokens = _TERM.findall(search)
+        is_broad = (qualifier := ("", "", "", BROAD)) in tokens
+        terms = []
+        for minus, phrase, star, word in (token for token in tokens if token != qualifier):
+            if (found := readings(phrase or word))[0]:
+                term = Term(found, (phrase + star + word).endswith("*"), bool(minus))
+                is_or = word.lower() == "or" and not minus
+                terms.append((is_or, term.broadened(is_quoted=not word) if is_broad else term))
         alternatives: list[list[Term]] = [[]]
         for number, (is_or, term) in enumerate(terms, 1):
             # With nothing on one side of it, `or` is a word.

@@ -30,6 +30,11 @@ def readings(text: str) -> list[list[str]]:
     return [whole] if cut == displayed or (parts := _words(cut)) == whole else [whole, parts]
 
 
+def in_tool_name(words: list[str]) -> list[str]:
+    """Mark words as those of a tool's name, which only a broad search matches. No other word starts with the mark."""
+    return [f"@{word}" for word in words]
+
+
 def _words(text: str) -> list[str]:
     """Split at whatever is not a letter or a digit, and fold letter case, width and accents."""
     if text.isascii():
