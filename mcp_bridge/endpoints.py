@@ -1,13 +1,18 @@
 """The MCP endpoints, their tools and their routes."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
 from starlette.routing import BaseRoute, Route
 
-from backchannel_client.tools import instructions
+from domain.access.keys import Scope
 from domain.common.policy import Policy
 from mcp_bridge.http import EndpointApp, EndpointFinder
+from mcp_bridge.instructions import instructions_for
 from mcp_bridge.tools import calls, changes, diagnostics, feedback, issues, merging, messages, reputation
 from mcp_bridge.tools.base import Endpoint
-from resolvers.context import Services
+from resolvers.context import Context, Services
 
 
 def endpoints(policy: Policy) -> list[Endpoint]:
@@ -15,7 +20,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
         Endpoint(
             path="/mcp",
             name="backchannel",
-            instructions=instructions(ask_first=policy.ask_first),
+            instructions=instructions_for(list(Scope), ask_first=policy.ask_first),
             tools=[
                 feedback.submit_tool(ask_first=policy.ask_first),
                 *diagnostics.TOOLS,
@@ -33,12 +38,22 @@ def endpoints(policy: Policy) -> list[Endpoint]:
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    finders = {endpoint.path: _constant_finder(endpoint) for endpoint in endpoints(services.policy)}
-    finders[messages.VISITORS_PATH] = messages.visitors_endpoint
+    main, ratings = endpoints(services.policy)
+    finders: dict[str, EndpointFinder] = {
+        main.path: _finder_by_scope(main, services.policy),
+        ratings.path: lambda ctx, parameters: ratings,
+        messages.VISITORS_PATH: messages.visitors_endpoint,
+    }
     apps = {path: EndpointApp(services, finder) for path, finder in finders.items()}
     # Many clients don't follow a redirect, or drop their key when they do, so both spellings are routes.
     return [Route(path + slash, app) for path, app in apps.items() for slash in ("", "/")]
 
 
-def _constant_finder(endpoint: Endpoint) -> EndpointFinder:
-    return lambda ctx, parameters: endpoint
+def _finder_by_scope(endpoint: Endpoint, policy: Policy) -> EndpointFinder:
+    """Give each caller the instructions for its scopes. The SDK takes one text for a server."""
+    variant = cache(lambda text: replace(endpoint, instructions=text))
+
+    def find(ctx: Context, parameters: Mapping[str, str]) -> Endpoint:
+        return variant(instructions_for(ctx.require().scopes, ask_first=policy.ask_first))
+
+    return find

@@ -168,7 +168,7 @@ class GraphQL:
     def bulk_update(self, **changes):
         query = """mutation ($ids: [ID!], $filter: FeedbackFilter, $status: Status!, $resolutionNotes: String) {
             bulkUpdateFeedback(ids: $ids, filter: $filter, status: $status, resolutionNotes: $resolutionNotes) {
-                updated notFound } }"""
+                updated notFound notesReplaced changeId } }"""
         return self._output(self._send(query, self._input(changes)))
 
     def delete(self, id):
@@ -192,6 +192,11 @@ def triage(client):
         counts = client.summary(**filter)
         return counts | {"oldest_unresolved": counts["oldest_unresolved"] and names[counts["oldest_unresolved"]]}
 
+    def bulk_update(**changes):
+        result = client.bulk_update(**changes)
+        assert result.pop("change_id")
+        return result
+
     def refusal(step, *arguments, **fields):
         with pytest.raises(Refused) as refused:
             step(*arguments, **fields)
@@ -206,8 +211,8 @@ def triage(client):
         "acknowledged": stable_fields(client.update(ids["units"], status="acknowledged", resolution_notes="Looking.")),
         "note kept": stable_fields(client.update(ids["units"], status="resolved")),
         "note cleared": stable_fields(client.update(ids["units"], resolution_notes=None)),
-        "by ids": client.bulk_update(ids=[ids["stale"], UNKNOWN_ID], status="acknowledged"),
-        "by filter": client.bulk_update(filter={"search": "stale"}, status="dismissed", resolution_notes="Holiday."),
+        "by ids": bulk_update(ids=[ids["stale"], UNKNOWN_ID], status="acknowledged"),
+        "by filter": bulk_update(filter={"search": "stale"}, status="dismissed", resolution_notes="Holiday."),
         "still open": summary(min_severity="high"),
         "deleted twice": [client.delete(ids["noise"]), client.delete(ids["noise"])],
         "refusals": [
@@ -231,8 +236,8 @@ def test_one_scenario_through_every_interface(server, new_project):
     assert seen["searched"] == (["stale", "staler"], 2)
     assert (seen["at first"]["unresolved_high"], seen["at first"]["oldest_unresolved"]) == (2, "units")
     assert (seen["note kept"]["resolution_notes"], seen["note cleared"]["resolution_notes"]) == ("Looking.", None)
-    assert seen["by ids"] == {"updated": 1, "not_found": [UNKNOWN_ID]}
-    assert seen["by filter"] == {"updated": 2, "not_found": []}
+    assert seen["by ids"] == {"updated": 1, "not_found": [UNKNOWN_ID], "notes_replaced": 0}
+    assert seen["by filter"] == {"updated": 2, "not_found": [], "notes_replaced": 0}
     assert (seen["still open"]["total"], seen["still open"]["oldest_unresolved"]) == (2, "noise")
     assert [code for code, _ in seen["refusals"]] == ["NOT_FOUND", "INVALID_INPUT", "INVALID_INPUT", "TOO_LARGE"]
     assert seen["at last"]["by_status"] == {"new": 0, "acknowledged": 0, "resolved": 1, "dismissed": 2}

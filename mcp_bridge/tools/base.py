@@ -1,6 +1,6 @@
 """Declarations of tools and endpoints. They don't use the SDK, which is slow to import."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Any
 
 from domain.access.keys import Caller, Scope
 from domain.common.inputs import Input
-from mcp_bridge.tools.results import Content, ToolResult, with_warning
+from mcp_bridge.tools.results import Content, ToolResult, with_ignored, with_warning
 from mcp_bridge.tools.schemas import Advertised, input_schema
 from resolvers.context import Context
 
@@ -48,6 +48,15 @@ class Tool:
     arguments: Advertised | None = None
     # Replaces `input.parse` where the arguments need decoding first, or the resolver takes them unparsed.
     parse: Callable[[dict[str, Any]], object] | None = None
+    # Whether an argument that is no field of the input is stored all the same.
+    keeps_unknown: bool = False
+    # Given the result, names the input's fields that had no effect on it.
+    unused: Callable[[Content], Collection[str]] = lambda content: ()
+
+    def ignored(self, arguments: Mapping[str, Any], content: Content) -> list[str]:
+        """Return the names of the arguments that had no effect, as the caller spelt them."""
+        unused = {*self.unused(content), *([] if self.keeps_unknown else [None])}
+        return [name for name in arguments if self.input.field_named(name) in unused]
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -85,6 +94,7 @@ async def run_tool(call: ToolCall) -> ToolResult:
         # Check the scope first, so that FORBIDDEN takes precedence over a validation error.
         call.ctx.require(*tool.scopes)
     content = await tool.run(call.ctx, (tool.parse or tool.input.parse)(call.arguments))
+    content = with_ignored(content, tool.ignored(call.arguments, content))
     return ToolResult.of(with_warning(content) if tool.untrusted else content)
 
 

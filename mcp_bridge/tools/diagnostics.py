@@ -19,6 +19,10 @@ async def _diagnose(ctx: Context, request: DiagnosticsRequest) -> Content:
     return with_warning(as_object(diagnostics) | {"recent_feedback": truncate_items(diagnostics.recent_feedback)})
 
 
+def _unused(result: Content) -> tuple[str, ...]:
+    return () if "recent_feedback" in as_object(result) else ("feedback_since", "feedback_severity", "feedback_status")
+
+
 TOOLS = [
     Tool(
         name=_SHARED["name"],
@@ -33,6 +37,7 @@ TOOLS = [
             "feedback_status": "Of recent reports, only those with this status.",
         },
         run=_diagnose,
+        unused=_unused,
         effect=Effect.READS,
     ),
 ]

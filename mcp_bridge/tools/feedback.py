@@ -1,5 +1,6 @@
 """Tools that submit, read, update and delete reports."""
 
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -13,7 +14,15 @@ from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import Feedback
 from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from mcp_bridge.tools.base import Effect, Tool
-from mcp_bridge.tools.results import Content, truncate_items
+from mcp_bridge.tools.results import (
+    SIZE_NOTE,
+    Content,
+    WholeOption,
+    as_object,
+    truncate_fields,
+    truncate_items,
+    within_size,
+)
 from resolvers.context import Context
 from resolvers.feedback import intake, read, triage
 from resolvers.feedback.bulk import bulk_update_feedback
@@ -22,6 +31,10 @@ from resolvers.feedback.summary import summarize_feedback
 
 class FeedbackId(Input):
     id: Text = Field(description="The report's id.")
+
+
+class GetById(WholeOption, FeedbackId):
+    pass
 
 
 class UpdateById(FeedbackUpdate, FeedbackId):
@@ -39,6 +52,7 @@ def submit_tool(*, ask_first: bool) -> Tool:
         # The other fields are accepted but not advertised, or a model would invent a session id or a time.
         arguments={**shared["inputSchema"]["properties"], "release": None, "context": None},
         parse=_decode_values,
+        keeps_unknown=True,
         run=_submit,
         effect=Effect.ADDS,
     )
@@ -66,12 +80,17 @@ async def _list(ctx: Context, query: FeedbackQuery) -> Content:
     return truncate_items(await read.list_feedback_page(ctx, query))
 
 
-async def _get(ctx: Context, arguments: FeedbackId) -> Feedback:
-    return await read.get_feedback(ctx, arguments.id)
+async def _get(ctx: Context, arguments: GetById) -> Content:
+    report = await read.get_feedback(ctx, arguments.id)
+    return report if arguments.whole else _within_size(report)
 
 
-async def _update(ctx: Context, update: UpdateById) -> Feedback:
-    return await triage.update_feedback(ctx, update.id, update)
+async def _update(ctx: Context, update: UpdateById) -> Content:
+    return _within_size(await triage.update_feedback(ctx, update.id, update))
+
+
+def _within_size(report: Feedback) -> Content:
+    return within_size(partial(truncate_fields, as_object(report)))
 
 
 async def _delete(ctx: Context, arguments: FeedbackId) -> Content:
@@ -84,7 +103,7 @@ TOOLS = [
         title="List reports",
         description=(
             "List and search the reports that agents have sent, newest first. Every filter given must match. "
-            "Long values are cut, and named in the item's `truncated`; get_feedback has them whole."
+            "Long values are cut, and named in the item's `truncated`; get_feedback has more."
         ),
         scope=Scope.READ,
         input=FeedbackQuery,
@@ -95,9 +114,9 @@ TOOLS = [
     Tool(
         name="get_feedback",
         title="Get a report",
-        description="Get one report in full, with its observed and expected values.",
+        description=f"Get one report, with its observed and expected values. {SIZE_NOTE}",
         scope=Scope.READ,
-        input=FeedbackId,
+        input=GetById,
         run=_get,
         effect=Effect.READS,
         untrusted=True,

@@ -1,33 +1,40 @@
 """Tools that read and triage issues."""
 
+from functools import partial
+
 from domain.access.keys import Scope
 from domain.issues.activity import IssueComment
-from domain.issues.models import IssueId, IssueQuery, IssueUpdate
+from domain.issues.models import MAX_PUBLIC_NOTE, IssueId, IssueQuery, IssueUpdate
 from mcp_bridge.tools.base import Effect, Tool
-from mcp_bridge.tools.results import Content, as_object, truncate_fields, truncate_items
+from mcp_bridge.tools.results import (
+    MAX_LISTED_TEXT,
+    SIZE_NOTE,
+    Content,
+    WholeOption,
+    truncate_items,
+    truncate_records,
+    within_size,
+)
 from resolvers.context import Context
 from resolvers.issues.activity import comment_on_issue
-from resolvers.issues.merging import list_merged
-from resolvers.issues.read import get_issue_brief, list_issues_page
+from resolvers.issues.details import get_issue_details
+from resolvers.issues.read import list_issues_page
 from resolvers.issues.triage import update_issue
 
-_DIFFERENCES_SHOWN = 20
+
+class GetById(WholeOption, IssueId):
+    pass
 
 
 async def _list(ctx: Context, query: IssueQuery) -> Content:
     return truncate_items(await list_issues_page(ctx, query))
 
 
-async def _get(ctx: Context, arguments: IssueId) -> Content:
-    brief = as_object(await get_issue_brief(ctx, arguments.id))
-    examples = []
-    for example in brief["examples"]:
-        found = example.pop("differences")
-        shown = truncate_fields(example) | {"differences": list(map(truncate_fields, found[:_DIFFERENCES_SHOWN]))}
-        if len(found) > _DIFFERENCES_SHOWN:
-            shown["truncated"] = [*shown.get("truncated", ()), "differences"]
-        examples.append(shown)
-    return brief | {"examples": examples, "merged": list(map(as_object, await list_merged(ctx, brief["id"])))}
+async def _get(ctx: Context, arguments: GetById) -> Content:
+    details = await get_issue_details(ctx, arguments.id)
+    if arguments.whole:
+        return details
+    return within_size(partial(truncate_records, details, own_length=MAX_PUBLIC_NOTE), MAX_LISTED_TEXT)
 
 
 TOOLS = [
@@ -48,12 +55,13 @@ TOOLS = [
         name="get_issue",
         title="Get an issue",
         description=(
-            "Get what it takes to start on a fix: an issue's counts, the releases it was seen in, and a few distinct "
-            "examples, each with the difference between its observed and expected values, field by field. "
-            "list_feedback with issue_id has all of its reports."
+            "Get what it takes to start on a fix: an issue's counts, the releases and clients affected, the team's "
+            "comments, similar issues, and a few distinct examples. Each has its context, the tool calls before it, "
+            "and the difference between its observed and expected values, field by field. "
+            f"list_feedback with issue_id has all of its reports. {SIZE_NOTE}"
         ),
         scope=Scope.READ,
-        input=IssueId,
+        input=GetById,
         run=_get,
         effect=Effect.READS,
         untrusted=True,

@@ -192,7 +192,8 @@ def test_a_bulk_update_names_what_it_did_not_find(project):
     def bulk(**body):
         return project.http.patch("/api/feedback/bulk", json={"status": "dismissed", **body})
 
-    assert bulk(ids=[*ids, ids[0], unknown, "junk"]).json() == {"updated": 2, "not_found": [unknown, "junk"]}
+    result = bulk(ids=[*ids, ids[0], unknown, "junk"]).json()
+    assert (result["updated"], result["not_found"]) == (2, [unknown, "junk"])
     assert bulk(ids=ids).json()["updated"] == project.get(status="dismissed")["total"] == 2
     assert bulk(ids=[]).status_code == 400
     assert bulk(ids=[unknown] * 1001).status_code == 413

@@ -103,7 +103,7 @@ def test_reports_are_accepted_all_through_a_bulk_update_of_200_000(start_server,
             project.submit("new")
             resolved_at_each_receipt.append(project.get("/summary")["by_status"]["resolved"])
 
-    assert bulk.result().json() == {"updated": BULK, "not_found": []}
+    assert bulk.result().json()["updated"] == BULK
     assert project.get(status="new")["total"] == len(resolved_at_each_receipt)
     # Measured in the update's own progress, so that the check holds on a machine of any speed.
     assert max(after - before for before, after in pairwise(resolved_at_each_receipt)) <= BULK / 20

@@ -47,7 +47,7 @@ def test_another_projects_report_is_not_found(admin, server, new_project):
     theirs = other.submit()
     assert admin.refusal("get_feedback", id=theirs).code == "NOT_FOUND"
     assert admin.refusal("update_feedback", id=theirs, status="resolved").code == "NOT_FOUND"
-    assert admin.call("bulk_update_feedback", ids=[theirs], status="resolved") == {"updated": 0, "not_found": [theirs]}
+    assert admin.call("bulk_update_feedback", ids=[theirs], status="resolved")["not_found"] == [theirs]
     assert admin.call("delete_feedback", id=theirs) == {"deleted": False}
     assert admin.call("list_feedback")["total"] == 0
     assert other.report(theirs)["status"] == "new"

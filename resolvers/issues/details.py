@@ -1,0 +1,32 @@
+"""Gather what a coding agent needs to work on an issue."""
+
+from domain.feedback.breakdown import BreakdownQuery, Dimension
+from domain.issues.activity import ActivityKind, ActivityQuery
+from domain.issues.details import ClientCount, DetailedExample, IssueDetails, SimilarIssue
+from resolvers.calls.timeline import calls_before
+from resolvers.context import Context
+from resolvers.feedback.breakdown import feedback_breakdown
+from resolvers.feedback.read import find_reports
+from resolvers.issues.activity import list_activity
+from resolvers.issues.merging import list_merged
+from resolvers.issues.read import get_issue_brief
+from resolvers.issues.similar import similar_issues
+
+
+async def get_issue_details(ctx: Context, issue_id: str) -> IssueDetails:
+    brief = await get_issue_brief(ctx, issue_id)
+    reports = {report.id: report for report in await find_reports(ctx, [example.id for example in brief.examples])}
+    examples = [
+        DetailedExample(**dict(report) | dict(example), calls_before=await calls_before(ctx, report))
+        for example in brief.examples
+        if (report := reports.get(example.id))
+    ]
+    clients = await feedback_breakdown(ctx, BreakdownQuery(by=Dimension.CLIENT_TYPE, issue_id=str(brief.id)))
+    comments = await list_activity(ctx, brief.id, ActivityQuery(), [ActivityKind.COMMENT])
+    return IssueDetails(
+        **dict(brief) | {"examples": examples},
+        clients=[ClientCount(client_type=bucket.value, count=bucket.count) for bucket in clients.items],
+        comments=comments[::-1],
+        similar=[SimilarIssue(**dict(other)) for other in await similar_issues(ctx, brief)],
+        merged=await list_merged(ctx, brief.id),
+    )
