@@ -23,7 +23,7 @@ _HISTORY = f"status_history WHERE project_id = {PROJECT_SQL} AND feedback_id = f
 LAST_CHANGE_SQL = f"(SELECT change_id FROM {_HISTORY} ORDER BY seq DESC LIMIT 1)"
 # Joins the state that `f` had before the change in the parameter `change`.
 EARLIER_STATE_SQL = f"""LEFT JOIN LATERAL (
-    SELECT status, resolution_notes, change_id FROM {_HISTORY}
+    SELECT status, resolution_notes, change_id, with_issue FROM {_HISTORY}
         AND seq < (SELECT min(seq) FROM {_HISTORY} AND change_id = %(change)s)
     ORDER BY seq DESC LIMIT 1
 ) earlier ON true"""

@@ -6,10 +6,10 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from db.core.notifications import CHANNEL
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
+from db.feedback.events import reserve_numbers_sql
 from db.feedback.filters import IN_PROJECT
 from db.feedback.history import EARLIER_STATE_SQL, LAST_CHANGE_SQL
 from domain.common.jsontext import dumps
@@ -17,14 +17,6 @@ from domain.feedback.events import EventKind
 from domain.feedback.intake import NewReport
 from domain.feedback.models import Status
 from domain.feedback.triage import IMPORT, FeedbackUpdate
-
-
-def _reserve_numbers(count: str) -> str:
-    """Return a CTE that reserves event numbers. Its row lock lasts until commit, so they follow commit order."""
-    return f"""head AS (
-        UPDATE event_heads SET last_seq = last_seq + {count} WHERE project_id = %(project)s
-        RETURNING last_seq - {count} AS base, clock_timestamp() AS now, pg_notify('{CHANNEL}', %(project)s::text)
-    )"""
 
 
 def _log_and_count(kind: EventKind, imported: str = "false") -> str:
@@ -43,12 +35,12 @@ def _log_and_count(kind: EventKind, imported: str = "false") -> str:
 
 def _log_without_status_change(source: str, kind: EventKind) -> str:
     """Return the end of a statement that logs the CTE `source (id, seq, severity, category, status)`."""
-    return f"""{_reserve_numbers(f"(SELECT count(*) FROM {source})")}, changed AS (
+    return f"""{reserve_numbers_sql(f"(SELECT count(*) FROM {source})")}, changed AS (
         SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
             status AS status_before, status AS status_after
         FROM {source}, head
     ), {_log_and_count(kind)}
-    SELECT id FROM changed"""
+    SELECT id, status_after FROM changed"""
 
 
 def _count_hours(change: int) -> str:
@@ -76,7 +68,7 @@ def _insert(imported: bool) -> str:
         WHERE seq IN (SELECT event FROM changed) AND (status <> '{Status.NEW}' OR resolution_notes IS NOT NULL)
     ),"""
     return f"""
-    WITH {_reserve_numbers("%(count)s::bigint")}, given AS (
+    WITH {reserve_numbers_sql("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (
             n int, digest bytea, created_at timestamptz, updated_at timestamptz, search_terms text,
             {", ".join(f"{column.name} {column.type.compile(DIALECT)}" for column in INSERTED_COLUMNS)}
@@ -103,21 +95,22 @@ def _insert(imported: bool) -> str:
 
 
 def _set_states(states: str) -> str:
-    """Return a statement that stores the query `states (id, seq, status, new_status, new_notes, change_id)`."""
+    """Return a statement that stores `states (id, seq, status, new_status, new_notes, change_id, with_issue)`."""
     return f"""
     WITH old AS (
         SELECT *, row_number() OVER (ORDER BY seq) AS n FROM ({states}) states
-    ), {_reserve_numbers("(SELECT count(*) FROM old)")}, changed AS (
+    ), {reserve_numbers_sql("(SELECT count(*) FROM old)")}, changed AS (
         UPDATE mcp_feedback f SET status = new_status, resolution_notes = new_notes, updated_at = now
         FROM old, head WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.id = old.id
         RETURNING base + n AS event, f.id, severity, category, old.status AS status_before, f.status AS status_after,
-            resolution_notes, now, change_id
-    ), {_log_and_count(EventKind.UPDATED)}
-    INSERT INTO status_history (
-        project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes, change_id
+            resolution_notes, now, change_id, with_issue, issue_id
+    ), {_log_and_count(EventKind.UPDATED)}, recorded AS (
+        INSERT INTO status_history (
+            project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes, change_id, with_issue
+        )
+        SELECT %(project)s, id, event, now, %(by)s, status_after, resolution_notes, change_id, with_issue FROM changed
     )
-    SELECT %(project)s, id, event, now, %(by)s, status_after, resolution_notes, change_id FROM changed
-    RETURNING feedback_id
+    SELECT id, issue_id, status_before, status_after FROM changed
 """
 
 
@@ -125,7 +118,8 @@ _INSERT, _IMPORT = _insert(imported=False), _insert(imported=True)
 
 _UPDATE = _set_states(f"""
     SELECT id, seq, status, coalesce(%(status)s::text, status) AS new_status, %(change)s::uuid AS change_id,
-        CASE WHEN %(sets_notes)s THEN %(notes)s::text ELSE resolution_notes END AS new_notes
+        CASE WHEN %(sets_notes)s THEN %(notes)s::text ELSE resolution_notes END AS new_notes,
+        %(with_issue)s AS with_issue
     FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b) AND (
         status <> %(status)s::text OR (%(sets_notes)s AND resolution_notes IS DISTINCT FROM %(notes)s::text)
     )
@@ -133,7 +127,7 @@ _UPDATE = _set_states(f"""
 
 _RESTORE = _set_states(f"""
     SELECT f.id, f.seq, f.status, coalesce(earlier.status, '{Status.NEW}') AS new_status, earlier.change_id,
-        earlier.resolution_notes AS new_notes
+        earlier.resolution_notes AS new_notes, coalesce(earlier.with_issue, false) AS with_issue
     FROM mcp_feedback f {EARLIER_STATE_SQL}
     WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND {LAST_CHANGE_SQL} = %(change)s
 """)
@@ -162,7 +156,7 @@ _DELETE = f"""
         DELETE FROM feedback_search WHERE project_id = {PROJECT_SQL} AND feedback_id = ANY(%(ids)b)
     ), deleted_history AS (
         DELETE FROM status_history WHERE project_id = %(project)s AND feedback_id = ANY(%(ids)b)
-    ), {_reserve_numbers("(SELECT count(*) FROM deleted)")}, changed AS (
+    ), {reserve_numbers_sql("(SELECT count(*) FROM deleted)")}, changed AS (
         SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
             status AS status_before, NULL::text AS status_after, created_at
         FROM deleted, head
@@ -176,6 +170,13 @@ class Duplicate(NamedTuple):
 
     position: int
     first_id: UUID
+
+
+class ChangedReport(NamedTuple):
+    id: UUID
+    issue_id: UUID | None
+    status_before: str
+    status: str
 
 
 async def insert_reports(
@@ -195,25 +196,28 @@ async def update_reports(
     update: FeedbackUpdate,
     by: str,
     change_id: UUID | None = None,
-) -> list[UUID]:
-    """Return the ids of the reports that changed; only they get an event and history. Call `lock_project` first."""
-    change = {"status": update.status, "sets_notes": update.sets_notes, "notes": update.resolution_notes, "by": by}
-    return await session.fetch_values(_UPDATE, {"project": project_id, "ids": list(ids), "change": change_id, **change})
+    *,
+    with_issue: bool = False,
+) -> list[ChangedReport]:
+    """Return the reports that changed; only they get an event and history. Call `lock_project` first."""
+    change = {"status": update.status, "sets_notes": update.sets_notes, "notes": update.resolution_notes}
+    origin = {"by": by, "change": change_id, "with_issue": with_issue}
+    rows = await session.fetch_tuples(_UPDATE, {"project": project_id, "ids": list(ids), **change, **origin})
+    return list(map(ChangedReport._make, rows))
 
 
 async def restore_reports(
     session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID, by: str
-) -> list[UUID]:
+) -> list[ChangedReport]:
     """Undo a bulk change in the reports that are still as it left them, and return those. Call `lock_project` first."""
-    return await session.fetch_values(
-        _RESTORE, {"project": project_id, "ids": list(ids), "change": change_id, "by": by}
-    )
+    parameters = {"project": project_id, "ids": list(ids), "change": change_id, "by": by}
+    return list(map(ChangedReport._make, await session.fetch_tuples(_RESTORE, parameters)))
 
 
-async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> list[UUID]:
-    """Assign reports to issues, and return the ids of those that moved. Call `lock_project` first."""
+async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> dict[UUID, Status]:
+    """Assign reports to issues, and return the status of each that moved. Call `lock_project` first."""
     parameters = {"project": project_id, "ids": list(issue_of), "issues": list(issue_of.values())}
-    return await session.fetch_values(_SET_ISSUES, parameters)
+    return {id: Status(status) for id, status in await session.fetch_tuples(_SET_ISSUES, parameters)}
 
 
 async def log_rewrites(session: Session, project_id: int, ids: Sequence[UUID]) -> None:

@@ -16,7 +16,7 @@ from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.issues.activity import record_changes
 from db.issues.expressions import NEXT_REVISION, in_ids, with_ids
-from db.issues.statuses import NO_PENDING_STATUS
+from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED
 from db.issues.titles import derive_titles
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, PatternMemberRow, PatternRow
@@ -83,7 +83,7 @@ async def mark_merged(
 async def reopen(session: Session, project_id: int, issue: Issue, status: Status, by: str, *, regressed: bool) -> None:
     """Reopen an issue, and leave its reports' statuses as they are."""
     reopened = update(IssueRow).where(with_ids(IssueRow, project_id, [issue.id]))
-    columns = dict.fromkeys(["resolved_seq", "closed_seq", "auto_closed_seq"]) | NO_PENDING_STATUS
+    columns = NOT_CLOSED | NO_PENDING_STATUS
     revision = literal_column(NEXT_REVISION, BigInteger)
     await session.exec(reopened.values(status=status, regressed=regressed, revision=revision, **columns))
     kind = IssueEventKind.REGRESSED if regressed else IssueEventKind.UPDATED

@@ -15,8 +15,8 @@ from db.issues.activity import record_changes
 from db.issues.counts import ReportsByIssue, add_to_counts, subtract_from_counts
 from db.issues.expressions import NEXT_REVISION, with_ids
 from db.issues.members import delete_members
-from db.issues.observations import ReportFacts, read_facts
-from db.issues.statuses import NO_PENDING_STATUS, status_columns
+from db.issues.observations import ReportFacts
+from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED, follow_reports, status_columns
 from db.issues.titles import derive_titles
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
 from domain.feedback.models import UNRESOLVED, Status
@@ -53,14 +53,18 @@ async def join_issues(
 ) -> list[IssueActivity]:
     """Add reports to issues, creating each issue that has an entry in `first_reports`."""
     issue_of = {report.id: issue_id for issue_id, reports in joining.items() for report in reports}
-    if len(await set_issues(session, project_id, issue_of)) < len(issue_of):
+    if len(statuses := await set_issues(session, project_id, issue_of)) < len(issue_of):
         raise ConcurrentChange
     existing = {issue_id: reports for issue_id, reports in joining.items() if issue_id not in first_reports}
-    regressed = await _reopen_or_close(session, project_id, existing, imported) if existing else set()
+    closed = await _read_closed(session, project_id, existing) if existing else {}
+    regressed = await _reopen_or_close(session, project_id, closed, joining, statuses, imported)
     issues = await add_to_counts(session, project_id, joining, first_reports)
     created = [IssueChange(id, IssueEventKind.CREATED) for id in first_reports]
     updated = [_regression(id) if id in regressed else IssueChange(id) for id in existing]
     await record_changes(session, project_id, created + updated)
+    with_open_reports = {issue_of[id] for id, status in statuses.items() if status in UNRESOLVED}
+    auto_closed = {id for id, state in closed.items() if state.auto_closed_seq is not None}
+    await follow_reports(session, project_id, (joining.keys() - with_open_reports - closed.keys()) | auto_closed)
     added = {issue_id: sum(report.id not in imported for report in reports) for issue_id, reports in joining.items()}
     return [IssueActivity(issues[id], id in first_reports, id in regressed, n) for id, n in added.items() if n]
 
@@ -69,14 +73,21 @@ async def move_reports(
     session: Session, project_id: int, reports: Sequence[ReportFacts], into: UUID, first: Observation | None = None
 ) -> None:
     await join_issues(session, project_id, {into: reports}, {into: first} if first else {})
-    await subtract_from_counts(session, project_id, reports)
+    await _leave_issues(session, project_id, reports)
 
 
 async def remove_deleted_reports(session: Session, project_id: int, deleted: Sequence[ReportFacts]) -> None:
     """Remove reports that have just been deleted from their issues' counts, titles and patterns."""
     if grouped := [report for report in deleted if report.issue_id is not None]:
         await delete_members(session, project_id, [report.id for report in grouped])
-        await subtract_from_counts(session, project_id, grouped)
+        await _leave_issues(session, project_id, grouped)
+
+
+async def _leave_issues(session: Session, project_id: int, reports: Sequence[ReportFacts]) -> None:
+    await subtract_from_counts(session, project_id, reports)
+    await follow_reports(
+        session, project_id, {each.issue_id for each in reports if each.issue_id and each.status in UNRESOLVED}
+    )
 
 
 async def change_issues(
@@ -105,6 +116,7 @@ async def change_issues(
                 }
         if fields.status is not None:
             columns |= {"passing_status": fields.status, "passing_through": last_seq, "passing_by": by}
+            columns["auto_closed_seq"] = None
         if columns.get("title"):
             columns["title_source"] = None
         elif "title" in columns:
@@ -141,33 +153,39 @@ def _regression(issue_id: UUID) -> IssueChange:
     return IssueChange(issue_id, IssueEventKind.REGRESSED, [(ActivityKind.REGRESSED, None)], before)
 
 
+async def _read_closed(session: Session, project_id: int, ids: Collection[UUID]) -> dict[UUID, IssueState]:
+    query = select(IssueRow.id, *(getattr(IssueRow, name) for name in IssueState._fields))
+    rows = await session.exec(query.where(with_ids(IssueRow, project_id, ids), col(IssueRow.status).not_in(UNRESOLVED)))
+    return {id: IssueState(Status(status), *rest) for id, status, *rest in rows}
+
+
 async def _reopen_or_close(
-    session: Session, project_id: int, joining: ReportsByIssue, imported: Collection[UUID]
+    session: Session,
+    project_id: int,
+    closed: Mapping[UUID, IssueState],
+    joining: ReportsByIssue,
+    statuses: Mapping[UUID, Status],
+    imported: Collection[UUID],
 ) -> set[UUID]:
-    """For each report that joins a closed issue, close the report or reopen the issue. Return the reopened issues."""
-    query = select(IssueRow.id, IssueRow.status, IssueRow.resolved_seq, IssueRow.resolved_in_release)
-    rows = await session.exec(
-        query.where(with_ids(IssueRow, project_id, joining), col(IssueRow.status).not_in(UNRESOLVED))
-    )
-    closed = {id: IssueState(Status(status), seq, release) for id, status, seq, release in rows}
-    if not closed:
-        return set()
-    issue_of = {report.id: issue_id for issue_id in closed for report in joining[issue_id]}
+    """For each report that joins a closed issue, close the report or reopen the issue. Return the reopened issues.
+
+    `statuses` were read under the project lock. The owner may have changed a report since its facts were read.
+    """
     closing = defaultdict[Status, list[UUID]](list)
     regressed: set[UUID] = set()
-    # Read again, since the owner may have changed a report's status before the lock was taken.
-    for report in await read_facts(session, project_id, list(issue_of)):
-        issue_id = issue_of[report.id]
-        outcome = outcome_of_joining(
-            closed[issue_id], report.status, report.seq, report.release, imported=report.id in imported
-        )
-        if outcome is Outcome.REOPEN_ISSUE:
-            regressed.add(issue_id)
-        elif outcome in _CLOSES_AS:
-            closing[_CLOSES_AS[outcome]].append(report.id)
+    for issue_id, state in closed.items():
+        for report in joining[issue_id]:
+            status = statuses[report.id]
+            outcome = outcome_of_joining(state, status, report.seq, report.release, imported=report.id in imported)
+            if outcome is Outcome.REOPEN_ISSUE:
+                regressed.add(issue_id)
+            elif outcome in _CLOSES_AS:
+                closing[_CLOSES_AS[outcome]].append(report.id)
     for status, ids in closing.items():
-        await update_reports(session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM)
+        await update_reports(
+            session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM, with_issue=True
+        )
     if regressed:
         reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))
-        await session.exec(reopen.values(status=Status.NEW, regressed=True, resolved_seq=None, closed_seq=None))
+        await session.exec(reopen.values(status=Status.NEW, regressed=True, **NOT_CLOSED))
     return regressed

@@ -16,6 +16,8 @@ _CONTENT_BYTES = """
     + coalesce(octet_length(observed_value::text), 0) + coalesce(octet_length(expected_value::text), 0)
 """
 _LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
+# This always holds. It keeps queries that need an issue's reports in order from choosing the index of their statuses.
+ISSUE_STATUS_INDEXED = "content_bytes >= 0"
 
 
 def _list_index(name: str, *columns: Any, where: str | None = None) -> Index:
@@ -47,6 +49,13 @@ class FeedbackRow(SQLModel, table=True):
         _list_index("tool", "tool_name", where="tool_name IS NOT NULL"),
         _list_index("release", "release", where="release IS NOT NULL"),
         _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
+        Index(
+            "mcp_feedback_issue_status",
+            "project_id",
+            "issue_id",
+            "status",
+            postgresql_where=sql(f"issue_id IS NOT NULL AND {ISSUE_STATUS_INDEXED}"),
+        ),
         _list_index("key", "key_id", where="key_id IS NOT NULL"),
         Index(
             "mcp_feedback_wishes",
@@ -130,6 +139,8 @@ class StatusChangeRow(SQLModel, table=True):
     status: str = text()
     resolution_notes: str | None = text(nullable=True)
     change_id: UUID | None = None
+    # Whether the status came from the report's issue.
+    with_issue: bool = Field(default=False, sa_column_kwargs={"server_default": "false"})
 
 
 class FeedbackCountRow(SQLModel, table=True):

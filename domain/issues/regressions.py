@@ -19,11 +19,16 @@ class IssueState(NamedTuple):
     # The number of the project's last event when it was resolved.
     resolved_seq: int | None = None
     resolved_in_release: str | None = None
+    # The same number, if it was closed only because all of its reports were.
+    auto_closed_seq: int | None = None
 
 
 def outcome_of_joining(issue: IssueState, status: Status, seq: int, release: str | None, *, imported: bool) -> Outcome:
     """Decide what happens to the issue or the report. The arguments after `issue` describe the report."""
     if issue.status in UNRESOLVED or status not in UNRESOLVED:
+        return Outcome.NOTHING
+    if issue.auto_closed_seq is not None and (imported or seq <= issue.auto_closed_seq):
+        # Nobody has closed this report, and the issue would have stayed open had it joined in time.
         return Outcome.NOTHING
     if issue.status is Status.DISMISSED:
         return Outcome.DISMISS_REPORT

@@ -6,6 +6,7 @@ from db.changes import read_changes
 from db.feedback.events import lock_project
 from db.feedback.history import reports_to_restore
 from db.feedback.write import restore_reports
+from db.issues.statuses import follow_changed_reports
 from domain.access.keys import Scope
 from domain.changes import RecentChanges, UndoResult
 from domain.common.errors import NotFound, public_error
@@ -40,8 +41,9 @@ async def undo_change(ctx: Context, change_id: str) -> UndoResult:
                 caller = ctx.require(Scope.TRIAGE)
                 async with ctx.db.transaction() as session:
                     await lock_project(session, project_id)
-                    count = len(await restore_reports(session, project_id, ids, change.id, caller.key.name))
-                restored += count
+                    changed = await restore_reports(session, project_id, ids, change.id, caller.key.name)
+                    await follow_changed_reports(session, project_id, changed)
+                restored += len(changed)
             after = max(sizes)
     except Exception as cause:
         progress = f"It stopped after {restored:,} of the {change.subject}. Undo it again to restore the rest."

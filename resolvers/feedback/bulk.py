@@ -9,6 +9,7 @@ from db.feedback.events import log_state
 from db.feedback.history import count_other_notes
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
+from db.issues.statuses import follow_changed_reports
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid
@@ -65,4 +66,6 @@ class _Reports:
         return Matches(chosen, await count_other_notes(session, self._project_id, chosen, update.resolution_notes))
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
-        return len(await update_reports(session, self._project_id, ids, self._update, self._by, change_id))
+        changed = await update_reports(session, self._project_id, ids, self._update, self._by, change_id)
+        await follow_changed_reports(session, self._project_id, changed)
+        return len(changed)

@@ -15,6 +15,7 @@ from db.issues import merges
 from db.issues.counts import delete_empty_issues
 from db.issues.observations import ReportFacts, read_facts
 from db.issues.read import get_issues
+from db.issues.statuses import open_or_closed_with_issue
 from db.issues.write import move_reports
 from db.tables.merges import IssueMergeRow
 from domain.feedback.models import UNRESOLVED, Status
@@ -74,6 +75,7 @@ async def _reopen_reports(
     issues = await get_issues(session, project_id, {report.issue_id for report in reports if report.issue_id})
     closed = {id: issue.status for id, issue in issues.items() if issue.status not in UNRESOLVED}
     ids = [report.id for report in reports if report.issue_id and closed.get(report.issue_id) == report.status]
+    ids = await open_or_closed_with_issue(session, project_id, ids, merge.seq)
     reopening = defaultdict[Status, list[UUID]](list)
     for report_id, history in (await read_histories(session, project_id, ids)).items():
         earlier = [change.status for change in history if change.at < merge.merged_at]

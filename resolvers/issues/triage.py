@@ -13,10 +13,11 @@ from db.feedback.write import update_reports
 from db.issues import write
 from db.issues.observations import read_facts
 from db.issues.read import get_issues, reports_to_merge
+from db.issues.statuses import open_or_closed_with_issue
 from db.issues.write import PendingChange, find_pending_changes
 from domain.access.keys import Scope
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.models import UNRESOLVED
+from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import CHUNK_SIZE, SYSTEM, FeedbackUpdate
 from domain.issues.models import Issue, IssueUpdate
 from domain.jobs import Job
@@ -64,7 +65,9 @@ async def _apply_change(db: Database, project_id: int, change: PendingChange) ->
 
 
 async def _propagate_status(db: Database, project_id: int, change: PendingChange) -> None:
-    statuses = [status for status in UNRESOLVED if status != change.passing_status]
+    statuses = [
+        status for status in (UNRESOLVED if change.passing_from is None else Status) if status != change.passing_status
+    ]
     filter = FeedbackFilter.parse({"issue_id": str(change.id), "status": statuses})
     update = FeedbackUpdate.parse({"status": change.passing_status})
     is_replaced = False
@@ -75,8 +78,10 @@ async def _propagate_status(db: Database, project_id: int, change: PendingChange
             await lock_project(session, project_id)
             is_replaced = change not in await find_pending_changes(session, project_id, change.id)
             if not is_replaced:
-                chosen = await recheck_matches(session, project_id, ids, filter)
-                await update_reports(session, project_id, list(chosen), update, change.passing_by or SYSTEM)
+                chosen = list(await recheck_matches(session, project_id, ids, filter))
+                if change.passing_from is not None:
+                    chosen = await open_or_closed_with_issue(session, project_id, chosen, change.passing_from)
+                await update_reports(session, project_id, chosen, update, change.passing_by or SYSTEM, with_issue=True)
 
     set_aside = []
     async for ids in matching_chunks(db, project_id, filter, change.passing_through or 0):

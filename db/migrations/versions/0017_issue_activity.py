@@ -13,6 +13,19 @@ ALTER TABLE issues
     ADD auto_closed_seq bigint,
     ADD passing_from bigint;
 
+ALTER TABLE status_history ADD with_issue boolean NOT NULL DEFAULT false;
+CREATE INDEX mcp_feedback_issue_status ON mcp_feedback (project_id, issue_id, status)
+    WHERE issue_id IS NOT NULL AND content_bytes >= 0;
+
+-- Resolving an issue resolved all its open reports, so a later change to that status came from the issue.
+UPDATE issues SET closed_seq = resolved_seq WHERE resolved_seq IS NOT NULL;
+UPDATE status_history h SET with_issue = true FROM mcp_feedback f, issues i
+WHERE (f.project_id, f.id) = (h.project_id, h.feedback_id) AND (i.project_id, i.id) = (f.project_id, f.issue_id)
+    AND h.seq > i.closed_seq AND h.status = 'resolved' AND NOT EXISTS (
+        SELECT FROM status_history earlier WHERE (earlier.project_id, earlier.feedback_id) = (h.project_id, f.id)
+        AND earlier.seq < h.seq AND earlier.status IN ('resolved', 'dismissed')
+    );
+
 ALTER TABLE events
     ALTER feedback_id DROP NOT NULL,
     ADD issue_id uuid,
