@@ -2,8 +2,10 @@ from typing import Annotated
 
 import typer
 
-from backchannel.cli.local import with_services
+from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from backchannel.cli.terminal import print_table
+from domain.access.keys import DEFAULT_PROJECT
+from domain.issues.repository import RepositoryKind, RepositoryRequest
 
 app = typer.Typer(help="Projects. Each has its own keys, reports and messages.", no_args_is_help=True)
 
@@ -24,3 +26,19 @@ def list_all() -> None:
 
     projects = with_services(list_projects)
     print_table(["NAME", "CREATED"], ([project.name, project.created_at.date()] for project in projects))
+
+
+@app.command()
+def repository(
+    url: Annotated[str | None, typer.Argument(help="Its address. Empty text clears it.")] = None,
+    kind: Annotated[
+        RepositoryKind | None, typer.Option(case_sensitive=False, help="Needed unless the host's name says it.")
+    ] = None,
+    project: ProjectOption = DEFAULT_PROJECT,
+) -> None:
+    """Show or set the GitHub or GitLab repository in which the project's issues are filed."""
+    from resolvers.issues.repository import get_repository, set_repository
+
+    request = RepositoryRequest.parse({"url": url, "kind": kind})
+    found = run_in_project(project, get_repository if url is None else lambda ctx: set_repository(ctx, request))
+    print(f"{found.url} ({found.service})" if found else "No repository is set.")

@@ -1,4 +1,4 @@
-"""Issues' events, activity, assignees and links, and what keeps their statuses in step with their reports'."""
+"""Issues' events, activity, assignees, links and agreeing statuses, and a project's repository."""
 
 from alembic import op
 
@@ -48,6 +48,8 @@ CREATE TABLE issue_activity (
     PRIMARY KEY (project_id, issue_id, id),
     FOREIGN KEY (project_id, issue_id) REFERENCES issues (project_id, id) ON DELETE CASCADE
 );
+
+CREATE TABLE repositories (project_id integer PRIMARY KEY, url text NOT NULL, kind text NOT NULL);
 """
 
 

@@ -1,0 +1,34 @@
+"""The project's repository, and the page on which an issue is filed there. Nothing is sent to its host."""
+
+from uuid import UUID
+
+from db.issues.repository import read_repository, write_repository
+from domain.access.keys import Scope
+from domain.access.sessions import project_path
+from domain.issues.models import IssueBrief
+from domain.issues.repository import Repository, RepositoryRequest
+from resolvers.context import Context
+from resolvers.issues.read import get_issue_brief
+
+
+async def get_repository(ctx: Context) -> Repository | None:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await read_repository(session, project_id)
+
+
+async def set_repository(ctx: Context, request: RepositoryRequest) -> Repository | None:
+    project_id, repository = ctx.require(Scope.ADMIN).project_id, request.repository()
+    async with ctx.db.session() as session:
+        await write_repository(session, project_id, repository)
+    return repository
+
+
+async def new_issue_url(ctx: Context, issue_id: UUID) -> str | None:
+    repository = await get_repository(ctx)
+    return None if repository is None else filled_with(ctx, repository, await get_issue_brief(ctx, issue_id))
+
+
+def filled_with(ctx: Context, repository: Repository, brief: IssueBrief) -> str:
+    dashboard = ctx.services.policy.public_url + project_path(ctx.require(Scope.READ).project)
+    return repository.new_issue_url(brief, f"{dashboard}/issues/{brief.id}")
