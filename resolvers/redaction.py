@@ -74,6 +74,10 @@ async def _recount(session: Session, project_id: int, before: Sequence[ReportFac
         await subtract_from_counts(session, project_id, before)
 
 
+def _redacted(text: str | list[str]) -> str | list[str]:
+    return redact(text) if isinstance(text, str) else list(map(redact, text))
+
+
 async def _redact_table(
     db: Database, project_id: int, table: TextTable, dry_run: bool
 ) -> AsyncGenerator[RedactionStep]:
@@ -86,7 +90,9 @@ async def _redact_table(
         changes = [
             (row, texts)
             for row in rows
-            if (texts := {name: new for name in table.texts if row[name] and (new := redact(row[name])) != row[name]})
+            if (
+                texts := {name: new for name in table.texts if row[name] and (new := _redacted(row[name])) != row[name]}
+            )
         ]
         if changes and not dry_run:
             async with db.transaction() as session:

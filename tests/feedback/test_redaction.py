@@ -73,6 +73,9 @@ def test_the_command_redacts_everything_that_was_stored_without_redaction(start_
     note = "mutation($id: ID!, $text: String) { updateIssue(id: $id, publicNote: $text, title: $text) { id } }"
     project.graphql(note, id=second["issue_id"], text=leak)
     project.graphql(note, id=innocent["issue_id"], text=leak)
+    team = "updateIssue(id: $id, links: [$link]) { id } commentOnIssue(id: $id, text: $link) { id }"
+    link = f"https://example.com/?password={secret}"
+    project.graphql(f"mutation($id: ID!, $link: String!) {{ {team} }}", id=first["issue_id"], link=link)
     merge = "mutation($ids: [ID!]!, $into: ID!) { mergeIssues(ids: $ids, into: $into) { id } }"
     project.graphql(merge, ids=[second["issue_id"]], into=innocent["issue_id"])
     with connect(f"{server.url}/mcp/visitors/default", None) as visitor:

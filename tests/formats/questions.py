@@ -14,7 +14,9 @@ EVERYTHING = f"""{{
     feedbackSummary {{ total unresolvedHigh oldestUnresolved byStatus {{ status count }} }}
     issues {{ nodes {{
         id title status count sessionCount firstSeen lastSeen regressed resolvedInRelease publicNote
+        assignee links activity {{ at by kind text }}
     }} }}
+    repository {{ url kind }}
     messages {{ nodes {{ id message name topic email createdAt }} }}
     ledger {{ nodes {{ kind amount balance reference createdAt }} }}
     billing {{ balance }}

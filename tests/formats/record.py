@@ -59,6 +59,9 @@ def add_reports(project, alerts_go_to):
         """mutation ($report: ID!, $stale: ID!, $into: ID!, $merged: ID!, $doomed: ID!) {
             updateFeedback(id: $report, status: ACKNOWLEDGED, resolutionNotes: "Looking") { id }
             updateIssue(id: $stale, status: RESOLVED, resolvedInRelease: "1.1.0", publicNote: "Refresh") { id }
+            assigned: updateIssue(id: $into, assignee: "ann", links: ["https://example.com/pull/1"]) { id }
+            commentOnIssue(id: $merged, text: "The same as the other") { id }
+            setRepository(url: "https://github.com/acme/shop") { url }
             mergeIssues(into: $into, ids: [$merged]) { id }
             deleteFeedback(id: $doomed)
             submitMessage(input: {message: "Hello", name: "A visitor", email: "visitor@example.com"})

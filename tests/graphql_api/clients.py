@@ -18,6 +18,10 @@ SUBMIT = "mutation($input: FeedbackInput!) { submitFeedback(input: $input) { id 
 ADDED = """subscription($filter: FeedbackFilter, $after: String) {
     feedbackAdded(filter: $filter, after: $after) { cursor kind feedbackId feedback { description } }
 }"""
+ISSUE_EVENTS = """subscription($filter: IssueFilter, $after: String) {
+    issueEvents(filter: $filter, after: $after) { cursor kind issueId mergedInto issue { id status count } }
+}"""
+COMMENT = "mutation($id: ID!, $text: String!) { commentOnIssue(id: $id, text: $text) { id } }"
 
 
 def post(project, query, scope="admin", headers=None, **variables):

@@ -7,8 +7,9 @@ from itertools import pairwise
 from db.feedback.write import insert_reports
 from domain.common.identifiers import new_id
 from domain.feedback.intake import NewReport, Submission
-from tests.graphql_api.clients import ADDED, MODERN, SSE, events, first_error, stream_cursor, subscribe
+from tests.graphql_api.clients import ADDED, ISSUE_EVENTS, MODERN, SSE, events, first_error, stream_cursor, subscribe
 from tests.guarantees.traffic import Traffic
+from tests.issues.helpers import grouped, issues, merge, split, update
 from tests.support.servers import eventually
 
 BULK = 200_000
@@ -61,6 +62,40 @@ def test_a_page_and_the_stream_from_its_cursor_have_no_gap_and_no_overlap(projec
         with subscribe(project, SSE, ADDED, after=page["streamCursor"]) as results:
             boundary = [page["nodes"][0]["id"], *(event["feedbackId"] for event in events(results, 2))]
         assert boundary == traffic.received[page["totalCount"] - 1 :][:3]
+
+
+def test_a_page_of_issues_and_the_events_after_it_give_the_final_list(project):
+    def work():
+        for tool in "abc":
+            texts = ("Cache 1 is stale", "Cache 2 is stale", "Login hangs", "Disk is full")
+            (moved, stale), _, (_, hangs), (doomed, _) = (grouped(project, text, tool_name=tool) for text in texts)
+            merge(project, stale, hangs)
+            merge(project, hangs, split(project, moved)["id"])
+            project.graphql("mutation($id: ID!) { unmergeIssue(id: $id) { id } }", id=hangs)
+            project.http.patch(f"/api/feedback/{moved}", json={"status": "dismissed"})
+            update(project, stale, "status: RESOLVED")
+            project.http.delete(f"/api/feedback/{doomed}")
+        return grouped(project, "The last one")[1]
+
+    pages = {}
+    with ThreadPoolExecutor() as threads:
+        working = threads.submit(work)
+        while not working.done():
+            page = project.graphql("{ issues(first: 100) { nodes { id status count } streamCursor } }")["issues"]
+            pages[page["streamCursor"]] = page["nodes"]
+    final = {each["id"]: {name: each[name] for name in ("id", "status", "count")} for each in issues(project)}
+
+    assert len(pages) > 10
+    for number, (cursor, nodes) in enumerate(pages.items()):
+        listed = {node["id"]: node for node in nodes}
+        with subscribe(project, (MODERN, SSE)[number % 2], ISSUE_EVENTS, after=cursor) as results:
+            while working.result() not in listed:
+                [event] = events(results, 1)
+                assert (event["issueId"] not in listed) == (event["kind"] == "CREATED")
+                listed[event["issueId"]] = event["issue"]
+                if event["kind"] in ("MERGED", "DELETED"):
+                    del listed[event["issueId"]]
+        assert listed == final
 
 
 def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):

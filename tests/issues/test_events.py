@@ -2,12 +2,17 @@
 
 import pytest
 
-from tests.graphql_api.clients import MODERN, SSE, TRANSPORTS, events, first_error, stream_cursor, subscribe
+from tests.graphql_api.clients import (
+    ISSUE_EVENTS,
+    MODERN,
+    SSE,
+    TRANSPORTS,
+    events,
+    first_error,
+    stream_cursor,
+    subscribe,
+)
 from tests.issues.helpers import grouped, issue_of, merge, split, store, update
-
-ISSUE_EVENTS = """subscription($filter: IssueFilter, $after: String) {
-    issueEvents(filter: $filter, after: $after) { cursor kind issueId mergedInto issue { id status count } }
-}"""
 
 
 def replay(project, after, last_cursor, transport=SSE, **filter):

@@ -7,11 +7,10 @@ from markdown_it import MarkdownIt
 
 from domain.common.errors import InvalidInput
 from domain.issues.repository import MAX_URL_LENGTH, RepositoryRequest
-from tests.graphql_api.clients import first_error, post
+from tests.graphql_api.clients import COMMENT, first_error, post
 from tests.issues.helpers import grouped, merge, split, update
 from tests.support.mcp import connect
 
-COMMENT = "mutation($id: ID!, $text: String!) { commentOnIssue(id: $id, text: $text) { id } }"
 LINK = "mutation($id: ID!, $links: [String!]) { updateIssue(id: $id, links: $links) { links } }"
 SET_REPOSITORY = "mutation($url: String) { setRepository(url: $url) { url kind } }"
 
@@ -119,6 +118,14 @@ def test_a_repository_is_known_by_any_of_its_addresses(given, expected):
 def test_an_address_that_names_no_repository_is_refused(url):
     with pytest.raises(InvalidInput):
         RepositoryRequest.parse({"url": url}).repository()
+
+
+def test_the_command_sets_and_shows_the_repository(server, project):
+    server.command(
+        "project", "repository", "https://git.example.com/a/b", "--kind", "gitlab", "--project", project.name
+    )
+    shown = server.command("project", "repository", "--project", project.name).stdout
+    assert shown == "https://git.example.com/a/b (GitLab)\n"
 
 
 def new_issue_page(project, issue_id):
