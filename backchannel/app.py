@@ -12,8 +12,10 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
+import dashboard.consent
 import dashboard.routes
 import mcp_bridge.endpoints
+import mcp_bridge.oauth.routes
 import rest.routes
 import schema.routes
 from backchannel.billing_check import check_billing
@@ -68,6 +70,8 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
             *schema.routes.routes(services),
             *rest.routes.routes(services),
             *mcp_bridge.endpoints.routes(services),
+            *mcp_bridge.oauth.routes.routes(services),
+            *dashboard.consent.routes(services),
             *dashboard.routes.routes(services),
             *probe_routes(services, metrics_token),
         ],

@@ -1,7 +1,5 @@
 """The step in front of the SDK's HTTP app: authentication, the body limit, lenient parsing and session ids."""
 
-import asyncio
-import importlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +9,10 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from domain.common.errors import BackchannelError, InvalidInput, Unauthenticated
+from domain.common.errors import BackchannelError, Forbidden, InvalidInput, Unauthenticated
 from mcp_bridge.jsonrpc import Request, parse_request, refusal_reply
+from mcp_bridge.lazy_import import import_in_thread
+from mcp_bridge.oauth.routes import challenge, resource_of
 from mcp_bridge.sessions import clean_client_name, client_name_from, new_session_id
 from mcp_bridge.tools.base import Endpoint
 from resolvers.context import Context, Services
@@ -40,15 +40,19 @@ class EndpointApp:
     async def _respond(self, http: HttpRequest) -> Response:
         request = None
         try:
-            ctx = await authenticate_request(self._services, http.scope)
+            ctx = await authenticate_request(self._services, http.scope, resource=resource_of(http))
             endpoint = self._find_endpoint(ctx, http.path_params)
             if not endpoint.keyless:
                 ctx.require()
-        except Exception as error:
+        except Unauthenticated as error:
             # The protocol requires a 401 for a bad key. Other errors are addressed to the request in the body.
-            if not isinstance(error, Unauthenticated):
-                with suppress(BackchannelError):
-                    request = parse_request(await read_body(http))
+            response = _error_response(None, report_error(error))
+            problem = "invalid_token" if http.headers.get("authorization") else None
+            response.headers.update(challenge(self._services, http, problem))
+            return response
+        except Exception as error:
+            with suppress(BackchannelError):
+                request = parse_request(await read_body(http))
             return _error_response(request, report_error(error))
         if http.method != "POST":
             wrong_method = InvalidInput("This is an MCP endpoint. It takes JSON-RPC by POST.")
@@ -60,6 +64,10 @@ class EndpointApp:
             return _error_response(request, report_error(error))
 
     async def _serve(self, endpoint: Endpoint, ctx: Context, request: Request, http: HttpRequest) -> Response:
+        if missing := _scope_to_request(endpoint, ctx, request):
+            refusal = report_error(Forbidden(f"This needs a grant with the {missing} scope."))
+            headers = challenge(self._services, http, "insufficient_scope", [missing])
+            return json_response(refusal_reply(request, refusal), 403, headers)
         client_name = clean_client_name(request.client_name) or client_name_from(http.headers.get("mcp-session-id"))
         ctx = replace(ctx, origin=replace(ctx.origin, client_type=ctx.origin.client_type or client_name))
         server = self._servers.get(endpoint) or await self._load_server(endpoint)
@@ -68,9 +76,17 @@ class EndpointApp:
         return json_response(reply, status, {"Mcp-Session-Id": new_session_id(client_name)} if opens_session else None)
 
     async def _load_server(self, endpoint: Endpoint) -> "EndpointServer":
-        # The SDK takes over a second to import, which would delay start-up or block the event loop.
-        module = await asyncio.to_thread(importlib.import_module, "mcp_bridge.server")
+        module = await import_in_thread("mcp_bridge.server")
         return self._servers.setdefault(endpoint, module.EndpointServer(endpoint))
+
+
+def _scope_to_request(endpoint: Endpoint, ctx: Context, request: Request) -> str | None:
+    """Return the scope that an OAuth client lacks for a tool call. Unlike a key's holder, it can ask the owner."""
+    if ctx.caller and ctx.caller.key.oauth_grant and request.is_tool_call:
+        tool = endpoint.tool_named(str(request.params.get("name")))
+        if tool and not tool.allows(ctx.caller):
+            return tool.scopes[0]
+    return None
 
 
 def _error_response(request: Request | None, error: BackchannelError) -> Response:

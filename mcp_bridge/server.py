@@ -1,4 +1,4 @@
-"""An endpoint's tools, served by the SDK's Streamable HTTP app. No other module of the server imports the SDK.
+"""An endpoint's tools, served by the SDK's Streamable HTTP app. Load it with `lazy_import`.
 
 The SDK negotiates the protocol revision, checks the headers, dispatches, and chooses the status. Tool arguments and
 structured results bypass its JSON codec, which rejects lone surrogates, rounds decimals as it reads them, and writes

@@ -9,7 +9,6 @@ import httpx2
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
-_REDIRECTS = 3
 # The only part of IPv6 that is handed out for public use, and the one that translates to IPv4.
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -42,10 +41,11 @@ class PublicHttp:
         *,
         max_bytes: int,
         seconds: float,
+        redirects: int = 3,
         resolve: Resolver = system_resolver,
         transport: httpx2.AsyncBaseTransport | None = None,
     ) -> None:
-        self._max_bytes, self._seconds, self._resolve = max_bytes, seconds, resolve
+        self._max_bytes, self._seconds, self._redirects, self._resolve = max_bytes, seconds, redirects, resolve
         # A proxy would resolve the name again. Connections aren't reused, since two names may share an address.
         self._transport = transport or httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
 
@@ -63,7 +63,7 @@ class PublicHttp:
             raise FetchFailed(type(error).__name__) from None
 
     async def _follow(self, url: httpx2.URL, trusted: bool) -> bytes:
-        for hop in range(_REDIRECTS + 1):
+        for hop in range(self._redirects + 1):
             response = await self._transport.handle_async_request(await self._request(url, trusted and not hop))
             try:
                 if not response.has_redirect_location:
@@ -71,7 +71,7 @@ class PublicHttp:
                 url = url.join(response.headers["Location"])
             finally:
                 await response.aclose()
-        raise FetchFailed(f"over {_REDIRECTS} redirects")
+        raise FetchFailed(f"over {self._redirects} redirects" if self._redirects else "a redirect")
 
     async def _request(self, url: httpx2.URL, trusted: bool) -> httpx2.Request:
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:

@@ -25,7 +25,14 @@ class Viewer:
     scopes: list[Scope] = field("The scopes that the key was given.")
 
 
-@strawberry.type(description="A key of the project. Only a hash of its secret is kept.")
+@strawberry.type(description="What an owner allowed an MCP client through OAuth.")
+class OAuthGrant:
+    client_id: str = field("The URL of the client's metadata document, or the id that it was given at registration.")
+    redirect_uri: str = field("Where the authorization code was sent.")
+    resource: str = field("The path of the one endpoint that accepts its tokens.")
+
+
+@strawberry.type(description="A key of the project, or an OAuth grant. Only hashes of its secrets are kept.")
 class Key:
     id: strawberry.ID = field("A UUID, which is not the secret.")
     name: str = field("What it is for. A report's history shows this name.")
@@ -34,6 +41,8 @@ class Key:
     rate_limit: int | None = field(_RATE_LIMIT)
     daily_alert_limit: int | None = field(_DAILY_ALERT_LIMIT)
     new_issues_today: int | None = field("The issues that count against `dailyAlertLimit`. Null without a limit.")
+    oauth_grant: OAuthGrant | None = field("Null unless it is an OAuth grant.")
+    granted_by: strawberry.ID | None = field("The key that made this grant. Revoking it revokes the grant.")
 
 
 @strawberry.type(description="A key that has just been made.")
@@ -49,7 +58,7 @@ class KeyQueries:
         caller = info.context.ctx.require()
         return Viewer(project=caller.project, scopes=caller.key.scopes)
 
-    @resolved("The project's keys, but for revoked ones. Needs `admin`.", list[Key])
+    @resolved("The project's keys and OAuth grants, but for revoked ones. Needs `admin`.", list[Key])
     async def keys(self, info: Info) -> Sequence[model.Key]:
         return await list_keys(info.context.ctx)
 
@@ -79,6 +88,6 @@ class KeyMutations:
         given = omit_unset(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
         return await update_key(info.context.ctx, id, model.KeyLimits.parse(given))
 
-    @resolved("Stops a key within 5 seconds, open streams included. False when there was none. Needs `admin`.")
+    @resolved("Stops a key, its streams and its grants within 5 seconds. False when there was none. Needs `admin`.")
     async def revoke_key(self, info: Info, id: KeyId) -> bool:
         return await revoke_key(info.context.ctx, id)

@@ -15,10 +15,17 @@ _PROJECT_COOKIE = f"{SESSION_COOKIE}_"
 
 
 async def authenticate_request(
-    services: Services, scope: Scope, authorization: str | None = None, *, cookie: bool = False, quota: str = ""
+    services: Services,
+    scope: Scope,
+    authorization: str | None = None,
+    *,
+    cookie: bool = False,
+    quota: str = "",
+    resource: str = "",
 ) -> Context:
     """Authenticate by bearer token. `authorization` overrides the header, for protocols that carry it elsewhere.
 
+    `resource` is the path of an endpoint that also accepts OAuth access tokens.
     With `cookie`, a same-origin request that has no key is authenticated by the dashboard's session cookie:
     that of the project in the query parameter `project`, if there is one.
     """
@@ -33,7 +40,7 @@ async def authenticate_request(
     secret = bearer_token(authorization or _text(headers, b"authorization"))
     if secret is None and cookie and is_same_origin(services, connection := HTTPConnection(scope)):
         return await _resume(services, connection, connection.query_params.get("project"), origin)
-    return await authenticate(services, secret, origin)
+    return await authenticate(services, secret, origin, resource)
 
 
 async def authenticate_page_request(

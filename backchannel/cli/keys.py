@@ -34,7 +34,7 @@ def create(
 
 @app.command("list")
 def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
-    """List a project's active keys."""
+    """List a project's active keys and OAuth grants."""
     from resolvers.access.keys import list_keys
 
     rows = (
@@ -68,7 +68,7 @@ def revoke(
     key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it, or the key itself.")],
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this project only.")] = None,
 ) -> None:
-    """Revoke a key. Every server stops accepting it within 5 seconds."""
+    """Revoke a key, with its OAuth grants, or one grant. Every server stops accepting it within 5 seconds."""
     from resolvers.access.keys import revoke_key
     from resolvers.access.projects import list_projects, operator_context
 

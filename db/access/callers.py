@@ -1,4 +1,4 @@
-"""Resolve the digests of keys and dashboard sessions to callers."""
+"""Resolve the digests of keys, dashboard sessions and OAuth access tokens to callers."""
 
 from collections.abc import Collection
 from typing import Any
@@ -9,13 +9,15 @@ from sqlmodel.sql.expression import Select
 
 from db.core.session import Session
 from db.tables.keys import KeyRow, ProjectRow
+from db.tables.oauth import OAuthTokenRow
 from db.tables.sessions import SessionRow
-from domain.access.keys import Caller, Key, with_implied_scopes
+from domain.access.grants import OAuthTokenKind
+from domain.access.keys import Caller, Key, Scope, with_implied_scopes
 
 
-def _select_callers(digest: Any) -> Select[Any, KeyRow, str]:
+def _select_callers(digest: Any, scopes: Any = KeyRow.scopes) -> Select[Any, Any, KeyRow, str]:
     return (
-        select(digest, KeyRow, ProjectRow.name)
+        select(digest, scopes, KeyRow, ProjectRow.name)
         .join_from(KeyRow, ProjectRow)
         .where(digest == any_(bindparam("digests", type_=ARRAY(LargeBinary))), col(KeyRow.revoked_at).is_(None))
     )
@@ -23,14 +25,20 @@ def _select_callers(digest: Any) -> Select[Any, KeyRow, str]:
 
 _BY_KEY = _select_callers(KeyRow.digest)
 _BY_SESSION = _select_callers(SessionRow.digest).join_from(KeyRow, SessionRow).where(SessionRow.expires_at > func.now())
+_BY_ACCESS_TOKEN = (
+    _select_callers(OAuthTokenRow.digest, OAuthTokenRow.scopes)
+    .join_from(KeyRow, OAuthTokenRow)
+    .where(OAuthTokenRow.kind == OAuthTokenKind.ACCESS, OAuthTokenRow.expires_at > func.now())
+)
 
 
 async def find_callers(session: Session, digests: Collection[bytes]) -> dict[bytes, Caller]:
-    """Return a caller for each digest that belongs to an active key, or to an unexpired session of one."""
+    """Return a caller for each digest that belongs to an active key, or to an unexpired session or token of one."""
     callers: dict[bytes, Caller] = {}
-    for query in (_BY_KEY, _BY_SESSION):
+    for query in (_BY_KEY, _BY_SESSION, _BY_ACCESS_TOKEN):
         if remaining := [digest for digest in digests if digest not in callers]:
-            for digest, row, project in await session.exec(query, params={"digests": remaining}):
+            for digest, scopes, row, project in await session.exec(query, params={"digests": remaining}):
                 key = Key.model_validate(row, from_attributes=True)
-                callers[digest] = Caller(row.project_id, project, key, row.digest, with_implied_scopes(key.scopes))
+                allowed = with_implied_scopes(map(Scope, scopes))
+                callers[digest] = Caller(row.project_id, project, key, row.digest, allowed)
     return callers

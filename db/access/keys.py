@@ -4,16 +4,24 @@ from sqlalchemy import ColumnElement, func, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
+from db.access.grants import drop_revoked_grants
 from db.access.sessions import drop_tokens_of_revoked_keys
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.keys import KeyRow
-from domain.access.keys import Key, KeyLimits, KeyRequest
+from domain.access.keys import Grant, Key, KeyLimits, KeyRequest
 from domain.common.identifiers import new_id
 
 
 async def add_key(
-    session: Session, project_id: int, request: KeyRequest, digest: bytes, source: str | None = None
+    session: Session,
+    project_id: int,
+    request: KeyRequest,
+    digest: bytes,
+    source: str | None = None,
+    *,
+    granted_by: UUID | None = None,
+    grant: Grant | None = None,
 ) -> Key:
     """Insert a key. If the digest exists, as a configured key's does after a restart, reactivate that key."""
     scopes = list(dict.fromkeys(request.scopes))
@@ -21,6 +29,7 @@ async def add_key(
     statement = (
         insert(KeyRow)
         .values(id=new_id(), digest=digest, **row, **request.model_dump(include=set(KeyLimits.model_fields)))
+        .values(granted_by=granted_by, oauth_grant=grant and grant.model_dump())
         .on_conflict_do_update(index_elements=["digest"], set_=row)
         .returning(KeyRow)
     )
@@ -59,4 +68,5 @@ async def _revoke(session: Session, project_id: int, *conditions: ColumnElement[
     statement = update(KeyRow).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_(None), *conditions)
     revoked = await session.exec(statement.values(revoked_at=func.now()))
     await drop_tokens_of_revoked_keys(session, project_id)
+    await drop_revoked_grants(session, project_id)
     return revoked.rowcount > 0

@@ -1,10 +1,11 @@
 from datetime import date, datetime
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import ARRAY, Column, Text
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, optional_timestamp, text, timestamp_now
+from db.tables.columns import big_integer, json_value, optional_timestamp, text, timestamp_now
 
 
 class ProjectRow(SQLModel, table=True):
@@ -34,3 +35,6 @@ class KeyRow(SQLModel, table=True):
     # The number of new issues that have counted against the daily limit, and their UTC day.
     issues_counted: int = big_integer(default="0")
     counted_on: date | None = None
+    # These are set on an OAuth grant, whose row is deleted when it is revoked or expires.
+    granted_by: UUID | None = None
+    oauth_grant: dict[str, Any] | None = json_value(nullable=True)

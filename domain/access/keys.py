@@ -66,6 +66,17 @@ class KeyRequest(KeyLimits):
     scopes: Many[Scope]
 
 
+class Grant(BaseModel):
+    """The OAuth request that an owner approved."""
+
+    client_id: str
+    # The path of the one endpoint that accepts its tokens.
+    resource: str
+    redirect_uri: str
+    redirect_uri_given: bool
+    code_challenge: str
+
+
 class Key(BaseModel):
     id: UUID
     name: str
@@ -75,6 +86,9 @@ class Key(BaseModel):
     daily_alert_limit: int | None = None
     counted_on: date | None = None
     issues_counted: int = 0
+    # These are set on an OAuth grant: the key that consented, and what to.
+    granted_by: UUID | None = None
+    oauth_grant: Grant | None = None
 
     @property
     def new_issues_today(self) -> int | None:

@@ -6,12 +6,17 @@ from domain.common.errors import Unauthenticated
 from resolvers.context import Context, Origin, Services
 
 
-async def authenticate(services: Services, secret: str | None, origin: Origin) -> Context:
-    """Look up the key and apply the rate limit. No key gives an anonymous context, and a wrong one raises."""
+async def authenticate(services: Services, secret: str | None, origin: Origin, resource: str = "") -> Context:
+    """Look up the key and apply the rate limit. No key gives an anonymous context, and a wrong one raises.
+
+    An OAuth access token is accepted only if it was issued for `resource`.
+    """
     caller = None if secret is None else await services.key_cache.look_up(digest_of(secret))
     apply_rate_limit(ctx := Context(services, caller, origin))
     if secret is not None and caller is None:
         raise Unauthenticated("This key is unknown, or has been revoked.")
+    if caller and (grant := caller.key.oauth_grant) and grant.resource != resource:
+        raise Unauthenticated(f"This access token is only for {grant.resource}.")
     return ctx
 
 

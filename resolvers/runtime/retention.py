@@ -15,6 +15,7 @@ from domain.feedback.events import EVENT_LIFETIME, IDEMPOTENCY_LIFETIME
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
 from domain.jobs import Job
+from resolvers.access.grants import prune_grants
 from resolvers.access.projects import list_projects
 from resolvers.calls.retention import delete_expired_calls
 from resolvers.context import Services
@@ -74,6 +75,7 @@ _STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
     "idempotency_keys": partial(_prune_in_chunks, prune_idempotency_keys, IDEMPOTENCY_LIFETIME),
     "changes": partial(_prune_in_chunks, prune_changes, UNDO_LIFETIME),
     "senders": _prune_senders,
+    "grants": prune_grants,
     "calls": delete_expired_calls,
 }
 

@@ -87,7 +87,7 @@ def test_without_a_good_key_nothing_is_served(project, authorization, content):
     if authorization is None:
         del request.headers["Authorization"]
     response = project.http.send(request)
-    assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert (response.status_code, response.headers["WWW-Authenticate"].split()[0]) == (401, "Bearer")
     assert response.json()["error"]["message"].startswith("UNAUTHENTICATED: ")
     assert project.get()["total"] == 0
 

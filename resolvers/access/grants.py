@@ -1,0 +1,86 @@
+"""OAuth grants: the owner's consent, and the exchange of codes and refresh tokens."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from db.access import grants, keys
+from domain.access.grants import (
+    MAX_GRANTS_PER_KEY,
+    AuthorizationRequest,
+    IssuedTokens,
+    OAuthTokenKind,
+    StoredToken,
+    new_refresh_token,
+)
+from domain.access.keys import KeyLimits, KeyRequest, Scope, digest_of, new_secret
+from domain.access.oauth_clients import Client
+from domain.common.errors import InvalidInput, Unauthenticated
+from domain.common.inputs import MAX_SHORT_TEXT
+from resolvers.access.oauth_clients import find_client
+from resolvers.context import Context, Services
+
+
+async def review_request(ctx: Context, request: AuthorizationRequest) -> Client:
+    """Return the client that asks, or raise if the browser must not be sent to the request's redirect address."""
+    client = await find_client(ctx, request.client_id)
+    client.check_redirect(request.redirect_uri)
+    return client
+
+
+async def approve_request(ctx: Context, request: AuthorizationRequest, scopes: Sequence[str]) -> str:
+    """Grant the client some of the caller's scopes, with the caller's limits. Return the authorization code."""
+    caller = ctx.require()
+    client = await review_request(ctx, request)
+    name = f"{client.client_name} (OAuth, by {caller.key.name})"[:MAX_SHORT_TEXT]
+    limits = caller.key.model_dump(include=set(KeyLimits.model_fields))
+    wanted = KeyRequest.parse({"name": name, "scopes": scopes, **limits})
+    request.check_scopes(wanted.scopes)
+    for scope in wanted.scopes:
+        ctx.require(scope)
+    code, project_id = new_secret(), caller.project_id
+    async with ctx.db.transaction() as session:
+        if not await grants.lock_key(session, project_id, caller.key.id):
+            raise Unauthenticated("This key has been revoked.")
+        if await grants.count_grants(session, project_id, caller.key.id) >= MAX_GRANTS_PER_KEY:
+            raise InvalidInput(f"A key may make {MAX_GRANTS_PER_KEY} grants. Revoke some first.")
+        # The key's own secret is discarded, so only its tokens can use it.
+        key = await keys.add_key(
+            session, project_id, wanted, digest_of(new_secret()), granted_by=caller.key.id, grant=request.to_grant()
+        )
+        await grants.put_token(session, project_id, key.id, OAuthTokenKind.CODE, code, key.scopes)
+    return code
+
+
+async def find_token(ctx: Context, kind: OAuthTokenKind, token: str) -> StoredToken | None:
+    async with ctx.db.session() as session:
+        return await grants.find_token(session, kind, token)
+
+
+async def exchange_token(
+    ctx: Context, kind: OAuthTokenKind, token: str, stored: StoredToken, scopes: list[Scope]
+) -> IssuedTokens | None:
+    """Exchange a code or a refresh token, once. A second use means that it has leaked, so it revokes the grant."""
+    project_id, key_id = stored.project_id, stored.key.id
+    issued = IssuedTokens(new_secret(), new_refresh_token(token if kind is OAuthTokenKind.REFRESH else None))
+    async with ctx.db.transaction() as session:
+        is_active = await grants.lock_key(session, project_id, key_id)
+        if is_active and await grants.use_token(session, project_id, key_id, token):
+            put_token = partial(grants.put_token, session, project_id, key_id)
+            await put_token(OAuthTokenKind.ACCESS, issued.access, scopes)
+            await put_token(OAuthTokenKind.REFRESH, issued.refresh, stored.key.scopes)
+            await grants.drop_surplus_access_tokens(session, project_id, key_id)
+            return issued
+    await revoke_grant(ctx, stored)
+    return None
+
+
+async def revoke_grant(ctx: Context, stored: StoredToken) -> None:
+    """Revoke the grant that a token belongs to. Holding the token is the authority to do so."""
+    async with ctx.db.transaction() as session:
+        await keys.revoke_key(session, stored.project_id, stored.key.id)
+    await ctx.services.key_cache.recheck()
+
+
+async def prune_grants(services: Services, project_id: int) -> None:
+    async with services.db.session() as session:
+        await grants.prune_expired(session, project_id)

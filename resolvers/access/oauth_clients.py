@@ -1,0 +1,28 @@
+"""Find an OAuth client's metadata by its id."""
+
+from contextlib import aclosing
+
+from domain.access.oauth_clients import MAX_METADATA_BYTES, Client, ClientDocument, RegisteredClient, is_metadata_url
+from domain.common.errors import BackchannelError, InvalidInput
+from providers.public_http import FetchFailed, PublicHttp
+from resolvers.context import Context
+
+_FETCHES_PER_MINUTE = 60
+_FETCH_SECONDS = 5
+
+
+async def find_client(ctx: Context, client_id: str) -> Client:
+    if registered := RegisteredClient.from_id(client_id):
+        return registered
+    if not is_metadata_url(client_id):
+        raise InvalidInput("client_id is neither registered nor the https URL of a metadata document.", "client_id")
+    ctx.services.limiter.consume(("client metadata", ctx.origin.peer), _FETCHES_PER_MINUTE)
+    # An open redirect on a trusted host would let anyone serve a document in that host's name.
+    http = PublicHttp(max_bytes=MAX_METADATA_BYTES, seconds=_FETCH_SECONDS, redirects=0)
+    try:
+        async with aclosing(http):
+            return ClientDocument.read(client_id, await http.get(client_id))
+    except FetchFailed as error:
+        raise InvalidInput(f"The client's metadata document could not be fetched: {error}.", "client_id") from None
+    except BackchannelError as error:
+        raise InvalidInput(f"The client's metadata document is invalid: {error.message}", "client_id") from None

@@ -1,0 +1,86 @@
+"""The OAuth clients of the Python and npm SDKs, at the root and under a sub-path."""
+
+import asyncio
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from mcp import Client
+from mcp.client.oauth import AuthorizationRequiredError, InMemoryOAuthStore, OAuthApp
+
+from tests.oauth.flows import Owner, expire, grants, revoke
+from tests.support import programs
+from tests.support.proxies import reverse_proxy
+from tests.support.servers import eventually
+
+
+@contextmanager
+def python_client(url):
+    """Yield `report(callback_url)`, which returns "accepted", or the authorization URL that the owner must open."""
+    app = OAuthApp("python", store=InMemoryOAuthStore(), redirect_uri="https://app.example/{issuer_hash}")
+    auth = app.auth(url, user_id="owner")
+
+    async def report(callback=""):
+        if callback:
+            await auth.finish_authorization(callback, session_id="browser")
+        try:
+            async with Client(url, auth=auth) as client:
+                result = await client.call_tool("submit_feedback", {"category": "observation", "description": "x"})
+        except AuthorizationRequiredError:
+            return (await auth.start_authorization(session_id="browser")).url
+        return result.content[0].text if result.is_error else "accepted"
+
+    with asyncio.Runner() as runner:
+        yield lambda callback="": runner.run(report(callback))
+
+
+@contextmanager
+def npm_client(url):
+    command = programs.node_command(Path(__file__).with_name("npm_client.mjs"), url)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def report(callback=""):
+            print(callback, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        yield report
+
+
+def check_life_cycle(client, project, url):
+    def refresh_digest():
+        query = "SELECT unused_digest FROM oauth_tokens WHERE project_id = %s AND kind = 'refresh'"
+        return project.server.sql(query, [project.id])
+
+    def has_refreshed():
+        if (answer := report()) != "accepted":
+            pytest.fail(answer)
+        return refresh_digest() != first
+
+    with client(f"{url}/mcp") as report:
+        assert report(Owner(project.keys["admin"]).approve(report())) == "accepted"
+        [grant], first = grants(project), refresh_digest()
+        assert project.get()["items"][0]["key_id"] == grant["id"]
+
+        expire(project, "access")
+        eventually(has_refreshed, every=0.5)
+
+        revoke(project, grant["id"])
+        eventually(lambda: report().startswith(f"{url}/oauth/authorize?"), every=0.5)
+
+
+@pytest.mark.parametrize("client", [python_client, npm_client])
+def test_a_client_connects_refreshes_and_is_shut_out_after_revocation(project, client):
+    check_life_cycle(client, project, project.server.url)
+
+
+def test_clients_do_the_same_under_a_sub_path_with_several_workers(start_server, new_project, http):
+    with reverse_proxy() as proxy:
+        server = start_server("--workers", 2, public_url=proxy.url)
+        proxy.upstream_port = server.port
+        for client, proxy.strips in [(python_client, True), (npm_client, False)]:
+            check_life_cycle(client, new_project(server), proxy.url)
+    # The proxy refused what the clients tried first. One that forwards it is answered too.
+    forwarded = http.get(server.url + proxy.outside[0], headers={"Host": urlsplit(proxy.url).netloc})
+    assert forwarded.json()["issuer"] == proxy.url
