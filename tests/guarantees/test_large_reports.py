@@ -38,7 +38,7 @@ def store(project, count, **fields):
 
 def largest_commits(project):
     """Return, for each kind of event, the most reports that one transaction has changed."""
-    commits = "SELECT kind, count(*) FROM events WHERE project_id = %s GROUP BY kind, xmin::text"
+    commits = "SELECT kind, count(*) FROM events WHERE project_id = %s AND issue_id IS NULL GROUP BY kind, xmin::text"
     return dict(project.server.sql(f"SELECT kind, max(count) FROM ({commits}) c GROUP BY kind", [project.id]))
 
 
