@@ -1,14 +1,12 @@
 """REST routes that list and undo bulk changes."""
 
-from dataclasses import replace
-
 from starlette.requests import Request
 
 from domain.access.keys import Scope
 from domain.changes import RecentChanges, UndoResult
 from resolvers.changes.undo import recent_changes, undo_change
 from resolvers.context import Context
-from rest.operations import operation
+from rest.operations import operation, under_both_prefixes
 
 
 @operation("GET", "", "list_changes", "List recent bulk changes", Scope.READ, result=RecentChanges)
@@ -21,8 +19,4 @@ async def _undo(ctx: Context, request: Request) -> UndoResult:
     return await undo_change(ctx, request.path_params["id"])
 
 
-OPERATIONS = [
-    replace(each, path=prefix + each.path, name=each.name + suffix)
-    for prefix, suffix in (("/api/changes", ""), ("/api/v1/changes", "_v1"))
-    for each in (_list, _undo)
-]
+OPERATIONS = under_both_prefixes("changes", _list, _undo)

@@ -1,7 +1,5 @@
 """REST routes that read and triage reports, and the prefixes of all the routes for reports."""
 
-from dataclasses import replace
-
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -22,7 +20,7 @@ from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.triage import delete_feedback, update_feedback
 from rest.intake import submit_many, submit_one
-from rest.operations import operation
+from rest.operations import operation, under_both_prefixes
 from transport.bodies import read_json
 from transport.queries import read_query
 
@@ -67,7 +65,7 @@ async def _update(ctx: Context, request: Request) -> Feedback:
 )
 async def _bulk_update(ctx: Context, request: Request) -> BulkResult:
     # Other routes take their filter from the query string, where this one would ignore it and change too much.
-    if any(map(FeedbackFilter.field_named, request.query_params)):
+    if any(FeedbackFilter.field_named(name.partition(".")[0]) for name in request.query_params):
         raise InvalidInput("A bulk update takes its criteria in the body's filter, not in the URL.", "filter")
     return await bulk_update_feedback(ctx, BulkUpdate.parse(await read_json(request)))
 
@@ -78,8 +76,6 @@ async def _delete(ctx: Context, request: Request) -> Response:
     return Response(status_code=204)
 
 
-OPERATIONS = [
-    replace(each, path=prefix + each.path, name=each.name + suffix)
-    for prefix, suffix in (("/api/feedback", ""), ("/api/v1/feedback", "_v1"))
-    for each in (submit_one, submit_many, _list, _summarize, _break_down, _bulk_update, _get, _update, _delete)
-]
+OPERATIONS = under_both_prefixes(
+    "feedback", submit_one, submit_many, _list, _summarize, _break_down, _bulk_update, _get, _update, _delete
+)

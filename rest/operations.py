@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -48,6 +48,15 @@ def operation(
     return lambda handle: Operation(method, path, handle, name, summary, scopes, **options)
 
 
+def under_both_prefixes(resource: str, *operations: Operation) -> list[Operation]:
+    """Serve the operations under `/api/RESOURCE` and `/api/v1/RESOURCE`."""
+    return [
+        replace(each, path=f"{prefix}/{resource}{each.path}", name=each.name + suffix)
+        for prefix, suffix in (("/api", ""), ("/api/v1", "_v1"))
+        for each in operations
+    ]
+
+
 class _Resource:
     """An ASGI app that serves the operations of one path."""
 
@@ -77,5 +86,6 @@ def routes_for(services: Services, operations: Iterable[Operation]) -> list[Rout
     return [
         Route(path + slash, _Resource(services, group), methods=[operation.method for operation in group])
         for slash in ("", "/")
-        for path, group in by_path.items()
+        # A fixed path comes before one whose parameter would match it too.
+        for path, group in sorted(by_path.items(), key=lambda item: "{" in item[0])
     ]

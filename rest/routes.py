@@ -6,13 +6,22 @@ from starlette.routing import BaseRoute, Route
 
 from resolvers.context import Services
 from rest import calls, changes, diagnostics, feedback, reputation, stripe
+from rest.issues import read as issue_reading
+from rest.issues import triage as issue_triage
 from rest.openapi import openapi_document
 from rest.operations import routes_for
 from transport.responses import json_response
 from transport.subpath import path_prefix
 
 # These operations do not depend on the settings.
-OPERATIONS = [*feedback.OPERATIONS, *diagnostics.OPERATIONS, *calls.OPERATIONS, *changes.OPERATIONS]
+OPERATIONS = [
+    *feedback.OPERATIONS,
+    *issue_reading.OPERATIONS,
+    *issue_triage.OPERATIONS,
+    *diagnostics.OPERATIONS,
+    *calls.OPERATIONS,
+    *changes.OPERATIONS,
+]
 
 
 def routes(services: Services) -> list[BaseRoute]:

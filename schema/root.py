@@ -20,6 +20,7 @@ from schema.issues.read import IssueQueries
 from schema.issues.stream import IssueSubscriptions
 from schema.issues.triage import IssueMutations
 from schema.messages import MessageMutations, MessageQueries
+from schema.nodes import NodeQueries
 from schema.reputation.queries import ReputationQueries
 
 
@@ -31,6 +32,7 @@ Query = _root(
     "Query",
     "Everything is read within the key's own project, and needs `read` unless it says otherwise.",
     KeyQueries,
+    NodeQueries,
     FeedbackQueries,
     SummaryQueries,
     IssueQueries,

@@ -16,7 +16,7 @@ def read_query(request: Request, model: type[InputT]) -> InputT:
     fields: dict[str, object] = {
         name: values if len(values := given.getlist(name)) > 1 else values[0] for name in given
     }
-    exclusions = [{name.removeprefix("not."): value} for name, value in fields.items() if name.startswith("not.")]
+    exclusions = [{name.removeprefix("not."): fields.pop(name)} for name in given if name.startswith("not.")]
     if exclusions:
         fields["not"] = [*exclusions, *given.getlist("not")]
     return model.parse(fields)

@@ -33,7 +33,9 @@ UPDATE feedback_counts SET reports = reports * :copies;
 TRUNCATE feedback_hours;
 INSERT INTO feedback_hours (project_id, hour, severity, reports)
 SELECT project_id, date_trunc('hour', created_at, 'UTC'), severity, count(*) FROM mcp_feedback GROUP BY 1, 2, 3;
-UPDATE issue_tallies SET reports = reports * :copies;
+UPDATE issue_tallies SET reports = reports * :copies,
+    days = (SELECT jsonb_object_agg(key, value::bigint * :copies) FROM jsonb_each_text(days))
+WHERE kind <> 'last_day';
 UPDATE issues SET count = count * :copies;
 UPDATE event_heads SET last_seq = (last_seq + 1) * :copies, pruned_through = (last_seq + 1) * :copies;
 UPDATE event_readers r SET read_through = h.last_seq FROM event_heads h WHERE h.project_id = r.project_id;

@@ -1,8 +1,6 @@
 """Statements that keep each issue's counts equal to a recount. The caller must hold the project lock."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import UTC
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +10,7 @@ from db.core.session import Session
 from db.issues.activity import record_changes
 from db.issues.expressions import NEXT_REVISION, column_types, with_ids_sql
 from db.issues.observations import ReportFacts
+from db.issues.tallies import ReportsByIssue, update_tallies
 from db.issues.titles import derive_titles
 from db.tables.issues import IssueRow
 from domain.feedback.models import Severity
@@ -19,19 +18,6 @@ from domain.issues.activity import IssueChange, IssueEventKind
 from domain.issues.grouping.features import Observation
 from domain.issues.models import Issue
 from domain.issues.titles import title_of
-
-ReportsByIssue = Mapping[UUID, Sequence[ReportFacts]]
-
-_TALLIES = records(issue_id="uuid", kind="text", value="text", reports="bigint")
-_UPSERT_TALLIES = f"""
-    WITH given AS (SELECT * FROM {_TALLIES}), tallied AS (
-        INSERT INTO issue_tallies AS stored (project_id, issue_id, kind, value, reports)
-        SELECT %(project)s, * FROM given
-        ON CONFLICT (project_id, issue_id, kind, value) DO UPDATE SET reports = stored.reports + excluded.reports
-        RETURNING issue_id, kind, value, reports
-    )
-    SELECT issue_id, value, reports FROM tallied WHERE kind = 'session'
-"""
 
 _COUNTED = ("severity", "count", "session_count", "first_seen", "last_seen")
 _UPSERT_COLUMNS = column_types(IssueRow, "id", "title", "title_source", "tool_name", "category", *_COUNTED)
@@ -86,7 +72,7 @@ async def add_to_counts(
     session: Session, project_id: int, joining: ReportsByIssue, first_reports: Mapping[UUID, Observation]
 ) -> dict[UUID, Issue]:
     """Count the reports, inserting each issue that has an entry in `first_reports`."""
-    new_sessions = await _update_tallies(session, project_id, joining, 1)
+    new_sessions = await update_tallies(session, project_id, joining, 1)
     rows = (
         {
             "id": issue_id,
@@ -111,7 +97,7 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
             leaving.setdefault(report.issue_id, []).append(report)
     if not leaving:
         return
-    lost_sessions = await _update_tallies(session, project_id, leaving, -1)
+    lost_sessions = await update_tallies(session, project_id, leaving, -1)
     rows = ({"id": id, "reports": len(left), "sessions": lost_sessions[id]} for id, left in leaving.items())
     counted = await session.fetch_all(_SUBTRACT_FROM_ISSUES, with_rows(project_id, rows) | {"ids": list(leaving)})
     await delete_empty_issues(session, project_id, {row["merged_into"] or row["id"] for row in counted})
@@ -138,35 +124,3 @@ def _initial_columns(first_id: UUID, first: Observation | None) -> dict[str, Any
         return {"title": "", "category": "observation"}
     title = title_of(first.description, first.problem_summary)
     return {"title": title, "title_source": first_id, "tool_name": first.tool_name, "category": first.category}
-
-
-async def _update_tallies(session: Session, project_id: int, reports: ReportsByIssue, step: int) -> Counter[UUID]:
-    """Add `step` to each report's tallies. Return how many sessions each issue gained or lost."""
-    changes: Counter[tuple[UUID, str, str]] = Counter()
-    for issue_id, its_reports in reports.items():
-        for (kind, value), count in Counter(pair for report in its_reports for pair in _tally_keys(report)).items():
-            changes[issue_id, kind, value] = step * count
-    rows = [{"issue_id": id, "kind": kind, "value": value, "reports": n} for (id, kind, value), n in changes.items()]
-    parameters = with_rows(project_id, rows)
-    sessions = await session.fetch_all(_UPSERT_TALLIES, parameters)
-    if step > 0:
-        return Counter(
-            row["issue_id"] for row in sessions if row["reports"] == changes[row["issue_id"], "session", row["value"]]
-        )
-    # Rows are deleted by ctid, because a join might be planned as a scan of the project.
-    drop_zeros = f"""
-        DELETE FROM issue_tallies WHERE reports = 0 AND ctid = ANY(ARRAY(
-            SELECT (
-                SELECT ctid FROM issue_tallies WHERE project_id = {PROJECT_SQL}
-                AND issue_id = given.issue_id AND kind = given.kind AND value = given.value
-            ) FROM {_TALLIES}
-        ))
-    """
-    await session.run_sql(drop_zeros, parameters)
-    return Counter(row["issue_id"] for row in sessions if row["reports"] == 0)
-
-
-def _tally_keys(report: ReportFacts) -> list[tuple[str, str]]:
-    day = report.created_at.astimezone(UTC).date().isoformat()
-    pairs = [("session", report.session_id), ("severity", report.severity.value), ("day", day)]
-    return pairs if report.release is None else [*pairs, ("release", report.release)]

@@ -13,7 +13,7 @@ from db.core.session import Session
 from db.feedback.events import LOG_STATE, LogSlice
 from db.issues.activity import SNAPSHOT_COLUMNS
 from db.issues.expressions import in_ids, with_ids
-from db.issues.read import _matches, get_issues
+from db.issues.read import get_issues, matching
 from db.tables.events import EventHeadRow, EventRow
 from db.tables.issues import IssueRow
 from domain.feedback.events import LogState, Position
@@ -77,7 +77,7 @@ async def _match(
     session: Session, project_id: int, events: Sequence[IssueEvent], filters: Sequence[IssueFilter]
 ) -> dict[IssueFilter, set[int]]:
     """Return, for each filter, the events before or after which the issue matched it."""
-    conditions = [await _matches(session, project_id, filter) for filter in filters]
+    conditions = [await matching(session, project_id, filter) for filter in filters]
     either = [or_(_as_in(EventRow.issue_before, each), _as_in(EventRow.issue_after, each)) for each in conditions]
     query: Select[Any] = select(col(EventRow.seq), func.array_positions(array(either), True)).where(
         in_project(EventRow, project_id),

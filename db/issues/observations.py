@@ -37,6 +37,8 @@ class ReportFacts(NamedTuple):
     session_id: str
     release: str | None
     created_at: datetime
+    client_type: str
+    problem_symptom: str | None
 
 
 _FACTS = ", ".join(f"f.{name}" for name in ReportFacts._fields)

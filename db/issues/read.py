@@ -1,32 +1,26 @@
 """Queries that read issues."""
 
-from collections.abc import Collection, Iterator, Sequence
-from datetime import date, datetime
+from collections.abc import Collection, Sequence
+from datetime import date
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, and_, case, func, true, tuple_, union
+from sqlalchemy import ColumnElement, case, func, true, union
 from sqlalchemy.orm import aliased
 from sqlmodel import asc, col, desc, select
 
 from db.core.scope import in_project
 from db.core.session import Session
 from db.issues.expressions import in_ids, with_ids
-from db.issues.search import search_condition
+from db.issues.filters import filter_condition
 from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.feedback.models import UNRESOLVED, Status
-from domain.issues.models import Issue, IssueFilter, IssueSort, KnownIssue, ReleaseCount
+from domain.issues.models import Issue, IssueFilter, KnownIssue, ReleaseCount
 from domain.jobs import Job
 
-SORT_KEYS = {
-    IssueSort.LAST_SEEN_DESC: "last_seen",
-    IssueSort.COUNT_DESC: "count",
-    IssueSort.SESSIONS_DESC: "session_count",
-}
-
-_ISSUE_COLUMNS = [getattr(IssueRow, name) for name in Issue.model_fields]
+ISSUE_COLUMNS = [getattr(IssueRow, name) for name in Issue.model_fields]
 _REQUESTED = aliased(IssueRow, name="requested")
 _CANDIDATES_FROM_EACH_END = 200
 
@@ -42,33 +36,15 @@ async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -
     """Map each id to its issue. The id of a merged issue maps to the issue that it was merged into."""
     target_id = func.coalesce(_REQUESTED.merged_into, _REQUESTED.id)
     # The limit stops the planner from turning these primary key look-ups into a join.
-    target = select(*_ISSUE_COLUMNS).where(in_project(IssueRow, project_id), IssueRow.id == target_id).limit(1)
+    target = select(*ISSUE_COLUMNS).where(in_project(IssueRow, project_id), IssueRow.id == target_id).limit(1)
     found = target.lateral()
     query: Any = select(col(_REQUESTED.id).label("requested_id"), found).join_from(_REQUESTED, found, true())
     rows = await session.exec(query.where(with_ids(_REQUESTED, project_id, ids)))
     return {row.requested_id: Issue(**row._asdict()) for row in rows}
 
 
-async def read_issues(
-    session: Session,
-    project_id: int,
-    filter: IssueFilter,
-    sort: IssueSort,
-    *,
-    limit: int,
-    offset: int = 0,
-    after: tuple[datetime | int, int] | None = None,
-) -> list[Issue]:
-    key = [getattr(IssueRow, SORT_KEYS[sort]), IssueRow.number]
-    query = select(*_ISSUE_COLUMNS).where(await _matches(session, project_id, filter))
-    if after is not None:
-        query = query.where(tuple_(*key) < after)
-    rows = await session.exec(query.order_by(*map(desc, key)).limit(limit).offset(offset))
-    return [Issue(**row._asdict()) for row in rows]
-
-
 async def count_issues(session: Session, project_id: int, filter: IssueFilter) -> int:
-    matches = await _matches(session, project_id, filter)
+    matches = await matching(session, project_id, filter)
     return (await session.exec(select(func.count()).where(matches))).one()
 
 
@@ -78,7 +54,7 @@ async def latest_revision(session: Session, project_id: int) -> int:
 
 
 async def read_changed(session: Session, project_id: int, after_revision: int, limit: int) -> list[Issue]:
-    query = select(*_ISSUE_COLUMNS).where(_unmerged(project_id), IssueRow.revision > after_revision)
+    query = select(*ISSUE_COLUMNS).where(_unmerged(project_id), IssueRow.revision > after_revision)
     return [Issue(**row._asdict()) for row in await session.exec(query.order_by(IssueRow.revision).limit(limit))]
 
 
@@ -140,18 +116,5 @@ def _unmerged(project_id: int) -> ColumnElement[bool]:
     return in_project(IssueRow, project_id) & col(IssueRow.merged_into).is_(None)
 
 
-async def _matches(session: Session, project_id: int, filter: IssueFilter) -> ColumnElement[bool]:
-    found = await search_condition(session, project_id, filter.search) if filter.search else true()
-    return and_(*_conditions(project_id, filter), found)
-
-
-def _conditions(project_id: int, filter: IssueFilter) -> Iterator[ColumnElement[bool]]:
-    yield _unmerged(project_id)
-    if filter.status:
-        yield col(IssueRow.status).in_(filter.status)
-    if filter.min_severity:
-        yield col(IssueRow.severity).in_(filter.min_severity.and_above())
-    if filter.tool_name:
-        yield col(IssueRow.tool_name) == filter.tool_name
-    if filter.regressed is not None:
-        yield col(IssueRow.regressed) == filter.regressed
+async def matching(session: Session, project_id: int, filter: IssueFilter) -> ColumnElement[bool]:
+    return _unmerged(project_id) & await filter_condition(session, project_id, filter)

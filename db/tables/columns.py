@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import BigInteger, CheckConstraint, Column, DateTime, Text, func
+from sqlalchemy import BigInteger, CheckConstraint, Column, Computed, DateTime, SmallInteger, Text, func
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field
 
@@ -33,6 +33,11 @@ def timestamp_now() -> Any:
 
 def optional_timestamp() -> Any:
     return Field(default=None, sa_column=Column(DateTime(timezone=True)))
+
+
+def severity_rank() -> Any:
+    rank = Computed("CASE severity WHEN 'low' THEN 1 WHEN 'medium' THEN 2 ELSE 3 END", persisted=True)
+    return Field(sa_column=Column(SmallInteger, rank, nullable=False))
 
 
 def one_of(table: str, column: str, choices: Iterable[str]) -> CheckConstraint:

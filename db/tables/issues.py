@@ -6,10 +6,11 @@ from sqlalchemy import ARRAY, BigInteger, Column, ForeignKeyConstraint, Index, I
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, one_of, project_key, text, timestamp_now
+from db.tables.columns import big_integer, json_value, one_of, project_key, severity_rank, text, timestamp_now
 from domain.feedback.models import Category, Severity, Status
 
 HAS_PENDING_CHANGE = "passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"
+_FILTERED_KINDS = "kind IN ('release', 'client', 'symptom', 'last_day')"
 
 
 def _index(name: str, *columns: str, where: str) -> Index:
@@ -35,6 +36,7 @@ class IssueRow(SQLModel, table=True):
         _index("issues_last_seen", "last_seen", "number", where="merged_into IS NULL"),
         _index("issues_count", "count", "number", where="merged_into IS NULL"),
         _index("issues_sessions", "session_count", "number", where="merged_into IS NULL"),
+        _index("issues_severity", "severity_rank", "last_seen", "number", where="merged_into IS NULL"),
         _index("issues_revision", "revision", where="revision IS NOT NULL"),
         _index("issues_known", "last_seen", where="public_note IS NOT NULL"),
         _index("issues_merged", "merged_into", where="merged_into IS NOT NULL"),
@@ -52,6 +54,7 @@ class IssueRow(SQLModel, table=True):
     category: str = text()
     status: str = text()
     severity: str = text()
+    severity_rank: int = severity_rank()
     count: int = big_integer()
     session_count: int = big_integer()
     first_seen: datetime = timestamp_now()
@@ -96,15 +99,21 @@ class IssueActivityRow(SQLModel, table=True):
 
 
 class IssueTallyRow(SQLModel, table=True):
-    """An issue's report counts by session, release, severity and day, updated in step with the reports."""
+    """An issue's report counts by session, release, client, symptom, severity and day, in step with the reports.
+
+    The kind `last_day` counts sessions, by the day of their last report. A sum over days then has no session twice.
+    """
 
     __tablename__ = "issue_tallies"
+    __table_args__ = (_index("issue_tallies_value", "kind", "value", "issue_id", where=_FILTERED_KINDS),)
 
     project_id: int = project_key()
     issue_id: UUID = Field(primary_key=True)
     kind: str = text(primary_key=True)
     value: str = text(primary_key=True)
     reports: int = big_integer()
+    # For a session: its reports by day.
+    days: dict[str, int] | None = json_value(nullable=True)
 
 
 class PatternRow(SQLModel, table=True):

@@ -79,9 +79,13 @@ class ActivityQuery(Input):
     before: int | None = Field(None, ge=0, lt=2**63)
 
 
-class IssueComment(IssueId):
+class Comment(Input):
     reject_typos: ClassVar[bool] = True
 
     text: Annotated[str, Field(max_length=MAX_COMMENT), AsText] = Field(
         description="For the team alone. Reporting agents never see it."
     )
+
+
+class IssueComment(Comment, IssueId):
+    pass

@@ -7,15 +7,18 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from domain.common.inputs import AsList, AsText, Choice, Input, Many, Text
+from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
+from domain.common.inputs import AsList, AsText, Choice, Input, Many, Text, Time
 from domain.common.paging import PageNumber
 from domain.feedback.differences import Difference
 from domain.feedback.filters import Search
-from domain.feedback.models import Category, Severity, Status
+from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.feedback.triage import MAX_BULK_IDS
 from domain.issues.links import MAX_LINKS, Links
 
 MAX_PUBLIC_NOTE = 2000
+# A session is recent if it has reported within this many UTC days, counting today.
+RECENT_DAYS = 7
 
 Ids = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList]
 
@@ -46,26 +49,54 @@ class IssueSort(Choice):
     LAST_SEEN_DESC = "last_seen_desc"
     COUNT_DESC = "count_desc"
     SESSIONS_DESC = "sessions_desc"
+    SEVERITY_DESC = "severity_desc"
+    RECENT_SESSIONS_DESC = "recent_sessions_desc"
 
 
-class IssueFilter(Input):
+class IssueCriteria(Criteria):
     """Fields are ANDed; the values of a list are ORed."""
 
     status: Many[Status] | None = Field(None, description="Any of these statuses.")
+    severity: Many[Severity] | None = Field(None, description="Any of these severities.")
     min_severity: Severity | None = Field(None, description="This severity or a higher one.")
+    category: Many[Category] | None = Field(None, description="Any of these categories.")
     tool_name: Text | None = Field(None, description="This tool.")
+    tool_names: ToolNames | None = Field(None, description="Any of these tools.")
+    release: Text | None = Field(None, description="Has a report from this release.")
+    client_type: Text | None = Field(None, description="Has a report from this client.")
+    symptom: Many[Symptom] | None = Field(None, description="Has a report with any of these symptoms.")
+    assignee: Text | None = Field(None, description="This assignee.")
+    assigned: bool | None = Field(None, description="Whether it has an assignee.")
+    since: Time | None = Field(None, description="Has a report received at or after this time.")
+    before: Time | None = Field(None, description="Has a report received before this time; with since, between them.")
+    first_seen_since: Time | None = Field(None, description="New at or after this time.")
+    last_seen_before: Time | None = Field(None, description="Not reported at or after this time.")
     regressed: bool | None = Field(None, description="Whether it came back after being resolved.")
     search: Search | None = Field(
         None, description='Words of the title or a report. Takes "a phrase", or, -word and prefix*.'
     )
 
 
+class IssueFilter(IssueCriteria):
+    """Fields are ANDed; the values of a list are ORed."""
+
+    not_: Annotated[Exclusions[IssueCriteria], exclusions_of(IssueCriteria)] | None = Field(
+        None, alias="not", description="Leave out the issues that match any of these filters."
+    )
+
+    @classmethod
+    def filter_fields(cls) -> frozenset[str]:
+        return frozenset(IssueFilter.model_fields)
+
+
 class IssueQuery(PageNumber, IssueFilter):
-    """A filter, a sort and a page number, as the flat arguments that MCP takes."""
+    """A filter, a sort and a page number, as the flat arguments that REST and MCP take."""
 
     reject_typos: ClassVar[bool] = True
 
-    sort: IssueSort = Field(IssueSort.LAST_SEEN_DESC, description="The order of the list.")
+    sort: IssueSort = Field(
+        IssueSort.LAST_SEEN_DESC, description=f"The order of the list. Recent means the last {RECENT_DAYS} days."
+    )
 
 
 class IssueId(Input):

@@ -10,13 +10,14 @@ from db.feedback.read import get_reports
 from db.issues import read as queries
 from db.issues.members import read_groupings
 from db.issues.merges import read_merge_rules
+from db.issues.pages import read_page
+from db.issues.tallies import count_recent_sessions
 from domain.access.keys import Scope
-from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
 from domain.common.errors import NotFound
 from domain.common.identifiers import as_uuid
 from domain.common.paging import NumberedPage, Page, PageRequest
-from domain.common.times import from_microseconds, to_microseconds
 from domain.feedback.differences import differences
+from domain.issues.cursors import cursor_of_key, key_of_cursor
 from domain.issues.models import Example, Grouping, Issue, IssueBrief, IssueFilter, IssueQuery, IssueSort, KnownIssue
 from resolvers.context import Context
 
@@ -55,23 +56,30 @@ def no_such_issue(field: str) -> NotFound:
 
 async def list_issues(
     ctx: Context, filter: IssueFilter, sort: IssueSort, request: PageRequest, *, with_total: bool = False
-) -> Page[Issue]:
-    """Return a page by cursor. Only forward paging is supported."""
+) -> tuple[Page[Issue], str]:
+    """Return a page, and the stream cursor of its snapshot."""
     project_id = ctx.require(Scope.READ).project_id
-    after = _parse_cursor(request.after, sort, project_id) if request.after else None
+    keyset = request.keyset(partial(key_of_cursor, sort, project_id))
     async with ctx.db.session() as session:
-        rows = await queries.read_issues(session, project_id, filter, sort, limit=request.size + 1, after=after)
-        total = await queries.count_issues(session, project_id, filter) if with_total else None
-    return Page.of(rows, request, partial(_cursor, sort, project_id), total)
+        found = await read_page(session, project_id, filter, sort, keyset, with_total=with_total)
+    keys = {issue.id: key for issue, key in zip(found.issues, found.keys, strict=True)}
+    page = Page.of(found.issues, request, lambda issue: cursor_of_key(sort, project_id, keys[issue.id]), found.total)
+    return page, found.position.cursor(project_id)
 
 
 async def list_issues_page(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        rows = await queries.read_issues(
-            session, project_id, query, query.sort, limit=query.per_page, offset=query.offset
-        )
-        return NumberedPage[Issue].of(rows, await queries.count_issues(session, project_id, query), query)
+        found = await read_page(session, project_id, query, query.sort, query.keyset, with_total=True)
+    return NumberedPage[Issue].of(found.issues, found.total or 0, query)
+
+
+async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> list[int]:
+    """Return how many sessions have reported each issue lately, in the order of `issue_ids`."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        counts = await count_recent_sessions(session, project_id, issue_ids)
+    return [counts.get(issue_id, 0) for issue_id in issue_ids]
 
 
 async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) -> dict[UUID, list[int]]:
@@ -129,16 +137,3 @@ def _choose_examples(samples: list[queries.ExampleCandidate]) -> list[UUID]:
             if not is_repeat and len(chosen) < _MAX_EXAMPLES:
                 chosen.append(sample)
     return [sample.id for sample in chosen]
-
-
-def _cursor(sort: IssueSort, project_id: int, issue: Issue) -> str:
-    key = getattr(issue, queries.SORT_KEYS[sort])
-    return encode_cursor(sort, project_id, to_microseconds(key) if isinstance(key, datetime) else key, issue.number)
-
-
-def _parse_cursor(cursor: str, sort: IssueSort, project_id: int) -> tuple[datetime | int, int]:
-    key, number = decode_cursor(cursor, sort, project_id, count=2, field="after")
-    try:
-        return from_microseconds(key) if sort is IssueSort.LAST_SEEN_DESC else key, number
-    except OverflowError:
-        raise bad_cursor("after") from None

@@ -7,45 +7,29 @@ from typing import Annotated
 import strawberry
 from strawberry import Parent
 
-from domain.common.paging import MAX_PAGE_SIZE, PageRequest
+from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
 from domain.issues import merging, models
 from domain.issues.activity import ActivityEntry, ActivityQuery
-from domain.issues.models import IssueSort
+from domain.issues.models import RECENT_DAYS, IssueSort
 from resolvers.feedback.read import list_feedback
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
-from resolvers.issues.read import find_issue, list_issues
+from resolvers.issues.read import find_issue, list_issues, recent_session_counts
 from resolvers.issues.similar import similar_issues
 from schema.common.context import Info
-from schema.common.declare import InputObject, argument, field, input_type, omit_unset, optional, resolved
-from schema.common.enums import describe_enum
-from schema.common.paging import After, First, PageInfo, wants_total
+from schema.common.declare import argument, field, omit_unset, resolved
+from schema.common.node import Node
+from schema.common.paging import After, Before, Connection, First, Last, read_page_request, wants_total
 from schema.feedback.read import FeedbackConnection
 from schema.feedback.selection import page_projection
 from schema.issues.activity import IssueActivity
-
-describe_enum(
-    IssueSort,
-    "The order of a list of issues.",
-    LAST_SEEN_DESC="The most recently reported first.",
-    COUNT_DESC="The most reports first.",
-    SESSIONS_DESC="The most sessions first.",
-)
+from schema.issues.filters import IssueFilter
 
 _SIMILAR = 5
 
 IssueId = Annotated[strawberry.ID, argument("The issue's id. One that was merged away stands for the survivor.")]
-
-
-@input_type("Fields are ANDed; the values of a list are ORed. A blank value is ignored, and an empty list is refused.")
-class IssueFilter(InputObject):
-    status: list[Status] | None = optional("Any of these statuses.")
-    min_severity: Severity | None = optional("This severity or a higher one.")
-    tool_name: str | None = optional("This tool.")
-    regressed: bool | None = optional("Whether it came back after being resolved.")
-    search: str | None = optional("Words of the title or of any one report, in the syntax of `FeedbackFilter.search`.")
 
 
 @strawberry.type(description="An issue that has been merged away. `unmergeIssue` brings it back.")
@@ -57,8 +41,7 @@ class MergedIssue:
 
 
 @strawberry.type(description="The reports of one problem.")
-class Issue:
-    id: strawberry.ID = field("A UUID.")
+class Issue(Node):
     title: str = field("The owner's, else its most typical summary, else its first line or error. Untrusted text.")
     tool_name: str | None = field("The tool that its first report named.")
     category: Category = field("The category of its first report.")
@@ -73,6 +56,13 @@ class Issue:
     public_note: str | None = field("What any agent may read through `get_diagnostics`.")
     assignee: str | None = field("Who works on it.")
     links: list[str] = field("The http and https addresses that the team has attached, such as a pull request's.")
+
+    @resolved(
+        f"How many sessions have reported it in the last {RECENT_DAYS} UTC days, counting today.", int, {"cost": 10}
+    )
+    @staticmethod
+    async def recent_session_count(issue: Parent[models.Issue], info: Info) -> int:
+        return await info.context.load(recent_session_counts, issue.id)
 
     @resolved(
         "Its latest comments and changes, with those of the issues merged into it, oldest first.", list[IssueActivity]
@@ -96,13 +86,18 @@ class Issue:
     @resolved("Its reports, newest first.")
     @staticmethod
     async def feedback(
-        issue: Parent[models.Issue], info: Info, first: First = strawberry.UNSET, after: After = strawberry.UNSET
+        issue: Parent[models.Issue],
+        info: Info,
+        first: First = strawberry.UNSET,
+        after: After = strawberry.UNSET,
+        last: Last = strawberry.UNSET,
+        before: Before = strawberry.UNSET,
     ) -> FeedbackConnection:
         found = await list_feedback(
             info.context.ctx,
             filters.FeedbackFilter.parse({"issue_id": str(issue.id)}),
             filters.FeedbackSort.CREATED_AT_DESC,
-            PageRequest.parse(omit_unset(first=first, after=after)),
+            read_page_request(first, after, last, before),
             with_total=wants_total(info),
             projection=page_projection(info),
         )
@@ -122,12 +117,14 @@ class Issue:
 
 
 @strawberry.type(description="A page of issues.")
-class IssueConnection:
-    nodes: Sequence[models.Issue] = strawberry.field(graphql_type=list[Issue], description="The page's issues.")
-    page_info: PageInfo = field("Where the page lies.")
-    total_count: int | None = strawberry.field(
-        graphql_type=int, description="How many issues match, on all pages. Counted only when selected."
+class IssueConnection(Connection[Issue]):
+    stream_cursor: str = field(
+        "Read in the page's own snapshot. As the `after` of `issueEvents`, it delivers exactly what happened since."
     )
+
+    @resolved("How many issues match, on all pages. Counted only when selected.", int)
+    def total_count(self) -> int | None:
+        return self.page.total
 
 
 @strawberry.type
@@ -144,10 +141,9 @@ class IssueQueries:
         sort: Annotated[IssueSort, argument("The order of the list.")] = IssueSort.LAST_SEEN_DESC,
         first: First = strawberry.UNSET,
         after: After = strawberry.UNSET,
+        last: Last = strawberry.UNSET,
+        before: Before = strawberry.UNSET,
     ) -> IssueConnection:
-        issue_filter, request = (
-            models.IssueFilter.parse(filter or {}),
-            PageRequest.parse(omit_unset(first=first, after=after)),
-        )
-        page = await list_issues(info.context.ctx, issue_filter, sort, request, with_total=wants_total(info))
-        return IssueConnection(nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total)
+        issue_filter, request = models.IssueFilter.parse(filter or {}), read_page_request(first, after, last, before)
+        page, cursor = await list_issues(info.context.ctx, issue_filter, sort, request, with_total=wants_total(info))
+        return IssueConnection(page=page, stream_cursor=cursor)

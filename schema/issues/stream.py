@@ -14,7 +14,8 @@ from schema.common.context import Info, SharedValue
 from schema.common.declare import argument, field, subscription
 from schema.common.enums import describe_enum
 from schema.feedback.stream import Resume
-from schema.issues.read import Issue, IssueFilter
+from schema.issues.filters import IssueFilter
+from schema.issues.read import Issue
 
 describe_enum(
     IssueEventKind,

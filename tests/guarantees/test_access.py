@@ -1,6 +1,7 @@
 """Every operation of every interface is tried with every key that should be denied."""
 
 import json
+import re
 from string import Template
 
 import httpx2
@@ -41,6 +42,10 @@ GRAPHQL = [
     ("read", "query { messages { nodes { message } } }"),
     ("read", 'query { issue(id: "$issue") { title } }'),
     ("read", "query { issues { nodes { title } } }"),
+    ("read", 'query { issues(sort: RECENT_SESSIONS_DESC, filter: {not: {release: "0"}}) { nodes { title } } }'),
+    ("read", 'query { node(id: "$report") { ... on Feedback { description } } }'),
+    ("read", 'query { node(id: "$issue") { ... on Issue { title } } }'),
+    ("read", 'query { node(id: "$message") { ... on Message { message } } }'),
     ("read", "query { mergeSuggestions { issue { title } } }"),
     ("read", "query { recentChanges { by } }"),
     ("query", "query { billing { balance } }"),
@@ -91,6 +96,21 @@ REST = [
             ("triage", "PATCH", "/$report", {"status": "resolved"}),
             ("triage", "PATCH", "/bulk", {"ids": ["$report"], "status": "resolved"}),
             ("admin", "DELETE", "/$report", None),
+        ]
+    ),
+    *(
+        (scopes, (method, prefix + path, body))
+        for prefix in ("/api/issues", "/api/v1/issues")
+        for scopes, method, path, body in [
+            *(("read", "GET", path, None) for path in ("", "/suggestions", "/$issue")),
+            *(("read", "GET", f"/$issue/{part}", None) for part in ("brief", "activity", "similar", "merged")),
+            ("triage", "PATCH", "/$issue", {"status": "dismissed"}),
+            ("triage", "POST", "/$issue/comments", {"text": "x"}),
+            ("triage", "POST", "/merge", {"into": "$issue", "ids": ["$other_issue"]}),
+            ("triage", "POST", "/$merged_issue/unmerge", None),
+            ("triage", "POST", "/split", {"feedback_ids": ["$report"]}),
+            ("triage", "POST", "/suggestions/accept", {"id": "$issue", "other": "$other_issue"}),
+            ("triage", "POST", "/suggestions/reject", {"id": "$issue", "other": "$other_issue"}),
         ]
     ),
     *(("read", ("GET", f"{prefix}/changes", None)) for prefix in ("/api", "/api/v1")),
@@ -238,10 +258,7 @@ def test_the_lists_above_leave_out_no_operation(project):
     assert {(kind, field["name"]) for kind, root in served.items() for field in root["fields"]} == tried | needs_no_key
 
     paths = project.http.get("/openapi.json").json()["paths"]
-    tried = {
-        (method.lower(), path.partition("?")[0].replace("$report", "{id}").replace("$change", "{id}"))
-        for _, (method, path, _) in REST
-    }
+    tried = {(method.lower(), re.sub(r"\$\w+", "{id}", path.partition("?")[0])) for _, (method, path, _) in REST}
     assert {(method, path) for path, methods in paths.items() for method in methods} == tried
 
     for endpoint in ("/mcp", "/mcp/reputation"):

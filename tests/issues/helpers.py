@@ -1,6 +1,6 @@
 """Helpers that submit reports, and read and change their issues."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC
 
 from db.feedback.write import insert_reports
@@ -91,17 +91,19 @@ def rows(project, query):
 
 
 def assert_equals_a_recount(project):
-    reports = rows(
-        project,
-        "SELECT issue_id, session_id, severity, release, created_at FROM mcp_feedback WHERE project_id = %(project)s",
-    )
-    tallies = Counter()
-    for issue_id, session, severity, release, at in reports:
+    columns = "issue_id, created_at, session_id, severity, release, client_type, problem_symptom"
+    tallies, days = Counter(), defaultdict(Counter)
+    for issue_id, at, *values in rows(project, f"SELECT {columns} FROM mcp_feedback WHERE project_id = %(project)s"):
         day = at.astimezone(UTC).date().isoformat()
-        kinds = {"session": session, "severity": severity, "release": release, "day": day}
-        tallies.update((issue_id, kind, value) for kind, value in kinds.items() if value)
-    kept = rows(project, "SELECT issue_id, kind, value, reports FROM issue_tallies WHERE project_id = %(project)s")
+        kinds = zip(("day", "session", "severity", "release", "client", "symptom"), (day, *values), strict=True)
+        tallies.update((issue_id, kind, value) for kind, value in kinds if value)
+        days[issue_id, "session", values[0]][day] += 1
+    tallies.update((issue_id, "last_day", max(its_days)) for (issue_id, _, _), its_days in days.items())
+    kept = rows(
+        project, "SELECT issue_id, kind, value, reports, days FROM issue_tallies WHERE project_id = %(project)s"
+    )
     assert {row[:3]: row[3] for row in kept} == tallies
+    assert {row[:3]: row[4] for row in kept if row[4] is not None} == days
 
     recount = """
         SELECT issue_id, count(*), count(DISTINCT session_id), (ARRAY['low', 'medium', 'high'])[max(severity_rank)],

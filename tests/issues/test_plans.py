@@ -7,10 +7,11 @@ from string import ascii_lowercase
 import pytest
 
 from db.feedback.write import insert_reports
-from db.issues import members, merges, read, terms, titles, write
+from db.issues import members, merges, pages, read, terms, titles, write
 from db.issues.observations import read_facts
 from db.migrations import migrate
 from domain.common.identifiers import new_id
+from domain.common.paging import Keyset
 from domain.feedback.intake import NewReport, Submission
 from domain.issues.merging import MergeRule
 from domain.issues.models import IssueFilter, IssueSort
@@ -66,8 +67,8 @@ def ids(reports):
     return [report.id for report in reports]
 
 
-def page(sort):
-    return lambda db, project, _: read.read_issues(db, project, IssueFilter.parse({}), sort, limit=5)
+def page(sort=IssueSort.LAST_SEEN_DESC, **filter):
+    return lambda db, project, _: pages.read_page(db, project, IssueFilter.parse(filter), sort, Keyset(5))
 
 
 async def merge(db, project, reports):
@@ -77,7 +78,9 @@ async def merge(db, project, reports):
 
 OPERATIONS = {
     "get": lambda db, project, reports: read.get_issues(db, project, [report.issue_id for report in reports]),
-    **{sort.value: page(sort) for sort in IssueSort},
+    # Recent sessions are summed for every issue.
+    **{sort.value: page(sort) for sort in IssueSort if sort is not IssueSort.RECENT_SESSIONS_DESC},
+    "of a client": page(client_type="client"),
     "revision": lambda db, project, _: read.latest_revision(db, project),
     "changed": lambda db, project, _: read.read_changed(db, project, 0, 5),
     "known": lambda db, project, _: read.read_known(db, project, 5),

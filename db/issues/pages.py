@@ -1,0 +1,62 @@
+"""Sorted pages of issues."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import asc, desc, func, null, select, true
+
+from db.core.keyset import in_keyset
+from db.core.scope import in_project
+from db.core.session import Session
+from db.issues.read import ISSUE_COLUMNS, matching
+from db.issues.tallies import recent_sessions
+from db.tables.events import EventHeadRow
+from db.tables.issues import IssueRow
+from domain.common.paging import Keyset
+from domain.feedback.events import Position
+from domain.issues.models import Issue, IssueFilter, IssueSort
+
+_SORT_COLUMNS: dict[IssueSort, tuple[Any, ...]] = {
+    IssueSort.LAST_SEEN_DESC: (IssueRow.last_seen,),
+    IssueSort.COUNT_DESC: (IssueRow.count,),
+    IssueSort.SESSIONS_DESC: (IssueRow.session_count,),
+    IssueSort.SEVERITY_DESC: (IssueRow.severity_rank, IssueRow.last_seen),
+}
+
+
+class Snapshot(NamedTuple):
+    issues: list[Issue]
+    # Each issue's sort key. It ends with the issue's number, so that ties never repeat or skip one.
+    keys: list[tuple[Any, ...]]
+    position: Position
+    total: int | None
+
+
+async def read_page(
+    session: Session, project_id: int, filter: IssueFilter, sort: IssueSort, keyset: Keyset, *, with_total: bool = False
+) -> Snapshot:
+    """Read the issues, their total and the event log's position in one statement, so that they share a snapshot."""
+    matches = await matching(session, project_id, filter)
+    issues = select(*ISSUE_COLUMNS).where(matches)
+    if sort is IssueSort.RECENT_SESSIONS_DESC:
+        recent = recent_sessions(project_id).subquery()
+        issues = issues.outerjoin_from(IssueRow, recent, recent.c.issue_id == IssueRow.id)
+        key = [func.coalesce(recent.c.sessions, 0), IssueRow.last_seen, IssueRow.number]
+    else:
+        key = [*_SORT_COLUMNS[sort], IssueRow.number]
+    page = in_keyset(
+        issues.add_columns(*(part.label(f"key_{n}") for n, part in enumerate(key))), key, keyset
+    ).subquery()
+
+    count = select(func.count()).select_from(IssueRow).where(matches).scalar_subquery()
+    head: Any = EventHeadRow
+    query: Any = (
+        select(head.epoch, head.last_seq, count if with_total else null(), page)
+        .outerjoin_from(head, page, true())
+        .where(in_project(head, project_id))
+        .order_by(*map(asc if keyset.backwards else desc, list(page.c)[-len(key) :]))
+    )
+    rows = (await session.exec(query)).all()
+    epoch, last_seq, total = rows[0][:3]
+    found = [row for row in rows if row.id is not None]
+    keys = [tuple(row[-len(key) :]) for row in found]
+    return Snapshot([Issue(**row._asdict()) for row in found], keys, Position(epoch, last_seq), total)

@@ -1,0 +1,98 @@
+"""Each issue's report counts by session, release, client and so on. A writer must hold the project lock."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import BigInteger, ColumnElement, cast, func
+from sqlmodel import col, select
+
+from db.core.recordsets import records, with_rows
+from db.core.scope import PROJECT_SQL, in_project
+from db.core.session import Session
+from db.issues.expressions import in_ids
+from db.issues.observations import ReportFacts
+from db.tables.issues import IssueTallyRow
+from domain.issues.models import RECENT_DAYS
+
+ReportsByIssue = Mapping[UUID, Sequence[ReportFacts]]
+
+_TALLIES = records(issue_id="uuid", kind="text", value="text", reports="bigint", days="jsonb")
+# Each row is looked up in a subquery, because a join might be planned as a scan of the project.
+_STORED = f"""issue_tallies WHERE project_id = {PROJECT_SQL}
+    AND issue_id = given.issue_id AND kind = given.kind AND value = given.value"""
+_READ_DAYS = f"SELECT issue_id, value, (SELECT days FROM {_STORED}) FROM {_TALLIES}"
+_UPSERT = f"""
+    INSERT INTO issue_tallies AS stored (project_id, issue_id, kind, value, reports, days)
+    SELECT %(project)s, * FROM {_TALLIES}
+    ON CONFLICT (project_id, issue_id, kind, value)
+    DO UPDATE SET reports = stored.reports + excluded.reports, days = excluded.days
+"""
+_DROP_ZEROS = f"""
+    DELETE FROM issue_tallies WHERE reports = 0 AND ctid = ANY(ARRAY(
+        SELECT (SELECT ctid FROM {_STORED}) FROM {_TALLIES}
+    ))
+"""
+
+
+def of_kind(project_id: int, kind: str) -> ColumnElement[bool]:
+    return in_project(IssueTallyRow, project_id) & (col(IssueTallyRow.kind) == kind)
+
+
+def recent_sessions(project_id: int) -> Any:
+    """Return a query for the number of sessions that reported each issue lately. An issue with none has no row."""
+    first_day = datetime.now(UTC).date() - timedelta(days=RECENT_DAYS - 1)
+    sessions = cast(func.sum(IssueTallyRow.reports), BigInteger).label("sessions")
+    query = select(IssueTallyRow.issue_id, sessions).where(of_kind(project_id, "last_day"))
+    return query.where(IssueTallyRow.value >= first_day.isoformat()).group_by(col(IssueTallyRow.issue_id))
+
+
+async def count_recent_sessions(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[UUID, int]:
+    rows = await session.exec(recent_sessions(project_id).where(in_ids(IssueTallyRow.issue_id, ids)))
+    return dict(rows.all())
+
+
+async def update_tallies(session: Session, project_id: int, reports: ReportsByIssue, step: int) -> Counter[UUID]:
+    """Add `step` to each report's tallies. Return how many sessions each issue gained or lost."""
+    changes: Counter[tuple[UUID, str, str]] = Counter()
+    days = defaultdict[tuple[UUID, str, str], Counter[str]](Counter)
+    for issue_id, its_reports in reports.items():
+        for report in its_reports:
+            day = report.created_at.astimezone(UTC).date().isoformat()
+            days[issue_id, "session", report.session_id][day] += step
+            for kind, value in _tallied_values(report, day).items():
+                if value is not None:
+                    changes[issue_id, kind, value] += step
+
+    sessions: Counter[UUID] = Counter()
+    keys = ({"issue_id": id, "kind": kind, "value": value} for id, kind, value in days)
+    for issue_id, session_id, stored in await session.fetch_tuples(_READ_DAYS, with_rows(project_id, keys)):
+        key, before = (issue_id, "session", session_id), Counter[str](stored)
+        days[key] = after = before + days[key]
+        sessions[issue_id] += bool(before) != bool(after)
+        for its_days, change in ((before, -1), (after, 1)):
+            if its_days:
+                changes[issue_id, "last_day", max(its_days)] += change
+
+    rows: list[dict[str, Any]] = [
+        {"issue_id": id, "kind": kind, "value": value, "reports": change, "days": days.get((id, kind, value))}
+        for (id, kind, value), change in changes.items()
+        if change
+    ]
+    await session.run_sql(_UPSERT, with_rows(project_id, rows))
+    if lowered := [row for row in rows if row["reports"] < 0]:
+        await session.run_sql(_DROP_ZEROS, with_rows(project_id, lowered))
+    return sessions
+
+
+def _tallied_values(report: ReportFacts, day: str) -> dict[str, str | None]:
+    return {
+        "day": day,
+        "session": report.session_id,
+        "severity": report.severity.value,
+        "release": report.release,
+        "client": report.client_type,
+        "symptom": report.problem_symptom,
+    }
