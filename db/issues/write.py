@@ -12,11 +12,12 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
 from db.issues.activity import record_changes
-from db.issues.counts import ReportsByIssue, add_to_counts, subtract_from_counts
+from db.issues.counts import add_to_counts, subtract_from_counts
 from db.issues.expressions import NEXT_REVISION, with_ids
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts
 from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED, follow_reports, status_columns
+from db.issues.tallies import ReportsByIssue
 from db.issues.titles import derive_titles
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
 from domain.feedback.models import UNRESOLVED, Status
