@@ -89,6 +89,7 @@ REST = [
         for prefix in ("/api/feedback", "/api/v1/feedback")
         for scopes, method, path, body in [
             ("submit", "POST", "", REPORT),
+            ("submit", "POST", "/batch", {"reports": [REPORT]}),
             ("read", "GET", "", None),
             ("read", "GET", "/summary", None),
             ("read", "GET", "/breakdown?by=release", None),
