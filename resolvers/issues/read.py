@@ -8,9 +8,9 @@ from uuid import UUID
 from db.core.session import Session
 from db.feedback.read import get_reports
 from db.issues import read as queries
+from db.issues.listing import read_page
 from db.issues.members import read_groupings
 from db.issues.merges import read_merge_rules
-from db.issues.pages import read_page
 from db.issues.tallies import count_recent_sessions
 from domain.access.keys import Scope
 from domain.common.errors import NotFound

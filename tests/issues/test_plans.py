@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import pytest
 
 from db.feedback.write import insert_reports
-from db.issues import members, merges, pages, read, terms, titles, write
+from db.issues import listing, members, merges, read, terms, titles, write
 from db.issues.observations import read_facts
 from db.migrations import migrate
 from domain.common.identifiers import new_id
@@ -68,7 +68,7 @@ def ids(reports):
 
 
 def page(sort=IssueSort.LAST_SEEN_DESC, **filter):
-    return lambda db, project, _: pages.read_page(db, project, IssueFilter.parse(filter), sort, Keyset(5))
+    return lambda db, project, _: listing.read_page(db, project, IssueFilter.parse(filter), sort, Keyset(5))
 
 
 async def merge(db, project, reports):
