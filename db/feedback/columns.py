@@ -1,63 +1,79 @@
-"""The columns of a report, for hand-written SQL, and the conversion of a row to a `Feedback`."""
+"""The select list for each form of a report, for hand-written SQL, and the conversion of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Generic, NamedTuple
 
-from sqlalchemy import ClauseElement, create_engine
+from psycopg.sql import Identifier
+from sqlalchemy import ClauseElement, DateTime, create_engine
 from sqlalchemy.orm import class_mapper
 
 from db.tables.feedback import FeedbackRow
-from domain.feedback.models import Category, Feedback, Severity, Status, Symptom
-from domain.feedback.projection import KEY_FIELDS, Projection
+from domain.feedback.models import Feedback
+from domain.feedback.projection import TYPE_NAME, FeedbackJson, JsonProjection, Projection, Report, ReportForm
 
 REPORTS = class_mapper(FeedbackRow, configure=False).local_table
 DIALECT = create_engine("postgresql+psycopg://").dialect
 
-_ENUMS = {"category": Category, "severity": Severity, "status": Status, "problem_symptom": Symptom}
-_FIELDS_SET = set(Feedback.model_fields)
-_set = object.__setattr__
+KEY_COLUMNS = "f.severity_rank, f.created_at, f.seq"
+
+_ENUMS = frozenset({"category", "severity", "status", "problem_symptom"})
+# The fields that can be long, and what a model holds where one was not read.
+_UNREAD: dict[str, object] = {
+    "description": "",
+    "resolution_notes": None,
+    "observed_value": None,
+    "expected_value": None,
+    "context": {},
+}
 
 
-class Columns:
-    """The select list for a projection of `mcp_feedback f`. It starts with the id."""
+class Columns(NamedTuple, Generic[Report]):
+    """A select list on `mcp_feedback f`, and the function that converts its values."""
 
-    def __init__(self, projection: Projection) -> None:
-        self._names = [name for name in Feedback.model_fields if name in projection.fields or name in KEY_FIELDS]
-        self._enums = [
-            (name, {None: None} | {each.value: each for each in enum})
-            for name, enum in _ENUMS.items()
-            if name in self._names
-        ]
-        # Most contexts are empty, and a null needs no JSON decoding.
-        expressions = {"context": "nullif(f.context, '{}') AS context"}
-        if projection.description_length is not None:
-            expressions["description"] = f"substr(f.description, 1, {projection.description_length:d}) AS description"
-        self.sql = ", ".join(expressions.get(name, f"f.{name}") for name in self._names)
-
-    def to_feedback(self, row: Sequence[Any]) -> Feedback:
-        """Convert a row. Validation, which stored rows do not need, would take three times as long."""
-        fields = dict(zip(self._names, row, strict=True))
-        for name, members in self._enums:
-            fields[name] = members[fields[name]]
-        if fields.get("context", True) is None:
-            fields["context"] = {}
-        return _construct(fields)
+    sql: str
+    to_feedback: Callable[[Sequence[Any]], Report]
 
 
-columns_of = lru_cache(maxsize=256)(Columns)
+def columns_of(form: ReportForm[Report]) -> Columns[Report]:
+    return _json_columns(form) if isinstance(form, JsonProjection) else _model_columns(form)
+
+
+@lru_cache(maxsize=256)
+def _model_columns(projection: Projection) -> Columns[Any]:
+    """The list starts with the id."""
+    names = [name for name in Feedback.model_fields if name in projection.fields or name not in _UNREAD]
+    expressions = {name: f"f.{name}" for name in names}
+    if projection.description_length is not None:
+        expressions["description"] = f"substr(f.description, 1, {projection.description_length:d}) AS description"
+    return Columns(
+        ", ".join(expressions.values()),
+        lambda row: Feedback.model_validate(_UNREAD | dict(zip(expressions, row, strict=True))),
+    )
+
+
+@lru_cache(maxsize=256)
+def _json_columns(projection: JsonProjection) -> Columns[Any]:
+    members = ", ".join(
+        f"{_json_value(field, projection.enum_names)} AS {Identifier(key).as_string()}"
+        for key, field in projection.members
+    )
+    # The star keeps a member from being taken for the row, whatever its key.
+    sql = f"(SELECT row_to_json(members.*)::text FROM (SELECT {members}) members), {KEY_COLUMNS}"
+    return Columns(sql, lambda row: FeedbackJson(*row))
+
+
+def _json_value(field: str, enum_names: bool) -> str:
+    if field == TYPE_NAME:
+        return f"'{Feedback.__name__}'"
+    if field in _ENUMS and enum_names:
+        # In a Turkish collation, the capital of i is not I.
+        return f'upper(f.{field} COLLATE "C")'
+    if isinstance(REPORTS.c[field].type, DateTime):
+        return f"""replace(to_char(f.{field}, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), '.000000', '')"""
+    return f"f.{field}"
 
 
 def to_sql(expression: ClauseElement, *, inline: bool = False) -> str:
     """Compile an expression for use in a hand-written statement. Cache the result, since compiling is slow."""
     return str(expression.compile(dialect=DIALECT, compile_kwargs={"literal_binds": inline}))
-
-
-def _construct(fields: dict[str, Any]) -> Feedback:
-    """Do what `model_construct` does, without its loop over the fields. This sets Pydantic's internal slots."""
-    report = object.__new__(Feedback)
-    _set(report, "__dict__", fields)
-    _set(report, "__pydantic_fields_set__", _FIELDS_SET)
-    _set(report, "__pydantic_extra__", None)
-    _set(report, "__pydantic_private__", None)
-    return report

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import ARRAY, Uuid, any_, literal
@@ -11,17 +11,16 @@ from sqlmodel import col, select
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL
-from db.feedback.columns import columns_of
+from db.feedback.columns import KEY_COLUMNS, columns_of
 from db.feedback.counts import counters_query, total_query
 from db.feedback.filters import IN_PROJECT, Bindings, can_prepare, filter_condition, where_sql
 from db.tables.feedback import FeedbackRow, StatusChangeRow
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
-from domain.feedback.models import Feedback, Severity, StatusChange
-from domain.feedback.projection import WHOLE, Projection
+from domain.feedback.models import Severity, StatusChange
+from domain.feedback.projection import WHOLE, Report, ReportForm
 
-_KEY_COLUMNS = "f.severity_rank, f.created_at, f.seq"
 _RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
 _MAX_MERGED_ROWS = 300
 
@@ -44,8 +43,8 @@ class Window(NamedTuple):
     last_seq: int | None = None
 
 
-class Snapshot(NamedTuple):
-    reports: list[Feedback]
+class Snapshot(NamedTuple, Generic[Report]):
+    reports: list[Report]
     position: Position
     total: int | None
 
@@ -57,8 +56,11 @@ class Match(NamedTuple):
 
 
 async def get_reports(
-    session: Session, project_id: int, ids: Sequence[UUID], projection: Projection = WHOLE
-) -> list[Feedback]:
+    session: Session,
+    project_id: int,
+    ids: Sequence[UUID],
+    projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
+) -> list[Report]:
     """Return the reports that exist, in any order."""
     columns = columns_of(projection)
     query = f"SELECT {columns.sql} FROM mcp_feedback f WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)"
@@ -73,29 +75,30 @@ async def read_page(
     window: Window,
     *,
     with_total: bool = False,
-    projection: Projection = WHOLE,
-) -> Snapshot:
+    projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
+) -> Snapshot[Report]:
     """Read the rows, their total and the event log's position in one statement, so that they share a snapshot."""
     bindings = Bindings(project=project_id)
     build_query = _merged_query if _needs_merge(filter, sort, window) else _window_query
     columns = columns_of(projection)
-    rows_query = build_query(f"f.severity_rank, {columns.sql}", filter, sort, window, bindings)
+    rows_query = build_query("f.*", filter, sort, window, bindings)
     total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
+    # The columns are computed in the outer query, and so only for the rows of the page.
     query = f"""
-        SELECT h.epoch, h.last_seq, {total} AS total, f.*
+        SELECT h.epoch, h.last_seq, {total} AS total, f.seq, {columns.sql}
         FROM event_heads h LEFT JOIN ({rows_query}) f ON true
         WHERE h.project_id = %(project)s ORDER BY {_order(sort, window)}
     """
     rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
-    epoch, last_seq, counted, first_rank = rows[0][:4]
-    reports = [] if first_rank is None else [columns.to_feedback(row[4:]) for row in rows]
+    epoch, last_seq, counted, first_seq = rows[0][:4]
+    reports = [] if first_seq is None else [columns.to_feedback(row[4:]) for row in rows]
     return Snapshot(reports, Position(epoch, last_seq), counted)
 
 
 async def read_matches(session: Session, project_id: int, filter: FeedbackFilter, window: Window) -> list[Match]:
     """Return matching reports, oldest first, for jobs that work in chunks."""
     bindings = Bindings(project=project_id)
-    query = _window_query(f"f.id, {SIZE_SQL}, {_KEY_COLUMNS}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
+    query = _window_query(f"f.id, {SIZE_SQL}, {KEY_COLUMNS}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
     return [Match(id, size, SortKey(*key)) for id, size, *key in await session.fetch_tuples(query, bindings)]
 
 
@@ -145,7 +148,7 @@ def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
         rest = FeedbackFilter.parse(filter.criteria | {"tool_names": None})
         of_part = "f.tool_name = k.tool_name"
     from_start = window._replace(limit=window.offset + window.limit, offset=0)
-    first_rows = _window_query(_KEY_COLUMNS, rest, sort, from_start, bindings, of_part)
+    first_rows = _window_query(KEY_COLUMNS, rest, sort, from_start, bindings, of_part)
     # An index-only scan gives the sort keys, so only the rows of the page are fetched from the table.
     return f"""
         SELECT {columns} FROM (

@@ -17,6 +17,13 @@ class OversizedNumber(str):
     """The text of a number with too many digits to store as one."""
 
 
+class Encoded:
+    """A value that is JSON text already, which `dumps` passes through."""
+
+    __slots__ = ("text",)
+    text: str
+
+
 def printed_digits(number: Decimal) -> int:
     """Count the number's digits when it is written without an exponent, as Postgres writes it."""
     _, digits, exponent = number.as_tuple()
@@ -48,6 +55,8 @@ def _parse_fraction(text: str) -> float | Decimal | OversizedNumber:
 
 
 def _encode_other(value: object) -> object:
+    if isinstance(value, Encoded):
+        return msgspec.Raw(value.text)
     if isinstance(value, BaseModel):
         return value.model_dump(by_alias=True)
     if isinstance(value, str):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Self
+from typing import Generic, NamedTuple, Self
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from domain.common.paging import Page, PageNumber
 from domain.common.times import from_microseconds, to_microseconds
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import Feedback
+from domain.feedback.projection import FeedbackJson, Report
 
 
 class FeedbackQuery(PageNumber, FeedbackFilter):
@@ -20,8 +21,8 @@ class FeedbackQuery(PageNumber, FeedbackFilter):
 
 
 @dataclass(frozen=True, slots=True)
-class FeedbackPage:
-    page: Page[Feedback]
+class FeedbackPage(Generic[Report]):
+    page: Page[Report]
     # Read in the page's snapshot, so a stream that starts here has no gap or overlap with the page.
     stream_cursor: str
 
@@ -42,5 +43,5 @@ class SortKey(NamedTuple):
             raise bad_cursor(field) from None
 
 
-def page_cursor(sort: FeedbackSort, project_id: int, report: Feedback) -> str:
-    return encode_cursor(sort, project_id, report.severity.rank, to_microseconds(report.created_at), report.seq)
+def page_cursor(sort: FeedbackSort, project_id: int, report: Feedback | FeedbackJson) -> str:
+    return encode_cursor(sort, project_id, report.severity_rank, to_microseconds(report.created_at), report.seq)

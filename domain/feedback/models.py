@@ -92,6 +92,10 @@ class Feedback(BaseModel):
     # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 
+    @property
+    def severity_rank(self) -> int:
+        return self.severity.rank
+
 
 class StatusChange(BaseModel):
     at: datetime

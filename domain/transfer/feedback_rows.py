@@ -15,16 +15,16 @@ from domain.common.identifiers import as_uuid
 from domain.common.inputs import Choice, decode_if_json, is_blank
 from domain.common.jsontext import dumps, loads
 from domain.feedback.intake import NewReport, Submission, read_submission
-from domain.feedback.models import Feedback, Status
+from domain.feedback.models import Status
+from domain.feedback.projection import PUBLIC_FIELDS, WHOLE, WHOLE_JSON, ReportForm
 from domain.feedback.repairs import Repairer, storable
 from domain.feedback.triage import FeedbackUpdate
 from domain.transfer.cells import bad_value, read_time, refuse_future
 from domain.transfer.rows import Layout, Row, column_key
 
-EXPORTED = tuple(name for name, field in Feedback.model_fields.items() if not field.exclude)
 _JSON_VALUES = ("observed_value", "expected_value")
 _JSON_COLUMNS = frozenset({*_JSON_VALUES, "context", "repairs"})
-_COLUMNS = {column_key(name): name for name in (*EXPORTED, *Submission.model_fields)} | {
+_COLUMNS = {column_key(name): name for name in (*PUBLIC_FIELDS, *Submission.model_fields)} | {
     "feedbackid": "id",
     "timestamp": "observed_at",
 }
@@ -45,15 +45,20 @@ class ExportFormat(Choice):
 
     @property
     def header(self) -> bytes:
-        return f"{','.join(EXPORTED)}\r\n".encode() if self is ExportFormat.CSV else b""
+        return f"{','.join(PUBLIC_FIELDS)}\r\n".encode() if self is ExportFormat.CSV else b""
 
-    def render(self, reports: Iterable[Feedback]) -> bytes:
+    @property
+    def projection(self) -> ReportForm[Any]:
+        """The form in which `render` takes reports."""
+        return WHOLE if self is ExportFormat.CSV else WHOLE_JSON
+
+    def render(self, reports: Iterable[object]) -> bytes:
         if self is ExportFormat.NDJSON:
             return b"".join(dumps(report) + b"\n" for report in reports)
         text = io.StringIO()
         # Quote every cell, or a spreadsheet that splits at semicolons would split inside them.
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-        writer.writerows([_to_cell(name, getattr(report, name)) for name in EXPORTED] for report in reports)
+        writer.writerows([_to_cell(name, getattr(report, name)) for name in PUBLIC_FIELDS] for report in reports)
         return text.getvalue().encode()
 
 

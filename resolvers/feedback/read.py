@@ -13,7 +13,7 @@ from domain.common.paging import NumberedPage, Page, PageRequest
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.listing import FeedbackPage, FeedbackQuery, SortKey, page_cursor
 from domain.feedback.models import Feedback, StatusChange
-from domain.feedback.projection import WHOLE, Projection
+from domain.feedback.projection import WHOLE, Projection, Report, ReportForm
 from resolvers.context import Context
 
 
@@ -45,8 +45,8 @@ async def list_feedback(
     request: PageRequest,
     *,
     with_total: bool = False,
-    projection: Projection = WHOLE,
-) -> FeedbackPage:
+    projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
+) -> FeedbackPage[Report]:
     project_id = ctx.require(Scope.READ).project_id
     window = Window(
         limit=request.size + 1,
@@ -62,12 +62,18 @@ async def list_feedback(
     return FeedbackPage(page, snapshot.position.cursor(project_id))
 
 
-async def list_feedback_page(ctx: Context, query: FeedbackQuery) -> NumberedPage[Feedback]:
+async def list_feedback_page(
+    ctx: Context,
+    query: FeedbackQuery,
+    projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
+) -> "NumberedPage[Report]":
     project_id = ctx.require(Scope.READ).project_id
     window = Window(limit=query.per_page, offset=query.offset)
     async with ctx.db.session() as session:
-        snapshot = await queries.read_page(session, project_id, query, query.sort, window, with_total=True)
-    return NumberedPage[Feedback].of(snapshot.reports, snapshot.total or 0, query)
+        snapshot = await queries.read_page(
+            session, project_id, query, query.sort, window, with_total=True, projection=projection
+        )
+    return NumberedPage.of(snapshot.reports, snapshot.total or 0, query)
 
 
 async def feedback_histories(ctx: Context, ids: Sequence[UUID]) -> list[list[StatusChange]]:

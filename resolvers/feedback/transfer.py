@@ -39,7 +39,7 @@ async def export_feedback(
     async for ids in matching_chunks(ctx.db, project_id, filter, last_seq):
         ctx.require(Scope.READ)
         async with ctx.db.session() as session:
-            reports = await get_reports(session, project_id, ids)
+            reports = await get_reports(session, project_id, ids, format.projection)
         yield format.render(sorted(reports, key=lambda report: (report.created_at, report.seq)))
 
 

@@ -1,24 +1,33 @@
 """Access to what Strawberry and graphql-core offer no public API for. tests/graphql_api/test_internals.py pins each."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+from typing import Any, TypeAlias, cast
 
 import strawberry
 from graphql import (
     FieldNode,
     GraphQLError,
     GraphQLField,
+    GraphQLFieldResolver,
     GraphQLObjectType,
     GraphQLResolveInfo,
     GraphQLSchema,
+    MiddlewareManager,
     assert_object_type,
     get_named_type,
 )
 from graphql.execution.collect_fields import FieldDetails, FragmentDetails, collect_subfields
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.field import StrawberryField
+from strawberry.types.fields.resolver import StrawberryResolver
 
+# Pairs of a response key and a field's name, in order, with fragments and directives applied.
+Selection: TypeAlias = tuple[tuple[str, str], ...]
+
+_BACKREF = GraphQLCoreConverter.DEFINITION_BACKREF
 # graphql-core names the invalid input only in its messages. The most specific pattern comes first.
 _FIELD_PATTERNS = (
     re.compile(r"^[^{]*? to include (?:required|unknown) field '(\w{1,100})'"),
@@ -31,31 +40,77 @@ def core_schema(schema: strawberry.Schema) -> GraphQLSchema:
     return schema._schema
 
 
-def selected_field_names(info: strawberry.Info[Any, Any], *path: str) -> set[str]:
-    """Return the fields selected below this one, or below `path` in it. The public `selected_fields` copies it all."""
+def field_nodes(info: strawberry.Info[Any, Any]) -> list[FieldNode]:
+    return info._raw_info.field_nodes
+
+
+def selections(info: strawberry.Info[Any, Any], *path: str) -> list[Selection]:
+    """Return what is selected below this field, or below `path` in it, once for each alias along the way."""
     raw = info._raw_info
+    fragments = {name: FragmentDetails(definition) for name, definition in raw.fragments.items()}
+    collect = partial(collect_subfields, raw.schema, fragments, raw.variable_values, raw.operation)
     parent = assert_object_type(get_named_type(raw.return_type))
-    nodes = _subfields(raw, parent, raw.field_nodes)
+    sets = [collect(parent, [FieldDetails(node, None, None) for node in raw.field_nodes], False).grouped_field_set]
     for name in path:
         parent = assert_object_type(get_named_type(parent.fields[name].type))
-        nodes = _subfields(raw, parent, [node for node in nodes if node.name.value == name])
-    return {node.name.value for node in nodes}
-
-
-def _subfields(raw: GraphQLResolveInfo[Any], parent: GraphQLObjectType, nodes: Sequence[FieldNode]) -> list[FieldNode]:
-    selections = [each for node in nodes if node.selection_set for each in node.selection_set.selections]
-    plain = [each for each in selections if isinstance(each, FieldNode) and not each.directives]
-    # With no fragments or directives, skip the library's collection, which is several times slower.
-    if len(plain) == len(selections):
-        return plain
-    fields = [FieldDetails(node, None, None) for node in nodes]
-    fragments = {name: FragmentDetails(definition) for name, definition in raw.fragments.items()}
-    collected = collect_subfields(raw.schema, fragments, raw.variable_values, raw.operation, parent, fields, False)
-    return [details.node for group in collected.grouped_field_set.values() for details in group]
+        groups = [group for fields in sets for group in fields.values() if group[0].node.name.value == name]
+        sets = [collect(parent, group, False).grouped_field_set for group in groups]
+    return [tuple((key, group[0].node.name.value) for key, group in fields.items()) for fields in sets]
 
 
 def strawberry_field(field: GraphQLField) -> StrawberryField | None:
-    return field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
+    return field.extensions.get(_BACKREF)
+
+
+def getter_of(field: GraphQLField) -> Callable[[Any], Any] | None:
+    """Return the function that gives a field's value from its parent alone and at once, if there is one."""
+    if (declared := strawberry_field(field)) is None or declared.extensions:
+        return None
+    if (resolver := declared.base_resolver) is None:
+        return attrgetter(declared.python_name)
+    takes_parent_alone = len(resolver.signature.parameters) == 1 and (
+        resolver.self_parameter or resolver.parent_parameter
+    )
+    return resolver if takes_parent_alone and not resolver.is_async else None
+
+
+class DirectResolvers(MiddlewareManager):
+    """Call each field's own function in place of Strawberry's wrapper, which converts every argument a second time.
+
+    An input object then arrives as a plain dict, which is all that `InputObject` promises.
+    """
+
+    def __init__(self, schema: GraphQLSchema) -> None:
+        super().__init__()
+        self._direct = {
+            field.resolve: _direct_resolver(field, declared, declared.base_resolver)
+            for kind in schema.type_map.values()
+            if isinstance(kind, GraphQLObjectType) and kind is not schema.subscription_type
+            for field in kind.fields.values()
+            if (declared := strawberry_field(field)) and declared.base_resolver and not declared.extensions
+        }
+
+    def get_field_resolver(self, field_resolver: GraphQLFieldResolver) -> GraphQLFieldResolver:
+        return self._direct.get(field_resolver, field_resolver)
+
+
+def _direct_resolver(
+    field: GraphQLField, declared: StrawberryField, resolver: StrawberryResolver[Any]
+) -> GraphQLFieldResolver:
+    function = cast(Callable[..., object], resolver.wrapped_func)
+    names = {name: each.extensions[_BACKREF].python_name for name, each in field.args.items()}
+    parent = resolver.self_parameter or resolver.parent_parameter or resolver.root_parameter
+    info = resolver.info_parameter
+
+    def resolve(source: object, raw_info: GraphQLResolveInfo[Any], /, **given: object) -> object:
+        arguments = {names[name]: value for name, value in given.items()}
+        if parent:
+            arguments[parent.name] = source
+        if info:
+            arguments[info.name] = strawberry.Info(raw_info, declared)
+        return function(**arguments)
+
+    return resolve
 
 
 def is_parser_limit(error: GraphQLError) -> bool:

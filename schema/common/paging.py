@@ -6,9 +6,9 @@ from typing import Annotated, Any, Generic, TypeVar
 import strawberry
 
 from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, Page, PageRequest
-from schema.common.context import Info
+from schema.common.context import Info, planned
 from schema.common.declare import argument, field, omit_unset, resolved
-from schema.common.internals import selected_field_names
+from schema.common.internals import selections
 
 T = TypeVar("T")
 
@@ -70,6 +70,7 @@ def read_page_request(first: int | None, after: str | None, last: int | None, be
     return PageRequest.parse(omit_unset(first=first, after=after, last=last, before=before))
 
 
+@planned
 def wants_total(info: Info) -> bool:
     """Return whether the query selects `totalCount`. Counting can cost far more than reading the page."""
-    return "totalCount" in selected_field_names(info)
+    return any(name == "totalCount" for selection in selections(info) for _, name in selection)

@@ -1,7 +1,9 @@
 """Parse, cost-check and validate GraphQL documents, and cache the result by source text."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from graphql import (
     SKIP,
@@ -22,15 +24,17 @@ from graphql.validation.rules import overlapping_fields_can_be_merged
 from graphql.validation.validate import ValidationAbortedError
 
 from domain.common.errors import InvalidInput, TooLarge
+from schema.common.context import Plans
 from schema.common.internals import is_parser_limit
 from schema.engine.errors import MAX_MESSAGE, OperationError, error_entry, validation_error
-from schema.engine.executor import Plans
+from schema.engine.executor import Blueprint
 from schema.engine.limits import MAX_TOKENS, QueryCost
 
 # Both sizes count characters of source. A syntax tree takes up to 300 bytes per character.
 _CACHE_SIZE = 200_000
 _MAX_CACHED_LENGTH = 20_000
 _MAX_ERRORS = 10
+_MAX_VARIANTS = 4
 
 # Checking that repeated fields agree takes quadratic time, and the default budget allows a second of it.
 # Assigning to this attribute is graphql-core's documented way to change the budget.
@@ -43,11 +47,16 @@ class Document:
     text: str
     tree: DocumentNode
     cost_needs_variables: bool
+    # These are for the operations that have run, by the name in the request.
+    blueprints: dict[str | None, Blueprint] = field(default_factory=dict)
+    _plans: dict[Hashable, Plans] = field(default_factory=dict)
 
-    @cached_property
-    def plans(self) -> Plans | None:
-        """The plan cache, or None if a directive could make the selected fields differ between requests."""
-        return None if "@" in self.text else {}
+    def plans_for(self, variables: Mapping[str, Any]) -> Plans:
+        """Return the plan cache. Through `@skip` and `@include`, the selected fields can depend on the variables."""
+        key = tuple(each for each in variables.items() if isinstance(each[1], bool)) if "@" in self.text else ()
+        if key not in self._plans and len(self._plans) == _MAX_VARIANTS:
+            self._plans.clear()
+        return self._plans.setdefault(key, {})
 
     @cached_property
     def rendering_variables(self) -> list[str]:

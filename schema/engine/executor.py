@@ -3,7 +3,7 @@
 A field is plain if it is read from an attribute, and all the fields selected below it are plain too.
 """
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,14 +21,17 @@ from graphql.execution import Executor
 from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, GroupedFieldSet, collect_subfields
 from graphql.pyutils import AwaitableOrValue, Path
 
-from schema.common.internals import strawberry_field
+from domain.common.jsontext import Encoded
+from schema.common.context import FieldContext
+from schema.common.internals import getter_of
+from schema.engine.variables import coerce_variables
 
 _Complete: TypeAlias = Callable[[Any], Any]
 
 
 class _Step(NamedTuple):
     response_name: str
-    attribute: str
+    get: Callable[[Any], Any]
     complete: _Complete
     nullable: bool
     # Values of exactly this type are output as they are.
@@ -43,10 +46,12 @@ class Plan(NamedTuple):
     plain_fields: list[_Step]
     other_fields: GroupedFieldSet
 
-    def read(self, source: object) -> dict[str, Any]:
+    def read(self, source: object) -> Any:
+        if isinstance(source, Encoded):
+            return source
         results = self.template.copy()
-        for response_name, attribute, complete, nullable, passthrough_type in self.plain_fields:
-            if type(value := getattr(source, attribute)) is passthrough_type:
+        for response_name, get, complete, nullable, passthrough_type in self.plain_fields:
+            if type(value := get(source)) is passthrough_type:
                 results[response_name] = value
             elif value is not None:
                 results[response_name] = complete(value)
@@ -55,19 +60,13 @@ class Plan(NamedTuple):
         return results
 
 
-Plans: TypeAlias = dict[Hashable, Plan]
-
-
 class FastPathExecutor(Executor[None]):
     """An executor that reads plain fields directly, skipping the per-field overhead that dominates long lists.
 
     All other fields take the standard path. So does an object whose plain fields raise, which keeps errors the same.
     """
 
-    def __init__(self, *arguments: Any, plans: Plans | None = None, **options: Any) -> None:
-        """Executions of one document can share `plans`, unless variables affect which fields it selects."""
-        super().__init__(*arguments, **options)
-        self._plans = {} if plans is None else plans
+    context_value: FieldContext
 
     def collect_and_execute_subfields(
         self,
@@ -79,7 +78,7 @@ class FastPathExecutor(Executor[None]):
     ) -> AwaitableOrValue[dict[str, Any]]:
         plan = self._plan(return_type, field_details_list)
         try:
-            results = plan.read(result)
+            results: dict[str, Any] = plan.read(result)
         except Exception:
             return super().collect_and_execute_subfields(return_type, field_details_list, path, result, None)
         if not plan.other_fields:
@@ -96,7 +95,9 @@ class FastPathExecutor(Executor[None]):
 
     def _plan(self, parent: GraphQLObjectType, selection: FieldDetailsList) -> Plan:
         key = (parent, *[id(details.node) for details in selection])
-        if plan := self._plans.get(key):
+        plans = self.context_value.plans
+        plan: Plan | None = plans.get(key)
+        if plan:
             return plan
         fields = self.collect_subfields(parent, selection).grouped_field_set
         plan = Plan(dict.fromkeys(fields), [], {})
@@ -106,16 +107,13 @@ class FastPathExecutor(Executor[None]):
                 plan.template[response_name] = parent.name
                 continue
             field = parent.fields[name]
-            declared = strawberry_field(field)
-            if declared and declared.is_basic_field and (complete := self._completer(field.type, details)):
+            if (get := getter_of(field)) and (complete := self._completer(field.type, details)):
                 nullable = not isinstance(field.type, GraphQLNonNull)
                 passthrough_type = str if get_nullable_type(field.type) is GraphQLString else None
-                plan.plain_fields.append(
-                    _Step(response_name, declared.python_name, complete, nullable, passthrough_type)
-                )
+                plan.plain_fields.append(_Step(response_name, get, complete, nullable, passthrough_type))
             else:
                 plan.other_fields[response_name] = details
-        self._plans[key] = plan
+        plans[key] = plan
         return plan
 
     def _completer(self, kind: GraphQLType, selection: FieldDetailsList) -> _Complete | None:
@@ -134,8 +132,33 @@ class FastPathExecutor(Executor[None]):
         return None
 
 
+class Blueprint:
+    """What all executors of one operation have in common, taken from the first that graphql-core built."""
+
+    def __init__(self, first: Executor[None]) -> None:
+        self._signatures = [source.signature for source in first.variable_values.sources.values()]
+        self._build = partial(
+            FastPathExecutor,
+            first.schema,
+            first.fragment_definitions,
+            first.fragments,
+            first.root_value,
+            operation=first.operation,
+            field_resolver=first.field_resolver,
+            type_resolver=first.type_resolver,
+            subscribe_field_resolver=first.subscribe_field_resolver,
+            middleware_manager=first.middleware_manager,
+            is_awaitable=first.is_awaitable,
+        )
+
+    def build(self, context: FieldContext, variables: Mapping[str, Any]) -> FastPathExecutor | None:
+        """Return None unless the variables are plainly valid."""
+        values = coerce_variables(self._signatures, variables)
+        return values and self._build(context, variable_values=values)
+
+
 def _complete_list(complete: _Complete, items: object) -> list[Any]:
-    if not isinstance(items, list | tuple) or any(item is None for item in items):
+    if not isinstance(items, (list, tuple)) or any(item is None for item in items):
         raise TypeError
     return list(map(complete, items))
 

@@ -64,7 +64,7 @@ class _Renderer:
         self._cache_key = _rendering_key(operation)
 
     async def render(self, batch: _Batch) -> list[str]:
-        context = FieldContext(self._ctx)
+        context = FieldContext(self._ctx, self._executor.context_value.plans)
         renderings = [item.renderings.get(self._cache_key) or self._render_uncached(item, context) for item in batch]
         # Shielded, because others may be waiting for the same task.
         return [text if isinstance(text, str) else await asyncio.shield(text) for text in renderings]

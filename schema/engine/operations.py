@@ -12,9 +12,10 @@ from domain.common.errors import InvalidInput, TooLarge
 from domain.common.jsontext import dumps
 from resolvers.context import Context
 from schema.common.context import FieldContext
+from schema.common.internals import DirectResolvers
 from schema.engine.documents import Document, DocumentCache
 from schema.engine.errors import OperationError, format_error, validation_error
-from schema.engine.executor import FastPathExecutor
+from schema.engine.executor import Blueprint, FastPathExecutor
 from schema.engine.limits import MAX_BYTES, QueryCost
 from schema.engine.rendering import dumps_paced
 
@@ -78,6 +79,7 @@ class Engine:
     def __init__(self, schema: GraphQLSchema) -> None:
         self._schema = schema
         self._documents = DocumentCache(schema)
+        self._resolvers = DirectResolvers(schema)
 
     def prepare(self, ctx: Context, parameters: Parameters) -> Operation:
         """Validate the request and build its executor. Raise `OperationError` if it cannot run."""
@@ -85,23 +87,32 @@ class Engine:
         ctx = replace(ctx)
         try:
             document = self._documents.get(parameters.query)
-            executor = FastPathExecutor.build(
-                self._schema,
-                document.tree,
-                context_value=FieldContext(ctx),
-                raw_variable_values=parameters.variables,
-                operation_name=parameters.operation_name,
-                is_awaitable=_is_awaitable,
-                plans=document.plans,
-            )
-            if isinstance(executor, list):
-                raise validation_error(self._schema, document.tree, executor)
-            assert isinstance(executor, FastPathExecutor)
+            executor = self._executor(document, parameters, FieldContext(ctx))
+            executor.context_value.plans = document.plans_for(executor.variable_values.coerced)
             if document.cost_needs_variables:
                 QueryCost(self._schema, document.tree, executor.variable_values.coerced).check(executor.operation)
         except Exception as error:
             raise OperationError.from_exception(error) from None
         return Operation(ctx, document, executor)
+
+    def _executor(self, document: Document, parameters: Parameters, context: FieldContext) -> FastPathExecutor:
+        blueprint = document.blueprints.get(parameters.operation_name)
+        if blueprint and (executor := blueprint.build(context, parameters.variables or {})):
+            return executor
+        built = FastPathExecutor.build(
+            self._schema,
+            document.tree,
+            context_value=context,
+            raw_variable_values=parameters.variables,
+            operation_name=parameters.operation_name,
+            middleware=self._resolvers,
+            is_awaitable=_is_awaitable,
+        )
+        if isinstance(built, list):
+            raise validation_error(self._schema, document.tree, built)
+        assert isinstance(built, FastPathExecutor)
+        document.blueprints[parameters.operation_name] = Blueprint(built)
+        return built
 
 
 def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:

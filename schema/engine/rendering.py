@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from domain.common.errors import TooLarge
-from domain.common.jsontext import dumps
+from domain.common.jsontext import Encoded, dumps
 from resolvers.runtime.pacing import paced
 from schema.engine.limits import MAX_BYTES, MAX_DEPTH
 
@@ -24,7 +24,7 @@ def _pieces(value: object, depth: int) -> Iterator[bytes]:
             yield (b"," if position else b"{") + dumps(name) + b":"
             yield from _pieces(item, depth - 1)
         yield b"}"
-    elif depth and value and isinstance(value, list) and isinstance(value[0], dict | None):
+    elif depth and value and isinstance(value, list) and isinstance(value[0], dict | Encoded | None):
         for position, item in enumerate(value):
             yield b"," if position else b"["
             yield from _pieces(item, depth - 1)

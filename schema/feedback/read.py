@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import strawberry
 from strawberry import Parent
 
-from domain.common.paging import MAX_PAGE_SIZE, PageRequest
+from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback import models
 from domain.feedback.filters import FeedbackSort
 from domain.feedback.listing import FeedbackPage
@@ -16,9 +16,9 @@ from domain.issues import models as issue_models
 from resolvers.feedback.read import feedback_histories, find_feedback, list_feedback
 from resolvers.issues.similar import similar_feedback
 from schema.common.context import Info
-from schema.common.declare import LARGE_VALUE, argument, field, omit_unset, resolved
+from schema.common.declare import LARGE_VALUE, argument, field, resolved
 from schema.common.node import Node
-from schema.common.paging import After, Before, First, Last, PageInfo, wants_total
+from schema.common.paging import After, Before, First, Last, PageInfo, read_page_request, wants_total
 from schema.common.scalars import JSON
 from schema.feedback.filters import Filter, read_filter
 from schema.feedback.selection import page_projection, report_projection
@@ -118,7 +118,7 @@ class FeedbackConnection:
         return [FeedbackEdge(cursor=self.page_info.page.cursor_of(report), node=report) for report in self.nodes]
 
     @classmethod
-    def of(cls, found: FeedbackPage) -> "FeedbackConnection":
+    def of(cls, found: FeedbackPage[Any]) -> "FeedbackConnection":
         page = found.page
         return cls(
             nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total, stream_cursor=found.stream_cursor
@@ -142,7 +142,7 @@ class FeedbackQueries:
         last: Last = strawberry.UNSET,
         before: Before = strawberry.UNSET,
     ) -> FeedbackConnection:
-        request = PageRequest.parse(omit_unset(first=first, after=after, last=last, before=before))
+        request = read_page_request(first, after, last, before)
         found = await list_feedback(
             info.context.ctx,
             read_filter(filter),

@@ -1,26 +1,49 @@
-"""Derive the columns to read from the fields that a query selects."""
+"""Compile a selection of a report's fields into what the database is asked for."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from typing import Any
 
-from pydantic.alias_generators import to_snake
+from pydantic.alias_generators import to_camel
 
-from domain.feedback.projection import ALL_FIELDS, JSON_FIELDS, Projection
-from schema.common.context import Info
-from schema.common.internals import selected_field_names
+from domain.feedback.projection import (
+    MAX_KEY_LENGTH,
+    PUBLIC_FIELDS,
+    TYPE_NAME,
+    JsonProjection,
+    Projection,
+    ReportForm,
+)
+from schema.common.context import Info, planned
+from schema.common.internals import Selection, selections
+
+_COLUMNS = {to_camel(name): name for name in PUBLIC_FIELDS} | {TYPE_NAME: TYPE_NAME}
 
 
+@planned
 def report_projection(info: Info) -> Projection:
     """Return the projection for a field of the type `Feedback`."""
-    return _projection(frozenset(selected_field_names(info)))
+    return _model_projection(selections(info))
 
 
-def page_projection(info: Info) -> Projection:
-    """Return the projection for a field of the type `FeedbackConnection`."""
-    return _projection(frozenset(selected_field_names(info, "nodes") | selected_field_names(info, "edges", "node")))
+@planned
+def page_projection(info: Info) -> ReportForm[Any]:
+    """Return the projection for a field of the type `FeedbackConnection`. It is JSON wherever that can be."""
+    found = [*selections(info, "nodes"), *selections(info, "edges", "node")]
+    first = found[0] if found else ()
+    if all(each == first for each in found) and _is_columns(first):
+        return JsonProjection(tuple((key, _COLUMNS[name]) for key, name in first), enum_names=True)
+    return _model_projection(found)
 
 
-@lru_cache(maxsize=256)
-def _projection(selected: frozenset[str]) -> Projection:
-    fields = ALL_FIELDS.intersection(map(to_snake, selected))
+def _is_columns(selection: Selection) -> bool:
+    # Aliases could otherwise have Postgres repeat a large value, before any limit on bytes applies.
+    is_distinct = len({name for _, name in selection}) == len(selection)
+    return is_distinct and all(name in _COLUMNS and len(key) <= MAX_KEY_LENGTH for key, name in selection)
+
+
+def _model_projection(found: Sequence[Selection]) -> Projection:
+    names = {name for selection in found for _, name in selection}
     # Finding similar reports takes the report's own text.
-    return Projection(fields | (ALL_FIELDS - JSON_FIELDS) if "similar" in selected else fields)
+    if "similar" in names:
+        names.add("description")
+    return Projection(frozenset(PUBLIC_FIELDS).intersection(map(_COLUMNS.get, names)))

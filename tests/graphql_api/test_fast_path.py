@@ -1,22 +1,32 @@
-"""The executor's fast path gives the same results and errors as graphql-core's standard executor."""
+"""Plans, coerced variables and JSON from Postgres give what stock execution gives, errors included."""
 
 import asyncio
+import json
 import re
 from datetime import UTC
+from decimal import Decimal
 from inspect import isawaitable
 from types import SimpleNamespace
 
-from graphql import get_named_type, is_leaf_type, parse, validate
+import pytest
+from graphql import get_named_type, get_variable_values, is_input_object_type, is_leaf_type, parse, validate
 from graphql.execution import Executor
+from graphql.execution.get_variable_signature import get_variable_signature
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domain.common.jsontext import dumps
 from domain.feedback.events import EventKind
-from domain.feedback.models import Category, Severity, Status
+from domain.feedback.filters import EVERYTHING
+from domain.feedback.models import Category, Severity, Status, Symptom
+from domain.feedback.projection import WHOLE
+from domain.transfer.feedback_rows import ExportFormat
+from resolvers.feedback.transfer import export_feedback
+from schema.common.context import FieldContext
 from schema.common.internals import core_schema, strawberry_field
 from schema.engine.documents import Document
 from schema.engine.executor import FastPathExecutor
+from schema.engine.variables import coerce_variables
 from schema.root import SCHEMA
 
 GRAPHQL = core_schema(SCHEMA)
@@ -55,25 +65,25 @@ def sources(draw, type_name):
 
 
 @st.composite
-def selections(draw, type_name, fragments_left=2):
+def selections(draw, type_name, fragments_left=2, nested=NESTED):
     parts = []
     for name in draw(st.lists(st.sampled_from([*leaves(type_name), "__typename"]), min_size=1, max_size=8)):
         alias = draw(st.sampled_from(["", "", f"{name.strip('_')}Again: "]))
         parts.append(alias + name + draw(st.sampled_from(["", "", " @skip(if: $flag)", " @include(if: $flag)"])))
-    for name in NESTED[type_name]:
+    for name in nested[type_name]:
         if draw(st.integers(0, 3)) < 3:
             inner = get_named_type(GRAPHQL.get_type(type_name).fields[name].type).name
-            parts.append(f"{name} {draw(selections(inner, 1))}")
+            parts.append(f"{name} {draw(selections(inner, 1, nested))}")
     if fragments_left and draw(st.booleans()):
-        parts.append(f"... on {type_name} {draw(selections(type_name, fragments_left - 1))}")
+        parts.append(f"... on {type_name} {draw(selections(type_name, fragments_left - 1, nested))}")
     return f"{{ {' '.join(draw(st.permutations(parts)))} }}"
 
 
-async def result_of(executor_class, document, event, history, flag, **options):
+async def result_of(executor_class, document, event, history, flag, plans):
     async def load(_fetch, _key):
         return history
 
-    executor = executor_class.build(GRAPHQL, document, event, SimpleNamespace(load=load), {"flag": flag}, **options)
+    executor = executor_class.build(GRAPHQL, document, event, SimpleNamespace(load=load, plans=plans), {"flag": flag})
     result = executor.execute_operation()
     result = await result if isawaitable(result) else result
     await asyncio.gather(*executor.background_futures)
@@ -95,5 +105,112 @@ def test_the_fast_path_equals_standard_execution(selection, with_directives, exe
     document = Document(GRAPHQL, text, parse(text), cost_needs_variables=False)
     assert all("never used" in error.message for error in validate(GRAPHQL, document.tree))
     for event, flag in executions:
-        short = result_of(FastPathExecutor, document.tree, event, history, flag, plans=document.plans)
-        assert asyncio.run(short) == asyncio.run(result_of(Executor, document.tree, event, history, flag))
+        short = result_of(FastPathExecutor, document.tree, event, history, flag, document.plans_for({"flag": flag}))
+        assert asyncio.run(short) == asyncio.run(result_of(Executor, document.tree, event, history, flag, None))
+
+
+def inputs(kind):
+    """Values for an input type, most of them valid."""
+    named = get_named_type(kind)
+    if is_input_object_type(named):
+        names = st.lists(st.sampled_from(list(named.fields)), max_size=3)
+        required = [name for name, field in named.fields.items() if str(field.type).endswith("!")]
+        good = names.flatmap(
+            lambda chosen: st.fixed_dictionaries({name: inputs(named.fields[name].type) for name in required + chosen})
+        )
+    else:
+        good = st.sampled_from(list(getattr(named, "values", ["x", "", 1])))
+    good |= st.lists(good, max_size=2) if "[" in str(kind) else st.nothing()
+    return st.integers(0, 9).flatmap(lambda roll: ODD if roll == 9 else good)
+
+
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from(["FeedbackFilter", "FeedbackInput!", "[ID!]", "Int = 5", "Status! = NEW", "JSON"]))
+def test_variables_are_coerced_as_graphql_core_does_or_left_to_it(data, declared):
+    definitions = parse(f"query($v: {declared}) {{ __typename }}").definitions[0].variable_definitions
+    signature = get_variable_signature(GRAPHQL, definitions[0])
+    variables = data.draw(st.fixed_dictionaries({}, optional={"v": inputs(signature.type)}))
+    stock = get_variable_values(GRAPHQL, definitions, variables)
+    ours = coerce_variables([signature], variables)
+    if isinstance(stock, list):
+        assert ours is None
+    else:
+        assert (ours.coerced, ours.sources["v"].value) == (stock.coerced, stock.sources["v"].value)
+
+
+TEXT = 'a "quote", a \\, %s, \t\x01\x7f\u2028, é and 🦉'
+NUMBERS = [2**70, -0.1, 1e-7, 1e300, Decimal("0.1234567890123456789012345"), 1.0]
+TIMES = ["2024-02-29T00:00:00Z", "2024-01-01T10:00:00.000001+05:30", "2024-01-01T23:59:59.5Z", "0987-01-01T00:00:00Z"]
+ONLY_COLUMNS = {"Feedback": set()}
+
+
+@st.composite
+def page_queries(draw):
+    fields = draw(selections("Feedback", nested=draw(st.sampled_from([ONLY_COLUMNS] * 3 + [NESTED]))))
+    if draw(st.booleans()):
+        # A field under two keys is not left to Postgres, so make that rarer.
+        fields = re.sub(r"\w+Again: ", "", fields)
+    elif draw(st.booleans()):
+        fields = f"{{ {draw(st.sampled_from(['members', 'f', 'select', 'k' * 63, 'k' * 64]))}: id }}"
+    lists = ["nodes { ...Fields }", "again: nodes { ...Fields }", "edges { cursor node { ...Fields } }"]
+    others = [*lists, "totalCount", "pageInfo { hasNextPage startCursor endCursor }", "other: nodes { status }"]
+    parts = [draw(st.sampled_from(lists)), *draw(st.lists(st.sampled_from(others), max_size=2))]
+    arguments = draw(
+        st.sampled_from(["first: 9", "last: 2", "first: 0", "sort: SEVERITY_DESC", "filter: {minSeverity: MEDIUM}"])
+    )
+    page = f"feedbackList({arguments}) {{ {' '.join(parts)} }}"
+    return f"query($flag: Boolean!) {{ __typename @skip(if: $flag) {page} }} fragment Fields on Feedback {fields}"
+
+
+def in_order(body):
+    """Decode JSON with exact numbers, so that the order of keys matters and their spelling does not."""
+    return json.loads(body, object_pairs_hook=list, parse_float=Decimal)
+
+
+@pytest.fixture
+def varied_reports(project):
+    texts = ("description", "ticker", "portfolio_name", "tool_name", "release", "problem_summary", "session_id")
+    full = dict.fromkeys(texts, TEXT) | {"context": {TEXT: NUMBERS, "a": {"b": None}}, "expected_value": TEXT}
+    reports = [{"description": "Bare"}, {"description": "Repaired \0", "observed_value": False}]
+    for time, severity, symptom, value in zip(TIMES, [*Severity, "low"], Symptom, [NUMBERS, 0, [], {}], strict=False):
+        varied = {"timestamp": time, "severity": severity, "problem_symptom": symptom, "observed_value": value}
+        reports.append(full | varied)
+    posted = [
+        project.http.post("/api/feedback", content=dumps({"category": category, **report}))
+        for category, report in zip(Category, reports, strict=False)
+    ]
+    ids = [project.grouped(each.json()["id"])["id"] for each in posted]
+    assert project.http.patch(
+        f"/api/feedback/{ids[2]}", json={"status": "dismissed", "resolution_notes": TEXT}
+    ).is_success
+    return ids
+
+
+def test_pages_that_postgres_writes_equal_stock_execution(project, varied_reports, monkeypatch):
+    # This changes only the stock execution, since the server is another process.
+    monkeypatch.setattr("schema.feedback.read.page_projection", lambda _: WHOLE)
+
+    @settings(max_examples=80)
+    @given(page_queries())
+    def check(ctx, loop, query):
+        async def stock(variables):
+            result = await SCHEMA.execute(query, variables, FieldContext(ctx))
+            assert not result.errors
+            return dumps({"data": result.data})
+
+        for variables in ({"flag": True}, {"flag": False}):
+            served = project.http.post("/graphql", json={"query": query, "variables": variables}).content
+            assert in_order(served) == in_order(asyncio.run_coroutine_threadsafe(stock(variables), loop).result())
+
+    project.run(lambda ctx: asyncio.to_thread(check, ctx, asyncio.get_running_loop()))
+
+
+def test_listed_and_exported_reports_equal_those_read_singly(project, varied_reports):
+    async def export(ctx):
+        return b"".join([chunk async for chunk in export_feedback(ctx, EVERYTHING, ExportFormat.NDJSON)])
+
+    single = [in_order(project.http.get(f"/api/feedback/{id}").content) for id in varied_reports]
+    assert dict(in_order(project.http.get("/api/feedback?sort=created_at_asc").content))["items"] == single
+    assert list(map(in_order, project.run(export).splitlines())) == single
+    assert dict(single[2])["observed_value"] == [Decimal(str(number)) for number in NUMBERS]
+    assert [dict(report)["observed_at"] is None for report in single] == [True] * 2 + [False] * 4

@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 import strawberry
-from graphql import GraphQLError, graphql_sync, parse
+from graphql import GraphQLError, graphql_sync, is_input_object_type, parse
 
 from domain.common.errors import TooLarge
 from schema.common import internals
+from schema.common.context import FieldContext
+from schema.common.declare import InputObject
 from schema.engine.documents import DocumentCache
 from schema.engine.executor import FastPathExecutor
 from schema.root import SCHEMA
@@ -26,14 +28,21 @@ def test_the_core_schema_selection_and_field_definition_are_reachable():
     class Query:
         @strawberry.field(metadata={"cost": 7})
         def selection(self, info: strawberry.Info) -> Selection:
-            return Selection(names=sorted(internals.selected_field_names(info)))
+            return Selection(names=[f"{key}: {name}" for key, name in internals.selections(info)[0]])
 
     schema = internals.core_schema(strawberry.Schema(Query))
     query = """query($yes: Boolean! = true) { selection { ...Names skipped @skip(if: $yes) } }
         fragment Names on Selection { ... { alias: names } }"""
     result = graphql_sync(schema, query)
-    assert result.data == {"selection": {"alias": ["names"]}}
+    assert result.data == {"selection": {"alias": ["alias: names"]}}
     assert internals.strawberry_field(schema.query_type.fields["selection"]).metadata == {"cost": 7}
+
+
+def test_no_input_type_needs_strawberrys_conversion():
+    """`DirectResolvers` passes input objects as dicts."""
+    inputs = [name for name, kind in GRAPHQL.type_map.items() if is_input_object_type(kind)]
+    assert inputs
+    assert all(issubclass(SCHEMA.get_type_by_name(name).origin, InputObject) for name in inputs)
 
 
 @pytest.mark.parametrize(
@@ -70,13 +79,19 @@ def test_the_lowered_validation_budget_applies():
 
 
 def test_a_subscriptions_executor_does_not_grow_with_its_events():
-    executor = FastPathExecutor.build(GRAPHQL, parse("subscription { feedbackAdded { cursor } }"))
+    executor = FastPathExecutor.build(
+        GRAPHQL, parse("subscription { feedbackAdded { cursor } }"), None, FieldContext(None)
+    )
 
     def size_after_events():
         # A null cursor is an error, which takes the standard path.
         for cursor in ("c", None):
             result = executor.build_per_event_executor(SimpleNamespace(cursor=cursor)).execute_operation()
             assert bool(result.errors) == (cursor is None)
-        return sum(len(value) for value in vars(executor).values() if isinstance(value, dict | list | set))
+        return sum(
+            len(value)
+            for value in (*vars(executor).values(), executor.context_value.plans)
+            if isinstance(value, dict | list | set)
+        )
 
     assert size_after_events() == size_after_events()

@@ -1,0 +1,59 @@
+"""Coerce valid variables by visiting what was sent, where graphql-core visits every field of each input type."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from graphql import (
+    GraphQLInputObjectType,
+    GraphQLList,
+    GraphQLNonNull,
+    Undefined,
+)
+from graphql.execution.get_variable_signature import GraphQLVariableSignature
+from graphql.execution.values import VariableValues, VariableValueSource
+from graphql.utilities.coerce_input_value import coerce_default_value
+
+
+def coerce_variables(signatures: Sequence[GraphQLVariableSignature], given: Mapping[str, Any]) -> VariableValues | None:
+    """Return None for anything invalid or unusual, which graphql-core must then coerce or explain."""
+    sources, coerced = {}, {}
+    try:
+        for signature in signatures:
+            name = signature.name
+            sources[name] = VariableValueSource(signature, given.get(name, Undefined))
+            if name in given:
+                coerced[name] = _coerce(given[name], signature.type)
+            elif signature.default:
+                coerced[name] = coerce_default_value(signature)
+            elif isinstance(signature.type, GraphQLNonNull):
+                return None
+    except Exception:
+        return None
+    return VariableValues(sources, coerced)
+
+
+def _coerce(value: Any, kind: Any) -> Any:
+    if isinstance(kind, GraphQLNonNull):
+        if value is None:
+            raise ValueError
+        kind = kind.of_type
+    elif value is None:
+        return None
+    if isinstance(kind, GraphQLList):
+        return [_coerce(item, kind.of_type) for item in (value if isinstance(value, list) else [value])]
+    if not isinstance(kind, GraphQLInputObjectType):
+        return kind.coerce_input_value(value)
+    if kind.is_one_of or not _never_absent(kind) <= value.keys():
+        raise ValueError
+    return {name: _coerce(item, kind.fields[name].type) for name, item in value.items()}
+
+
+@cache
+def _never_absent(kind: GraphQLInputObjectType) -> set[str]:
+    """Return the names of the fields that are required or have a default."""
+    return {
+        name
+        for name, field in kind.fields.items()
+        if isinstance(field.type, GraphQLNonNull) or coerce_default_value(field) is not Undefined
+    }
