@@ -16,6 +16,7 @@ MAX_ID_LENGTH = 2000
 MAX_METADATA_BYTES = 16 * 1024
 
 _MAX_NAME_LENGTH = 80
+_NO_NAME = "Unnamed client"
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
@@ -41,13 +42,13 @@ def is_metadata_url(client_id: str) -> bool:
 class Client(Input):
     """A client's metadata. All of it is the client's own claim."""
 
-    client_name: Text = "Unnamed client"
+    client_name: Text = _NO_NAME
     redirect_uris: Annotated[tuple[str, ...], Field(max_length=20)]
 
     @field_validator("client_name")
     @classmethod
     def _shorten(cls, name: str) -> str:
-        return "".join(filter(str.isprintable, name))[:_MAX_NAME_LENGTH].strip()
+        return "".join(filter(str.isprintable, name))[:_MAX_NAME_LENGTH].strip() or _NO_NAME
 
     @field_validator("redirect_uris")
     @classmethod

@@ -29,6 +29,7 @@ from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscrip
 from tests.calls.samples import calls, send
 from tests.formats.questions import EVERYTHING, KEY, STALE
 from tests.issues.helpers import suggest
+from tests.oauth.flows import App, Owner
 from tests.support.projects import Project
 from tests.support.servers import Server
 
@@ -120,6 +121,7 @@ def record(folder, url, stripe, facilitator):
             add_calls(project)
             project.run(add_chain_data)
             project.run(lambda ctx: issue_token(ctx.services, project.id, key_id, TokenKind.SESSION))
+            App(server.url, project.http).connect(Owner(project.keys["read"]))
             add_payments(Customer(project))
         finally:
             server.stop()
