@@ -83,6 +83,14 @@ def node_modules():
     return modules
 
 
+def relay_modules():
+    return npm_packages("relay", TESTS / "graphql_api" / "relay" / "package.json")
+
+
+def example_modules():
+    return npm_packages("dashboard", TESTS.parent / "examples" / "dashboard" / "package.json")
+
+
 def node_command(script, *arguments):
     """The command line of a script under tests/."""
     node_modules()
@@ -151,5 +159,7 @@ def _run_installer(command, **options):
 
 if __name__ == "__main__":
     node_modules()
+    relay_modules()
+    example_modules()
     for pins in sorted((TESTS / "tools").glob("*.txt")):
         _python_tools(pins.stem)
