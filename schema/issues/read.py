@@ -17,6 +17,7 @@ from resolvers.feedback.read import list_feedback
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
 from resolvers.issues.read import find_issue, list_issues, recent_session_counts
+from resolvers.issues.repository import new_issue_url
 from resolvers.issues.similar import similar_issues
 from schema.common.context import Info
 from schema.common.declare import argument, field, omit_unset, resolved
@@ -77,6 +78,15 @@ class Issue(Node):
         return await list_activity(
             info.context.ctx, issue.id, ActivityQuery.parse(omit_unset(last=last, before=before))
         )
+
+    @resolved(
+        "The new-issue page of the project's `repository`, filled with this one. Null if none is set.",
+        None,
+        {"cost": 400},
+    )
+    @staticmethod
+    async def new_issue_url(issue: Parent[models.Issue], info: Info) -> str | None:
+        return await new_issue_url(info.context.ctx, issue.id)
 
     @resolved("The latest 100 issues that were merged into it, newest first.", list[MergedIssue], {"cost": 10})
     @staticmethod

@@ -55,13 +55,15 @@ class Traffic:
                 time.sleep(0.01)
 
     def _comment(self, url):
-        """Comment on the first issue, over GraphQL and MCP in turn, without retrying."""
+        """Comment on the first issue, over each interface in turn, without retrying."""
         issue_id = eventually(lambda: self.issue_events, 60)[0]["issueId"]
         with httpx2.Client(base_url=url, headers=self.project.auth("triage"), timeout=60, verify=False) as client:
             while self._should_continue(self._stop_sending):
                 given = {"id": issue_id, "text": f"comment {next(self._numbers)}"}
                 with suppress(httpx2.TransportError):
-                    if len(self.comments) % 2:
+                    if len(self.comments) % 3 == 2:
+                        answer = client.post(f"/api/issues/{issue_id}/comments", json={"text": given["text"]})
+                    elif len(self.comments) % 3 == 1:
                         answer = client.post("/mcp", content=tool_call("comment_on_issue", json.dumps(given)))
                     else:
                         answer = client.post("/graphql", json={"query": COMMENT, "variables": given})

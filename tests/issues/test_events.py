@@ -85,6 +85,20 @@ def test_a_filter_passes_the_event_that_an_issue_leaves_it_with_and_every_remova
     assert len(replay(project, start, end, search="cache")) == 6
 
 
+def test_a_filter_follows_an_assignee_and_takes_every_criterion_of_a_list(project):
+    start = stream_cursor(project)
+    _, id = grouped(project, "Cache is stale", release="1.0")
+    for assignee in ("ann", "bo", ""):
+        update(project, id, f'assignee: "{assignee}"')
+    end = stream_cursor(project)
+
+    created, to_ann, to_bo, to_nobody = everything = replay(project, start, end)
+    assert replay(project, start, to_bo["cursor"], assignee="ann") == [to_ann, to_bo]
+    assert replay(project, start, end, assigned=False) == [created, to_ann, to_nobody]
+    assert replay(project, start, end, **{"not": {"assigned": False}}) == [to_ann, to_bo, to_nobody]
+    assert replay(project, start, end, release="1.0", since="2020-01-01", before="2999-01-01") == everything
+
+
 def test_live_subscribers_with_different_filters_each_get_their_own(project):
     start = stream_cursor(project)
     with (
