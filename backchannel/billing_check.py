@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from backchannel.settings import Settings
 from domain.common.errors import InvalidInput
+from providers.payments.x402_auth import auth_headers
 from providers.payments.x402_networks import scheme_for
 
 
@@ -15,6 +16,8 @@ def check_billing(settings: Settings) -> None:
             raise ModuleNotFoundError(name="stripe")
         if config.x402:
             scheme_for(config.x402)
+            auth_headers(config.x402)
     except ImportError as error:
         need = f"The billing settings need the package {error.name or 'x402'}."
-        raise InvalidInput(f"{need} Install Backchannel with its payments extra.") from None
+        extra = "coinbase" if error.name == "cdp" else "payments"
+        raise InvalidInput(f"{need} Install Backchannel with its {extra} extra.") from None

@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from db.embedded import default_data_dir
 from domain.access.keys import MIN_KEY_LENGTH
-from domain.billing.config import BillingConfig, CardPlan, StripeConfig, X402Config
+from domain.billing.config import BillingConfig, CardPlan, CoinbaseKey, StripeConfig, X402Config
 from domain.common.errors import InvalidInput
 from domain.common.model_choice import DEFAULT_MAX_TOKENS, Judge, ModelChoice, Provider
 from domain.common.policy import Policy
@@ -55,6 +55,10 @@ def _header_secret(secret: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def _reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value().strip() if secret else None
+
+
 def _starts_with(*prefixes: str) -> AfterValidator:
     """Require a prefix. Stripe's keys and ids are easily mixed up, and each kind has its own."""
 
@@ -74,11 +78,13 @@ Word = Annotated[str, AfterValidator(str.strip)]
 _STRIPE = ("stripe_key", "stripe_webhook_secret")
 _CARD = ("stripe_price", "stripe_meter")
 _X402 = ("x402_facilitator_url", "x402_network", "x402_pay_to")
+_COINBASE = ("x402_coinbase_key_id", "x402_coinbase_key_secret")
 # Each entry is a payment method, the settings that enable it, and the settings that it requires.
 _PAYMENT_METHODS = (
-    ("Payment by card", _CARD, (*_STRIPE, *_CARD)),
+    ("Payment by card", (*_CARD, "stripe_meter_webhook_secret"), (*_STRIPE, *_CARD)),
     ("Stripe", (*_STRIPE, "stripe_url"), _STRIPE),
     ("x402", (*_X402, "x402_facilitator_key"), _X402),
+    ("Coinbase's facilitator", _COINBASE, (*_X402, *_COINBASE)),
 )
 
 
@@ -121,9 +127,12 @@ class Settings(BaseSettings):
     stripe_webhook_secret: Annotated[Secret, _starts_with("whsec_")] | None = None
     stripe_price: Annotated[Word, _starts_with("price_")] | None = None
     stripe_meter: Word | None = None
+    stripe_meter_webhook_secret: Annotated[Secret, _starts_with("whsec_")] | None = None
     stripe_url: WebAddress | None = None
     x402_facilitator_url: WebAddress | None = None
     x402_facilitator_key: Secret | None = None
+    x402_coinbase_key_id: Word | None = None
+    x402_coinbase_key_secret: SecretStr | None = None
     x402_network: Word | None = None
     x402_pay_to: Word | None = None
     x402_rate_limit: int = Field(120, ge=0)
@@ -173,16 +182,21 @@ class Settings(BaseSettings):
         if self.stripe_key and self.stripe_webhook_secret:
             card = CardPlan(self.stripe_price, self.stripe_meter) if self.stripe_price and self.stripe_meter else None
             secrets = self.stripe_key.get_secret_value(), self.stripe_webhook_secret.get_secret_value()
-            stripe = StripeConfig(*secrets, self.stripe_url, card)
+            stripe = StripeConfig(*secrets, self.stripe_url, card, _reveal(self.stripe_meter_webhook_secret))
         if self.x402_facilitator_url and self.x402_network and self.x402_pay_to:
-            key = self.x402_facilitator_key.get_secret_value() if self.x402_facilitator_key else None
-            x402 = X402Config(self.x402_facilitator_url, self.x402_network, self.x402_pay_to, key, self.x402_rate_limit)
+            key, key_id = _reveal(self.x402_facilitator_key), self.x402_coinbase_key_id
+            coinbase = (
+                CoinbaseKey(key_id, secret) if key_id and (secret := _reveal(self.x402_coinbase_key_secret)) else None
+            )
+            x402 = X402Config(
+                self.x402_facilitator_url, self.x402_network, self.x402_pay_to, key, self.x402_rate_limit, coinbase
+            )
         return BillingConfig(stripe, x402)
 
     def _model_choice(self) -> ModelChoice | None:
         if not (self.llm_provider and self.llm_model):
             return None
-        key = self.llm_key.get_secret_value().strip() if self.llm_key else None
+        key = _reveal(self.llm_key)
         return ModelChoice(self.llm_provider, self.llm_model, self.llm_url, key, self.llm_timeout, self.llm_max_tokens)
 
     def policy(self) -> Policy:

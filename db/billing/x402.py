@@ -49,6 +49,10 @@ async def set_state(session: Session, payment: Payment, call_id: UUID, state: Pa
     return (await session.exec(statement)).rowcount > 0
 
 
+async def note_transaction(session: Session, payment: Payment, transaction: str) -> None:
+    await session.exec(_update(payment).where(_UNSETTLED).values(transaction=transaction))
+
+
 async def mark_settled(session: Session, payment: Payment, call_id: UUID, transaction: str) -> bool:
     """Assign the payment to the first call that records its settlement. Return False for any other call."""
     values = {"state": PaymentState.SETTLED, "call_id": call_id, "transaction": transaction}

@@ -24,6 +24,14 @@ class StripeConfig:
     # Overrides the base URL of Stripe's API.
     url: str | None = None
     card: CardPlan | None = None
+    # The signing secret of the destination for the meter's thin events.
+    meter_webhook_secret: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class CoinbaseKey:
+    id: str
+    secret: str = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +42,7 @@ class X402Config:
     facilitator_key: str | None = field(default=None, repr=False)
     # The calls per minute allowed from one IP address without a key. 0 disables the limit.
     rate_limit: int = 0
+    coinbase_key: CoinbaseKey | None = None
 
     @property
     def is_solana(self) -> bool:

@@ -1,10 +1,20 @@
 """The x402 types that the interfaces, resolvers and database share."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from domain.common.errors import Unavailable
+
 Json = dict[str, Any]
+
+# The failures after which no money can move: a check made before broadcasting, a reverted transaction, an expired one.
+_FINAL_REASON = re.compile(
+    r"invalid_(scheme|network|x402_version|payment_requirements|payload|exact_(evm|svm)_(permit2_)?payload\w*)"
+    r"|\w*(insufficient_funds|insufficient_balance|simulation_failed|deadline_expired|allowance_required)"
+    r"|settle_exact_(failed_onchain|svm_block_height_exceeded)"
+)
 
 
 @dataclass(slots=True)
@@ -48,3 +58,18 @@ class PaymentRefused(Exception):
     def __init__(self, reason: str, receipt: Json | None = None) -> None:
         super().__init__(reason)
         self.receipt = receipt
+
+
+class SettlementPending(Unavailable):
+    """A failed settlement that may have moved the money, or still may."""
+
+    def __init__(self, reason: str, transaction: str | None) -> None:
+        subject = f"The payment's transaction {transaction}" if transaction else "The payment"
+        super().__init__(f"{subject} is not confirmed yet ({reason}).", 2)
+        self.transaction = transaction
+
+
+def is_final(reason: str, *, is_retry: bool) -> bool:
+    """Return whether settling again is pointless. Facilitators add reasons, so an unknown one is not final."""
+    # A spent nonce may be our own transfer. Only a refused retry is recorded as in doubt.
+    return bool(_FINAL_REASON.fullmatch(reason)) or (is_retry and reason.endswith("nonce_already_used"))

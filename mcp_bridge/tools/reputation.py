@@ -24,7 +24,8 @@ def _tool(tool: QueryTool[Any, Any], policy: Policy) -> Tool:
         scope=Scope.QUERY,
         input=tool.arguments,
         run=lambda ctx, arguments: query(ctx, tool, arguments),
-        effect=Effect.READS,
+        # A paid call adds a charge, so a client must not run or repeat it unasked.
+        effect=Effect.ADDS if policy.billing else Effect.READS,
         untrusted=True,
     )
 

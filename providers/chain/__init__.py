@@ -1,9 +1,8 @@
 """Reads the ERC-8004 registries from a node. These modules need the `chain` extra, and are slow to import."""
 
-import sys
 from importlib import import_module
 
-# web3 raises the recursion limit so far that an agent's deeply nested metadata would overflow the stack.
-_recursion_limit = sys.getrecursionlimit()
-import_module("web3")
-sys.setrecursionlimit(_recursion_limit)
+from providers.recursion_limit import keep_recursion_limit
+
+with keep_recursion_limit():
+    import_module("web3")

@@ -12,16 +12,17 @@ from typing import TYPE_CHECKING
 
 from domain.billing.config import X402Config
 from domain.billing.money import format_usdc
-from domain.billing.x402 import Json, Payment, PaymentRefused
+from domain.billing.x402 import Json, Payment, PaymentRefused, SettlementPending, is_final
 from domain.common.errors import BackchannelError, Unavailable
 from domain.common.jsontext import dumps, loads
 from domain.feedback.repairs import storable
+from providers.payments.x402_auth import auth_headers
 from providers.payments.x402_networks import fingerprint, scheme_for
 
 if TYPE_CHECKING:
     import httpx2
     from x402.http import HTTPFacilitatorClient
-    from x402.schemas import PaymentPayload, PaymentRequirements
+    from x402.schemas import PaymentPayload, PaymentRequirements, SettleResponse
     from x402.server import x402ResourceServer
 
 logger = logging.getLogger("backchannel")
@@ -35,6 +36,11 @@ _SETTLEMENT_TIMEOUT = 90.0
 # A facilitator may change its fee payers.
 _RECONNECT_INTERVAL = 600.0
 _PENDING = "settlement_pending"
+
+
+class _FailedSettlement(ValueError):
+    def __init__(self, body: Json) -> None:
+        self.body = body
 
 
 class Facilitator:
@@ -94,21 +100,29 @@ class Facilitator:
             raise PaymentRefused(f"the facilitator found it invalid ({_sanitize(result.invalid_reason)})")
         return result.payer and _sanitize(result.payer)
 
-    async def settle_payment(self, payment: Payment) -> Json:
+    async def settle_payment(self, payment: Payment, *, is_retry: bool) -> Json:
         """Settle the payment, and return the receipt."""
         await self.load()
         # The SDK's own retry is bypassed: it reports a refusal after "pending" as if nothing had been paid.
         with _translate_failures("settle the payment"):
             async with asyncio.timeout(_SETTLEMENT_TIMEOUT):
-                first = await self._client.settle(*_sdk_models(payment))
-                is_pending = not first.success and first.error_reason == _PENDING
-                result = await self._client.settle(*_sdk_models(payment)) if is_pending else first
-        if is_pending and not result.success:
-            raise Unavailable(f"The payment's transaction {_sanitize(first.transaction)} is not confirmed yet.", 2)
-        receipt = result.model_dump(exclude_none=True)
-        if not result.success:
-            raise PaymentRefused(f"it could not be settled ({_sanitize(result.error_reason)})", receipt)
-        return receipt
+                first = await self._settle(payment)
+                result = await self._settle(payment) if first.error_reason == _PENDING else first
+        receipt, reason = result.model_dump(exclude_none=True), _sanitize(first.error_reason)
+        if result.success:
+            return receipt
+        if is_final(reason, is_retry=is_retry):
+            raise PaymentRefused(f"it could not be settled ({reason})", receipt)
+        raise SettlementPending(reason, _sanitize(first.transaction) if first.transaction else None)
+
+    async def _settle(self, payment: Payment) -> "SettleResponse":
+        from x402.schemas import SettleResponse
+
+        try:
+            return await self._client.settle(*_sdk_models(payment))
+        except _FailedSettlement as failure:
+            # The SDK requires two fields that Coinbase leaves out.
+            return SettleResponse.model_validate({"transaction": "", "network": self._config.network} | failure.body)
 
     def _connect(self) -> "x402ResourceServer":
         import httpx2
@@ -116,15 +130,14 @@ class Facilitator:
         from x402.server import x402ResourceServer
 
         config, scheme = self._config, scheme_for(self._config)
-        headers = {"Authorization": f"Bearer {config.facilitator_key}"} if config.facilitator_key else {}
         self._http = self._http or httpx2.AsyncClient(
-            timeout=None, follow_redirects=True, event_hooks={"response": [_normalize_refusal_status]}
+            timeout=None, follow_redirects=True, event_hooks={"response": [_read_error_reply]}
         )
         client_config = FacilitatorConfig(
             url=config.facilitator_url,
             timeout=_REQUEST_TIMEOUT,
             http_client=self._http,
-            auth_provider=CreateHeadersAuthProvider(lambda: dict.fromkeys(("verify", "settle", "supported"), headers)),
+            auth_provider=CreateHeadersAuthProvider(lambda: auth_headers(config)),
         )
         self._client = HTTPFacilitatorClient(client_config)
         server = x402ResourceServer(self._client).register(config.network, scheme)
@@ -168,13 +181,15 @@ def _sdk_models(payment: Payment) -> tuple["PaymentPayload", "PaymentRequirement
     return PaymentPayload.model_validate(payment.payload), PaymentRequirements.model_validate(payment.requirements)
 
 
-async def _normalize_refusal_status(response: "httpx2.Response") -> None:
-    """Give status 200 to a refusal that came with a 4xx status, which the SDK would treat as an outage."""
-    if response.is_client_error:
+async def _read_error_reply(response: "httpx2.Response") -> None:
+    """Recover a verdict that came with an error status, which the SDK would treat as an outage."""
+    if response.is_error:
         with suppress(BackchannelError):
             match loads(await response.aread()):
-                case {"isValid": False} | {"success": False}:
+                case {"isValid": False} if response.is_client_error:
                     response.status_code = 200
+                case {"success": False} as body:
+                    raise _FailedSettlement(body)
 
 
 @contextmanager

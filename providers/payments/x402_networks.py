@@ -1,12 +1,12 @@
 """The parts of x402 that differ between EVM networks and Solana."""
 
 import re
-import sys
 from typing import TYPE_CHECKING, Any
 
 from domain.billing.config import X402Config
 from domain.billing.x402 import Json, PaymentRefused
 from domain.common.errors import InvalidInput
+from providers.recursion_limit import keep_recursion_limit
 
 if TYPE_CHECKING:
     from x402.interfaces import SchemeNetworkServer
@@ -25,12 +25,10 @@ def scheme_for(config: X402Config) -> "SchemeNetworkServer":
 
         networks, scheme, is_address = list(SOLANA_NETWORKS), ExactSvmScheme(), _is_solana_address
     else:
-        recursion_limit = sys.getrecursionlimit()
-        from x402.mechanisms.evm.default_assets import DEFAULT_ASSETS as EVM_NETWORKS
-        from x402.mechanisms.evm.exact.server import ExactEvmScheme
+        with keep_recursion_limit():
+            from x402.mechanisms.evm.default_assets import DEFAULT_ASSETS as EVM_NETWORKS
+            from x402.mechanisms.evm.exact.server import ExactEvmScheme
 
-        # Importing py_ecc raises the recursion limit so high that deeply nested JSON would crash the process.
-        sys.setrecursionlimit(recursion_limit)
         networks, scheme, is_address = list(EVM_NETWORKS), ExactEvmScheme(), _is_evm_address  # type: ignore[no-untyped-call]
     if config.network not in networks:
         others = "" if config.is_solana else ", or a Solana network as solana:…"

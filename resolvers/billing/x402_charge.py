@@ -11,7 +11,7 @@ from db.core.database import Database
 from db.reputation.usage import Usage, log_usage
 from domain.billing.config import PaymentMethod
 from domain.billing.money import format_usdc
-from domain.billing.x402 import Payment, PaymentRefused, PaymentState, X402Exchange
+from domain.billing.x402 import Payment, PaymentRefused, PaymentState, SettlementPending, X402Exchange
 from domain.common.errors import PaymentRequired, Unavailable
 from domain.feedback.repairs import storable
 from providers.payments.x402_facilitator import Facilitator
@@ -49,8 +49,11 @@ class X402Charge(Charge):
                 raise PaymentRefused(_ALREADY_USED)
             is_retry, self._may_be_paid = self._may_be_paid, True
             try:
-                receipt = await self._facilitator.settle_payment(self._payment)
+                receipt = await self._facilitator.settle_payment(self._payment, is_retry=is_retry)
             except Unavailable as error:
+                if isinstance(error, SettlementPending) and error.transaction:
+                    async with self.db.session() as session:
+                        await x402.note_transaction(session, self._payment, error.transaction)
                 advice = "It may still be taken, so send this same payment again for the answer, not a new one."
                 raise Unavailable(f"{error.message} {advice}", error.retry_after) from None
             except PaymentRefused:

@@ -3,8 +3,11 @@
 import secrets
 import sys
 import threading
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from types import SimpleNamespace
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from tests.billing.stand_in import StandIn
 
@@ -116,6 +119,33 @@ class FacilitatorStandIn(StandIn):
         handler = {"/verify": self._facilitator.verify, "/settle": self._facilitator.settle}[path]
         with self._lock:
             return 200, handler(request.payment_payload, request.payment_requirements).model_dump(exclude_none=True)
+
+
+class CoinbaseStandIn(FacilitatorStandIn):
+    """It takes each JWT once and for one route, and sends a failed settlement with an error status."""
+
+    def __init__(self):
+        super().__init__()
+        self._key, self._nonces = Ed25519PrivateKey.generate(), set()
+
+    def settings(self, network):
+        secret = b64encode(self._key.private_bytes_raw() + self._key.public_key().public_bytes_raw()).decode()
+        shared = {name: value for name, value in super().settings(network).items() if value != KEY}
+        return shared | {"x402_coinbase_key_id": "key-id", "x402_coinbase_key_secret": secret}
+
+    def reply(self, path, headers, body):
+        token = headers.get("Authorization", "").removeprefix("Bearer ")
+        try:
+            claims = jwt.decode(token, self._key.public_key(), ["EdDSA"], {"verify_aud": False})
+        except jwt.InvalidTokenError:
+            return 401, {}
+        nonce = jwt.get_unverified_header(token)["nonce"]
+        route = f"{'POST' if body else 'GET'} {headers['Host']}{path}"
+        if nonce in self._nonces or (claims["sub"], claims["uris"]) != ("key-id", [route]):
+            return 401, {}
+        self._nonces.add(nonce)
+        status, answer = self._handle(path, body)
+        return {None: status, "settlement_pending": 500}.get(answer.get("errorReason"), 400), answer
 
 
 class _SolanaNode:

@@ -20,6 +20,7 @@ from tests.support.servers import environment, run_command
 
 STRIPE = {"stripe_key": "sk_test_x", "stripe_webhook_secret": "whsec_x", "stripe_url": "http://127.0.0.1:9"}
 X402 = {"x402_facilitator_url": "http://127.0.0.1:9", "x402_network": BASE, "x402_pay_to": PAYEES[BASE]}
+COINBASE = {"x402_coinbase_key_id": "id", "x402_coinbase_key_secret": "not a key"}
 
 
 @pytest.fixture
@@ -57,6 +58,8 @@ def test_a_bad_amount_is_refused(text):
         (X402 | {"x402_network": SOLANA}, "PAY_TO is not an address"),
         (X402 | {"x402_pay_to": PAYEES[SOLANA]}, "PAY_TO is not an address"),
         (X402 | {"x402_pay_to": "0x036CbD53842c5426634e7929541eC2318f3dCF7f"}, "mistyped"),
+        (X402 | {"x402_coinbase_key_id": "id"}, "needs BACKCHANNEL_X402_COINBASE_KEY_SECRET"),
+        (X402 | COINBASE, "BACKCHANNEL_X402_COINBASE_KEY_SECRET must be"),
     ],
 )
 def test_invalid_settings_are_named_in_the_error(configure, settings, cause):

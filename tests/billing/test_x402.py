@@ -9,7 +9,7 @@ from x402 import x402Client
 from x402.http.clients import x402HttpxClient
 
 from tests.billing.customers import PRICE, SUMMARY, Customer, audit, concurrently, decoded, in_thread
-from tests.billing.facilitator import BASE, PAYEES, SOLANA, Wallet
+from tests.billing.facilitator import BASE, PAYEES, SOLANA, CoinbaseStandIn, Wallet
 from tests.support.mcp import connect
 
 PAID = (PRICE, "x402", None)
@@ -63,6 +63,15 @@ def test_an_mcp_client_pays_with_no_key(customer, wallet, facilitator, mode):
     assert replayed.is_error
     assert "used already" in replayed.structured_content["error"]
     assert facilitator.token.received_from(wallet.address) == [PRICE]
+
+
+def test_tools_claim_to_be_read_only_only_while_they_are_free(customer, project):
+    for each, is_free in [(project, True), (customer.project, False)]:
+        with connect(f"{each.server.url}/mcp/reputation", each.keys["query"]) as agent:
+            hints = {
+                (tool.annotations.read_only_hint, tool.annotations.idempotent_hint) for tool in agent.tools().values()
+            }
+        assert hints == {(is_free, is_free)}
 
 
 def test_a_payment_is_used_before_credits_and_a_bad_key_is_still_refused(customer, wallet):
@@ -163,6 +172,43 @@ def test_a_payment_that_confirms_late_gets_its_answer_when_sent_again(customer, 
     assert customer.keyless(payment).is_success
     assert "used already" in refusal_message(customer.keyless(payment))
     assert facilitator.token.received_from(wallet.address) == [PRICE]
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [
+        (400, "settle_exact_evm_transaction_confirmation_timed_out"),
+        (200, "invalid_exact_evm_failed_to_get_receipt"),
+        (200, "invalid_exact_evm_nonce_already_used"),
+        (500, "a_reason_of_tomorrow"),
+    ],
+)
+def test_a_settlement_with_no_final_reason_is_pending_and_recorded(customer, wallet, facilitator, status, reason):
+    payment = wallet.sign(customer.challenge())
+    facilitator.interceptors["/settle"] = lambda handler: (
+        status,
+        handler()[1] | {"success": False, "errorReason": reason},
+    )
+    response = customer.keyless(payment)
+    assert (response.status_code, "PAYMENT-REQUIRED" in response.headers) == (503, False)
+    [row] = [row for row in audit(customer.server).unresolved_payments if row["payer"] == wallet.address]
+    assert all(part in response.json()["error"] for part in (reason, row["transaction"], "same payment again"))
+    assert facilitator.token.received_from(wallet.address) == [PRICE]
+
+
+def test_a_final_refusal_needs_no_more_than_its_reason(customer, wallet, facilitator):
+    facilitator.interceptors["/settle"] = lambda handler: (400, {"success": False, "errorReason": "insufficient_funds"})
+    assert "(insufficient_funds)" in refusal_message(customer.keyless(wallet.sign(customer.challenge())))
+    assert wallet.address not in [row["payer"] for row in audit(customer.server).unresolved_payments]
+
+
+def test_coinbase_gets_a_fresh_jwt_each_time_and_its_pending_500_is_tried_again(start_server, new_project, wallet):
+    with CoinbaseStandIn() as coinbase:
+        customer = Customer(new_project(start_server(billing="on", **coinbase.settings(BASE))))
+        coinbase.token.receipt_timeouts = 1
+        assert customer.keyless(wallet.sign(customer.challenge())).is_success
+    assert coinbase.token.received_from(wallet.address) == [PRICE]
+    assert customer.project.http.post("/api/feedback", content=b"[" * 500_000).is_client_error
 
 
 def test_a_payment_whose_settlement_reply_was_lost_appears_in_the_audit(customer, wallet, facilitator):
