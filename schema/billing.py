@@ -9,7 +9,7 @@ from domain.billing import credits as model
 from domain.billing.config import PaymentMethod
 from domain.billing.credits import USAGE_DAYS, LedgerKind
 from resolvers.billing.credits import get_account, get_usage, list_ledger
-from resolvers.billing.stripe import buy_credits, subscribe_by_card
+from resolvers.billing.stripe import buy_credits, cancel_subscription, subscribe_by_card
 from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, field, resolved
 from schema.common.enums import describe_enum
@@ -112,3 +112,8 @@ class BillingMutations:
     @resolved("Opens a page on which to give a card for what credits do not cover. Needs `admin`.", None, TABLE_SCAN)
     async def subscribe_by_card(self, info: Info) -> Checkout:
         return Checkout(url=await subscribe_by_card(info.context.ctx))
+
+    @resolved("Stops paying by card now, and has Stripe invoice the usage so far. Needs `admin`.", None, TABLE_SCAN)
+    async def cancel_subscription(self, info: Info) -> bool:
+        await cancel_subscription(info.context.ctx)
+        return True

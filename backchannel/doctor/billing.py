@@ -7,6 +7,7 @@ from backchannel.billing_check import check_billing
 from backchannel.doctor.findings import Finding, fail, ok, warn
 from backchannel.settings import Settings
 from db.billing.audit import Audit
+from db.core.session import Row
 from domain.billing.config import X402Config
 from domain.billing.money import format_usdc
 from domain.common.errors import BackchannelError
@@ -32,6 +33,11 @@ def check_payment_methods(settings: Settings) -> Iterator[Finding]:
             "Stripe is configured without BACKCHANNEL_PUBLIC_URL, so it will send buyers back to the bound address.",
             "Set it to the address at which Stripe and buyers reach this server.",
         )
+    if config.card and not settings.stripe_meter_webhook_secret:
+        yield warn(
+            "Usage that Stripe accepts and later rejects will go unnoticed.",
+            "Set BACKCHANNEL_STRIPE_METER_WEBHOOK_SECRET, as docs/payments.md describes.",
+        )
 
 
 def check_billing_audit(audit: Audit) -> Iterator[Finding]:
@@ -40,7 +46,7 @@ def check_billing_audit(audit: Audit) -> Iterator[Finding]:
     if not audit.discrepancies:
         yield ok("The books balance.")
     for batch in audit.stuck_usage:
-        usage = f"{format_usdc(batch['amount'])} USDC of usage by {batch['customer']} (meter event {batch['id']})"
+        usage = _describe_usage(batch)
         if batch["given_up"]:
             yield warn(
                 f"Stripe never confirmed {usage}, and it is too late to repeat it safely.",
@@ -48,12 +54,21 @@ def check_billing_audit(audit: Audit) -> Iterator[Finding]:
             )
         else:
             yield warn(f"{usage} is still unsent: {batch['last_error']}", "Mend that; a running server keeps trying.")
+    for batch in audit.rejected_usage:
+        yield warn(
+            f"Stripe rejected {_describe_usage(batch)}, so it is not billed: {batch['rejection']}",
+            "Mend that, add the usage in Stripe, and clear its rejection in meter_outbox.",
+        )
     for payment in audit.unresolved_payments:
         yield warn(
             f"An x402 payment of {format_usdc(payment['amount'])} USDC from {payment['payer']} may have been taken "
-            f"with no answer given: {payment['fingerprint']}",
+            f"with no answer given: {payment['fingerprint']}, transaction {payment['transaction'] or 'unknown'}",
             "Look for it on the chain, refund it if it is there, and delete its row from x402_payments.",
         )
+
+
+def _describe_usage(batch: Row) -> str:
+    return f"{format_usdc(batch['amount'])} USDC of usage by {batch['customer']} (meter event {batch['id']})"
 
 
 async def _connect_to_facilitator(config: X402Config) -> None:

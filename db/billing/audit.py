@@ -47,6 +47,11 @@ _STUCK_USAGE = (
     .where(IS_UNSENT, MeterOutboxRow.attempts > 0, MeterOutboxRow.created_at < func.now() - timedelta(minutes=10))
     .order_by(col(MeterOutboxRow.created_at))
 )
+_REJECTED_USAGE = (
+    select(MeterOutboxRow)
+    .where(col(MeterOutboxRow.rejection).is_not(None))
+    .order_by(col(MeterOutboxRow.created_at).desc())
+)
 _UNRESOLVED_PAYMENTS = (
     select(X402PaymentRow)
     .where(SETTLEMENT_INTERRUPTED | (X402PaymentRow.state == PaymentState.IN_DOUBT))
@@ -59,6 +64,7 @@ class Audit:
     # The pairs of tables whose totals disagree.
     discrepancies: list[str]
     stuck_usage: list[Row]
+    rejected_usage: list[Row]
     unresolved_payments: list[Row]
 
 
@@ -67,6 +73,7 @@ async def audit_billing(url: str) -> Audit:
         return Audit(
             await _find_discrepancies(session),
             [row.model_dump() | {"given_up": too_old} for row, too_old in await session.exec(_STUCK_USAGE.limit(20))],
+            [row.model_dump() for row in await session.exec(_REJECTED_USAGE.limit(20))],
             [row.model_dump() for row in await session.exec(_UNRESOLVED_PAYMENTS.limit(20))],
         )
 

@@ -72,5 +72,14 @@ async def mark_failed(
     await session.exec(statement.values(last_error=error, due_at=func.now() + retry_in, unsure_since=unsure_since))
 
 
+async def mark_rejected(session: Session, batch_id: UUID, cause: str) -> None:
+    await session.exec(update(Outbox).filter_by(id=batch_id).values(rejection=cause))
+
+
+async def has_usage_to_send(session: Session, project_id: int) -> bool:
+    unsent = select(Outbox.id).where(in_project(Outbox, project_id), IS_UNSENT, ~TOO_OLD_TO_RETRY)
+    return await session.scalar(unsent.limit(1)) is not None
+
+
 def _update(batch: UsageBatch) -> Update:
     return update(Outbox).where(in_project(Outbox, batch.project_id)).filter_by(id=batch.id)

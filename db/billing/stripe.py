@@ -48,15 +48,28 @@ async def list_reversals(session: Session, payment_intent: str) -> list[Reversal
     ]
 
 
-async def save_subscription(session: Session, subscription: Subscription, project: str | None) -> None:
-    """Store the subscription even if it pays for no project, so that a late event cannot reactivate it."""
+async def save_subscription(session: Session, subscription: Subscription, project: str | None) -> bool:
+    """Return False if a newer state is known. One that pays for no project is stored too, for that comparison."""
     row = insert(SubscriptionRow).values(id=subscription.id, customer=subscription.customer)
     project_id = select(ProjectRow.id).filter_by(name=project).scalar_subquery()
-    await _upsert_if_newer(session, row, subscription.version, project_id=project_id)
+    return await _upsert_if_newer(session, row, subscription.version, project_id=project_id)
 
 
-async def _upsert_if_newer(session: Session, row: Insert, version: Version, **changes: object) -> None:
+async def detach_subscriptions(session: Session, project_id: int) -> list[SubscriptionRow]:
+    """Stop charging the project's calls to its subscriptions, and return them."""
+    statement = update(SubscriptionRow).filter_by(project_id=project_id).values(project_id=None)
+    return list(await session.scalars(statement.returning(SubscriptionRow)))
+
+
+async def reattach_subscription(session: Session, project_id: int, detached: SubscriptionRow) -> None:
+    """Undo `detach_subscriptions`, unless an event has changed the subscription since."""
+    unchanged = update(SubscriptionRow).filter_by(id=detached.id, as_of=detached.as_of, stage=detached.stage)
+    await session.exec(unchanged.values(project_id=project_id))
+
+
+async def _upsert_if_newer(session: Session, row: Insert, version: Version, **changes: object) -> bool:
     changes |= version._asdict()
     row, stored = row.values(changes), row.table.c
     is_newer = tuple_(row.excluded.as_of, row.excluded.stage) > tuple_(stored.as_of, stored.stage)
-    await session.exec(row.on_conflict_do_update(index_elements=row.table.primary_key, set_=changes, where=is_newer))
+    upsert = row.on_conflict_do_update(index_elements=row.table.primary_key, set_=changes, where=is_newer)
+    return await session.scalar(upsert.returning(stored.id)) is not None

@@ -65,6 +65,19 @@ class PurchaseRow(SQLModel, table=True):
     created_at: datetime = timestamp_now()
 
 
+class CheckoutRow(SQLModel, table=True):
+    """How far a Checkout session has got, for credits or for a subscription. No money depends on it."""
+
+    __tablename__ = "stripe_checkouts"
+
+    project_id: int = project_key()
+    session_id: str = text(primary_key=True)
+    is_subscription: bool
+    url: str = text()
+    state: str = text()
+    changed_at: datetime = timestamp_now()
+
+
 class ReversalRow(SQLModel, table=True):
     """The latest state of a refund or dispute, whose event may arrive before that of the purchase."""
 
@@ -111,6 +124,8 @@ class MeterOutboxRow(SQLModel, table=True):
     unsure_since: datetime | None = optional_timestamp()
     last_error: str | None = text(nullable=True)
     sent_at: datetime | None = optional_timestamp()
+    # Why Stripe found the event invalid, after it had accepted it.
+    rejection: str | None = text(nullable=True)
 
 
 class X402PaymentRow(SQLModel, table=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from domain.billing.checkouts import CheckoutState
 from domain.billing.money import CENT
 
 CURRENCY = "usd"
@@ -12,6 +13,12 @@ CURRENCY = "usd"
 PROJECT_KEY = "backchannel_project"
 
 _PAID_EVENTS = ("checkout.session.completed", "checkout.session.async_payment_succeeded")
+_UNPAID_EVENTS = {
+    "checkout.session.completed": CheckoutState.PROCESSING,
+    "checkout.session.async_payment_failed": CheckoutState.FAILED,
+    "checkout.session.expired": CheckoutState.FAILED,
+}
+_METER_ERROR_EVENTS = ("v1.billing.meter.error_report_triggered", "v1.billing.meter.no_meter_found")
 _FAILED_REFUND_STATUSES = ("failed", "canceled")
 _CLOSED_DISPUTE_STATUSES = ("won", "lost", "prevented", "warning_closed")
 _PAYING_STATUSES = ("active", "trialing")
@@ -30,6 +37,19 @@ class Version(NamedTuple):
 class PaidCheckout:
     session_id: str
     payment_intent: str
+
+
+@dataclass(frozen=True, slots=True)
+class UnpaidCheckout:
+    session_id: str
+    state: CheckoutState
+
+
+@dataclass(frozen=True, slots=True)
+class MeterErrorReport:
+    """A thin event. Which meter events were invalid has to be fetched."""
+
+    event_id: str
 
 
 class ReversalKind(StrEnum):
@@ -59,20 +79,33 @@ class Subscription:
     is_paying: bool
     version: Version
 
+    @property
+    def checkout_state(self) -> CheckoutState:
+        """The state of the checkout that made this subscription."""
+        if self.is_paying:
+            return CheckoutState.CONFIRMED
+        is_starting = self.version.stage == _SUBSCRIPTION_STAGES["incomplete"]
+        return CheckoutState.PROCESSING if is_starting else CheckoutState.FAILED
 
-Snapshot = PaidCheckout | Reversal | Subscription
+
+Snapshot = PaidCheckout | UnpaidCheckout | Reversal | Subscription | MeterErrorReport
 
 
 def parse_event(event: Mapping[str, Any]) -> Snapshot | None:
     """Return None for an event that does not affect billing."""
+    if event.get("object") == "v2.core.event":
+        return MeterErrorReport(event["id"]) if event["type"] in _METER_ERROR_EVENTS else None
     subject, at = event["data"]["object"], int(event["created"])
     kind = subject.get("object")
     if kind == "subscription":
         return _subscription(subject, at)
-    if not (payment := subject.get("payment_intent")):
-        return None
-    if event["type"] in _PAID_EVENTS and subject["payment_status"] == "paid":
+    payment = subject.get("payment_intent")
+    if payment and event["type"] in _PAID_EVENTS and subject["payment_status"] == "paid":
         return PaidCheckout(subject["id"], payment)
+    if state := _UNPAID_EVENTS.get(event["type"]):
+        return UnpaidCheckout(subject["id"], state)
+    if not payment:
+        return None
     if event["type"] == "charge.refunded":
         total = int(subject["amount_refunded"]) * CENT
         return Reversal(payment, subject["id"], ReversalKind.REFUND_TOTAL, total, Version(at, total))

@@ -1,14 +1,18 @@
-"""A client for Stripe's Checkout, meter events and webhooks."""
+"""A client for Stripe's Checkout, subscriptions, meter events and webhooks."""
 
 import asyncio
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
+from uuid import UUID
 
 from backchannel_client.redaction import redact
 from domain.billing.config import CardPlan, StripeConfig
 from domain.billing.money import CENT, format_usdc
-from domain.billing.stripe_events import CURRENCY, PROJECT_KEY, Snapshot, parse_event
+from domain.billing.stripe_events import CURRENCY, PROJECT_KEY, MeterErrorReport, Snapshot, parse_event
 from domain.common.errors import InvalidInput, Unavailable
+from domain.common.identifiers import as_uuid
 from domain.common.jsontext import loads
 from domain.feedback.repairs import storable
 
@@ -86,7 +90,7 @@ class Stripe:
         }
         return await self._create_checkout(order, return_url)
 
-    async def report_usage(self, plan: CardPlan, customer: str, amount: int, identifier: str) -> None:
+    async def report_usage(self, plan: CardPlan, customer: str, amount: int, identifier: UUID, attempt: int) -> None:
         """Send a meter event. It has no timestamp, so late usage goes on the open invoice and not on a closed one."""
         client = await self.load()
         from stripe import StripeError
@@ -94,7 +98,9 @@ class Stripe:
         payload = {"stripe_customer_id": customer, "value": str(amount)}
         try:
             await client.v1.billing.meter_events.create_async(
-                {"event_name": plan.meter, "identifier": identifier, "payload": payload}
+                {"event_name": plan.meter, "identifier": str(identifier), "payload": payload},
+                # An error report names an event by this key. If attempts shared it, Stripe would replay a failure.
+                {"idempotency_key": f"{identifier}/{attempt}"},
             )
         except StripeError as error:
             if not _is_duplicate(error, identifier):
@@ -102,19 +108,39 @@ class Stripe:
                     _describe_error(error), maybe_received=not 400 <= (error.http_status or 0) < 500
                 ) from None
 
+    async def fetch_rejected_usage(self, report: MeterErrorReport) -> dict[UUID, str]:
+        """Return the cause for each meter event that the report names. It names only a sample of them."""
+        client = await self.load()
+        with _translate_failures("the report was not read"):
+            event = await client.v2.core.events.retrieve_async(report.event_id)
+        data, causes = event.to_dict()["data"], {}
+        samples = [sample for kind in data["reason"]["error_types"] for sample in kind["sample_errors"]]
+        rest = ""
+        if unnamed := data["reason"]["error_count"] - len(samples):
+            window = f"from {data['validation_start']} to {data['validation_end']}"
+            rest = f" It also rejected {unnamed:,} events that it does not name, {window}."
+        for sample in samples:
+            request = sample["request"]
+            key = request.get("identifier") or request.get("idempotency_key") or ""
+            causes[as_uuid(key.partition("/")[0])] = storable(sample["error_message"])[:300] + rest
+        return causes
+
+    async def cancel_subscription(self, subscription_id: str) -> None:
+        client = await self.load()
+        with _translate_failures("the subscription may not have been cancelled"):
+            # Without a final invoice, the period's usage would never be billed.
+            await client.v1.subscriptions.cancel_async(subscription_id, {"invoice_now": True})
+
     async def verify_event(self, body: bytes, signature: str | None) -> Snapshot | None:
         await self.load()
-        from stripe import SignatureVerificationError, WebhookSignature
-
+        secrets = [secret for secret in (self._config.webhook_secret, self._config.meter_webhook_secret) if secret]
         # The SDK raises one exception type for both faults, and its message may quote the end of the secret.
         for tolerance, fault in (
-            (None, "is missing, or was not made for this body with BACKCHANNEL_STRIPE_WEBHOOK_SECRET"),
+            (None, "is missing, or was not made for this body with BACKCHANNEL_STRIPE_WEBHOOK_SECRET or the meter's"),
             (_MAX_SIGNATURE_AGE, f"is over {_MAX_SIGNATURE_AGE} seconds old"),
         ):
-            try:
-                WebhookSignature.verify_header(body, signature, self._config.webhook_secret, tolerance)
-            except (SignatureVerificationError, ValueError, TypeError):
-                raise InvalidInput(f"The Stripe-Signature header {fault}.") from None
+            if not any(_is_signed(body, signature, secret, tolerance) for secret in secrets):
+                raise InvalidInput(f"The Stripe-Signature header {fault}.")
         try:
             return parse_event(loads(body))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -122,21 +148,38 @@ class Stripe:
 
     async def _create_checkout(self, order: "SessionCreateParams", return_url: str) -> Checkout:
         client = await self.load()
-        from stripe import StripeError
-
         order["success_url"], order["cancel_url"] = f"{return_url}?checkout=done", return_url
-        try:
+        # New accounts have it on by default. It makes Stripe the seller, adds tax, and refuses our products.
+        order["managed_payments"] = {"enabled": False}
+        with _translate_failures("there is no page to pay on"):
             session = await client.v1.checkout.sessions.create_async(order)
-        except StripeError as error:
-            logger.warning("Stripe opened no Checkout session", extra={"cause": _describe_error(error)})
-            what = f"answered with HTTP status {error.http_status}" if error.http_status else "could not be reached"
-            raise Unavailable(f"Stripe {what}, so there is no page to pay on. The server's log has more.", 5) from None
         if not session.url:
             raise Unavailable("Stripe opened a Checkout session that has no page to pay on.", 5)
         return Checkout(session.id, session.url)
 
 
-def _is_duplicate(error: "StripeError", identifier: str) -> bool:
+@contextmanager
+def _translate_failures(consequence: str) -> Iterator[None]:
+    from stripe import StripeError
+
+    try:
+        yield
+    except StripeError as error:
+        logger.warning("a request to Stripe failed, so %s", consequence, extra={"cause": _describe_error(error)})
+        what = f"answered with HTTP status {error.http_status}" if error.http_status else "could not be reached"
+        raise Unavailable(f"Stripe {what}, so {consequence}. The server's log has more.", 5) from None
+
+
+def _is_signed(body: bytes, signature: str | None, secret: str, tolerance: int | None) -> bool:
+    from stripe import SignatureVerificationError, WebhookSignature
+
+    try:
+        return bool(WebhookSignature.verify_header(body, signature, secret, tolerance))
+    except (SignatureVerificationError, ValueError, TypeError):
+        return False
+
+
+def _is_duplicate(error: "StripeError", identifier: UUID) -> bool:
     """Recognize a repeated meter event. Stripe's API often sends no error code for one, only a message."""
     return error.code == "duplicate_meter_event" or f"already exists with identifier {identifier}" in str(error)
 

@@ -51,7 +51,7 @@ async def report_card_usage(services: Services) -> None:
 
 async def _report(db: Database, stripe: Stripe, plan: CardPlan, batch: meter.UsageBatch) -> None:
     try:
-        await stripe.report_usage(plan, batch.customer, batch.amount, str(batch.id))
+        await stripe.report_usage(plan, batch.customer, batch.amount, batch.id, batch.attempts)
     except UsageNotReported as failure:
         logger.warning("usage did not reach Stripe's meter", extra={"batch": batch.id, "cause": str(failure)})
         retry_in = timedelta(seconds=min(2 ** (batch.attempts - 1), _MAX_BACKOFF))

@@ -10,6 +10,8 @@ from uuid import uuid4
 from tests.billing.stand_in import StandIn
 
 KEY, SECRET, PRICE, METER = "sk_test_standin", "whsec_standin", "price_queries", "queries"
+# Thin events go to a destination of their own, which has its own secret.
+METER_SECRET = "whsec_thin"
 WEBHOOK = "/api/v1/stripe/webhook"
 # Event timestamps are offsets from this time.
 EPOCH = 1_790_000_000
@@ -26,24 +28,36 @@ def refusal(status, message):
 class StripeStandIn(StandIn):
     def __init__(self):
         super().__init__()
-        self.sessions, self.meter_events = {}, {}
+        self.sessions, self.meter_events, self.thin_events = {}, {}, {}
+        # Maps a cancelled subscription to the usage on its final invoice, or to None if it got none.
+        self.final_invoices = {}
         self.is_down = False
         # Maps a customer to the faults for its next meter events: "refuse" or "lose the reply".
         self.faults = {}
         self.settings = {"stripe_url": self.url, "stripe_key": KEY, "stripe_webhook_secret": SECRET}
-        self.settings |= {"stripe_price": PRICE, "stripe_meter": METER}
+        self.settings |= {"stripe_price": PRICE, "stripe_meter": METER, "stripe_meter_webhook_secret": METER_SECRET}
 
     def reply(self, path, headers, body):
-        form = dict(parse_qsl(body.decode()))
+        path, _, query = path.partition("?")
+        form, (folder, _, name) = dict(parse_qsl(body.decode() or query)), path.rpartition("/")
         if headers["Authorization"] != f"Bearer {KEY}":
             return refusal(401, "Unknown key.")
+        if self.is_down and path != "/v1/billing/meter_events":
+            return refusal(500, "Down.")
         if path == "/v1/checkout/sessions":
-            if self.is_down:
-                return refusal(500, "Down.")
+            # New accounts have Managed Payments on, and our products lack the tax codes that it needs.
+            if form.get("managed_payments[enabled]", "").lower() != "false":
+                return refusal(400, "Managed Payments is enabled by default on your account.")
             self.sessions[session := new_id("cs")] = form
             return 200, {"id": session, "object": "checkout.session", "url": f"{self.url}/pay/{session}"}
         if path == "/v1/billing/meter_events" and form["event_name"] == METER:
-            return self._meter(form)
+            return self._meter(form | {"idempotency_key": headers["Idempotency-Key"]})
+        if folder == "/v1/subscriptions":
+            is_invoiced = form.get("invoice_now", "").lower() == "true"
+            self.final_invoices[name] = self.metered(name.replace("sub_", "cus_", 1)) if is_invoiced else None
+            return 200, {"id": name, "object": "subscription", "status": "canceled"}
+        if folder == "/v2/core/events" and name in self.thin_events:
+            return 200, self.thin_events[name]
         return refusal(404, "No such thing.")
 
     def _meter(self, form):
@@ -55,9 +69,26 @@ class StripeStandIn(StandIn):
             return refusal(400, f"An event already exists with identifier {form['identifier']}.")
         return None if fault else (200, {"object": "billing.meter_event", "identifier": form["identifier"]})
 
+    def _events_of(self, customer):
+        return [form for form in list(self.meter_events.values()) if form["payload[stripe_customer_id]"] == customer]
+
     def metered(self, customer):
-        events = [form for form in list(self.meter_events.values()) if form["payload[stripe_customer_id]"] == customer]
-        return sum(int(form["payload[value]"]) for form in events)
+        return sum(int(form["payload[value]"]) for form in self._events_of(customer))
+
+    def reject_usage(self, customer, kind, unnamed=0):
+        """Return the notification that the customer's accepted meter events were invalid. Its details are fetched."""
+        keys = ["of-another-application", *(form["idempotency_key"] for form in self._events_of(customer))]
+        samples = [{"error_message": f"No customer {customer}.", "request": {"identifier": key}} for key in keys]
+        count = len(samples) + unnamed
+        errors = [{"code": "meter_event_customer_not_found", "error_count": count, "sample_errors": samples}]
+        data = {
+            "reason": {"error_count": count, "error_types": errors},
+            "validation_start": "2026-01-01T00:00:00.000Z",
+            "validation_end": "2026-01-01T00:00:10.000Z",
+        }
+        notification = {"id": new_id("evt"), "object": "v2.core.event", "type": kind, "created": data["validation_end"]}
+        self.thin_events[notification["id"]] = notification | {"data": data}
+        return notification
 
 
 def event(kind, subject, at=0):
@@ -70,9 +101,9 @@ def signature(body, secret=SECRET, age=0):
 
 
 def deliver(project, sent):
-    body = json.dumps(sent).encode()
+    body, secret = json.dumps(sent).encode(), METER_SECRET if sent["object"] == "v2.core.event" else SECRET
     response = project.http.post(
-        WEBHOOK, content=body, headers={"Authorization": "", "Stripe-Signature": signature(body)}
+        WEBHOOK, content=body, headers={"Authorization": "", "Stripe-Signature": signature(body, secret)}
     )
     assert response.status_code == 200, response.text
 
@@ -105,6 +136,13 @@ class Sale:
     def dispute(self, cents, status, at, **fields):
         subject = self._about("dispute", "dp", amount=cents, status=status, **fields)
         return event("charge.dispute.updated", subject, at)
+
+
+def card_checkout(url, step="completed"):
+    session = {"object": "checkout.session", "id": url.rpartition("/")[2], "mode": "subscription"}
+    return event(
+        f"checkout.session.{step}", session | {"payment_intent": None, "payment_status": "no_payment_required"}
+    )
 
 
 def subscription(project, status="active", at=0, price=PRICE):

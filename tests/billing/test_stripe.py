@@ -3,15 +3,19 @@ from random import Random
 
 import pytest
 
-from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, audit, concurrently
-from tests.billing.stripe_stand_in import WEBHOOK, Sale, deliver, event, signature, subscription
+from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, audit, command, concurrently
+from tests.billing.stripe_stand_in import WEBHOOK, Sale, card_checkout, deliver, event, signature, subscription
 from tests.support.servers import eventually
 
 CENT = 10_000
 
 
-def mutation_error(project, mutation):
-    [error] = project.http.post("/graphql", json={"query": f"mutation {{ {mutation} {{ url }} }}"}).json()["errors"]
+def subscribe(project):
+    return project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
+
+
+def mutation_error(project, mutation, selection="{ url }"):
+    [error] = project.http.post("/graphql", json={"query": f"mutation {{ {mutation} {selection} }}"}).json()["errors"]
     return f"{error['extensions']['code']}: {error['message']}"
 
 
@@ -19,7 +23,7 @@ def test_credits_come_once_and_only_when_the_session_is_paid(customer, stripe):
     project, sale = customer.project, Sale.to(customer.project, 1250)
     order = stripe.sessions[sale.session]
     assert order["mode"] == "payment"
-    assert order["success_url"] == f"{customer.server.url}/p/{customer.name}/billing?checkout=done"
+    assert order["success_url"] == f"{customer.server.url}/p/{project.name}/billing?checkout=done"
     assert [order[f"line_items[0][price_data][{name}]"] for name in ("unit_amount", "currency")] == ["1250", "usd"]
     deliver(project, sale.checkout(status="unpaid"))
     deliver(project, sale.checkout("async_payment_failed", "unpaid"))
@@ -122,8 +126,7 @@ def test_a_purchase_that_cannot_start_says_why(customer, stripe, monkeypatch):
 
 def test_a_subscription_pays_only_while_active_whatever_the_order_of_events(customer, stripe):
     project = customer.project
-    url = project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
-    order = stripe.sessions[url.rpartition("/")[2]]
+    order = stripe.sessions[subscribe(project).rpartition("/")[2]]
     assert (order["mode"], order["line_items[0][price]"]) == ("subscription", "price_queries")
     assert order["subscription_data[metadata][backchannel_project]"] == project.name
     for sent, pays in [
@@ -177,3 +180,54 @@ def test_usage_that_stripe_may_have_received_a_day_ago_is_not_sent_again(custome
     assert eventually(lambda: stripe.metered(name)) == CACHED_PRICE
     [stuck] = [batch for batch in audit(server).stuck_usage if batch["customer"] == name]
     assert (stuck["amount"], stuck["given_up"]) == (PRICE, True)
+
+
+def test_a_project_cannot_start_a_second_subscription_while_one_is_pending(customer):
+    project = customer.project
+    abandoned = subscribe(project)
+    assert subscribe(project) == abandoned
+    deliver(project, card_checkout(abandoned, "expired"))
+    url = subscribe(project)
+    assert url != abandoned
+
+    deliver(project, card_checkout(url))
+    deliver(project, subscription(project, "incomplete", at=1))
+    assert "waiting for Stripe" in mutation_error(project, "subscribeByCard")
+    deliver(project, subscription(project, "incomplete_expired", at=2))
+    deliver(project, card_checkout(url))
+    unconfirmed = subscribe(project)
+    assert unconfirmed not in (url, abandoned)
+
+    deliver(project, card_checkout(unconfirmed))
+    age = "UPDATE stripe_checkouts SET changed_at = now() - interval '15 days' WHERE project_id = %s"
+    customer.server.sql(age, [project.id])
+    assert subscribe(project) != unconfirmed
+
+
+@pytest.mark.parametrize("kind", ["error_report_triggered", "no_meter_found"])
+def test_usage_that_stripe_rejects_later_is_listed_by_doctor(customer, stripe, kind):
+    project, name = customer.project, f"cus_{customer.project.name}"
+    deliver(project, subscription(project))
+    customer.ask(SUMMARY)
+    eventually(lambda: stripe.metered(name))
+    deliver(project, stripe.reject_usage(name, "v1.billing.meter.updated"))
+    assert name not in [batch["customer"] for batch in audit(customer.server).rejected_usage]
+
+    deliver(project, stripe.reject_usage(name, f"v1.billing.meter.{kind}", unnamed=3))
+    findings = " ".join(command("doctor", **customer.server.settings).output.split())
+    assert f"Stripe rejected 0.01 USDC of usage by {name}" in findings
+    assert f"No customer {name}. It also rejected 3 events that it does not name" in findings
+
+
+def test_cancelling_invoices_the_usage_so_far_and_changes_nothing_if_it_fails(customer, stripe, monkeypatch):
+    project = customer.project
+    assert "does not pay by card" in mutation_error(project, "cancelSubscription", "")
+    deliver(project, subscription(project))
+    with monkeypatch.context() as outage:
+        outage.setattr(stripe, "is_down", True)
+        assert "UNAVAILABLE: Stripe answered with HTTP status 500" in mutation_error(project, "cancelSubscription", "")
+
+    customer.ask(SUMMARY)
+    project.graphql("mutation { cancelSubscription }")
+    assert stripe.final_invoices[f"sub_{project.name}"] == PRICE
+    assert (customer.billing()["hasCard"], customer.post(SUMMARY).status_code) == (False, 402)

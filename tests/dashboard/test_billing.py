@@ -1,30 +1,44 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.billing.customers import SUMMARY, Customer
-from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
+from tests.billing.stripe_stand_in import Sale, StripeStandIn, card_checkout, deliver, subscription
 from tests.support.browsers import assert_accessible, assert_fits
+from tests.support.servers import Server
 
 
 def figure(page, name):
     return page.locator(".stat", has_text=name).locator("strong")
 
 
-def test_an_admin_buys_credits_and_sees_where_they_go(start_server, new_project, open_page):
-    with StripeStandIn() as stripe:
-        customer = Customer(project := new_project(start_server(billing="on", **stripe.settings)))
-        page = open_page(project, "/keys")
-        page.route(f"{stripe.url}/**", lambda route: route.fulfill(body="Stripe's page"))
-        page.get_by_role("link", name="Billing").click()
-        expect(figure(page, "Balance")).to_have_text("0.00")
+@pytest.fixture(scope="module")
+def stripe():
+    with StripeStandIn() as stand_in:
+        yield stand_in
 
-        page.get_by_role("button", name="Subscribe").click()
-        page.wait_for_url(f"{stripe.url}/pay/*")
-        page.goto("/billing")
-        page.get_by_label("Amount").select_option(label="20.00 USDC for $20.00")
-        page.get_by_role("button", name="Pay with Stripe").click()
-        page.wait_for_url(f"{stripe.url}/pay/*")
-        session = page.url.rpartition("/")[2]
-        assert [order["mode"] for order in stripe.sessions.values()] == ["subscription", "payment"]
+
+@pytest.fixture(scope="module")
+def billing_server(new_database, tmp_path_factory, stripe):
+    server = Server(tmp_path_factory.mktemp("billing"), database_url=new_database(), billing="on", **stripe.settings)
+    yield server.start()
+    server.stop()
+
+
+def test_an_admin_buys_credits_and_sees_where_they_go(billing_server, stripe, new_project, open_page):
+    customer = Customer(project := new_project(billing_server))
+    page = open_page(project, "/keys")
+    page.route(f"{stripe.url}/**", lambda route: route.fulfill(body="Stripe's page"))
+    page.get_by_role("link", name="Billing").click()
+    expect(figure(page, "Balance")).to_have_text("0.00")
+
+    page.get_by_role("button", name="Subscribe").click()
+    page.wait_for_url(f"{stripe.url}/pay/*")
+    page.goto("/billing")
+    page.get_by_label("Amount").select_option(label="20.00 USDC for $20.00")
+    page.get_by_role("button", name="Pay with Stripe").click()
+    page.wait_for_url(f"{stripe.url}/pay/*")
+    session = page.url.rpartition("/")[2]
+    assert [order["mode"] for order in stripe.sessions.values()][-2:] == ["subscription", "payment"]
 
     page.goto(stripe.sessions[session]["success_url"])
     expect(page.locator(".notice")).to_contain_text("when Stripe confirms")
@@ -36,6 +50,7 @@ def test_an_admin_buys_credits_and_sees_where_they_go(start_server, new_project,
     expect(figure(page, "Balance")).to_have_text("19.96")
     expect(page.locator("#usage tbody td")).to_have_text([SUMMARY, "0.01", "11", "10", "0.04"])
     expect(page.get_by_text("Subscribed")).to_be_visible()
+    expect(page.locator(".notice")).to_contain_text("has confirmed")
     assert_accessible(page)
 
     page.get_by_role("link", name="Older").click()
@@ -48,6 +63,37 @@ def test_an_admin_buys_credits_and_sees_where_they_go(start_server, new_project,
     page = open_page(project, "/billing", "query")
     expect(figure(page, "Balance")).to_have_text("19.96")
     expect(page.locator("#ledger, #page form")).to_have_count(0)
+
+
+def test_the_page_follows_a_checkout_to_its_end(billing_server, stripe, new_project, open_page):
+    project = new_project(billing_server)
+    page = open_page(project, "/billing")
+    notice, subscribe = page.locator(".notice"), page.get_by_role("button", name="Subscribe")
+
+    def return_from_stripe():
+        page.goto("/billing?checkout=done")
+        return notice.inner_text()
+
+    sale = Sale.to(project, 500)
+    deliver(project, sale.checkout(status="unpaid"))
+    assert "when Stripe confirms" in return_from_stripe()
+    deliver(project, sale.checkout("async_payment_failed", "unpaid"))
+    assert "did not go through" in return_from_stripe()
+
+    url = project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
+    assert ("when Stripe confirms" in return_from_stripe(), subscribe.count()) == (True, 0)
+    page.goto("/billing")
+    assert (notice.count(), subscribe.count()) == (0, 1)
+    deliver(project, card_checkout(url))
+    page.reload()
+    assert (notice.count(), subscribe.count()) == (1, 0)
+    deliver(project, subscription(project))
+    assert "has confirmed" in return_from_stripe()
+
+    page.get_by_role("button", name="Cancel subscription").click()
+    page.get_by_role("dialog").get_by_role("button").last.click()
+    expect(subscribe).to_be_visible()
+    assert list(stripe.final_invoices) == [f"sub_{project.name}"]
 
 
 def test_with_billing_off_the_page_is_unlisted_and_says_so(project, open_page):

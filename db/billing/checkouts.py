@@ -1,0 +1,43 @@
+"""The progress of Checkout sessions. Events come in any order, so a state only moves forward."""
+
+from sqlalchemy import Update, case, func, insert, or_, update
+from sqlmodel import col, select
+
+from db.core.scope import in_project
+from db.core.session import Session
+from db.tables.billing import CheckoutRow
+from db.tables.keys import ProjectRow
+from domain.billing.checkouts import LIFETIMES, CheckoutState, CheckoutStatus
+
+_STATE, _CHANGED_AT = col(CheckoutRow.state), col(CheckoutRow.changed_at)
+# A session that has stayed unfinished for too long has failed.
+_IS_LAPSED = or_(*(_STATE.in_([state]) & (func.now() - age > _CHANGED_AT) for state, age in LIFETIMES.items()))
+_CURRENT_STATE = case((_IS_LAPSED, CheckoutState.FAILED), else_=_STATE)
+_MAX_LISTED = 100
+
+
+async def add_checkout(session: Session, project_id: int, session_id: str, url: str, *, is_subscription: bool) -> None:
+    row = insert(CheckoutRow).values(project_id=project_id, session_id=session_id, url=url)
+    await session.exec(row.values(is_subscription=is_subscription, state=CheckoutState.OPEN))
+
+
+async def recent_checkouts(session: Session, project_id: int) -> list[CheckoutStatus]:
+    """Return the latest to change first."""
+    query = select(CheckoutRow, _CURRENT_STATE).where(in_project(CheckoutRow, project_id))
+    rows = await session.exec(query.order_by(_CHANGED_AT.desc()).limit(_MAX_LISTED))
+    return [CheckoutStatus(row.is_subscription, CheckoutState(state), row.url) for row, state in rows]
+
+
+async def advance_session(session: Session, session_id: str, state: CheckoutState) -> None:
+    await session.exec(_advance(state).filter_by(session_id=session_id))
+
+
+async def advance_subscription(session: Session, project: str, state: CheckoutState) -> None:
+    """A subscription does not name its session, but a project has only one unfinished session for a subscription."""
+    project_id = select(ProjectRow.id).filter_by(name=project).scalar_subquery()
+    await session.exec(_advance(state).filter_by(project_id=project_id, is_subscription=True).where(~_IS_LAPSED))
+
+
+def _advance(state: CheckoutState) -> Update:
+    earlier = [each for each in LIFETIMES if each is not state]
+    return update(CheckoutRow).where(_STATE.in_(earlier)).values(state=state, changed_at=func.now())
