@@ -26,7 +26,9 @@ def connection_options(url: str) -> dict[str, Any]:
     except psycopg.Error:
         # The driver's message would repeat the URL, with its password.
         raise InvalidInput("The database URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE.") from None
-    return {**_DEFAULTS, **given, "client_encoding": "UTF8"}
+    # Of several hosts, libpq would take the first that answers, even a standby.
+    several = {"target_session_attrs": "primary"} if "," in f"{given.get('host')}{given.get('hostaddr')}" else {}
+    return {**_DEFAULTS, **several, **given, "client_encoding": "UTF8"}
 
 
 def first_line(error: BaseException | None) -> str:

@@ -160,12 +160,13 @@ class Database:
             finally:
                 release(self._held_to)
         except Exception as error:
-            if (fault := as_unavailable(error, timed_out=monotonic() >= deadline - _TIMER_SLACK)) is None:
+            timed_out = monotonic() >= deadline - _TIMER_SLACK
+            if (fault := as_unavailable(error, timed_out=timed_out)) is None:
                 raise
             if isinstance(fault, DiskFull | ReadOnly):
                 self._health.writable_until = 0
-            if isinstance(fault, ReadOnly):
-                # A connection stays read-only for life.
+            if isinstance(fault, ReadOnly) or timed_out:
+                # A connection stays read-only for life, and a host that has died closes none of its own.
                 self._pool.retire_connections()
             raise fault from error
 

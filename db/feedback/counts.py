@@ -12,7 +12,6 @@ from db.core.session import Session
 from db.feedback.columns import to_sql
 from db.feedback.filters import Bindings, can_prepare, entry_sql, filter_condition, literals, where_sql
 from db.tables.feedback import FeedbackCountRow, FeedbackHourRow, FeedbackRow
-from domain.feedback.events import Position
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import FeedbackSummary, Granularity
@@ -54,8 +53,7 @@ def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
     return f"SELECT count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
 
 
-async def read_summary(session: Session, project_id: int, filter: FeedbackFilter) -> tuple[FeedbackSummary, Position]:
-    """Return the summary, and the position of the event log in the same snapshot."""
+async def read_summary(session: Session, project_id: int, filter: FeedbackFilter) -> FeedbackSummary:
     bindings = Bindings(project=project_id)
     reports = f"mcp_feedback f WHERE {where_sql(filter, bindings)}"
     if filter.is_by_kind:
@@ -64,15 +62,12 @@ async def read_summary(session: Session, project_id: int, filter: FeedbackFilter
         counts = f"SELECT status, severity, category, count(*) AS reports FROM {reports} GROUP BY 1, 2, 3"
     # With one subquery for each status, each reads only the first entry of an index.
     oldest = ", ".join(f"(SELECT min(f.created_at) FROM {reports} AND f.status = '{status}')" for status in UNRESOLVED)
-    query = f"""
-        SELECT epoch, last_seq, least({oldest}) AS oldest, (SELECT ARRAY[{_SUMS}]::bigint[] FROM ({counts}) c) AS sums
-        FROM event_heads WHERE project_id = %(project)s
-    """
+    query = f"SELECT least({oldest}) AS oldest, (SELECT ARRAY[{_SUMS}]::bigint[] FROM ({counts}) c) AS sums"
     [row] = await session.fetch_all(query, bindings, prepare=can_prepare(filter))
     sums = iter(row["sums"])
     by = {f"by_{column}": {value: next(sums) for value in values} for column, values in _BUCKETS.items()}
     totals = {"total": sum(by["by_status"].values()), "unresolved_high": next(sums), "oldest_unresolved": row["oldest"]}
-    return FeedbackSummary.model_validate(by | totals), Position(row["epoch"], row["last_seq"])
+    return FeedbackSummary.model_validate(by | totals)
 
 
 async def count_by_time(

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Generic, NamedTuple, TypeVar
 
 from psycopg import AsyncClientCursor
+from sqlalchemy import BigInteger, literal_column
 from sqlmodel import select
 
 from db.core.notifications import CHANNEL
@@ -13,6 +14,7 @@ from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL, in_first_chunk_sql
 from db.feedback.columns import columns_of
 from db.feedback.filters import IN_PROJECT, Bindings, filter_sql, literals
+from db.feedback.positions import LOG_STATE_SQL, STAMP_SQL, stamp_at_sql
 from db.tables.events import EventHeadRow
 from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
 from domain.feedback.filters import FeedbackFilter
@@ -21,7 +23,8 @@ from domain.feedback.projection import WHOLE
 # A stalled subscriber holds one read, and decoded JSON can take twenty times the size of its text.
 _BYTES_PER_READ = 256 * 1024
 _COLUMNS = columns_of(WHOLE)
-LOG_STATE = select(EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through)
+_HEAD = EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through
+LOG_STATE = select(*_HEAD, literal_column(stamp_at_sql("event_heads.last_seq", "event_heads.project_id"), BigInteger))
 
 Event = TypeVar("Event")
 
@@ -35,8 +38,8 @@ class Selection(NamedTuple):
 
 class LogSlice(NamedTuple, Generic[Event]):
     state: LogState
-    # The number of the last event that was checked, whether or not it matched.
-    through: int
+    # The last event that was checked, whether or not it matched.
+    through: Position
     # One list for each selection. Lists share the object of an event that matches several.
     selected: list[list[Event]]
     has_deletion: bool
@@ -54,7 +57,7 @@ def reserve_numbers_sql(count: str) -> str:
 
 async def lock_project(session: Session, project_id: int) -> LogState:
     """Lock the project's `event_heads` row before writing its reports or issues. Commit soon, since intake waits."""
-    query = LOG_STATE.where(in_project(EventHeadRow, project_id)).with_for_update(key_share=True)
+    query = select(*_HEAD).where(in_project(EventHeadRow, project_id)).with_for_update(key_share=True)
     return LogState(*(await session.exec(query)).one())
 
 
@@ -65,12 +68,12 @@ async def log_state(session: Session, project_id: int) -> LogState:
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
     """Return the log's position just before the latest events whose transactions began after `moment`."""
     # `moment` comes from this process's clock. If the database's clock differs, use the elapsed time instead.
-    query = """
+    query = f"""
         WITH clock AS (SELECT statement_timestamp() - %(elapsed)s AS estimate), began AS (
             SELECT CASE WHEN %(moment)s BETWEEN estimate - interval '0.1 s' AND estimate
                 THEN %(moment)s ELSE estimate END FROM clock
         )
-        SELECT seq FROM events WHERE project_id = %(project)s AND seq <= %(last)s
+        SELECT seq, {STAMP_SQL} FROM events WHERE project_id = %(project)s AND seq <= %(last)s
         AND created_at NOT BETWEEN (SELECT * FROM began) AND statement_timestamp() ORDER BY seq DESC LIMIT 1
     """
     parameters = {
@@ -79,7 +82,7 @@ async def position_at(session: Session, project_id: int, state: LogState, moment
         "moment": moment,
         "elapsed": datetime.now(UTC) - moment,
     }
-    return Position(state.epoch, next(iter(await session.fetch_values(query, parameters)), state.pruned_through))
+    return Position(state.epoch, *next(iter(await session.fetch_tuples(query, parameters)), [state.pruned_through]))
 
 
 async def read_log(
@@ -91,11 +94,12 @@ async def read_log(
     kinds = literals(kind for selection in selections for kind in selection.kinds) or "NULL"
     searches = any(selection.filter.search for selection in selections)
     query = f"""
-        SELECT h.epoch, h.last_seq, h.pruned_through, e.seq, e.kind, e.feedback_id, m.wanted_by, report.*
-        FROM event_heads h
+        SELECT h.*, e.seq, e.stamp, e.kind, e.feedback_id, m.wanted_by, report.*
+        FROM ({LOG_STATE_SQL}) h
         LEFT JOIN (
             SELECT e.*, {in_first_chunk_sql("e.seq", _BYTES_PER_READ)} AS fits FROM (
-                SELECT * FROM events WHERE project_id = %(project)s AND seq > %(after)s AND feedback_id IS NOT NULL
+                SELECT *, {STAMP_SQL} AS stamp FROM events
+                WHERE project_id = %(project)s AND seq > %(after)s AND feedback_id IS NOT NULL
                 ORDER BY seq LIMIT %(limit)s
             ) e LEFT JOIN {_report_of_event(kinds)} ON true
         ) e ON e.fits
@@ -105,30 +109,31 @@ async def read_log(
         ) s ON true
         CROSS JOIN LATERAL (SELECT array_positions(ARRAY[{wanted}]::boolean[], true) AS wanted_by OFFSET 0) m
         LEFT JOIN LATERAL (SELECT {SIZE_SQL}, {_COLUMNS.sql} WHERE m.wanted_by <> '{{}}') report ON true
-        WHERE h.project_id = %(project)s ORDER BY e.seq
+        ORDER BY e.seq
     """
     # Bind on the client, since thousands of filters would exceed the server's limit on parameters.
     cursor = AsyncClientCursor(session.driver)
     await cursor.execute(query, bindings)
     rows = await cursor.fetchall()
 
-    state = LogState(*rows[0][:3])
+    state = LogState(*rows[0][:4])
     selected: list[list[FeedbackEvent]] = [[] for _ in selections]
     has_deletion, total_size = False, 0
-    for _, _, _, seq, kind, feedback_id, wanted_by, size, *report in rows:
+    for _, _, _, _, seq, stamp, kind, feedback_id, wanted_by, size, *report in rows:
         has_deletion |= kind == EventKind.DELETED
         if seq is not None and wanted_by:
             total_size += size or 0
             event = FeedbackEvent(
                 seq=seq,
-                cursor=Position(state.epoch, seq).cursor(project_id),
+                cursor=Position(state.epoch, seq, stamp).cursor(project_id),
                 kind=EventKind(kind),
                 feedback_id=feedback_id,
                 feedback=_COLUMNS.to_feedback(report) if report[0] else None,
             )
             for number in wanted_by:
                 selected[number - 1].append(event)
-    return LogSlice(state, state.last_seq if seq is None else seq, selected, has_deletion, total_size)
+    through = state.head if seq is None else Position(state.epoch, seq, stamp)
+    return LogSlice(state, through, selected, has_deletion, total_size)
 
 
 def _report_of_event(kinds: str) -> str:

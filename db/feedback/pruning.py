@@ -13,9 +13,12 @@ from db.tables.messages import SenderRow
 
 
 async def prune_events(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:
-    """Delete expired events from the start of the log only, so that it has no gap. Call `lock_project` first."""
+    """Delete expired events from the start of the log only, so that it has no gap. Call `lock_project` first.
+
+    The last of them stays, since the cursor that points at it is still valid, and is checked against its time.
+    """
     seq, events = col(EventRow.seq), in_project(EventRow, project_id)
-    oldest = select(seq, EventRow.created_at).where(events).order_by(seq).limit(limit).cte().c
+    oldest = select(seq, EventRow.created_at).where(events).order_by(seq).limit(limit + 1).cte().c
     grouped = select(EventReaderRow.read_through).where(
         in_project(EventReaderRow, project_id), EventReaderRow.name == "grouping"
     )
@@ -25,11 +28,11 @@ async def prune_events(session: Session, project_id: int, lifetime: timedelta, l
         # If grouping has not started on the project yet, it still needs every event.
         func.coalesce(grouped.scalar_subquery(), 0),
     )
-    pruned = (await session.exec(delete(EventRow).where(events, seq <= last).returning(seq))).scalars().all()
-    if pruned:
-        head = update(EventHeadRow).where(in_project(EventHeadRow, project_id))
-        await session.exec(head.values(pruned_through=func.greatest(EventHeadRow.pruned_through, max(pruned))))
-    return len(pruned)
+    if (kept := (await session.exec(select(func.max(seq)).where(events, seq <= last))).one()) is None:
+        return 0
+    head = update(EventHeadRow).where(in_project(EventHeadRow, project_id), col(EventHeadRow.pruned_through) < kept)
+    await session.exec(head.values(pruned_through=kept))
+    return (await session.exec(delete(EventRow).where(events, seq < kept))).rowcount
 
 
 async def prune_idempotency_keys(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:

@@ -14,6 +14,7 @@ from db.feedback.chunks import SIZE_SQL
 from db.feedback.columns import KEY_COLUMNS, columns_of
 from db.feedback.counts import counters_query, total_query
 from db.feedback.filters import IN_PROJECT, Bindings, can_prepare, filter_condition, where_sql
+from db.feedback.positions import LOG_STATE_SQL
 from db.tables.feedback import FeedbackRow, StatusChangeRow
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
@@ -85,14 +86,13 @@ async def read_page(
     total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
     # The columns are computed in the outer query, and so only for the rows of the page.
     query = f"""
-        SELECT h.epoch, h.last_seq, {total} AS total, f.seq, {columns.sql}
-        FROM event_heads h LEFT JOIN ({rows_query}) f ON true
-        WHERE h.project_id = %(project)s ORDER BY {_order(sort, window)}
+        SELECT h.epoch, h.last_seq, h.stamp, {total} AS total, f.seq, {columns.sql}
+        FROM ({LOG_STATE_SQL}) h LEFT JOIN ({rows_query}) f ON true ORDER BY {_order(sort, window)}
     """
     rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
-    epoch, last_seq, counted, first_seq = rows[0][:4]
-    reports = [] if first_seq is None else [columns.to_feedback(row[4:]) for row in rows]
-    return Snapshot(reports, Position(epoch, last_seq), counted)
+    *position, counted, first_seq = rows[0][:5]
+    reports = [] if first_seq is None else [columns.to_feedback(row[5:]) for row in rows]
+    return Snapshot(reports, Position(*position), counted)
 
 
 async def read_matches(session: Session, project_id: int, filter: FeedbackFilter, window: Window) -> list[Match]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Select, cast, func, or_, select, true
+from sqlalchemy import BigInteger, Column, ColumnElement, Select, cast, func, literal_column, or_, select, true
 from sqlalchemy.dialects.postgresql import array
 from sqlalchemy.sql.visitors import replacement_traverse
 from sqlmodel import col
@@ -11,6 +11,7 @@ from sqlmodel import col
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.events import LOG_STATE, LogSlice
+from db.feedback.positions import STAMP_SQL
 from db.issues.activity import SNAPSHOT_COLUMNS
 from db.issues.expressions import in_ids, with_ids
 from db.issues.read import get_issues, matching
@@ -37,7 +38,7 @@ async def read_issue_log(
     events = [
         IssueEvent(
             seq=row.seq,
-            cursor=Position(state.epoch, row.seq).cursor(project_id),
+            cursor=Position(state.epoch, row.seq, row.stamp).cursor(project_id),
             kind=IssueEventKind(row.kind),
             issue_id=row.issue_id,
             issue=None if row.kind in _REMOVALS else issues.get(row.issue_id),
@@ -55,7 +56,7 @@ async def read_issue_log(
     ]
     return LogSlice(
         state,
-        through=events[-1].seq if len(events) == limit else state.last_seq,
+        through=Position(state.epoch, rows[-1].seq, rows[-1].stamp) if len(rows) == limit else state.head,
         selected=selected,
         has_deletion=any(event.kind is IssueEventKind.DELETED for event in events),
         size=sum(len(issue.model_dump_json()) for issue in issues.values()),
@@ -66,11 +67,12 @@ async def _read_rows(session: Session, project_id: int, after: int, limit: int) 
     """Read the log's state and its next events in one snapshot."""
     seq, merged_into = col(EventRow.seq), _value_in(EventRow.issue_after, IssueRow.merged_into).label("merged_into")
     wanted = in_project(EventRow, project_id) & col(EventRow.issue_id).is_not(None) & (seq > after)
-    events = select(seq, col(EventRow.kind), col(EventRow.issue_id), merged_into).where(wanted)
+    stamp = literal_column(STAMP_SQL, BigInteger).label("stamp")
+    events = select(seq, stamp, col(EventRow.kind), col(EventRow.issue_id), merged_into).where(wanted)
     first = events.order_by(seq).limit(limit).subquery()
     query: Any = LOG_STATE.add_columns(first).outerjoin_from(EventHeadRow, first, true()).order_by(first.c.seq)
     rows = (await session.exec(query.where(in_project(EventHeadRow, project_id)))).all()
-    return LogState(*rows[0][:3]), [row for row in rows if row.seq is not None]
+    return LogState(*rows[0][:4]), [row for row in rows if row.seq is not None]
 
 
 async def _match(

@@ -7,12 +7,13 @@ from sqlalchemy import asc, desc, func, null, select, true
 from db.core.keyset import in_keyset
 from db.core.scope import in_project
 from db.core.session import Session
+from db.feedback.events import LOG_STATE
 from db.issues.read import ISSUE_COLUMNS, matching
 from db.issues.tallies import recent_sessions
 from db.tables.events import EventHeadRow
 from db.tables.issues import IssueRow
 from domain.common.paging import Keyset
-from domain.feedback.events import Position
+from domain.feedback.events import LogState, Position
 from domain.issues.models import Issue, IssueFilter, IssueSort
 
 _SORT_COLUMNS: dict[IssueSort, tuple[Any, ...]] = {
@@ -50,13 +51,13 @@ async def read_page(
     count = select(func.count()).select_from(IssueRow).where(matches).scalar_subquery()
     head: Any = EventHeadRow
     query: Any = (
-        select(head.epoch, head.last_seq, count if with_total else null(), page)
+        LOG_STATE.add_columns(count if with_total else null(), page)
         .outerjoin_from(head, page, true())
         .where(in_project(head, project_id))
         .order_by(*map(asc if keyset.backwards else desc, list(page.c)[-len(key) :]))
     )
     rows = (await session.exec(query)).all()
-    epoch, last_seq, total = rows[0][:3]
+    *state, total = rows[0][:5]
     found = [row for row in rows if row.id is not None]
     keys = [tuple(row[-len(key) :]) for row in found]
-    return Snapshot([Issue(**row._asdict()) for row in found], keys, Position(epoch, last_seq), total)
+    return Snapshot([Issue(**row._asdict()) for row in found], keys, LogState(*state).head, total)

@@ -14,14 +14,21 @@ def encode_cursor(purpose: str, project_id: int, *numbers: int) -> str:
     return urlsafe_b64encode(f"{purpose}:{project_id}:{':'.join(map(str, numbers))}".encode()).decode().rstrip("=")
 
 
-def decode_cursor(cursor: str, purpose: str, project_id: int, *, count: int, field: str) -> list[int]:
+def decode_cursor(
+    cursor: str, purpose: str, project_id: int, *, count: int, field: str, optional: int = 0
+) -> list[int]:
+    """Return the cursor's `count` numbers, of which the last `optional` may be absent."""
     try:
         given_purpose, *parts = urlsafe_b64decode(cursor + "==").decode().split(":")
         given_project, *numbers = map(int, parts)
     except ValueError:
         raise bad_cursor(field) from None
     in_range = all(number in _BIGINT for number in numbers)
-    if (given_purpose, given_project, len(numbers)) != (purpose, project_id, count) or not in_range:
+    if (
+        (given_purpose, given_project) != (purpose, project_id)
+        or not in_range
+        or not 0 <= count - len(numbers) <= optional
+    ):
         raise bad_cursor(field)
     return numbers
 

@@ -22,39 +22,36 @@ class EventKind(Choice):
 
 
 class Position(NamedTuple):
-    """A point in a project's log. A restore changes the epoch, because event numbers will then be used again."""
+    """A point in a project's log.
+
+    After a restore, or a failover that loses commits, numbers are used again. The stamp tells the two histories apart:
+    it is the time, in microseconds, of the last event up to `seq`. Cursors of version 0.1 have none.
+    """
 
     epoch: int
     seq: int
+    stamp: int | None = None
 
     @classmethod
     def from_cursor(cls, cursor: str, project_id: int, field: str) -> Self:
-        return cls(*decode_cursor(cursor, "stream", project_id, count=2, field=field))
+        return cls(*decode_cursor(cursor, "stream", project_id, count=3, optional=1, field=field))
 
     def cursor(self, project_id: int) -> str:
-        return encode_cursor("stream", project_id, self.epoch, self.seq)
+        return encode_cursor("stream", project_id, *(number for number in self if number is not None))
 
 
 class LogState(NamedTuple):
     epoch: int
     last_seq: int
     pruned_through: int
+    stamp: int | None = None
 
     @property
     def head(self) -> Position:
-        return Position(self.epoch, self.last_seq)
+        return Position(self.epoch, self.last_seq, self.stamp)
 
-    def continues(self, position: Position) -> bool:
-        """Return True if the log still holds every event after the position."""
-        return position.epoch == self.epoch and self.pruned_through <= position.seq <= self.last_seq
-
-    def check_same_history(self, position: Position, field: str) -> None:
-        if position.epoch != self.epoch or position.seq > self.last_seq:
-            raise CursorExpired("The database has been restored since this cursor. Read the list again.", field)
-
-    def check_resumable(self, position: Position) -> None:
-        self.check_same_history(position, "after")
-        if not self.continues(position):
+    def check_not_pruned(self, position: Position) -> None:
+        if position.seq < self.pruned_through:
             raise CursorExpired("Events after this cursor are no longer kept. Read the list again.", "after")
 
 

@@ -7,6 +7,7 @@ from db.core.session import Session
 from db.feedback.chunks import chunk_ids
 from db.feedback.events import log_state
 from db.feedback.history import count_other_notes
+from db.feedback.positions import check_history
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
 from db.issues.statuses import follow_changed_reports
@@ -26,8 +27,8 @@ async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
     position = Position.from_cursor(update.up_to, project_id, "up_to") if update.up_to else None
     async with ctx.db.session() as session:
         state = await log_state(session, project_id)
-    if position is not None:
-        state.check_same_history(position, "up_to")
+        if position is not None:
+            await check_history(session, project_id, state, position, "up_to")
     reports = _Reports(ctx, with_redacted_notes(ctx, update), (position or state.head).seq)
     return await run_bulk_change(ctx, update, reports)
 

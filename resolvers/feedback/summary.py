@@ -17,7 +17,7 @@ from resolvers.streams.live_query import watch_value
 async def summarize_feedback(ctx: Context, filter: FeedbackFilter) -> FeedbackSummary:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return (await read_summary(session, project_id, filter))[0]
+        return await read_summary(session, project_id, filter)
 
 
 async def feedback_trend(ctx: Context, filter: FeedbackFilter, granularity: Granularity) -> list[TrendPoint]:
@@ -51,6 +51,6 @@ def watch_summary(ctx: Context, filter: FeedbackFilter) -> AsyncGenerator[LiveSu
     """Yield the summary now, then again whenever it changes."""
 
     async def query(session: Session, project_id: int) -> LiveSummary:
-        return LiveSummary((await read_summary(session, project_id, filter))[0])
+        return LiveSummary(await read_summary(session, project_id, filter))
 
     return watch_value(ctx, (LiveSummary, filter.key), query, version=log_state)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from db.feedback.events import LogSlice, Selection, log_state, position_at, read_log
+from db.feedback.positions import check_history
 from db.issues.events import read_issue_log
 from domain.access.keys import Scope
 from domain.common.errors import Unavailable
@@ -39,15 +40,21 @@ async def _follow(
     given = Position.from_cursor(after, project_id, "after") if after else None
     subscription = ctx.services.streams.subscribe(project_id, reader, lambda: Feed(ctx.services, project_id, reader))
     with subscription as feed, feed.channel(key, selection) as channel:
+        restarts = feed.restarts
         start, position = await _starting_point(ctx, project_id, given)
-        start.check_resumable(position)
+        feed.verify(position)
+        # Read older events from the log, because the feed's copies of their reports or issues may be stale.
+        stale_through = start.last_seq
         while True:
             check_stream(ctx)
-            # Read older events from the log, because the feed's copies of their reports or issues may be stale.
             floor = channel.floor or position
-            if floor.epoch != position.epoch or position.seq < max(floor.seq, start.last_seq):
+            is_in_step = restarts == feed.restarts and floor.epoch == position.epoch
+            if not is_in_step or position.seq < max(floor.seq, stale_through):
+                restarts = feed.restarts
                 read = await _catch_up(ctx, reader, project_id, position, selection)
                 [events], through = read.selected, read.through
+                feed.verify(through)
+                stale_through = min(stale_through, read.state.last_seq)
             elif batch := channel.next_after(position.seq):
                 events, through = batch.events, batch.through
                 if events[0].seq <= position.seq:
@@ -55,7 +62,7 @@ async def _follow(
             else:
                 await channel.changed.wait()
                 continue
-            position = Position(position.epoch, through)
+            position = through
             if events:
                 yield events
 
@@ -65,7 +72,11 @@ async def _starting_point(ctx: Context, project_id: int, given: Position | None)
     called_at = datetime.now(UTC)
     async with ctx.services.streams.reading, ctx.db.session() as session:
         state = await log_state(session, project_id)
-        return state, given or await position_at(session, project_id, state, called_at)
+        if given is None:
+            return state, await position_at(session, project_id, state, called_at)
+        await check_history(session, project_id, state, given, "after")
+        state.check_not_pruned(given)
+        return state, given
 
 
 async def _catch_up(
@@ -76,9 +87,10 @@ async def _catch_up(
         try:
             async with ctx.services.streams.reading, ctx.db.session() as session:
                 read = await reader(session, project_id, position.seq, [selection], EVENTS_PER_READ)
+                await check_history(session, project_id, read.state, position, "after")
         except Unavailable:
             await asyncio.sleep(_RETRY_DELAY)
             check_stream(ctx)
         else:
-            read.state.check_resumable(position)
+            read.state.check_not_pruned(position)
             return read

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from db.core.session import Session
 from db.feedback.events import LogSlice, log_state
+from db.feedback.positions import are_in_history
 from domain.feedback.events import Position
 from resolvers.context import Services
 from resolvers.streams.watchers import Signal
@@ -25,7 +26,7 @@ ReadLog = Callable[[Session, int, int, Sequence[Any], int], Awaitable[LogSlice[A
 
 class Batch(NamedTuple):
     events: list[Any]
-    through: int
+    through: Position
     read_at: float
 
 
@@ -41,7 +42,7 @@ class Channel:
     batches: deque[Batch] = field(default_factory=deque)
 
     def next_after(self, seq: int) -> Batch | None:
-        return next((batch for batch in self.batches if batch.through > seq), None)
+        return next((batch for batch in self.batches if batch.through.seq > seq), None)
 
     def restart_at(self, floor: Position) -> None:
         self.floor = floor
@@ -52,7 +53,7 @@ class Channel:
         while self.floor and self.batches:
             if len(self.batches) < _MAX_BATCHES and self.batches[0].read_at >= read_before:
                 break
-            self.floor = self.floor._replace(seq=self.batches.popleft().through)
+            self.floor = self.batches.popleft().through
 
 
 class Feed:
@@ -66,6 +67,10 @@ class Feed:
         self._project_id = project_id
         self._channels: dict[Hashable, Channel] = {}
         self._position: Position | None = None
+        # The positions that subscribers have reached by themselves, and that the feed has not passed yet.
+        self._ahead: set[Position] = set()
+        # How often the log was found to have lost events that had been read. Subscribers must then check their own.
+        self.restarts = 0
         # The time and size of each read whose batches may still be buffered, and the sum of those sizes.
         self._reads: deque[tuple[float, int]] = deque()
         self._buffered_bytes = 0
@@ -83,6 +88,11 @@ class Feed:
             if not channel.subscribers:
                 del self._channels[key]
 
+    def verify(self, position: Position) -> None:
+        """Restart if this position is lost before the feed gets there, since its subscriber skips earlier events."""
+        if self._position is None or position.seq > self._position.seq:
+            self._ahead.add(position)
+
     async def refresh(self) -> None:
         while await self._advance():
             pass
@@ -92,22 +102,26 @@ class Feed:
         async with self._services.db.session() as session:
             if self._position is None:
                 self._position = (await log_state(session, self._project_id)).head
-            position, channels = self._position, list(self._channels.values())
+            position, channels, ahead = self._position, list(self._channels.values()), set(self._ahead)
             for channel in channels:
                 if channel.floor is None:
                     channel.restart_at(position)
             selections = [channel.selection for channel in channels]
             read = await self._read_log(session, self._project_id, position.seq, selections, EVENTS_PER_READ)
+            is_intact = await are_in_history(session, self._project_id, read.state, [position, *ahead])
 
-        if not read.state.continues(position):
-            # The log was restored or pruned. Each subscriber now reads it directly, and gets `CursorExpired`.
+        if not is_intact or position.seq < read.state.pruned_through:
+            # Each subscriber now reads the log directly, and either resumes or gets `CursorExpired`.
             self._position = read.state.head
-            for channel in channels:
+            self._ahead -= ahead
+            self.restarts += 1
+            for channel in self._channels.values():
                 channel.restart_at(self._position)
             return True
-        self._position = position._replace(seq=read.through)
+        self._position = read.through
+        self._ahead -= {each for each in ahead if each.seq <= read.through.seq}
         self._publish(read, channels)
-        return read.through < read.state.last_seq
+        return read.through.seq < read.state.last_seq
 
     def _publish(self, read: LogSlice[Any], channels: list[Channel]) -> None:
         now = time.monotonic()

@@ -95,6 +95,8 @@ async def watch_changes(ctx: Context, revision: Query[int], query: ChangesQuery[
         while True:
             check_stream(ctx)
             while (head := live.latest).revision <= seen:
+                # After a failover that lost commits, revisions are used again.
+                seen = head.revision
                 await live.wait(ctx)
             batch: Sequence[T] = ()
             # An open stream outlasts a database outage: the next iteration tries again.
