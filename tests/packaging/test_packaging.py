@@ -14,7 +14,7 @@ from tests.support.servers import ROOT, environment, eventually, free_port
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
 
-NOT_SHIPPED = {"benchmarks", "client", "docs", "examples", "scripts", "tests"}
+NOT_SHIPPED = {"client-js", "benchmarks", "client", "docs", "examples", "scripts", "tests"}
 
 
 def run(*command, cwd):
