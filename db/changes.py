@@ -3,12 +3,12 @@
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import any_, func
+from sqlalchemy import func, tuple_
 from sqlmodel import col, delete, desc, insert, select, update
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.tables.changes import ChangeRow
+from db.tables.changes import ChangeRow, IssueStateRow
 from domain.changes import MAX_LISTED_CHANGES, UNDO_LIFETIME, Change, ChangeSubject
 
 
@@ -35,7 +35,10 @@ async def read_changes(session: Session, project_id: int, change_id: UUID | None
 
 
 async def prune_changes(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:
-    changes = in_project(ChangeRow, project_id)
-    expired = select(ChangeRow.id).where(changes, col(ChangeRow.created_at) < func.now() - lifetime).limit(limit)
-    statement = delete(ChangeRow).where(changes, col(ChangeRow.id) == any_(func.array(expired.scalar_subquery())))
-    return (await session.exec(statement)).rowcount
+    """Delete up to `limit` rows of expired changes."""
+    pruned = 0
+    for table, key in ((IssueStateRow, ("change_id", "issue_id")), (ChangeRow, ("id",))):
+        columns, own = [getattr(table, name) for name in key], in_project(table, project_id)
+        expired = select(*columns).where(own, col(table.created_at) < func.now() - lifetime).limit(limit - pruned)
+        pruned += (await session.exec(delete(table).where(own, tuple_(*columns).in_(expired)))).rowcount
+    return pruned

@@ -6,6 +6,7 @@ several changes can be undone in reverse order.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import ARRAY, Uuid, any_, func, literal
@@ -29,18 +30,26 @@ EARLIER_STATE_SQL = f"""LEFT JOIN LATERAL (
 ) earlier ON true"""
 
 
-async def reports_to_restore(session: Session, project_id: int, change_id: UUID, after: UUID) -> dict[UUID, int]:
-    """Return the next reports that the change altered, in the order of their ids, each with its size once restored."""
+class AlteredReport(NamedTuple):
+    id: UUID
+    issue_id: UUID | None
+    # With the note that an undo would write.
+    size: int
+
+
+async def altered_reports(session: Session, project_id: int, change_id: UUID, after: UUID) -> list[AlteredReport]:
+    """Return the next reports that the change altered, in the order of their ids."""
     query = f"""
-        SELECT f.id, {SIZE_SQL} + coalesce(octet_length(earlier.resolution_notes), 0) FROM (
-            SELECT feedback_id FROM status_history
+        SELECT f.id, f.issue_id, {SIZE_SQL} + coalesce(octet_length(earlier.resolution_notes), 0) FROM (
+            SELECT DISTINCT feedback_id FROM status_history
             WHERE project_id = {PROJECT_SQL} AND change_id = %(change)s AND feedback_id > %(after)s
             ORDER BY feedback_id LIMIT {CHUNK_SIZE:d}
         ) altered
         CROSS JOIN LATERAL (SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND id = altered.feedback_id LIMIT 1) f
         {EARLIER_STATE_SQL} ORDER BY f.id
     """
-    return dict(await session.fetch_tuples(query, {"project": project_id, "change": change_id, "after": after}))
+    rows = await session.fetch_tuples(query, {"project": project_id, "change": change_id, "after": after})
+    return [AlteredReport(*row) for row in rows]
 
 
 async def count_other_notes(session: Session, project_id: int, ids: Sequence[UUID], notes: str | None) -> int:

@@ -1,9 +1,12 @@
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
+from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, project_key, text, timestamp_now
+from db.tables.columns import big_integer, json_value, project_key, text, timestamp_now
+from db.tables.issues import issue_key
 
 
 class ChangeRow(SQLModel, table=True):
@@ -17,3 +20,28 @@ class ChangeRow(SQLModel, table=True):
     subject: str = text()
     changed_by: str = text()
     changed: int = big_integer(default="0")
+
+
+class IssueStateRow(SQLModel, table=True):
+    """An issue as it was before a bulk change."""
+
+    __tablename__ = "issue_states"
+    __table_args__ = (issue_key("issue_id"), Index("issue_states_issue", "project_id", "issue_id"))
+
+    project_id: int = project_key()
+    change_id: UUID = Field(primary_key=True)
+    issue_id: UUID = Field(primary_key=True)
+    created_at: datetime = timestamp_now()
+    # The ids of the issue's last activity, comments aside, before the change and after it.
+    activity_before: int = big_integer()
+    activity_after: int = big_integer()
+    restored: bool = Field(sa_column_kwargs={"server_default": "false"})
+    # Empty if the change set no status.
+    status_columns: dict[str, Any] = json_value()
+    # Null if it was derived from the reports.
+    title: str | None = text(nullable=True)
+    resolved_in_release: str | None = text(nullable=True)
+    public_note: str | None = text(nullable=True)
+    assignee: str | None = text(nullable=True)
+    # One on each line.
+    links: str = text()

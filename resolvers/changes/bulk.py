@@ -6,11 +6,12 @@ from uuid import UUID
 
 from db.changes import count_changed, start_change
 from db.core.session import Session
-from db.feedback.events import lock_project
+from db.feedback.events import lock_project, log_state
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
-from domain.common.errors import InvalidInput, public_error
+from domain.common.errors import CursorExpired, InvalidInput, public_error
 from domain.common.identifiers import as_uuid, new_id
+from domain.feedback.events import Position
 from domain.feedback.triage import BulkSelection
 from resolvers.context import Context
 
@@ -35,6 +36,23 @@ class BulkTarget(Protocol):
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         """Write the change under the project's lock, and return the number of rows that it altered."""
+
+    async def follow_up(self, ids: list[UUID]) -> None:
+        """Do what is left for a chunk once it has been committed."""
+
+
+async def last_seq_of(ctx: Context, selection: BulkSelection, *, needs_events: bool = False) -> int:
+    """Return the number of the last event whose arrivals the change may reach."""
+    project_id = ctx.require(Scope.TRIAGE).project_id
+    position = Position.from_cursor(selection.up_to, project_id, "up_to") if selection.up_to else None
+    async with ctx.db.session() as session:
+        state = await log_state(session, project_id)
+    if position is None:
+        return state.last_seq
+    state.check_same_history(position, "up_to")
+    if needs_events and not state.continues(position):
+        raise CursorExpired("Events after this cursor are no longer kept. Read the list again.", "up_to")
+    return position.seq
 
 
 async def run_bulk_change(ctx: Context, selection: BulkSelection, target: BulkTarget) -> BulkResult:
@@ -83,6 +101,7 @@ async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UU
                 changed = await target.apply(session, matches.ids, change_id)
                 await count_changed(session, caller.project_id, change_id, changed)
             _add(result, matches)
+            await target.follow_up(matches.ids)
     except Exception as cause:
         error = public_error(cause)
         if result.updated:

@@ -1,14 +1,19 @@
 """Listing and undoing bulk changes."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from uuid import UUID
 
 from db.changes import read_changes
 from db.feedback.events import lock_project
-from db.feedback.history import reports_to_restore
+from db.feedback.history import altered_reports
+from db.core.session import Session
+from db.issues.undo import follow_undo, restore_issues, saved_issues
+from domain.issues.bulk import issue_chunks
+from db.issues.statuses import follow_reports
 from db.feedback.write import restore_reports
-from db.issues.statuses import follow_changed_reports
-from domain.access.keys import Scope
-from domain.changes import RecentChanges, UndoResult
+from domain.access.keys import Caller, Scope
+from domain.changes import ChangeSubject, RecentChanges, UndoResult
 from domain.common.errors import NotFound, public_error
 from domain.common.identifiers import as_uuid
 from domain.feedback.chunks import chunks
@@ -30,22 +35,66 @@ async def undo_change(ctx: Context, change_id: str) -> UndoResult:
     if not found:
         raise NotFound("There is no change with this id. A change can be undone for 24 hours.", "id")
     [change], restored = found, 0
-    after = UUID(int=0)
+    restore = _restore_issues if change.subject is ChangeSubject.ISSUES else _restore_reports
     try:
-        while True:
-            async with ctx.db.session() as session:
-                sizes = await reports_to_restore(session, project_id, change.id, after)
-            if not sizes:
-                break
-            for ids in chunks(sizes, sizes.__getitem__):
-                caller = ctx.require(Scope.TRIAGE)
-                async with ctx.db.transaction() as session:
-                    await lock_project(session, project_id)
-                    changed = await restore_reports(session, project_id, ids, change.id, caller.key.name)
-                    await follow_changed_reports(session, project_id, changed)
-                restored += len(changed)
-            after = max(sizes)
+        async for count in restore(ctx, change.id):
+            restored += count
     except Exception as cause:
         progress = f"It stopped after {restored:,} of the {change.subject}. Undo it again to restore the rest."
         raise public_error(cause).with_progress(progress, restored=restored) from None
     return UndoResult(restored=restored, skipped=max(0, change.changed - restored))
+
+
+async def _restore_reports(ctx: Context, change_id: UUID) -> AsyncIterator[int]:
+    """Yield each chunk's count once it is committed."""
+    async for ids in _chunks_of_reports(ctx, change_id):
+        async with _locked(ctx) as (session, caller):
+            restored = await restore_reports(session, caller.project_id, ids, change_id, caller.key.name)
+            await follow_undo(session, caller.project_id, restored, change_id, caller.key.name)
+        yield len(restored)
+
+
+async def _restore_issues(ctx: Context, change_id: UUID) -> AsyncIterator[int]:
+    """Restore the issues first, which stops their statuses from being passed on any further, and then their reports."""
+    for ids in issue_chunks(await _saved_issues(ctx, change_id, restored=False)):
+        async with _locked(ctx) as (session, caller):
+            count = await restore_issues(session, caller.project_id, ids, change_id, caller.key.name)
+        yield count
+    # The reports of a skipped issue stay in agreement with it.
+    restored = await _saved_issues(ctx, change_id, restored=True)
+    async for ids in _chunks_of_reports(ctx, change_id, of_issues=set(restored)):
+        async with _locked(ctx) as (session, caller):
+            await restore_reports(session, caller.project_id, ids, change_id, caller.key.name)
+    # An issue whose reports have all been closed in other ways since cannot stay open.
+    for ids in issue_chunks(restored):
+        async with _locked(ctx) as (session, caller):
+            await follow_reports(session, caller.project_id, ids)
+
+
+async def _saved_issues(ctx: Context, change_id: UUID, *, restored: bool) -> Sequence[UUID]:
+    async with ctx.db.session() as session:
+        return await saved_issues(session, ctx.require().project_id, change_id, restored=restored)
+
+
+async def _chunks_of_reports(
+    ctx: Context, change_id: UUID, of_issues: set[UUID] | None = None
+) -> AsyncIterator[list[UUID]]:
+    after = UUID(int=0)
+    while True:
+        async with ctx.db.session() as session:
+            page = await altered_reports(session, ctx.require().project_id, change_id, after)
+        if not page:
+            return
+        wanted = (report for report in page if of_issues is None or report.issue_id in of_issues)
+        for chunk in chunks(wanted, lambda report: report.size):
+            yield [report.id for report in chunk]
+        after = page[-1].id
+
+
+@asynccontextmanager
+async def _locked(ctx: Context) -> AsyncIterator[tuple[Session, Caller]]:
+    """Open the transaction of one chunk. The key may have been revoked since the last."""
+    caller = ctx.require(Scope.TRIAGE)
+    async with ctx.db.transaction() as session:
+        await lock_project(session, caller.project_id)
+        yield session, caller

@@ -7,30 +7,23 @@ from db.core.session import Session
 from db.feedback.chunks import chunk_ids
 from db.feedback.events import log_state
 from db.feedback.history import count_other_notes
-from db.feedback.positions import check_history
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
-from db.issues.statuses import follow_changed_reports
+from db.issues.undo import follow_bulk_change
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING
 from domain.feedback.triage import BulkUpdate
-from resolvers.changes.bulk import Matches, run_bulk_change
+from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change
 from resolvers.context import Context
 from resolvers.feedback.triage import check_notes, matching_chunks, with_redacted_notes
 
 
 async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
-    project_id = ctx.require(Scope.TRIAGE).project_id
-    position = Position.from_cursor(update.up_to, project_id, "up_to") if update.up_to else None
-    async with ctx.db.session() as session:
-        state = await log_state(session, project_id)
-        if position is not None:
-            await check_history(session, project_id, state, position, "up_to")
-    reports = _Reports(ctx, with_redacted_notes(ctx, update), (position or state.head).seq)
-    return await run_bulk_change(ctx, update, reports)
+    last_seq = await last_seq_of(ctx, update)
+    return await run_bulk_change(ctx, update, _Reports(ctx, with_redacted_notes(ctx, update), last_seq))
 
 
 class _Reports:
@@ -68,5 +61,8 @@ class _Reports:
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         changed = await update_reports(session, self._project_id, ids, self._update, self._by, change_id)
-        await follow_changed_reports(session, self._project_id, changed)
+        await follow_bulk_change(session, self._project_id, changed, change_id)
         return len(changed)
+
+    async def follow_up(self, ids: list[UUID]) -> None:
+        pass

@@ -16,6 +16,26 @@ CREATE TABLE changes (
     PRIMARY KEY (project_id, id)
 );
 
+CREATE TABLE issue_states (
+    project_id integer NOT NULL,
+    change_id uuid NOT NULL,
+    issue_id uuid NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    activity_before bigint NOT NULL,
+    activity_after bigint NOT NULL,
+    restored boolean NOT NULL DEFAULT false,
+    status_columns jsonb NOT NULL,
+    title text,
+    resolved_in_release text,
+    public_note text,
+    assignee text,
+    links text NOT NULL,
+    PRIMARY KEY (project_id, change_id, issue_id),
+    FOREIGN KEY (project_id, issue_id) REFERENCES issues (project_id, id) ON DELETE CASCADE
+);
+CREATE INDEX issue_states_issue ON issue_states (project_id, issue_id);
+
+ALTER TABLE issues ADD COLUMN status_change_id uuid;
 ALTER TABLE status_history ADD COLUMN change_id uuid;
 CREATE INDEX status_history_change ON status_history (project_id, change_id, feedback_id) WHERE change_id IS NOT NULL;
 

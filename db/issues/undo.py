@@ -1,0 +1,171 @@
+"""Save the states of issues before a bulk change, and restore them. A caller that writes must hold the project lock.
+
+An issue counts as changed when its activity gains anything but a comment.
+"""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from uuid import UUID
+
+from sqlalchemy import ColumnElement
+from sqlmodel import col, delete, select
+
+from db.core.scope import PROJECT_SQL, in_project
+from db.core.session import Session
+from db.issues.activity import record_changes
+from db.issues.expressions import NEXT_REVISION, in_ids, with_ids_sql
+from db.issues.read import get_issues
+from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, read_statuses
+from db.feedback.write import ChangedReport
+from domain.feedback.models import UNRESOLVED
+from db.issues.titles import derive_titles
+from db.issues.write import describe_change
+from db.tables.changes import IssueStateRow
+from db.tables.events import EventRow
+from domain.issues.activity import ActivityKind, IssueEventKind
+from domain.issues.models import IssueFields
+
+_STATUS_COLUMNS = ", ".join(
+    ["status", "regressed", "resolved_seq", "closed_seq", "auto_closed_seq", "status_change_id", *NO_PENDING_STATUS]
+)
+_STATES = f"s.project_id = {PROJECT_SQL} AND s.issue_id = ANY(%(ids)s::uuid[])"
+# Stands in `activity_after` while the change is being made.
+_UNSEALED = -1
+
+
+def _last_activity(issue_id: str) -> str:
+    return f"""coalesce((
+        SELECT id FROM issue_activity
+        WHERE project_id = {PROJECT_SQL} AND issue_id = {issue_id} AND kind <> '{ActivityKind.COMMENT}'
+        ORDER BY id DESC LIMIT 1
+    ), 0)"""
+
+
+# A derived title is not saved, since it is a report's text, and the report may be deleted.
+_SAVE = f"""
+    INSERT INTO issue_states AS earlier (
+        project_id, change_id, issue_id, activity_before, activity_after, status_columns,
+        title, resolved_in_release, public_note, assignee, links
+    )
+    SELECT project_id, %(change)s, id, {_last_activity("i.id")}, {_UNSEALED},
+        CASE WHEN %(sets_status)s THEN (SELECT to_jsonb(saved) FROM (SELECT {_STATUS_COLUMNS}) saved) ELSE '{{}}' END,
+        CASE WHEN title_source IS NULL THEN title END, resolved_in_release, public_note, assignee,
+        array_to_string(links, E'\\n')
+    FROM issues i WHERE {with_ids_sql("i", "uuid")}
+    -- Several chunks of reports can change one issue. Its first state is kept.
+    ON CONFLICT (project_id, change_id, issue_id) DO UPDATE SET activity_after = {_UNSEALED}
+    WHERE earlier.activity_after = excluded.activity_before
+"""
+
+_SEAL = f"""
+    UPDATE issue_states s SET activity_after = {_last_activity("s.issue_id")}
+    WHERE {_STATES} AND change_id = %(change)s AND activity_after = {_UNSEALED}
+"""
+
+_RESTORE = f"""
+    WITH unchanged AS (
+        UPDATE issue_states s SET restored = true
+        WHERE {_STATES} AND change_id = %(change)s AND NOT restored AND activity_after = {_last_activity("s.issue_id")}
+            AND (SELECT merged_into IS NULL FROM issues WHERE project_id = {PROJECT_SQL} AND id = s.issue_id)
+        RETURNING s.*
+    )
+    UPDATE issues i SET
+        ({_STATUS_COLUMNS}) = (SELECT {_STATUS_COLUMNS} FROM jsonb_populate_record(i, s.status_columns)),
+        title = coalesce(s.title, i.title), title_source = CASE WHEN s.title IS NULL THEN i.title_source END,
+        resolved_in_release = s.resolved_in_release, public_note = s.public_note, assignee = s.assignee,
+        links = string_to_array(s.links, E'\\n'), revision = {NEXT_REVISION}
+    FROM unchanged s WHERE {with_ids_sql("i", "uuid")} AND i.id = s.issue_id
+    RETURNING i.id, s.title IS NULL AND i.title_source IS NULL
+"""
+
+# The issue is again as the change before this one left it, so that one can be undone next.
+_RENEW_EARLIER_STATES = f"""
+    UPDATE issue_states s SET activity_after = {_last_activity("s.issue_id")}
+    WHERE {_STATES} AND activity_after = (
+        SELECT activity_before FROM issue_states
+        WHERE project_id = {PROJECT_SQL} AND change_id = %(change)s AND issue_id = s.issue_id
+    )
+"""
+
+
+@asynccontextmanager
+async def saving_states(
+    session: Session, project_id: int, ids: Collection[UUID], change_id: UUID, *, sets_status: bool
+) -> AsyncIterator[None]:
+    """Save the issues' states, so that what the block does to them can be undone."""
+    parameters = {"project": project_id, "ids": list(ids), "change": change_id, "sets_status": sets_status}
+    await session.run_sql(_SAVE, parameters)
+    yield
+    await session.run_sql(_SEAL, parameters)
+
+
+async def follow_bulk_change(
+    session: Session, project_id: int, reports: Sequence[ChangedReport], change_id: UUID
+) -> None:
+    """Close or reopen the issues of reports that a bulk change has altered, in a way that can be undone."""
+    if not (ids := _issues_of(reports)):
+        return
+    async with saving_states(session, project_id, ids, change_id, sets_status=True):
+        await follow_changed_reports(session, project_id, reports)
+    untouched = col(IssueStateRow.activity_after) == IssueStateRow.activity_before
+    await session.exec(delete(IssueStateRow).where(_states(project_id, change_id, ids), untouched))
+
+
+async def follow_undo(
+    session: Session, project_id: int, reports: Sequence[ChangedReport], change_id: UUID, by: str
+) -> None:
+    """Restore the issues that had followed these reports, where that agrees with all of their reports now."""
+    query = select(IssueStateRow.issue_id, IssueStateRow.status_columns)
+    saved = dict((await session.exec(query.where(_states(project_id, change_id, _issues_of(reports))))).all())
+    if saved:
+        agreeing = [
+            issue.id
+            for issue in await read_statuses(session, project_id, saved)
+            if (issue.of_reports in UNRESOLVED) == (saved[issue.id]["status"] in UNRESOLVED)
+        ]
+        await restore_issues(session, project_id, agreeing, change_id, by)
+    await follow_changed_reports(session, project_id, reports)
+
+
+def _issues_of(reports: Sequence[ChangedReport]) -> set[UUID]:
+    return {each.issue_id for each in reports if each.issue_id and each.status != each.status_before}
+
+
+def _states(project_id: int, change_id: UUID, ids: Collection[UUID]) -> ColumnElement[bool]:
+    of_change = in_project(IssueStateRow, project_id) & (col(IssueStateRow.change_id) == change_id)
+    return of_change & in_ids(IssueStateRow.issue_id, ids)
+
+
+async def saved_issues(session: Session, project_id: int, change_id: UUID, *, restored: bool) -> Sequence[UUID]:
+    query = select(IssueStateRow.issue_id).where(in_project(IssueStateRow, project_id))
+    return (await session.exec(query.filter_by(change_id=change_id, restored=restored))).all()
+
+
+async def restore_issues(session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID, by: str) -> int:
+    """Undo a bulk change in the issues that are still as it left them, and return how many this altered."""
+    parameters = {"project": project_id, "ids": list(ids), "change": change_id}
+    before = await get_issues(session, project_id, ids)
+    lacks_title = dict(await session.fetch_tuples(_RESTORE, parameters))
+    await derive_titles(session, project_id, [id for id, lacks in lacks_title.items() if lacks])
+    changes = []
+    for id, issue in (await get_issues(session, project_id, lacks_title)).items():
+        differences = {name: value for name, value in issue if name in IssueFields.model_fields}
+        differences = {name: value for name, value in differences.items() if value != getattr(before[id], name)}
+        if lacks_title[id]:
+            differences["title"] = None
+        if differences:
+            changes.append(describe_change(before[id], differences))
+    await record_changes(session, project_id, changes, by)
+    await session.run_sql(_RENEW_EARLIER_STATES, parameters | {"ids": list(lacks_title)})
+    return len(changes)
+
+
+async def arrived_after(session: Session, project_id: int, ids: Sequence[UUID], seq: int) -> set[UUID]:
+    """Return those of the issues that were created, or regressed, after this event."""
+    query = select(EventRow.issue_id).where(
+        in_project(EventRow, project_id),
+        EventRow.seq > seq,
+        in_ids(EventRow.issue_id, ids),
+        col(EventRow.kind).in_([IssueEventKind.CREATED, IssueEventKind.REGRESSED]),
+    )
+    return set(filter(None, await session.exec(query)))
