@@ -12,6 +12,7 @@ from db.feedback.search import replace_search_entries
 from db.feedback.write import log_rewrites
 from db.issues.activity import record_changes
 from db.issues.expressions import NEXT_REVISION
+from db.tables.changes import IssueStateRow
 from db.tables.feedback import FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueActivityRow, IssueRow
 from db.tables.merges import IssueMergeRow
@@ -38,6 +39,12 @@ TEXT_TABLES = (
     TextTable("issues", IssueRow, ("id",), ("title", "public_note", "tool_name", "resolved_in_release")),
     TextTable("comments and changes", IssueActivityRow, ("issue_id", "id"), ("text",)),
     TextTable("merged issues", IssueMergeRow, ("issue_id",), ("title", "public_note")),
+    TextTable(
+        "states saved for undo",
+        IssueStateRow,
+        ("change_id", "issue_id"),
+        ("title", "public_note", "resolved_in_release", "links"),
+    ),
     TextTable("messages", MessageRow, ("id",), ("message", "name", "topic", "email")),
 )
 

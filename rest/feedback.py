@@ -5,7 +5,6 @@ from starlette.responses import Response
 
 from domain.access.keys import Scope
 from domain.changes import BulkResult
-from domain.common.errors import InvalidInput
 from domain.common.paging import NumberedPage
 from domain.feedback.breakdown import Breakdown, BreakdownQuery
 from domain.feedback.filters import FeedbackFilter
@@ -19,6 +18,7 @@ from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.triage import delete_feedback, update_feedback
+from rest.changes import read_bulk_change
 from rest.intake import submit_many, submit_one
 from rest.operations import operation, under_both_prefixes
 from transport.bodies import read_json
@@ -64,10 +64,7 @@ async def _update(ctx: Context, request: Request) -> Feedback:
     "PATCH", "/bulk", "bulk_update_feedback", "Triage many reports", Scope.TRIAGE, body=BulkUpdate, result=BulkResult
 )
 async def _bulk_update(ctx: Context, request: Request) -> BulkResult:
-    # Other routes take their filter from the query string, where this one would ignore it and change too much.
-    if any(FeedbackFilter.field_named(name.partition(".")[0]) for name in request.query_params):
-        raise InvalidInput("A bulk update takes its criteria in the body's filter, not in the URL.", "filter")
-    return await bulk_update_feedback(ctx, BulkUpdate.parse(await read_json(request)))
+    return await bulk_update_feedback(ctx, await read_bulk_change(request, BulkUpdate))
 
 
 @operation("DELETE", "/{id}", "delete_feedback", "Delete a report", Scope.ADMIN, status=204)

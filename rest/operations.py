@@ -81,7 +81,8 @@ class _Resource:
 def routes_for(services: Services, operations: Iterable[Operation]) -> list[Route]:
     """Route each path with and without a trailing slash, since many clients drop the body or key on a redirect."""
     by_path = defaultdict[str, list[Operation]](list)
-    for operation in operations:
+    # A fixed path, such as /bulk, must come before the /{id} that also matches it.
+    for operation in sorted(operations, key=lambda operation: "{" in operation.path):
         by_path[operation.path].append(operation)
     return [
         Route(path + slash, _Resource(services, group), methods=[operation.method for operation in group])

@@ -15,6 +15,7 @@ from schema.feedback.read import FeedbackQueries
 from schema.feedback.stream import StreamSubscriptions
 from schema.feedback.summary import SummaryQueries, SummarySubscriptions
 from schema.feedback.triage import TriageMutations
+from schema.issues.bulk import IssueBulkMutations
 from schema.issues.merging import MergeMutations, MergeQueries
 from schema.issues.read import IssueQueries
 from schema.issues.stream import IssueSubscriptions
@@ -51,6 +52,7 @@ Mutation = _root(
     IntakeMutations,
     TriageMutations,
     IssueMutations,
+    IssueBulkMutations,
     MergeMutations,
     ChangeMutations,
     MessageMutations,

@@ -17,7 +17,7 @@ from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.feedback.models import UNRESOLVED, Status
-from domain.issues.models import Issue, IssueFilter, KnownIssue, ReleaseCount
+from domain.issues.models import Issue, IssueFilter, KnownIssue
 from domain.jobs import Job
 
 ISSUE_COLUMNS = [getattr(IssueRow, name) for name in Issue.model_fields]
@@ -69,12 +69,14 @@ async def read_known(session: Session, project_id: int, limit: int) -> list[Know
     return [KnownIssue(**row._asdict()) for row in await session.exec(query.order_by(*order).limit(limit))]
 
 
-async def read_releases(session: Session, project_id: int, issue_id: UUID, limit: int) -> list[ReleaseCount]:
+async def largest_tallies(
+    session: Session, project_id: int, issue_id: UUID, kind: str, limit: int
+) -> Sequence[tuple[str, int]]:
+    """Return the issue's commonest releases, clients or other kind of value, each with its number of reports."""
     query = select(IssueTallyRow.value, IssueTallyRow.reports).where(
-        in_project(IssueTallyRow, project_id), IssueTallyRow.issue_id == issue_id, IssueTallyRow.kind == "release"
+        in_project(IssueTallyRow, project_id), IssueTallyRow.issue_id == issue_id, IssueTallyRow.kind == kind
     )
-    rows = await session.exec(query.order_by(desc(IssueTallyRow.reports), IssueTallyRow.value).limit(limit))
-    return [ReleaseCount(release=release, count=count) for release, count in rows]
+    return (await session.exec(query.order_by(desc(IssueTallyRow.reports), IssueTallyRow.value).limit(limit))).all()
 
 
 async def count_by_day(
@@ -114,6 +116,14 @@ async def read_example_candidates(session: Session, project_id: int, issue_id: U
 
 def _unmerged(project_id: int) -> ColumnElement[bool]:
     return in_project(IssueRow, project_id) & col(IssueRow.merged_into).is_(None)
+
+
+async def matching_ids(
+    session: Session, project_id: int, filter: IssueFilter, among: Collection[UUID] | None = None
+) -> Sequence[UUID]:
+    matches = await matching(session, project_id, filter)
+    query = select(IssueRow.id).where(matches, true() if among is None else in_ids(IssueRow.id, among))
+    return (await session.exec(query.order_by(col(IssueRow.id)))).all()
 
 
 async def matching(session: Session, project_id: int, filter: IssueFilter) -> ColumnElement[bool]:

@@ -53,7 +53,7 @@ async def follow_reports(
     if not ids:
         return
     changes = defaultdict[Status, list[IssueChange]](list)
-    for issue in await _read_statuses(session, project_id, ids):
+    for issue in await read_statuses(session, project_id, ids):
         if issue.status in UNRESOLVED:
             follows = issue.of_reports not in UNRESOLVED
         else:
@@ -64,7 +64,7 @@ async def follow_reports(
     for status, changed in changes.items():
         last_seq = (await log_state(session, project_id)).last_seq
         columns = status_columns(status, last_seq) | NO_PENDING_STATUS | {"revision": literal_column(NEXT_REVISION)}
-        columns["auto_closed_seq"] = None if status in UNRESOLVED else last_seq
+        columns |= {"auto_closed_seq": None if status in UNRESOLVED else last_seq, "status_change_id": None}
         if status is Status.RESOLVED:
             columns["resolved_in_release"] = None
         issues = with_ids(IssueRow, project_id, (change.issue_id for change in changed))
@@ -72,7 +72,7 @@ async def follow_reports(
         await record_changes(session, project_id, changed)
 
 
-async def _read_statuses(session: Session, project_id: int, ids: Collection[UUID]) -> Sequence[Any]:
+async def read_statuses(session: Session, project_id: int, ids: Collection[UUID]) -> Sequence[Any]:
     """Return each issue's status, and in `of_reports` the first of `Status` that any of its reports has."""
     # The planner might answer EXISTS by hashing all the project's reports. A limit makes it probe the index.
     first = select(FeedbackRow.status).where(

@@ -12,16 +12,16 @@ from sqlmodel import col, delete, select
 
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
+from db.feedback.write import ChangedReport
 from db.issues.activity import record_changes
 from db.issues.expressions import NEXT_REVISION, in_ids, with_ids_sql
 from db.issues.read import get_issues
 from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, read_statuses
-from db.feedback.write import ChangedReport
-from domain.feedback.models import UNRESOLVED
 from db.issues.titles import derive_titles
 from db.issues.write import describe_change
 from db.tables.changes import IssueStateRow
 from db.tables.events import EventRow
+from domain.feedback.models import UNRESOLVED
 from domain.issues.activity import ActivityKind, IssueEventKind
 from domain.issues.models import IssueFields
 

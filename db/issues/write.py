@@ -43,6 +43,7 @@ class PendingChange(NamedTuple):
     passing_through: int | None
     passing_by: str | None
     passing_from: int | None
+    status_change_id: UUID | None
 
 
 async def join_issues(
@@ -92,7 +93,14 @@ async def _leave_issues(session: Session, project_id: int, reports: Sequence[Rep
 
 
 async def change_issues(
-    session: Session, project_id: int, issues: Collection[Issue], fields: IssueFields, *, last_seq: int, by: str
+    session: Session,
+    project_id: int,
+    issues: Collection[Issue],
+    fields: IssueFields,
+    *,
+    last_seq: int,
+    by: str,
+    change_id: UUID | None = None,
 ) -> list[UUID]:
     """Update the issues, and return those that changed. A status also becomes a `PendingChange` for their reports."""
     changes = []
@@ -101,8 +109,7 @@ async def change_issues(
         differences = fields.differences(issue)
         alike[issue.status in UNRESOLVED, tuple(differences.items())].append(issue.id)
         if differences:
-            activity = [(ActivityKind(name), _activity_text(value)) for name, value in differences.items()]
-            changes.append(IssueChange(issue.id, activity=activity, before=dict(issue)))
+            changes.append(describe_change(issue, differences))
 
     for (was_open, changed), ids in alike.items():
         columns = dict(changed)
@@ -117,7 +124,7 @@ async def change_issues(
                 }
         if fields.status is not None:
             columns |= {"passing_status": fields.status, "passing_through": last_seq, "passing_by": by}
-            columns["auto_closed_seq"] = None
+            columns |= {"auto_closed_seq": None, "status_change_id": change_id}
         if columns.get("title"):
             columns["title_source"] = None
         elif "title" in columns:
@@ -127,6 +134,11 @@ async def change_issues(
             await session.exec(update(IssueRow).where(with_ids(IssueRow, project_id, ids)).values(columns))
     await record_changes(session, project_id, changes, by)
     return [change.issue_id for change in changes]
+
+
+def describe_change(before: Issue, differences: Mapping[str, Any]) -> IssueChange:
+    activity = [(ActivityKind(name), _activity_text(value)) for name, value in differences.items()]
+    return IssueChange(before.id, activity=activity, before=dict(before))
 
 
 def _activity_text(value: str | tuple[str, ...] | None) -> str | None:
@@ -172,7 +184,7 @@ async def _reopen_or_close(
 
     `statuses` were read under the project lock. The owner may have changed a report since its facts were read.
     """
-    closing = defaultdict[Status, list[UUID]](list)
+    closing = defaultdict[tuple[Status, UUID | None], list[UUID]](list)
     regressed: set[UUID] = set()
     for issue_id, state in closed.items():
         for report in joining[issue_id]:
@@ -181,10 +193,10 @@ async def _reopen_or_close(
             if outcome is Outcome.REOPEN_ISSUE:
                 regressed.add(issue_id)
             elif outcome in _CLOSES_AS:
-                closing[_CLOSES_AS[outcome]].append(report.id)
-    for status, ids in closing.items():
+                closing[_CLOSES_AS[outcome], state.status_change_id].append(report.id)
+    for (status, change_id), ids in closing.items():
         await update_reports(
-            session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM, with_issue=True
+            session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM, change_id, with_issue=True
         )
     if regressed:
         reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))

@@ -70,6 +70,8 @@ class IssueRow(SQLModel, table=True):
     closed_seq: int | None = Field(sa_column=Column(BigInteger))
     # Set while it is closed only because all of its reports were: the project's last event at that time.
     auto_closed_seq: int | None = Field(sa_column=Column(BigInteger))
+    # The bulk change that gave it its status. The reports that follow that status are part of the change.
+    status_change_id: UUID | None = None
     # A status still to be propagated to the reports up to event `passing_through`, and the key that set it.
     passing_status: str | None = text(nullable=True)
     passing_through: int | None = Field(sa_column=Column(BigInteger))

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from domain.common.errors import InvalidInput
+from domain.common.filters import Criteria
 from domain.common.inputs import MAX_SHORT_TEXT, AsList, Input, LongText, Text, parse_if_json
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Status
@@ -49,24 +50,27 @@ def check_expected_note(update: Input, field: str, stored: str | None, written: 
 class BulkChange(Input):
     """A change to many rows, which may be chosen by a `filter`."""
 
+    filter_model: ClassVar[type[Criteria]] = FeedbackFilter
+
     @model_validator(mode="before")
     @classmethod
     def _drop_no_criterion(cls, given: object) -> object:
         """Refuse what lenient parsing would drop, since the change would then reach more reports than were meant."""
         if not isinstance(given, Mapping):
             return given
-        fields = _by_field(cls, given)
+        fields, model = _by_field(cls, given), cls.filter_model
         for spelling in given:
-            if not cls.field_named(spelling) and (fields.get("filter") or FeedbackFilter.field_named(spelling)):
+            if not cls.field_named(spelling) and (fields.get("filter") or model.field_named(spelling)):
                 name = storable(spelling[:MAX_SHORT_TEXT])
                 raise InvalidInput(f"A bulk change has no field {name!r}. Criteria belong inside filter.", "filter")
         if not isinstance(criteria := parse_if_json(fields.get("filter")), Mapping):
             return given
-        if not all(map(FeedbackFilter.field_named, criteria)):
-            raise InvalidInput(f"filter takes only: {', '.join(FeedbackFilter.model_fields)}.", "filter")
-        filter = FeedbackFilter.parse(_by_field(FeedbackFilter, criteria))
+        if not all(map(model.field_named, criteria)):
+            names = ", ".join(field.alias or name for name, field in model.model_fields.items())
+            raise InvalidInput(f"filter takes only: {names}.", "filter")
+        filter = model.parse(_by_field(model, criteria))
         if not filter.narrowed_by:
-            raise InvalidInput("filter must narrow the reports by at least one field.", "filter")
+            raise InvalidInput("filter must narrow the change by at least one field.", "filter")
         return {key: value for key, value in given.items() if cls.field_named(key) != "filter"} | {"filter": filter}
 
 

@@ -10,7 +10,7 @@ from domain.calls.timeline import Call
 from domain.feedback.models import Status
 from domain.issues.activity import ActivityEntry
 from domain.issues.merging import MergedIssue
-from domain.issues.models import Example, Issue, ReleaseCount
+from domain.issues.models import ClientCount, Example, Issue, ReleaseCount
 
 
 class DetailedExample(Example):
@@ -18,11 +18,6 @@ class DetailedExample(Example):
     client_type: str
     context: dict[str, Any]
     calls_before: list[Call]
-
-
-class ClientCount(BaseModel):
-    client_type: str
-    count: int
 
 
 class SimilarIssue(BaseModel):

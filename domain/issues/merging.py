@@ -10,8 +10,8 @@ from domain.common.errors import InvalidInput
 from domain.common.inputs import Choice, Input, Text
 from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.triage import MAX_BULK_IDS, BulkChange
-from domain.issues.models import Ids, Issue
+from domain.feedback.triage import MAX_BULK_IDS, BulkChange, Ids
+from domain.issues.models import Issue
 
 # A split holds its reports' ids in memory.
 MAX_SPLIT_REPORTS = 100_000

@@ -8,19 +8,17 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
-from domain.common.inputs import AsList, AsText, Choice, Input, Many, Text, Time
+from domain.common.inputs import AsText, Choice, Input, Many, Text, Time
 from domain.common.paging import PageNumber
 from domain.feedback.differences import Difference
 from domain.feedback.filters import Search
 from domain.feedback.models import Category, Severity, Status, Symptom
-from domain.feedback.triage import MAX_BULK_IDS
+from domain.feedback.triage import check_expected_note
 from domain.issues.links import MAX_LINKS, Links
 
 MAX_PUBLIC_NOTE = 2000
 # A session is recent if it has reported within this many UTC days, counting today.
 RECENT_DAYS = 7
-
-Ids = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList]
 
 
 class Issue(BaseModel):
@@ -107,7 +105,7 @@ class IssueFields(Input):
     """What the owner can change. An omitted field is kept."""
 
     clearable: ClassVar[frozenset[str]] = frozenset(
-        {"title", "resolved_in_release", "public_note", "assignee", "links"}
+        {"title", "resolved_in_release", "public_note", "assignee", "links", "expected_public_note"}
     )
     reject_typos: ClassVar[bool] = True
 
@@ -123,10 +121,17 @@ class IssueFields(Input):
     links: Links | None = Field(
         None, description=f"Replaces its links, such as a pull request's: {MAX_LINKS} http or https addresses at most."
     )
+    expected_public_note: Annotated[str, Field(max_length=MAX_PUBLIC_NOTE), AsText] | None = Field(
+        None, description="The note as you last read it, empty for none. If it has changed since, nothing changes."
+    )
+
+    def check_note(self, issue: Issue) -> None:
+        check_expected_note(self, "expected_public_note", issue.public_note, self.public_note)
 
     def differences(self, issue: Issue) -> dict[str, Any]:
         """Return the new value of each field that this changes."""
-        given = {name: value for name, value in self if name in self.clearable & self.model_fields_set}
+        names = self.clearable & self.model_fields_set
+        given = {name: getattr(self, name) for name in Issue.model_fields if name in names}
         if "links" in given:
             given["links"] = self.links or ()
         if self.status is Status.RESOLVED and issue.status is not Status.RESOLVED:
@@ -155,6 +160,11 @@ class ReleaseCount(BaseModel):
     count: int
 
 
+class ClientCount(BaseModel):
+    client_type: str
+    count: int
+
+
 class Example(BaseModel):
     id: UUID
     description: str
@@ -170,6 +180,7 @@ class IssueBrief(Issue):
     """What it takes to start on a fix."""
 
     releases: list[ReleaseCount]
+    clients: list[ClientCount]
     examples: list[Example]
 
 

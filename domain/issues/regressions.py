@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 from typing import NamedTuple
+from uuid import UUID
 
 from domain.feedback.models import UNRESOLVED, Status
 from domain.issues.releases import is_older
@@ -21,6 +22,8 @@ class IssueState(NamedTuple):
     resolved_in_release: str | None = None
     # The same number, if it was closed only because all of its reports were.
     auto_closed_seq: int | None = None
+    # The bulk change that gave it its status.
+    status_change_id: UUID | None = None
 
 
 def outcome_of_joining(issue: IssueState, status: Status, seq: int, release: str | None, *, imported: bool) -> Outcome:

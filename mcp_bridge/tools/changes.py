@@ -6,6 +6,9 @@ from domain.common.inputs import Input
 from mcp_bridge.tools.base import Effect, Tool
 from resolvers.changes.undo import recent_changes, undo_change
 
+# `up_to` is left out, since no tool returns a stream cursor.
+SELECTION_ARGUMENTS = ("ids", "filter", "exclude_ids", "expected_count", "dry_run")
+
 TOOLS = [
     Tool(
         name="list_changes",

@@ -14,6 +14,7 @@ from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import Feedback
 from domain.feedback.triage import BulkUpdate, FeedbackUpdate
 from mcp_bridge.tools.base import Effect, Tool
+from mcp_bridge.tools.changes import SELECTION_ARGUMENTS
 from mcp_bridge.tools.results import (
     SIZE_NOTE,
     Content,
@@ -153,10 +154,7 @@ TRIAGE_TOOLS = [
         ),
         scope=Scope.TRIAGE,
         input=BulkUpdate,
-        # `up_to` is left out, since no tool returns a stream cursor.
-        arguments=dict.fromkeys(
-            ["ids", "filter", "exclude_ids", "expected_count", "dry_run", "status", "resolution_notes"]
-        ),
+        arguments=dict.fromkeys([*SELECTION_ARGUMENTS, "status", "resolution_notes"]),
         run=bulk_update_feedback,
         effect=Effect.UPDATES,
     ),

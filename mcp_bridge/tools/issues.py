@@ -4,8 +4,10 @@ from functools import partial
 
 from domain.access.keys import Scope
 from domain.issues.activity import IssueComment
+from domain.issues.bulk import IssueBulkUpdate
 from domain.issues.models import MAX_PUBLIC_NOTE, IssueId, IssueQuery, IssueUpdate
 from mcp_bridge.tools.base import Effect, Tool
+from mcp_bridge.tools.changes import SELECTION_ARGUMENTS
 from mcp_bridge.tools.results import (
     MAX_LISTED_TEXT,
     SIZE_NOTE,
@@ -17,6 +19,7 @@ from mcp_bridge.tools.results import (
 )
 from resolvers.context import Context
 from resolvers.issues.activity import comment_on_issue
+from resolvers.issues.bulk import bulk_update_issues
 from resolvers.issues.details import get_issue_details
 from resolvers.issues.read import list_issues_page
 from resolvers.issues.triage import update_issue
@@ -78,6 +81,20 @@ TOOLS = [
         run=update_issue,
         effect=Effect.UPDATES,
         untrusted=True,
+    ),
+    Tool(
+        name="bulk_update_issues",
+        title="Update many issues",
+        description=(
+            "Give many issues one status, assignee, fixing release or public note. Choose them by ids or by a filter, "
+            "not both. Try a filter in list_issues first, and pass its total as expected_count. "
+            "undo_change takes the result's change_id."
+        ),
+        scope=Scope.TRIAGE,
+        input=IssueBulkUpdate,
+        arguments=dict.fromkeys([*SELECTION_ARGUMENTS, "status", "assignee", "resolved_in_release", "public_note"]),
+        run=bulk_update_issues,
+        effect=Effect.UPDATES,
     ),
     Tool(
         name="comment_on_issue",

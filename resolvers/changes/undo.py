@@ -1,22 +1,22 @@
 """Listing and undoing bulk changes."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from uuid import UUID
 
 from db.changes import read_changes
+from db.core.session import Session
 from db.feedback.events import lock_project
 from db.feedback.history import altered_reports
-from db.core.session import Session
-from db.issues.undo import follow_undo, restore_issues, saved_issues
-from domain.issues.bulk import issue_chunks
-from db.issues.statuses import follow_reports
 from db.feedback.write import restore_reports
+from db.issues.statuses import follow_reports
+from db.issues.undo import follow_undo, restore_issues, saved_issues
 from domain.access.keys import Caller, Scope
 from domain.changes import ChangeSubject, RecentChanges, UndoResult
 from domain.common.errors import NotFound, public_error
 from domain.common.identifiers import as_uuid
 from domain.feedback.chunks import chunks
+from domain.issues.bulk import issue_chunks
 from resolvers.context import Context
 
 

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from db.core.session import Session
 from db.feedback.chunks import chunk_ids
-from db.feedback.events import log_state
 from db.feedback.history import count_other_notes
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
@@ -13,7 +12,6 @@ from db.issues.undo import follow_bulk_change
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid
-from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING
 from domain.feedback.triage import BulkUpdate
 from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change

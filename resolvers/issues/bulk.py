@@ -5,8 +5,7 @@ from uuid import UUID
 
 from db.core.session import Session
 from db.feedback.events import log_state
-from db.issues.pages import matching_ids
-from db.issues.read import get_issues
+from db.issues.read import get_issues, matching_ids
 from db.issues.undo import arrived_after, saving_states
 from db.issues.write import change_issues
 from domain.access.keys import Scope

@@ -1,11 +1,9 @@
 """Gather what a coding agent needs to work on an issue."""
 
-from domain.feedback.breakdown import BreakdownQuery, Dimension
 from domain.issues.activity import ActivityKind, ActivityQuery
-from domain.issues.details import ClientCount, DetailedExample, IssueDetails, SimilarIssue
+from domain.issues.details import DetailedExample, IssueDetails, SimilarIssue
 from resolvers.calls.timeline import calls_before
 from resolvers.context import Context
-from resolvers.feedback.breakdown import feedback_breakdown
 from resolvers.feedback.read import find_reports
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
@@ -21,11 +19,9 @@ async def get_issue_details(ctx: Context, issue_id: str) -> IssueDetails:
         for example in brief.examples
         if (report := reports.get(example.id))
     ]
-    clients = await feedback_breakdown(ctx, BreakdownQuery(by=Dimension.CLIENT_TYPE, issue_id=str(brief.id)))
     comments = await list_activity(ctx, brief.id, ActivityQuery(), [ActivityKind.COMMENT])
     return IssueDetails(
         **dict(brief) | {"examples": examples},
-        clients=[ClientCount(client_type=bucket.value, count=bucket.count) for bucket in clients.items],
         comments=comments[::-1],
         similar=[SimilarIssue(**dict(other)) for other in await similar_issues(ctx, brief)],
         merged=await list_merged(ctx, brief.id),

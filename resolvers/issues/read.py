@@ -18,11 +18,22 @@ from domain.common.identifiers import as_uuid
 from domain.common.paging import NumberedPage, Page, PageRequest
 from domain.feedback.differences import differences
 from domain.issues.cursors import cursor_of_key, key_of_cursor
-from domain.issues.models import Example, Grouping, Issue, IssueBrief, IssueFilter, IssueQuery, IssueSort, KnownIssue
+from domain.issues.models import (
+    ClientCount,
+    Example,
+    Grouping,
+    Issue,
+    IssueBrief,
+    IssueFilter,
+    IssueQuery,
+    IssueSort,
+    KnownIssue,
+    ReleaseCount,
+)
 from resolvers.context import Context
 
 _MAX_KNOWN_ISSUES = 50
-_MAX_RELEASES = 20
+_MAX_TALLIES = 20
 _MAX_EXAMPLES = 3
 
 
@@ -96,14 +107,20 @@ async def get_issue_brief(ctx: Context, issue_id: str | UUID) -> IssueBrief:
     project_id = ctx.require(Scope.READ).project_id
     issue = await get_issue(ctx, issue_id)
     async with ctx.db.session() as session:
-        releases = await queries.read_releases(session, project_id, issue.id, _MAX_RELEASES)
+        releases = await queries.largest_tallies(session, project_id, issue.id, "release", _MAX_TALLIES)
+        clients = await queries.largest_tallies(session, project_id, issue.id, "client", _MAX_TALLIES)
         chosen = _choose_examples(await queries.read_example_candidates(session, project_id, issue.id))
         reports = await get_reports(session, project_id, chosen)
     examples = [
         Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
         for report in sorted(reports, key=lambda report: chosen.index(report.id))
     ]
-    return IssueBrief(**dict(issue), releases=releases, examples=examples)
+    return IssueBrief(
+        **dict(issue),
+        releases=[ReleaseCount(release=release, count=count) for release, count in releases],
+        clients=[ClientCount(client_type=client, count=count) for client, count in clients],
+        examples=examples,
+    )
 
 
 async def get_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:

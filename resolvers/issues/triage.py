@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TypeVar
 from uuid import UUID
 
 from backchannel_client.redaction import redact
@@ -19,28 +20,36 @@ from domain.access.keys import Scope
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import CHUNK_SIZE, SYSTEM, FeedbackUpdate
-from domain.issues.models import Issue, IssueUpdate
+from domain.issues.models import Issue, IssueFields, IssueUpdate
 from domain.jobs import Job
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
 from resolvers.issues.read import get_issue, require_issues
 from resolvers.runtime.set_aside import process_batch, process_item
 
+Fields = TypeVar("Fields", bound=IssueFields)
+
 
 async def update_issue(ctx: Context, update: IssueUpdate) -> Issue:
     caller = ctx.require(Scope.TRIAGE)
-    if ctx.services.policy.redact:
-        texts = {name: redact(text) for name in ("title", "public_note") if (text := getattr(update, name))}
-        links = {"links": tuple(map(redact, update.links))} if update.links else {}
-        update = update.model_copy(update={**texts, **links})
+    update = with_redacted_texts(ctx, update)
     async with ctx.db.transaction() as session:
         log = await lock_project(session, caller.project_id)
         [issue] = await require_issues(session, caller.project_id, [update.id], "id")
+        update.check_note(issue)
         await write.change_issues(
             session, caller.project_id, [issue], update, last_seq=log.last_seq, by=caller.key.name
         )
     await apply_pending_changes(ctx.db, caller.project_id, issue.id)
     return await get_issue(ctx, issue.id)
+
+
+def with_redacted_texts(ctx: Context, update: Fields) -> Fields:
+    if not ctx.services.policy.redact:
+        return update
+    texts = {name: redact(text) for name in ("title", "public_note") if (text := getattr(update, name))}
+    links = {"links": tuple(map(redact, update.links))} if update.links else {}
+    return update.model_copy(update={**texts, **links})
 
 
 async def apply_pending_changes(db: Database, project_id: int, issue_id: UUID | None = None) -> None:
@@ -81,7 +90,8 @@ async def _propagate_status(db: Database, project_id: int, change: PendingChange
                 chosen = list(await recheck_matches(session, project_id, ids, filter))
                 if change.passing_from is not None:
                     chosen = await open_or_closed_with_issue(session, project_id, chosen, change.passing_from)
-                await update_reports(session, project_id, chosen, update, change.passing_by or SYSTEM, with_issue=True)
+                by = change.passing_by or SYSTEM
+                await update_reports(session, project_id, chosen, update, by, change.status_change_id, with_issue=True)
 
     set_aside = []
     async for ids in matching_chunks(db, project_id, filter, change.passing_through or 0):

@@ -4,15 +4,19 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 
 from domain.access.keys import Scope
+from domain.changes import BulkResult
 from domain.issues.activity import Comment, IssueComment
+from domain.issues.bulk import IssueBulkUpdate
 from domain.issues.merging import IssueMerge, IssuePair, IssueSplit
 from domain.issues.models import Issue, IssueFields, IssueId, IssueUpdate
 from resolvers.context import Context
 from resolvers.issues.activity import comment_on_issue
+from resolvers.issues.bulk import bulk_update_issues
 from resolvers.issues.merging import merge_issues, unmerge_issue
 from resolvers.issues.splitting import split_issue
 from resolvers.issues.suggestions import accept_suggestion, reject_suggestion
 from resolvers.issues.triage import update_issue
+from rest.changes import read_bulk_change
 from rest.operations import operation, under_both_prefixes
 from transport.bodies import read_json
 
@@ -32,6 +36,13 @@ async def _body_with_id(request: Request) -> object:
 @operation("PATCH", "/{id}", "update_issue", "Triage an issue", Scope.TRIAGE, body=IssueFields, result=Issue)
 async def _update(ctx: Context, request: Request) -> Issue:
     return await update_issue(ctx, IssueUpdate.parse(await _body_with_id(request)))
+
+
+@operation(
+    "PATCH", "/bulk", "bulk_update_issues", "Triage many issues", Scope.TRIAGE, body=IssueBulkUpdate, result=BulkResult
+)
+async def _bulk_update(ctx: Context, request: Request) -> BulkResult:
+    return await bulk_update_issues(ctx, await read_bulk_change(request, IssueBulkUpdate))
 
 
 @operation(
@@ -82,4 +93,4 @@ async def _reject(ctx: Context, request: Request) -> Rejection:
     return Rejection(rejected=await reject_suggestion(ctx, IssuePair.parse(await read_json(request))))
 
 
-OPERATIONS = under_both_prefixes("issues", _merge, _split, _accept, _reject, _update, _comment, _unmerge)
+OPERATIONS = under_both_prefixes("issues", _merge, _split, _accept, _reject, _update, _bulk_update, _comment, _unmerge)

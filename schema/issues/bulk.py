@@ -11,7 +11,7 @@ from resolvers.issues.bulk import bulk_update_issues
 from schema.changes import BulkResult, DryRun, ExcludeIds, ExpectedCount
 from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, omit_unset, resolved
-from schema.issues.read import IssueFilter
+from schema.issues.filters import IssueFilter
 from schema.issues.triage import Assignee, ExpectedNote, FixRelease, Links, NewStatus, PublicNote, Title
 
 

@@ -14,6 +14,23 @@ from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, omit_unset, resolved
 from schema.issues.read import Issue, IssueId
 
+NewStatus = Annotated[
+    Status | None, argument("Passed on to its open reports. Reopening also reaches those that closing closed.")
+]
+Title = Annotated[str | None, argument("Null or empty goes back to the title that its reports give.")]
+FixRelease = Annotated[
+    str | None, argument("The release with the fix. Null or empty clears it, as does resolving without it.")
+]
+PublicNote = Annotated[
+    str | None,
+    argument(f"What any agent may read: {models.MAX_PUBLIC_NOTE:,} characters at most. Null or empty clears it."),
+]
+Assignee = Annotated[str | None, argument("Who works on it. Null or empty clears it.")]
+Links = Annotated[list[str] | None, argument(f"Replaces its links: {MAX_LINKS} http or https addresses at most.")]
+ExpectedNote = Annotated[
+    str | None, argument("One issue's note as you last read it, null for none. If it has changed, nothing changes.")
+]
+
 
 @strawberry.type
 class IssueMutations:
@@ -22,25 +39,13 @@ class IssueMutations:
         self,
         info: Info,
         id: IssueId,
-        status: Annotated[
-            Status | None, argument("Passed on to its open reports. Reopening also reaches those that closing closed.")
-        ] = strawberry.UNSET,
-        title: Annotated[
-            str | None, argument("Null or empty goes back to the title that its reports give.")
-        ] = strawberry.UNSET,
-        resolved_in_release: Annotated[
-            str | None, argument("The release with the fix. Null or empty clears it, as does resolving without it.")
-        ] = strawberry.UNSET,
-        public_note: Annotated[
-            str | None,
-            argument(
-                f"What any agent may read: {models.MAX_PUBLIC_NOTE:,} characters at most. Null or empty clears it."
-            ),
-        ] = strawberry.UNSET,
-        assignee: Annotated[str | None, argument("Who works on it. Null or empty clears it.")] = strawberry.UNSET,
-        links: Annotated[
-            list[str] | None, argument(f"Replaces its links: {MAX_LINKS} http or https addresses at most.")
-        ] = strawberry.UNSET,
+        status: NewStatus = strawberry.UNSET,
+        title: Title = strawberry.UNSET,
+        resolved_in_release: FixRelease = strawberry.UNSET,
+        public_note: PublicNote = strawberry.UNSET,
+        assignee: Assignee = strawberry.UNSET,
+        links: Links = strawberry.UNSET,
+        expected_public_note: ExpectedNote = strawberry.UNSET,
     ) -> models.Issue:
         given = omit_unset(
             id=id,
@@ -50,6 +55,7 @@ class IssueMutations:
             public_note=public_note,
             assignee=assignee,
             links=links,
+            expected_public_note=expected_public_note,
         )
         return await update_issue(info.context.ctx, models.IssueUpdate.parse(given))
 

@@ -34,7 +34,9 @@ def test_nothing_changes_unless_the_expected_number_match(project, subject, ids)
             assert (error["code"], error["field"]) == ("INVALID_INPUT", "expected_count")
     assert states(project) == before
 
-    assert bulk(project, subject, filter=OPEN, exclude_ids=ids[:1], status="dismissed", expected_count=2)["updated"] == 2
+    assert (
+        bulk(project, subject, filter=OPEN, exclude_ids=ids[:1], status="dismissed", expected_count=2)["updated"] == 2
+    )
     assert [states(project)[id][0] for id in ids] == ["new", "dismissed", "dismissed"]
 
 

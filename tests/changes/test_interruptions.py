@@ -62,7 +62,9 @@ def test_a_change_to_issues_that_fails_says_how_far_it_got(project):
     imported(project, [{"problem_key": str(number)} for number in range(ISSUES_PER_CHUNK + 1)])
     before, last = states(project), max(issue_states(project))
 
-    error = failing_at(project, "issues", last, lambda: try_bulk(project, "issues", filter={"status": "new"}, assignee="a"))
+    error = failing_at(
+        project, "issues", last, lambda: try_bulk(project, "issues", filter={"status": "new"}, assignee="a")
+    )
 
     assert (error["code"], error["updated"]) == ("UNAVAILABLE", ISSUES_PER_CHUNK)
     assert undo(project, error) == {"restored": ISSUES_PER_CHUNK, "skipped": 0}
@@ -125,7 +127,9 @@ def test_changes_and_undos_at_once_are_logged_in_the_order_of_commit(project):
         list(threads.map(change_and_undo, ["reports", "issues"] * 2, ["resolved", "dismissed", "new", "acknowledged"]))
 
     columns = "feedback_id::text, status_before, status_after"
-    log = rows(project, f"SELECT {columns} FROM events WHERE project_id = %(project)s AND kind = 'updated' ORDER BY seq")
+    log = rows(
+        project, f"SELECT {columns} FROM events WHERE project_id = %(project)s AND kind = 'updated' ORDER BY seq"
+    )
     log = [event for event in log if event[0]]
     for id, (status, _) in report_states(project).items():
         steps = [(None, "new"), *(event[1:] for event in log if event[0] == id), (status, None)]

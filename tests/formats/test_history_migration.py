@@ -24,4 +24,8 @@ def test_only_a_state_that_no_history_explains_is_added(new_database):
     migrate(url)
     with psycopg.connect(url) as connection:
         history = connection.execute("SELECT changed_by, status, resolution_notes FROM status_history ORDER BY seq")
-        assert history.fetchall() == [("import", "new", "A note"), ("import", "resolved", None), ("owner", "dismissed", None)]
+        assert history.fetchall() == [
+            ("import", "new", "A note"),
+            ("import", "resolved", None),
+            ("owner", "dismissed", None),
+        ]

@@ -84,7 +84,7 @@ OPERATIONS = {
     "revision": lambda db, project, _: read.latest_revision(db, project),
     "changed": lambda db, project, _: read.read_changed(db, project, 0, 5),
     "known": lambda db, project, _: read.read_known(db, project, 5),
-    "releases": lambda db, project, reports: read.read_releases(db, project, reports[0].issue_id, 5),
+    "releases": lambda db, project, reports: read.largest_tallies(db, project, reports[0].issue_id, "release", 5),
     "examples": lambda db, project, reports: read.read_example_candidates(db, project, reports[0].issue_id),
     "groupings": lambda db, project, reports: members.read_groupings(db, project, ids(reports)),
     "pending": lambda db, project, _: write.find_pending_changes(db, project),
