@@ -16,7 +16,7 @@ from db.feedback.write import ChangedReport
 from db.issues.activity import record_changes
 from db.issues.expressions import NEXT_REVISION, in_ids, with_ids_sql
 from db.issues.read import get_issues
-from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, read_statuses
+from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, follow_reports, read_statuses
 from db.issues.titles import derive_titles
 from db.issues.write import describe_change
 from db.tables.changes import IssueStateRow
@@ -44,10 +44,10 @@ def _last_activity(issue_id: str) -> str:
 # A derived title is not saved, since it is a report's text, and the report may be deleted.
 _SAVE = f"""
     INSERT INTO issue_states AS earlier (
-        project_id, change_id, issue_id, activity_before, activity_after, status_columns,
+        project_id, change_id, issue_id, activity_before, activity_after, had_open_reports, status_columns,
         title, resolved_in_release, public_note, assignee, links
     )
-    SELECT project_id, %(change)s, id, {_last_activity("i.id")}, {_UNSEALED},
+    SELECT project_id, %(change)s, id, {_last_activity("i.id")}, {_UNSEALED}, id = ANY(%(with_open_reports)s::uuid[]),
         CASE WHEN %(sets_status)s THEN (SELECT to_jsonb(saved) FROM (SELECT {_STATUS_COLUMNS}) saved) ELSE '{{}}' END,
         CASE WHEN title_source IS NULL THEN title END, resolved_in_release, public_note, assignee,
         array_to_string(links, E'\\n')
@@ -93,10 +93,9 @@ async def saving_states(
     session: Session, project_id: int, ids: Collection[UUID], change_id: UUID, *, sets_status: bool
 ) -> AsyncIterator[None]:
     """Save the issues' states, so that what the block does to them can be undone."""
-    parameters = {"project": project_id, "ids": list(ids), "change": change_id, "sets_status": sets_status}
-    await session.run_sql(_SAVE, parameters)
-    yield
-    await session.run_sql(_SEAL, parameters)
+    with_open_reports = await _with_open_reports(session, project_id, ids) if sets_status else None
+    async with _saving(session, project_id, ids, change_id, with_open_reports):
+        yield
 
 
 async def follow_bulk_change(
@@ -105,7 +104,8 @@ async def follow_bulk_change(
     """Close or reopen the issues of reports that a bulk change has altered, in a way that can be undone."""
     if not (ids := _issues_of(reports)):
         return
-    async with saving_states(session, project_id, ids, change_id, sets_status=True):
+    with_open_reports = _issues_of([report for report in reports if report.status_before in UNRESOLVED])
+    async with _saving(session, project_id, ids, change_id, with_open_reports):
         await follow_changed_reports(session, project_id, reports)
     untouched = col(IssueStateRow.activity_after) == IssueStateRow.activity_before
     await session.exec(delete(IssueStateRow).where(_states(project_id, change_id, ids), untouched))
@@ -114,17 +114,44 @@ async def follow_bulk_change(
 async def follow_undo(
     session: Session, project_id: int, reports: Sequence[ChangedReport], change_id: UUID, by: str
 ) -> None:
-    """Restore the issues that had followed these reports, where that agrees with all of their reports now."""
-    query = select(IssueStateRow.issue_id, IssueStateRow.status_columns)
-    saved = dict((await session.exec(query.where(_states(project_id, change_id, _issues_of(reports))))).all())
-    if saved:
-        agreeing = [
-            issue.id
-            for issue in await read_statuses(session, project_id, saved)
-            if (issue.of_reports in UNRESOLVED) == (saved[issue.id]["status"] in UNRESOLVED)
-        ]
-        await restore_issues(session, project_id, agreeing, change_id, by)
+    """Restore each issue that had followed these reports, once it has open reports, or none, as it had before.
+
+    The other issues follow their reports as usual.
+    """
+    states = _states(project_id, change_id, _issues_of(reports))
+    if saved := dict(
+        (await session.exec(select(IssueStateRow.issue_id, IssueStateRow.had_open_reports).where(states))).all()
+    ):
+        with_open_reports = await _with_open_reports(session, project_id, saved)
+        ready = [id for id, had_open_reports in saved.items() if had_open_reports == (id in with_open_reports)]
+        await restore_issues(session, project_id, ready, change_id, by)
+        restored = set(await session.exec(select(IssueStateRow.issue_id).where(states, col(IssueStateRow.restored))))
+        reports = [report for report in reports if report.issue_id not in restored]
     await follow_changed_reports(session, project_id, reports)
+
+
+async def close_finished_issues(session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID) -> None:
+    """Close the restored issues whose open reports have all been closed in other ways since the change."""
+    query = select(IssueStateRow.issue_id).where(
+        _states(project_id, change_id, ids), col(IssueStateRow.had_open_reports)
+    )
+    await follow_reports(session, project_id, (await session.exec(query)).all())
+
+
+@asynccontextmanager
+async def _saving(
+    session: Session, project_id: int, ids: Collection[UUID], change_id: UUID, with_open_reports: set[UUID] | None
+) -> AsyncIterator[None]:
+    """`with_open_reports` is None if the change leaves statuses alone."""
+    parameters = {"project": project_id, "ids": list(ids), "change": change_id}
+    statuses = {"sets_status": with_open_reports is not None, "with_open_reports": list(with_open_reports or ())}
+    await session.run_sql(_SAVE, parameters | statuses)
+    yield
+    await session.run_sql(_SEAL, parameters)
+
+
+async def _with_open_reports(session: Session, project_id: int, ids: Collection[UUID]) -> set[UUID]:
+    return {issue.id for issue in await read_statuses(session, project_id, ids) if issue.of_reports in UNRESOLVED}
 
 
 def _issues_of(reports: Sequence[ChangedReport]) -> set[UUID]:

@@ -36,6 +36,7 @@ class IssueStateRow(SQLModel, table=True):
     activity_before: int = big_integer()
     activity_after: int = big_integer()
     restored: bool = Field(sa_column_kwargs={"server_default": "false"})
+    had_open_reports: bool
     # Empty if the change set no status.
     status_columns: dict[str, Any] = json_value()
     # Null if it was derived from the reports.

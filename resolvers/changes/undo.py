@@ -9,8 +9,7 @@ from db.core.session import Session
 from db.feedback.events import lock_project
 from db.feedback.history import altered_reports
 from db.feedback.write import restore_reports
-from db.issues.statuses import follow_reports
-from db.issues.undo import follow_undo, restore_issues, saved_issues
+from db.issues.undo import close_finished_issues, follow_undo, restore_issues, saved_issues
 from domain.access.keys import Caller, Scope
 from domain.changes import ChangeSubject, RecentChanges, UndoResult
 from domain.common.errors import NotFound, public_error
@@ -65,10 +64,9 @@ async def _restore_issues(ctx: Context, change_id: UUID) -> AsyncIterator[int]:
     async for ids in _chunks_of_reports(ctx, change_id, of_issues=set(restored)):
         async with _locked(ctx) as (session, caller):
             await restore_reports(session, caller.project_id, ids, change_id, caller.key.name)
-    # An issue whose reports have all been closed in other ways since cannot stay open.
     for ids in issue_chunks(restored):
         async with _locked(ctx) as (session, caller):
-            await follow_reports(session, caller.project_id, ids)
+            await close_finished_issues(session, caller.project_id, ids, change_id)
 
 
 async def _saved_issues(ctx: Context, change_id: UUID, *, restored: bool) -> Sequence[UUID]:

@@ -53,6 +53,10 @@ class Triage:
         return [id for id in self.ids["reports"] if self.issue_of[id] == issue_id]
 
 
+def is_open_without_open_reports(state, issue_id, reports):
+    return state[issue_id][0] in UNRESOLVED and not any(state[id][0] in UNRESOLVED for id in reports)
+
+
 @pytest.mark.parametrize("subject", FIELDS)
 def test_an_undo_restores_what_nobody_has_changed_since(project, subject):
     triage, seen = Triage(project, seed=subject), Counter()
@@ -81,7 +85,8 @@ def test_an_undo_restores_what_nobody_has_changed_since(project, subject):
             elif subject == "issues":
                 # Its status may have followed its reports since.
                 assert undone[id][3:] == before[id][3:]
-            assert undone[id][0] not in UNRESOLVED or any(undone[each][0] in UNRESOLVED for each in reports)
+            if id not in touched and not is_open_without_open_reports(before, id, reports):
+                assert not is_open_without_open_reports(undone, id, reports)
         altered = {id for id in triage.ids[subject] if after[id] != before[id]}
         assert result == {"restored": len(altered - touched), "skipped": len(altered & touched)}
         seen.update(result)

@@ -24,6 +24,7 @@ CREATE TABLE issue_states (
     activity_before bigint NOT NULL,
     activity_after bigint NOT NULL,
     restored boolean NOT NULL DEFAULT false,
+    had_open_reports boolean NOT NULL,
     status_columns jsonb NOT NULL,
     title text,
     resolved_in_release text,
