@@ -8,20 +8,21 @@ from contextlib import asynccontextmanager
 from uuid import UUID
 
 from sqlalchemy import ColumnElement
-from sqlmodel import col, delete, select
+from sqlmodel import col, select
 
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.write import ChangedReport
 from db.issues.activity import record_changes
-from db.issues.expressions import NEXT_REVISION, in_ids, with_ids_sql
+from db.issues.expressions import NEXT_REVISION, in_ids, with_ids, with_ids_sql
 from db.issues.read import get_issues
 from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, follow_reports, read_statuses
 from db.issues.titles import derive_titles
 from db.issues.write import describe_change
 from db.tables.changes import IssueStateRow
 from db.tables.events import EventRow
-from domain.feedback.models import UNRESOLVED
+from db.tables.feedback import FeedbackRow
+from domain.feedback.models import UNRESOLVED, Status
 from domain.issues.activity import ActivityKind, IssueEventKind
 from domain.issues.models import IssueFields
 
@@ -75,6 +76,7 @@ _RESTORE = f"""
         resolved_in_release = s.resolved_in_release, public_note = s.public_note, assignee = s.assignee,
         links = string_to_array(s.links, E'\\n'), revision = {NEXT_REVISION}
     FROM unchanged s WHERE {with_ids_sql("i", "uuid")} AND i.id = s.issue_id
+        AND (%(always)s OR i.status <> s.status_columns ->> 'status')
     RETURNING i.id, s.title IS NULL AND i.title_source IS NULL
 """
 
@@ -93,41 +95,35 @@ async def saving_states(
     session: Session, project_id: int, ids: Collection[UUID], change_id: UUID, *, sets_status: bool
 ) -> AsyncIterator[None]:
     """Save the issues' states, so that what the block does to them can be undone."""
-    with_open_reports = await _with_open_reports(session, project_id, ids) if sets_status else None
-    async with _saving(session, project_id, ids, change_id, with_open_reports):
-        yield
+    with_open_reports = await _with_open_reports(session, project_id, ids) if sets_status else ()
+    parameters = {"project": project_id, "ids": list(ids), "change": change_id, "sets_status": sets_status}
+    await session.run_sql(_SAVE, parameters | {"with_open_reports": list(with_open_reports)})
+    yield
+    await session.run_sql(_SEAL, parameters)
 
 
-async def follow_bulk_change(
-    session: Session, project_id: int, reports: Sequence[ChangedReport], change_id: UUID
-) -> None:
-    """Close or reopen the issues of reports that a bulk change has altered, in a way that can be undone."""
-    if not (ids := _issues_of(reports)):
-        return
-    with_open_reports = _issues_of([report for report in reports if report.status_before in UNRESOLVED])
-    async with _saving(session, project_id, ids, change_id, with_open_reports):
-        await follow_changed_reports(session, project_id, reports)
-    untouched = col(IssueStateRow.activity_after) == IssueStateRow.activity_before
-    await session.exec(delete(IssueStateRow).where(_states(project_id, change_id, ids), untouched))
+async def issues_reached(session: Session, project_id: int, report_ids: Sequence[UUID], status: Status) -> set[UUID]:
+    """Return the issues that may close or reopen when these reports get the status."""
+    query = select(FeedbackRow.issue_id, FeedbackRow.status).where(with_ids(FeedbackRow, project_id, report_ids))
+    return {id for id, current in await session.exec(query) if id and current != status}
 
 
 async def follow_undo(
     session: Session, project_id: int, reports: Sequence[ChangedReport], change_id: UUID, by: str
 ) -> None:
-    """Restore each issue that had followed these reports, once it has open reports, or none, as it had before.
+    """Restore each issue of these reports once it has open reports, or none, as it had before the change.
 
     The other issues follow their reports as usual.
     """
-    states = _states(project_id, change_id, _issues_of(reports))
-    if saved := dict(
-        (await session.exec(select(IssueStateRow.issue_id, IssueStateRow.had_open_reports).where(states))).all()
-    ):
-        with_open_reports = await _with_open_reports(session, project_id, saved)
-        ready = [id for id, had_open_reports in saved.items() if had_open_reports == (id in with_open_reports)]
-        await restore_issues(session, project_id, ready, change_id, by)
-        restored = set(await session.exec(select(IssueStateRow.issue_id).where(states, col(IssueStateRow.restored))))
-        reports = [report for report in reports if report.issue_id not in restored]
-    await follow_changed_reports(session, project_id, reports)
+    ids = {report.issue_id for report in reports if report.issue_id and report.status != report.status_before}
+    if not ids:
+        return
+    with_open_reports = await _with_open_reports(session, project_id, ids)
+    as_before = col(IssueStateRow.had_open_reports) == in_ids(IssueStateRow.issue_id, with_open_reports)
+    ready = select(IssueStateRow.issue_id).where(_states(project_id, change_id, ids), as_before)
+    await restore_issues(session, project_id, (await session.exec(ready)).all(), change_id, by, if_status_differs=True)
+    restored = set(await session.exec(ready.where(col(IssueStateRow.restored))))
+    await follow_changed_reports(session, project_id, [report for report in reports if report.issue_id not in restored])
 
 
 async def close_finished_issues(session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID) -> None:
@@ -138,24 +134,8 @@ async def close_finished_issues(session: Session, project_id: int, ids: Sequence
     await follow_reports(session, project_id, (await session.exec(query)).all())
 
 
-@asynccontextmanager
-async def _saving(
-    session: Session, project_id: int, ids: Collection[UUID], change_id: UUID, with_open_reports: set[UUID] | None
-) -> AsyncIterator[None]:
-    """`with_open_reports` is None if the change leaves statuses alone."""
-    parameters = {"project": project_id, "ids": list(ids), "change": change_id}
-    statuses = {"sets_status": with_open_reports is not None, "with_open_reports": list(with_open_reports or ())}
-    await session.run_sql(_SAVE, parameters | statuses)
-    yield
-    await session.run_sql(_SEAL, parameters)
-
-
 async def _with_open_reports(session: Session, project_id: int, ids: Collection[UUID]) -> set[UUID]:
     return {issue.id for issue in await read_statuses(session, project_id, ids) if issue.of_reports in UNRESOLVED}
-
-
-def _issues_of(reports: Sequence[ChangedReport]) -> set[UUID]:
-    return {each.issue_id for each in reports if each.issue_id and each.status != each.status_before}
 
 
 def _states(project_id: int, change_id: UUID, ids: Collection[UUID]) -> ColumnElement[bool]:
@@ -168,9 +148,11 @@ async def saved_issues(session: Session, project_id: int, change_id: UUID, *, re
     return (await session.exec(query.filter_by(change_id=change_id, restored=restored))).all()
 
 
-async def restore_issues(session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID, by: str) -> int:
+async def restore_issues(
+    session: Session, project_id: int, ids: Sequence[UUID], change_id: UUID, by: str, *, if_status_differs: bool = False
+) -> int:
     """Undo a bulk change in the issues that are still as it left them, and return how many this altered."""
-    parameters = {"project": project_id, "ids": list(ids), "change": change_id}
+    parameters = {"project": project_id, "ids": list(ids), "change": change_id, "always": not if_status_differs}
     before = await get_issues(session, project_id, ids)
     lacks_title = dict(await session.fetch_tuples(_RESTORE, parameters))
     await derive_titles(session, project_id, [id for id, lacks in lacks_title.items() if lacks])

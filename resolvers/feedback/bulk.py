@@ -1,6 +1,7 @@
 """Changing many reports at once."""
 
 from collections.abc import AsyncIterator
+from contextlib import nullcontext
 from uuid import UUID
 
 from db.core.session import Session
@@ -8,7 +9,8 @@ from db.feedback.chunks import chunk_ids
 from db.feedback.history import count_other_notes
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
-from db.issues.undo import follow_bulk_change
+from db.issues.statuses import follow_changed_reports
+from db.issues.undo import issues_reached, saving_states
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid
@@ -58,8 +60,11 @@ class _Reports:
         return Matches(chosen, await count_other_notes(session, self._project_id, chosen, update.resolution_notes))
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
-        changed = await update_reports(session, self._project_id, ids, self._update, self._by, change_id)
-        await follow_bulk_change(session, self._project_id, changed, change_id)
+        project_id, update = self._project_id, self._update
+        issues = await issues_reached(session, project_id, ids, update.status) if update.status else ()
+        async with saving_states(session, project_id, issues, change_id, sets_status=True) if issues else nullcontext():
+            changed = await update_reports(session, project_id, ids, update, self._by, change_id)
+            await follow_changed_reports(session, project_id, changed)
         return len(changed)
 
     async def follow_up(self, ids: list[UUID]) -> None:
