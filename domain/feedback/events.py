@@ -50,9 +50,9 @@ class LogState(NamedTuple):
     def head(self) -> Position:
         return Position(self.epoch, self.last_seq, self.stamp)
 
-    def check_not_pruned(self, position: Position) -> None:
+    def check_not_pruned(self, position: Position, field: str = "after") -> None:
         if position.seq < self.pruned_through:
-            raise CursorExpired("Events after this cursor are no longer kept. Read the list again.", "after")
+            raise CursorExpired("Events after this cursor are no longer kept. Read the list again.", field)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

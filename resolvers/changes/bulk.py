@@ -7,9 +7,10 @@ from uuid import UUID
 from db.changes import count_changed, start_change
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state
+from db.feedback.positions import check_history
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
-from domain.common.errors import CursorExpired, InvalidInput, public_error
+from domain.common.errors import InvalidInput, public_error
 from domain.common.identifiers import as_uuid, new_id
 from domain.feedback.events import Position
 from domain.feedback.triage import BulkSelection
@@ -47,11 +48,11 @@ async def last_seq_of(ctx: Context, selection: BulkSelection, *, needs_events: b
     position = Position.from_cursor(selection.up_to, project_id, "up_to") if selection.up_to else None
     async with ctx.db.session() as session:
         state = await log_state(session, project_id)
-    if position is None:
-        return state.last_seq
-    state.check_same_history(position, "up_to")
-    if needs_events and not state.continues(position):
-        raise CursorExpired("Events after this cursor are no longer kept. Read the list again.", "up_to")
+        if position is None:
+            return state.last_seq
+        await check_history(session, project_id, state, position, "up_to")
+    if needs_events:
+        state.check_not_pruned(position, "up_to")
     return position.seq
 
 
