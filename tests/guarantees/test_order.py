@@ -2,8 +2,11 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from itertools import pairwise
 
+from db.feedback.events import lock_project, log_state
+from db.feedback.pruning import prune_events
 from db.feedback.write import insert_reports
 from domain.common.identifiers import new_id
 from domain.feedback.intake import NewReport, Submission
@@ -103,11 +106,15 @@ def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):
     pruned = project.submit()
     project.grouped(pruned)
     at_the_edge = stream_cursor(project)
-    project.server.sql(
-        "WITH pruned AS (DELETE FROM events WHERE project_id = %(id)s) "
-        "UPDATE event_heads SET pruned_through = last_seq WHERE project_id = %(id)s",
-        {"id": project.id},
-    )
+
+    async def prune_all(ctx):
+        async with ctx.db.transaction() as session:
+            await lock_project(session, project.id)
+            await prune_events(session, project.id, timedelta(0), 1000)
+            state = await log_state(session, project.id)
+        return state.pruned_through == state.last_seq
+
+    eventually(lambda: project.run(prune_all))
     project.submit("kept")
 
     with subscribe(project, MODERN, ADDED, after=too_old) as results:
