@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,7 @@ def _templates() -> Environment:
         {each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link, project_path, viewer_zone)}
     )
     templates.globals.update(Category=Category, Severity=Severity, Status=Status, Scope=Scope, UNRESOLVED=UNRESOLVED)
+    templates.globals.update(now=partial(datetime.now, UTC))
     return templates
 
 

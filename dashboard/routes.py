@@ -10,6 +10,7 @@ from starlette.routing import BaseRoute, Route
 
 from dashboard.assets import serve_asset
 from dashboard.links import link
+from dashboard.listing import leave_empty_page
 from dashboard.page import Page, Redirect, Section, View
 from dashboard.pages import (
     agents,
@@ -104,11 +105,11 @@ async def _show(ctx: Context, page: Page, request: Request) -> Response:
             return RedirectResponse(home + section.path, 303, HEADERS)
     ctx.require(*page.section.scopes)
     try:
-        shown = await page.show(ctx, request)
+        if isinstance(shown := await page.show(ctx, request), Response):
+            return shown
+        leave_empty_page(request, shown)
     except Redirect as redirect:
         return RedirectResponse(home + redirect.url, 303, HEADERS)
-    if isinstance(shown, Response):
-        return shown
     in_use = [each for each in _SECTIONS if each.is_in_use and each.is_visible_to(ctx) and await each.is_in_use(ctx)]
     return _render_page(ctx, page, request, shown, in_use)
 

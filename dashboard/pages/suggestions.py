@@ -9,6 +9,7 @@ from domain.common.inputs import Input
 from domain.common.paging import MAX_PAGE_SIZE
 from domain.issues.merging import SuggestionQuery
 from resolvers.context import Context
+from resolvers.issues.merging import renamed_issues
 from resolvers.issues.read import get_issue_brief
 from resolvers.issues.suggestions import list_suggestions
 from transport.queries import read_query
@@ -28,6 +29,11 @@ async def show_suggestions(ctx: Context, request: Request) -> View:
         "skipped": skipped,
         "has_more": skipped + len(waiting) == MAX_PAGE_SIZE,
     }
+    if waiting:
+        older, newer = sorted((waiting[0].issue, waiting[0].other), key=lambda issue: issue.number)
+        # Accepting keeps the older issue, and would drop what the owner has written on the newer.
+        needs_choice = bool(newer.public_note or await renamed_issues(ctx, [newer.id]))
+        values |= {"older": older, "newer": newer, "needs_choice": needs_choice}
     return View("suggestions.html", values)
 
 

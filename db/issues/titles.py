@@ -1,15 +1,18 @@
-"""Statements that derive issues' titles from their reports. The caller must hold the project lock."""
+"""Statements that derive issues' titles from their reports. A caller that writes must hold the project lock."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
+from sqlmodel import col, select
+
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.issues.expressions import with_ids_sql
+from db.issues.expressions import with_ids, with_ids_sql
 from db.issues.observations import read_observations
+from db.tables.issues import IssueRow
 from domain.issues.titles import most_typical, title_of
 
 # The most typical summary is chosen among this many reports from each end of an issue.
@@ -29,6 +32,11 @@ _WRITE = f"""
     FROM {records(id="uuid", source="uuid", title="text")} WHERE {with_ids_sql("i", "uuid")} AND i.id = given.id
     AND (i.title, i.title_source) IS DISTINCT FROM (given.title, given.source)
 """
+
+
+async def read_renamed(session: Session, project_id: int, ids: Collection[UUID]) -> set[UUID]:
+    query = select(IssueRow.id).where(with_ids(IssueRow, project_id, ids), col(IssueRow.title_source).is_(None))
+    return set(await session.exec(query))
 
 
 async def derive_titles(

@@ -8,6 +8,7 @@ from db.feedback.events import lock_project, log_state
 from db.feedback.read import get_reports
 from db.issues import merges
 from db.issues.suggestions import move_suggestions, reject_merges
+from db.issues.titles import read_renamed
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput, Unavailable
 from domain.common.identifiers import as_uuid
@@ -89,6 +90,13 @@ async def unmerge_issue(ctx: Context, given: IssueId) -> Issue:
         await return_chunk(session, project_id, merge, pattern_ids)
     await finish_unmerges(ctx.db, project_id, [issue_id])
     return await get_issue(ctx, issue_id)
+
+
+async def renamed_issues(ctx: Context, ids: Collection[UUID]) -> set[UUID]:
+    """Return those of the issues whose title the owner wrote, which merging them away would drop."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await read_renamed(session, project_id, ids)
 
 
 async def list_merged(ctx: Context, issue_id: UUID) -> Sequence[MergedIssue]:

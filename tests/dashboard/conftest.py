@@ -45,8 +45,10 @@ def new_page(browser):
 def open_page(new_page):
     """Return `open_page(project, path, scope)`, which signs in and, if the key can read, waits for live updates."""
 
-    def create(project, path="/", scope="admin", **options):
+    def create(project, path="/", scope="admin", clock=False, **options):
         page = new_page(project.server.url, **options)
+        if clock:
+            page.clock.install()
         assert page.request.post("/login", form={"key": project.keys[scope]}, max_redirects=0).status == 303
         page.goto(path)
         if scope != "query":

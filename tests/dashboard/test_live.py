@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browsers import headlines, row, wait_until_live
+from tests.support.browsers import confirm, headlines, row, wait_until_live
 from tests.support.mcp import connect
 from tests.support.projects import Project
 
@@ -83,7 +83,9 @@ def test_a_draft_note_survives_live_updates(project, open_page):
     expect(headlines(page)).to_have_text(["newcomer", "being noted"])
 
     row(page, noted).get_by_role("button", name="Save note").click()
-    expect(row(page, noted).locator(".remark")).to_contain_text("half a thought")
+    expect(page.get_by_role("dialog")).to_contain_text("changed to “a rival note”")
+    confirm(page)
+    expect(headlines(page)).to_have_text(["newcomer"])
     assert project.report(noted)["resolution_notes"] == "half a thought"
 
 
@@ -101,7 +103,7 @@ def test_a_restart_misses_no_row_and_doubles_none(server, project, start_server,
     killed.kill()
     expect(page.locator("#connection")).to_have_text("Reconnecting")
     row(page, first).get_by_label("Status").select_option("DISMISSED")
-    expect(page.locator(".toast.failure")).to_contain_text("The status was not changed")
+    expect(page.locator(".toast.failure")).to_contain_text("“report 0” may not have been saved")
     expect(row(page, first).get_by_label("Status")).to_have_value("NEW")
     for number in range(2, 8):
         project.submit(f"report {number}")

@@ -130,7 +130,8 @@ def test_a_query_key_finds_an_agent_and_sees_nothing_else(filled, open_page):
 def test_a_read_key_sees_no_control_that_it_cannot_use(filled, open_page):
     project, paths = filled
     page = open_page(project, "/messages", "read")
-    controls = "[data-mutation], #list select, #list input, #bulk, [data-action=note], a[href='/keys']"
+    controls = "[data-mutation], [data-note], [data-merge], #subject, "
+    controls += "#list select, #list input, #bulk, [data-action=note], a[href='/keys']"
     for path in paths[:-1]:
         assert page.goto(path).ok
         assert not page.locator(controls).count(), path

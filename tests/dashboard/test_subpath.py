@@ -57,6 +57,6 @@ def test_everything_works_under_a_sub_path(strips, proxy, start_server, new_proj
 
 
 def test_scripts_build_every_path_with_the_prefix():
-    for script in (ROOT / "dashboard/static/js").glob("*.js"):
+    for script in (ROOT / "dashboard/static/js").rglob("*.js"):
         code = re.sub(r"(?m)^\s*(//|/\*\*).*", "", script.read_text())
         assert not re.findall(r"(?<!pathTo\(|pageTo\()[\"`]/[a-z]+", code), script.name

@@ -4,16 +4,12 @@ import csv
 
 from playwright.sync_api import expect
 
-from tests.support.browsers import confirm, headlines, row, wait_until_live
+from tests.support.browsers import confirm, headlines, row, statuses, wait_until_live
 from tests.support.servers import eventually
 
 
 def issue_of(project, report_id):
     return project.grouped(report_id)["issue_id"]
-
-
-def statuses(project, ids):
-    return [project.report(each)["status"] for each in ids]
 
 
 def test_inline_bulk_and_keyboard_triage(project, open_page):
@@ -29,11 +25,11 @@ def test_inline_bulk_and_keyboard_triage(project, open_page):
     page.get_by_label("A note for all of them").fill("one cause")
     page.get_by_role("button", name="Resolve", exact=True).click()
     expect(page.get_by_text("3 reports marked as resolved")).to_be_visible()
-    assert statuses(project, ids) == ["resolved"] * 3 + ["new"] * 2
+    assert statuses(project, ids) == "resolved resolved resolved new new"
     assert project.report(ids[1])["resolution_notes"] == "one cause"
 
     page.keyboard.type("jajjjxjxkd")
-    eventually(lambda: statuses(project, ids) == ["acknowledged", "resolved", "resolved", "dismissed", "dismissed"])
+    eventually(lambda: statuses(project, ids) == "acknowledged resolved resolved dismissed dismissed")
     assert project.report(ids[3])["resolution_notes"] == "kept"
     expect(page.locator("#bulk")).to_be_hidden()
     page.keyboard.type("nr and d are letters here")
@@ -71,7 +67,7 @@ def test_paging_and_selecting_all_that_matched_when_the_page_was_read(project, o
     page.get_by_role("button", name="Dismiss").click()
     confirm(page)
     expect(page.get_by_text("53 reports marked as dismissed")).to_be_visible()
-    assert statuses(project, [late, bystander]) == ["new", "new"]
+    assert statuses(project, [late, bystander]) == "new new"
 
     page.goto("/feedback")
     wait_until_live(page)

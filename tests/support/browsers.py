@@ -1,5 +1,7 @@
 """What browser tests ask of a page."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support import programs
@@ -34,3 +36,21 @@ def row(page, row_id):
 
 def confirm(page):
     page.get_by_role("button", name="Confirm").click()
+
+
+def notice(page, text):
+    return page.locator(".toast", has_text=text)
+
+
+def undo(page, text):
+    notice(page, text).get_by_role("button", name="Undo").click()
+    expect(page.locator(".toast").last).to_contain_text(re.compile(f"Undone: .*{re.escape(text)}"))
+
+
+def submit_rows(project, count):
+    """Submit reports, and return their ids in the order of the list, whose first row reads "row 0"."""
+    return [project.submit(f"row {number}") for number in reversed(range(count))][::-1]
+
+
+def statuses(project, ids):
+    return " ".join(project.report(each)["status"] for each in ids)

@@ -35,11 +35,27 @@ function remember(name, value) {
 }
 
 export function handleControls() {
+  ignoreSecondClicks();
   document.addEventListener("click", ({ target }) => {
     closeMenus(target.closest("a") ? null : target.closest(".menu"));
     const button = target.closest("[data-action]");
     ACTIONS[button?.dataset.action]?.(button);
   });
+}
+
+// The first click on a button or a link may change what lies under the pointer, so the rest of a double click does nothing.
+function ignoreSecondClicks() {
+  // The first click may have been on the page before.
+  let beganOnControl = true;
+  const guard = (event) => {
+    if (event.detail === 1) {
+      beganOnControl = Boolean(event.target.closest("button, a"));
+    } else if (event.detail > 1 && beganOnControl) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  };
+  for (const type of ["mousedown", "click"]) addEventListener(type, guard, { capture: true });
 }
 
 export function closeMenus(except) {

@@ -1,10 +1,13 @@
 // A form with `data-mutation` sends that GraphQL document, with its fields as variables; `name[]` makes a list.
-// `data-confirm` is a question to ask first, `data-done` a success message, and `data-then` a key of AFTER_SUBMIT.
+// `data-confirm` is a question to ask first, `data-done` says what has changed, and `data-then` is a key of AFTER_SUBMIT.
+// `data-undo` is a document that undoes the change, given the same variables; a result with a `changeId` needs none.
+// A `data-stored` field shows a stored value. For a text area, the variable `expected` is the text that it replaces.
 
 import { closeMenus } from "./controls.js";
-import { request } from "./graphql.js";
-import { confirmed, showFailure, toast } from "./notices.js";
-import { refresh, suspendUpdates } from "./refresh.js";
+import { refresh, suspendUpdates } from "./live/refresh.js";
+import { confirmed } from "./notices.js";
+import { announce, announceFailure, announceOnNextPage, save, undoOf } from "./triage/changes.js";
+import { markSaved, saveOverBase } from "./triage/drafts.js";
 
 const AFTER_SUBMIT = {
   stay: () => refresh({ now: true }),
@@ -33,7 +36,7 @@ export function handleForms() {
     if (form.dataset.mutation) {
       event.preventDefault();
       mutate(form, variablesOf(form, event.submitter));
-    } else if (form.method === "get") {
+    } else if (form.matches("[method=get]")) {
       event.preventDefault();
       const filled = [...new FormData(form)].filter(([, value]) => value.trim());
       location.assign(Object.assign(new URL(form.action), { search: new URLSearchParams(filled) }));
@@ -42,33 +45,28 @@ export function handleForms() {
 }
 
 async function mutate(form, variables) {
-  const { mutation, confirm, done, then = "stay" } = form.dataset;
+  const { mutation, confirm, done, undo, then = "stay" } = form.dataset;
   if (form.ariaBusy || (confirm && !(await confirmed(confirm)))) return;
   form.ariaBusy = "true";
   failures.get(form)?.remove();
   // The page's subject is being deleted, so a refresh would fail.
   if (then === "leave") suspendUpdates(true);
   try {
-    const [result] = Object.values(await request(mutation, variables));
-    resetAfterSubmit(form, variables);
+    const note = form.querySelector("textarea[data-stored]");
+    const send = (expected) => save(mutation, Object.assign(variables, { expected }));
+    const result = await (note ? saveOverBase(note, send) : send());
+    if (result === null) return;
+    markSaved(form, [...form.querySelectorAll("[data-stored]")], variables);
     if (form.closest(".menu")) closeMenus();
-    if (done) toast(done);
+    if (done) (then === "leave" ? announceOnNextPage : announce)(done, undo ? [[undo, variables]] : undoOf(result));
     AFTER_SUBMIT[then](result);
   } catch (error) {
-    failures.set(form, showFailure(error.message));
     if (then === "leave") suspendUpdates(false);
     if (then === "next") AFTER_SUBMIT.next();
+    failures.set(form, announceFailure(error));
   } finally {
     form.ariaBusy = null;
   }
-}
-
-// An edited field ignores later server renderings until it is reset. A `data-stored` field takes the sent value as its
-// default. If the user typed more during the request, the form is not reset, so the draft is kept.
-function resetAfterSubmit(form, sent) {
-  const stored = [...form.querySelectorAll("[data-stored]")];
-  for (const field of stored) field.defaultValue = sent[field.name];
-  if (stored.every((field) => field.value === field.defaultValue)) form.reset();
 }
 
 function variablesOf(form, submitter) {

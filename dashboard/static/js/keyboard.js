@@ -1,11 +1,14 @@
 // The shortcuts that templates/parts/shortcuts.html lists.
 
 import { closeMenus } from "./controls.js";
+import { pauseList, resumeList } from "./live/pausing.js";
+import { undoLatest } from "./notices.js";
 import { pageTo } from "./paths.js";
-import { pauseList, resumeList } from "./pausing.js";
-import { currentRow, rowOf, rows, selectedRows } from "./rows.js";
-import { clearSelection, toggle } from "./selection.js";
-import { editNote, setStatus, setStatusOfSelection } from "./triage.js";
+import { currentRow, rowOf } from "./rows.js";
+import { isEdited } from "./triage/drafts.js";
+import { hasPlace, makeCurrent, step } from "./triage/place.js";
+import { clearSelection, selectedCount, toggle } from "./triage/selection.js";
+import { change, changeSelection, editNote } from "./triage/statuses.js";
 
 const KEYS = {
   j: () => step(1),
@@ -15,43 +18,41 @@ const KEYS = {
   r: () => mark("r", "RESOLVED"),
   d: () => mark("d", "DISMISSED"),
   n: () => (currentRow() ? editNote(currentRow()) : controlFor("n")?.focus()),
-  m: answerSuggestion,
-  s: answerSuggestion,
-  l: answerSuggestion,
+  m: () => controlFor("m")?.click(),
+  s: () => controlFor("s")?.click(),
+  l: () => controlFor("l")?.click(),
+  z: undoLatest,
   "/": search,
   "?": () => document.getElementById("help").showModal(),
 };
-const TYPING = "textarea, select, input:not([type=checkbox])";
-
-// True once the user has moved to a row. If that row then leaves the list, shortcuts must not trigger the page's buttons.
-let navigatingRows = false;
+// Any other key that is held down acts once, and not on whatever comes next too.
+const REPEATING = ["j", "k"];
+const TYPING = "textarea, select:not(#list *), input:not([type=checkbox])";
+// On a closed menu these would choose another option unseen, which would be stored at once.
+const CHOOSING = /^(\S|Arrow.*|Page.*|Home|End)$/;
 
 const controlFor = (key) => document.querySelector(`[data-key="${key}"]`);
 
 export function handleKeyboard() {
   document.addEventListener("keydown", (event) => {
-    const { key, target, ctrlKey, metaKey, altKey, isComposing } = event;
+    const { key, target, ctrlKey, metaKey, altKey, repeat, isComposing } = event;
     if (isComposing || document.querySelector("dialog[open]")) return;
+    const isPlain = !(ctrlKey || metaKey || altKey);
+    if (isPlain && target.matches("#list select") && CHOOSING.test(key)) {
+      event.preventDefault();
+      if (key.startsWith("Arrow")) target.showPicker?.();
+    }
     if (key === "Escape") {
       escape(target);
     } else if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) {
       target.form.requestSubmit(target.form.querySelector("button"));
-    } else if (key in KEYS && !(ctrlKey || metaKey || altKey) && !target.matches(TYPING)) {
+    } else if (key in KEYS && isPlain && !target.matches(TYPING)) {
       event.preventDefault();
-      KEYS[key](event);
+      if (rowOf(target)) makeCurrent(rowOf(target));
+      if (!repeat || REPEATING.includes(key)) KEYS[key]();
     }
-    if (key !== "Escape" && (currentRow() || rowOf(target)) && !target.matches("textarea, #search")) pauseList();
+    if (key !== "Escape" && (hasPlace() || rowOf(target)) && !target.matches("#search")) pauseList();
   });
-  document.addEventListener("pointerdown", ({ target }) => navigatingRows && makeCurrent(rowOf(target)));
-}
-
-function step(by) {
-  const all = rows();
-  const row = all[all.indexOf(currentRow()) + by] ?? currentRow() ?? all[0];
-  if (!row) return;
-  makeCurrent(row);
-  row.querySelector(".headline").focus({ preventScroll: true });
-  row.scrollIntoView({ block: "nearest" });
 }
 
 function search() {
@@ -61,21 +62,11 @@ function search() {
   field.select();
 }
 
-// A key that is held down must not answer the next pair too.
-function answerSuggestion({ key, repeat }) {
-  if (!repeat) controlFor(key)?.click();
-}
-
-function makeCurrent(row) {
-  delete currentRow()?.dataset.current;
-  navigatingRows = Boolean(row);
-  if (row) row.dataset.current = "";
-}
-
+// Once the owner's row has left the list, a key must not fall through to the page's own buttons.
 function mark(key, status) {
-  if (selectedRows().length) setStatusOfSelection(status);
-  else if (currentRow()) setStatus(currentRow(), status);
-  else if (!navigatingRows) controlFor(key)?.click();
+  if (selectedCount()) changeSelection(status);
+  else if (currentRow()?.querySelector("select")) change(currentRow(), status);
+  else if (!hasPlace()) controlFor(key)?.click();
 }
 
 // Escape closes one thing at a time. An edited note stays open, so that a stray key press loses no draft.
@@ -84,10 +75,11 @@ function escape(target) {
     target.closest(".menu")?.querySelector("summary").focus();
     closeMenus();
   } else if (target.matches(TYPING)) {
-    if (target.matches("#list textarea") && target.value === target.defaultValue) target.form.reset();
+    if (target.matches("#list textarea") && !isEdited(target)) target.form.reset();
     else target.blur();
   } else {
     clearSelection();
+    if (rowOf(target)) target.blur();
     makeCurrent(null);
     resumeList();
   }

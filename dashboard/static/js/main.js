@@ -1,12 +1,16 @@
 import { handleControls } from "./controls.js";
 import { handleForms } from "./forms.js";
-import { countArrival, pauseWhileInUse } from "./pausing.js";
 import { handleKeyboard } from "./keyboard.js";
+import { countArrival, pauseWhileInUse } from "./live/pausing.js";
+import { refresh } from "./live/refresh.js";
+import { followStreams } from "./live/streams.js";
 import { bindAddress } from "./paths.js";
-import { refresh } from "./refresh.js";
-import { handleSelection } from "./selection.js";
-import { followStreams } from "./streams.js";
-import { handleTriage } from "./triage.js";
+import { handleChanges } from "./triage/changes.js";
+import { handleDrafts } from "./triage/drafts.js";
+import { handleMerging } from "./triage/merging.js";
+import { keepPlace } from "./triage/place.js";
+import { handleSelection } from "./triage/selection.js";
+import { handleStatuses } from "./triage/statuses.js";
 
 const { follows, polls } = document.querySelector("main").dataset;
 
@@ -14,8 +18,12 @@ bindAddress();
 handleControls();
 handleForms();
 handleKeyboard();
+handleChanges();
+handleDrafts();
+handleMerging();
 handleSelection();
-handleTriage();
+handleStatuses();
+keepPlace();
 pauseWhileInUse();
 if (document.getElementById("connection")) followStreams(JSON.parse(follows), countArrival);
 // Polling also keeps relative times such as "5m ago" current.

@@ -1,8 +1,9 @@
 // Fetches the current page again and patches the DOM to match. All HTML is rendered by the server.
 
+import { fetchText } from "../graphql.js";
+import { showStale, signedOut } from "../notices.js";
+import { pathTo } from "../paths.js";
 import { morph } from "./morph.js";
-import { showStale, signedOut } from "./notices.js";
-import { pathTo } from "./paths.js";
 
 const MIN_PAUSE_MS = 400;
 const RETRY_MS = 3000;
@@ -13,6 +14,7 @@ let pending = false;
 let running = false;
 let suspended = false;
 let skipPause = () => {};
+let nextRead = Promise.withResolvers();
 let apply = (fresh, update) => update();
 
 /** Sets the function that applies updates. It gets the new document, and an `update` that takes `morph`'s options. */
@@ -20,11 +22,13 @@ export function setUpdateHandler(handler) {
   apply = handler;
 }
 
-/** Schedules a refresh; overlapping calls are coalesced. `now` skips the pause, for the user's own actions. */
+/** Schedules a refresh, and returns its promise. Overlapping calls are coalesced. `now` skips the pause, for the user's own actions. */
 export function refresh({ now = false } = {}) {
+  const { promise } = nextRead;
   pending = true;
   if (now) skipPause();
   if (!running) run();
+  return promise;
 }
 
 export function suspendUpdates(suspend) {
@@ -33,16 +37,14 @@ export function suspendUpdates(suspend) {
 }
 
 export async function readDocument(url) {
-  const response = await fetch(url).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
+  const { response, text } = await fetchText(url);
   if (response.redirected && new URL(response.url).pathname === pathTo("/login")) {
     signedOut();
     throw new Error("You are signed out.");
   }
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = new DOMParser().parseFromString(text, "text/html");
   if (!response.ok) throw new Error(fresh.getElementById("problem")?.textContent ?? `The server answered ${response.status}.`);
-  return fresh;
+  return Object.assign(fresh, { redirectedTo: response.redirected && response.url });
 }
 
 async function run() {
@@ -50,7 +52,10 @@ async function run() {
   while (pending && !suspended && !document.hidden) {
     pending = false;
     const skipped = new Promise((resolve) => (skipPause = resolve));
+    const { resolve: finished } = nextRead;
+    nextRead = Promise.withResolvers();
     const pause = await readAndShow();
+    finished();
     await Promise.race([skipped, new Promise((resolve) => setTimeout(resolve, pause))]);
   }
   running = false;
@@ -61,6 +66,8 @@ async function readAndShow() {
   try {
     const fresh = await readDocument(location.href);
     await apply(fresh, (options) => {
+      // A page of a list that has been emptied leads to another, and so does an issue that has been merged away.
+      if (fresh.redirectedTo && !options?.skip) history.replaceState(null, "", fresh.redirectedTo);
       for (const part of ["title", "h1", "#page"]) morph(document.querySelector(part), fresh.querySelector(part), options);
     });
     showStale(null);

@@ -1,6 +1,6 @@
 // Refreshes the page on subscription events. `data-follows` names the subscriptions and their variables.
 
-import { showConnection, showFailure, signedOut } from "./notices.js";
+import { showConnection, showFailure, signedOut } from "../notices.js";
 import { refresh } from "./refresh.js";
 import { Socket } from "./socket.js";
 

@@ -1,6 +1,6 @@
 // Runs subscriptions over one graphql-transport-ws socket, and reconnects when it drops.
 
-import { graphqlPath } from "./paths.js";
+import { graphqlPath } from "../paths.js";
 
 const SIGNED_OUT = 4403;
 const HEARTBEAT_MS = 15_000;

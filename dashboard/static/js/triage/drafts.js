@@ -1,0 +1,81 @@
+// Keeps what is typed in a text area until it is saved or cancelled, and saves it over no text that its writer has not seen.
+
+import { refresh } from "../live/refresh.js";
+import { confirmed, quoted } from "../notices.js";
+import { pageTo, pathTo } from "../paths.js";
+import { rowOf } from "../rows.js";
+import { stored } from "../storage.js";
+
+const FIELDS = "#page textarea";
+
+// The stored text from which each edit began. A live update changes a field's default, but not this.
+const bases = new WeakMap();
+
+const baseOf = (field) => bases.get(field) ?? field.defaultValue;
+// A report's note has one id, and so one draft, in a list and on its own page.
+const draftOf = (field) => stored(localStorage, `draft/${field.id || location.pathname + field.name}`);
+
+export const isEdited = (field) => field.value !== baseOf(field);
+
+export function handleDrafts() {
+  document.querySelectorAll(FIELDS).forEach(restoreDraft);
+  document.addEventListener("input", ({ target }) => target.matches(FIELDS) && keep(target, baseOf(target)));
+  document.addEventListener("reset", ({ target }) => target.querySelectorAll(FIELDS).forEach(discard));
+  // Another tab may have replaced or removed the stored draft.
+  addEventListener("pagehide", () => [...document.querySelectorAll(FIELDS)].filter(isEdited).forEach((field) => keep(field, baseOf(field))));
+  document.addEventListener("submit", ({ target }) => {
+    const { pathname, search } = new URL(target.getAttribute("action") ?? "", location.href);
+    if (pathname !== pathTo("/logout")) return;
+    for (const field of document.querySelectorAll(FIELDS)) field.form.reset();
+    const prefix = search ? pageTo("/") : pathTo("/p/");
+    for (const key of Object.keys(localStorage)) if (key.startsWith(prefix)) localStorage.removeItem(key);
+  });
+}
+
+export function restoreDraft(field) {
+  const draft = draftOf(field).get();
+  if (!draft || bases.has(field)) return;
+  if (draft.text === field.defaultValue) return discard(field);
+  field.value = draft.text;
+  keep(field, draft.base);
+  rowOf(field)?.toggleAttribute("data-editing", true);
+}
+
+/**
+ * Calls `send` with the text that the field's edit replaces, for the server to check. If another has been stored since,
+ * the owner is asked. Returns what `send` does, or null if the owner keeps the other text.
+ */
+export async function saveOverBase(field, send) {
+  for (;;) {
+    try {
+      return await send(baseOf(field));
+    } catch (error) {
+      if (!error.field?.startsWith("expected")) throw error;
+    }
+    await refresh({ now: true });
+    const theirs = field.defaultValue;
+    const question = `This note was ${theirs ? `changed to ${quoted(theirs, 600)}` : "cleared"} while you were writing. Replace it with yours?`;
+    if (!(await confirmed(question))) return null;
+    keep(field, theirs);
+  }
+}
+
+/** An edited field ignores the server's renderings until it is reset. Anything typed during the request stays a draft. */
+export function markSaved(form, fields, sent) {
+  for (const field of fields) field.defaultValue = sent[field.name] ?? "";
+  const continued = fields.filter((field) => field.value !== field.defaultValue);
+  if (!continued.length) form.reset();
+  for (const field of continued) if (field.matches(FIELDS)) keep(field, field.defaultValue);
+}
+
+function keep(field, base) {
+  bases.set(field, base);
+  draftOf(field).set(isEdited(field) ? { text: field.value, base } : null);
+  field.form.toggleAttribute("data-unsaved", isEdited(field));
+}
+
+function discard(field) {
+  bases.delete(field);
+  draftOf(field).set(null);
+  delete field.form.dataset.unsaved;
+}

@@ -1,0 +1,55 @@
+// Merges and splits issues. A button with `data-merge` names the issues to merge, with the likely survivor first.
+
+import { readDocument, refresh } from "../live/refresh.js";
+import { confirmed, counted, quoted } from "../notices.js";
+import { pageTo } from "../paths.js";
+import { announce, announceFailure, announceOnNextPage, save } from "./changes.js";
+import { clearSelection, withSelection } from "./selection.js";
+
+const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids, keepOpen: true) { id } }";
+const UNMERGE = "mutation($id: ID!) { unmergeIssue(id: $id) { id } }";
+const SPLIT = "mutation($ids: [ID!]!) { splitIssue(feedbackIds: $ids) { id } }";
+
+export function handleMerging() {
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("[data-merge]");
+    if (button) mergeNamed(button);
+    else if (target.id === "merge") withSelection(({ which }) => merge({ ids: which.ids }));
+    else if (target.id === "split") withSelection(({ which }) => split(which.ids));
+  });
+}
+
+async function mergeNamed(button) {
+  if (button.ariaBusy) return;
+  button.ariaBusy = "true";
+  const ids = button.dataset.merge.split(",");
+  try {
+    if (await merge({ ids, into: ids[0] })) await refresh({ now: true });
+  } catch (error) {
+    announceFailure(error);
+  } finally {
+    button.ariaBusy = null;
+  }
+}
+
+async function merge(query) {
+  const question = (await readDocument(pageTo(`/issues/merge?${new URLSearchParams(query)}`))).querySelector("fieldset");
+  if (!(await confirmed(question))) return false;
+  const { value: into, dataset } = question.querySelector(":checked");
+  const ids = [...question.querySelectorAll("input:not(:checked)")].map((each) => each.value);
+  const size = Number(question.dataset.reports);
+  await save(MERGE, { into, ids }, size);
+  announce(`${counted(ids.length, "issue")} merged into ${quoted(dataset.title)}`, ids.map((id) => [UNMERGE, { id }, size]));
+  return true;
+}
+
+async function split(ids) {
+  const { id: origin, name } = document.getElementById("subject").dataset;
+  const reports = counted(ids.length, "report");
+  if (!(await confirmed(`Move ${reports} to a new issue?`))) return false;
+  const { id } = await save(SPLIT, { ids }, ids.length);
+  clearSelection();
+  announceOnNextPage(`${reports} split off from ${quoted(name)}`, id === origin ? [] : [[MERGE, { into: origin, ids: [id] }]]);
+  location.assign(pageTo(`/issues/${id}`));
+  return false;
+}
