@@ -60,7 +60,7 @@ def _json_columns(projection: JsonProjection) -> Columns[Any]:
     )
     # The star keeps a member from being taken for the row, whatever its key.
     sql = f"(SELECT row_to_json(members.*)::text FROM (SELECT {members}) members), {KEY_COLUMNS}"
-    return Columns(sql, lambda row: FeedbackJson(*row))
+    return Columns(sql, FeedbackJson)
 
 
 def _json_value(field: str, enum_names: bool) -> str:

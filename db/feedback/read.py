@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Generic, NamedTuple
 from uuid import UUID
 
@@ -46,7 +47,7 @@ class Window(NamedTuple):
 
 class Snapshot(NamedTuple, Generic[Report]):
     reports: list[Report]
-    position: Position
+    position: Position | None
     total: int | None
 
 
@@ -76,6 +77,7 @@ async def read_page(
     window: Window,
     *,
     with_total: bool = False,
+    with_position: bool = False,
     projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
 ) -> Snapshot[Report]:
     """Read the rows, their total and the event log's position in one statement, so that they share a snapshot."""
@@ -83,13 +85,18 @@ async def read_page(
     build_query = _merged_query if _needs_merge(filter, sort, window) else _window_query
     columns = columns_of(projection)
     rows_query = build_query("f.*", filter, sort, window, bindings)
-    total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
     # The columns are computed in the outer query, and so only for the rows of the page.
+    order, prepare = _order(sort, window.backwards), can_prepare(filter)
+    if not (with_total or with_position):
+        query = f"SELECT {columns.sql} FROM ({rows_query}) f ORDER BY {order}"
+        rows = await session.fetch_tuples(query, bindings, prepare=prepare)
+        return Snapshot(list(map(columns.to_feedback, rows)), None, None)
+    total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
     query = f"""
         SELECT h.epoch, h.last_seq, h.stamp, {total} AS total, f.seq, {columns.sql}
-        FROM ({LOG_STATE_SQL}) h LEFT JOIN ({rows_query}) f ON true ORDER BY {_order(sort, window)}
+        FROM ({LOG_STATE_SQL}) h LEFT JOIN ({rows_query}) f ON true ORDER BY {order}
     """
-    rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
+    rows = await session.fetch_tuples(query, bindings, prepare=prepare)
     *position, counted, first_seq = rows[0][:5]
     reports = [] if first_seq is None else [columns.to_feedback(row[5:]) for row in rows]
     return Snapshot(reports, Position(*position), counted)
@@ -153,7 +160,7 @@ def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
     return f"""
         SELECT {columns} FROM (
             SELECT f.* FROM ({parts}) k, LATERAL ({first_rows}) f
-            ORDER BY {_order(sort, window)} LIMIT {window.limit:d} OFFSET {window.offset:d}
+            ORDER BY {_order(sort, window.backwards)} LIMIT {window.limit:d} OFFSET {window.offset:d}
         ) page, LATERAL (
             SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} AND (f.created_at, f.seq) = (page.created_at, page.seq)
             LIMIT 1
@@ -176,10 +183,11 @@ def _window_query(
     offset = f"OFFSET {bindings.bind(window.offset)}" if window.offset else ""
     return f"""
         SELECT {columns} FROM mcp_feedback f WHERE {" AND ".join(conditions)}
-        ORDER BY {_order(sort, window)} LIMIT {window.limit:d} {offset}
+        ORDER BY {_order(sort, window.backwards)} LIMIT {window.limit:d} {offset}
     """
 
 
-def _order(sort: FeedbackSort, window: Window) -> str:
-    ascending = (sort is FeedbackSort.CREATED_AT_ASC) != window.backwards
+@cache
+def _order(sort: FeedbackSort, backwards: bool) -> str:
+    ascending = (sort is FeedbackSort.CREATED_AT_ASC) != backwards
     return ", ".join(f"f.{key} {'ASC' if ascending else 'DESC'}" for key in _SORT_COLUMNS[sort])

@@ -59,7 +59,7 @@ class FeedbackCriteria(Criteria):
         allowed = (self.min_severity or Severity.LOW).and_above()
         return tuple(severity for severity in allowed if severity in (self.severity or allowed))
 
-    @property
+    @cached_property
     def kinds(self) -> dict[str, tuple[Choice, ...]]:
         """The distinct allowed values of status, severity and category, for those that the filter restricts."""
         severities = self.severities if self.severity or self.min_severity else None
@@ -81,8 +81,8 @@ class FeedbackFilter(FeedbackCriteria):
     @cached_property
     def is_by_kind(self) -> bool:
         """Whether it depends on nothing but a report's kind, so that the counters can answer for it."""
-        parts = [self.narrowed_by - {"not_"}, *(exclusion.narrowed_by for exclusion in self.not_ or ())]
-        return all(names <= KIND_FIELDS for names in parts)
+        by_kind = self.narrowed_by - {"not_"} <= KIND_FIELDS
+        return by_kind and (not self.not_ or all(exclusion.narrowed_by <= KIND_FIELDS for exclusion in self.not_))
 
 
 _FIELDS = frozenset(FeedbackFilter.model_fields)

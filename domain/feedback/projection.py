@@ -1,8 +1,9 @@
 """The part of each report that a query reads, and whether it reads models or finished JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from domain.common.jsontext import Encoded
 from domain.feedback.models import Feedback
@@ -21,8 +22,12 @@ class FeedbackJson(Encoded):
 
     __slots__ = ("created_at", "seq", "severity_rank")
 
-    def __init__(self, text: str, severity_rank: int, created_at: datetime, seq: int) -> None:
-        self.text, self.severity_rank, self.created_at, self.seq = text, severity_rank, created_at, seq
+    severity_rank: int
+    created_at: datetime
+    seq: int
+
+    def __init__(self, row: Sequence[Any]) -> None:
+        self.text, self.severity_rank, self.created_at, self.seq = row
 
 
 Report = TypeVar("Report", Feedback, FeedbackJson)

@@ -45,6 +45,7 @@ async def list_feedback(
     request: PageRequest,
     *,
     with_total: bool = False,
+    with_position: bool = True,
     projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
 ) -> FeedbackPage[Report]:
     project_id = ctx.require(Scope.READ).project_id
@@ -56,10 +57,17 @@ async def list_feedback(
     )
     async with ctx.db.session() as session:
         snapshot = await queries.read_page(
-            session, project_id, filter, sort, window, with_total=with_total, projection=projection
+            session,
+            project_id,
+            filter,
+            sort,
+            window,
+            with_total=with_total,
+            with_position=with_position,
+            projection=projection,
         )
     page = Page.of(snapshot.reports, request, partial(page_cursor, sort, project_id), snapshot.total)
-    return FeedbackPage(page, snapshot.position.cursor(project_id))
+    return FeedbackPage(page, snapshot.position.cursor(project_id) if snapshot.position else "")
 
 
 async def list_feedback_page(

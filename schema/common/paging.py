@@ -1,6 +1,7 @@
 """The pagination arguments and types that all connections share."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import strawberry
@@ -67,7 +68,14 @@ class Connection(Generic[T]):
 
 
 def read_page_request(first: int | None, after: str | None, last: int | None, before: str | None) -> PageRequest:
+    if not (after or before):
+        return _end_of_list(first, last)
     return PageRequest.parse(omit_unset(first=first, after=after, last=last, before=before))
+
+
+@lru_cache(maxsize=64)
+def _end_of_list(first: int | None, last: int | None) -> PageRequest:
+    return PageRequest.parse(omit_unset(first=first, last=last))
 
 
 @planned

@@ -1,6 +1,7 @@
 """A graphql-core executor with a fast path for plain fields.
 
-A field is plain if it is read from an attribute, and all the fields selected below it are plain too.
+A field is plain if it is read from its parent alone, and all the fields selected below it are plain too.
+An object that the database has encoded for its selection is passed through.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -158,6 +159,8 @@ class Blueprint:
 
 
 def _complete_list(complete: _Complete, items: object) -> list[Any]:
+    if isinstance(items, list) and items and isinstance(items[0], Encoded):
+        return items
     if not isinstance(items, (list, tuple)) or any(item is None for item in items):
         raise TypeError
     return list(map(complete, items))

@@ -2,7 +2,7 @@
 
 from asyncio import Future
 from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import CoroutineType
 from typing import Any, TypeGuard
 
@@ -83,8 +83,6 @@ class Engine:
 
     def prepare(self, ctx: Context, parameters: Parameters) -> Operation:
         """Validate the request and build its executor. Raise `OperationError` if it cannot run."""
-        # Each operation of a WebSocket counts as a request of its own.
-        ctx = replace(ctx)
         try:
             document = self._documents.get(parameters.query)
             executor = self._executor(document, parameters, FieldContext(ctx))

@@ -131,7 +131,8 @@ class _Socket:
             apply_rate_limit(ctx)
             if len(self._operations) >= MAX_OPERATIONS:
                 raise TooLarge(f"One socket may run {MAX_OPERATIONS} operations at a time.")
-            operation = self._engine.prepare(ctx, Parameters.parse(payload))
+            # With a context of its own, each operation has a request's quotas.
+            operation = self._engine.prepare(replace(ctx), Parameters.parse(payload))
         except Exception as error:
             await self._send_message(self._error(operation_id, OperationError.from_exception(error)))
         else:

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import strawberry
 from strawberry import Parent
 
-from domain.common.paging import MAX_PAGE_SIZE
+from domain.common.paging import MAX_PAGE_SIZE, PageRequest
 from domain.feedback import models
-from domain.feedback.filters import FeedbackSort
-from domain.feedback.listing import FeedbackPage
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import Category, Severity, Status, Symptom
 from domain.issues import models as issue_models
 from resolvers.feedback.read import feedback_histories, find_feedback, list_feedback
@@ -18,10 +17,10 @@ from resolvers.issues.similar import similar_feedback
 from schema.common.context import Info
 from schema.common.declare import LARGE_VALUE, argument, field, resolved
 from schema.common.node import Node
-from schema.common.paging import After, Before, First, Last, PageInfo, read_page_request, wants_total
+from schema.common.paging import After, Before, First, Last, PageInfo, read_page_request
 from schema.common.scalars import JSON
 from schema.feedback.filters import Filter, read_filter
-from schema.feedback.selection import page_projection, report_projection
+from schema.feedback.selection import page_plan, report_projection
 from schema.issues.grouping import Grouping, load_groupings, load_issues
 
 if TYPE_CHECKING:
@@ -118,7 +117,20 @@ class FeedbackConnection:
         return [FeedbackEdge(cursor=self.page_info.page.cursor_of(report), node=report) for report in self.nodes]
 
     @classmethod
-    def of(cls, found: FeedbackPage[Any]) -> "FeedbackConnection":
+    async def read(
+        cls, info: Info, filter: FeedbackFilter, sort: FeedbackSort, request: PageRequest
+    ) -> "FeedbackConnection":
+        """Read as much of a page as the field selects."""
+        projection, with_total, with_position = page_plan(info)
+        found = await list_feedback(
+            info.context.ctx,
+            filter,
+            sort,
+            request,
+            with_total=with_total,
+            with_position=with_position,
+            projection=projection,
+        )
         page = found.page
         return cls(
             nodes=page.nodes, page_info=PageInfo(page=page), total_count=page.total, stream_cursor=found.stream_cursor
@@ -143,12 +155,4 @@ class FeedbackQueries:
         before: Before = strawberry.UNSET,
     ) -> FeedbackConnection:
         request = read_page_request(first, after, last, before)
-        found = await list_feedback(
-            info.context.ctx,
-            read_filter(filter),
-            sort,
-            request,
-            with_total=wants_total(info),
-            projection=page_projection(info),
-        )
-        return FeedbackConnection.of(found)
+        return await FeedbackConnection.read(info, read_filter(filter), sort, request)

@@ -1,7 +1,7 @@
 """Compile a selection of a report's fields into what the database is asked for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
@@ -19,6 +19,12 @@ from schema.common.internals import Selection, selections
 _COLUMNS = {to_camel(name): name for name in PUBLIC_FIELDS} | {TYPE_NAME: TYPE_NAME}
 
 
+class PagePlan(NamedTuple):
+    projection: ReportForm[Any]
+    with_total: bool
+    with_position: bool
+
+
 @planned
 def report_projection(info: Info) -> Projection:
     """Return the projection for a field of the type `Feedback`."""
@@ -26,8 +32,14 @@ def report_projection(info: Info) -> Projection:
 
 
 @planned
-def page_projection(info: Info) -> ReportForm[Any]:
-    """Return the projection for a field of the type `FeedbackConnection`. It is JSON wherever that can be."""
+def page_plan(info: Info) -> PagePlan:
+    """Return the plan for a field of the type `FeedbackConnection`."""
+    names = _names(selections(info))
+    return PagePlan(_page_projection(info), "totalCount" in names, "streamCursor" in names)
+
+
+def _page_projection(info: Info) -> ReportForm[Any]:
+    """Have Postgres write the reports, if they are selected in one way only and nothing but their columns is."""
     found = [*selections(info, "nodes"), *selections(info, "edges", "node")]
     first = found[0] if found else ()
     if all(each == first for each in found) and _is_columns(first):
@@ -37,12 +49,16 @@ def page_projection(info: Info) -> ReportForm[Any]:
 
 def _is_columns(selection: Selection) -> bool:
     # Aliases could otherwise have Postgres repeat a large value, before any limit on bytes applies.
-    is_distinct = len({name for _, name in selection}) == len(selection)
+    is_distinct = len(_names([selection])) == len(selection)
     return is_distinct and all(name in _COLUMNS and len(key) <= MAX_KEY_LENGTH for key, name in selection)
 
 
+def _names(found: Sequence[Selection]) -> set[str]:
+    return {name for selection in found for _, name in selection}
+
+
 def _model_projection(found: Sequence[Selection]) -> Projection:
-    names = {name for selection in found for _, name in selection}
+    names = _names(found)
     # Finding similar reports takes the report's own text.
     if "similar" in names:
         names.add("description")

@@ -13,7 +13,6 @@ from domain.feedback.models import Category, Severity, Status
 from domain.issues import merging, models
 from domain.issues.activity import ActivityEntry, ActivityQuery
 from domain.issues.models import RECENT_DAYS, IssueSort
-from resolvers.feedback.read import list_feedback
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
 from resolvers.issues.read import find_issue, list_issues, recent_session_counts
@@ -24,7 +23,6 @@ from schema.common.declare import argument, field, omit_unset, resolved
 from schema.common.node import Node
 from schema.common.paging import After, Before, Connection, First, Last, read_page_request, wants_total
 from schema.feedback.read import FeedbackConnection
-from schema.feedback.selection import page_projection
 from schema.issues.activity import IssueActivity
 from schema.issues.filters import IssueFilter
 
@@ -103,15 +101,12 @@ class Issue(Node):
         last: Last = strawberry.UNSET,
         before: Before = strawberry.UNSET,
     ) -> FeedbackConnection:
-        found = await list_feedback(
-            info.context.ctx,
+        return await FeedbackConnection.read(
+            info,
             filters.FeedbackFilter.parse({"issue_id": str(issue.id)}),
             filters.FeedbackSort.CREATED_AT_DESC,
             read_page_request(first, after, last, before),
-            with_total=wants_total(info),
-            projection=page_projection(info),
         )
-        return FeedbackConnection.of(found)
 
     @resolved(
         "The issues most like this one, earlier or later, best first.",

@@ -27,6 +27,7 @@ from schema.common.internals import core_schema, strawberry_field
 from schema.engine.documents import Document
 from schema.engine.executor import FastPathExecutor
 from schema.engine.variables import coerce_variables
+from schema.feedback.selection import PagePlan
 from schema.root import SCHEMA
 
 GRAPHQL = core_schema(SCHEMA)
@@ -153,7 +154,13 @@ def page_queries(draw):
     elif draw(st.booleans()):
         fields = f"{{ {draw(st.sampled_from(['members', 'f', 'select', 'k' * 63, 'k' * 64]))}: id }}"
     lists = ["nodes { ...Fields }", "again: nodes { ...Fields }", "edges { cursor node { ...Fields } }"]
-    others = [*lists, "totalCount", "pageInfo { hasNextPage startCursor endCursor }", "other: nodes { status }"]
+    others = [
+        *lists,
+        "totalCount",
+        "streamCursor",
+        "pageInfo { hasNextPage startCursor endCursor }",
+        "other: nodes { status }",
+    ]
     parts = [draw(st.sampled_from(lists)), *draw(st.lists(st.sampled_from(others), max_size=2))]
     arguments = draw(
         st.sampled_from(["first: 9", "last: 2", "first: 0", "sort: SEVERITY_DESC", "filter: {minSeverity: MEDIUM}"])
@@ -188,7 +195,7 @@ def varied_reports(project):
 
 def test_pages_that_postgres_writes_equal_stock_execution(project, varied_reports, monkeypatch):
     # This changes only the stock execution, since the server is another process.
-    monkeypatch.setattr("schema.feedback.read.page_projection", lambda _: WHOLE)
+    monkeypatch.setattr("schema.feedback.read.page_plan", lambda _: PagePlan(WHOLE, True, True))
 
     @settings(max_examples=80)
     @given(page_queries())
