@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from domain.billing.config import BillingConfig
 from domain.common.model_choice import Judge, ModelChoice
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,11 @@
+import json
 import tomllib
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from domain.common.policy import VERSION
 from tests.support.servers import ROOT
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -30,3 +32,9 @@ def test_the_pins_satisfy_pyproject(file, wanted):
 
 def test_the_versions_that_serve_are_the_ones_tested():
     assert pins("requirements.txt") <= pins("requirements-dev.txt")
+
+
+def test_the_server_and_both_clients_have_one_version():
+    python_client = tomllib.loads((ROOT / "client" / "pyproject.toml").read_text())["project"]
+    npm_client = json.loads((ROOT / "client-js" / "package.json").read_text())
+    assert {package["version"] for package in (PYPROJECT["project"], python_client, npm_client)} == {VERSION}
