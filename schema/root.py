@@ -18,6 +18,7 @@ from schema.feedback.triage import TriageMutations
 from schema.issues.bulk import IssueBulkMutations
 from schema.issues.merging import MergeMutations, MergeQueries
 from schema.issues.read import IssueQueries
+from schema.issues.repository import RepositoryMutations, RepositoryQueries
 from schema.issues.stream import IssueSubscriptions
 from schema.issues.triage import IssueMutations
 from schema.messages import MessageMutations, MessageQueries
@@ -38,6 +39,7 @@ Query = _root(
     SummaryQueries,
     IssueQueries,
     MergeQueries,
+    RepositoryQueries,
     ChangeQueries,
     BreakdownQueries,
     HealthQueries,
@@ -54,6 +56,7 @@ Mutation = _root(
     IssueMutations,
     IssueBulkMutations,
     MergeMutations,
+    RepositoryMutations,
     ChangeMutations,
     MessageMutations,
     KeyMutations,

@@ -47,6 +47,7 @@ GRAPHQL = [
     ("read", 'query { node(id: "$issue") { ... on Issue { title } } }'),
     ("read", 'query { node(id: "$message") { ... on Message { message } } }'),
     ("read", "query { mergeSuggestions { issue { title } } }"),
+    ("read", "query { repository { url } }"),
     ("read", "query { recentChanges { by } }"),
     ("query", "query { billing { balance } }"),
     ("query", "query { usage { tool cost } }"),
@@ -75,7 +76,9 @@ GRAPHQL = [
     ("admin", 'mutation { revokeKey(id: "$key") }'),
     ("admin", "mutation { buyCredits(amount: 5000000) { url } }"),
     ("admin", "mutation { subscribeByCard { url } }"),
+    ("admin", "mutation { cancelSubscription }"),
     ("admin", 'mutation { deleteMessage(id: "$message") }'),
+    ("admin", 'mutation { setRepository(url: "https://github.com/acme/shop") { url } }'),
     ("admin", 'mutation { deleteFeedback(id: "$report") }'),
     *(
         (
