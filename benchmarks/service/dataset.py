@@ -70,7 +70,8 @@ def _multiply(url: str) -> None:
         connection.execute((_SCRIPTS / "peer" / "schema.sql").read_text())
         for definition in indexes.values():
             connection.execute(definition)
-            if "public.mcp_feedback" in definition:
+            # The peer's table has no sizes, and none of its queries would use their index.
+            if "public.mcp_feedback" in definition and "content_bytes" not in definition:
                 connection.execute(_for_peer(definition))
     _run(url, "VACUUM (ANALYZE, FREEZE)")
 
