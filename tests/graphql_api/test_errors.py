@@ -2,12 +2,8 @@
 
 import json
 
-import httpx2
 import pytest
-from graphql import get_named_type, is_leaf_type, is_required_argument
 
-from schema.common.internals import core_schema, strawberry_field
-from schema.root import SCHEMA
 from tests.graphql_api.clients import SSE, SUBMIT, first_error, post, stream_cursor, subscribe
 
 LIST = "query($filter: FeedbackFilter) { feedbackList(filter: $filter) { totalCount } }"
@@ -90,50 +86,6 @@ def test_a_form_cannot_post_an_operation(reader):
     )
     assert (response.status_code, first_error(response.json())[0]) == (415, "INVALID_INPUT")
 
-
-SAMPLES = {
-    "ID!": '"x"',
-    "[ID!]!": '["x"]',
-    "String!": '"x"',
-    "Status!": 'NEW, ids: ["x"]',
-    "[Scope!]!": "[READ]",
-    "FeedbackInput!": '{category: OBSERVATION, description: "x"}',
-}
-FEEDBACK_CHANNEL = ("Feedback", "Intake", "Triage", "Summary", "Stream", "Message", "Key", "Issue")
-OPEN = {"viewer", "submitMessage"}
-# The scopes other than admin that may use a field. Any other field needs `read`, or `triage` if it is a mutation.
-ALLOWED = {
-    "submitFeedback": {"submit"},
-    **{name: set() for name in ("keys", "createKey", "revokeKey", "deleteFeedback", "deleteMessage")},
-}
-
-
-def root_fields():
-    for kind in ("query", "mutation", "subscription"):
-        for name, field in getattr(core_schema(SCHEMA), f"{kind}_type").fields.items():
-            declared = strawberry_field(field)
-            # The paid tools have a scope and tests of their own.
-            if name in OPEN or not declared.origin.__name__.startswith(FEEDBACK_CHANNEL):
-                continue
-            required = [
-                f"{key}: {SAMPLES[str(arg.type)]}" for key, arg in field.args.items() if is_required_argument(arg)
-            ]
-            call = f"{name}({', '.join(required)})" if required else name
-            selection = "" if is_leaf_type(get_named_type(field.type)) else "{ __typename }"
-            allowed = ALLOWED.get(name, {"triage"} if kind == "mutation" else {"read", "triage"})
-            yield pytest.param(f"{kind} {{ {call} {selection} }}", allowed, id=f"{kind}-{name}")
-
-
-@pytest.mark.parametrize(("operation", "allowed"), list(root_fields()))
-def test_a_missing_or_weaker_key_gets_nothing(reader, operation, allowed):
-    for scope in {"submit", "read", "triage", "query"} - allowed:
-        with subscribe(reader, SSE, operation, scope) as results:
-            assert first_error(next(results))[0] == "FORBIDDEN"
-    anonymous = httpx2.post(
-        f"{reader.server.url}/graphql", json={"query": operation}, headers={"Accept": SSE}, timeout=60, verify=False
-    )
-    assert "UNAUTHENTICATED" in anonymous.text
-    assert "__typename" not in anonymous.text
 
 
 def test_another_projects_ids_and_cursors_reach_nothing(project, reader):

@@ -27,10 +27,13 @@ def python_client(url):
             await auth.finish_authorization(callback, session_id="browser")
         try:
             async with Client(url, auth=auth) as client:
+                # Otherwise the SDK lists the tools after the call, and wraps a refusal there in another error.
+                await client.list_tools()
                 result = await client.call_tool("submit_feedback", {"category": "observation", "description": "x"})
-        except AuthorizationRequiredError:
-            return (await auth.start_authorization(session_id="browser")).url
-        return result.content[0].text if result.is_error else "accepted"
+                answer = result.content[0].text if result.is_error else "accepted"
+        except* AuthorizationRequiredError:
+            answer = (await auth.start_authorization(session_id="browser")).url
+        return answer
 
     with asyncio.Runner() as runner:
         yield lambda callback="": runner.run(report(callback))
