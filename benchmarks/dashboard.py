@@ -107,7 +107,7 @@ def load_time(page, path):
 def resolve_time(page):
     page.keyboard.press("j")
     began = time.perf_counter()
-    with page.expect_response("**/graphql") as answer:
+    with page.expect_response("**/graphql?*") as answer:
         page.keyboard.press("r")
     elapsed = (time.perf_counter() - began) * 1000
     assert answer.value.json()["data"]["result"]["updated"] == 1

@@ -2,30 +2,49 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 
 from dashboard.comparison import compare
+from dashboard.filters import read_filters, show_menu
 from dashboard.formats import day
 from dashboard.listing import PAGE_SIZE, read_listing, read_stream, requested_ids
+from dashboard.lookup import open_by_id
 from dashboard.page import Page, Redirect, Section, View
 from domain.common.errors import NotFound
 from domain.common.paging import MAX_PAGE_SIZE
+from domain.feedback.breakdown import Breakdown
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import UNRESOLVED
+from domain.issues.activity import ActivityQuery
+from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.grouping.score import tools_differ
-from domain.issues.models import Issue, IssueBrief, IssueQuery
+from domain.issues.models import Issue, IssueBrief, IssueFilter, IssueQuery
 from resolvers.context import Context
+from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged, renamed_issues
-from resolvers.issues.read import daily_counts, find_issues, get_issue_brief, list_issues_page
+from resolvers.issues.read import (
+    daily_counts,
+    find_issues,
+    get_issue_brief,
+    issue_breakdown,
+    list_issues_page,
+    regressing_release,
+)
+from resolvers.issues.repository import filled_with, get_repository
 from resolvers.issues.similar import similar_issues
 from resolvers.issues.suggestions import count_suggestions
-from transport.queries import read_query
 
 SECTION = Section("Issues", "/issues", "issue")
 
 _CHART_DAYS = 30
 _MERGE_CANDIDATES = 4
+_RELEASES = 8
+_ACTIVITY_ENTRIES = 30
+
+FilterT = TypeVar("FilterT", bound=IssueFilter)
 
 
 async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[Issue, list[int]]]:
@@ -33,12 +52,22 @@ async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[I
     return [(issue, counts[issue.id]) for issue in issues]
 
 
+def _unresolved_by_default(filter: FilterT) -> FilterT:
+    return filter.model_copy(update={"status": filter.status or UNRESOLVED})
+
+
+async def _count_listed(ctx: Context, query: IssueBreakdownQuery) -> Breakdown:
+    return await issue_breakdown(ctx, _unresolved_by_default(query))
+
+
 async def show_issues(ctx: Context, request: Request) -> View:
-    given = read_query(request, IssueQuery)
-    query = given.model_copy(update={"status": given.status or UNRESOLVED, "per_page": PAGE_SIZE})
+    filters = read_filters(request, IssueQuery, per_page=str(PAGE_SIZE))
+    query = _unresolved_by_default(filters.query)
     stream = await read_stream(ctx, query)
     page = await list_issues_page(ctx, query)
+    await open_by_id(ctx, request, has_results=bool(page.total))
     values = {
+        "filters": filters,
         "query": query,
         "page": page,
         "stream": stream,
@@ -80,7 +109,27 @@ async def show_issue(ctx: Context, request: Request) -> View:
         "merged": await list_merged(ctx, issue.id),
         "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_DESC, total=issue.count),
     }
-    return View("issue.html", values)
+    return View("issue.html", values | await _releases(ctx, issue) | await _teamwork(ctx, request, issue))
+
+
+async def _releases(ctx: Context, issue: IssueBrief) -> dict[str, Any]:
+    """Choose the commonest releases, after the one in which the issue came back, which may have a single report."""
+    regressing = await regressing_release(ctx, issue)
+    first = [regressing] if regressing else []
+    others = [each for each in issue.releases if not regressing or each.release != regressing.release]
+    return {"releases": [*first, *others][:_RELEASES], "regressing": regressing}
+
+
+async def _teamwork(ctx: Context, request: Request, issue: IssueBrief) -> dict[str, Any]:
+    query = ActivityQuery.parse({"last": _ACTIVITY_ENTRIES + 1, "before": request.query_params.get("activity")})
+    entries = await list_activity(ctx, issue.id, query)
+    repository = await get_repository(ctx)
+    return {
+        "activity": entries[-_ACTIVITY_ENTRIES:],
+        "has_earlier_activity": len(entries) > _ACTIVITY_ENTRIES,
+        "repository": repository,
+        "new_issue_url": repository and filled_with(ctx, repository, issue),
+    }
 
 
 async def _merge_candidates(ctx: Context, issue: IssueBrief) -> list[Issue]:
@@ -93,5 +142,6 @@ PAGES = [
     Page("/issues", SECTION, show_issues),
     Page("/issues/rows", SECTION, show_rows),
     Page("/issues/merge", SECTION, show_merge),
+    Page("/issues/menu/{field}", SECTION, partial(show_menu, IssueBreakdownQuery, _count_listed)),
     Page("/issues/{id}", SECTION, show_issue),
 ]

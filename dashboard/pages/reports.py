@@ -3,24 +3,28 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from datetime import UTC, datetime
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from dashboard.comparison import compare
+from dashboard.filters import parse_filters, read_filters, show_menu
 from dashboard.listing import ROW, read_listing, requested_ids
+from dashboard.lookup import open_by_id
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
+from domain.feedback.breakdown import BreakdownQuery
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.listing import FeedbackQuery
 from domain.transfer.feedback_rows import ExportFormat
 from resolvers.calls.timeline import calls_before
 from resolvers.context import Context
+from resolvers.feedback.breakdown import feedback_breakdown
 from resolvers.feedback.read import feedback_histories, find_reports, get_feedback
 from resolvers.feedback.transfer import export_feedback
 from resolvers.issues.read import find_issue, get_groupings
 from resolvers.issues.similar import similar_feedback
-from transport.queries import read_query
 
 SECTION = Section("Reports", "/feedback", "report")
 
@@ -31,8 +35,10 @@ class _Export(FeedbackFilter):
 
 
 async def show_reports(ctx: Context, request: Request) -> View:
-    query = read_query(request, FeedbackQuery)
-    return View("reports.html", {"query": query, "listing": await read_listing(ctx, request, query, query.sort)})
+    filters = read_filters(request, FeedbackQuery)
+    listing = await read_listing(ctx, request, filters.query, filters.query.sort)
+    await open_by_id(ctx, request, has_results=bool(listing.page.total))
+    return View("reports.html", {"filters": filters, "listing": listing})
 
 
 async def show_rows(ctx: Context, request: Request) -> View:
@@ -56,7 +62,7 @@ async def show_report(ctx: Context, request: Request) -> View:
 
 
 async def download(ctx: Context, request: Request) -> Response:
-    requested = read_query(request, _Export)
+    requested = parse_filters(request, _Export)
     pieces = export_feedback(
         ctx, requested, requested.format, bom=requested.bom and requested.format is ExportFormat.CSV
     )
@@ -76,6 +82,7 @@ async def download(ctx: Context, request: Request) -> Response:
 PAGES = [
     Page("/feedback", SECTION, show_reports),
     Page("/feedback/rows", SECTION, show_rows),
+    Page("/feedback/menu/{field}", SECTION, partial(show_menu, BreakdownQuery, feedback_breakdown)),
     Page("/feedback/export", SECTION, download),
     Page("/feedback/{id}", SECTION, show_report),
 ]

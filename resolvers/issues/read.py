@@ -8,15 +8,19 @@ from uuid import UUID
 from db.core.session import Session
 from db.feedback.read import get_reports
 from db.issues import read as queries
+from db.issues.breakdown import count_issues_by
 from db.issues.listing import read_page
 from db.issues.members import read_groupings
 from db.issues.merges import read_merge_rules
+from db.issues.regressions import read_regressing_release
 from db.issues.tallies import count_recent_sessions
 from domain.access.keys import Scope
 from domain.common.errors import NotFound
 from domain.common.identifiers import as_uuid
 from domain.common.paging import NumberedPage, Page, PageRequest
+from domain.feedback.breakdown import Breakdown
 from domain.feedback.differences import differences
+from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.cursors import cursor_of_key, key_of_cursor
 from domain.issues.models import (
     ClientCount,
@@ -85,6 +89,12 @@ async def list_issues_page(ctx: Context, query: IssueQuery) -> NumberedPage[Issu
     return NumberedPage[Issue].of(found.issues, found.total or 0, query)
 
 
+async def issue_breakdown(ctx: Context, query: IssueBreakdownQuery) -> Breakdown:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return Breakdown(items=await count_issues_by(session, project_id, query))
+
+
 async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> list[int]:
     """Return how many sessions have reported each issue lately, in the order of `issue_ids`."""
     project_id = ctx.require(Scope.READ).project_id
@@ -121,6 +131,13 @@ async def get_issue_brief(ctx: Context, issue_id: str | UUID) -> IssueBrief:
         clients=[ClientCount(client_type=client, count=count) for client, count in clients],
         examples=examples,
     )
+
+
+async def regressing_release(ctx: Context, issue: Issue) -> ReleaseCount | None:
+    """Return the release in which a regressed issue came back, if its report named one."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await read_regressing_release(session, project_id, issue) if issue.regressed else None
 
 
 async def get_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:

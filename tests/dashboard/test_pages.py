@@ -55,10 +55,12 @@ def filled(server):
     project = Project(server)
     report = submit_markup(project)
     issue = project.grouped(report)["issue_id"]
-    note = (
-        "mutation($id: ID!, $text: String) { updateIssue(id: $id, publicNote: $text, resolvedInRelease: $text) { id } }"
-    )
-    project.graphql(note, id=issue, text=MARKUP)
+    changes = """mutation($id: ID!, $text: String!, $url: String!) {
+        updateIssue(id: $id, publicNote: $text, resolvedInRelease: $text, assignee: $text, links: [$url]) { id }
+        commentOnIssue(id: $id, text: $text) { id }
+        setRepository(url: "https://github.com/acme/shop") { url }
+    }"""
+    project.graphql(changes, id=issue, text=MARKUP + WIDE, url=f"https://example.org/{MARKUP.replace(' ', '')}{WIDE}")
     project.graphql("mutation($name: String!) { createKey(name: $name, scopes: [READ]) { secret } }", name=MARKUP)
     server.sql(
         "INSERT INTO messages (project_id, id, message, name, topic, email) "

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.issues.helpers import issue_of, store, update
 from tests.reputation.chains import Chain
 from tests.support.browsers import assert_accessible, assert_fits, row
 
@@ -37,6 +38,18 @@ def test_a_traceback_keeps_its_lines_and_only_those_that_differ_are_marked(proje
     expect(page.locator(".comparison td", has_text="app.py")).to_have_text(['File "app.py", line 3'] * 2)
     expect(page.locator(".comparison del")).to_have_text(["KeyError: 7"])
     assert page.locator("dd", has_text="app.py").inner_text() == TRACEBACK
+
+
+def test_the_releases_card_has_the_release_that_regressed_the_issue(project, open_page):
+    def report(*releases):
+        ids = store(project, [{"description": "Stale", "problem_key": "k", "release": each} for each in releases])
+        return issue_of(project, ids[-1])
+
+    id = report(*[f"1.{minor}" for minor in range(25)] * 2)
+    update(project, id, 'status: RESOLVED, resolvedInRelease: "2.0"')
+    report("1.3", "2.1", "2.2", "2.2")
+    card = open_page(project, f"/issues/{id}").locator(".card", has_text="Came back in 2.1")
+    expect(card.get_by_role("listitem")).to_contain_text(["2.1 1", "1.3 3"], use_inner_text=True)
 
 
 def test_times_are_offered_in_the_viewers_zone(project, open_page):

@@ -83,14 +83,13 @@ def test_filters_live_in_the_address_and_the_export_follows_them(project, open_p
     project.submit("stale volume", severity="low", tool_name="quote")
     project.submit("stale name", severity="high", tool_name="profile")
     project.submit("fresh price", severity="high", tool_name="quote")
-    page = open_page(project, "/feedback", tolerated=["400"])
+    page = open_page(project, "/feedback")
 
     page.keyboard.type("/stale\n")
     expect(headlines(page)).to_have_count(3)
     wait_until_live(page)
     page.get_by_text("More", exact=True).click()
     page.get_by_label("Tool", exact=True).fill("quote")
-    page.get_by_label("Since, UTC").fill("2020-01-02T03:04")
     page.get_by_role("button", name="Apply").click()
     expect(headlines(page)).to_have_text(["stale volume", "stale price"])
     page.get_by_role("link", name="Severity", exact=True).click()
@@ -98,7 +97,7 @@ def test_filters_live_in_the_address_and_the_export_follows_them(project, open_p
     page.locator("summary", has_text="Severity").click()
     page.get_by_role("link", name="Low", exact=True).click()
     expect(headlines(page)).to_have_text(["stale volume"])
-    assert page.url.endswith("?search=stale&tool_name=quote&since=2020-01-02T03:04&sort=severity_desc&severity=low")
+    assert page.url.endswith("?search=stale&tool_name=quote&sort=severity_desc&severity=low")
 
     page.get_by_text("Export").click()
     with page.expect_download() as download:

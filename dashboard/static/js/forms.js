@@ -51,11 +51,14 @@ async function mutate(form, variables) {
   failures.get(form)?.remove();
   // The page's subject is being deleted, so a refresh would fail.
   if (then === "leave") suspendUpdates(true);
+  // The form is reset once it is saved, which would lose whatever was typed here meanwhile.
+  const lock = (readOnly) => form.querySelectorAll("textarea:not([data-stored])").forEach((field) => (field.readOnly = readOnly));
+  lock(true);
   try {
     const note = form.querySelector("textarea[data-stored]");
     const send = (expected) => save(mutation, Object.assign(variables, { expected }));
     const result = await (note ? saveOverBase(note, send) : send());
-    if (result === null) return;
+    if (note && result === null) return;
     markSaved(form, [...form.querySelectorAll("[data-stored]")], variables);
     if (form.closest(".menu")) closeMenus();
     if (done) (then === "leave" ? announceOnNextPage : announce)(done, undo ? [[undo, variables]] : undoOf(result));
@@ -66,13 +69,18 @@ async function mutate(form, variables) {
     failures.set(form, announceFailure(error));
   } finally {
     form.ariaBusy = null;
+    lock(false);
   }
 }
 
 function variablesOf(form, submitter) {
   const fields = new FormData(form, submitter);
-  // An empty number field gives NaN, which JSON writes as null.
-  const value = (name) => (form.elements[name].type === "number" ? form.elements[name].valueAsNumber : fields.get(name));
+  const value = (name) => {
+    const { type, valueAsNumber } = form.elements[name];
+    // An empty number field gives NaN, which JSON writes as null.
+    if (type === "number") return valueAsNumber;
+    return type === "select-one" ? fields.get(name) || null : fields.get(name);
+  };
   const named = (name) => (name.endsWith("[]") ? [name.slice(0, -2), fields.getAll(name)] : [name, value(name)]);
   return Object.fromEntries([...fields.keys()].map(named));
 }

@@ -1,7 +1,7 @@
 // Patches an element to match a newer rendering. Unchanged nodes are kept, which preserves focus, selection and input.
 
 // These attributes hold client-side state. The server never renders them.
-const CLIENT_ATTRIBUTES = new Set(["open", "aria-busy", "data-current", "data-editing", "data-unsaved", "data-arrived"]);
+const CLIENT_ATTRIBUTES = new Set(["open", "readonly", "aria-busy", "data-current", "data-editing", "data-unsaved", "data-arrived"]);
 
 export function morph(old, fresh, { skip, onAdded } = {}) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -9,14 +9,16 @@ export function morph(old, fresh, { skip, onAdded } = {}) {
     return;
   }
   if (old === skip || old.isEqualNode(fresh)) return;
-  const chosen = old instanceof HTMLSelectElement ? fresh.value : null;
+  // A select in an open menu holds a choice that has not been sent yet.
+  const chosen = old.matches("select:not(.menu[open] *)") ? fresh.value : null;
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && !CLIENT_ATTRIBUTES.has(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  morphChildren(old, fresh, { skip, onAdded });
+  // The content of such a menu is fetched by itself.
+  if (!old.hasAttribute("data-source")) morphChildren(old, fresh, { skip, onAdded });
   if (chosen !== null) old.value = chosen;
 }
 

@@ -24,7 +24,7 @@ export async function save(query, variables, size = 1) {
   const timer = setTimeout(() => showSaving(overdue.add(timer).size), SLOW_MS);
   try {
     const result = await request(query, variables, TIMEOUT_MS + size * TIMEOUT_MS_PER_ROW);
-    if (result === false || result.updated === 0) throw new Error("Nothing was changed: it had already been removed or dealt with.");
+    if (result === false || result?.updated === 0) throw new Error("Nothing was changed: it had already been removed or dealt with.");
     return result;
   } finally {
     clearTimeout(timer);
@@ -60,7 +60,7 @@ async function undo(text, steps) {
   let skipped = 0;
   for (const [index, step] of steps.entries()) {
     try {
-      skipped += (await save(...step)).skipped ?? 0;
+      skipped += (await save(...step))?.skipped ?? 0;
     } catch (error) {
       showFailure(`The undo did not finish. ${error.message}`, undoer(text, steps.slice(index)));
       return refresh({ now: true });

@@ -8,6 +8,8 @@ import { announceFailure } from "./changes.js";
 
 // A bulk update rejects an empty filter, so "everything" is written as every status.
 const ANY_STATUS = { status: ["NEW", "ACKNOWLEDGED", "RESOLVED", "DISMISSED"] };
+// Parameters that leave a list with the same rows.
+const SAME_ROWS = ["next", "previous", "page", "sort", "activity"];
 
 // Set by "select all that match": the filter, stream cursor, total and time from when the list was read.
 let everything = null;
@@ -19,7 +21,8 @@ const bar = () => document.getElementById("bulk");
 const noteField = () => document.getElementById("shared-note");
 const saved = () => stored(sessionStorage, `selection/${list().dataset.kind}`);
 const stream = () => JSON.parse(list().dataset.stream ?? "{}");
-const view = () => location.pathname + JSON.stringify(stream().filter ?? location.search);
+// The address tells lists apart. The stream's filter would not do, as the start of "last 24 hours" moves.
+const view = () => location.pathname + JSON.stringify([...new URLSearchParams(location.search)].filter(([name]) => !SAME_ROWS.includes(name)).sort());
 const isNewer = (row) => Boolean(everything) && new Date(row.dataset.created) > new Date(everything.readAt);
 
 export const selectedCount = () => (everything ? Math.max(0, everything.total - marked.size) : marked.size);

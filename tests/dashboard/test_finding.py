@@ -1,0 +1,158 @@
+"""Searching and filtering the lists of reports and issues."""
+
+import csv
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browsers import assert_accessible, assert_fits, headlines, wait_until_live
+
+
+def search(page, text):
+    wait_until_live(page)
+    page.get_by_role("searchbox").fill(text)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def menu(page, name):
+    wait_until_live(page)
+    page.locator(f"#menu-{name} summary").click()
+    return page.locator(f"#menu-{name}")
+
+
+def received(project, report, when):
+    project.grouped(report)
+    where = "WHERE project_id = %s AND id = %s"
+    project.server.sql(f"UPDATE mcp_feedback SET created_at = {when} {where}", [project.id, report])
+
+
+@pytest.mark.parametrize("path", ["/feedback", "/issues"])
+def test_the_search_box_finds_a_tool_an_id_and_the_start_of_a_word(project, open_page, path):
+    texts = ["Dividends are stale", "The disk is full", "get_quote is not offered"]
+    tools = ["get_quote", "export", "list_tools"]
+    reports = [project.grouped(project.submit(text, tool_name=tool)) for text, tool in zip(texts, tools, strict=True)]
+    page = open_page(project, path)
+    for text, found in {"divid": [0], "get_quote": [2, 0], "quote stal": [0], "expo": [1], "nothing": []}.items():
+        search(page, text)
+        expect(headlines(page)).to_have_text([texts[number] for number in found])
+    expect(page.get_by_role("searchbox")).to_have_value("nothing")
+
+    for kind, wanted in (("feedback", reports[1]["id"]), ("issues", reports[1]["issue_id"])):
+        search(page, f" {wanted.upper()}")
+        assert page.url.endswith(f"/{kind}/{wanted}")
+        page.go_back()
+
+
+def test_a_search_finds_a_session_and_a_trace_and_stays_live(project, open_page):
+    project.submit("first", session_id="s-42")
+    project.submit("second", context={"trace_id": "4bf92f35"})
+    page = open_page(project, "/feedback")
+    search(page, "s-42")
+    expect(headlines(page)).to_have_text(["first"])
+    page.goto("/feedback?search=4bf92f35")
+    expect(headlines(page)).to_have_text(["second"])
+
+    page.goto("/feedback?search=get_qu")
+    wait_until_live(page)
+    project.submit("third", tool_name="get_quote")
+    expect(headlines(page)).to_have_text(["third"])
+
+
+def test_menus_count_their_values_under_the_other_filters(project, open_page):
+    for tool, release, severity in [("a", "1", "high"), ("a", "2", "high"), ("<b>,", "2", "high"), ("c", "2", "low")]:
+        project.submit(f"{tool} {release}", tool_name=tool, release=release, severity=severity, client_type="cursor")
+    page = open_page(project, "/feedback?severity=high", viewport={"width": 360, "height": 740})
+    expect(menu(page, "client_type").get_by_role("link")).to_have_text(["Any", "cursor 3"])
+    page.keyboard.press("Escape")
+    tools = menu(page, "tool_name").get_by_role("link")
+    expect(tools).to_have_text(["Any", "a 2", "<b>, 1"])
+    project.submit("new", severity="high")
+    expect(headlines(page)).to_have_count(4)
+    expect(tools).to_have_count(3)
+    assert_fits(page)
+    assert_accessible(page)
+
+    tools.last.click()
+    expect(headlines(page)).to_have_text(["<b>, 2"])
+    expect(menu(page, "release").get_by_role("link")).to_have_text(["Any", "2 1"])
+    page.keyboard.press("Escape")
+    expect(menu(page, "tool_name").get_by_role("link")).to_have_text(["Any", "a 2", "<b>, 1"])
+
+
+def test_a_period_counts_back_from_now_in_the_list_and_the_export(project, open_page):
+    for age in ("8 days", "25 hours", "23 hours"):
+        received(project, project.submit(age), f"now() - interval '{age}'")
+    page = open_page(project, "/feedback")
+    menu(page, "time").get_by_text("Last 7 days").click()
+    expect(headlines(page)).to_have_text(["23 hours", "25 hours"])
+    menu(page, "time").get_by_text("Last 24 hours").click()
+    expect(headlines(page)).to_have_text(["23 hours"])
+    assert page.url.endswith("?period=24h")
+    export = page.request.get(page.locator("a", has_text="CSV").get_attribute("href")).text()
+    assert [each["description"] for each in csv.DictReader(export.splitlines())] == ["23 hours"]
+
+
+def test_a_date_needs_no_time_and_an_unfinished_one_does_not_block_the_search(project, open_page):
+    for day in (1, 2):
+        received(project, project.submit(f"late on day{day}"), f"'2026-07-0{day} 22:00Z'")
+    page = open_page(project, "/feedback", timezone_id="Asia/Tokyo")
+    menu(page, "time").get_by_label("Since").press_sequentially("07")
+    page.locator("#menu-time summary").click()
+    search(page, "late")
+    with page.expect_navigation():
+        page.get_by_label("my time zone").click()
+
+    menu(page, "time").get_by_label("Before").fill("2026-07-03")
+    page.get_by_role("button", name="Set range").click()
+    expect(headlines(page)).to_have_text(["late on day1"])
+    assert parse_qs(urlsplit(page.url).query) == {"search": ["late"], "before": ["2026-07-03T00:00:00+09:00"]}
+    expect(menu(page, "time").get_by_label("Before")).to_have_value("2026-07-03")
+
+
+def test_a_bad_context_filter_keeps_the_others_and_can_be_mended(project, open_page):
+    for severity, region in (("high", "eu"), ("high", "us"), ("low", "eu")):
+        project.submit(f"{severity} {region}", severity=severity, region=region)
+    page = open_page(project, "/feedback?severity=high")
+    menu(page, "more").get_by_label("Context").fill("region=eu")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#problem")).to_contain_text("not applied: context must be a JSON object")
+    expect(headlines(page)).to_have_text(["high us", "high eu"])
+
+    expect(context := menu(page, "more").get_by_label("Context")).to_have_value("region=eu")
+    context.fill('{"region": "eu"}')
+    page.get_by_role("button", name="Apply").click()
+    expect(headlines(page)).to_have_text(["high eu"])
+
+
+def test_issues_are_filtered_and_sorted_from_menus(project, open_page):
+    def issue(text, **fields):
+        return project.grouped(project.submit(text, problem_key=text, **fields))["issue_id"]
+
+    update = "mutation($id: ID!, $to: String, $is: Status) { updateIssue(id: $id, assignee: $to, status: $is) { id } }"
+    project.graphql(update, id=issue("closed", release="2"), **{"is": "RESOLVED"})
+    project.graphql(update, id=issue("severe", release="2", severity="high", client_type="zed"), to="ada")
+    for session in "ab":
+        issue("wide", release="2", session_id=session, client_type="cursor")
+    issue("latest", release="1", severity="low", client_type="cursor")
+    page = open_page(project, "/issues")
+    for sort, order in (("Most severe", "severe wide latest"), ("Most sessions lately", "wide latest severe")):
+        page.locator(".filters .menu").last.locator("summary").click()
+        page.get_by_role("link", name=sort).click()
+        expect(headlines(page)).to_have_text(order.split())
+
+    for name, values, found in [
+        ("release", ["2 2", "1 1"], ["wide", "severe"]),
+        ("client_type", ["cursor 1", "zed 1"], ["wide"]),
+    ]:
+        expect(links := menu(page, name).get_by_role("link")).to_have_text(["Any", *values])
+        links.nth(1).click()
+        expect(headlines(page)).to_have_text(found)
+    page.get_by_role("link", name="Clear all").click()
+    menu(page, "assignee").get_by_role("link", name="ada 1").click()
+    expect(headlines(page)).to_have_text(["severe"])
+
+    project.server.sql("UPDATE issues SET last_seen = now() - interval '2 days' WHERE project_id = %s", [project.id])
+    menu(page, "time").get_by_text("Last 24 hours").click()
+    expect(headlines(page)).to_have_count(0)
