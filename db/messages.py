@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import delete, func
@@ -15,13 +16,14 @@ from domain.messages import Message, MessageInput
 
 async def count_send(session: Session, project_id: int, address: str, limit: int) -> bool:
     """Record a send from the address. Return False, and record nothing, if it has had `limit` in the last minute."""
-    sent = func.unnest(SenderRow.sent_at).column_valued("sent")
-    recent = func.array(select(sent).where(sent > func.now() - timedelta(minutes=1)).scalar_subquery())
     statement = insert(SenderRow).values(project_id=project_id, address=address, sent_at=array([func.now()]))
+    # The row keeps the times of the last `limit` sends.
+    times: Any = SenderRow.sent_at
+    now, count = statement.excluded.sent_at[1], func.cardinality(times)
     statement = statement.on_conflict_do_update(
         index_elements=["project_id", "address"],
-        set_={"sent_at": func.array_append(recent, func.now())},
-        where=func.cardinality(recent) < limit,
+        set_={"sent_at": func.array_append(times[count - limit + 2 : count], now)},
+        where=(count < limit) | (now - times[count - limit + 1] >= timedelta(minutes=1)),
     )
     return await session.scalar(statement.returning(col(SenderRow.address))) is not None
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, literal_column, or_, select, tuple_, update
+from sqlalchemy import Select, or_, select, tuple_, update
 from sqlmodel import col
 
 from db.core.scope import in_project
@@ -11,7 +11,7 @@ from db.core.session import Session
 from db.feedback.search import replace_search_entries
 from db.feedback.write import log_rewrites
 from db.issues.activity import record_changes
-from db.issues.expressions import NEXT_REVISION
+from db.issues.expressions import new_revision
 from db.tables.changes import IssueStateRow
 from db.tables.feedback import FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueActivityRow, IssueRow
@@ -66,7 +66,7 @@ async def replace_texts(
 ) -> None:
     """Replace each text, unless someone has changed it since `row` was read."""
     found = update(table.row).where(in_project(table.row, project_id)).filter_by(**{k: row[k] for k in table.key})
-    revision: dict[str, object] = {"revision": literal_column(NEXT_REVISION)} if table.row is IssueRow else {}
+    revision: dict[str, object] = {"revision": new_revision([row["id"]])} if table.row is IssueRow else {}
     for name, text in texts.items():
         await session.exec(found.filter_by(**{name: row[name]}).values({name: text, **revision}))
     if table.row is IssueRow:

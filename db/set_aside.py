@@ -1,6 +1,7 @@
 """The items that background jobs have set aside."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, case, cast, delete, exists, func, literal_column, true
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
@@ -24,34 +26,33 @@ _STARTED = monotonic()
 _FIRST_RETRY, _MAX_DOUBLINGS = timedelta(minutes=1), 10
 
 
-def _in_same_project(table: Any, *conditions: Any) -> ColumnElement[bool]:
-    return exists().where(table.project_id == SetAsideRow.project_id, *conditions)
+def _is_waiting(project_id: int) -> ColumnElement[bool]:
+    """Whether a row's item still exists and waits for its job. The items of a job not listed are never deleted."""
 
+    def any_row(table: Any, *conditions: Any) -> ColumnElement[bool]:
+        return exists().where(in_project(table, project_id), *conditions)
 
-def _item(table: Any, *still_needs_the_job: Any) -> ColumnElement[bool]:
-    return _in_same_project(table, table.id == cast(SetAsideRow.item_id, table.id.type), *still_needs_the_job)
+    def item(table: Any, *still_needs_the_job: Any) -> ColumnElement[bool]:
+        return any_row(table, table.id == cast(SetAsideRow.item_id, table.id.type), *still_needs_the_job)
 
-
-_ITS_ISSUE = (IssueRow.project_id == FeedbackRow.project_id, IssueRow.id == FeedbackRow.issue_id)
-# Whether a row's item still exists and waits for its job. A job that is not listed has items that are never deleted.
-_IS_WAITING = case(
-    {
-        Job.GROUPING.value: _item(FeedbackRow),
-        Job.PATTERN_REFRESH.value: _item(PatternRow),
-        Job.ISSUE_CHANGE.value: _item(IssueRow, literal_column(f"({HAS_PENDING_CHANGE})")),
-        Job.STATUS_PROPAGATION.value: _item(FeedbackRow, *_ITS_ISSUE, col(IssueRow.passing_status).is_not(None)),
-        Job.MERGE.value: _item(FeedbackRow, *_ITS_ISSUE, col(IssueRow.merged_into).is_not(None)),
-        Job.UNMERGE.value: _in_same_project(IssueMergeRow, col(IssueMergeRow.undoing)),
-        Job.JUDGE.value: _in_same_project(MergeSuggestionRow, col(MergeSuggestionRow.judge_at).is_not(None)),
-        Job.RETENTION.value: _item(FeedbackRow),
-        Job.ALERT_DELIVERY.value: _item(AlertRow, col(AlertRow.due_at).is_not(None)),
-        Job.ALERT_DIGEST.value: _item(AlertTargetRow),
-        Job.SPIKE_DETECTION.value: _item(AlertTargetRow),
-        Job.USAGE_REPORT.value: _item(MeterOutboxRow, col(MeterOutboxRow.sent_at).is_(None)),
-    },
-    value=SetAsideRow.job,
-    else_=true(),
-)
+    its_issue = (in_project(IssueRow, project_id), IssueRow.id == FeedbackRow.issue_id)
+    # The outbox is not sharded, so Citus cannot look it up for each row.
+    unsent = select(cast(MeterOutboxRow.id, Text)).where(in_project(MeterOutboxRow, project_id)).filter_by(sent_at=None)
+    by_job = {
+        Job.GROUPING: item(FeedbackRow),
+        Job.PATTERN_REFRESH: item(PatternRow),
+        Job.ISSUE_CHANGE: item(IssueRow, literal_column(f"({HAS_PENDING_CHANGE})")),
+        Job.STATUS_PROPAGATION: item(FeedbackRow, *its_issue, col(IssueRow.passing_status).is_not(None)),
+        Job.MERGE: item(FeedbackRow, *its_issue, col(IssueRow.merged_into).is_not(None)),
+        Job.UNMERGE: any_row(IssueMergeRow, col(IssueMergeRow.undoing)),
+        Job.JUDGE: any_row(MergeSuggestionRow, col(MergeSuggestionRow.judge_at).is_not(None)),
+        Job.RETENTION: item(FeedbackRow),
+        Job.ALERT_DELIVERY: item(AlertRow, col(AlertRow.due_at).is_not(None)),
+        Job.ALERT_DIGEST: item(AlertTargetRow),
+        Job.SPIKE_DETECTION: item(AlertTargetRow),
+        Job.USAGE_REPORT: col(SetAsideRow.item_id).in_(unsent),
+    }
+    return case({job.value: waits for job, waits in by_job.items()}, value=SetAsideRow.job, else_=true())
 
 
 def not_set_aside_sql(job: Job, id: str) -> str:
@@ -75,6 +76,11 @@ def may_be_tried(job: Job, table: Any) -> ColumnElement[bool]:
     return ~exists().where(is_item, col(SetAsideRow.job) == job.value, ~_is_due()).correlate(table)
 
 
+def ids_not_due(job: Job) -> SelectOfScalar[str]:
+    """Return a query for what `may_be_tried` leaves out, in every project, for a table that is not sharded."""
+    return select(SetAsideRow.item_id).where(SetAsideRow.job == job.value, ~_is_due())
+
+
 async def find_among(session: Session, project_id: int, job: Job, ids: Iterable[str]) -> dict[str, bool]:
     """Map those of the ids that are set aside to whether they are due for a retry."""
     query = select(SetAsideRow.item_id, _is_due())
@@ -90,14 +96,12 @@ async def find_due(session: Session, job: Job, limit: int) -> list[tuple[int, st
 async def record_failure(session: Session, project_id: int, job: Job, id: str, cause: str) -> None:
     """Set the item aside. Each further failure doubles the wait for its retry."""
     row = {"project_id": project_id, "job": job.value, "item_id": id, "cause": cause}
-    wait = func.power(2, func.least(SetAsideRow.attempts, _MAX_DOUBLINGS)).op("*")(_FIRST_RETRY)
-    again = {
-        "cause": cause,
-        "attempts": SetAsideRow.attempts + 1,
-        "failed_at": func.now(),
-        "retry_at": func.now() + wait,
-    }
     statement = insert(SetAsideRow).values(**row, retry_at=func.now() + _FIRST_RETRY)
+    # Citus allows only immutable functions in an upsert, and a sum of times is immutable only in a given time zone.
+    now = statement.excluded.failed_at
+    wait = func.power(2, func.least(SetAsideRow.attempts, _MAX_DOUBLINGS)).op("*")(_FIRST_RETRY)
+    retry_at = func.timezone("UTC", func.timezone("UTC", now) + wait)
+    again = {"cause": cause, "attempts": SetAsideRow.attempts + 1, "failed_at": now, "retry_at": retry_at}
     await session.exec(statement.on_conflict_do_update(index_elements=["project_id", "job", "item_id"], set_=again))
 
 
@@ -105,19 +109,25 @@ async def record_success(session: Session, project_id: int, job: Job, id: str) -
     await session.exec(delete(SetAsideRow).where(_of_job(project_id, job), col(SetAsideRow.item_id) == id))
 
 
+async def _projects_with_items(session: Session) -> Sequence[int]:
+    return (await session.exec(select(SetAsideRow.project_id).distinct())).all()
+
+
 async def delete_obsolete(session: Session) -> None:
-    await session.exec(delete(SetAsideRow).where(~_IS_WAITING))
+    for project_id in await _projects_with_items(session):
+        await session.exec(delete(SetAsideRow).where(in_project(SetAsideRow, project_id), ~_is_waiting(project_id)))
 
 
 async def count_by_job(session: Session, project_id: int | None) -> dict[str, int]:
     """Count one project's items, or those of all."""
-    query = select(SetAsideRow.job, func.count()).where(_IS_WAITING).group_by(col(SetAsideRow.job))
-    return dict(
-        (await session.exec(query if project_id is None else query.where(in_project(SetAsideRow, project_id)))).all()
-    )
+    counts = Counter[str]()
+    for each in await _projects_with_items(session) if project_id is None else [project_id]:
+        query = select(SetAsideRow.job, func.count()).where(in_project(SetAsideRow, each), _is_waiting(each))
+        counts.update(dict((await session.exec(query.group_by(col(SetAsideRow.job)))).all()))
+    return dict(counts)
 
 
 async def latest_items(session: Session, project_id: int, limit: int) -> list[SetAsideItem]:
-    query = select(SetAsideRow).where(in_project(SetAsideRow, project_id), _IS_WAITING)
+    query = select(SetAsideRow).where(in_project(SetAsideRow, project_id), _is_waiting(project_id))
     rows = await session.exec(query.order_by(col(SetAsideRow.failed_at).desc()).limit(limit))
     return [SetAsideItem.model_validate(row) for row in rows]

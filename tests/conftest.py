@@ -1,15 +1,12 @@
 import os
 import tempfile
 from pathlib import Path
-from uuid import uuid4
 
-import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from db.embedded import embedded_postgres
-from db.migrations import migrate
+from tests.support.databases import Databases
 from tests.support.projects import Project
 from tests.support.servers import Server
 
@@ -30,29 +27,35 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
-def new_database(postgres):
-    """Makes an empty database, or a copy of the one at a URL, and returns its URL."""
-    names = []
-
-    def create(original=None):
-        template = conninfo_to_dict(original)["dbname"] if original else "template1"
-        names.append(name := f"test_{uuid4().hex}")
-        with psycopg.connect(postgres, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-        return make_conninfo(postgres, dbname=name)
-
-    yield create
+def databases(postgres):
+    yield (made := Databases(postgres))
     if "BACKCHANNEL_TEST_DATABASE_URL" in os.environ:
-        with psycopg.connect(postgres, autocommit=True) as connection:
-            for name in names:
-                connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        for name in list(made.names):
+            made.drop(name)
+
+
+@pytest.fixture(autouse=True)
+def _drop_own_databases_on_citus(request):
+    """Citus runs a background worker on every node for each database, so those of a test must not pile up."""
+    is_used = "BACKCHANNEL_TEST_DATABASE_URL" in os.environ and "databases" in request.fixturenames
+    made = is_used and request.getfixturevalue("databases")
+    earlier = made and set(made.names)
+    yield
+    if made and made.nodes:
+        for name in set(made.names) - earlier:
+            made.drop(name)
 
 
 @pytest.fixture(scope="session")
-def migrated(new_database):
-    """Only to be copied, which is quicker than migrating."""
-    migrate(url := new_database())
-    return url
+def new_database(databases):
+    """Makes an empty database, or a copy of the one at a URL, and returns its URL."""
+    return databases.create
+
+
+@pytest.fixture(scope="session")
+def migrated(databases):
+    """Only to be copied, which is quicker than migrating. On Citus, it is sharded too."""
+    return databases.shard(databases.create())
 
 
 @pytest.fixture
@@ -62,11 +65,11 @@ def database_url(new_database, migrated):
 
 
 @pytest.fixture(scope="session")
-def server(new_database, tmp_path_factory):
+def server(new_database, migrated, tmp_path_factory):
     """Shared by all tests. The projects `default` and `visitors` accept visitors' messages."""
     shared = Server(
         tmp_path_factory.mktemp("server"),
-        database_url=new_database(),
+        database_url=new_database(migrated),
         visitor_projects="default,visitors",
         metrics_token="metrics-token",
     )

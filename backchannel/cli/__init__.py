@@ -9,6 +9,7 @@ from backchannel.cli import (
     alerts,
     backup,
     credits,
+    database,
     doctor,
     keys,
     mcp,
@@ -55,6 +56,7 @@ app.command("import")(transfer.import_reports)
 app.command()(redact.redact)
 app.command()(backup.backup)
 app.command()(backup.restore)
+app.add_typer(database.app, name="database")
 app.command()(mcp.mcp)
 app.command(context_settings=wrap.CONTEXT_SETTINGS)(wrap.wrap)
 app.command()(tail.tail)

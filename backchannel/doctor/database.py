@@ -10,6 +10,7 @@ from db.billing.audit import audit_billing
 from db.core.inspection import DatabaseFacts, inspect_database
 from db.embedded import binaries_for_new_database, has_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
+from db.sharding.layout import Layout
 from domain.access.keys import digest_of
 from domain.common.errors import BackchannelError
 from domain.jobs import JobHealth
@@ -27,8 +28,7 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
             return
         with database_url(settings) as url:
             facts = asyncio.run(inspect_database(url, saved_keys.values()))
-            is_current = facts.revision == known_revisions()[0]
-            audit = asyncio.run(audit_billing(url)) if is_current and settings.billing else None
+            audit = asyncio.run(audit_billing(url)) if facts.has_contents and settings.billing else None
     except BackchannelError as error:
         yield fail(error.message, "" if private else "Check BACKCHANNEL_DATABASE_URL, and that Postgres is running.")
         return
@@ -36,7 +36,9 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
     yield ok(f"{'The private ' if private else ''}Postgres {facts.version} answers{pooled}, and holds {facts.size}.")
     yield from _check_postgres(facts)
     yield _check_schema(facts)
-    if is_current:
+    if facts.shards:
+        yield from _check_shards(facts.shards)
+    if facts.has_contents:
         yield from _check_contents(facts, settings, saved_keys)
     if audit:
         yield from check_billing_audit(audit)
@@ -73,6 +75,17 @@ def _check_schema(facts: DatabaseFacts) -> Finding:
     if not facts.may_create:
         return fail("The database user may not create tables.", "Make that user the owner of the database.")
     return ok(f"The next start will {'migrate' if facts.revision else 'create'} the tables.")
+
+
+def _check_shards(layout: Layout) -> Iterator[Finding]:
+    if not layout.shard_count:
+        yield warn("Citus is installed, but every table is on the coordinator.", "Run: backchannel database distribute")
+    elif all(layout.shards_by_node.values()):
+        yield ok(f"Projects are spread over {layout}.")
+    else:
+        yield warn(f"Projects are spread over {layout}.", "Use every node with: SELECT citus_rebalance_start()")
+    for node in layout.unreachable:
+        yield fail(f"The Citus worker {node} does not answer.", "Start it, or promote its standby.")
 
 
 def _check_contents(facts: DatabaseFacts, settings: Settings, saved_keys: dict[str, bytes]) -> Iterator[Finding]:

@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, case, delete, func, insert, literal, updat
 from sqlmodel import col, select
 
 from db.alerts.caps import count_against_caps
-from db.core.scope import in_project
+from db.core.clock import from_now
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.filters import literals
 from db.set_aside import may_be_tried
@@ -66,7 +67,7 @@ def _kind(activity: IssueActivity) -> str | None:
 
 async def queue_spikes(session: Session, target: Target, rule: SpikeRule) -> None:
     """Queue an alert for each spiking issue. The caller must hold `lock_target`, or a spike could be queued twice."""
-    of_issue = "mcp_feedback f WHERE f.project_id = i.project_id AND f.issue_id = i.id"
+    of_issue = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = i.id"
     query = f"""
         INSERT INTO alerts (project_id, id, target_id, kind, issue_id, due_at)
         SELECT i.project_id, gen_random_uuid(), t.id, '{AlertKind.SPIKING}', i.id, now()
@@ -74,7 +75,7 @@ async def queue_spikes(session: Session, target: Target, rule: SpikeRule) -> Non
         LATERAL (
             SELECT count(*) AS reports, count(DISTINCT session_id) AS sessions FROM {of_issue}
                 AND f.created_at > now() - %(window)s
-                AND NOT (SELECT imported FROM events e WHERE e.project_id = f.project_id AND e.seq = f.seq)
+                AND NOT (SELECT imported FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq)
         ) recent,
         LATERAL (SELECT greatest(i.first_seen, now() - %(baseline)s) AS since, now() - %(window)s AS until) usual
         WHERE t.project_id = %(project)s AND t.id = %(target)s AND {_meets_minimum("i.severity")}
@@ -134,7 +135,7 @@ async def record_attempt(
     """Record the result, and end the lease after `pause`. An alert with no `retry_in`, or too old, is finished."""
     leased = update(AlertTargetRow).where(in_project(AlertTargetRow, target.project_id)).filter_by(id=target.id)
     released = leased.values(leased_until=func.now() + pause, last_error=error).returning(col(AlertTargetRow.id)).cte()
-    due_at = retry_in and case((col(AlertRow.created_at) > func.now() - MAX_RETRY_AGE, func.now() + retry_in))
+    due_at = retry_in and case((col(AlertRow.created_at) > from_now(-MAX_RETRY_AGE), from_now(retry_in)))
     # Reading the CTE locks the target before the alert, in the same order as a cascading delete.
     statement = update(AlertRow).filter_by(id=alert.id, target_id=released.select().scalar_subquery())
     statement = statement.values(attempts=AlertRow.attempts + 1, tried_at=func.now(), due_at=due_at)

@@ -1,8 +1,9 @@
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import Update, delete, func, update
+from sqlalchemy import Update, delete, exists, func, update
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from db.alerts.outbox import is_due
 from db.core.scope import in_project
@@ -11,10 +12,10 @@ from db.tables.alerts import AlertRow, AlertTargetRow
 from db.tables.keys import ProjectRow
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, Target
 
-# A subquery that correlates with the target of the enclosing statement.
-_ALERT_COUNT = select(func.count()).where(
-    AlertRow.project_id == AlertTargetRow.project_id, AlertRow.target_id == AlertTargetRow.id
-)
+
+def _count_alerts(project_id: int) -> SelectOfScalar[int]:
+    """Return a subquery that correlates with the target of the enclosing statement."""
+    return select(func.count()).where(in_project(AlertRow, project_id), AlertRow.target_id == AlertTargetRow.id)
 
 
 def add_target(session: Session, target: Target) -> None:
@@ -23,7 +24,7 @@ def add_target(session: Session, target: Target) -> None:
 
 async def read_targets(session: Session, project_id: int) -> list[tuple[Target, int]]:
     """Return each of the project's targets with its number of pending alerts."""
-    pending = _ALERT_COUNT.where(col(AlertRow.due_at).is_not(None)).scalar_subquery()
+    pending = _count_alerts(project_id).where(col(AlertRow.due_at).is_not(None)).scalar_subquery()
     query = select(AlertTargetRow, pending).where(in_project(AlertTargetRow, project_id)).order_by("created_at")
     return [(Target.model_validate(row), count) for row, count in await session.exec(query)]
 
@@ -44,12 +45,20 @@ async def lock_target(session: Session, target: Target) -> bool:
 
 async def lease_targets(session: Session, lease: timedelta) -> list[tuple[Target, str]]:
     """Lease the targets that have an alert due and are under the rate limit. Return each with its project's name."""
-    has_due = _ALERT_COUNT.with_only_columns(col(AlertRow.id)).where(is_due()).exists()
-    recent = _ALERT_COUNT.where(col(AlertRow.tried_at) > func.now() - timedelta(minutes=1)).scalar_subquery()
-    free = update(AlertTargetRow).where(col(AlertTargetRow.leased_until) <= func.now(), ~col(AlertTargetRow.disabled))
-    statement = free.where(has_due, recent < MAX_MESSAGES_PER_MINUTE, col(ProjectRow.id) == AlertTargetRow.project_id)
-    statement = statement.values(leased_until=func.now() + lease).returning(AlertTargetRow, col(ProjectRow.name))
-    return [(Target.model_validate(row), project) for row, project in await session.exec(statement)]
+    is_free = (col(AlertTargetRow.leased_until) <= func.now()) & ~col(AlertTargetRow.disabled)
+    its_alerts = AlertRow.project_id == AlertTargetRow.project_id, AlertRow.target_id == AlertTargetRow.id
+    waiting = select(AlertTargetRow.project_id).where(is_free, exists().where(*its_alerts, is_due()))
+    leased: list[tuple[Target, str]] = []
+    for project_id in (await session.exec(waiting.distinct().order_by(col(AlertTargetRow.project_id)))).all():
+        alerts = _count_alerts(project_id)
+        has_due = alerts.with_only_columns(col(AlertRow.id)).where(is_due()).exists()
+        recent = alerts.where(col(AlertRow.tried_at) > func.now() - timedelta(minutes=1)).scalar_subquery()
+        free = update(AlertTargetRow).where(in_project(AlertTargetRow, project_id), is_free)
+        statement = free.where(has_due, recent < MAX_MESSAGES_PER_MINUTE).values(leased_until=func.now() + lease)
+        name = (await session.exec(select(ProjectRow.name).filter_by(id=project_id))).one()
+        rows = await session.scalars(statement.returning(AlertTargetRow))
+        leased += [(Target.model_validate(row), name) for row in rows]
+    return leased
 
 
 async def end_lease(session: Session, target: Target) -> None:

@@ -10,6 +10,7 @@ from psycopg.sql import SQL
 from db.backup import catalog
 from db.backup.archive import ArchiveWriter, Manifest
 from db.core.connections import connection_options, first_line
+from db.sharding.tables import ONE_CONNECTION_PER_NODE
 from domain.common.errors import Unavailable
 
 _BUFFER_BYTES = 1 << 18
@@ -31,6 +32,7 @@ def _dump(connection: catalog.Connection, archive: ArchiveWriter) -> Manifest:
     connection.rollback()
     connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
     connection.execute(catalog.BULK_SETTINGS)
+    connection.execute(ONE_CONNECTION_PER_NODE)
     # Lock before the first query takes the snapshot. TRUNCATE ignores MVCC, so a restore could empty the tables.
     connection.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(catalog.identifier_list(names)))
     tables = catalog.our_tables(connection)

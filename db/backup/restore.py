@@ -1,6 +1,5 @@
 """Replace the database's contents with a backup's, in one transaction."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
@@ -14,12 +13,12 @@ from db.backup import catalog
 from db.backup.archive import ArchiveReader, damaged
 from db.backup.catalog import Connection, Table
 from db.core.connections import first_line
+from db.core.table_locks import lock_tables
 from db.migrations import migration_transaction, upgrade
 from db.tables.events import NEW_EPOCH
 from domain.common.errors import InvalidInput, Unavailable
 
 _STAGING = Identifier("backchannel_restore")
-_LOCK_TIMEOUT_SECONDS = 60
 _PLAIN_INDEXES = """
     SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
     WHERE indrelid = quote_ident(%s)::regclass AND NOT indisunique AND NOT indisexclusion
@@ -33,7 +32,7 @@ def restore_backup(url: str, archive: ArchiveReader) -> None:
         upgrade(migrating)
         tables = catalog.our_tables(connection)
         if archive.manifest.revision == catalog.revision(connection):
-            _lock_tables(connection, tables)
+            lock_tables(connection, (table.name for table in tables))
             _load(connection, tables, archive)
         else:
             _load_older(migrating, connection, tables, archive)
@@ -71,7 +70,7 @@ def _load_older(
     sequences = catalog.sequence_values(connection, tables)
     connection.execute("SELECT set_config('search_path', %s, true)", [search_path])
 
-    _lock_tables(connection, tables)
+    lock_tables(connection, (table.name for table in tables))
     with _bulk_load(connection, tables):
         for table in tables:
             statement = SQL("INSERT INTO {} OVERRIDING SYSTEM VALUE SELECT {} FROM {}.{}")
@@ -82,21 +81,6 @@ def _load_older(
             )
     _advance_sequences(connection, tables, sequences)
     connection.execute(SQL("DROP SCHEMA {} CASCADE").format(_STAGING))
-
-
-def _lock_tables(connection: Connection, tables: list[Table]) -> None:
-    """Lock every table. Each attempt ends before `deadlock_timeout`, so a server's transaction is never aborted."""
-    deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
-    while time.monotonic() < deadline:
-        try:
-            with connection.transaction():
-                connection.execute("SET LOCAL lock_timeout = '300ms'")
-                connection.execute(SQL("LOCK event_heads, {}").format(_names(tables)))
-                connection.execute("SET LOCAL lock_timeout = 0")
-            return
-        except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
-            time.sleep(0.1)
-    raise Unavailable("The database is held by a long job, such as a backup or an import. Nothing was changed.")
 
 
 @contextmanager

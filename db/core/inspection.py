@@ -14,6 +14,7 @@ from db.core.database import Database
 from db.core.session import Session
 from db.job_health import read_job_health
 from db.migrations import known_revisions
+from db.sharding.layout import Layout, read_layout
 from db.tables.keys import ProjectRow
 from domain.common.errors import DiskFull, ReadOnly, Unavailable
 from domain.jobs import JobHealth
@@ -49,10 +50,17 @@ class DatabaseFacts:
     behind_pooler: bool
     disk_is_full: bool
     revision: str | None = None
-    # These are read only from a schema that is up to date.
+    # None without Citus.
+    shards: Layout | None = None
+    # These are read only if `has_contents`.
     projects: list[str] = field(default_factory=list)
     jobs: dict[str, JobHealth] = field(default_factory=dict)
     active_keys: Collection[bytes] = ()
+
+    @property
+    def has_contents(self) -> bool:
+        """Whether the tables can be read: their schema is up to date, and all their nodes answer."""
+        return self.revision == known_revisions()[0] and not (self.shards and self.shards.unreachable)
 
 
 @asynccontextmanager
@@ -83,7 +91,8 @@ async def inspect_database(url: str, key_digests: Collection[bytes]) -> Database
         facts = DatabaseFacts(**server, disk_is_full=disk_is_full, behind_pooler=await is_behind_pooler(session.driver))
         if facts.has_schema:
             [facts.revision] = await session.fetch_values("SELECT max(version_num) FROM alembic_version")
-        if facts.revision == known_revisions()[0]:
+        facts.shards = await read_layout(session)
+        if facts.has_contents:
             projects = dict((await session.exec(select(ProjectRow.name, ProjectRow.id))).all())
             facts.projects = list(projects)
             facts.jobs = {name: await read_job_health(session, id, with_items=True) for name, id in projects.items()}

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Generic, NamedTuple, TypeVar
+from functools import lru_cache
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from psycopg import AsyncClientCursor
-from sqlalchemy import BigInteger, literal_column
-from sqlmodel import select
+from sqlalchemy import BigInteger, func, literal_column
+from sqlmodel import desc, select
 
 from db.core.notifications import CHANNEL
-from db.core.scope import in_project
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL, in_first_chunk_sql
 from db.feedback.columns import columns_of
 from db.feedback.filters import IN_PROJECT, Bindings, filter_sql, literals
-from db.feedback.positions import LOG_STATE_SQL, STAMP_SQL, stamp_at_sql
-from db.tables.events import EventHeadRow
+from db.feedback.positions import LOG_STATE_SQL, STAMP_SQL
+from db.tables.events import EventHeadRow, EventRow
 from domain.feedback.events import EventKind, FeedbackEvent, LogState, Position
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.projection import WHOLE
@@ -24,7 +25,6 @@ from domain.feedback.projection import WHOLE
 _BYTES_PER_READ = 256 * 1024
 _COLUMNS = columns_of(WHOLE)
 _HEAD = EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through
-LOG_STATE = select(*_HEAD, literal_column(stamp_at_sql("event_heads.last_seq", "event_heads.project_id"), BigInteger))
 
 Event = TypeVar("Event")
 
@@ -48,10 +48,17 @@ class LogSlice(NamedTuple, Generic[Event]):
 
 
 def reserve_numbers_sql(count: str) -> str:
-    """Return a CTE that reserves event numbers. Its row lock lasts until commit, so they follow commit order."""
-    return f"""head AS (
-        UPDATE event_heads SET last_seq = last_seq + {count} WHERE project_id = %(project)s
-        RETURNING last_seq - {count} AS base, clock_timestamp() AS now, pg_notify('{CHANNEL}', %(project)s::text)
+    """Return CTEs that reserve event numbers, as `head (base, now)`.
+
+    The row lock lasts until commit, so the numbers follow commit order. The clock and the notification have a CTE of
+    their own, which Citus runs on the coordinator, where the listeners are.
+    """
+    return f"""reserved AS (
+        UPDATE event_heads SET last_seq = last_seq + {count} WHERE project_id = %(project)s RETURNING last_seq
+    ), head AS MATERIALIZED (
+        SELECT last_seq - {count} AS base, clock_timestamp() AS now,
+            pg_notify('{CHANNEL}', %(project)s::text)::text AS notified
+        FROM reserved
     )"""
 
 
@@ -61,8 +68,18 @@ async def lock_project(session: Session, project_id: int) -> LogState:
     return LogState(*(await session.exec(query)).one())
 
 
+@lru_cache(maxsize=1024)
+def log_state_query(project_id: int) -> Any:
+    """Return a query for the columns of a `LogState`."""
+    last = select(literal_column(STAMP_SQL, BigInteger)).where(
+        in_project(EventRow, project_id), EventRow.seq <= EventHeadRow.last_seq
+    )
+    stamp = func.coalesce(last.order_by(desc(EventRow.seq)).limit(1).correlate(EventHeadRow).scalar_subquery(), 0)
+    return select(*_HEAD, stamp).where(in_project(EventHeadRow, project_id))
+
+
 async def log_state(session: Session, project_id: int) -> LogState:
-    return LogState(*(await session.exec(LOG_STATE.where(in_project(EventHeadRow, project_id)))).one())
+    return LogState(*(await session.exec(log_state_query(project_id))).one())
 
 
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
@@ -105,7 +122,8 @@ async def read_log(
         ) e ON e.fits
         LEFT JOIN {_report_of_event(kinds)} ON true
         LEFT JOIN LATERAL (
-            SELECT * FROM feedback_search WHERE {searches} AND project_id = f.project_id AND feedback_id = f.id LIMIT 1
+            SELECT * FROM feedback_search
+            WHERE {searches} AND project_id = {PROJECT_SQL} AND feedback_id = f.id LIMIT 1
         ) s ON true
         CROSS JOIN LATERAL (SELECT array_positions(ARRAY[{wanted}]::boolean[], true) AS wanted_by OFFSET 0) m
         LEFT JOIN LATERAL (SELECT {SIZE_SQL}, {_COLUMNS.sql} WHERE m.wanted_by <> '{{}}') report ON true

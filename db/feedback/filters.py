@@ -132,7 +132,7 @@ def _condition(criteria: FeedbackCriteria, project_id: int, *, recheck: bool = F
         for name, value in _values(criteria, CONTENT_FIELDS if recheck else frozenset())
     ]
     if not recheck and any(sought := _sought(criteria)):
-        conditions.append(has_entry(REPORTS.c, _entry_condition(*sought)))
+        conditions.append(has_entry(REPORTS.c, project_id, _entry_condition(*sought)))
     return and_(true(), *conditions)
 
 
@@ -164,7 +164,7 @@ def _sql(criteria: FeedbackCriteria, bindings: Bindings, status: str | None, *, 
         conditions += [entry_sql(criteria.search)] if criteria.search else []
     elif any(sought := _sought(criteria)):
         conditions.append(
-            "EXISTS (SELECT FROM feedback_search s WHERE s.project_id = f.project_id AND s.feedback_id = f.id "
+            f"EXISTS (SELECT FROM feedback_search s WHERE s.project_id = {PROJECT_SQL} AND s.feedback_id = f.id "
             f"AND {entry_sql(*sought)})"
         )
     return " AND ".join(conditions) or "true"

@@ -10,19 +10,19 @@ from domain.feedback.events import LogState, Position
 STAMP_SQL = "(extract(epoch FROM created_at) * 1e6)::bigint"
 
 
-def stamp_at_sql(seq: str, project: str = "%(project)s") -> str:
+def _stamp_at(seq: str) -> str:
     """Return an expression for the stamp of a position. Not every number has an event."""
-    last = f"SELECT {STAMP_SQL} FROM events WHERE project_id = {project} AND seq <= {seq} ORDER BY seq DESC LIMIT 1"
+    last = f"SELECT {STAMP_SQL} FROM events WHERE project_id = %(project)s AND seq <= {seq} ORDER BY seq DESC LIMIT 1"
     return f"coalesce(({last}), 0)"
 
 
 # The columns of a `LogState`. The limit keeps a join from computing the stamp for each of its rows.
 LOG_STATE_SQL = f"""
-    SELECT epoch, last_seq, pruned_through, {stamp_at_sql("last_seq")} AS stamp
+    SELECT epoch, last_seq, pruned_through, {_stamp_at("last_seq")} AS stamp
     FROM event_heads WHERE project_id = %(project)s LIMIT 1
 """
 _STAMPS = f"""
-    SELECT {stamp_at_sql("number")} FROM unnest(%(numbers)s::bigint[]) WITH ORDINALITY AS given (number, place)
+    SELECT {_stamp_at("number")} FROM unnest(%(numbers)s::bigint[]) WITH ORDINALITY AS given (number, place)
     ORDER BY place
 """
 

@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import class_mapper
 
 from db.core.recordsets import records, with_rows
-from db.core.scope import PROJECT_SQL
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.tables.feedback import SearchEntryRow
 from domain.feedback.models import Feedback
@@ -18,9 +18,9 @@ from domain.feedback.search.query import SearchQuery, Term
 ENTRIES = class_mapper(SearchEntryRow, configure=False).local_table.alias("s")
 
 
-def has_entry(report: Any, condition: ColumnElement[bool]) -> ColumnElement[bool]:
+def has_entry(report: Any, project_id: int, condition: ColumnElement[bool]) -> ColumnElement[bool]:
     """Turn a condition on `ENTRIES` into one on these columns of a report."""
-    ours = ENTRIES.c.project_id == report.project_id, ENTRIES.c.feedback_id == report.id
+    ours = in_project(ENTRIES.c, project_id), ENTRIES.c.feedback_id == report.id
     return exists().where(*ours, condition).correlate_except(ENTRIES)
 
 

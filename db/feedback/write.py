@@ -132,8 +132,8 @@ _RESTORE = _set_states(f"""
     WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND {LAST_CHANGE_SQL} = %(change)s
 """)
 
-# With a join, the planner would compare every report with every id.
-_NEW_ISSUE = "(%(issues)b::uuid[])[array_position(%(ids)b::uuid[], f.id)]"
+# With a join, the planner would compare every report with every id. Citus 13.2 crashes on a bare subscript in SET.
+_NEW_ISSUE = "coalesce((%(issues)b::uuid[])[array_position(%(ids)b::uuid[], f.id)], f.issue_id)"
 _SET_ISSUES = f"""
     WITH moved AS (
         UPDATE mcp_feedback f SET issue_id = {_NEW_ISSUE}

@@ -8,7 +8,7 @@ from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.issues.activity import record_changes
-from db.issues.expressions import NEXT_REVISION, column_types, with_ids_sql
+from db.issues.expressions import NEW_REVISION_SQL, NEXT_REVISION, REVISIONS_SQL, column_types, with_ids_sql
 from db.issues.observations import ReportFacts
 from db.issues.tallies import ReportsByIssue, update_tallies
 from db.issues.titles import derive_titles
@@ -40,8 +40,8 @@ _UPSERT_ISSUES = f"""
 _GIVEN_ISSUES = with_ids_sql("i", "uuid")
 _REPORTS_OF_ISSUE = f"mcp_feedback WHERE project_id = {PROJECT_SQL} AND issue_id = i.id"
 _SUBTRACT_FROM_ISSUES = f"""
-    UPDATE issues i SET
-        revision = {NEXT_REVISION},
+    WITH {REVISIONS_SQL} UPDATE issues i SET
+        revision = {NEW_REVISION_SQL},
         count = i.count - given.reports,
         session_count = i.session_count - given.sessions,
         severity = coalesce((

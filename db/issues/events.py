@@ -10,7 +10,7 @@ from sqlmodel import col
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.feedback.events import LOG_STATE, LogSlice
+from db.feedback.events import LogSlice, log_state_query
 from db.feedback.positions import STAMP_SQL
 from db.issues.activity import SNAPSHOT_COLUMNS
 from db.issues.expressions import in_ids, with_ids
@@ -70,8 +70,8 @@ async def _read_rows(session: Session, project_id: int, after: int, limit: int) 
     stamp = literal_column(STAMP_SQL, BigInteger).label("stamp")
     events = select(seq, stamp, col(EventRow.kind), col(EventRow.issue_id), merged_into).where(wanted)
     first = events.order_by(seq).limit(limit).subquery()
-    query: Any = LOG_STATE.add_columns(first).outerjoin_from(EventHeadRow, first, true()).order_by(first.c.seq)
-    rows = (await session.exec(query.where(in_project(EventHeadRow, project_id)))).all()
+    query = log_state_query(project_id).add_columns(first).outerjoin_from(EventHeadRow, first, true())
+    rows = (await session.exec(query.order_by(first.c.seq))).all()
     return LogState(*rows[0][:4]), [row for row in rows if row.seq is not None]
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Date, case, cast, exists, func, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, desc, select
 
+from db.core.clock import from_now
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.feedback import FeedbackRow
@@ -42,7 +43,7 @@ async def first_report_ids(session: Session, project_id: int, issue_id: UUID, li
 async def postpone(session: Session, project_id: int, issue_id: UUID, *, retry: bool) -> None:
     """Count an attempt on the issue's suggestions, and make them due again later if they have any left."""
     row = MergeSuggestionRow
-    later = case((col(row.attempts) + 1 < MAX_ATTEMPTS, func.now() + _RETRY_AFTER))
+    later = case((col(row.attempts) + 1 < MAX_ATTEMPTS, from_now(_RETRY_AFTER)))
     statement = update(row).where(in_project(row, project_id), col(row.issue_id) == issue_id)
     await session.exec(statement.values(attempts=row.attempts + 1, judge_at=later if retry else None))
 

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import asc, desc, func, null, select, true
 
 from db.core.keyset import in_keyset
-from db.core.scope import in_project
 from db.core.session import Session
-from db.feedback.events import LOG_STATE
+from db.feedback.events import log_state_query
 from db.issues.read import ISSUE_COLUMNS, matching
 from db.issues.tallies import recent_sessions
 from db.tables.events import EventHeadRow
@@ -49,11 +48,10 @@ async def read_page(
     ).subquery()
 
     count = select(func.count()).select_from(IssueRow).where(matches).scalar_subquery()
-    head: Any = EventHeadRow
     query: Any = (
-        LOG_STATE.add_columns(count if with_total else null(), page)
-        .outerjoin_from(head, page, true())
-        .where(in_project(head, project_id))
+        log_state_query(project_id)
+        .add_columns(count if with_total else null(), page)
+        .outerjoin_from(EventHeadRow, page, true())
         .order_by(*map(asc if keyset.backwards else desc, list(page.c)[-len(key) :]))
     )
     rows = (await session.exec(query)).all()

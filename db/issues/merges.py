@@ -8,14 +8,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import BigInteger, ColumnElement, case, delete, func, insert, literal, literal_column, or_, update
+from sqlalchemy import ColumnElement, case, delete, func, insert, literal, or_, update
 from sqlmodel import col, desc, select
 
 from db.core.recordsets import integers
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.issues.activity import record_changes
-from db.issues.expressions import NEXT_REVISION, in_ids, with_ids
+from db.issues.expressions import in_ids, new_revision, with_ids
 from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED
 from db.issues.titles import derive_titles
 from db.tables.feedback import FeedbackRow
@@ -84,7 +84,7 @@ async def reopen(session: Session, project_id: int, issue: Issue, status: Status
     """Reopen an issue, and leave its reports' statuses as they are."""
     reopened = update(IssueRow).where(with_ids(IssueRow, project_id, [issue.id]))
     columns = NOT_CLOSED | NO_PENDING_STATUS
-    revision = literal_column(NEXT_REVISION, BigInteger)
+    revision = new_revision([issue.id])
     await session.exec(reopened.values(status=status, regressed=regressed, revision=revision, **columns))
     kind = IssueEventKind.REGRESSED if regressed else IssueEventKind.UPDATED
     change = IssueChange(issue.id, kind, [(ActivityKind.STATUS, status)], dict(issue))

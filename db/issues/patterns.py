@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import any_, column, delete, func
-from sqlmodel import select
 
 from db.core.recordsets import integers, records, with_rows
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_SQL, ROUTE_SQL
 from db.core.session import Row, Session
-from db.issues.expressions import column_types, with_ids, with_ids_sql
+from db.issues.expressions import column_types, with_ids_sql
 from db.issues.terms import salted
 from db.set_aside import not_set_aside_sql
-from db.tables.issues import PatternKeyRow, PatternRow
+from db.tables.issues import PatternRow
 from domain.issues.grouping import RULES_VERSION
 from domain.issues.grouping.assignment import CANDIDATES_PER_KEY, Pattern, Placement
 from domain.issues.grouping.features import Lookup, Reading
@@ -157,14 +155,13 @@ async def replace_features(session: Session, project_id: int, extracted: Mapping
 
 async def delete_keys(session: Session, project_id: int, ids: Collection[int]) -> None:
     # Rows are deleted by ctid, because a join might be planned as a scan of the project.
-    key = func.unnest(func.array_prepend(PatternRow.key, PatternRow.lookup_keys)).label("key")
-    keys = select(PatternRow.id, key).where(with_ids(PatternRow, project_id, ids)).subquery()
-    ctid: Any = column("ctid")
-    found = select(ctid).where(
-        in_project(PatternKeyRow, project_id), PatternKeyRow.key == keys.c.key, PatternKeyRow.pattern_id == keys.c.id
-    )
-    every = select(found.correlate(keys).scalar_subquery()).select_from(keys).scalar_subquery()
-    await session.exec(delete(PatternKeyRow).where(ctid == any_(func.array(every))))
+    statement = f"""
+        DELETE FROM pattern_keys WHERE {ROUTE_SQL} AND ctid = ANY(ARRAY(
+            SELECT (SELECT ctid FROM pattern_keys WHERE project_id = {PROJECT_SQL} AND key = k AND pattern_id = p.id)
+            FROM patterns p, unnest(p.key || p.lookup_keys) AS k WHERE {with_ids_sql("p", "bigint")}
+        ))
+    """
+    await session.run_sql(statement, {"project": project_id, "ids": integers(ids)})
 
 
 def _pattern(row: Row) -> Pattern:

@@ -22,6 +22,6 @@ async def search_condition(session: Session, project_id: int, search: str) -> Co
     query = SearchQuery.parse(search)
     by_title = [id for id, title in await session.exec(written) if query.matches(search_entry(title))]
     by_report = select(FeedbackRow.issue_id).where(
-        in_project(FeedbackRow, project_id), has_entry(REPORTS.c, matches_search(search))
+        in_project(FeedbackRow, project_id), has_entry(REPORTS.c, project_id, matches_search(search))
     )
     return col(IssueRow.id).in_(by_report.distinct()) | in_ids(IssueRow.id, by_title)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import func, literal_column, or_, text, update
+from sqlalchemy import func, or_, text, update
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
@@ -14,7 +14,7 @@ from db.core.session import Session
 from db.feedback.events import log_state
 from db.feedback.write import ChangedReport
 from db.issues.activity import record_changes
-from db.issues.expressions import NEXT_REVISION, with_ids
+from db.issues.expressions import new_revision, with_ids
 from db.tables.feedback import ISSUE_STATUS_INDEXED, FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueRow
 from domain.feedback.models import UNRESOLVED, Status
@@ -63,12 +63,12 @@ async def follow_reports(
             changes[Status(issue.of_reports)].append(IssueChange(issue.id, activity=activity, before=issue._asdict()))
     for status, changed in changes.items():
         last_seq = (await log_state(session, project_id)).last_seq
-        columns = status_columns(status, last_seq) | NO_PENDING_STATUS | {"revision": literal_column(NEXT_REVISION)}
+        changed_ids = [change.issue_id for change in changed]
+        columns = status_columns(status, last_seq) | NO_PENDING_STATUS | {"revision": new_revision(changed_ids)}
         columns |= {"auto_closed_seq": None if status in UNRESOLVED else last_seq, "status_change_id": None}
         if status is Status.RESOLVED:
             columns["resolved_in_release"] = None
-        issues = with_ids(IssueRow, project_id, (change.issue_id for change in changed))
-        await session.exec(update(IssueRow).where(issues).values(columns))
+        await session.exec(update(IssueRow).where(with_ids(IssueRow, project_id, changed_ids)).values(columns))
         await record_changes(session, project_id, changed)
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, ColumnElement, cast, func
 from sqlmodel import col, select
 
 from db.core.recordsets import records, with_rows
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_SQL, ROUTE_SQL, in_project
 from db.core.session import Session
 from db.issues.expressions import in_ids
 from db.issues.observations import ReportFacts
@@ -31,7 +31,7 @@ _UPSERT = f"""
     DO UPDATE SET reports = stored.reports + excluded.reports, days = excluded.days
 """
 _DROP_ZEROS = f"""
-    DELETE FROM issue_tallies WHERE reports = 0 AND ctid = ANY(ARRAY(
+    DELETE FROM issue_tallies WHERE {ROUTE_SQL} AND reports = 0 AND ctid = ANY(ARRAY(
         SELECT (SELECT ctid FROM {_STORED}) FROM {_TALLIES}
     ))
 """

@@ -6,7 +6,7 @@ from uuid import UUID
 from zlib import crc32
 
 from db.core.recordsets import records, with_rows
-from db.core.scope import PROJECT_SQL
+from db.core.scope import PROJECT_SQL, ROUTE_SQL
 from db.core.session import Row, Session
 from domain.issues.grouping.similarity import Idf, Terms, Vector
 
@@ -90,7 +90,7 @@ async def _find_sharing_terms(
                     -- OFFSET 0 keeps the project condition out of the scan, which then uses the GIN index.
                     SELECT * FROM (
                         SELECT project_id, id, issue_id, cardinality(terms) AS size FROM patterns
-                        WHERE terms @> given.terms OFFSET 0
+                        WHERE terms @> given.terms AND {ROUTE_SQL} OFFSET 0
                     ) sharing WHERE project_id = {PROJECT_SQL} LIMIT {_PATTERNS_PER_TERM}
                 ) found GROUP BY found.id, issue_id ORDER BY shared DESC, found.id DESC OFFSET 0
             ) ranked WHERE {condition} LIMIT {_PATTERNS_COMPARED}

@@ -13,7 +13,7 @@ from db.core.session import Session
 from db.feedback.write import set_issues, update_reports
 from db.issues.activity import record_changes
 from db.issues.counts import add_to_counts, subtract_from_counts
-from db.issues.expressions import NEXT_REVISION, with_ids
+from db.issues.expressions import new_revision, with_ids
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts
 from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED, follow_reports, status_columns
@@ -114,7 +114,7 @@ async def change_issues(
     for (was_open, changed), ids in alike.items():
         columns = dict(changed)
         if changed:
-            columns["revision"] = literal_column(NEXT_REVISION)
+            columns["revision"] = new_revision(ids)
         if status := columns.get("status"):
             columns |= status_columns(status, last_seq)
             if status in UNRESOLVED and not was_open:

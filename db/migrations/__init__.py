@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, cast
 
 import psycopg
 from sqlalchemy import Connection, NullPool, create_engine, exc, text
 
 from db.core.connections import connection_options, first_line, unreachable
+from db.sharding.tables import ONE_CONNECTION_PER_NODE, is_sharded, shard_tables
 from domain.common.errors import Unavailable
 
 OLDEST_POSTGRES = 15
@@ -28,6 +30,7 @@ def migration_transaction(url: str) -> Iterator[Connection]:
     try:
         with engine.begin() as connection:
             _check_server(connection)
+            connection.execute(text(ONE_CONNECTION_PER_NODE))
             connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _MIGRATION_LOCK})
             yield connection
     except exc.DBAPIError as error:
@@ -54,6 +57,9 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
     command.upgrade(config, revision)
+    # A migration makes its tables on the coordinator.
+    if is_sharded(driver := cast(psycopg.Connection[Any], connection.connection.driver_connection)):
+        shard_tables(driver)
 
 
 def _current_revision(connection: Connection) -> str | None:

@@ -21,7 +21,7 @@ class MessageRow(SQLModel, table=True):
 
 
 class SenderRow(SQLModel, table=True):
-    """The times of an address's sends in the last minute. They are stored so that all processes share one limit."""
+    """The times of an address's latest sends. They are stored so that all processes share one limit."""
 
     __tablename__ = "message_senders"
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from db.backup import restore
 from db.backup.archive import ArchiveReader
 from db.backup.dump import write_backup
 from db.backup.restore import restore_backup
+from db.core import table_locks
 from db.embedded import binaries, embedded_postgres
 from db.migrations import known_revisions, migrate, migration_transaction, upgrade
 from domain.common.errors import InvalidInput, Unavailable
@@ -185,7 +185,7 @@ def test_a_backup_that_cannot_be_restored_changes_nothing(member, change, cause,
 
 
 def test_a_restore_fails_while_a_long_job_holds_a_lock(populated, monkeypatch):
-    monkeypatch.setattr(restore, "_LOCK_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(table_locks, "_TIMEOUT_SECONDS", 0.1)
     with psycopg.connect(populated) as job:
         job.execute("SELECT FROM mcp_feedback")
         with pytest.raises(Unavailable, match="long job"):

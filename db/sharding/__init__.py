@@ -1,0 +1,1 @@
+"""Sharding by project on Citus."""
