@@ -1,8 +1,8 @@
 """The translation of an issue filter into SQL, shared by lists, counts, bulk updates and streams."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, and_, exists, true
+from sqlalchemy import ColumnElement, and_, exists, func, true
 from sqlmodel import col, select
 
 from db.core.scope import in_project
@@ -11,6 +11,7 @@ from db.issues.search import search_condition
 from db.issues.tallies import of_kind
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow
+from domain.calls.health import CLIENT_PREFIX
 from domain.issues.models import IssueCriteria, IssueFilter
 
 Condition = ColumnElement[bool]
@@ -47,9 +48,9 @@ def _of_issue(criteria: IssueCriteria) -> Iterator[Condition]:
     if criteria.category:
         yield col(IssueRow.category).in_(criteria.category)
     if criteria.tool_name:
-        yield col(IssueRow.tool_name) == criteria.tool_name
+        yield _has_tool([criteria.tool_name])
     if criteria.tool_names:
-        yield col(IssueRow.tool_name).in_(criteria.tool_names)
+        yield _has_tool(criteria.tool_names)
     if criteria.since:
         yield col(IssueRow.last_seen) >= criteria.since
     if criteria.before:
@@ -58,6 +59,12 @@ def _of_issue(criteria: IssueCriteria) -> Iterator[Condition]:
         yield col(IssueRow.first_seen) >= criteria.first_seen_since
     if criteria.last_seen_before:
         yield col(IssueRow.last_seen) < criteria.last_seen_before
+
+
+def _has_tool(names: Sequence[str]) -> Condition:
+    """Ignore a client's prefix, as grouping does. An issue has its first report's spelling of the name."""
+    tool = col(IssueRow.tool_name)
+    return tool.in_(names) | func.regexp_replace(tool, CLIENT_PREFIX.pattern, "").in_(names)
 
 
 def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]:

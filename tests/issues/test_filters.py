@@ -116,6 +116,15 @@ def test_a_list_and_a_stream_select_the_same_issues(filled, filter, expected):
         assert [event["issue"]["toolName"] for event in events(results, len(expected))] == list(expected)
 
 
+def test_a_tools_issues_include_those_first_reported_with_a_clients_prefix(project):
+    for tool in ("mcp__shop__quote", "quote", "mcp__shop__requote"):
+        project.grouped(project.submit("It timed out", tool_name=tool))
+
+    for filter in ({"toolName": "quote"}, {"toolNames": ["quote"]}, {"toolName": "mcp__shop__quote"}):
+        assert tools(page(project, filter=filter)) == "mcp__shop__quote"
+    assert tools(page(project, filter={"not": {"toolName": "quote"}})) == "mcp__shop__requote"
+
+
 @pytest.mark.parametrize(
     ("sort", "expected"),
     [
