@@ -38,6 +38,8 @@ async def group_reports(services: Services) -> None:
         while True:
             async with services.db.session() as session:
                 behind = await projects_with_backlog(session)
+            # Another worker may have cleared a backlog that this one left unfinished.
+            behind_since = {id: since for id, since in behind_since.items() if id in behind}
             for project_id in behind:
                 if next_run.get(project_id, 0) <= monotonic():
                     is_overdue = monotonic() - behind_since.setdefault(project_id, monotonic()) > _MAX_SECONDS_BEHIND
