@@ -5,9 +5,8 @@ from typing import TypeVar
 from starlette.requests import Request
 
 from domain.access.keys import Scope
-from domain.changes import RecentChanges, UndoResult
+from domain.changes import BulkSelection, RecentChanges, UndoResult
 from domain.common.errors import InvalidInput
-from domain.feedback.triage import BulkSelection
 from resolvers.changes.undo import recent_changes, undo_change
 from resolvers.context import Context
 from rest.operations import operation, under_both_prefixes

@@ -1,4 +1,4 @@
-"""REST routes that read and triage reports, and the prefixes of all the routes for reports."""
+"""REST routes that read and triage reports."""
 
 from starlette.requests import Request
 from starlette.responses import Response

@@ -87,6 +87,5 @@ def routes_for(services: Services, operations: Iterable[Operation]) -> list[Rout
     return [
         Route(path + slash, _Resource(services, group), methods=[operation.method for operation in group])
         for slash in ("", "/")
-        # A fixed path comes before one whose parameter would match it too.
-        for path, group in sorted(by_path.items(), key=lambda item: "{" in item[0])
+        for path, group in by_path.items()
     ]

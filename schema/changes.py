@@ -6,7 +6,7 @@ from typing import Annotated
 import strawberry
 
 from domain import changes
-from domain.feedback.triage import MAX_BULK_IDS
+from domain.changes import MAX_BULK_IDS
 from resolvers.changes.undo import recent_changes, undo_change
 from schema.common.context import Info
 from schema.common.declare import TABLE_SCAN, argument, field, resolved

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
+from domain.changes import BulkSelection
 from domain.common.errors import InvalidInput
 from domain.common.filters import Criteria
-from domain.feedback.triage import BulkSelection
 from domain.issues.models import IssueFields, IssueFilter
 
 # An issue's texts are short, so this many stay near the size of a chunk of reports.

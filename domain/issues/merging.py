@@ -6,11 +6,12 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 
+from domain.changes import MAX_BULK_IDS, BulkChange, Ids
 from domain.common.errors import InvalidInput
+from domain.common.filters import Criteria
 from domain.common.inputs import Choice, Input, Text
 from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.triage import MAX_BULK_IDS, BulkChange, Ids
 from domain.issues.models import Issue
 
 # A split holds its reports' ids in memory.
@@ -39,6 +40,8 @@ class IssueMerge(Input):
 
 class IssueSplit(BulkChange):
     """Takes `feedback_ids` or a `filter`."""
+
+    filter_model: ClassVar[type[Criteria]] = FeedbackFilter
 
     feedback_ids: Ids | None = Field(None, description=f"The reports to move, {MAX_BULK_IDS:,} at most.")
     filter: FeedbackFilter | None = Field(

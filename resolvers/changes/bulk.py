@@ -9,11 +9,10 @@ from db.core.session import Session
 from db.feedback.events import lock_project, log_state
 from db.feedback.positions import check_history
 from domain.access.keys import Scope
-from domain.changes import BulkResult, ChangeSubject
+from domain.changes import BulkResult, BulkSelection, ChangeSubject
 from domain.common.errors import InvalidInput, public_error
 from domain.common.identifiers import as_uuid, new_id
 from domain.feedback.events import Position
-from domain.feedback.triage import BulkSelection
 from resolvers.context import Context
 
 

@@ -15,10 +15,11 @@ from db.issues.read import get_issues
 from db.issues.suggestions import reject_merges
 from db.issues.write import move_reports
 from domain.access.keys import Caller, Scope
+from domain.changes import MAX_BULK_IDS
 from domain.common.errors import InvalidInput, NotFound, TooLarge
 from domain.common.identifiers import as_uuid, new_id
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.triage import CHUNK_SIZE, MAX_BULK_IDS
+from domain.feedback.triage import CHUNK_SIZE
 from domain.issues.activity import ActivityKind, IssueChange
 from domain.issues.grouping.assignment import distinguishing_marks
 from domain.issues.grouping.matching import Rule

@@ -47,7 +47,7 @@ class TriageMutations:
         info: Info,
         *,
         ids: Annotated[
-            list[strawberry.ID] | None, argument(f"Up to {triage.MAX_BULK_IDS:,} reports.")
+            list[strawberry.ID] | None, argument(f"Up to {changes.MAX_BULK_IDS:,} reports.")
         ] = strawberry.UNSET,
         filter: Annotated[
             FeedbackFilter | None,

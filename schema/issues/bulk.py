@@ -5,7 +5,7 @@ from typing import Annotated
 import strawberry
 
 from domain import changes
-from domain.feedback.triage import MAX_BULK_IDS
+from domain.changes import MAX_BULK_IDS
 from domain.issues.bulk import IssueBulkUpdate
 from resolvers.issues.bulk import bulk_update_issues
 from schema.changes import BulkResult, DryRun, ExcludeIds, ExpectedCount

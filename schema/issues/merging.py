@@ -4,7 +4,7 @@ from typing import Annotated
 
 import strawberry
 
-from domain.feedback.triage import MAX_BULK_IDS
+from domain.changes import MAX_BULK_IDS
 from domain.issues import merging, models
 from resolvers.issues.merging import merge_issues, unmerge_issue
 from resolvers.issues.splitting import split_issue
