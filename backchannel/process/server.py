@@ -21,7 +21,7 @@ from backchannel.settings import Settings
 from domain.common.errors import Unavailable
 from domain.common.inputs import MAX_REQUEST_BYTES
 from resolvers.runtime.metrics import SHARED_FOLDER_VARIABLE
-from transport.coalescing import CoalescingProtocol
+from transport.protocol import HttpProtocol
 
 _BACKLOG = 4096
 
@@ -57,7 +57,7 @@ def run(settings: Settings, database_url: str, listener: socket.socket, workers:
         access_log=False,
         server_header=False,
         forwarded_allow_ips=list(settings.trusted_proxies),
-        http=CoalescingProtocol,
+        http=HttpProtocol,
         ws="websockets-sansio",
         ws_max_size=MAX_REQUEST_BYTES,
         # Compression would double the memory of each subscriber.

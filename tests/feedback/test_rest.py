@@ -1,3 +1,6 @@
+import json
+from contextlib import closing
+from http.client import HTTPConnection
 from uuid import uuid4
 
 import pytest
@@ -212,6 +215,14 @@ def test_unknown_ids_and_paths(project):
     assert project.http.put("/api/feedback").status_code == 405
 
 
+def test_an_overlong_url_is_refused_in_json(server):
+    with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+        connection.request("GET", "/api/feedback?search=" + "x" * 65_536)
+        response = connection.getresponse()
+        assert (response.status, response.headers["content-type"]) == (400, "application/json")
+        assert "65,535 bytes" in json.load(response)["error"]
+
+
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(project, tmp_path):
     project.submit()
     checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
@@ -219,6 +230,8 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(project, 
         f"{project.server.url}/openapi.json",
         *("--header", f"Authorization: Bearer {project.keys['admin']}", "--checks", checks),
         *("--max-examples", "15", "--seed", "1", "--phases", "examples,fuzzing"),
+        # These have the same handlers as the routes without the prefix.
+        *("--exclude-path-regex", "^/api/v1/(feedback|issues|changes)"),
         cwd=tmp_path,
     )
     assert finished.returncode == 0, finished.stdout
