@@ -23,7 +23,7 @@ def status_with(server, key):
 
 
 def test_the_first_start_shows_its_keys_once_and_data_survives_a_restart(start_server):
-    server = start_server(database_url=None)
+    server = start_server(database_url=None, fork=False)
     admin, submit, _ = KEY.findall(server.output)
     configuration = json.loads(server.output[server.output.index("{") :])["mcpServers"]["backchannel"]
     saved = server.settings["data_dir"] / "keys.json"

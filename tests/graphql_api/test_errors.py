@@ -87,7 +87,6 @@ def test_a_form_cannot_post_an_operation(reader):
     assert (response.status_code, first_error(response.json())[0]) == (415, "INVALID_INPUT")
 
 
-
 def test_another_projects_ids_and_cursors_reach_nothing(project, reader):
     report = project.submit()
     cursor = project.graphql("{ feedbackList { pageInfo { endCursor } } }")["feedbackList"]["pageInfo"]["endCursor"]

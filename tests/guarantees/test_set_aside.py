@@ -35,7 +35,7 @@ def set_aside(project):
 
 
 def test_every_job_sets_a_failing_item_aside_shows_it_and_tries_it_after_a_restart(start_server, new_project):
-    server = start_server(metrics_token="token")
+    server = start_server(metrics_token="token", fork=False)
     server.sql(FAULTS)
     project, other = new_project(server), new_project(server)
     stuck, a = grouped(project, "Cache 1 is stale")

@@ -12,7 +12,7 @@ import pytest
 from tests.support.mcp import connect
 from tests.support.servers import ROOT, environment, eventually, free_port
 
-pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.slow, pytest.mark.packaging, pytest.mark.timeout(600)]
 
 NOT_SHIPPED = {"client-js", "benchmarks", "client", "docs", "examples", "scripts", "tests"}
 

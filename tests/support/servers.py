@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 import subprocess
-import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -13,11 +13,13 @@ import httpx2
 import psutil
 import psycopg
 
+from tests.support import processes
+
 ROOT = Path(__file__).parents[2]
-COMMAND = [sys.executable, "-m", "backchannel"]
+COMMAND = processes.COMMAND
 
 
-def eventually(check, timeout=30.0, every=0.05):
+def eventually(check, timeout=30.0, every=0.02):
     """The first truthy result of `check`. A failed assertion inside it counts as not yet."""
     deadline = time.monotonic() + timeout
     while True:
@@ -45,23 +47,28 @@ def environment(**settings):
 
 
 def run_command(*arguments, check=True, stdin=None, **settings):
-    finished = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        env=environment(**settings),
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        source, *outputs = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+        source.write_text(stdin or "")
+        process = processes.start([*map(str, arguments)], environment(**settings), source, *outputs)
+        try:
+            status = process.wait(120)
+        finally:
+            process.kill()
+        finished = subprocess.CompletedProcess(arguments, status, *(path.read_text() for path in outputs))
     assert not check or finished.returncode == 0, finished.stderr
     return finished
 
 
 class Server:
-    """`backchannel serve`. With no `database_url` it runs its private Postgres. A restart keeps the port."""
+    """`backchannel serve`. With no `database_url` it runs its private Postgres. A restart keeps the port.
 
-    def __init__(self, folder, *arguments, **settings):
+    Pass `fork=False` to test something that depends on when, or in which order, the server imports its modules.
+    """
+
+    def __init__(self, folder, *arguments, fork=True, **settings):
         folder.mkdir(parents=True, exist_ok=True)
+        self._fork = fork
         self.arguments = [str(argument) for argument in arguments]
         self.settings = {"data_dir": folder / "data", "rate_limit": 0, **settings}
         self.database_url = settings.get("database_url")
@@ -71,14 +78,8 @@ class Server:
         self._stdout, self._stderr = folder / "stdout", folder / "stderr"
 
     def start(self, wait=True):
-        with self._stdout.open("w") as stdout, self._stderr.open("a") as stderr:
-            self.process = subprocess.Popen(
-                [*COMMAND, "serve", "--port", str(self.port), *self.arguments],
-                env=environment(**self.settings),
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-            )
+        arguments, streams = ["serve", "--port", str(self.port), *self.arguments], (self._stdout, self._stderr)
+        self.process = processes.start(arguments, environment(**self.settings), Path(os.devnull), *streams, self._fork)
         return self.wait_until_ready() if wait else self
 
     def wait_until_ready(self):
