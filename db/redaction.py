@@ -36,7 +36,7 @@ class TextTable(NamedTuple):
 
 TEXT_TABLES = (
     TextTable("status changes", StatusChangeRow, ("feedback_id", "seq"), ("resolution_notes",)),
-    TextTable("issues", IssueRow, ("id",), ("title", "public_note", "tool_name", "resolved_in_release")),
+    TextTable("issues", IssueRow, ("id",), ("title", "public_note", "tool_name", "resolved_in_release", "links")),
     TextTable("comments and changes", IssueActivityRow, ("issue_id", "id"), ("text",)),
     TextTable("merged issues", IssueMergeRow, ("issue_id",), ("title", "public_note")),
     TextTable(
@@ -62,7 +62,7 @@ async def read_texts(session: Session, project_id: int, table: TextTable, after:
 
 
 async def replace_texts(
-    session: Session, project_id: int, table: TextTable, row: TextRow, texts: Mapping[str, str]
+    session: Session, project_id: int, table: TextTable, row: TextRow, texts: Mapping[str, str | list[str]]
 ) -> None:
     """Replace each text, unless someone has changed it since `row` was read."""
     found = update(table.row).where(in_project(table.row, project_id)).filter_by(**{k: row[k] for k in table.key})
