@@ -61,6 +61,8 @@ def add_reports(project, alerts_go_to):
             updateFeedback(id: $report, status: ACKNOWLEDGED, resolutionNotes: "Looking") { id }
             updateIssue(id: $stale, status: RESOLVED, resolvedInRelease: "1.1.0", publicNote: "Refresh") { id }
             assigned: updateIssue(id: $into, assignee: "ann", links: ["https://example.com/pull/1"]) { id }
+            bulkUpdateFeedback(ids: [$report], resolutionNotes: "Still looking") { updated }
+            bulkUpdateIssues(ids: [$into], assignee: "bob") { updated }
             commentOnIssue(id: $merged, text: "The same as the other") { id }
             setRepository(url: "https://github.com/acme/shop") { url }
             mergeIssues(into: $into, ids: [$merged]) { id }
@@ -102,6 +104,7 @@ async def add_chain_data(ctx):
 def add_payments(customer):
     project = customer.project
     assert customer.keyless(Wallet().sign(customer.challenge())).status_code == 200
+    project.graphql("mutation { subscribeByCard { url } }")
     deliver(project, subscription(project))
     customer.ask(SUMMARY)
     sale = Sale.to(project, 500)
@@ -141,18 +144,20 @@ def record(folder, url, stripe, facilitator):
             server.stop()
 
 
+def record_every_table(folder, url):
+    """Return the path of a backup and its answers, or fail if a table has no row."""
+    with StripeStandIn() as stripe, FacilitatorStandIn() as facilitator:
+        backup, answers = record(folder, url, stripe, facilitator)
+    with backup.open("rb") as file:
+        empty = [name for name, rows in ArchiveReader(file).manifest.rows.items() if not rows]
+    # A hold lasts only as long as its call.
+    assert empty == ["credit_holds"], f"no rows in {empty}"
+    return backup, answers
+
+
 def main():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        embedded_postgres(Path(folder)) as url,
-        StripeStandIn() as stripe,
-        FacilitatorStandIn() as facilitator,
-    ):
-        backup, answers = record(Path(folder), url, stripe, facilitator)
-        with backup.open("rb") as file:
-            empty = [name for name, rows in ArchiveReader(file).manifest.rows.items() if not rows]
-        # A hold lasts only as long as its call.
-        assert empty == ["credit_holds"], f"no rows in {empty}"
+    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
+        backup, answers = record_every_table(Path(folder), url)
         sample = FOLDER / known_revisions()[0]
         sample.mkdir(exist_ok=True)
         # Unpacked, so that it can be read and compared as text.

@@ -11,12 +11,21 @@ from db.backup.archive import ArchiveReader
 from db.backup.restore import restore_backup
 from db.migrations import known_revisions
 from tests.formats.questions import KEY, STALE
+from tests.formats.record import record_every_table
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
+# The last migration that adds rows to a table that was already there.
+EXTENDED_BY = {"issue_tallies": "0016", "status_history": "0018"}
 
 
 def test_the_current_format_has_a_sample():
     assert SAMPLES[-1].name == known_revisions()[0]
+
+
+@pytest.mark.slow
+def test_the_recorder_fills_every_table(database_url, tmp_path):
+    _, answers = record_every_table(tmp_path, database_url)
+    assert all(answers.values())
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
@@ -30,7 +39,9 @@ def test_a_sample_opens_whole_and_work_goes_on(sample, new_database, start_serve
         connection.execute("TRUNCATE alert_targets, alerts")
         # However old the sample is by now, its idempotency keys must not be pruned.
         connection.execute("UPDATE idempotency_keys SET created_at = now()")
-    assert rows == archive.manifest.rows
+    for name, recorded in archive.manifest.rows.items():
+        is_extended = sample.name < EXTENDED_BY.get(name, "")
+        assert rows[name] >= recorded if is_extended else rows[name] == recorded, name
 
     project = new_project(start_server(database_url=url), "default")
     project.http.headers["Authorization"] = f"Bearer {KEY}"
