@@ -11,6 +11,7 @@ from tests.client.backend import Backend
 from tests.client.proxy import DROP_RESPONSE, FaultProxy
 from tests.client.ways import WAYS
 from tests.support import mcp
+from tests.support.marks import with_slow
 from tests.support.projects import Project
 from tests.support.servers import eventually
 
@@ -30,7 +31,9 @@ OPTIONS = {
     "count_calls": True,
 }
 
-every_way = pytest.mark.parametrize("way", WAYS)
+# The default run still has each SDK and each transport.
+SLOW_WAYS = ("npm1-http", "npm1-stateless", "npm2-stdio", "npm2-modern")
+every_way = pytest.mark.parametrize("way", with_slow(WAYS, *SLOW_WAYS))
 
 
 class Host:
@@ -242,7 +245,7 @@ def test_an_agents_own_mistakes_are_low_and_unknown_tools_are_one_issue(host):
     ]
 
 
-@pytest.mark.parametrize("way", [name for name, way in WAYS.items() if way.hooks])
+@pytest.mark.parametrize("way", with_slow([name for name, way in WAYS.items() if way.hooks], *SLOW_WAYS))
 def test_before_send_edits_or_drops_a_report(host):
     for words in ("hook drops", "hook fails", "hook edits"):
         assert host.agent.submit(f"the {words} this")["structuredContent"] == {"accepted": True}

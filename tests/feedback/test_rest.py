@@ -223,6 +223,7 @@ def test_an_overlong_url_is_refused_in_json(server):
         assert "65,535 bytes" in json.load(response)["error"]
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(project, tmp_path):
     project.submit()
     checks = "not_a_server_error,response_schema_conformance,content_type_conformance"

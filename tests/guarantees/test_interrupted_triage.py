@@ -10,6 +10,7 @@ from tests.changes.helpers import report_states
 from tests.graphql_api.clients import ISSUE_EVENTS, SSE, events, stream_cursor, subscribe
 from tests.guarantees.operations import INTERFACES, populate, with_ids
 from tests.issues.helpers import rows
+from tests.support.marks import with_slow
 from tests.support.servers import eventually
 
 REPORT_EVENTS = "subscription ($after: String) { feedbackChanged(after: $after) { cursor feedbackId } }"
@@ -40,7 +41,7 @@ def changes_since(project, before, cursor):
     return changed
 
 
-@pytest.mark.parametrize("interface", INTERFACES)
+@pytest.mark.parametrize("interface", with_slow(INTERFACES, "rest", "mcp"))
 def test_no_change_is_stored_without_its_event(start_server, new_project, interface):
     server = start_server()
     send, operations = INTERFACES[interface]

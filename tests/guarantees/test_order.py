@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import pairwise
 
+import pytest
+
 from db.feedback.events import lock_project, log_state
 from db.feedback.pruning import prune_events
 from db.feedback.write import insert_reports
@@ -123,6 +125,7 @@ def test_a_cursor_expires_only_once_an_event_after_it_is_pruned(project):
         assert descriptions(results, 1) == ["kept"]
 
 
+@pytest.mark.slow
 def test_reports_are_accepted_all_through_a_bulk_update_of_200_000(start_server, new_project):
     project = new_project(start_server())
     project.server.sql(f"""

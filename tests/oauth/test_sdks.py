@@ -78,6 +78,7 @@ def test_a_client_connects_refreshes_and_is_shut_out_after_revocation(project, c
     check_life_cycle(client, project, project.server.url)
 
 
+@pytest.mark.slow
 def test_clients_do_the_same_under_a_sub_path_with_several_workers(start_server, new_project, http):
     with reverse_proxy() as proxy:
         server = start_server("--workers", 2, public_url=proxy.url)
