@@ -114,6 +114,11 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if link and is_dead(link, page)] == []
 
 
+def test_the_readmes_table_lists_every_page():
+    table = (ROOT / "README.md").read_text().partition("| Page | Covers |")[2]
+    assert set(re.findall(r"\(docs/(.+?\.md)\)", table)) == {page.name for page in PAGES[1:]}
+
+
 def test_dead_links_are_told_from_live_ones():
     links = ["rest.md", "rest.md#keys-and-scopes", "#serving", "../LICENSE", "gone.md", "rest.md#gone", "#gone"]
     assert [link for link in links if is_dead(link, ROOT / "docs" / "cli.md")] == links[-3:]

@@ -6,11 +6,13 @@ from schema.engine import limits
 from schema.engine.documents import DocumentCache
 from schema.root import SCHEMA
 
-PAGE = (Path(__file__).parents[2] / "docs" / "graphql.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "graphql.md").read_text()
 
 
 def test_the_examples_are_valid():
-    examples = re.findall(r"```graphql\n(.*?)```", PAGE, re.DOTALL) + re.findall(r'"query": "(.*?)"', PAGE)
+    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    examples = re.findall(r"```graphql\n(.*?)```", manual, re.DOTALL) + re.findall(r'"query": "(.*?)"', manual)
     assert len(examples) >= 6
     for example in examples:
         DocumentCache(core_schema(SCHEMA)).get(example)
