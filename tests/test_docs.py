@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from backchannel.cli import app
 from backchannel.settings import PREFIX, Settings
+from mcp_bridge.endpoints import endpoints
 from rest.routes import OPERATIONS
 from transport.responses import HTTP_STATUS
 
@@ -106,6 +107,12 @@ def test_every_report_route_and_error_code_is_documented():
     assert {route for route in routes if f"`{route}`" not in read("rest.md")} == set()
     manual = "".join(page.read_text() for page in PAGES)
     assert {code for code, status in HTTP_STATUS.items() if f"| `{code}` | {status} |" not in manual} == set()
+
+
+def test_every_mcp_tool_has_a_row():
+    first_cells = re.findall(r"^\|([^|]*)\|", read("mcp.md").partition("## Tools")[2].partition("\n#")[0], re.MULTILINE)
+    main, _ = endpoints(Settings().policy())
+    assert set(re.findall(r"`(\w+)`", " ".join(first_cells))) == {tool.name for tool in main.tools}
 
 
 @EVERY_PAGE
