@@ -16,7 +16,7 @@ from db.set_aside import may_be_tried
 from db.tables.alerts import AlertRow, AlertTargetRow
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, MAX_RETRY_AGE, Alert, AlertKind, SpikeRule, Target
 from domain.feedback.models import UNRESOLVED
-from domain.issues.models import IssueActivity
+from domain.issues.models import IssueGrowth
 from domain.jobs import Job
 
 _MAX_DIGEST_SIZE = 1000
@@ -28,7 +28,7 @@ def _meets_minimum(severity: str) -> str:
     return f"array_position({order}, {severity}) >= array_position({order}, t.min_severity)"
 
 
-async def queue_alerts(session: Session, project_id: int, activity: Sequence[IssueActivity]) -> None:
+async def queue_alerts(session: Session, project_id: int, activity: Sequence[IssueGrowth]) -> None:
     """Queue alerts in the grouping transaction, so that they commit together with their cause."""
     query = f"""
         WITH activity AS (
@@ -59,7 +59,7 @@ async def queue_alerts(session: Session, project_id: int, activity: Sequence[Iss
         await session.run_sql(query, parameters)
 
 
-def _kind(activity: IssueActivity) -> str | None:
+def _kind(activity: IssueGrowth) -> str | None:
     if activity.has_regressed:
         return AlertKind.REGRESSED.value
     return AlertKind.NEW.value if activity.is_new else None

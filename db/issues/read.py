@@ -43,11 +43,6 @@ async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -
     return {row.requested_id: Issue(**row._asdict()) for row in rows}
 
 
-async def count_issues(session: Session, project_id: int, filter: IssueFilter) -> int:
-    matches = await matching(session, project_id, filter)
-    return (await session.exec(select(func.count()).where(matches))).one()
-
-
 async def latest_revision(session: Session, project_id: int) -> int:
     query = select(IssueRow.revision).where(_unmerged(project_id), IssueRow.revision > 0)
     return (await session.exec(query.order_by(desc(IssueRow.revision)).limit(1))).first() or 0

@@ -18,7 +18,7 @@ from db.issues.expressions import NEW_REVISION_SQL, REVISIONS_SQL, in_ids, with_
 from db.issues.read import get_issues
 from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, follow_reports, read_statuses
 from db.issues.titles import derive_titles
-from db.issues.write import describe_change
+from db.issues.triage import describe_change
 from db.tables.changes import IssueStateRow
 from db.tables.events import EventRow
 from db.tables.feedback import FeedbackRow

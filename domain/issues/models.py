@@ -194,7 +194,7 @@ class Grouping(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class IssueActivity:
+class IssueGrowth:
     """The effect of one batch of reports on an issue. Imported reports are not counted."""
 
     issue: Issue

@@ -6,8 +6,8 @@ from uuid import UUID
 from db.core.session import Session
 from db.feedback.events import log_state
 from db.issues.read import get_issues, matching_ids
+from db.issues.triage import change_issues
 from db.issues.undo import arrived_after, saving_states
-from db.issues.write import change_issues
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid

@@ -21,7 +21,7 @@ from domain.issues.grouping.assignment import Assigner, Pattern, Placement
 from domain.issues.grouping.features import Observation, Shape, lookup_of, opaque, shape_of
 from domain.issues.grouping.matching import Rule
 from domain.issues.grouping.similarity import terms_of
-from domain.issues.models import IssueActivity
+from domain.issues.models import IssueGrowth
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
@@ -88,7 +88,7 @@ async def group_and_store(session: Session, project_id: int, reports: Sequence[U
 
 
 def _issues_to_retitle(
-    placed: Sequence[tuple[UngroupedReport, Placement]], activity: Sequence[IssueActivity]
+    placed: Sequence[tuple[UngroupedReport, Placement]], activity: Sequence[IssueGrowth]
 ) -> set[UUID]:
     """Return the issues that gained a new summary, or enough repeats to change which summary is the most typical."""
     due = {

@@ -11,11 +11,11 @@ from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
-from db.issues import write
 from db.issues.observations import read_facts
 from db.issues.read import get_issues, reports_to_merge
 from db.issues.statuses import open_or_closed_with_issue
-from db.issues.write import PendingChange, find_pending_changes
+from db.issues.triage import PendingChange, change_issues, clear_pending_status, find_pending_changes
+from db.issues.write import move_reports
 from domain.access.keys import Scope
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Status
@@ -37,9 +37,7 @@ async def update_issue(ctx: Context, update: IssueUpdate) -> Issue:
         log = await lock_project(session, caller.project_id)
         [issue] = await require_issues(session, caller.project_id, [update.id], "id")
         update.check_note(issue)
-        await write.change_issues(
-            session, caller.project_id, [issue], update, last_seq=log.last_seq, by=caller.key.name
-        )
+        await change_issues(session, caller.project_id, [issue], update, last_seq=log.last_seq, by=caller.key.name)
     await apply_pending_changes(ctx.db, caller.project_id, issue.id)
     return await get_issue(ctx, issue.id)
 
@@ -102,7 +100,7 @@ async def _propagate_status(db: Database, project_id: int, change: PendingChange
     if not set_aside:
         async with db.transaction() as session:
             await lock_project(session, project_id)
-            await write.clear_pending_status(session, project_id, change)
+            await clear_pending_status(session, project_id, change)
 
 
 async def _move_chunk(db: Database, project_id: int, merged_id: UUID, ids: Sequence[UUID]) -> None:
@@ -112,4 +110,4 @@ async def _move_chunk(db: Database, project_id: int, merged_id: UUID, ids: Seque
         target = (await get_issues(session, project_id, [merged_id])).get(merged_id)
         reports = [report for report in await read_facts(session, project_id, ids) if report.issue_id == merged_id]
         if target and reports:
-            await write.move_reports(session, project_id, reports, target.id)
+            await move_reports(session, project_id, reports, target.id)

@@ -81,6 +81,7 @@ def test_a_filter_passes_the_event_that_an_issue_leaves_it_with_and_every_remova
     assert replay(project, start, end, status=["NEW"]) == [created, raised, acknowledged, deleted]
     assert replay(project, start, end, status=["ACKNOWLEDGED"]) == [acknowledged, lowered, retitled, deleted]
     assert replay(project, start, end, minSeverity="HIGH") == [raised, acknowledged, lowered, deleted]
+    assert replay(project, start, end, severity=["LOW"]) == [created, raised, lowered, retitled, deleted]
     assert replay(project, start, end, toolName="c") == [deleted]
     assert len(replay(project, start, end, search="cache")) == 6
 

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import pytest
 
 from db.feedback.write import insert_reports
-from db.issues import listing, members, merges, read, terms, titles, write
+from db.issues import listing, members, merges, read, terms, titles, triage, write
 from db.issues.observations import read_facts
 from db.migrations import migrate
 from domain.common.identifiers import new_id
@@ -87,7 +87,7 @@ OPERATIONS = {
     "releases": lambda db, project, reports: read.largest_tallies(db, project, reports[0].issue_id, "release", 5),
     "examples": lambda db, project, reports: read.read_example_candidates(db, project, reports[0].issue_id),
     "groupings": lambda db, project, reports: members.read_groupings(db, project, ids(reports)),
-    "pending": lambda db, project, _: write.find_pending_changes(db, project),
+    "pending": lambda db, project, _: triage.find_pending_changes(db, project),
     "wordings": lambda db, project, reports: terms.read_wordings(db, project, reports[0].issue_id),
     "titles": lambda db, project, reports: titles.derive_titles(db, project, [reports[0].issue_id]),
     "merge": merge,
@@ -128,7 +128,7 @@ def test_grouping_a_batch_reads_few_rows(unknown_project, monkeypatch):
             await insert(session, ctx.caller.project_id, TOOLS[ISSUES - BATCH : ISSUES + BATCH])
         await grouping.group_batch(ctx.db, ctx.caller.project_id)
         async with ctx.db.session() as session:
-            return await read.count_issues(session, ctx.caller.project_id, IssueFilter.parse({}))
+            return len(await read.matching_ids(session, ctx.caller.project_id, IssueFilter.parse({})))
 
     # The counters belong to the transaction, so they are read at its first statement and its last.
     monkeypatch.setattr(grouping, "claim_backlog", claim_backlog)
