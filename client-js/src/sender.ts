@@ -121,7 +121,8 @@ export class Sender {
       const isFull = batch.size === this.filesPerRequest || bytes > constants.batch_bytes;
       if (batch.size && (isFull || this.attempts(name))) {
         yield batch;
-        [batch, bytes] = [new Map(), sizeOf(name)];
+        batch = new Map();
+        bytes = sizeOf(name);
       }
       const body = this.spool.read(name);
       if (body !== undefined) batch.set(name, body);
