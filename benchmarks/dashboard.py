@@ -1,6 +1,6 @@
 """Time the dashboard in Chromium, on a million reports while 200 more arrive each second.
 
-    python -m benchmarks.dashboard [--database-url URL] [--rate N] [--runs N]
+    python -m benchmarks.dashboard [--database-url URL | --reports N] [--rate N] [--runs N]
 
 It exits with 1 if a median misses its target, or the reports could not be sent at that rate.
 """
@@ -28,7 +28,6 @@ from tests.support.browsers import headlines, wait_until_live
 from tests.support.projects import Project
 from tests.support.servers import Server
 
-REPORTS = 1_000_000
 SENDERS = 128
 MAX_LOAD_SECONDS = 600
 WATCH_SECONDS = 15
@@ -156,12 +155,13 @@ def main():
         "--database-url",
         help=f"a scratch database whose project `{PROJECT}` is filled; by default, one is built in a private Postgres",
     )
+    parser.add_argument("--reports", type=int, default=1_000_000, help="how many to store, if the database is built")
     parser.add_argument("--rate", type=int, default=200, help="reports a second")
     parser.add_argument("--runs", type=int, default=5, help="loads of each page")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url = options.database_url or prepare(stack.enter_context(embedded_postgres(folder)), REPORTS)[1]
+        url = options.database_url or prepare(stack.enter_context(embedded_postgres(folder)), options.reports)[1]
         server = Server(folder / "server", database_url=url).start()
         stack.callback(server.stop)
         project = Project(server, PROJECT)

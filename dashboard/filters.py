@@ -42,9 +42,9 @@ class Filters(Generic[InputT]):
     max_search: int = MAX_SEARCH - len(f"{BROAD} ")
 
 
-def read_filters(request: Request, model: type[InputT], **changes: str) -> Filters[InputT]:
+def read_filters(request: Request, model: type[InputT], /, **changes: str) -> Filters[InputT]:
     """Leave out the parameters that are invalid, so that one mistake does not cost the other filters."""
-    usable, problems = MultiDict(request.query_params), {}
+    usable, problems = MultiDict(request.query_params), dict[str, str]()
     usable.update(changes)
     while True:
         try:
@@ -56,7 +56,7 @@ def read_filters(request: Request, model: type[InputT], **changes: str) -> Filte
             del usable[error.field]
 
 
-def parse_filters(request: Request, model: type[InputT], given: MultiDict[str, str] | None = None) -> InputT:
+def parse_filters(request: Request, model: type[InputT], given: MultiDict | None = None) -> InputT:
     given = MultiDict(request.query_params if given is None else given)
     times = _Times.parse(dict(given))
     if times.since_date or times.before_date:
@@ -76,7 +76,9 @@ def parse_filters(request: Request, model: type[InputT], given: MultiDict[str, s
 
 def _instant(day: date | None, clock: time) -> str | None:
     """Write the time with its offset, so that the address means the same to a viewer in another zone."""
-    return day and datetime.combine(day, clock, viewer_zone()).isoformat().replace("+00:00", "Z")
+    if day is None:
+        return None
+    return datetime.combine(day, clock, viewer_zone()).isoformat().replace("+00:00", "Z")
 
 
 async def show_menu(

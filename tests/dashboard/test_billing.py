@@ -80,6 +80,13 @@ def test_the_page_follows_a_checkout_to_its_end(billing_server, stripe, new_proj
     deliver(project, sale.checkout("async_payment_failed", "unpaid"))
     assert "did not go through" in return_from_stripe()
 
+    # No event ever comes for this one.
+    Sale.to(project, 500)
+    assert "when Stripe confirms" in return_from_stripe()
+    age = "UPDATE stripe_checkouts SET changed_at = changed_at - interval '25 hours' WHERE project_id = %s"
+    billing_server.sql(age, [project.id])
+    assert "never confirmed it" in return_from_stripe()
+
     url = project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
     assert ("when Stripe confirms" in return_from_stripe(), subscribe.count()) == (True, 0)
     page.goto("/billing")

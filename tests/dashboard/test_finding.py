@@ -126,6 +126,20 @@ def test_a_bad_context_filter_keeps_the_others_and_can_be_mended(project, open_p
     expect(headlines(page)).to_have_text(["high eu"])
 
 
+@pytest.mark.parametrize("path", ["/feedback", "/issues"])
+def test_an_odd_address_still_shows_the_list(project, open_page, path):
+    project.grouped(project.submit("kept", tool_name="a"))
+    browser = open_page(project, path).request
+    usable = ["period=24h&period=7d", "period=null", "not.tool_name=b", "tool_names=a,b", "since_date=0001-01-01"]
+    unusable = ["period=1y", "sort=best", "since=soon", "before_date=2026-02-30", "not=b", f"search={'a' * 999}"]
+    for query in usable + unusable:
+        shown = browser.get(f"{path}?{query}").text()
+        assert (">kept</a>" in shown, "is not applied" in shown) == (True, query in unusable), query
+    for query in ("search=%00", "search=null", f"search={'a' * 300}"):
+        assert browser.get(f"{path}?{query}").ok, query
+    assert browser.get(f"{path}/menu/request").status == 400
+
+
 def test_issues_are_filtered_and_sorted_from_menus(project, open_page):
     def issue(text, **fields):
         return project.grouped(project.submit(text, problem_key=text, **fields))["issue_id"]

@@ -119,3 +119,5 @@ def test_agents_and_messages_are_listed_only_where_they_are_in_use(start_server,
     (chain := Chain(project)).store(chain.rating(1, 80))
     page.reload()
     expect(sections).to_contain_text([*always, "Messages", "Agents", "Keys"])
+    page.set_viewport_size(PHONE)
+    assert sections.last.evaluate(IS_WHOLE)
