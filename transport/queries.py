@@ -10,13 +10,15 @@ InputT = TypeVar("InputT", bound=Input)
 def read_query(request: Request, model: type[InputT]) -> InputT:
     """Parse the query string into `model`. A repeated parameter becomes a list.
 
-    `not.NAME=VALUE` is short for `not={"NAME": "VALUE"}`, so each such name is an exclusion of its own.
+    `not.NAME=VALUE` is short for `not={"NAME": "VALUE"}`, so each is an exclusion of its own.
     """
     given = request.query_params
     fields: dict[str, object] = {
-        name: values if len(values := given.getlist(name)) > 1 else values[0] for name in given
+        name: values if len(values := given.getlist(name)) > 1 else values[0]
+        for name in given
+        if not name.startswith("not.")
     }
-    exclusions = [{name.removeprefix("not."): fields.pop(name)} for name in given if name.startswith("not.")]
+    exclusions = [{name.removeprefix("not."): value} for name, value in given.multi_items() if name.startswith("not.")]
     if exclusions:
         fields["not"] = [*exclusions, *given.getlist("not")]
     return model.parse(fields)

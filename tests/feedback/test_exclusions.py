@@ -55,6 +55,7 @@ def test_rest_and_mcp_take_the_same_filters(filled):
     assert names(project.get(tool_names="a,c")["items"]) == "c a"
     assert names(project.get(**{"not": '{"tool_names": ["a", "b"], "severity": "high"}'})["items"]) == "none c a"
     assert names(project.get(**{"not.tool_name": "a", "not.severity": "high"})["items"]) == "none"
+    assert names(project.get(**{"not.tool_name": ["a", "b"]})["items"]) == "none c"
     with connect(project.server.url + "/mcp", project.keys["read"]) as agent:
         page = agent.call("list_feedback", **{"tool_names": ["a", "b"], "not": [{"severity": "high"}]})
     assert names(page["items"]) == "a"
