@@ -6,11 +6,11 @@ from backchannel_client.redaction import redact
 from db import messages
 from db.access.projects import find_project
 from domain.access.keys import Scope
-from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor, uuid_from_halves, uuid_halves
+from domain.common.cursors import decode_cursor, decode_time, encode_cursor, uuid_from_halves, uuid_halves
 from domain.common.errors import NotFound, RateLimited
 from domain.common.identifiers import as_uuid, new_id
 from domain.common.paging import NumberedPage, Page, PageNumber, PageRequest
-from domain.common.times import from_microseconds, to_microseconds
+from domain.common.times import to_microseconds
 from domain.messages import MESSAGES_A_MINUTE, Message, MessageInput
 from resolvers.context import Context
 
@@ -82,7 +82,4 @@ def _encode_cursor(project_id: int, message: Message) -> str:
 
 def _decode_cursor(project_id: int, cursor: str, field: str) -> tuple[datetime, UUID]:
     microseconds, high, low = decode_cursor(cursor, "messages", project_id, count=3, field=field)
-    try:
-        return from_microseconds(microseconds), uuid_from_halves(high, low)
-    except OverflowError:
-        raise bad_cursor(field) from None
+    return decode_time(microseconds, field), uuid_from_halves(high, low)

@@ -2,15 +2,23 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Column, Computed, DateTime, Index, Integer, SmallInteger, Text
+from sqlalchemy import ARRAY, Column, Computed, DateTime, Index, Integer, Text
 from sqlalchemy import text as sql
 from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, json_value, one_of, optional_timestamp, project_key, text, timestamp_now
+from db.tables.columns import (
+    big_integer,
+    json_value,
+    one_of,
+    optional_timestamp,
+    project_key,
+    severity_rank,
+    text,
+    timestamp_now,
+)
 from domain.feedback.models import Category, Severity, Status
 
-_SEVERITY_RANK = "CASE severity WHEN 'low' THEN 1 WHEN 'medium' THEN 2 ELSE 3 END"
 _CONTENT_BYTES = """
     octet_length(description) + octet_length(context::text)
     + coalesce(octet_length(observed_value::text), 0) + coalesce(octet_length(expected_value::text), 0)
@@ -77,7 +85,7 @@ class FeedbackRow(SQLModel, table=True):
     key_id: UUID | None = None
     category: str = text()
     severity: str = text()
-    severity_rank: int = Field(sa_column=Column(SmallInteger, Computed(_SEVERITY_RANK, persisted=True), nullable=False))
+    severity_rank: int = severity_rank()
     status: str = text()
     session_id: str = text()
     client_type: str = text()

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel, Field
 
 from domain.calls.intake import CallOutcome
-from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
+from domain.common.cursors import decode_cursor, decode_time, encode_cursor
 from domain.common.inputs import Input, Text
 from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
-from domain.common.times import from_microseconds, to_microseconds
+from domain.common.times import to_microseconds
 from domain.feedback.models import Feedback
 
 _CURSOR_PURPOSE = "timeline"
@@ -41,10 +41,7 @@ class TimelineKey(NamedTuple):
     @classmethod
     def from_cursor(cls, project_id: int, cursor: str, field: str) -> Self:
         at, is_report, tiebreaker = decode_cursor(cursor, _CURSOR_PURPOSE, project_id, count=3, field=field)
-        try:
-            return cls(from_microseconds(at), bool(is_report), tiebreaker)
-        except OverflowError:
-            raise bad_cursor(field) from None
+        return cls(decode_time(at, field), bool(is_report), tiebreaker)
 
 
 class TimelineEntry(BaseModel):

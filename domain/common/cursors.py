@@ -1,10 +1,12 @@
 """Opaque cursors: a few integers, tied to one project and one purpose."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from datetime import datetime
 from struct import Struct
 from uuid import UUID
 
 from domain.common.errors import InvalidInput
+from domain.common.times import from_microseconds
 
 _BIGINT = range(-(2**63), 2**63)
 _HALVES = Struct(">qq")
@@ -31,6 +33,14 @@ def decode_cursor(
     ):
         raise bad_cursor(field)
     return numbers
+
+
+def decode_time(microseconds: int, field: str) -> datetime:
+    """Read a cursor's number as a time."""
+    try:
+        return from_microseconds(microseconds)
+    except OverflowError:
+        raise bad_cursor(field) from None
 
 
 def bad_cursor(field: str) -> InvalidInput:

@@ -6,9 +6,9 @@ from typing import Generic, NamedTuple, Self
 
 from pydantic import Field
 
-from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
+from domain.common.cursors import decode_cursor, decode_time, encode_cursor
 from domain.common.paging import Page, PageNumber
-from domain.common.times import from_microseconds, to_microseconds
+from domain.common.times import to_microseconds
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import Feedback
 from domain.feedback.projection import FeedbackJson, Report
@@ -38,10 +38,7 @@ class SortKey(NamedTuple):
     @classmethod
     def from_cursor(cls, cursor: str, sort: FeedbackSort, project_id: int, field: str) -> Self:
         rank, microseconds, seq = decode_cursor(cursor, sort, project_id, count=3, field=field)
-        try:
-            return cls(rank, from_microseconds(microseconds), seq)
-        except OverflowError:
-            raise bad_cursor(field) from None
+        return cls(rank, decode_time(microseconds, field), seq)
 
 
 def page_cursor(sort: FeedbackSort, project_id: int, report: Feedback | FeedbackJson) -> str:

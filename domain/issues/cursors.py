@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from domain.common.cursors import bad_cursor, decode_cursor, encode_cursor
-from domain.common.times import from_microseconds, to_microseconds
+from domain.common.cursors import decode_cursor, decode_time, encode_cursor
+from domain.common.times import to_microseconds
 from domain.issues.models import IssueSort
 
 SortKey = tuple[datetime | int, ...]
@@ -25,10 +25,7 @@ def cursor_of_key(sort: IssueSort, project_id: int, key: SortKey) -> str:
 def key_of_cursor(sort: IssueSort, project_id: int, cursor: str, field: str) -> SortKey:
     types = _KEY_TYPES[sort]
     numbers = decode_cursor(cursor, _purpose(sort), project_id, count=len(types), field=field)
-    try:
-        return tuple(from_microseconds(n) if kind is datetime else n for kind, n in zip(types, numbers, strict=True))
-    except OverflowError:
-        raise bad_cursor(field) from None
+    return tuple(decode_time(n, field) if kind is datetime else n for kind, n in zip(types, numbers, strict=True))
 
 
 def _purpose(sort: IssueSort) -> str:
