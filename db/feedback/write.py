@@ -132,8 +132,8 @@ _RESTORE = _set_states(f"""
     WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND {LAST_CHANGE_SQL} = %(change)s
 """)
 
-# With a join, the planner would compare every report with every id. Citus 13.2 crashes on a bare subscript in SET.
-_NEW_ISSUE = "coalesce((%(issues)b::uuid[])[array_position(%(ids)b::uuid[], f.id)], f.issue_id)"
+# A jsonb object finds a key by binary search. With a join, the planner would compare every report with every id.
+_NEW_ISSUE = "(%(issue_of)s::jsonb ->> f.id::text)::uuid"
 _SET_ISSUES = f"""
     WITH moved AS (
         UPDATE mcp_feedback f SET issue_id = {_NEW_ISSUE}
@@ -216,7 +216,7 @@ async def restore_reports(
 
 async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> dict[UUID, Status]:
     """Assign reports to issues, and return the status of each that moved. Call `lock_project` first."""
-    parameters = {"project": project_id, "ids": list(issue_of), "issues": list(issue_of.values())}
+    parameters = {"project": project_id, "ids": list(issue_of), "issue_of": dumps(issue_of).decode()}
     return {id: Status(status) for id, status in await session.fetch_tuples(_SET_ISSUES, parameters)}
 
 

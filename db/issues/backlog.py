@@ -1,6 +1,5 @@
 """The grouping job's position in each project's event log."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import func, update
@@ -21,10 +20,11 @@ class Backlog(NamedTuple):
     last_seq: int
 
 
-async def projects_with_backlog(session: Session) -> Sequence[int]:
-    query = select(EventHeadRow.project_id).outerjoin(EventReaderRow, _JOINS_HEAD)
-    is_behind = EventHeadRow.last_seq > func.coalesce(EventReaderRow.read_through, 0)
-    return (await session.exec(query.where(is_behind))).all()
+async def projects_with_backlog(session: Session) -> dict[int, int]:
+    """Return the number of events that are unread, for each project that has any."""
+    unread = EventHeadRow.last_seq - func.coalesce(EventReaderRow.read_through, 0)
+    query = select(EventHeadRow.project_id, unread).outerjoin(EventReaderRow, _JOINS_HEAD)
+    return dict((await session.exec(query.where(unread > 0))).all())
 
 
 async def claim_backlog(session: Session, project_id: int) -> Backlog | None:

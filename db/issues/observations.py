@@ -112,8 +112,8 @@ async def _read(session: Session, project_id: int, columns: str, ids: Sequence[U
 
 
 def _facts(row: Row) -> ReportFacts:
-    facts = ReportFacts(*map(row.__getitem__, ReportFacts._fields))
-    return facts._replace(status=Status(facts.status), severity=Severity(facts.severity))
+    id, seq, issue_id, status, severity, *rest = map(row.__getitem__, ReportFacts._fields)
+    return ReportFacts(id, seq, issue_id, Status(status), Severity(severity), *rest)
 
 
 def _observation(row: Row) -> Observation:

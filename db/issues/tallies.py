@@ -59,12 +59,12 @@ async def update_tallies(session: Session, project_id: int, reports: ReportsByIs
     changes: Counter[tuple[UUID, str, str]] = Counter()
     days = defaultdict[tuple[UUID, str, str], Counter[str]](Counter)
     for issue_id, its_reports in reports.items():
-        for report in its_reports:
-            day = report.created_at.astimezone(UTC).date().isoformat()
-            days[issue_id, "session", report.session_id][day] += step
-            for kind, value in _tallied_values(report, day).items():
-                if value is not None:
-                    changes[issue_id, kind, value] += step
+        tallied = list(map(_tallied_values, its_reports))
+        for values in tallied:
+            days[issue_id, "session", values["session"]][values["day"]] += step
+        for (kind, value), count in Counter(pair for values in tallied for pair in values.items()).items():
+            if value is not None:
+                changes[issue_id, kind, value] = step * count
 
     sessions: Counter[UUID] = Counter()
     keys = ({"issue_id": id, "kind": kind, "value": value} for id, kind, value in days)
@@ -87,9 +87,9 @@ async def update_tallies(session: Session, project_id: int, reports: ReportsByIs
     return sessions
 
 
-def _tallied_values(report: ReportFacts, day: str) -> dict[str, str | None]:
+def _tallied_values(report: ReportFacts) -> dict[str, Any]:
     return {
-        "day": day,
+        "day": report.created_at.astimezone(UTC).date().isoformat(),
         "session": report.session_id,
         "severity": report.severity.value,
         "release": report.release,

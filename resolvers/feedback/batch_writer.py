@@ -14,7 +14,7 @@ from resolvers.runtime.metrics import COMMIT_SECONDS, QUEUED_REPORTS, REPORTS
 
 MAX_QUEUED_REPORTS = 10_000
 MAX_QUEUED_BYTES = 256 * 2**20
-_MAX_BATCH_REPORTS = 500
+_MIN_SPLIT_REPORTS, _MAX_BATCH_REPORTS = 16, 500
 _COMMIT_TIMEOUT = 7.0
 
 
@@ -57,9 +57,13 @@ class BatchWriter:
 
     async def _drain_queue(self, project_id: int) -> None:
         queue = self._queues[project_id]
+        batch: list[_QueuedReport] = []
         while queue:
             QUEUED_REPORTS.set(self._queued_reports)
-            batch = _take_batch(queue)
+            # Senders that wait for their receipts come back together. With half of them in each batch, Postgres
+            # stores one half while this process reads the other's requests.
+            half = (len(batch) + len(queue) + 1) // 2
+            batch = _take_batch(queue, min(max(half, _MIN_SPLIT_REPORTS), _MAX_BATCH_REPORTS))
             try:
                 await self._commit(project_id, batch)
             except Unavailable as outage:
@@ -92,13 +96,13 @@ class BatchWriter:
                 _resolve_future(queued, repeats.get(position, queued.report.id))
 
 
-def _take_batch(queue: deque[_QueuedReport]) -> list[_QueuedReport]:
+def _take_batch(queue: deque[_QueuedReport], limit: int) -> list[_QueuedReport]:
     """Remove the next batch. A repeated idempotency key stays queued until its first report has been committed."""
     batch: list[_QueuedReport] = []
     deferred: list[_QueuedReport] = []
     keys: set[str] = set()
     size = 0
-    while queue and len(batch) < _MAX_BATCH_REPORTS and size < CHUNK_BYTES:
+    while queue and len(batch) < limit and size < CHUNK_BYTES:
         queued = queue.popleft()
         key = queued.report.submission.idempotency_key
         if key in keys:

@@ -16,10 +16,10 @@ from resolvers.issues.triage import apply_pending_changes
 
 logger = logging.getLogger("backchannel")
 
-# Waiting this long lets a slow stream of reports form batches too.
-_BATCH_DELAY = 0.1
+# Waiting this long lets reports form batches. Much of a batch's cost is for each issue, so a flood's are larger.
+_BATCH_DELAY, _FLOOD_BATCH_DELAY = 0.1, 0.15
 # Intake has priority. While it uses this share of a core, grouping pauses for a multiple of the time it ran.
-_BUSY_CPU_SHARE = 0.55
+_BUSY_CPU_SHARE = 0.7
 _PAUSE_FACTOR = 9
 _FIRST_CPU_CHECK, _CPU_CHECK_INTERVAL = 0.025, 0.1
 _MAX_PAUSE = 1.0
@@ -38,13 +38,12 @@ async def group_reports(services: Services) -> None:
         while True:
             async with services.db.session() as session:
                 behind = await projects_with_backlog(session)
-            # Another worker may have cleared a backlog that this one left unfinished.
-            behind_since = {id: since for id, since in behind_since.items() if id in behind}
+            # Catching up during a flood does not end it: by the next look, more than a batch is waiting again.
+            behind_since = {id: since for id, since in behind_since.items() if behind.get(id, 0) > BATCH_SIZE}
             for project_id in behind:
                 if next_run.get(project_id, 0) <= monotonic():
                     is_overdue = monotonic() - behind_since.setdefault(project_id, monotonic()) > _MAX_SECONDS_BEHIND
-                    if delay := await _run_batch(services, project_id, is_overdue):
-                        del behind_since[project_id]
+                    delay = await _run_batch(services, project_id, is_overdue)
                     next_run[project_id] = monotonic() + delay
             if behind:
                 await asyncio.sleep(min(min(map(next_run.__getitem__, behind)) - monotonic(), _BATCH_DELAY))
@@ -72,7 +71,7 @@ async def _run_batch(services: Services, project_id: int, is_overdue: bool) -> f
         logger.exception("grouping failed, and will be tried again", extra={"project_id": project_id})
         return _RETRY_DELAY
     if not has_more:
-        return _BATCH_DELAY
+        return _FLOOD_BATCH_DELAY if is_overdue else _BATCH_DELAY
     if services.writer.received != received and not is_overdue:
         await _yield_to_intake(min((monotonic() - began) * _PAUSE_FACTOR, _MAX_PAUSE))
     return 0.0

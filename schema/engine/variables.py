@@ -1,6 +1,6 @@
 """Coerce valid variables by visiting what was sent, where graphql-core visits every field of each input type."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,6 +9,8 @@ from graphql import (
     GraphQLList,
     GraphQLNonNull,
     Undefined,
+    get_nullable_type,
+    is_leaf_type,
 )
 from graphql.execution.get_variable_signature import GraphQLVariableSignature
 from graphql.execution.values import VariableValues, VariableValueSource
@@ -46,7 +48,17 @@ def _coerce(value: Any, kind: Any) -> Any:
         return kind.coerce_input_value(value)
     if kind.is_one_of or not _never_absent(kind) <= value.keys():
         raise ValueError
-    return {name: _coerce(item, kind.fields[name].type) for name, item in value.items()}
+    leaves = _leaf_coercers(kind)
+    return {
+        name: leaves[name](item) if item is not None and name in leaves else _coerce(item, kind.fields[name].type)
+        for name, item in value.items()
+    }
+
+
+@cache
+def _leaf_coercers(kind: GraphQLInputObjectType) -> dict[str, Callable[[Any], Any]]:
+    types = {name: get_nullable_type(field.type) for name, field in kind.fields.items()}
+    return {name: each.coerce_input_value for name, each in types.items() if is_leaf_type(each)}
 
 
 @cache

@@ -4,6 +4,7 @@ A tsvector's positions would not do for phrases. They end at 16,383, and a word 
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -19,7 +20,7 @@ def search_entry(
 ) -> str:
     lines = [context_terms(context)] if context else []
     if tool_name:
-        lines += map(in_tool_name, readings(tool_name))
+        lines += _tool_lines(tool_name)
     for text in filter(None, (summary, description)):
         whole, *cut = readings(text)
         lines.append(whole)
@@ -28,6 +29,11 @@ def search_entry(
     # Two spaces end a line, so that no phrase runs on into the next.
     entry = "".join(f" {' '.join(line)} " for line in lines if line)
     return entry.encode()[:_MAX_BYTES].decode(errors="ignore")
+
+
+@lru_cache(maxsize=1024)
+def _tool_lines(tool_name: str) -> tuple[list[str], ...]:
+    return tuple(map(in_tool_name, readings(tool_name)))
 
 
 def _joined_parts(whole: list[str], parts: list[str]) -> list[str]:

@@ -25,9 +25,14 @@ _HUMP = regex.compile(r"\p{Lu}(?:(?<=\p{Ll}\p{M}*.)|(?<=[\p{L}\p{Nd}].)(?=\p{M}*
 def readings(text: str) -> list[list[str]]:
     """Return the text's words as it is displayed and, if they differ, cut at camelCase humps and colour codes too."""
     displayed = _CONTROL_SEQUENCE.sub("", text)
-    cut = _HUMP.sub(r" \g<0>", text if len(displayed) == len(text) else _CONTROL_SEQUENCE.sub(" ", text))
+    cut = _HUMP.sub(_with_space, text if len(displayed) == len(text) else _CONTROL_SEQUENCE.sub(" ", text))
     whole = _words(displayed)
     return [whole] if cut == displayed or (parts := _words(cut)) == whole else [whole, parts]
+
+
+def _with_space(hump: regex.Match[str]) -> str:
+    """A template would be parsed again on each call."""
+    return f" {hump[0]}"
 
 
 def in_tool_name(words: list[str]) -> list[str]:
