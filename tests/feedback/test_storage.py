@@ -123,6 +123,16 @@ def test_reports_that_arrive_together_share_a_commit_and_a_bad_one_fails_alone(d
         assert connection.execute("SELECT count(DISTINCT xmin::text) FROM events WHERE seq <= 20").fetchone() == (1,)
 
 
+def test_a_crowd_of_reports_is_stored_in_two_halves(database_url):
+    async def write(ctx):
+        await asyncio.gather(*(ctx.services.writer.write(ctx.caller.project_id, new_report(), 1) for _ in range(100)))
+
+    run_as_operator(database_url, "default", write)
+
+    with psycopg.connect(database_url) as connection:
+        assert connection.execute("SELECT count(*) FROM events GROUP BY xmin::text").fetchall() == [(50,), (50,)]
+
+
 def test_a_full_queue_refuses_at_once_and_loses_nothing_that_it_took(database_url):
     async def overfill(ctx):
         submissions = (submit_feedback(ctx, FIELDS) for _ in range(MAX_QUEUED_REPORTS + 5))
