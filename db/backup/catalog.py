@@ -11,8 +11,9 @@ from db.tables import all_tables
 
 Connection = psycopg.Connection[Any]
 
-# Disable time limits, and use text formats that every Postgres version and locale parses alike.
+# Disable time limits, and use text formats that every Postgres version and locale parses alike, on Citus's workers too.
 BULK_SETTINGS = """
+    SET LOCAL citus.propagate_set_commands = 'local';
     SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
     SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC;
     SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL row_security = off
@@ -34,10 +35,11 @@ _TABLES = """
     ORDER BY 1
 """
 # This selects the sequences that our tables own, and standalone ones whose role also owns our tables.
+# Citus keeps its own in pg_catalog.
 _SEQUENCES = """
     SELECT s.relname::text, coalesce(pg_sequence_last_value(s.oid), 0) FROM pg_class s
     LEFT JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = s.oid AND d.refclassid = d.classid
-    WHERE s.relkind = 'S' AND pg_table_is_visible(s.oid) AND coalesce(
+    WHERE s.relkind = 'S' AND pg_table_is_visible(s.oid) AND s.relnamespace <> 'pg_catalog'::regnamespace AND coalesce(
         d.refobjid = ANY(ARRAY(SELECT quote_ident(name)::regclass::oid FROM unnest(%s::text[]) name)),
         s.relowner = (SELECT relowner FROM pg_class WHERE oid = 'alembic_version'::regclass)
     )

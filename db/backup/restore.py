@@ -37,7 +37,7 @@ def restore_backup(url: str, archive: ArchiveReader) -> None:
         else:
             _load_older(migrating, connection, tables, archive)
         # Event sequence numbers will be reused, so a new epoch invalidates all earlier cursors.
-        connection.execute(f"UPDATE event_heads SET epoch = {NEW_EPOCH}")
+        connection.execute(f"WITH new AS (SELECT {NEW_EPOCH}) UPDATE event_heads SET epoch = (TABLE new)")
         connection.execute(SQL("ANALYZE {}").format(_names(tables)))
 
 
@@ -59,7 +59,8 @@ def _load_older(
 ) -> None:
     """Load an older backup into a staging schema and migrate it there, so that no downgrade is needed."""
     [(search_path,)] = connection.execute("SHOW search_path")
-    connection.execute(SQL("CREATE SCHEMA {0}; SET LOCAL search_path = {0}").format(_STAGING))
+    connection.execute(SQL("CREATE SCHEMA {}").format(_STAGING))
+    connection.execute("SELECT set_config('search_path', %s, true)", [_STAGING.as_string()])
     try:
         upgrade(migrating, archive.manifest.revision)
     except CommandError:

@@ -35,14 +35,17 @@ _WRITE_PROBE = "CREATE TEMPORARY TABLE write_probe ON COMMIT DROP AS SELECT gene
 _WRITE_PROBE_INTERVAL = 30.0
 
 
-def _set_statement(settings: Mapping[str, str], *, local: bool) -> str:
-    return "SELECT " + ", ".join(f"set_config('{name}', '{value}', {local})" for name, value in settings.items())
+def _set_statement(settings: Mapping[str, str], scope: Literal["SESSION", "LOCAL"]) -> str:
+    return "; ".join(f"SET {scope} {name} = '{value}'" for name, value in settings.items())
 
 
-_SET_SESSION_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, local=False)
-_SET_LOCAL_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, local=True)
-_LIFT_LOCAL_LIMITS = _set_statement(dict.fromkeys(_TIME_LIMITS, "0"), local=True)
-_SET_SHORT_LIMITS = _set_statement(_SHORT_TIME_LIMITS | {"jit": "off"}, local=True)
+_SET_SESSION_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, "SESSION")
+_SET_LOCAL_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, "LOCAL")
+_LIFT_LOCAL_LIMITS = _set_statement(dict.fromkeys(_TIME_LIMITS, "0"), "LOCAL")
+# On Citus, the wait for a row's lock is on a worker, so the first setting passes the others on.
+_SET_SHORT_LIMITS = _set_statement(
+    {"citus.propagate_set_commands": "local", **_SHORT_TIME_LIMITS, "jit": "off"}, "LOCAL"
+)
 
 _has_short_limits = ContextVar("has_short_limits", default=False)
 

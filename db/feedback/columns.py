@@ -70,7 +70,9 @@ def _json_value(field: str, enum_names: bool) -> str:
         # In a Turkish collation, the capital of i is not I.
         return f'upper(f.{field} COLLATE "C")'
     if isinstance(REPORTS.c[field].type, DateTime):
-        return f"""replace(to_char(f.{field}, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), '.000000', '')"""
+        # A Citus worker does not take the session's time zone.
+        utc = f"f.{field} AT TIME ZONE 'UTC'"
+        return f"""replace(to_char({utc}, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), '.000000', '')"""
     return f"f.{field}"
 
 

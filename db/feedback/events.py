@@ -64,8 +64,10 @@ def reserve_numbers_sql(count: str) -> str:
 
 async def lock_project(session: Session, project_id: int) -> LogState:
     """Lock the project's `event_heads` row before writing its reports or issues. Commit soon, since intake waits."""
-    query = select(*_HEAD).where(in_project(EventHeadRow, project_id)).with_for_update(key_share=True)
-    return LogState(*(await session.exec(query)).one())
+    # Citus waits for a write before it moves a shard, but would leave the lock of a SELECT behind on the old node.
+    statement = "UPDATE event_heads SET last_seq = last_seq WHERE project_id = %s"
+    [head] = await session.fetch_tuples(f"{statement} RETURNING epoch, last_seq, pruned_through", [project_id])
+    return LogState(*head)
 
 
 @lru_cache(maxsize=1024)

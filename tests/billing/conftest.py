@@ -19,10 +19,11 @@ def facilitator():
 
 
 @pytest.fixture(scope="session")
-def billing_server(new_database, tmp_path_factory, stripe, facilitator):
+def billing_server(new_database, migrated, tmp_path_factory, stripe, facilitator):
     """A server with two workers and every payment method enabled."""
     settings = {"billing": "on", "x402_rate_limit": 0, **stripe.settings, **facilitator.settings(BASE)}
-    server = Server(tmp_path_factory.mktemp("billing_server"), "--workers", 2, database_url=new_database(), **settings)
+    url = new_database(migrated)
+    server = Server(tmp_path_factory.mktemp("billing_server"), "--workers", 2, database_url=url, **settings)
     yield server.start()
     server.stop()
 

@@ -40,7 +40,9 @@ def submit(url, project="default", **fields):
 def contents(url):
     """Return every row and index, without the epoch, which a restore changes."""
     names = [name for (name,) in sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
-    rows = {name: sql(url, f"SELECT (to_jsonb(t) - 'epoch')::text FROM {name} t ORDER BY 1") for name in names}
+    # On Citus, the CTE leaves it to the coordinator, which has this session's time zone, to format the rows.
+    query = "WITH t AS MATERIALIZED (TABLE {}) SELECT (to_jsonb(t) - 'epoch')::text FROM t ORDER BY 1"
+    rows = {name: sql(url, query.format(name)) for name in names}
     return rows | {"indexes": sql(url, "SELECT indexdef FROM pg_indexes WHERE schemaname !~ '^pg_' ORDER BY 1")}
 
 
@@ -62,10 +64,9 @@ def edited(backup, member, change):
 
 
 @pytest.fixture(scope="module")
-def populated(new_database):
+def populated(new_database, migrated):
     """Return a database with two reports. Tests must not change it."""
-    migrate(url := new_database())
-    submit(url, idempotency_key="once")
+    submit(url := new_database(migrated), idempotency_key="once")
     submit(url, "second")
     return url
 
@@ -77,15 +78,17 @@ def test_a_restore_into_an_empty_database_gives_the_same_rows_and_indexes(popula
 
 
 def test_sequences_continue_from_the_backup_and_never_decrease(database_url, new_database):
+    ours = "pg_sequences WHERE schemaname = 'public'"
+
     def set_all(url, value):
-        sql(url, f"SELECT setval(oid, {value}) FROM pg_class WHERE relkind = 'S'")
+        sql(url, f"SELECT setval(sequencename::text, {value}) FROM {ours}")
 
     set_all(database_url, 500)
     restore_from(target := new_database(), backup := backup_of(database_url))
-    assert sql(target, "SELECT DISTINCT last_value FROM pg_sequences") == [(500,)]
+    assert sql(target, f"SELECT DISTINCT last_value FROM {ours}") == [(500,)]
     set_all(target, 900)
     restore_from(target, backup)
-    assert sql(target, "SELECT DISTINCT last_value FROM pg_sequences") == [(900,)]
+    assert sql(target, f"SELECT DISTINCT last_value FROM {ours}") == [(900,)]
 
 
 def test_a_backup_holds_every_table_and_sequence_that_the_migrations_make(populated):
@@ -177,11 +180,13 @@ def test_damage_anywhere_in_the_file_is_found_or_harmless(populated):
     ],
     ids=["bad row", "lost row", "other columns", "newer schema", "newer format"],
 )
-def test_a_backup_that_cannot_be_restored_changes_nothing(member, change, cause, populated):
-    before = contents(populated), sql(populated, "TABLE event_heads")
-    with pytest.raises(InvalidInput, match=cause):
+def test_a_backup_that_cannot_be_restored_changes_nothing(member, change, cause, populated, databases):
+    # Citus drops the class of an error that a worker raises during COPY.
+    error = Unavailable if databases.nodes and cause == "check constraint" else InvalidInput
+    before = contents(populated), sql(populated, "TABLE event_heads ORDER BY 1")
+    with pytest.raises(error, match=cause):
         restore_from(populated, edited(backup_of(populated), member, change))
-    assert (contents(populated), sql(populated, "TABLE event_heads")) == before
+    assert (contents(populated), sql(populated, "TABLE event_heads ORDER BY 1")) == before
 
 
 def test_a_restore_fails_while_a_long_job_holds_a_lock(populated, monkeypatch):

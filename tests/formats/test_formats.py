@@ -29,8 +29,8 @@ def test_the_recorder_fills_every_table(database_url, tmp_path):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
-def test_a_sample_opens_whole_and_work_goes_on(sample, new_database, start_server, new_project, tmp_path):
-    url = new_database()
+def test_a_sample_opens_whole_and_work_goes_on(sample, database_url, start_server, new_project, tmp_path):
+    url = database_url
     with Path(shutil.make_archive(str(tmp_path / "backup"), "zip", sample / "backup")).open("rb") as file:
         restore_backup(url, archive := ArchiveReader(file))
     with psycopg.connect(url) as connection:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import psycopg
 
 from db.issues.observations import read_ungrouped
+from db.migrations import migrate
 from domain.issues.grouping import features
 from domain.issues.merging import IssueMerge
 from resolvers.feedback.triage import delete_feedback
@@ -192,7 +193,9 @@ def test_a_batch_is_retried_after_a_concurrent_merge_or_deletion(database_url, n
     assert new_disk not in (cache, disk)
 
 
-def test_a_batch_fetches_each_report_once_in_a_project_without_statistics(database_url, new_project):
+def test_a_batch_fetches_each_report_once_in_a_project_without_statistics(new_database, new_project):
+    # Never sharded, since the rows that a Citus worker fetches are not counted here.
+    migrate(database_url := new_database())
     old, new = project_without_server(database_url, new_project), project_without_server(database_url, new_project)
     store(old, [{"description": "Cache is stale"}] * 1500)
     with psycopg.connect(database_url) as connection:

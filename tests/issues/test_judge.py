@@ -71,9 +71,8 @@ def test_any_other_answer_merges_nothing_and_is_tried_three_times(project, model
         with pytest.raises(LlmError):
             judge(project, model, answer)
         judge(project, model, "1")
-        rows(
-            project, "UPDATE merge_suggestions SET judge_at = judge_at - interval '1 h' WHERE project_id = %(project)s"
-        )
+        later = "project_id = %(project)s AND judge_at > now()"
+        rows(project, f"UPDATE merge_suggestions SET judge_at = now() WHERE {later}")
     judge(project, model, "1")
     assert (len(model.requests), len(suggestions(project))) == (3, 2)
 
@@ -91,10 +90,10 @@ def test_an_issue_that_is_dismissed_during_the_call_is_not_joined(project, model
     assert issue(project, new)["id"] == new
 
 
-def test_workers_and_projects_share_the_daily_limit(start_server, new_database, new_project, model):
+def test_workers_and_projects_share_the_daily_limit(start_server, new_project, model):
     model.replies = [(200, completion("openai", "1"))]
     settings = {"llm_provider": "openai", "llm_model": "judge", "llm_url": model.url}
-    server = start_server(database_url=new_database(), judge="on", judge_daily_limit="1", **settings)
+    server = start_server(judge="on", judge_daily_limit="1", **settings)
     first, later = new_project(server), new_project(server)
     new, best, _ = unsure(first)
     eventually(lambda: issue(first, new)["id"] == best, timeout=90)

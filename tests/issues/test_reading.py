@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from websockets.sync.client import connect as connect_socket
@@ -75,10 +76,8 @@ def test_an_issue_and_its_reports_link_to_each_other(project, three_issues):
 
 
 def test_daily_counts_include_empty_days(project, three_issues):
-    rows(
-        project,
-        "UPDATE issue_tallies SET value = (value::date - 2)::text WHERE project_id = %(project)s AND kind = 'day'",
-    )
+    earlier = datetime.now(UTC).date() - timedelta(days=2)
+    rows(project, f"UPDATE issue_tallies SET value = '{earlier}' WHERE project_id = %(project)s AND kind = 'day'")
     counts = project.run(lambda ctx: daily_counts(ctx, list(map(as_uuid, three_issues)), days=5))
     assert [(len(days), sum(days), days[-1]) for days in counts.values()] == [(5, 3, 0), (5, 2, 0), (5, 1, 0)]
 
