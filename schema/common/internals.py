@@ -19,6 +19,7 @@ from graphql import (
     assert_object_type,
     get_named_type,
 )
+from graphql.execution import Executor
 from graphql.execution.collect_fields import FieldDetails, FragmentDetails, collect_subfields
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.field import StrawberryField
@@ -111,6 +112,11 @@ def _direct_resolver(
         return function(**arguments)
 
     return resolve
+
+
+def release_executor(executor: Executor[Any]) -> None:
+    """Break a finished executor's reference cycle, which would keep its request in memory until a collection."""
+    del executor.async_helpers
 
 
 def is_parser_limit(error: GraphQLError) -> bool:

@@ -12,7 +12,7 @@ from domain.common.errors import InvalidInput, TooLarge
 from domain.common.jsontext import dumps
 from resolvers.context import Context
 from schema.common.context import FieldContext
-from schema.common.internals import DirectResolvers
+from schema.common.internals import DirectResolvers, release_executor
 from schema.engine.documents import Document, DocumentCache
 from schema.engine.errors import OperationError, format_error, validation_error
 from schema.engine.executor import Blueprint, FastPathExecutor
@@ -65,6 +65,9 @@ class Operation:
         meter.limit = MAX_BYTES
         pending: Any = self.executor.execute_operation()
         result = pending if isinstance(pending, ExecutionResult) else await pending
+        # After an error, other fields may still be running.
+        if not result.errors:
+            release_executor(self.executor)
         if meter.bytes_read <= _ENCODED_AT_ONCE:
             return encode(result)
         try:

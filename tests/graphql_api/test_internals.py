@@ -1,5 +1,7 @@
 """These fail if Strawberry or graphql-core changes an internal that the engine relies on."""
 
+import gc
+import weakref
 from types import SimpleNamespace
 
 import pytest
@@ -95,3 +97,16 @@ def test_a_subscriptions_executor_does_not_grow_with_its_events():
         )
 
     assert size_after_events() == size_after_events()
+
+
+def test_a_released_executor_is_freed_without_a_collection():
+    executor = FastPathExecutor.build(GRAPHQL, parse("{ __typename }"), context_value=FieldContext(None))
+    assert executor.execute_operation().data == {"__typename": "Query"}
+    reference = weakref.ref(executor)
+    gc.disable()
+    try:
+        internals.release_executor(executor)
+        del executor
+        assert reference() is None
+    finally:
+        gc.enable()
