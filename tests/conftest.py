@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -16,13 +17,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _ram_disk():
+    """A RAM disk, if one has room. On a real disk, flushing and deleting the tests' databases can take a minute."""
+    folder = Path("/dev/shm")
+    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 8 * 2**30 else None
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """The URL of a Postgres in which tests may create databases."""
     if url := os.environ.get("BACKCHANNEL_TEST_DATABASE_URL"):
         yield url
         return
-    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
+    with tempfile.TemporaryDirectory(dir=_ram_disk()) as folder, embedded_postgres(Path(folder)) as url:
         yield url
 
 
