@@ -15,6 +15,7 @@ from db.feedback.filters import literals
 from db.set_aside import may_be_tried
 from db.tables.alerts import AlertRow, AlertTargetRow
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, MAX_RETRY_AGE, Alert, AlertKind, SpikeRule, Target
+from domain.common.identifiers import new_id
 from domain.feedback.models import UNRESOLVED
 from domain.issues.models import IssueGrowth
 from domain.jobs import Job
@@ -105,14 +106,12 @@ async def collapse_backlog(session: Session, target: Target) -> None:
     )
     backlog = untried.where(col(AlertRow.due_at).is_not(None)).order_by("due_at").limit(_MAX_DIGEST_SIZE).cte()
     is_over_limit = select(func.count(backlog.c.id)).scalar_subquery() > MAX_MESSAGES_PER_MINUTE
-    row = select(literal(target.project_id), literal(target.id), literal(AlertKind.DIGEST.value))
-    values = row.add_columns(func.gen_random_uuid(), func.now()).where(is_over_limit)
-    columns = ["project_id", "target_id", "kind", "id", "due_at"]
-    digest = insert(AlertRow).from_select(columns, values).returning(col(AlertRow.id)).cte()
+    digest_id = new_id()
     members = update(AlertRow).where(in_project(AlertRow, target.project_id), col(AlertRow.id).in_(backlog.select()))
-    # Without a new digest, the condition is false and no row changes.
-    digest_id = digest.select().scalar_subquery()
-    await session.exec(members.where(digest_id.is_not(None)).values(due_at=None, digest_id=digest_id))
+    moved = members.where(is_over_limit).values(due_at=None, digest_id=digest_id).returning(col(AlertRow.id)).cte()
+    row = select(literal(target.project_id), literal(target.id), literal(AlertKind.DIGEST.value), literal(digest_id))
+    digest = row.add_columns(func.now()).where(moved.select().exists())
+    await session.exec(insert(AlertRow).from_select(["project_id", "target_id", "kind", "id", "due_at"], digest))
 
 
 def is_due() -> ColumnElement[bool]:

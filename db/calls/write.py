@@ -8,7 +8,7 @@ from sqlalchemy import any_, func
 from sqlmodel import col, delete, select
 
 from db.core.recordsets import records, with_rows
-from db.core.scope import in_project
+from db.core.scope import PROJECT_ROW_SQL, in_project
 from db.core.session import Session
 from db.tables.calls import CallRow
 from domain.calls.histogram import DIGITS, GROWTH, MIN_DURATION_MS
@@ -25,11 +25,11 @@ _LABELS = ", ".join(
 )
 
 
-def _add_to(table: str, key: str, source: str) -> str:
+def _add_to(table: str, key: str, project_row: str) -> str:
     return f"""
         INSERT INTO {table} AS t (project_id, {key}, calls, errors, durations)
-        SELECT %(project)s, {key}, sum(calls), sum(errors), sum(durations) FROM {source}
-        GROUP BY {key} ORDER BY {key}
+        SELECT project_id, {key}, sum(calls), sum(errors), sum(durations) FROM {project_row}, counted
+        GROUP BY project_id, {key} ORDER BY {key}
         ON CONFLICT (project_id, {key}) DO UPDATE SET calls = t.calls + excluded.calls,
             errors = t.errors + excluded.errors, durations = t.durations + excluded.durations
     """
@@ -47,8 +47,8 @@ _STORE = f"""
         SELECT date_bin('1 hour', started_at, 'epoch') AS hour, {_LABELS}, 1 AS calls,
             (outcome = '{CallOutcome.ERROR}')::int AS errors, ('1e' || {DIGITS} * {_BUCKET})::numeric AS durations
         FROM stored
-    ), by_tool AS ({_add_to("tool_hours", "hour, tool_name", "counted")})
-    {_add_to("call_hours", "release, hour, tool_name, client_type", "counted")}
+    ), by_tool AS ({_add_to("tool_hours", "hour, tool_name", PROJECT_ROW_SQL)})
+    {_add_to("call_hours", "release, hour, tool_name, client_type", "(SELECT %(project)s::int AS project_id) project")}
 """
 
 

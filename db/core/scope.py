@@ -15,6 +15,10 @@ from sqlalchemy import ColumnElement, Integer, bindparam, case, func, select
 PROJECT_SQL = "(CASE WHEN routes_to_shards() THEN %(project)s::int ELSE (SELECT %(project)s::int) END)"
 # Chooses the shard for a scan that must not use an index on the project. It narrows nothing.
 ROUTE_SQL = "(NOT routes_to_shards() OR project_id = %(project)s::int)"
+# One row, from which an INSERT in a CTE takes its `project_id`. Citus then knows the shard in advance. With a constant
+# there, it would copy the CTEs that the INSERT reads to every node. A main INSERT must use a constant, or Citus 13.2
+# sends its CTEs to the shard with their table names unchanged.
+PROJECT_ROW_SQL = "(SELECT project_id FROM event_heads WHERE project_id = %(project)s) project"
 
 
 def in_project(table: Any, project_id: int) -> ColumnElement[bool]:

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from db.core.scope import PROJECT_SQL
+from db.core.scope import PROJECT_ROW_SQL, PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.events import reserve_numbers_sql
@@ -23,12 +23,12 @@ def _log_and_count(kind: EventKind, imported: str = "false") -> str:
     """Return CTEs that log and count `changed (event, id, severity, category, status_before, status_after)`."""
     return f"""logged AS (
         INSERT INTO events (project_id, seq, feedback_id, imported, kind, status_before, status_after)
-        SELECT %(project)s, event, id, {imported}, '{kind}', status_before, status_after FROM changed
+        SELECT project_id, event, id, {imported}, '{kind}', status_before, status_after FROM {PROJECT_ROW_SQL}, changed
     ), counted AS (
         INSERT INTO feedback_counts AS counter (project_id, status, severity, category, reports)
-        SELECT %(project)s, status, severity, category, sum(change)
-        FROM changed, LATERAL (VALUES (status_before, -1), (status_after, 1)) AS moved (status, change)
-        WHERE status IS NOT NULL GROUP BY status, severity, category HAVING sum(change) <> 0
+        SELECT project_id, status, severity, category, sum(change)
+        FROM {PROJECT_ROW_SQL}, changed, LATERAL (VALUES (status_before, -1), (status_after, 1)) moved (status, change)
+        WHERE status IS NOT NULL GROUP BY project_id, status, severity, category HAVING sum(change) <> 0
         ON CONFLICT (project_id, status, severity, category) DO UPDATE SET reports = counter.reports + excluded.reports
     )"""
 
@@ -47,8 +47,8 @@ def _count_hours(change: int) -> str:
     """Return a CTE that updates the hourly counters from `changed (created_at, severity)`."""
     return f"""counted_hours AS (
         INSERT INTO feedback_hours AS counter (project_id, hour, severity, reports)
-        SELECT %(project)s, date_trunc('hour', created_at, 'UTC'), severity, {change} * count(*)
-        FROM changed GROUP BY 2, 3
+        SELECT project_id, date_trunc('hour', created_at, 'UTC'), severity, {change} * count(*)
+        FROM {PROJECT_ROW_SQL}, changed GROUP BY 1, 2, 3
         ON CONFLICT (project_id, hour, severity) DO UPDATE SET reports = counter.reports + excluded.reports
     )"""
 
@@ -63,8 +63,8 @@ _REPORT_FIELDS = [field.name for field in fields(NewReport) if field.name != "su
 def _insert(imported: bool) -> str:
     history = f"""imported_states AS (
         INSERT INTO status_history (project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes)
-        SELECT %(project)s, id, seq, coalesce(updated_at, created_at, now), '{IMPORT}', status, resolution_notes
-        FROM given
+        SELECT project_id, id, seq, coalesce(updated_at, created_at, now), '{IMPORT}', status, resolution_notes
+        FROM {PROJECT_ROW_SQL}, given
         WHERE seq IN (SELECT event FROM changed) AND (status <> '{Status.NEW}' OR resolution_notes IS NOT NULL)
     ),"""
     return f"""
@@ -76,18 +76,18 @@ def _insert(imported: bool) -> str:
     ), claimed AS (
         -- The no-op update returns the first claim even if it committed while this statement waited for the lock.
         INSERT INTO idempotency_keys AS first (project_id, digest, feedback_id)
-        SELECT %(project)s, digest, id FROM given WHERE digest IS NOT NULL
+        SELECT project_id, digest, id FROM {PROJECT_ROW_SQL}, given WHERE digest IS NOT NULL
         ON CONFLICT (project_id, digest) DO UPDATE SET feedback_id = first.feedback_id
         RETURNING digest, feedback_id
     ), changed AS (
         INSERT INTO mcp_feedback (project_id, seq, created_at, updated_at, {_NAMES})
-        SELECT %(project)s, seq, coalesce(created_at, now), coalesce(updated_at, created_at, now), {_NAMES}
-        FROM given WHERE digest IS NULL OR id IN (SELECT feedback_id FROM claimed)
+        SELECT project_id, seq, coalesce(created_at, now), coalesce(updated_at, created_at, now), {_NAMES}
+        FROM {PROJECT_ROW_SQL}, given WHERE digest IS NULL OR id IN (SELECT feedback_id FROM claimed)
         ON CONFLICT (project_id, id) DO NOTHING
         RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after, created_at
     ), indexed AS (
         INSERT INTO feedback_search (project_id, feedback_id, terms)
-        SELECT %(project)s, id, search_terms FROM given WHERE seq IN (SELECT event FROM changed)
+        SELECT project_id, id, search_terms FROM {PROJECT_ROW_SQL}, given WHERE seq IN (SELECT event FROM changed)
     ), {history if imported else ""} {_log_and_count(EventKind.ADDED, str(imported))}, {_count_hours(+1)}
     SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
     WHERE given.seq NOT IN (SELECT event FROM changed)
@@ -108,7 +108,8 @@ def _set_states(states: str) -> str:
         INSERT INTO status_history (
             project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes, change_id, with_issue
         )
-        SELECT %(project)s, id, event, now, %(by)s, status_after, resolution_notes, change_id, with_issue FROM changed
+        SELECT project_id, id, event, now, %(by)s, status_after, resolution_notes, change_id, with_issue
+        FROM {PROJECT_ROW_SQL}, changed
     )
     SELECT id, issue_id, status_before, status_after FROM changed
 """

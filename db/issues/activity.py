@@ -7,7 +7,7 @@ from sqlalchemy import literal, true, union_all, update
 from sqlmodel import col, desc, select
 
 from db.core.recordsets import records, with_rows
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_ROW_SQL, PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.events import reserve_numbers_sql
 from db.issues.expressions import NEXT_REVISION, new_revision, with_ids
@@ -29,7 +29,7 @@ _RECORD = f"""
         WHERE kind IN ('merged', 'deleted') OR (i.status IS NOT NULL AND i.merged_into IS NULL)
     ), {reserve_numbers_sql("(SELECT count(*) FROM changed)")}, logged AS (
         INSERT INTO events (project_id, seq, kind, issue_id, issue_before, issue_after)
-        SELECT %(project)s, base + n, kind, issue_id, after || before, after FROM changed, head
+        SELECT project_id, base + n, kind, issue_id, after || before, after FROM {PROJECT_ROW_SQL}, changed, head
     )
     INSERT INTO issue_activity (project_id, issue_id, id, created_at, author, kind, text)
     SELECT %(project)s, issue_id, {NEXT_REVISION}, now, %(by)s, entry ->> 0, entry ->> 1

@@ -13,6 +13,12 @@ from db.tables.events import EventHeadRow, EventReaderRow
 _READER = "grouping"
 _IS_READER = col(EventReaderRow.name) == _READER
 _JOINS_HEAD = _IS_READER & (col(EventReaderRow.project_id) == EventHeadRow.project_id)
+# This is a write for the same reason as `lock_project`.
+_CLAIM = f"""
+    UPDATE event_readers SET read_through = read_through WHERE project_id = %(project)s AND name = (
+        SELECT name FROM event_readers WHERE project_id = %(project)s AND name = '{_READER}' FOR UPDATE SKIP LOCKED
+    ) RETURNING read_through, (SELECT last_seq FROM event_heads WHERE project_id = %(project)s)
+"""
 
 
 class Backlog(NamedTuple):
@@ -32,12 +38,11 @@ async def claim_backlog(session: Session, project_id: int) -> Backlog | None:
 
     No holder of the project lock waits for this row, so taking it first cannot deadlock.
     """
-    ours = in_project(EventReaderRow, project_id)
-    claim = select(EventReaderRow.read_through, EventHeadRow.last_seq).where(ours, _JOINS_HEAD)
-    if row := (await session.exec(claim.with_for_update(of=EventReaderRow, skip_locked=True))).first():
-        return Backlog(*row)
+    if claimed := await session.fetch_tuples(_CLAIM, {"project": project_id}):
+        return Backlog(*claimed[0])
     # Check first, because a conflicting insert would wait for a transaction that has updated the row.
-    if (await session.exec(select(EventReaderRow.name).where(ours, _IS_READER))).first():
+    reader = select(EventReaderRow.name).where(in_project(EventReaderRow, project_id), _IS_READER)
+    if (await session.exec(reader)).first():
         return None
     await session.exec(insert(EventReaderRow).values(project_id=project_id, name=_READER).on_conflict_do_nothing())
     return await claim_backlog(session, project_id)

@@ -18,8 +18,9 @@ def stripe():
 
 
 @pytest.fixture(scope="module")
-def billing_server(new_database, tmp_path_factory, stripe):
-    server = Server(tmp_path_factory.mktemp("billing"), database_url=new_database(), billing="on", **stripe.settings)
+def billing_server(new_database, migrated, tmp_path_factory, stripe):
+    url = new_database(migrated)
+    server = Server(tmp_path_factory.mktemp("billing"), database_url=url, billing="on", **stripe.settings)
     yield server.start()
     server.stop()
 

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import db.migrations
 from db.core.scope import PROJECT_SQL
 from db.migrations import known_revisions, migrate
 from db.sharding import tables
+from resolvers.issues.grouping import group_batch
 from tests.calls.samples import calls, send
 from tests.db.test_backup import sql, submit
 from tests.graphql_api.clients import stream_cursor
@@ -66,6 +68,30 @@ def test_a_shard_moves_under_load_with_nothing_lost(mode, start_server, new_proj
     assert "Deadlock" not in server.log
     assert project.graphql("{ toolHealth { calls } }") == {"toolHealth": [{"calls": 100}]}
     eventually(lambda: server.sql("SELECT sum(count) FROM issues") == [(project.get()["total"],)])
+
+
+def test_a_project_needs_no_node_but_its_own(start_server, new_project, workers, postgres):
+    server = start_server()
+    project, name = new_project(server), conninfo_to_dict(server.database_url)["dbname"]
+    [(_, *own)] = server.sql(PLACE, [project.id])
+    for host, port in set(workers) - {tuple(own)}:
+        sql(other := make_conninfo(postgres, host=host, port=port), f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        sql(other, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
+
+    kept, deleted = (project.submit("The quote is stale", idempotency_key=key) for key in "ab")
+    send(project, calls(10))
+    # The grouping job finds its work by asking every node, so it is now stalled.
+    project.run(lambda ctx: group_batch(ctx.db, project.id))
+    assert project.http.delete(f"/api/feedback/{deleted}").is_success
+    assert project.http.patch(f"/api/feedback/{kept}", json={"status": "resolved"}).is_success
+
+    assert project.get(search="stale")["total"] == 1
+    assert project.graphql("{ issues { nodes { count status } } toolHealth { calls } }") == {
+        "issues": {"nodes": [{"count": 1, "status": "RESOLVED"}]},
+        "toolHealth": [{"calls": 10}],
+    }
+    doctor = server.command("doctor", check=False)
+    assert (doctor.returncode, f"The Citus worker {host}:{port} does not answer" in doctor.stdout) == (1, True)
 
 
 def test_the_coordinator_sees_the_project_and_the_worker_does_not(database_url):
