@@ -1,7 +1,7 @@
 """Locking and reading a project's event log."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -84,23 +84,21 @@ async def log_state(session: Session, project_id: int) -> LogState:
     return LogState(*(await session.exec(log_state_query(project_id))).one())
 
 
+async def _clock_offset(session: Session) -> timedelta:
+    """Return how far the database's clock is surely ahead of ours. A slow round trip is not taken for a difference."""
+    sent = datetime.now(UTC)
+    [row] = await session.fetch_tuples("SELECT statement_timestamp()", [])
+    clock: datetime = row[0]
+    return clock - min(max(clock, sent), datetime.now(UTC))
+
+
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
     """Return the log's position just before the latest events whose transactions began after `moment`."""
-    # `moment` comes from this process's clock. If the database's clock differs, use the elapsed time instead.
     query = f"""
-        WITH clock AS (SELECT statement_timestamp() - %(elapsed)s AS estimate), began AS (
-            SELECT CASE WHEN %(moment)s BETWEEN estimate - interval '0.1 s' AND estimate
-                THEN %(moment)s ELSE estimate END FROM clock
-        )
         SELECT seq, {STAMP_SQL} FROM events WHERE project_id = %(project)s AND seq <= %(last)s
-        AND created_at NOT BETWEEN (SELECT * FROM began) AND statement_timestamp() ORDER BY seq DESC LIMIT 1
+        AND created_at NOT BETWEEN %(moment)s AND statement_timestamp() ORDER BY seq DESC LIMIT 1
     """
-    parameters = {
-        "project": project_id,
-        "last": state.last_seq,
-        "moment": moment,
-        "elapsed": datetime.now(UTC) - moment,
-    }
+    parameters = {"project": project_id, "last": state.last_seq, "moment": moment + await _clock_offset(session)}
     return Position(state.epoch, *next(iter(await session.fetch_tuples(query, parameters)), [state.pruned_through]))
 
 
