@@ -46,7 +46,7 @@ async def lock_target(session: Session, target: Target) -> bool:
 async def lease_targets(session: Session, lease: timedelta) -> list[tuple[Target, str]]:
     """Lease the targets that have an alert due and are under the rate limit. Return each with its project's name."""
     is_free = (col(AlertTargetRow.leased_until) <= func.now()) & ~col(AlertTargetRow.disabled)
-    its_alerts = AlertRow.project_id == AlertTargetRow.project_id, AlertRow.target_id == AlertTargetRow.id
+    its_alerts = col(AlertRow.project_id) == AlertTargetRow.project_id, col(AlertRow.target_id) == AlertTargetRow.id
     waiting = select(AlertTargetRow.project_id).where(is_free, exists().where(*its_alerts, is_due()))
     leased: list[tuple[Target, str]] = []
     for project_id in (await session.exec(waiting.distinct().order_by(col(AlertTargetRow.project_id)))).all():

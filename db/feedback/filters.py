@@ -179,7 +179,7 @@ def entry_sql(search: str | None, context_query: str | None = None) -> str:
 @cache
 def _compile(name: str, choices: tuple[StrEnum, ...] | None, status: str | None) -> str:
     """`status` is the SQL to read in place of the report's status."""
-    row = {name: literal_column(status)} if status and name == "status" else REPORTS.alias("f").c
+    row: Any = {name: literal_column(status)} if status and name == "status" else REPORTS.alias("f").c
     # Only the text is kept, so any project id will do. The statement binds `project` itself.
     return f"({to_sql(_TRANSLATIONS[name].condition(row, 0, bindparam('value') if choices is None else choices))})"
 

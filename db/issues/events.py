@@ -81,7 +81,7 @@ async def _match(
     """Return, for each filter, the events before or after which the issue matched it."""
     conditions = [await matching(session, project_id, filter) for filter in filters]
     either = [or_(_as_in(EventRow.issue_before, each), _as_in(EventRow.issue_after, each)) for each in conditions]
-    query: Select[Any] = select(col(EventRow.seq), func.array_positions(array(either), True)).where(
+    query: Select[int, Any] = select(col(EventRow.seq), func.array_positions(array(either), True)).where(
         in_project(EventRow, project_id),
         in_ids(EventRow.seq, (event.seq for event in events)),
         with_ids(IssueRow, project_id, {event.issue_id for event in events}),

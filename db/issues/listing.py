@@ -40,7 +40,7 @@ async def read_page(
     if sort is IssueSort.RECENT_SESSIONS_DESC:
         recent = recent_sessions(project_id).subquery()
         issues = issues.outerjoin_from(IssueRow, recent, recent.c.issue_id == IssueRow.id)
-        key = [func.coalesce(recent.c.sessions, 0), IssueRow.last_seen, IssueRow.number]
+        key: list[Any] = [func.coalesce(recent.c.sessions, 0), IssueRow.last_seen, IssueRow.number]
     else:
         key = [*_SORT_COLUMNS[sort], IssueRow.number]
     page = in_keyset(
