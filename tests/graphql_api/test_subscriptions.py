@@ -3,11 +3,14 @@
 import asyncio
 import json
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
+from db.core.session import Session
+from db.feedback.events import log_state, position_at
 from tests.graphql_api.clients import (
     ADDED,
     MODERN,
@@ -152,3 +155,20 @@ def test_streams_end_when_the_server_stops(start_server, new_project):
     assert closed.value.rcvd.code == 1012
     assert "graceful shutdown exceeded" not in server.log
     assert "Traceback" not in server.log
+
+
+def test_a_slow_round_trip_does_not_move_the_start_of_a_stream(project, monkeypatch):
+    called_at, fetch = datetime.now(UTC), Session.fetch_tuples
+    project.submit()
+
+    async def fetch_late(*arguments, **options):
+        await asyncio.sleep(0.5)
+        return await fetch(*arguments, **options)
+
+    async def start(ctx):
+        async with ctx.db.session() as session:
+            state = await log_state(session, project.id)
+            monkeypatch.setattr(Session, "fetch_tuples", fetch_late)
+            return await position_at(session, project.id, state, called_at)
+
+    assert project.run(start).seq == 0
