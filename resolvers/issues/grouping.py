@@ -1,5 +1,6 @@
 """Group one batch of a project's reports. Matching is done first, and the project lock is taken only to write."""
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,28 +13,30 @@ from db.feedback.events import lock_project
 from db.issues import patterns
 from db.issues.backlog import claim_backlog, mark_read
 from db.issues.members import newest_members
-from db.issues.observations import ReportFacts, UngroupedReport, read_observations, read_ungrouped
+from db.issues.observations import ReportFacts, UngroupedReport, read_observations
 from db.issues.patterns import PatternFeatures
 from db.issues.suggestions import suggest_merges
 from db.issues.titles import SAMPLED_FROM_EACH_END, derive_titles
 from db.issues.write import ConcurrentChange, join_issues
 from domain.issues.grouping.assignment import Assigner, Pattern, Placement
-from domain.issues.grouping.features import Observation, Shape, lookup_of, opaque, shape_of
+from domain.issues.grouping.features import Shape, lookup_of, opaque, shape_of
 from domain.issues.grouping.matching import Rule
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.models import IssueGrowth
+from resolvers.issues.grouping_batch import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_shape
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
 
-BATCH_SIZE = 200
-EVENTS_SCANNED = 5000
 # Earlier rules may have put unlike reports in one pattern. A refresh reads this many, so each attracts its repeats.
 _REPORTS_REFRESHED = 12
 
 
-async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE) -> bool:
-    """Group a batch and return whether more reports are waiting. Only one process at a time groups a project."""
+async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahead: ReadAhead | None = None) -> bool:
+    """Group a batch and return whether reports are still unread. Only one process at a time groups a project."""
+    reading: asyncio.Task[int] | None = None
+    # Take it first, so that it does not outlast an outage, after which the log may be another.
+    prepared = ahead.take() if ahead else {}
     try:
         async with db.transaction() as session:
             backlog = await claim_backlog(session, project_id)
@@ -41,28 +44,25 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE) -> 
                 return False
             if await refresh_outdated_patterns(session, project_id):
                 return True
-            span_end = min(backlog.last_seq, backlog.read_through + EVENTS_SCANNED)
-            reports, through = await read_ungrouped(session, project_id, backlog.read_through, span_end, size)
-            if reports:
-                await group_and_store(session, project_id, reports, through)
+            batch = prepared.get(backlog.read_through) or await read_batch(session, project_id, backlog, size)
+            if ahead and batch.through < backlog.last_seq:
+                rest = backlog._replace(read_through=batch.through)
+                reading = asyncio.create_task(ahead.fill(db, project_id, rest, size))
+            if batch.reports:
+                await group_and_store(session, project_id, batch)
             else:
-                await mark_read(session, project_id, through)
-            return through < backlog.last_seq
+                await mark_read(session, project_id, batch.through)
+        return (await reading if reading else batch.through) < backlog.last_seq
     except ConcurrentChange:
         return True
+    finally:
+        if reading:
+            reading.cancel()
 
 
-def safe_shape(report_id: UUID, report: Observation) -> Shape:
-    """Return the report's shape. If the rules fail on it, return a shape that matches only exact copies."""
-    try:
-        return shape_of(report)
-    except Exception:
-        logger.exception("the grouping rules failed on a report", extra={"feedback_id": str(report_id)})
-        return shape_of(opaque(report))
-
-
-async def group_and_store(session: Session, project_id: int, reports: Sequence[UngroupedReport], through: int) -> None:
-    placements, new_patterns = await _assign(session, project_id, reports)
+async def group_and_store(session: Session, project_id: int, batch: Batch) -> None:
+    reports, _, through = batch
+    placements, new_patterns = await _assign(session, project_id, batch)
     placed = list(zip(reports, placements, strict=True))
     if new_patterns:
         await patterns.add_patterns(session, project_id, new_patterns)
@@ -105,9 +105,9 @@ def _issues_to_retitle(
 
 
 async def _assign(
-    session: Session, project_id: int, reports: Sequence[UngroupedReport]
+    session: Session, project_id: int, batch: Batch
 ) -> tuple[list[Placement], dict[Pattern, PatternFeatures]]:
-    shaped = [(each.facts, safe_shape(each.facts.id, each.observation)) async for each in paced(reports)]
+    shaped = [(report.facts, shape) for report, shape in zip(batch.reports, batch.shapes, strict=True)]
     assigner = Assigner(await patterns.find_by_key(session, project_id, {shape.key for _, shape in shaped}))
 
     extracted: dict[int, PatternFeatures] = {}

@@ -13,24 +13,21 @@ from db.issues.patterns import find_outdated
 from db.issues.write import ConcurrentChange
 from domain.jobs import Job
 from resolvers.context import Services
-from resolvers.issues.grouping import (
-    BATCH_SIZE,
-    EVENTS_SCANNED,
-    group_and_store,
-    group_batch,
-    refresh_outdated_patterns,
-)
+from resolvers.issues.grouping import group_and_store, group_batch, refresh_outdated_patterns
+from resolvers.issues.grouping_batch import BATCH_SIZE, EVENTS_SCANNED, ReadAhead, shaped
 from resolvers.runtime.set_aside import due_items, is_outage, process_batch
 
 _CLAIM_INTERVAL = 0.1
 _RETRY_INTERVAL = 5.0
 
 
-async def group_batch_or_narrow(db: Database, project_id: int, size: int = BATCH_SIZE) -> bool:
+async def group_batch_or_narrow(
+    db: Database, project_id: int, size: int = BATCH_SIZE, ahead: ReadAhead | None = None
+) -> bool:
     """Group a batch and return whether more reports are waiting. Reports that fail are set aside."""
     try:
         with short_time_limits():
-            return await group_batch(db, project_id, size)
+            return await group_batch(db, project_id, size, ahead)
     except Exception as error:
         if is_outage(error):
             raise
@@ -70,7 +67,7 @@ async def _group(db: Database, project_id: int, report_ids: Sequence[UUID]) -> N
     async def work(ids: Sequence[UUID]) -> None:
         async def group(session: Session, backlog: Backlog) -> None:
             if reports := await read_ungrouped_by_id(session, project_id, ids):
-                await group_and_store(session, project_id, reports, backlog.read_through)
+                await group_and_store(session, project_id, await shaped(reports, backlog.read_through))
 
         await _with_claim(db, project_id, group)
 

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from time import monotonic, process_time
+from typing import NamedTuple
 
 from db.issues.backlog import projects_with_backlog
 from domain.common.errors import Unavailable
 from domain.feedback.triage import CHUNK_SIZE
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
-from resolvers.issues.grouping import BATCH_SIZE
+from resolvers.issues.grouping_batch import BATCH_SIZE, ReadAhead
 from resolvers.issues.grouping_failures import group_batch_or_narrow
 from resolvers.issues.returning import finish_unmerges
 from resolvers.issues.triage import apply_pending_changes
@@ -30,20 +31,25 @@ _RETRY_DELAY = 5.0
 _RESUME_INTERVAL = 30.0
 
 
+class _Lag(NamedTuple):
+    since: float
+    ahead: ReadAhead
+
+
 async def group_reports(services: Services) -> None:
     """Group one batch of each project in turn, so that one project's backlog delays no other."""
     next_run: dict[int, float] = {}
-    behind_since: dict[int, float] = {}
+    lags: dict[int, _Lag] = {}
     with services.notifications.watch() as waiter:
         while True:
             async with services.db.session() as session:
                 behind = await projects_with_backlog(session)
             # Catching up during a flood does not end it: by the next look, more than a batch is waiting again.
-            behind_since = {id: since for id, since in behind_since.items() if behind.get(id, 0) > BATCH_SIZE}
+            lags = {id: lag for id, lag in lags.items() if behind.get(id, 0) > BATCH_SIZE}
             for project_id in behind:
                 if next_run.get(project_id, 0) <= monotonic():
-                    is_overdue = monotonic() - behind_since.setdefault(project_id, monotonic()) > _MAX_SECONDS_BEHIND
-                    delay = await _run_batch(services, project_id, is_overdue)
+                    lag = lags.setdefault(project_id, _Lag(monotonic(), ReadAhead()))
+                    delay = await _run_batch(services, project_id, lag)
                     next_run[project_id] = monotonic() + delay
             if behind:
                 await asyncio.sleep(min(min(map(next_run.__getitem__, behind)) - monotonic(), _BATCH_DELAY))
@@ -60,11 +66,13 @@ async def resume_pending_changes(services: Services) -> None:
         await asyncio.sleep(_RESUME_INTERVAL)
 
 
-async def _run_batch(services: Services, project_id: int, is_overdue: bool) -> float:
+async def _run_batch(services: Services, project_id: int, lag: _Lag) -> float:
     """Group a batch, and return the seconds to wait before the project's next one."""
     began, received = monotonic(), services.writer.received
+    is_overdue = began - lag.since > _MAX_SECONDS_BEHIND
+    size, ahead = (CHUNK_SIZE, lag.ahead) if is_overdue else (BATCH_SIZE, None)
     try:
-        has_more = await group_batch_or_narrow(services.db, project_id, CHUNK_SIZE if is_overdue else BATCH_SIZE)
+        has_more = await group_batch_or_narrow(services.db, project_id, size, ahead)
     except Unavailable:
         return _MAX_PAUSE
     except Exception:

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import psycopg
@@ -12,6 +13,7 @@ from domain.issues.grouping import features
 from domain.issues.merging import IssueMerge
 from resolvers.feedback.triage import delete_feedback
 from resolvers.issues import grouping
+from resolvers.issues.grouping_batch import ReadAhead
 from resolvers.issues.merging import merge_issues
 from tests.issues.helpers import assert_equals_a_recount, grouped, issue, issue_of, issues, merge, rows, store, update
 from tests.issues.samples import NO_PRICE, problem
@@ -191,6 +193,34 @@ def test_a_batch_is_retried_after_a_concurrent_merge_or_deletion(database_url, n
     assert not interruptions
     assert merged == [cache] * 3
     assert new_disk not in (cache, disk)
+
+
+def test_a_batch_that_was_read_ahead_is_used_only_while_it_is_current(database_url, new_project, monkeypatch):
+    project = project_without_server(database_url, new_project)
+    ids = store(project, [{"description": f"Cache {number} is stale"} for number in range(12)])
+    read_in_turn = []
+
+    async def read_batch(session, project_id, backlog, size, read=grouping.read_batch):
+        read_in_turn.append(backlog.read_through)
+        return await read(session, project_id, backlog, size)
+
+    async def work(ctx):
+        ahead = ReadAhead()
+        step = partial(grouping.group_batch, ctx.db, project.id, 2)
+        await step(ahead)
+        await step(ahead)
+        # Another process takes the batch that is held, and then a report of the next one is deleted.
+        await step()
+        await step(ahead)
+        await delete_feedback(ctx, ids[8])
+        await step(ahead)
+        await step(ahead)
+
+    monkeypatch.setattr(grouping, "read_batch", read_batch)
+    project.run(work)
+    assert read_in_turn == [0, 4, 6, 8]
+    assert len(issue_ids := group_all(project)) == 11
+    assert set(issue_ids) == {issue_ids[0]}
 
 
 def test_a_batch_fetches_each_report_once_in_a_project_without_statistics(new_database, new_project):
