@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Route
 
 from dashboard.assets import serve_asset
 from dashboard.links import link
-from dashboard.listing import leave_empty_page
+from dashboard.lists.listing import leave_empty_page
 from dashboard.page import Page, Redirect, Section, View
 from dashboard.pages import (
     agents,

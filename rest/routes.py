@@ -5,7 +5,8 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from resolvers.context import Services
-from rest import calls, changes, diagnostics, feedback, reputation, stripe
+from rest import calls, changes, diagnostics, reputation, stripe
+from rest.feedback import reports
 from rest.issues import read as issue_reading
 from rest.issues import triage as issue_triage
 from rest.openapi import openapi_document
@@ -15,7 +16,7 @@ from transport.subpath import path_prefix
 
 # These operations do not depend on the settings.
 OPERATIONS = [
-    *feedback.OPERATIONS,
+    *reports.OPERATIONS,
     *issue_reading.OPERATIONS,
     *issue_triage.OPERATIONS,
     *diagnostics.OPERATIONS,

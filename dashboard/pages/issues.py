@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 
 from dashboard.comparison import compare
-from dashboard.filters import read_filters, show_menu
 from dashboard.formats import day
-from dashboard.listing import PAGE_SIZE, read_listing, read_stream, requested_ids
-from dashboard.lookup import open_by_id
+from dashboard.lists.filters import read_filters, show_menu
+from dashboard.lists.listing import PAGE_SIZE, read_listing, read_stream, requested_ids
+from dashboard.lists.lookup import open_by_id
 from dashboard.page import Page, Redirect, Section, View
 from domain.common.errors import NotFound
 from domain.common.paging import MAX_PAGE_SIZE

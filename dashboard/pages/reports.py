@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from dashboard.comparison import compare
-from dashboard.filters import parse_filters, read_filters, show_menu
-from dashboard.listing import ROW, read_listing, requested_ids
-from dashboard.lookup import open_by_id
+from dashboard.lists.filters import parse_filters, read_filters, show_menu
+from dashboard.lists.listing import ROW, read_listing, requested_ids
+from dashboard.lists.lookup import open_by_id
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
 from domain.feedback.breakdown import BreakdownQuery

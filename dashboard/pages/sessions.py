@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from starlette.requests import Request
 
-from dashboard.listing import ROW, as_listing, read_stream, requested_page
+from dashboard.lists.listing import ROW, as_listing, read_stream, requested_page
 from dashboard.page import Page, View
 from dashboard.pages.reports import SECTION
 from domain.common import paging

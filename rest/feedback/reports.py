@@ -19,7 +19,7 @@ from resolvers.feedback.read import get_feedback, list_feedback_page
 from resolvers.feedback.summary import summarize_feedback
 from resolvers.feedback.triage import delete_feedback, update_feedback
 from rest.changes import read_bulk_change
-from rest.intake import submit_many, submit_one
+from rest.feedback.intake import submit_many, submit_one
 from rest.operations import operation, under_both_prefixes
 from transport.bodies import read_json
 from transport.queries import read_query

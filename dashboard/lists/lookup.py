@@ -4,7 +4,7 @@ from starlette.requests import Request
 
 from dashboard.formats import json_text
 from dashboard.links import link
-from dashboard.listing import ROW
+from dashboard.lists.listing import ROW
 from dashboard.page import Redirect
 from domain.common.identifiers import as_uuid
 from domain.common.inputs import MAX_SHORT_TEXT

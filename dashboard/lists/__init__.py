@@ -1,0 +1,1 @@
+"""What the pages that list reports and issues share."""
