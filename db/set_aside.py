@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, case, cast, delete, exists, func, literal_column, true
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
@@ -76,9 +75,9 @@ def may_be_tried(job: Job, table: Any) -> ColumnElement[bool]:
     return ~exists().where(is_item, col(SetAsideRow.job) == job.value, ~_is_due()).correlate(table)
 
 
-def ids_not_due(job: Job) -> SelectOfScalar[str]:
-    """Return a query for what `may_be_tried` leaves out, in every project, for a table that is not sharded."""
-    return select(SetAsideRow.item_id).where(SetAsideRow.job == job.value, ~_is_due())
+async def find_not_due(session: Session, job: Job) -> Sequence[str]:
+    """Return what `may_be_tried` leaves out, in every project, for a table that is not sharded."""
+    return (await session.exec(select(SetAsideRow.item_id).where(SetAsideRow.job == job.value, ~_is_due()))).all()
 
 
 async def find_among(session: Session, project_id: int, job: Job, ids: Iterable[str]) -> dict[str, bool]:

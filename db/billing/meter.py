@@ -4,13 +4,13 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Text, Update, cast, func, text, tuple_, update
+from sqlalchemy import Update, func, text, tuple_, update
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 from sqlmodel import col, select
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.set_aside import ids_not_due
+from db.set_aside import find_not_due
 from db.tables.billing import MeterOutboxRow as Outbox
 from domain.jobs import Job
 
@@ -39,7 +39,7 @@ async def queue_card_usage(session: Session, project_id: int, customer: str, cal
 async def lease_batches(session: Session, lease: timedelta, limit: int) -> list[UsageBatch]:
     """Lease each customer's oldest batch if it is due. An outage of any length thus leaves two rows per customer."""
     key, customer = (col(Outbox.project_id), col(Outbox.id)), (col(Outbox.project_id), col(Outbox.customer))
-    may_be_tried = cast(Outbox.id, Text).not_in(ids_not_due(Job.USAGE_REPORT))
+    may_be_tried = col(Outbox.id).not_in(list(map(UUID, await find_not_due(session, Job.USAGE_REPORT))))
     unsent = select(*key).where(IS_UNSENT, ~TOO_OLD_TO_RETRY, may_be_tried)
     oldest = unsent.ext(distinct_on(*customer))
     due = (

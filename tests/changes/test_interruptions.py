@@ -16,7 +16,6 @@ from tests.support.servers import eventually
 
 # Five of these fill a chunk.
 LARGE = {"description": "x" * 100_000, "problem_key": "large"}
-WAITING = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
 
 
 @contextmanager
@@ -25,13 +24,13 @@ def stalled_at(project, table, id, request):
     with ThreadPoolExecutor(1) as thread, psycopg.connect(project.database_url) as holder:
         holder.execute(f"SELECT FROM {table} WHERE project_id = %s AND id = %s FOR UPDATE", [project.id, id])
         future = thread.submit(request)
-        [(pid,), *_] = eventually(lambda: project.server.sql(WAITING, [holder.info.backend_pid]), every=0.02)
+        [pid, *_] = eventually(lambda: project.server.blocked_by(holder), every=0.02)
         yield future, pid
 
 
 def failing_at(project, table, id, request):
     with stalled_at(project, table, id, request) as (future, pid):
-        project.server.sql("SELECT pg_cancel_backend(%s)", [pid])
+        project.server.sql("SELECT pg_cancel_backend(%s::int)", [pid])
         return future.result()
 
 

@@ -17,13 +17,16 @@ from tests.support.browsers import (
 )
 
 WRITE_ON = 'mutation($id: ID!) { updateIssue(id: $id, title: "Mine", publicNote: "Retry") { id } }'
-REFUSE_THE_101ST = """
-    CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        ASSERT (SELECT count(*) FROM issues WHERE project_id = {id} AND status = 'resolved') <= 100;
+# On Citus, the trigger's table is a shard.
+REFUSE_THE_101ST = [
+    """CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE resolved int; BEGIN
+        EXECUTE 'SELECT count(*) FROM ' || TG_TABLE_NAME || ' WHERE project_id = {id} AND status = $1'
+            INTO resolved USING 'resolved';
+        ASSERT resolved <= 100;
         RETURN NULL;
-    END $$;
-    CREATE TRIGGER {name} AFTER UPDATE ON issues FOR EACH ROW WHEN (NEW.project_id = {id}) EXECUTE FUNCTION {name}()
-"""
+    END $$""",
+    "CREATE TRIGGER {name} AFTER UPDATE ON issues FOR EACH ROW WHEN (NEW.project_id = {id}) EXECUTE FUNCTION {name}()",
+]
 
 
 def notes(project, ids):
@@ -179,7 +182,8 @@ def test_all_issues_that_match_are_changed_and_a_failure_says_how_far_it_got(ser
     page.get_by_role("button", name="Select all 102 that match").click()
 
     # The database refuses the issue that follows the first chunk.
-    server.sql(REFUSE_THE_101ST.format(name=project.name, id=project.id))
+    for statement in REFUSE_THE_101ST:
+        server.sql(statement.format(name=project.name, id=project.id))
     page.get_by_role("button", name="Resolve", exact=True).click()
     confirm(page)
     expect(notice(page, "It stopped after 100 of the issues")).to_be_visible()

@@ -100,12 +100,11 @@ def test_no_request_fails_for_connections_that_the_database_has_closed(start_ser
 def test_a_graceful_stop_commits_and_acknowledges_what_it_has_taken(start_server, new_project):
     server = start_server()
     project = new_project(server)
-    waiting = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid)) AND query ~ 'claimed'"
 
     with ThreadPoolExecutor() as threads, psycopg.connect(server.database_url) as blocker:
         blocker.execute("SELECT FROM event_heads WHERE project_id = %s FOR UPDATE", [project.id])
         taken = threads.submit(project.submit)
-        eventually(lambda: server.sql(waiting, [blocker.info.backend_pid]))
+        eventually(lambda: server.blocked_by(blocker, "jsonb_to_recordset"))
         server.process.terminate()
         eventually(server.port_is_free)
         blocker.rollback()

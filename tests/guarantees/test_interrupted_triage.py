@@ -14,7 +14,6 @@ from tests.support.marks import with_slow
 from tests.support.servers import eventually
 
 REPORT_EVENTS = "subscription ($after: String) { feedbackChanged(after: $after) { cursor feedbackId } }"
-WAITING = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
 
 
 def states(project):
@@ -57,7 +56,7 @@ def test_no_change_is_stored_without_its_event(start_server, new_project, interf
         cases = list(threads.map(prepare, operations))
         holder.execute("LOCK events IN SHARE MODE")
         sent = [threads.submit(send, project.http, operation) for project, operation, *_ in cases]
-        eventually(lambda: len(server.sql(WAITING, [holder.info.backend_pid])) >= sum(not one.done() for one in sent))
+        eventually(lambda: len(server.blocked_by(holder)) >= sum(not one.done() for one in sent))
         server.kill()
     server.start()
 

@@ -42,13 +42,11 @@ def test_a_transaction_that_starts_first_and_commits_last_is_not_skipped(project
 
 
 def test_a_write_cannot_overtake_one_that_has_its_number_but_has_not_committed(project):
-    blocked = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid)) AND query ~ 'claimed'"
-
     async def hold_open(ctx):
         async with ctx.db.transaction() as session:
             await insert_reports(session, project.id, [new_report("slow")])
             quick = asyncio.get_running_loop().run_in_executor(None, project.submit, "quick")
-            eventually(lambda: project.server.sql(blocked, [session.driver.info.backend_pid]))
+            eventually(lambda: project.server.blocked_by(session.driver, "jsonb_to_recordset"))
         await quick
 
     with subscribe(project, MODERN, ADDED, after=stream_cursor(project)) as results:

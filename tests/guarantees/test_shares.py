@@ -17,7 +17,6 @@ def test_stuck_readers_hold_only_their_share_and_leave_room_for_intake(project, 
     server = project.server
     other, sender = new_project(server), new_project(server)
     query = {"query": f"{{ {aliased('messages { __typename }', 20)} }}"}
-    waiting = "SELECT count(*) FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid)) AND query ~ 'FROM messages'"
 
     with ThreadPoolExecutor() as threads, psycopg.connect(project.database_url) as blocker:
         blocker.execute("LOCK TABLE messages")
@@ -25,8 +24,8 @@ def test_stuck_readers_hold_only_their_share_and_leave_room_for_intake(project, 
 
         def held_after_requests_of(*readers, expected):
             answers.extend(threads.submit(reader.http.post, "/graphql", json=query) for reader in readers)
-            eventually(lambda: server.sql(waiting, [blocker.info.backend_pid])[0][0] >= expected)
-            return server.sql(waiting, [blocker.info.backend_pid])[0][0]
+            eventually(lambda: len(server.blocked_by(blocker, "FROM messages")) >= expected)
+            return len(server.blocked_by(blocker, "FROM messages"))
 
         assert held_after_requests_of(project, expected=PER_REQUEST) == PER_REQUEST
         assert held_after_requests_of(project, project, expected=PER_PROJECT) == PER_PROJECT

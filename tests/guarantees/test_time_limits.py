@@ -34,12 +34,11 @@ def test_every_kind_of_connection_has_the_time_limits(project):
 def test_a_held_lock_gives_503_and_stops_no_other_project(project, new_project):
     other, report = new_project(project.server), project.submit()
     project.grouped(report)
-    waiting = "SELECT pid FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
 
     with ThreadPoolExecutor() as threads, psycopg.connect(project.database_url) as blocker:
         blocker.execute("SELECT FROM event_heads WHERE project_id = %s FOR UPDATE", [project.id])
         update = threads.submit(project.http.patch, f"/api/feedback/{report}", json={"status": "resolved"})
-        eventually(lambda: project.server.sql(waiting, [blocker.info.backend_pid]))
+        eventually(lambda: project.server.blocked_by(blocker))
         assert other.report(other.submit())["status"] == "new"
         assert (update.result().status_code, update.result().json()["code"]) == (503, "UNAVAILABLE")
 

@@ -41,6 +41,9 @@ class Databases:
                 _run(node, f"ALTER DATABASE {template} ALLOW_CONNECTIONS false")
                 _run(node, _DISCONNECT, [template])
             _run(node, f"CREATE DATABASE {name} TEMPLATE {template}")
+            if self.nodes:
+                # Tests make statements fail with triggers.
+                _run(node, f"ALTER DATABASE {name} SET citus.enable_unsafe_triggers = on")
         url = make_conninfo(self._url, dbname=name)
         if self.nodes and not original:
             for node in self._on_each_node(dbname=name):

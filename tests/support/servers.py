@@ -17,6 +17,12 @@ from tests.support import processes
 
 ROOT = Path(__file__).parents[2]
 COMMAND = processes.COMMAND
+_BLOCKED = "SELECT pid, query FROM pg_stat_activity WHERE %(pid)s = ANY(pg_blocking_pids(pid))"
+# The last ten digits of a global id are the process's id on the coordinator.
+_BLOCKED_ON_WORKERS = """
+    UNION SELECT mod(waiting_gpid, 1e10)::int, blocked_statement FROM citus_lock_waits
+    WHERE mod(blocking_gpid, 1e10) = %(pid)s
+"""
 
 
 def eventually(check, timeout=30.0, every=0.02):
@@ -141,3 +147,10 @@ class Server:
         with psycopg.connect(self.database_url, autocommit=True) as connection:
             cursor = connection.execute(query, parameters)
             return cursor.fetchall() if cursor.description else None
+
+    def blocked_by(self, connection, statement=""):
+        """The process ids of the connections that wait for this one's locks, in a statement with this text."""
+        has_citus = self.sql("SELECT 1 FROM pg_extension WHERE extname = 'citus'")
+        blocked = _BLOCKED + (_BLOCKED_ON_WORKERS if has_citus else "")
+        query = f"SELECT DISTINCT pid FROM ({blocked}) blocked WHERE query ~ %(statement)s"
+        return [pid for (pid,) in self.sql(query, {"pid": connection.info.backend_pid, "statement": statement})]
