@@ -49,15 +49,14 @@ async def tool_detail(ctx: Context, filter: CallFilter, span: timedelta) -> Tool
         by_release = await sum_calls(session, project_id, filter, Label.RELEASE)
         by_client = await sum_calls(session, project_id, filter, Label.CLIENT_TYPE)
         spellings = [each for names in (await reports_by_tool(session, project_id, filter)).values() for each in names]
-    issues: list[Issue] = []
-    for name in {filter.tool_name, *spellings[:_SPELLINGS_SEARCHED]}:
-        issues += (await list_issues_page(ctx, IssueQuery(tool_name=name, sort=IssueSort.LAST_SEEN_DESC))).items
+    names = [filter.tool_name, *spellings[:_SPELLINGS_SEARCHED]]
+    query = IssueQuery.parse({"tool_names": names, "sort": IssueSort.LAST_SEEN_DESC, "per_page": _ISSUES_SHOWN})
+    latest = (await list_issues_page(ctx, query)).items
     releases, clients = (
         {name: CallStatistics.of(totals) for (name,), totals in sorted(sums.items(), key=lambda item: -item[1].calls)}
         for sums in (by_release, by_client)
     )
     trend = {start: CallStatistics.of(by_time.get((start,), Totals())) for start in _starts(filter, span)}
-    latest = sorted(issues, key=lambda issue: issue.last_seen, reverse=True)[:_ISSUES_SHOWN]
     return ToolDetail(trend, releases, clients, latest)
 
 
