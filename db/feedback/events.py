@@ -93,7 +93,7 @@ async def _clock_offset(session: Session) -> timedelta:
 
 
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
-    """Return the log's position just before the latest events whose transactions began after `moment`."""
+    """Return the log's position at `moment`. Events are timed under the project lock, so their times are in order."""
     query = f"""
         SELECT seq, {STAMP_SQL} FROM events WHERE project_id = %(project)s AND seq <= %(last)s
         AND created_at NOT BETWEEN %(moment)s AND statement_timestamp() ORDER BY seq DESC LIMIT 1

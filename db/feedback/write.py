@@ -22,8 +22,9 @@ from domain.feedback.triage import IMPORT, FeedbackUpdate
 def _log_and_count(kind: EventKind, imported: str = "false") -> str:
     """Return CTEs that log and count `changed (event, id, severity, category, status_before, status_after)`."""
     return f"""logged AS (
-        INSERT INTO events (project_id, seq, feedback_id, imported, kind, status_before, status_after)
-        SELECT project_id, event, id, {imported}, '{kind}', status_before, status_after FROM {PROJECT_ROW_SQL}, changed
+        INSERT INTO events (project_id, seq, created_at, feedback_id, imported, kind, status_before, status_after)
+        SELECT project_id, event, head.now, id, {imported}, '{kind}', status_before, status_after
+        FROM {PROJECT_ROW_SQL}, changed, head
     ), counted AS (
         INSERT INTO feedback_counts AS counter (project_id, status, severity, category, reports)
         SELECT project_id, status, severity, category, sum(change)

@@ -28,8 +28,8 @@ _RECORD = f"""
         ) i ON true
         WHERE kind IN ('merged', 'deleted') OR (i.status IS NOT NULL AND i.merged_into IS NULL)
     ), {reserve_numbers_sql("(SELECT count(*) FROM changed)")}, logged AS (
-        INSERT INTO events (project_id, seq, kind, issue_id, issue_before, issue_after)
-        SELECT project_id, base + n, kind, issue_id, after || before, after FROM {PROJECT_ROW_SQL}, changed, head
+        INSERT INTO events (project_id, seq, created_at, kind, issue_id, issue_before, issue_after)
+        SELECT project_id, base + n, now, kind, issue_id, after || before, after FROM {PROJECT_ROW_SQL}, changed, head
     )
     INSERT INTO issue_activity (project_id, issue_id, id, created_at, author, kind, text)
     SELECT %(project)s, issue_id, {NEXT_REVISION}, now, %(by)s, entry ->> 0, entry ->> 1

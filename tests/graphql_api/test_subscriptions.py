@@ -4,13 +4,15 @@ import asyncio
 import json
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from uuid import UUID
 
 import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
 from db.core.session import Session
-from db.feedback.events import log_state, position_at
+from db.feedback.events import lock_project, log_state, position_at
+from db.feedback.write import log_rewrites
 from tests.graphql_api.clients import (
     ADDED,
     MODERN,
@@ -155,6 +157,22 @@ def test_streams_end_when_the_server_stops(start_server, new_project):
     assert closed.value.rcvd.code == 1012
     assert "graceful shutdown exceeded" not in server.log
     assert "Traceback" not in server.log
+
+
+def test_a_transaction_that_began_earlier_does_not_move_the_start_of_a_stream(project):
+    project.grouped(earlier := project.submit())
+
+    async def start(ctx):
+        async with ctx.db.transaction() as session:
+            before, called_at = await log_state(session, project.id), datetime.now(UTC)
+            project.submit("after the call")
+            await lock_project(session, project.id)
+            await log_rewrites(session, project.id, [UUID(earlier)])
+        async with ctx.db.session() as session:
+            position = await position_at(session, project.id, await log_state(session, project.id), called_at)
+        return position.seq - before.last_seq
+
+    assert project.run(start) == 0
 
 
 def test_a_slow_round_trip_does_not_move_the_start_of_a_stream(project, monkeypatch):
