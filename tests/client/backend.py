@@ -1,5 +1,7 @@
 """A project on the real server, and the spool of the hosts that report to it."""
 
+from datetime import datetime
+
 from tests.support.servers import environment, eventually
 
 
@@ -17,7 +19,9 @@ class Backend:
         """Return all reports, in the order in which the client made them."""
         pages = [self._project.get(per_page=100)]
         pages += [self._project.get(per_page=100, page=page) for page in range(2, pages[0]["pages"] + 1)]
-        return sorted((report for page in pages for report in page["items"]), key=lambda report: report["observed_at"])
+        reports = (report for page in pages for report in page["items"])
+        # A whole second is written with no fraction, so the texts don't sort as their times do.
+        return sorted(reports, key=lambda report: datetime.fromisoformat(report["observed_at"]))
 
     def await_reports(self, count, at_least=False):
         eventually(lambda: self._project.get(per_page=1)["total"] >= count, timeout=90)
