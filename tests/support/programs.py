@@ -38,7 +38,8 @@ def program(*names):
 
 
 def chromium():
-    return program("chromium", "chromium-browser", "google-chrome")
+    # The headless shell starts no browser interface for each context, which takes far less CPU time.
+    return program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 def pgbouncer():
