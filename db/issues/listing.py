@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 from sqlalchemy import asc, desc, func, null, select, true
+from sqlmodel import col
 
 from db.core.keyset import in_keyset
+from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.events import log_state_query
 from db.issues.read import ISSUE_COLUMNS, matching
@@ -36,6 +38,10 @@ async def read_page(
 ) -> Snapshot:
     """Read the issues, their total and the event log's position in one statement, so that they share a snapshot."""
     matches = await matching(session, project_id, filter)
+    if with_total and filter.search:
+        # A search reads every matching report, so the page and its total share one.
+        searched = select(col(IssueRow.id)).where(matches).cte()
+        matches = in_project(IssueRow, project_id) & col(IssueRow.id).in_(select(searched.c.id))
     issues = select(*ISSUE_COLUMNS).where(matches)
     if sort is IssueSort.RECENT_SESSIONS_DESC:
         recent = recent_sessions(project_id).subquery()
