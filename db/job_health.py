@@ -7,13 +7,13 @@ from sqlmodel import col, select
 
 from db.core.scope import in_project
 from db.core.session import Session
+from db.issues.backlog import READER_OF_HEAD
 from db.set_aside import count_by_job, latest_items
 from db.tables.events import EventHeadRow, EventReaderRow, EventRow
 from domain.jobs import JobHealth
 
 _ITEMS_SHOWN = 20
 
-_IS_READER = (col(EventReaderRow.project_id) == EventHeadRow.project_id) & (col(EventReaderRow.name) == "grouping")
 _NEXT_EVENT = (
     select(EventRow.created_at)
     .where(EventRow.project_id == EventHeadRow.project_id)
@@ -27,7 +27,7 @@ async def _grouping_lag(session: Session, project_id: int | None) -> timedelta |
     next_event = _NEXT_EVENT.where(events).limit(1).lateral()
     lag = select(type_coerce(func.now() - func.min(next_event.c.created_at), Interval))
     return await session.scalar(
-        lag.select_from(EventHeadRow).outerjoin(EventReaderRow, _IS_READER).join(next_event, true()).where(heads)
+        lag.select_from(EventHeadRow).outerjoin(EventReaderRow, READER_OF_HEAD).join(next_event, true()).where(heads)
     )
 
 

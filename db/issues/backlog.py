@@ -12,7 +12,7 @@ from db.tables.events import EventHeadRow, EventReaderRow
 
 _READER = "grouping"
 _IS_READER = col(EventReaderRow.name) == _READER
-_JOINS_HEAD = _IS_READER & (col(EventReaderRow.project_id) == EventHeadRow.project_id)
+READER_OF_HEAD = _IS_READER & (col(EventReaderRow.project_id) == EventHeadRow.project_id)
 # This is a write for the same reason as `lock_project`.
 _CLAIM = f"""
     UPDATE event_readers SET read_through = read_through WHERE project_id = %(project)s AND name = (
@@ -29,7 +29,7 @@ class Backlog(NamedTuple):
 async def projects_with_backlog(session: Session) -> dict[int, int]:
     """Return the number of events that are unread, for each project that has any."""
     unread = EventHeadRow.last_seq - func.coalesce(EventReaderRow.read_through, 0)
-    query = select(EventHeadRow.project_id, unread).outerjoin(EventReaderRow, _JOINS_HEAD)
+    query = select(EventHeadRow.project_id, unread).outerjoin(EventReaderRow, READER_OF_HEAD)
     return dict((await session.exec(query.where(unread > 0))).all())
 
 
