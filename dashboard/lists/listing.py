@@ -53,10 +53,11 @@ def requested_page(request: Request) -> PageRequest:
 
 
 def as_listing(request: Request, page: Page[Any], stream: dict[str, Any]) -> Listing:
-    if requested_page(request).backwards and not page.has_previous:
+    requested = requested_page(request)
+    if requested.backwards and not page.has_previous:
         # Drop the cursor on the first page. With it, the page would not show new reports as they arrive.
         raise Redirect(link_with(request))
-    if requested_page(request).after and not page.nodes:
+    if requested.after and not page.nodes:
         raise Redirect(link_with(request, previous=_END))
     return Listing(
         page,

@@ -136,8 +136,10 @@ async def get_issue_brief(ctx: Context, issue_id: str | UUID) -> IssueBrief:
 async def regressing_release(ctx: Context, issue: Issue) -> ReleaseCount | None:
     """Return the release in which a regressed issue came back, if its report named one."""
     project_id = ctx.require(Scope.READ).project_id
+    if not issue.regressed:
+        return None
     async with ctx.db.session() as session:
-        return await read_regressing_release(session, project_id, issue) if issue.regressed else None
+        return await read_regressing_release(session, project_id, issue)
 
 
 async def get_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:
