@@ -9,7 +9,7 @@ from sqlmodel import col
 from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.search import replace_search_entries
-from db.feedback.write import log_rewrites
+from db.feedback.write import log_reports
 from db.issues.activity import record_changes
 from db.issues.expressions import new_revision
 from db.tables.changes import IssueStateRow
@@ -17,6 +17,7 @@ from db.tables.feedback import FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueActivityRow, IssueRow
 from db.tables.merges import IssueMergeRow
 from db.tables.messages import MessageRow
+from domain.feedback.events import EventKind
 from domain.feedback.models import Feedback
 from domain.feedback.redaction import REDACTED_FIELDS
 from domain.issues.activity import IssueChange
@@ -79,4 +80,4 @@ async def rewrite_reports(session: Session, project_id: int, reports: Sequence[F
         found = update(FeedbackRow).where(in_project(FeedbackRow, project_id), col(FeedbackRow.id) == report.id)
         await session.exec(found.values({name: getattr(report, name) for name in (*REDACTED_FIELDS, "repairs")}))
     await replace_search_entries(session, project_id, reports)
-    await log_rewrites(session, project_id, [report.id for report in reports])
+    await log_reports(session, project_id, EventKind.UPDATED, {report.id: report.status for report in reports})

@@ -23,6 +23,9 @@ from domain.feedback.projection import WHOLE
 
 # A stalled subscriber holds one read, and decoded JSON can take twenty times the size of its text.
 _BYTES_PER_READ = 256 * 1024
+# With more, the statement is large, and changes too often to be worth preparing.
+_MAX_PREPARED_SELECTIONS = 16
+_PROJECT_LOCK_NAMESPACE = 0x70726F6A
 _COLUMNS = columns_of(WHOLE)
 _HEAD = EventHeadRow.epoch, EventHeadRow.last_seq, EventHeadRow.pruned_through
 
@@ -62,8 +65,14 @@ def reserve_numbers_sql(count: str) -> str:
     )"""
 
 
+async def lock_project_except_log(session: Session, project_id: int) -> None:
+    """Exclude every writer but intake, which waits only once this transaction has appended an event."""
+    await session.run_sql(f"SELECT pg_advisory_xact_lock({_PROJECT_LOCK_NAMESPACE}, %s)", [project_id], prepare=True)
+
+
 async def lock_project(session: Session, project_id: int) -> LogState:
-    """Lock the project's `event_heads` row before writing its reports or issues. Commit soon, since intake waits."""
+    """Call this before changing a project's stored reports or its issues. Commit soon, since intake waits."""
+    await lock_project_except_log(session, project_id)
     # Citus waits for a write before it moves a shard, but would leave the lock of a SELECT behind on the old node.
     statement = "UPDATE event_heads SET last_seq = last_seq WHERE project_id = %s"
     [head] = await session.fetch_tuples(f"{statement} RETURNING epoch, last_seq, pruned_through", [project_id])
@@ -93,7 +102,7 @@ async def _clock_offset(session: Session) -> timedelta:
 
 
 async def position_at(session: Session, project_id: int, state: LogState, moment: datetime) -> Position:
-    """Return the log's position at `moment`. Events are timed under the project lock, so their times are in order."""
+    """Return the log's position at `moment`. Events are timed under the log's lock, so their times are in order."""
     query = f"""
         SELECT seq, {STAMP_SQL} FROM events WHERE project_id = %(project)s AND seq <= %(last)s
         AND created_at NOT BETWEEN %(moment)s AND statement_timestamp() ORDER BY seq DESC LIMIT 1
@@ -106,18 +115,21 @@ async def read_log(
     session: Session, project_id: int, after: int, selections: Sequence[Selection], limit: int
 ) -> LogSlice[FeedbackEvent]:
     """Read up to `limit` events, fewer if their reports are large, and match them against every selection at once."""
-    bindings = Bindings(project=project_id, after=after, limit=limit)
+    bindings = Bindings(project=project_id)
     wanted = ", ".join(_selection_sql(selection, bindings) for selection in selections)
+    # Bind on the client, since thousands of filters would exceed the server's limit on parameters.
+    wanted = AsyncClientCursor(session.driver).mogrify(wanted, bindings).replace("%", "%%")
     kinds = literals(kind for selection in selections for kind in selection.kinds) or "NULL"
     searches = any(selection.filter.search for selection in selections)
-    query = f"""
+    # The comment has the statement planned again whenever the log has doubled, since the tables grow with it.
+    query = f"""/* {after.bit_length()} */
         SELECT h.*, e.seq, e.stamp, e.kind, e.feedback_id, m.wanted_by, report.*
         FROM ({LOG_STATE_SQL}) h
         LEFT JOIN (
             SELECT e.*, {in_first_chunk_sql("e.seq", _BYTES_PER_READ)} AS fits FROM (
                 SELECT *, {STAMP_SQL} AS stamp FROM events
-                WHERE project_id = %(project)s AND seq > %(after)s AND feedback_id IS NOT NULL
-                ORDER BY seq LIMIT %(limit)s
+                WHERE project_id = {PROJECT_SQL} AND seq > (SELECT %(after)s::bigint) AND feedback_id IS NOT NULL
+                ORDER BY seq LIMIT {limit:d}
             ) e LEFT JOIN {_report_of_event(kinds)} ON true
         ) e ON e.fits
         LEFT JOIN {_report_of_event(kinds)} ON true
@@ -129,9 +141,8 @@ async def read_log(
         LEFT JOIN LATERAL (SELECT {SIZE_SQL}, {_COLUMNS.sql} WHERE m.wanted_by <> '{{}}') report ON true
         ORDER BY e.seq
     """
-    # Bind on the client, since thousands of filters would exceed the server's limit on parameters.
-    cursor = AsyncClientCursor(session.driver)
-    await cursor.execute(query, bindings)
+    prepare = len(selections) <= _MAX_PREPARED_SELECTIONS
+    cursor = await session.run_sql(query, {"project": project_id, "after": after}, prepare=prepare)
     rows = await cursor.fetchall()
 
     state = LogState(*rows[0][:4])

@@ -1,4 +1,4 @@
-"""Writing reports. Each change is one statement that also appends its events and updates the counter tables."""
+"""Writing reports. A change of status is one statement that also appends its events and updates the counter tables."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_ROW_SQL, PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
@@ -34,16 +35,6 @@ def _log_and_count(kind: EventKind, imported: str = "false") -> str:
     )"""
 
 
-def _log_without_status_change(source: str, kind: EventKind) -> str:
-    """Return the end of a statement that logs the CTE `source (id, seq, severity, category, status)`."""
-    return f"""{reserve_numbers_sql(f"(SELECT count(*) FROM {source})")}, changed AS (
-        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
-            status AS status_before, status AS status_after
-        FROM {source}, head
-    ), {_log_and_count(kind)}
-    SELECT id, status_after FROM changed"""
-
-
 def _count_hours(change: int) -> str:
     """Return a CTE that updates the hourly counters from `changed (created_at, severity)`."""
     return f"""counted_hours AS (
@@ -68,14 +59,14 @@ def _insert(imported: bool) -> str:
         FROM {PROJECT_ROW_SQL}, given
         WHERE seq IN (SELECT event FROM changed) AND (status <> '{Status.NEW}' OR resolution_notes IS NOT NULL)
     ),"""
-    return f"""
+    # The no-op update returns the first claim even if it committed while this statement waited for the lock.
+    statement = f"""
     WITH {reserve_numbers_sql("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (
             n int, digest bytea, created_at timestamptz, updated_at timestamptz, search_terms text,
             {", ".join(f"{column.name} {column.type.compile(DIALECT)}" for column in INSERTED_COLUMNS)}
         )
     ), claimed AS (
-        -- The no-op update returns the first claim even if it committed while this statement waited for the lock.
         INSERT INTO idempotency_keys AS first (project_id, digest, feedback_id)
         SELECT project_id, digest, id FROM {PROJECT_ROW_SQL}, given WHERE digest IS NOT NULL
         ON CONFLICT (project_id, digest) DO UPDATE SET feedback_id = first.feedback_id
@@ -93,6 +84,8 @@ def _insert(imported: bool) -> str:
     SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
     WHERE given.seq NOT IN (SELECT event FROM changed)
 """
+    # psycopg parses a statement of over 4,096 bytes again for every call.
+    return " ".join(statement.split())
 
 
 def _set_states(states: str) -> str:
@@ -140,14 +133,16 @@ _SET_ISSUES = f"""
     WITH moved AS (
         UPDATE mcp_feedback f SET issue_id = {_NEW_ISSUE}
         WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.issue_id IS DISTINCT FROM {_NEW_ISSUE}
-        RETURNING f.id, seq, severity, category, status
-    ), {_log_without_status_change("moved", EventKind.GROUPED)}
+        RETURNING f.id, seq, status
+    )
+    SELECT id, status FROM moved ORDER BY seq
 """
 
-_LOG_REWRITES = f"""
-    WITH rewritten AS (
-        SELECT id, seq, severity, category, status FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b)
-    ), {_log_without_status_change("rewritten", EventKind.UPDATED)}
+_LOG_WITHOUT_STATUS_CHANGE = f"""
+    WITH {reserve_numbers_sql("%(count)s::bigint")}
+    INSERT INTO events (project_id, seq, created_at, feedback_id, kind, status_before, status_after)
+    SELECT %(project)s, base + n, now, id, %(kind)s, status, status
+    FROM head, {records(n="int", id="uuid", status="text")}
 """
 
 _DELETE = f"""
@@ -184,7 +179,7 @@ class ChangedReport(NamedTuple):
 async def insert_reports(
     session: Session, project_id: int, reports: Sequence[NewReport], *, imported: bool = False
 ) -> list[Duplicate]:
-    """Insert reports whose idempotency keys are distinct. The statement locks the project itself."""
+    """Insert reports whose idempotency keys are distinct. The statement locks the project's log itself."""
     rows = dumps([to_record(number, report) for number, report in enumerate(reports, 1)]).decode()
     parameters = {"project": project_id, "count": len(reports), "rows": rows}
     repeats = await session.fetch_all(_IMPORT if imported else _INSERT, parameters, prepare=True)
@@ -217,14 +212,16 @@ async def restore_reports(
 
 
 async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> dict[UUID, Status]:
-    """Assign reports to issues, and return the status of each that moved. Call `lock_project` first."""
+    """Assign reports to issues, and return the status of each that moved, oldest first. The caller must log them."""
     parameters = {"project": project_id, "ids": list(issue_of), "issue_of": dumps(issue_of).decode()}
     return {id: Status(status) for id, status in await session.fetch_tuples(_SET_ISSUES, parameters)}
 
 
-async def log_rewrites(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
-    """Log an update of reports whose text has been rewritten. Call `lock_project` first."""
-    await session.run_sql(_LOG_REWRITES, {"project": project_id, "ids": list(ids)})
+async def log_reports(session: Session, project_id: int, kind: EventKind, statuses: Mapping[UUID, Status]) -> None:
+    """Log a change that has left these reports' statuses as they were. The caller must hold the project lock."""
+    rows = ({"n": n, "id": id, "status": status} for n, (id, status) in enumerate(statuses.items(), 1))
+    parameters = with_rows(project_id, rows) | {"count": len(statuses), "kind": kind.value}
+    await session.run_sql(_LOG_WITHOUT_STATUS_CHANGE, parameters, prepare=True)
 
 
 async def delete_reports(session: Session, project_id: int, ids: Sequence[UUID]) -> list[UUID]:

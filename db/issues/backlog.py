@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import func, update
+from sqlalchemy import func
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
-from db.core.scope import in_project
+from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.tables.events import EventHeadRow, EventReaderRow
+
+EVENTS_SCANNED = 5000
 
 _READER = "grouping"
 _IS_READER = col(EventReaderRow.name) == _READER
@@ -18,6 +20,14 @@ _CLAIM = f"""
     UPDATE event_readers SET read_through = read_through WHERE project_id = %(project)s AND name = (
         SELECT name FROM event_readers WHERE project_id = %(project)s AND name = '{_READER}' FOR UPDATE SKIP LOCKED
     ) RETURNING read_through, (SELECT last_seq FROM event_heads WHERE project_id = %(project)s)
+"""
+_MARK_READ = f"""
+    UPDATE event_readers SET read_through = least(%(through)s::bigint + {EVENTS_SCANNED}, (
+        SELECT last_seq FROM event_heads WHERE project_id = %(project)s
+    ), (
+        SELECT seq - 1 FROM events WHERE project_id = {PROJECT_SQL} AND kind = 'added'
+        AND seq BETWEEN %(through)s::bigint + 1 AND %(through)s::bigint + {EVENTS_SCANNED} ORDER BY seq LIMIT 1
+    )) WHERE project_id = %(project)s AND name = '{_READER}'
 """
 
 
@@ -48,8 +58,6 @@ async def claim_backlog(session: Session, project_id: int) -> Backlog | None:
     return await claim_backlog(session, project_id)
 
 
-async def mark_read(session: Session, project_id: int, through: int | None) -> None:
-    """Advance the position. None means the end of the log, for which the caller must hold the project lock."""
-    last_seq = select(EventHeadRow.last_seq).where(in_project(EventHeadRow, project_id)).scalar_subquery()
-    position = update(EventReaderRow).where(in_project(EventReaderRow, project_id), _IS_READER)
-    await session.exec(position.values(read_through=last_seq if through is None else through))
+async def mark_read(session: Session, project_id: int, through: int) -> None:
+    """Advance the position, and on to the next report, so that the events which grouping wrote are no backlog."""
+    await session.run_sql(_MARK_READ, {"project": project_id, "through": through})

@@ -8,7 +8,7 @@ from sqlalchemy import update
 from sqlmodel import select
 
 from db.core.session import Session
-from db.feedback.write import set_issues, update_reports
+from db.feedback.write import log_reports, set_issues, update_reports
 from db.issues.activity import record_changes
 from db.issues.counts import add_to_counts, subtract_from_counts
 from db.issues.expressions import with_ids
@@ -17,6 +17,7 @@ from db.issues.observations import ReportFacts
 from db.issues.statuses import NOT_CLOSED, follow_reports
 from db.issues.tallies import ReportsByIssue
 from db.tables.issues import IssueRow
+from domain.feedback.events import EventKind
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate
 from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
@@ -38,14 +39,25 @@ async def join_issues(
     first_reports: Mapping[UUID, Observation],
     imported: Collection[UUID] = (),
 ) -> list[IssueGrowth]:
-    """Add reports to issues, creating each issue that has an entry in `first_reports`."""
+    """Add reports to issues, creating each issue that has an entry in `first_reports`.
+
+    The events are appended last, since intake waits from the first of them until the commit.
+    """
     issue_of = {report.id: issue_id for issue_id, reports in joining.items() for report in reports}
     if len(statuses := await set_issues(session, project_id, issue_of)) < len(issue_of):
         raise ConcurrentChange
     existing = {issue_id: reports for issue_id, reports in joining.items() if issue_id not in first_reports}
     severities, closed = await _read_states(session, project_id, existing) if existing else ({}, {})
-    regressed = await _reopen_or_close(session, project_id, closed, joining, statuses, imported)
+    regressed, closing = _outcomes(closed, joining, statuses, imported)
+    if regressed:
+        reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))
+        await session.exec(reopen.values(status=Status.NEW, regressed=True, **NOT_CLOSED))
     issues = await add_to_counts(session, project_id, joining, first_reports)
+
+    await log_reports(session, project_id, EventKind.GROUPED, statuses)
+    for (status, change_id), ids in closing.items():
+        change = FeedbackUpdate.parse({"status": status})
+        await update_reports(session, project_id, ids, change, SYSTEM, change_id, with_issue=True)
     created = [IssueChange(id, IssueEventKind.CREATED) for id in first_reports]
     updated = [_growth(id, severities.get(id), has_regressed=id in regressed) for id in existing]
     await record_changes(session, project_id, created + updated)
@@ -95,15 +107,13 @@ async def _read_states(
     return {id: severity for id, severity, *_ in rows}, closed
 
 
-async def _reopen_or_close(
-    session: Session,
-    project_id: int,
+def _outcomes(
     closed: Mapping[UUID, IssueState],
     joining: ReportsByIssue,
     statuses: Mapping[UUID, Status],
     imported: Collection[UUID],
-) -> set[UUID]:
-    """For each report that joins a closed issue, close the report or reopen the issue. Return the reopened issues.
+) -> tuple[set[UUID], dict[tuple[Status, UUID | None], list[UUID]]]:
+    """Return the closed issues that reopen, and the reports that close instead, by status and bulk change.
 
     `statuses` were read under the project lock. The owner may have changed a report since its facts were read.
     """
@@ -117,11 +127,4 @@ async def _reopen_or_close(
                 regressed.add(issue_id)
             elif outcome in _CLOSES_AS:
                 closing[_CLOSES_AS[outcome], state.status_change_id].append(report.id)
-    for (status, change_id), ids in closing.items():
-        await update_reports(
-            session, project_id, ids, FeedbackUpdate.parse({"status": status}), SYSTEM, change_id, with_issue=True
-        )
-    if regressed:
-        reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))
-        await session.exec(reopen.values(status=Status.NEW, regressed=True, **NOT_CLOSED))
-    return regressed
+    return regressed, closing

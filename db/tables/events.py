@@ -14,7 +14,7 @@ NEW_EPOCH = "floor(random() * 1e15)"
 
 
 class EventHeadRow(SQLModel, table=True):
-    """A project's event counter. Every writer locks this row first and holds it until commit."""
+    """A project's event counter. A writer locks this row to append an event, and holds it until commit."""
 
     __tablename__ = "event_heads"
 

@@ -112,7 +112,7 @@ class SearchEntryRow(SQLModel, table=True):
     __tablename__ = "feedback_search"
     __table_args__ = (
         # GIN cannot lead with the project without an extension. The insert that fills the pending list has to flush
-        # it, under its project's lock, so the list is short.
+        # it, under the log's lock, so the list is short.
         Index(
             "feedback_search_lexemes",
             "lexemes",

@@ -35,6 +35,11 @@ class BatchWriter:
         self._queued_reports = 0
         self._queued_bytes = 0
 
+    @property
+    def is_saturated(self) -> bool:
+        """Whether reports are arriving faster than Postgres stores them."""
+        return self._queued_reports > 2 * _MIN_SPLIT_REPORTS
+
     def write(self, project_id: int, report: NewReport, size: int) -> asyncio.Future[UUID]:
         """Queue the report. Its commit resolves the future to its id, or that of the first with its idempotency key."""
         if self._queued_reports >= MAX_QUEUED_REPORTS or self._queued_bytes >= MAX_QUEUED_BYTES:

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from typing import BinaryIO
 
-from db.feedback.events import log_state
+from db.feedback.events import lock_project, log_state
 from db.feedback.read import get_reports
 from db.feedback.write import insert_reports, record_size
 from domain.access.keys import Scope
@@ -53,7 +53,9 @@ async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) ->
         read = partial(read_report, redacting=ctx.services.policy.redact, occurrence=occurrences.count)
         for batch in batches:
             for reports in chunks(batch.convert(read), record_size):
-                async with ctx.db.session() as session:
+                async with ctx.db.transaction() as session:
+                    # The insert would otherwise hold the log while it waits for a report that is being grouped.
+                    await lock_project(session, project_id)
                     repeats = await insert_reports(session, project_id, reports, imported=True)
                 batch.step.stored += len(reports) - len(repeats)
                 batch.step.unchanged += len(repeats)

@@ -9,7 +9,7 @@ from uuid import UUID
 from db.alerts.outbox import queue_alerts
 from db.core.database import Database
 from db.core.session import Session
-from db.feedback.events import lock_project
+from db.feedback.events import lock_project_except_log
 from db.issues import patterns
 from db.issues.backlog import claim_backlog, mark_read
 from db.issues.members import newest_members
@@ -75,7 +75,7 @@ async def group_and_store(session: Session, project_id: int, batch: Batch) -> No
     imported = {report.facts.id for report in reports if report.imported}
     matched = {to.matched for to in placements if to.matched and to.matched not in new_patterns}
 
-    log = await lock_project(session, project_id)
+    await lock_project_except_log(session, project_id)
     if matched and not await patterns.are_unchanged(session, project_id, matched):
         raise ConcurrentChange
     activity = await join_issues(session, project_id, joining, first_reports, imported)
@@ -83,8 +83,7 @@ async def group_and_store(session: Session, project_id: int, batch: Batch) -> No
     await suggest_merges(session, project_id, near)
     await derive_titles(session, project_id, _issues_to_retitle(placed, activity), replace_owners=False)
     await queue_alerts(session, project_id, activity)
-    # If no one else has written since, skip the events that this batch wrote.
-    await mark_read(session, project_id, None if log.last_seq == through else through)
+    await mark_read(session, project_id, through)
 
 
 def _issues_to_retitle(
@@ -156,6 +155,6 @@ async def refresh_outdated_patterns(session: Session, project_id: int, only: Seq
         if found := [id for id in ids if id in shapes]:
             features = _extract_features(found[0], shapes[found[0]])
             extracted[pattern_id] = features._replace(other_keys={shapes[id].key for id in found} - {features.key})
-    await lock_project(session, project_id)
+    await lock_project_except_log(session, project_id)
     await patterns.replace_features(session, project_id, extracted)
     return True

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from db.core.database import Database
 from db.core.session import Session
-from db.issues.backlog import Backlog
+from db.issues.backlog import EVENTS_SCANNED, Backlog
 from db.issues.observations import UngroupedReport, read_ungrouped
 from domain.issues.grouping.features import Observation, Shape, opaque, shape_of
 from resolvers.runtime.pacing import paced
@@ -16,7 +16,6 @@ from resolvers.runtime.pacing import paced
 logger = logging.getLogger("backchannel")
 
 BATCH_SIZE = 200
-EVENTS_SCANNED = 5000
 
 
 class Batch(NamedTuple):

@@ -7,14 +7,14 @@ from uuid import UUID
 
 from db.core.database import Database, short_time_limits
 from db.core.session import Session
-from db.issues.backlog import Backlog, claim_backlog
+from db.issues.backlog import EVENTS_SCANNED, Backlog, claim_backlog
 from db.issues.observations import read_added_ids, read_ungrouped_by_id
 from db.issues.patterns import find_outdated
 from db.issues.write import ConcurrentChange
 from domain.jobs import Job
 from resolvers.context import Services
 from resolvers.issues.grouping import group_and_store, group_batch, refresh_outdated_patterns
-from resolvers.issues.grouping_batch import BATCH_SIZE, EVENTS_SCANNED, ReadAhead, shaped
+from resolvers.issues.grouping_batch import BATCH_SIZE, ReadAhead, shaped
 from resolvers.runtime.set_aside import due_items, is_outage, process_batch
 
 _CLAIM_INTERVAL = 0.1
@@ -62,7 +62,7 @@ async def _refresh(db: Database, project_id: int, pattern_ids: Sequence[int]) ->
 
 
 async def _group(db: Database, project_id: int, report_ids: Sequence[UUID]) -> None:
-    """Group these reports, and leave the job's position in the log as it is."""
+    """Group these reports, and move the job's position in the log past no other."""
 
     async def work(ids: Sequence[UUID]) -> None:
         async def group(session: Session, backlog: Backlog) -> None:

@@ -10,6 +10,7 @@ from domain.common.errors import Unavailable
 from domain.feedback.triage import CHUNK_SIZE
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
+from resolvers.feedback.batch_writer import BatchWriter
 from resolvers.issues.grouping_batch import BATCH_SIZE, ReadAhead
 from resolvers.issues.grouping_failures import group_batch_or_narrow
 from resolvers.issues.returning import finish_unmerges
@@ -25,7 +26,7 @@ _PAUSE_FACTOR = 9
 _FIRST_CPU_CHECK, _CPU_CHECK_INTERVAL = 0.025, 0.1
 _MAX_PAUSE = 1.0
 # That holds for bursts only. A project whose grouping has been behind for this long gets no more pauses, and
-# larger batches, which cost less for each report and hold the project's lock for longer.
+# larger batches, which cost less for each report.
 _MAX_SECONDS_BEHIND = 4.0
 _RETRY_DELAY = 5.0
 _RESUME_INTERVAL = 30.0
@@ -81,13 +82,15 @@ async def _run_batch(services: Services, project_id: int, lag: _Lag) -> float:
     if not has_more:
         return _FLOOD_BATCH_DELAY if is_overdue else _BATCH_DELAY
     if services.writer.received != received and not is_overdue:
-        await _yield_to_intake(min((monotonic() - began) * _PAUSE_FACTOR, _MAX_PAUSE))
+        await _yield_to_intake(services.writer, min((monotonic() - began) * _PAUSE_FACTOR, _MAX_PAUSE))
     return 0.0
 
 
-async def _yield_to_intake(limit: float) -> None:
-    """Sleep until the process has CPU to spare. A threshold on the report rate would not suit every machine."""
+async def _yield_to_intake(writer: BatchWriter, limit: float) -> None:
+    """Sleep until both the process and its writer have time to spare. No report rate would suit every machine."""
     began, cpu_before = monotonic(), process_time()
     await asyncio.sleep(_FIRST_CPU_CHECK)
-    while (paused := monotonic() - began) < limit and process_time() - cpu_before > _BUSY_CPU_SHARE * paused:
+    while (paused := monotonic() - began) < limit:
+        if not writer.is_saturated and process_time() - cpu_before <= _BUSY_CPU_SHARE * paused:
+            return
         await asyncio.sleep(min(_CPU_CHECK_INTERVAL, limit - paused))

@@ -59,7 +59,8 @@ class Channel:
 class Feed:
     """A watcher that appends each new event of reports, or of issues, to the channels that select it."""
 
-    interval = 0.0
+    # Under load, this lets one read and one write to each socket carry several commits.
+    interval = 0.003
 
     def __init__(self, services: Services, project_id: int, read_log: ReadLog) -> None:
         self._read_log = read_log

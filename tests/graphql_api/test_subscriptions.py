@@ -12,7 +12,9 @@ from websockets.exceptions import ConnectionClosed
 
 from db.core.session import Session
 from db.feedback.events import lock_project, log_state, position_at
-from db.feedback.write import log_rewrites
+from db.feedback.write import log_reports
+from domain.feedback.events import EventKind
+from domain.feedback.models import Status
 from tests.graphql_api.clients import (
     ADDED,
     MODERN,
@@ -167,7 +169,7 @@ def test_a_transaction_that_began_earlier_does_not_move_the_start_of_a_stream(pr
             before, called_at = await log_state(session, project.id), datetime.now(UTC)
             project.submit("after the call")
             await lock_project(session, project.id)
-            await log_rewrites(session, project.id, [UUID(earlier)])
+            await log_reports(session, project.id, EventKind.UPDATED, {UUID(earlier): Status.NEW})
         async with ctx.db.session() as session:
             position = await position_at(session, project.id, await log_state(session, project.id), called_at)
         return position.seq - before.last_seq

@@ -1,5 +1,6 @@
 """Tests of the grouping job, against a real server."""
 
+import io
 import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,8 +10,11 @@ import psycopg
 
 from db.issues.observations import read_ungrouped
 from db.migrations import migrate
+from domain.common.jsontext import dumps
 from domain.issues.grouping import features
 from domain.issues.merging import IssueMerge
+from domain.transfer.rows import ReadOptions
+from resolvers.feedback.transfer import import_feedback
 from resolvers.feedback.triage import delete_feedback
 from resolvers.issues import grouping
 from resolvers.issues.grouping_batch import ReadAhead
@@ -183,12 +187,12 @@ def test_a_batch_is_retried_after_a_concurrent_merge_or_deletion(database_url, n
         lambda ctx: delete_feedback(ctx, deleted),
     ]
 
-    async def lock_project(*arguments, lock=grouping.lock_project):
+    async def lock_project(*arguments, lock=grouping.lock_project_except_log):
         if interruptions:
             project.run(interruptions.pop(0))
         return await lock(*arguments)
 
-    monkeypatch.setattr(grouping, "lock_project", lock_project)
+    monkeypatch.setattr(grouping, "lock_project_except_log", lock_project)
     *merged, new_disk = group_all(project)
     assert not interruptions
     assert merged == [cache] * 3
@@ -239,6 +243,27 @@ def test_a_batch_fetches_each_report_once_in_a_project_without_statistics(new_da
             return len(arrivals), await session.fetch_values(fetched)
 
     assert new.run(work) == (100, [100])
+
+
+def test_intake_goes_on_while_a_batch_is_stored_and_an_import_waits_its_turn(project):
+    first = project.submit("Cache 1 is stale")
+    project.grouped(first)
+    with ThreadPoolExecutor() as threads, psycopg.connect(project.database_url) as blocker:
+        blocker.execute("SELECT FROM issues WHERE project_id = %s FOR UPDATE", [project.id])
+        second = project.submit("Cache 2 is stale")
+        eventually(lambda: project.server.blocked_by(blocker, "issues"))
+        third = project.submit("Cache 3 is stale")
+        assert project.server.blocked_by(blocker, "issues")
+
+        async def import_again(ctx):
+            file = io.BytesIO(dumps({"id": second, "category": "sync_delay", "description": "Cache 2 is stale"}))
+            return [step.unchanged async for step in import_feedback(ctx, file, ReadOptions())]
+
+        imported = threads.submit(project.run, import_again)
+        waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = %s AND NOT granted"
+        eventually(lambda: project.server.sql(waiting, [project.id]))
+    assert imported.result() == [1]
+    assert issue_of(project, second) == issue_of(project, third) == issue_of(project, first)
 
 
 def test_grouping_lets_the_log_be_pruned(project):
