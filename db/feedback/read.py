@@ -1,9 +1,9 @@
 """Reading reports by id, and in pages with keyset or offset pagination."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
-from typing import Generic, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any, Generic, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import ARRAY, Uuid, any_, literal
@@ -81,25 +81,41 @@ async def read_page(
     projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
 ) -> Snapshot[Report]:
     """Read the rows, their total and the event log's position in one statement, so that they share a snapshot."""
+    compile = _compile_first_page if filter.is_by_kind and not (window.after or window.before) else _compile_page
+    query, bindings, to_feedback = compile(project_id, filter, sort, window, with_total, with_position, projection)
+    rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
+    if not (with_total or with_position):
+        return Snapshot(list(map(to_feedback, rows)), None, None)
+    *position, counted, first_seq = rows[0][:5]
+    reports = [] if first_seq is None else [to_feedback(row[5:]) for row in rows]
+    return Snapshot(reports, Position(*position), counted)
+
+
+def _compile_page(
+    project_id: int,
+    filter: FeedbackFilter,
+    sort: FeedbackSort,
+    window: Window,
+    with_total: bool,
+    with_position: bool,
+    projection: ReportForm[Any],
+) -> tuple[str, Bindings, Callable[[Sequence[Any]], Any]]:
     bindings = Bindings(project=project_id)
     build_query = _merged_query if _needs_merge(filter, sort, window) else _window_query
-    columns = columns_of(projection)
     rows_query = build_query("f.*", filter, sort, window, bindings)
     # The columns are computed in the outer query, and so only for the rows of the page.
-    order, prepare = _order(sort, window.backwards), can_prepare(filter)
+    columns, order = columns_of(projection), _order(sort, window.backwards)
     if not (with_total or with_position):
-        query = f"SELECT {columns.sql} FROM ({rows_query}) f ORDER BY {order}"
-        rows = await session.fetch_tuples(query, bindings, prepare=prepare)
-        return Snapshot(list(map(columns.to_feedback, rows)), None, None)
+        return f"SELECT {columns.sql} FROM ({rows_query}) f ORDER BY {order}", bindings, columns.to_feedback
     total = f"({total_query(filter, bindings)})" if with_total else "NULL::bigint"
     query = f"""
         SELECT h.epoch, h.last_seq, h.stamp, {total} AS total, f.seq, {columns.sql}
         FROM ({LOG_STATE_SQL}) h LEFT JOIN ({rows_query}) f ON true ORDER BY {order}
     """
-    rows = await session.fetch_tuples(query, bindings, prepare=prepare)
-    *position, counted, first_seq = rows[0][:5]
-    reports = [] if first_seq is None else [columns.to_feedback(row[5:]) for row in rows]
-    return Snapshot(reports, Position(*position), counted)
+    return query, bindings, columns.to_feedback
+
+
+_compile_first_page = lru_cache(maxsize=256)(_compile_page)
 
 
 async def read_matches(session: Session, project_id: int, filter: FeedbackFilter, window: Window) -> list[Match]:

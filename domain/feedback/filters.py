@@ -74,6 +74,9 @@ class FeedbackFilter(FeedbackCriteria):
         None, alias="not", description="Leave out the reports that match any of these filters."
     )
 
+    def __hash__(self) -> int:
+        return hash(self.key)
+
     @classmethod
     def filter_fields(cls) -> frozenset[str]:
         return _FIELDS

@@ -1,15 +1,19 @@
 """The report filter that lists, summaries, streams and bulk updates share."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated
 
 import strawberry
 
 from domain.common.filters import MAX_EXCLUSIONS, MAX_TOOL_NAMES
+from domain.common.inputs import Choice
 from domain.feedback import filters
 from domain.feedback.models import Category, Severity, Status
 from schema.common.declare import InputObject, argument, input_type, optional
 from schema.common.scalars import JSON
+
+_CHOICE_LISTS = frozenset({"status", "severity", "category"})
 
 
 @input_type("The reports that `not` leaves out: those that match every field given.")
@@ -49,4 +53,14 @@ Filter = Annotated[FeedbackFilter | None, argument("Only the reports that match.
 
 
 def read_filter(given: FeedbackFilter | None) -> filters.FeedbackFilter:
-    return filters.FeedbackFilter.parse(given) if given else filters.EVERYTHING
+    if not given:
+        return filters.EVERYTHING
+    if given.keys() <= _CHOICE_LISTS:
+        return _by_choices(**{name: frozenset(choices) for name, choices in given.items() if choices is not None})
+    return filters.FeedbackFilter.parse(given)
+
+
+@lru_cache(maxsize=256)
+def _by_choices(**given: frozenset[Choice]) -> filters.FeedbackFilter:
+    """These filters are few and the most used, so requests share them, with all that has been derived from them."""
+    return filters.FeedbackFilter.parse({name: sorted(choices) for name, choices in given.items()})
