@@ -7,18 +7,14 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MIN_SLICE, _MAX_SLICE = 0.002, 0.01
+TIME_SLICE = 0.002
 
 
-async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    """Yield the items, and let other tasks run every few milliseconds. A thread would only contend for the GIL.
-
-    A slice is as long as the other tasks' last turn, so that a crowd of requests cannot starve the computation.
-    """
-    due = perf_counter() + _MIN_SLICE
+async def paced(items: Iterable[T], time_slice: float = TIME_SLICE) -> AsyncIterator[T]:
+    """Yield the items, and let other tasks run every few milliseconds. A thread would only contend for the GIL."""
+    due = perf_counter() + time_slice
     for item in items:
         yield item
-        if (paused_at := perf_counter()) > due:
+        if perf_counter() > due:
             await asyncio.sleep(0)
-            resumed_at = perf_counter()
-            due = resumed_at + min(max(resumed_at - paused_at, _MIN_SLICE), _MAX_SLICE)
+            due = perf_counter() + time_slice
