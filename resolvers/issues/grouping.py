@@ -9,7 +9,7 @@ from uuid import UUID
 from db.alerts.outbox import queue_alerts
 from db.core.database import Database
 from db.core.session import Session
-from db.feedback.events import lock_project_except_log
+from db.feedback.events import lock_project, lock_project_except_log
 from db.issues import patterns
 from db.issues.backlog import claim_backlog, mark_read
 from db.issues.members import newest_members
@@ -30,6 +30,8 @@ logger = logging.getLogger("backchannel")
 
 # Earlier rules may have put unlike reports in one pattern. A refresh reads this many, so each attracts its repeats.
 _REPORTS_REFRESHED = 12
+# Backpressure: further behind a lasting flood than this, grouping makes intake wait while it stores a batch.
+_MAX_EVENTS_BEHIND = 3000
 
 
 async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahead: ReadAhead | None = None) -> bool:
@@ -49,7 +51,8 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
                 rest = backlog._replace(read_through=batch.through)
                 reading = asyncio.create_task(ahead.fill(db, project_id, rest, size))
             if batch.reports:
-                await group_and_store(session, project_id, batch)
+                is_losing = ahead is not None and backlog.last_seq - batch.through > _MAX_EVENTS_BEHIND
+                await group_and_store(session, project_id, batch, hold_intake=is_losing)
             else:
                 await mark_read(session, project_id, batch.through)
         return (await reading if reading else batch.through) < backlog.last_seq
@@ -60,7 +63,7 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
             reading.cancel()
 
 
-async def group_and_store(session: Session, project_id: int, batch: Batch) -> None:
+async def group_and_store(session: Session, project_id: int, batch: Batch, *, hold_intake: bool = False) -> None:
     reports, _, through = batch
     placements, new_patterns = await _assign(session, project_id, batch)
     placed = list(zip(reports, placements, strict=True))
@@ -75,7 +78,7 @@ async def group_and_store(session: Session, project_id: int, batch: Batch) -> No
     imported = {report.facts.id for report in reports if report.imported}
     matched = {to.matched for to in placements if to.matched and to.matched not in new_patterns}
 
-    await lock_project_except_log(session, project_id)
+    await (lock_project if hold_intake else lock_project_except_log)(session, project_id)
     if matched and not await patterns.are_unchanged(session, project_id, matched):
         raise ConcurrentChange
     activity = await join_issues(session, project_id, joining, first_reports, imported)
