@@ -66,7 +66,8 @@ def fan_out(
         "headers": target.headers,
         "groups": [audience._asdict() for audience in audiences],
         "bodies": [dumps(mutation(report)).decode() for report in marked],
-        "senders": 16,
+        # Too few senders would hold a fixed rate back, since each waits for its receipt.
+        "senders": 64 if per_second else 16,
         "perSecond": per_second,
     }
     command = node_script(folder, _SCRIPTS / "subscribers.mjs")

@@ -11,13 +11,11 @@ from db.core.session import Session
 from db.issues.backlog import EVENTS_SCANNED, Backlog
 from db.issues.observations import UngroupedReport, read_ungrouped
 from domain.issues.grouping.features import Observation, Shape, opaque, shape_of
-from resolvers.runtime.pacing import TIME_SLICE, paced
+from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
 
 BATCH_SIZE = 200
-# In a flood, intake's turns on the event loop are about this long. With shorter ones, grouping would fall behind.
-_FLOOD_TIME_SLICE = 0.01
 
 
 class Batch(NamedTuple):
@@ -54,8 +52,7 @@ async def read_batch(session: Session, project_id: int, backlog: Backlog, size: 
 
 
 async def shaped(reports: Sequence[UngroupedReport], through: int) -> Batch:
-    paced_reports = paced(reports, _FLOOD_TIME_SLICE if len(reports) > BATCH_SIZE else TIME_SLICE)
-    return Batch(reports, [safe_shape(each.facts.id, each.observation) async for each in paced_reports], through)
+    return Batch(reports, [safe_shape(each.facts.id, each.observation) async for each in paced(reports)], through)
 
 
 def safe_shape(report_id: UUID, report: Observation) -> Shape:
