@@ -28,8 +28,8 @@ from resolvers.alerts.releases import watch_releases
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
-from resolvers.issues.grouping_failures import retry_grouping
-from resolvers.issues.grouping_job import group_reports, resume_pending_changes
+from resolvers.issues.grouping.failures import retry_grouping
+from resolvers.issues.grouping.job import group_reports, resume_pending_changes
 from resolvers.issues.judge import judge_suggestions
 from resolvers.reputation.query import expire_answers
 from resolvers.runtime.jobs import restart_on_error

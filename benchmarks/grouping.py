@@ -35,7 +35,7 @@ from resolvers.access.projects import create_project, operator_context
 from resolvers.context import Context, Services
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import list_feedback
-from resolvers.issues.grouping import group_batch
+from resolvers.issues.grouping.batch import group_batch
 from resolvers.issues.read import find_issues, list_issues_page
 from resolvers.issues.similar import similar_feedback, similar_issues
 

@@ -13,7 +13,7 @@ from db.migrations import migrate
 from domain.common.jsontext import dumps
 from domain.transfer.rows import ReadOptions
 from resolvers.feedback.transfer import import_feedback
-from resolvers.issues.grouping import group_batch
+from resolvers.issues.grouping.batch import group_batch
 from tests.support.projects import run_as_operator
 
 PROJECT = "bench"

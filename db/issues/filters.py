@@ -11,7 +11,7 @@ from db.issues.search import search_condition
 from db.issues.tallies import of_kind
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow
-from domain.calls.health import CLIENT_PREFIX
+from domain.common.tool_names import PREFIX_OF_NAME
 from domain.issues.models import IssueCriteria, IssueFilter
 
 Condition = ColumnElement[bool]
@@ -64,7 +64,7 @@ def _of_issue(criteria: IssueCriteria) -> Iterator[Condition]:
 def _has_tool(names: Sequence[str]) -> Condition:
     """Ignore a client's prefix, as grouping does. An issue has its first report's spelling of the name."""
     tool = col(IssueRow.tool_name)
-    return tool.in_(names) | func.regexp_replace(tool, CLIENT_PREFIX.pattern, "").in_(names)
+    return tool.in_(names) | func.regexp_replace(tool, PREFIX_OF_NAME.pattern, "").in_(names)
 
 
 def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]:

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 
 from domain.calls.histogram import percentile
 from domain.common.inputs import Input, Text, Time
+from domain.common.tool_names import PREFIX_OF_NAME
 from domain.feedback.summary import Granularity
 
 DEFAULT_SPAN = timedelta(days=7)
 
 # Clients put their name for the server before a tool's, as in `mcp__shop__get_quote` or `shop.get_quote`.
 _PREFIX_END = re.compile(r"__|[.:/]")
-CLIENT_PREFIX = re.compile(r"^mcp__.+?__(?=.)")
 
 
 class CallFilter(Input):
@@ -78,4 +78,4 @@ class ToolHealthList(BaseModel):
 def called_name(reported: str, called: Container[str]) -> str:
     """Return the tool that a report means: the longest called name that is left once a prefix is removed."""
     endings = (reported[end.end() :] for end in _PREFIX_END.finditer(reported))
-    return next((name for name in (reported, *endings) if name in called), CLIENT_PREFIX.sub("", reported))
+    return next((name for name in (reported, *endings) if name in called), PREFIX_OF_NAME.sub("", reported))

@@ -17,7 +17,7 @@ from domain.issues.models import IssueQuery, IssueUpdate
 from resolvers.context import Context
 from resolvers.demo.problems import PROBLEMS, Details, release_on
 from resolvers.feedback.read import list_feedback
-from resolvers.issues.grouping import group_batch
+from resolvers.issues.grouping.batch import group_batch
 from resolvers.issues.read import list_issues_page
 from resolvers.issues.triage import update_issue
 

@@ -27,7 +27,7 @@ from domain.issues.merging import MAX_SPLIT_REPORTS, IssueSplit
 from domain.issues.models import Issue
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
-from resolvers.issues.grouping_batch import safe_shape
+from resolvers.issues.grouping.read import safe_shape
 from resolvers.issues.merging import begin_merge, keep_open_for
 from resolvers.issues.read import get_issue
 from resolvers.issues.triage import apply_pending_changes

@@ -16,8 +16,8 @@ from domain.issues.merging import IssueMerge
 from domain.transfer.rows import ReadOptions
 from resolvers.feedback.transfer import import_feedback
 from resolvers.feedback.triage import delete_feedback
-from resolvers.issues import grouping
-from resolvers.issues.grouping_batch import ReadAhead
+from resolvers.issues.grouping import batch as grouping
+from resolvers.issues.grouping.read import ReadAhead
 from resolvers.issues.merging import merge_issues
 from tests.issues.helpers import assert_equals_a_recount, grouped, issue, issue_of, issues, merge, rows, store, update
 from tests.issues.samples import NO_PRICE, problem

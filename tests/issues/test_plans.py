@@ -15,7 +15,7 @@ from domain.common.paging import Keyset
 from domain.feedback.intake import NewReport, Submission
 from domain.issues.merging import MergeRule
 from domain.issues.models import IssueFilter, IssueSort
-from resolvers.issues import grouping
+from resolvers.issues.grouping import batch as grouping
 from tests.support.projects import run_as_operator
 
 ISSUES = 2000

@@ -11,7 +11,7 @@ import db.migrations
 from db.core.scope import PROJECT_SQL
 from db.migrations import known_revisions, migrate
 from db.sharding import tables
-from resolvers.issues.grouping import group_batch
+from resolvers.issues.grouping.batch import group_batch
 from tests.calls.samples import calls, send
 from tests.db.test_backup import sql, submit
 from tests.graphql_api.clients import stream_cursor

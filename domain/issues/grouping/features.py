@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from domain.common.inputs import decode_if_json
+from domain.common.tool_names import PREFIX_IN_TEXT
 from domain.issues.grouping.errors import FAULT_FIELD, without_colours, without_frames
 from domain.issues.grouping.templates import VARIABLE, Template, template_of
 from domain.issues.grouping.words import grams, split_words, stems
@@ -20,7 +21,6 @@ MAX_VALUE_READ = 16_000
 _MAX_PHRASE = 300
 _MAX_LEAVES, _MAX_DEPTH, _MAX_ERRORS = 50, 4, 4
 _MAX_STEMS, _LOOKUP_STEMS = 48, 10
-_CLIENT_PREFIX = re.compile(r"\bmcp__[\w-]{1,100}?__")
 _NAME = re.compile(r"[\w.@-]{2,60}(?: [\w.@-]{1,30}){0,2}")
 
 
@@ -44,7 +44,7 @@ class Observation:
     @property
     def tool(self) -> str:
         """The tool's name without a client's prefix, such as `mcp__shop__`."""
-        return _CLIENT_PREFIX.sub("", self.tool_name or "")
+        return PREFIX_IN_TEXT.sub("", self.tool_name or "")
 
     @classmethod
     def of(cls, report: Mapping[str, Any]) -> Self:
@@ -126,7 +126,7 @@ class Shape:
 def shape_of(report: Observation) -> Shape:
     names = [value for key, value in _leaves(report.context or {}) if _is_name(key, value)]
     own_values = sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
-    text = _CLIENT_PREFIX.sub("", without_colours(_abridged(report.description)))
+    text = PREFIX_IN_TEXT.sub("", without_colours(_abridged(report.description)))
     template = template_of(without_frames(text), own_values)
     # A text of nothing but values has only those to go by.
     wording = digest(text.lower()) if template.words in ([], [VARIABLE]) else digest(*template.words)

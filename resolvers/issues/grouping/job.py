@@ -11,8 +11,8 @@ from domain.feedback.triage import CHUNK_SIZE
 from resolvers.access.projects import list_projects
 from resolvers.context import Services
 from resolvers.feedback.batch_writer import BatchWriter
-from resolvers.issues.grouping_batch import BATCH_SIZE, ReadAhead
-from resolvers.issues.grouping_failures import group_batch_or_narrow
+from resolvers.issues.grouping.failures import group_batch_or_narrow
+from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead
 from resolvers.issues.returning import finish_unmerges
 from resolvers.issues.triage import apply_pending_changes
 

@@ -23,7 +23,7 @@ from domain.issues.grouping.features import Shape, lookup_of, opaque, shape_of
 from domain.issues.grouping.matching import Rule
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.models import IssueGrowth
-from resolvers.issues.grouping_batch import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_shape
+from resolvers.issues.grouping.read import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_shape
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")

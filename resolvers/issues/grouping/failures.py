@@ -13,8 +13,8 @@ from db.issues.patterns import find_outdated
 from db.issues.write import ConcurrentChange
 from domain.jobs import Job
 from resolvers.context import Services
-from resolvers.issues.grouping import group_and_store, group_batch, refresh_outdated_patterns
-from resolvers.issues.grouping_batch import BATCH_SIZE, ReadAhead, shaped
+from resolvers.issues.grouping.batch import group_and_store, group_batch, refresh_outdated_patterns
+from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead, shaped
 from resolvers.runtime.set_aside import due_items, is_outage, process_batch
 
 _CLAIM_INTERVAL = 0.1

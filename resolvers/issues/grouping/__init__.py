@@ -1,0 +1,1 @@
+"""Grouping reports into issues, in the background."""
