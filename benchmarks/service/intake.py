@@ -31,6 +31,9 @@ def measure_batches(folder: Path, ours: Ours, rounds: int, seconds: int) -> dict
 
 def measure_steady(folder: Path, ours: Ours, per_second: int, seconds: int) -> dict[str, object]:
     """Send at a fixed rate to one subscriber, and see how far grouping is behind when the last report has arrived."""
+    # Autovacuum would otherwise go through the rows of the earlier workloads during this one.
+    for statement in ("VACUUM", "CHECKPOINT"):
+        ours.project.server.sql(statement)
     reports = list(submissions(per_second, per_second * seconds))
     audience = Audience(our_subscription(), 1, len(reports))
     run = fan_out(folder, ours, [audience], reports, our_mutation, per_second=per_second)
