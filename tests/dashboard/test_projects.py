@@ -1,5 +1,7 @@
 """One browser, signed in to several projects."""
 
+import time
+
 from playwright.sync_api import expect
 
 from tests.dashboard.test_signin import COOKIE, call, sign_in
@@ -16,6 +18,13 @@ def add_project(tab, project):
     tab.get_by_label("Key").fill(project.keys["admin"])
     tab.keyboard.press("Enter")
     expect(tab.locator("#project")).to_have_text(project.name)
+
+
+def answer_late(route):
+    """The page's socket is closed meanwhile, which must not lead it to the sign-in page instead."""
+    response = route.fetch(max_redirects=0)
+    time.sleep(2)
+    route.fulfill(response=response)
 
 
 def test_each_tab_acts_on_its_own_project(server, project, new_project, open_page):
@@ -48,6 +57,8 @@ def test_each_tab_acts_on_its_own_project(server, project, new_project, open_pag
     second.get_by_role("link", name=other.name).click()
     expect(headlines(second)).to_have_text(["in the second"])
     second.get_by_title("Switch project").click()
+    wait_until_live(second)
+    second.route("**/logout*", answer_late)
     second.get_by_role("button", name="Leave this project").click()
     expect(second.locator("#project")).to_have_text(project.name)
     second.goto(f"/p/{other.name}/keys")

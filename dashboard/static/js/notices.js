@@ -77,8 +77,21 @@ export function confirmed(question) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }
 
-/** Goes to the sign-in page, unless that would interrupt the writing of a note. */
+/** Calls `listener` with the query string when a form that signs out is sent. */
+export function onSignOut(listener) {
+  document.addEventListener("submit", ({ target }) => {
+    const { pathname, search } = new URL(target.getAttribute("action") ?? "", location.href);
+    if (pathname === pathTo("/logout")) listener(search);
+  });
+}
+
+let isSigningOut = false;
+onSignOut(() => (isSigningOut = true));
+addEventListener("pagehide", () => (isSigningOut = false));
+
+/** Goes to the sign-in page, unless that would interrupt the writing of a note, or the answer to signing out. */
 export function signedOut() {
+  if (isSigningOut) return;
   if (document.querySelector("[data-unsaved]")) showStale("You are signed out.");
   else location.assign(pathTo(`/login?${new URLSearchParams({ next: currentPage() })}`));
 }

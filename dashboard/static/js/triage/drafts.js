@@ -1,7 +1,7 @@
 // Keeps what is typed in a text area until it is saved or cancelled, and saves it over no text that its writer has not seen.
 
 import { refresh } from "../live/refresh.js";
-import { confirmed, quoted } from "../notices.js";
+import { confirmed, onSignOut, quoted } from "../notices.js";
 import { pageTo, pathTo } from "../paths.js";
 import { rowOf } from "../rows.js";
 import { stored } from "../storage.js";
@@ -23,9 +23,7 @@ export function handleDrafts() {
   document.addEventListener("reset", ({ target }) => target.querySelectorAll(FIELDS).forEach(discard));
   // Another tab may have replaced or removed the stored draft.
   addEventListener("pagehide", () => [...document.querySelectorAll(FIELDS)].filter(isEdited).forEach((field) => keep(field, baseOf(field))));
-  document.addEventListener("submit", ({ target }) => {
-    const { pathname, search } = new URL(target.getAttribute("action") ?? "", location.href);
-    if (pathname !== pathTo("/logout")) return;
+  onSignOut((search) => {
     for (const field of document.querySelectorAll(FIELDS)) field.form.reset();
     const prefix = search ? pageTo("/") : pathTo("/p/");
     for (const key of Object.keys(localStorage)) if (key.startsWith(prefix)) localStorage.removeItem(key);
