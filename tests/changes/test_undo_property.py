@@ -57,6 +57,7 @@ def is_open_without_open_reports(state, issue_id, reports):
     return state[issue_id][0] in UNRESOLVED and not any(state[id][0] in UNRESOLVED for id in reports)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("subject", FIELDS)
 def test_an_undo_restores_what_nobody_has_changed_since(project, subject):
     triage, seen = Triage(project, seed=subject), Counter()

@@ -34,6 +34,9 @@ OPTIONS = {
 # The default run still has each SDK and each transport.
 SLOW_WAYS = ("npm1-http", "npm1-stateless", "npm2-stdio", "npm2-modern")
 every_way = pytest.mark.parametrize("way", with_slow(WAYS, *SLOW_WAYS))
+# For the tests that wait for seconds, it has each package's library and gateway.
+QUICK_WAYS = {"npm2-http", "npm-wrap", "mcp2-stdio", "python-wrap"}
+every_way_with_waits = pytest.mark.parametrize("way", with_slow(WAYS, *WAYS.keys() - QUICK_WAYS))
 
 
 class Host:
@@ -275,7 +278,7 @@ def test_calls_are_counted_without_arguments_or_results(host):
         assert call.keys() == {"id", "tool_name", "started_at", "duration_ms", "outcome", "trace_id"}
 
 
-@every_way
+@every_way_with_waits
 def test_an_outage_and_a_killed_host_lose_nothing(new_host):
     """With the default options. The first process is killed while Backchannel is down, and the second mid-delivery."""
     host, descriptions = new_host, [f"report {number}" for number in range(10)]
@@ -330,7 +333,7 @@ def test_the_agent_is_told_that_reports_wait_while_the_key_is_rejected(host):
     assert host.agent.submit("delivered")["structuredContent"] == {"accepted": True}
 
 
-@every_way
+@every_way_with_waits
 def test_only_a_call_that_was_cancelled_after_a_long_wait_is_reported(host):
     def cancellations():
         calls = {call["id"]: call for batch in host.sent("/api/calls") for call in batch["calls"]}

@@ -43,6 +43,7 @@ def run_node(script, environment=None, *, stdin=None, cwd=None):
     return json.loads(done.stdout or "null"), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.packaging
 def test_it_installs_from_a_path_in_a_fresh_clone_for_esm_commonjs_and_typescript(tmp_path):
     clone, project = packages.copy_clients(tmp_path / "clone"), tmp_path / "project"

@@ -46,6 +46,7 @@ def example(start_server, new_project, tmp_path):
             preview.terminate()
 
 
+@pytest.mark.slow
 def test_it_pages_subscribes_and_resumes_with_nothing_missed_or_doubled(example, new_page):
     project, url = example
     shown = []

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browsers import assert_accessible, assert_fits, headlines, wait_until_live
+from tests.support.marks import with_slow
 
 
 def search(page, text):
@@ -28,7 +29,7 @@ def received(project, report, when):
     project.server.sql(f"UPDATE mcp_feedback SET created_at = {when} {where}", [project.id, report])
 
 
-@pytest.mark.parametrize("path", ["/feedback", "/issues"])
+@pytest.mark.parametrize("path", with_slow(["/feedback", "/issues"], "/issues"))
 def test_the_search_box_finds_a_tool_an_id_and_the_start_of_a_word(project, open_page, path):
     texts = ["Dividends are stale", "The disk is full", "get_quote is not offered"]
     tools = ["get_quote", "export", "list_tools"]

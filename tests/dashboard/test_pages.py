@@ -77,7 +77,7 @@ def filled(server):
     project.http.close()
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), pytest.param(360, "dark", marks=pytest.mark.slow)])
 def test_every_page_shows_markup_as_text_fits_and_is_accessible(filled, open_page, width, scheme):
     project, paths = filled
     page = open_page(project, "/keys", viewport={"width": width, "height": 900}, color_scheme=scheme)

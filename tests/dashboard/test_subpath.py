@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from dashboard.routes import PAGES
 from tests.support.browsers import headlines, wait_until_live
+from tests.support.marks import with_slow
 from tests.support.mcp import connect
 from tests.support.proxies import PREFIX, reverse_proxy
 from tests.support.servers import ROOT
@@ -18,7 +19,7 @@ def proxy():
         yield started
 
 
-@pytest.mark.parametrize("strips", [True, False])
+@pytest.mark.parametrize("strips", with_slow([True, False], False))
 def test_everything_works_under_a_sub_path(strips, proxy, start_server, new_project, new_page):
     server = start_server(public_url=f"{proxy.url}/")
     proxy.upstream_port, proxy.strips = server.port, strips
