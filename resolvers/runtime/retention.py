@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import count
 
 from db.changes import prune_changes
 from db.core.session import Session
@@ -23,14 +24,18 @@ from resolvers.feedback.triage import matching_chunks, remove_reports
 from resolvers.runtime.set_aside import forget_obsolete_items, process_batch, process_item
 
 _RETENTION_INTERVAL = 60.0
+# Pruning runs some twenty statements for each project, idle or not, and most of what it deletes has lived for days.
+_TURNS_PER_PRUNING = 15
 _FLUSH_INTERVAL = 0.25
 _REPORTS_PER_FLUSH = 1000
 
 
 async def run_retention(services: Services) -> None:
-    while True:
+    frequent = {} if services.policy.retention_days is None else {"reports": _STEPS["reports"]}
+    for turn in count():
+        steps = frequent if turn % _TURNS_PER_PRUNING else _STEPS
         for project in await list_projects(services):
-            for name, step in _STEPS.items():
+            for name, step in steps.items():
                 await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
         await forget_obsolete_items(services.db)
         await asyncio.sleep(_RETENTION_INTERVAL)
