@@ -23,6 +23,12 @@ def _ram_disk():
     return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 8 * 2**30 else None
 
 
+@pytest.fixture
+def ram_folder():
+    with tempfile.TemporaryDirectory(dir=_ram_disk()) as folder:
+        yield Path(folder)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """The URL of a Postgres in which tests may create databases."""

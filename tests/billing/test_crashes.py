@@ -4,12 +4,14 @@ from random import Random
 from threading import Event
 
 import httpx2
+import pytest
 
 from tests.billing.customers import PRICE, SUMMARY, Customer, block_answers
 from tests.billing.stripe_stand_in import Sale, deliver, subscription
 from tests.support.servers import eventually
 
 
+@pytest.mark.slow
 def test_kill_9_at_every_step_leaves_no_money_stuck_and_no_discrepancy(
     customer, new_project, wallet, facilitator, stripe
 ):

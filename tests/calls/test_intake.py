@@ -67,6 +67,7 @@ def test_the_shape_and_size_of_a_request(project, body, status):
     assert project.http.post("/api/calls", json=body).status_code == status
 
 
+@pytest.mark.slow
 def test_counts_are_exact_under_repeats_two_workers_and_kill_9(start_server, new_project):
     server = start_server("--workers", 2)
     project, chance = new_project(server), random.Random(1)

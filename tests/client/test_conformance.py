@@ -256,7 +256,7 @@ def test_before_send_edits_or_drops_a_report(host):
     assert [report["description"] for report in host.new_reports()] == ["the edited this", "fail failed: edited"]
 
 
-@every_way
+@every_way_with_waits
 def test_calls_are_counted_without_arguments_or_results(host):
     def counted():
         calls = [call for batch in host.sent("/api/calls") for call in batch["calls"]]

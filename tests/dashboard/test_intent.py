@@ -1,8 +1,11 @@
 """Keys and clicks reach only what the owner meant, after pauses, double clicks and Back."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browsers import confirm, headlines, notice, row, statuses, submit_rows, wait_until_live
+
+pytestmark = pytest.mark.slow
 
 NEW = "/feedback?status=new"
 

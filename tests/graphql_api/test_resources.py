@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 import httpx2
+import pytest
 import uvicorn
 from starlette.applications import Starlette
 from websockets.asyncio.client import connect
@@ -147,6 +148,7 @@ def test_a_stalled_subscriber_uses_little_memory_and_blocks_no_other(project):
     project.run(check)
 
 
+@pytest.mark.slow
 def test_a_thousand_abruptly_closed_connections_leave_no_task(project):
     async def connect_and_abort(app, number):
         if number % 10 == 0:

@@ -24,12 +24,12 @@ REPORT = {"category": "observation", "description": "x"}
 
 
 @pytest.fixture
-def own_postgres(tmp_path):
+def own_postgres(ram_folder):
     """Start a Postgres that the test may kill or suspend. It restarts by itself after a crash."""
-    with embedded_postgres(tmp_path / "own") as url:
+    with embedded_postgres(ram_folder) as url:
 
         def processes():
-            pid = (tmp_path / "own/postgres/data/postmaster.pid").read_text().split()[0]
+            pid = (ram_folder / "postgres/data/postmaster.pid").read_text().split()[0]
             postmaster = psutil.Process(int(pid))
             return [postmaster, *postmaster.children()]
 

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -47,6 +48,7 @@ REPORTS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 def test_every_accepted_report_is_grouped_and_can_be_read_through_every_interface(server, project):
     names = project.graphql('{ __type(name: "Feedback") { fields { name type { kind ofType { kind } } } } }')
     kinds = {each["name"]: (each["type"]["ofType"] or each["type"])["kind"] for each in names["__type"]["fields"]}

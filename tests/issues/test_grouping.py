@@ -7,6 +7,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import psycopg
+import pytest
 
 from db.issues.observations import read_ungrouped
 from db.migrations import migrate
@@ -125,6 +126,7 @@ def test_patterns_of_an_older_rules_version_are_refreshed(project):
     assert [grouped(project, text)[1] for text in ("Cache 2 is stale", "Cache is old")] == [issue_id] * 2
 
 
+@pytest.mark.slow
 def test_each_report_is_grouped_once_despite_two_workers_and_a_crash(start_server, new_project):
     server = start_server("--workers", 2)
     project = new_project(server)

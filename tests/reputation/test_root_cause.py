@@ -73,6 +73,7 @@ def test_a_planted_cause_comes_first(plant):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_noise_seldom_yields_a_cause(shape):
     results = [analyse(steady(Random(seed), (30, 100, 400)[seed % 3], shape=shape)) for seed in range(90)]
     falls = [result for result in results if result.score_change < 0]

@@ -239,6 +239,7 @@ def test_any_text_survives_in_any_format(texts, separator):
     ],
     ids=["csv", "json lines", "one line"],
 )
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path, start, row, end):
     path = tmp_path / "large"
     path.write_text(start + row.format("x" * 2000) * 15_000 + end)

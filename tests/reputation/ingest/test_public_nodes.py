@@ -18,6 +18,8 @@ from tests.reputation.ingest.chain import (
     values,
 )
 
+pytestmark = pytest.mark.slow
+
 OFFICIAL_VALIDATION = "0x8004cc8439f36fd5f9f049d9ff86523df6daab58"
 
 

@@ -106,6 +106,7 @@ def test_a_reorganisation_while_a_range_is_being_read_stores_none_of_it(chain, a
     assert values(ask) == ["20"]
 
 
+@pytest.mark.slow
 def test_a_sync_that_is_killed_midway_resumes_and_then_follows(server, chain, ask):
     for index in range(1, 9):
         rate(chain, index, index)
