@@ -139,10 +139,12 @@ _SET_ISSUES = f"""
 """
 
 _LOG_WITHOUT_STATUS_CHANGE = f"""
-    WITH {reserve_numbers_sql("%(count)s::bigint")}
-    INSERT INTO events (project_id, seq, created_at, feedback_id, kind, status_before, status_after)
-    SELECT %(project)s, base + n, now, id, %(kind)s, status, status
-    FROM head, {records(n="int", id="uuid", status="text")}
+    WITH {reserve_numbers_sql("%(count)s::bigint")}, logged AS (
+        INSERT INTO events (project_id, seq, created_at, feedback_id, kind, status_before, status_after)
+        SELECT project_id, base + n, now, id, %(kind)s, status, status
+        FROM {PROJECT_ROW_SQL}, head, {records(n="int", id="uuid", status="text")}
+    )
+    SELECT base FROM head
 """
 
 _DELETE = f"""
