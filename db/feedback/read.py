@@ -25,6 +25,7 @@ from domain.feedback.projection import WHOLE, Report, ReportForm
 
 _RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
 _MAX_MERGED_ROWS = 300
+_MAX_CACHED_FILTER_BYTES = 1024
 
 _SORT_COLUMNS = {
     FeedbackSort.CREATED_AT_DESC: ("created_at", "seq"),
@@ -81,7 +82,7 @@ async def read_page(
     projection: ReportForm[Report] = WHOLE,  # type: ignore[assignment]
 ) -> Snapshot[Report]:
     """Read the rows, their total and the event log's position in one statement, so that they share a snapshot."""
-    compile = _compile_first_page if filter.is_by_kind and not (window.after or window.before) else _compile_page
+    compile = _compile_page_cached if _is_common(filter, window) else _compile_page
     query, bindings, to_feedback = compile(project_id, filter, sort, window, with_total, with_position, projection)
     rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
     if not (with_total or with_position):
@@ -115,7 +116,12 @@ def _compile_page(
     return query, bindings, columns.to_feedback
 
 
-_compile_first_page = lru_cache(maxsize=256)(_compile_page)
+_compile_page_cached = lru_cache(maxsize=256)(_compile_page)
+
+
+def _is_common(filter: FeedbackFilter, window: Window) -> bool:
+    """A filter's lists may repeat a value up to the size of a request, which the cache must not hold."""
+    return filter.is_by_kind and not (window.after or window.before) and len(filter.key) <= _MAX_CACHED_FILTER_BYTES
 
 
 async def read_matches(session: Session, project_id: int, filter: FeedbackFilter, window: Window) -> list[Match]:
