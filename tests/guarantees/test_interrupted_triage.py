@@ -41,7 +41,6 @@ def changes_since(project, before, cursor):
 
 
 @pytest.mark.parametrize("interface", with_slow(INTERFACES, "rest", "mcp"))
-@pytest.mark.slow
 def test_no_change_is_stored_without_its_event(start_server, new_project, interface):
     server = start_server()
     send, operations = INTERFACES[interface]
