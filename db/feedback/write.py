@@ -59,7 +59,7 @@ def _insert(imported: bool) -> str:
         FROM {PROJECT_ROW_SQL}, given
         WHERE seq IN (SELECT event FROM changed) AND (status <> '{Status.NEW}' OR resolution_notes IS NOT NULL)
     ),"""
-    # The no-op update returns the first claim even if it committed while this statement waited for the lock.
+    # The no-op update in `claimed` returns the first claim, even one that committed during the wait for the lock.
     statement = f"""
     WITH {reserve_numbers_sql("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (

@@ -51,8 +51,8 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
                 rest = backlog._replace(read_through=batch.through)
                 reading = asyncio.create_task(ahead.fill(db, project_id, rest, size))
             if batch.reports:
-                is_losing = ahead is not None and backlog.last_seq - batch.through > _MAX_EVENTS_BEHIND
-                await group_and_store(session, project_id, batch, hold_intake=is_losing)
+                is_far_behind = ahead is not None and backlog.last_seq - batch.through > _MAX_EVENTS_BEHIND
+                await group_and_store(session, project_id, batch, hold_intake=is_far_behind)
             else:
                 await mark_read(session, project_id, batch.through)
         return (await reading if reading else batch.through) < backlog.last_seq
