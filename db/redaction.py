@@ -11,7 +11,6 @@ from db.core.session import Session
 from db.feedback.search import replace_search_entries
 from db.feedback.write import log_reports
 from db.issues.activity import record_changes
-from db.issues.expressions import new_revision
 from db.tables.changes import IssueStateRow
 from db.tables.feedback import FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueActivityRow, IssueRow
@@ -67,9 +66,8 @@ async def replace_texts(
 ) -> None:
     """Replace each text, unless someone has changed it since `row` was read."""
     found = update(table.row).where(in_project(table.row, project_id)).filter_by(**{k: row[k] for k in table.key})
-    revision: dict[str, object] = {"revision": new_revision([row["id"]])} if table.row is IssueRow else {}
     for name, text in texts.items():
-        await session.exec(found.filter_by(**{name: row[name]}).values({name: text, **revision}))
+        await session.exec(found.filter_by(**{name: row[name]}).values({name: text}))
     if table.row is IssueRow:
         await record_changes(session, project_id, [IssueChange(row["id"])])
 

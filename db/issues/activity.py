@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
-from sqlalchemy import literal, true, union_all, update
+from sqlalchemy import literal, true, union_all
 from sqlmodel import col, desc, select
 
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_ROW_SQL, PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.events import reserve_numbers_sql
-from db.issues.expressions import NEXT_REVISION, new_revision, with_ids
+from db.issues.expressions import NEXT_NUMBER
 from db.tables.issues import IssueActivityRow, IssueRow
 from domain.feedback.triage import SYSTEM
 from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueChange
@@ -32,7 +32,7 @@ _RECORD = f"""
         SELECT project_id, base + n, now, kind, issue_id, after || before, after FROM {PROJECT_ROW_SQL}, changed, head
     )
     INSERT INTO issue_activity (project_id, issue_id, id, created_at, author, kind, text)
-    SELECT %(project)s, issue_id, {NEXT_REVISION}, now, %(by)s, entry ->> 0, entry ->> 1
+    SELECT %(project)s, issue_id, {NEXT_NUMBER}, now, %(by)s, entry ->> 0, entry ->> 1
     FROM changed, head, jsonb_array_elements(activity) WITH ORDINALITY AS entries (entry, place) ORDER BY n, place
 """
 
@@ -59,8 +59,6 @@ async def record_changes(session: Session, project_id: int, changes: Iterable[Is
 
 async def add_comment(session: Session, project_id: int, issue_id: UUID, text: str, by: str) -> None:
     """The caller must hold the project lock."""
-    issue = update(IssueRow).where(with_ids(IssueRow, project_id, [issue_id]))
-    await session.exec(issue.values(revision=new_revision([issue_id])))
     await record_changes(session, project_id, [IssueChange(issue_id, activity=[(ActivityKind.COMMENT, text)])], by)
 
 

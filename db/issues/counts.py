@@ -8,7 +8,7 @@ from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.issues.activity import record_changes
-from db.issues.expressions import NEW_REVISION_SQL, NEXT_REVISION, REVISIONS_SQL, column_types, with_ids_sql
+from db.issues.expressions import NEXT_NUMBER, column_types, with_ids_sql
 from db.issues.observations import ReportFacts
 from db.issues.tallies import ReportsByIssue, update_tallies
 from db.issues.titles import derive_titles
@@ -23,11 +23,9 @@ _COUNTED = ("severity", "count", "session_count", "first_seen", "last_seen")
 _UPSERT_COLUMNS = column_types(IssueRow, "id", "title", "title_source", "tool_name", "category", *_COUNTED)
 # An issue that is being unmerged may be empty, and then its stored severity and times are those of other reports.
 _UPSERT_ISSUES = f"""
-    INSERT INTO issues AS i (project_id, status, number, revision, {", ".join(_UPSERT_COLUMNS)})
-    SELECT %(project)s, 'new', revision, *
-    FROM (SELECT {NEXT_REVISION} AS revision, * FROM {records(**_UPSERT_COLUMNS)}) given
+    INSERT INTO issues AS i (project_id, status, number, {", ".join(_UPSERT_COLUMNS)})
+    SELECT %(project)s, 'new', {NEXT_NUMBER}, * FROM {records(**_UPSERT_COLUMNS)}
     ON CONFLICT (project_id, id) DO UPDATE SET
-        revision = excluded.revision,
         severity = CASE WHEN i.count = 0 OR i.severity = 'low' OR excluded.severity = 'high' THEN excluded.severity
             ELSE i.severity END,
         count = i.count + excluded.count,
@@ -40,8 +38,7 @@ _UPSERT_ISSUES = f"""
 _GIVEN_ISSUES = with_ids_sql("i", "uuid")
 _REPORTS_OF_ISSUE = f"mcp_feedback WHERE project_id = {PROJECT_SQL} AND issue_id = i.id"
 _SUBTRACT_FROM_ISSUES = f"""
-    WITH {REVISIONS_SQL} UPDATE issues i SET
-        revision = {NEW_REVISION_SQL},
+    UPDATE issues i SET
         count = i.count - given.reports,
         session_count = i.session_count - given.sessions,
         severity = coalesce((

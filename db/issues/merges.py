@@ -15,7 +15,7 @@ from db.core.recordsets import integers
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.issues.activity import record_changes
-from db.issues.expressions import in_ids, new_revision, with_ids
+from db.issues.expressions import in_ids, with_ids
 from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED
 from db.issues.titles import derive_titles
 from db.tables.feedback import FeedbackRow
@@ -84,8 +84,7 @@ async def reopen(session: Session, project_id: int, issue: Issue, status: Status
     """Reopen an issue, and leave its reports' statuses as they are."""
     reopened = update(IssueRow).where(with_ids(IssueRow, project_id, [issue.id]))
     columns = NOT_CLOSED | NO_PENDING_STATUS
-    revision = new_revision([issue.id])
-    await session.exec(reopened.values(status=status, regressed=regressed, revision=revision, **columns))
+    await session.exec(reopened.values(status=status, regressed=regressed, **columns))
     kind = IssueEventKind.REGRESSED if regressed else IssueEventKind.UPDATED
     change = IssueChange(issue.id, kind, [(ActivityKind.STATUS, status)], dict(issue))
     await record_changes(session, project_id, [change], by)

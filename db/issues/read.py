@@ -43,16 +43,6 @@ async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -
     return {row.requested_id: Issue(**row._asdict()) for row in rows}
 
 
-async def latest_revision(session: Session, project_id: int) -> int:
-    query = select(IssueRow.revision).where(_unmerged(project_id), IssueRow.revision > 0)
-    return (await session.exec(query.order_by(desc(IssueRow.revision)).limit(1))).first() or 0
-
-
-async def read_changed(session: Session, project_id: int, after_revision: int, limit: int) -> list[Issue]:
-    query = select(*ISSUE_COLUMNS).where(_unmerged(project_id), IssueRow.revision > after_revision)
-    return [Issue(**row._asdict()) for row in await session.exec(query.order_by(IssueRow.revision).limit(limit))]
-
-
 async def read_known(session: Session, project_id: int, limit: int) -> list[KnownIssue]:
     """Return the issues that have a public note and are not dismissed, open ones first. A merged issue has no note."""
     # Agents must not be told of a fix that has not held.

@@ -14,7 +14,7 @@ from db.core.session import Session
 from db.feedback.events import log_state
 from db.feedback.write import ChangedReport
 from db.issues.activity import record_changes
-from db.issues.expressions import new_revision, with_ids
+from db.issues.expressions import with_ids
 from db.tables.feedback import ISSUE_STATUS_INDEXED, FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueRow
 from domain.feedback.models import UNRESOLVED, Status
@@ -64,7 +64,7 @@ async def follow_reports(
     for status, changed in changes.items():
         last_seq = (await log_state(session, project_id)).last_seq
         changed_ids = [change.issue_id for change in changed]
-        columns = status_columns(status, last_seq) | NO_PENDING_STATUS | {"revision": new_revision(changed_ids)}
+        columns = status_columns(status, last_seq) | NO_PENDING_STATUS
         columns |= {"auto_closed_seq": None if status in UNRESOLVED else last_seq, "status_change_id": None}
         if status is Status.RESOLVED:
             columns["resolved_in_release"] = None

@@ -11,7 +11,7 @@ from sqlmodel import col, select
 from db.core.scope import in_project
 from db.core.session import Session
 from db.issues.activity import record_changes
-from db.issues.expressions import new_revision, with_ids
+from db.issues.expressions import with_ids
 from db.issues.statuses import NO_PENDING_STATUS, status_columns
 from db.issues.titles import derive_titles
 from db.tables.issues import HAS_PENDING_CHANGE, IssueRow
@@ -53,8 +53,6 @@ async def change_issues(
 
     for (was_open, changed), ids in alike.items():
         columns = dict(changed)
-        if changed:
-            columns["revision"] = new_revision(ids)
         if status := columns.get("status"):
             columns |= status_columns(status, last_seq)
             if status in UNRESOLVED and not was_open:

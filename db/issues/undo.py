@@ -14,7 +14,7 @@ from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.write import ChangedReport
 from db.issues.activity import record_changes
-from db.issues.expressions import NEW_REVISION_SQL, REVISIONS_SQL, in_ids, with_ids, with_ids_sql
+from db.issues.expressions import in_ids, with_ids, with_ids_sql
 from db.issues.read import get_issues
 from db.issues.statuses import NO_PENDING_STATUS, follow_changed_reports, follow_reports, read_statuses
 from db.issues.titles import derive_titles
@@ -69,12 +69,12 @@ _RESTORE = f"""
         WHERE {_STATES} AND change_id = %(change)s AND NOT restored AND activity_after = {_last_activity("s.issue_id")}
             AND (SELECT merged_into IS NULL FROM issues WHERE project_id = {PROJECT_SQL} AND id = s.issue_id)
         RETURNING s.*
-    ), {REVISIONS_SQL}
+    )
     UPDATE issues i SET
         ({_STATUS_COLUMNS}) = (SELECT {_STATUS_COLUMNS} FROM jsonb_populate_record(i, s.status_columns)),
         title = coalesce(s.title, i.title), title_source = CASE WHEN s.title IS NULL THEN i.title_source END,
         resolved_in_release = s.resolved_in_release, public_note = s.public_note, assignee = s.assignee,
-        links = string_to_array(s.links, E'\\n'), revision = {NEW_REVISION_SQL}
+        links = string_to_array(s.links, E'\\n')
     FROM unchanged s WHERE {with_ids_sql("i", "uuid")} AND i.id = s.issue_id
         AND (%(always)s OR i.status <> s.status_columns ->> 'status')
     RETURNING i.id, s.title IS NULL AND i.title_source IS NULL

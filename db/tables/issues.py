@@ -37,7 +37,6 @@ class IssueRow(SQLModel, table=True):
         _index("issues_count", "count", "number", where="merged_into IS NULL"),
         _index("issues_sessions", "session_count", "number", where="merged_into IS NULL"),
         _index("issues_severity", "severity_rank", "last_seen", "number", where="merged_into IS NULL"),
-        _index("issues_revision", "revision", where="revision IS NOT NULL"),
         _index("issues_known", "last_seen", where="public_note IS NOT NULL"),
         _index("issues_merged", "merged_into", where="merged_into IS NOT NULL"),
         _index("issues_unsettled", where=HAS_PENDING_CHANGE),
@@ -46,7 +45,6 @@ class IssueRow(SQLModel, table=True):
     project_id: int = project_key()
     id: UUID = Field(primary_key=True)
     number: int = big_integer()
-    revision: int = big_integer()
     title: str = text()
     # The report that the title was taken from; null once the owner has written one.
     title_source: UUID | None = None

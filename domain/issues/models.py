@@ -37,8 +37,6 @@ class Issue(BaseModel):
     public_note: str | None
     assignee: str | None = None
     links: tuple[str, ...] = ()
-    # Increases with each change to any issue of the project, in commit order.
-    revision: int = Field(default=0, exclude=True)
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
     number: int = Field(default=0, exclude=True)
 

@@ -2,22 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
 
 from db.core.session import Session
 from domain.access.keys import Scope
-from domain.common.errors import Unavailable
 from resolvers.access.authentication import check_stream
 from resolvers.context import Context
 
 T = TypeVar("T")
 # The arguments are a session and a project id.
 Query = Callable[[Session, int], Awaitable[T]]
-# The third argument is a revision. The result is the items that changed after it, and the last one's revision.
-ChangesQuery = Callable[[Session, int, int], Awaitable[tuple[Sequence[T], int]]]
 
 _MIN_INTERVAL = 0.5
 
@@ -26,9 +21,9 @@ class _LiveQuery(Generic[T]):
     """A watcher that holds a query's latest result. It skips the query while the cheaper `version` is unchanged."""
 
     latest: T
+    interval = _MIN_INTERVAL
 
-    def __init__(self, ctx: Context, query: Query[T], version: Query[object] | None, interval: float) -> None:
-        self.interval = interval
+    def __init__(self, ctx: Context, query: Query[T], version: Query[object]) -> None:
         self._services, self._project_id = ctx.services, ctx.require().project_id
         self._query, self._read_version = query, version
         self._version: object = None
@@ -47,8 +42,8 @@ class _LiveQuery(Generic[T]):
 
     async def _read(self, session: Session) -> None:
         started_at = time.monotonic()
-        version = await self._read_version(session, self._project_id) if self._read_version else None
-        if version is None or version != self._version:
+        version = await self._read_version(session, self._project_id)
+        if not self._read_at or version != self._version:
             result = await self._query(session, self._project_id)
             if not self._read_at or result != self.latest:
                 self.latest = result
@@ -63,7 +58,7 @@ class _LiveQuery(Generic[T]):
 async def watch_value(ctx: Context, key: Hashable, query: Query[T], version: Query[object]) -> AsyncGenerator[T]:
     """Yield the query's result now, then each result that differs. Subscribers with equal keys share the query."""
     streams, project_id = ctx.services.streams, ctx.require(Scope.READ).project_id
-    with streams.subscribe(project_id, key, lambda: _LiveQuery(ctx, query, version, _MIN_INTERVAL)) as live:
+    with streams.subscribe(project_id, key, lambda: _LiveQuery(ctx, query, version)) as live:
         sent = await live.refresh()
         while True:
             yield sent
@@ -72,40 +67,3 @@ async def watch_value(ctx: Context, key: Hashable, query: Query[T], version: Que
             while live.latest == sent:
                 await live.wait(ctx)
             sent = live.latest
-
-
-@dataclass(slots=True)
-class _Head:
-    """The latest revision, and a cache of the batches that were read while it was the latest."""
-
-    revision: int
-    batches: dict[int, tuple[Sequence[Any], int]] = field(default_factory=dict, compare=False)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock, compare=False)
-
-
-async def watch_changes(ctx: Context, revision: Query[int], query: ChangesQuery[T]) -> AsyncGenerator[Sequence[T]]:
-    """Yield batches of the items that change from now on. Subscribers at the same revision share a batch."""
-    streams, project_id = ctx.services.streams, ctx.require(Scope.READ).project_id
-
-    async def read_head(session: Session, project_id: int) -> _Head:
-        return _Head(await revision(session, project_id))
-
-    with streams.subscribe(project_id, query, lambda: _LiveQuery(ctx, read_head, None, _MIN_INTERVAL / 2)) as live:
-        seen = (await live.refresh()).revision
-        while True:
-            check_stream(ctx)
-            while (head := live.latest).revision <= seen:
-                # After a failover that lost commits, revisions are used again.
-                seen = head.revision
-                await live.wait(ctx)
-            batch: Sequence[T] = ()
-            # An open stream outlasts a database outage: the next iteration tries again.
-            with suppress(Unavailable):
-                async with head.lock:
-                    if seen not in head.batches:
-                        async with streams.reading, ctx.db.session() as session:
-                            head.batches[seen] = await query(session, project_id, seen)
-                batch, seen = head.batches[seen]
-            if batch:
-                yield batch
-            await asyncio.sleep(_MIN_INTERVAL)

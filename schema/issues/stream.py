@@ -1,7 +1,6 @@
-"""Subscriptions to issues: their events, or only their latest states."""
+"""The subscription to issues' events."""
 
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
 from typing import Annotated
 
 import strawberry
@@ -9,8 +8,7 @@ import strawberry
 from domain.issues import activity, models
 from domain.issues.activity import IssueEventKind
 from resolvers.streams.events import follow_issues
-from resolvers.streams.issues import watch_issues
-from schema.common.context import Info, SharedValue
+from schema.common.context import Info
 from schema.common.declare import argument, field, subscription
 from schema.common.enums import describe_enum
 from schema.feedback.stream import Resume
@@ -50,9 +48,3 @@ class IssueSubscriptions:
         after: Resume = strawberry.UNSET,
     ) -> AsyncGenerator[Sequence[activity.IssueEvent]]:
         return follow_issues(info.context.ctx, models.IssueFilter.parse(filter or {}), after or None)
-
-    @subscription("An issue's latest state when it appears or changes, at most twice a second for each issue.", Issue)
-    async def issue_changed(self, info: Info) -> AsyncGenerator[Sequence[SharedValue]]:
-        async with aclosing(watch_issues(info.context.ctx)) as batches:
-            async for batch in batches:
-                yield [SharedValue(live.issue, live.renderings) for live in batch]

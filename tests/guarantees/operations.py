@@ -51,7 +51,6 @@ GRAPHQL = [
     ("read", 'subscription { feedbackAdded(after: "$stream") { feedback { description } } }'),
     ("read", 'subscription { feedbackChanged(after: "$stream") { feedback { description } } }'),
     ("read", "subscription { feedbackSummary { oldestUnresolved } }"),
-    ("read", "subscription { issueChanged { title } }"),
     ("read", 'subscription { issueEvents(after: "$stream") { issue { title activity { text } } } }'),
     ("triage", 'mutation { commentOnIssue(id: "$issue", text: "x") { title } }'),
     ("submit", 'mutation { submitFeedback(input: {category: OBSERVATION, description: "x"}) { id } }'),

@@ -81,8 +81,6 @@ OPERATIONS = {
     # Recent sessions are summed for every issue.
     **{sort.value: page(sort) for sort in IssueSort if sort is not IssueSort.RECENT_SESSIONS_DESC},
     "of a client": page(client_type="client"),
-    "revision": lambda db, project, _: read.latest_revision(db, project),
-    "changed": lambda db, project, _: read.read_changed(db, project, 0, 5),
     "known": lambda db, project, _: read.read_known(db, project, 5),
     "releases": lambda db, project, reports: read.largest_tallies(db, project, reports[0].issue_id, "release", 5),
     "examples": lambda db, project, reports: read.read_example_candidates(db, project, reports[0].issue_id),

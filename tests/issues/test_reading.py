@@ -1,17 +1,13 @@
 """Tests that read issues and similar reports through GraphQL and MCP."""
 
-import json
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from websockets.sync.client import connect as connect_socket
 
 from domain.common.identifiers import as_uuid
 from resolvers.issues.read import daily_counts
 from tests.issues.helpers import error_of, grouped, issue_of, issues, merge, rows, store, update
 from tests.support.mcp import connect
-from tests.support.servers import eventually
 
 
 @pytest.fixture
@@ -126,35 +122,6 @@ def test_similar_issues_are_earlier_or_later_and_match_any_wording(project):
     assert [similar(totals), similar(dividends), similar(disk)] == [[dividends], [totals], []]
     merge(project, login, totals)
     assert [similar(login), similar(login, 1), similar(dividends)] == [[dividends, later], [dividends], [login]]
-
-
-def test_issue_changed_sends_the_latest_state_at_most_twice_a_second(project):
-    _, earlier = grouped(project, "Login hangs")
-    with connect_socket(f"ws{project.server.url[4:]}/graphql", subprotocols=["graphql-transport-ws"]) as socket:
-        socket.send(json.dumps({"type": "connection_init", "payload": project.auth("read")}))
-        socket.recv(30)
-        query = "subscription { issueChanged { id title count } }"
-        socket.send(json.dumps({"type": "subscribe", "id": "1", "payload": {"query": query}}))
-
-        def changed(timeout=30):
-            return json.loads(socket.recv(timeout))["payload"]["data"]["issueChanged"]
-
-        def is_listening():
-            update(project, earlier, f'title: "{time.time()}"')
-            try:
-                return changed(timeout=1)
-            except TimeoutError:
-                return None
-
-        assert eventually(is_listening)["id"] == earlier
-        began, counts = time.monotonic(), []
-        for number in range(40):
-            project.submit(f"Cache {number} is stale")
-        while counts[-1:] != [40]:
-            if (seen := changed())["id"] != earlier:
-                counts.append(seen["count"])
-        assert counts == sorted(set(counts))
-        assert len(counts) <= 1 + 2 * (time.monotonic() - began)
 
 
 def test_a_coding_agent_lists_reads_and_resolves_an_issue(project):

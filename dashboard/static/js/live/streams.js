@@ -8,7 +8,7 @@ const SUBSCRIPTIONS = {
   reports: `subscription($filter: FeedbackFilter, $after: String) {
     feedbackChanged(filter: $filter, after: $after) { cursor kind }
   }`,
-  issues: "subscription { issueChanged { id } }",
+  issues: "subscription { issueEvents { issueId } }",
   health: "subscription($filter: CallFilter) { toolHealth(filter: $filter) { calls reports } }",
   summary: "subscription { feedbackSummary { unresolvedHigh total byStatus { count } } }",
 };
