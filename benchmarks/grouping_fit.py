@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from domain.issues.grouping.assignment import Assigner, Placement
-from domain.issues.grouping.features import Observation, lookup_of, shape_of
-from domain.issues.grouping.score import Features, compare_fields
+from domain.issues.grouping.features import Observation, fingerprint_of, lookup_keys_of
+from domain.issues.grouping.score import Comparison, compare_fields
 
 SAMPLE = Path(__file__).parent / "agent_reports"
 SHUFFLES = 5
@@ -24,7 +24,7 @@ _RIDGE = 0.05
 _NEWTON_STEPS = 10
 
 Fields = dict[str, Any]
-Example = tuple[Features, bool]
+Example = tuple[Comparison, bool]
 
 
 @dataclass
@@ -66,37 +66,39 @@ def shuffled(path: Path, seed: int) -> list[Fields]:
 
 
 def place(assigner: Assigner, number: int, report: Observation) -> Placement:
-    shape = shape_of(report)
-    if assigner.knows(shape):
-        return assigner.place_known(shape)
-    reading = shape.reading()
-    return assigner.place_new(number, shape, reading, lookup_of(reading))
+    fingerprint = fingerprint_of(report)
+    if assigner.knows(fingerprint):
+        return assigner.place_known(fingerprint)
+    features = fingerprint.features()
+    return assigner.place_new(number, fingerprint, features, lookup_keys_of(features))
 
 
 def examples(lines: Sequence[Fields]) -> Iterator[Example]:
     """Yield the comparisons that grouping would make if all its earlier decisions were right."""
     assigner = Assigner()
     for number, line in enumerate(lines):
-        reading = shape_of(Observation.of(line)).reading()
-        candidates = assigner.candidates(lookup_of(reading))
-        compared = compare_fields(reading, [(pattern.issue_id, old) for pattern, old in candidates])
-        for features, (pattern, _) in zip(compared, candidates, strict=True):
-            yield features, lines[pattern.id]["label"] == line["label"]
+        features = fingerprint_of(Observation.of(line)).features()
+        candidates = assigner.candidates(lookup_keys_of(features))
+        compared = compare_fields(features, [(pattern.issue_id, old) for pattern, old in candidates])
+        for comparison, (pattern, _) in zip(compared, candidates, strict=True):
+            yield comparison, lines[pattern.id]["label"] == line["label"]
         place(assigner, number, Observation.of(line | {"problem_key": line["label"]}))
 
 
-def fit(data: Sequence[Example]) -> Features:
+def fit(data: Sequence[Example]) -> Comparison:
     """Return the weights of a ridge logistic regression, by Newton's method."""
-    weights = Features(*[0.0] * len(Features._fields))
+    weights = Comparison(*[0.0] * len(Comparison._fields))
     for _ in range(_NEWTON_STEPS):
         # Each row is one of the Hessian's, followed by the gradient's entry.
         rows = [[_RIDGE * (i == j) for j in range(len(weights))] + [-_RIDGE * w] for i, w in enumerate(weights)]
-        for features, is_same in data:
-            p = features.probability(weights)
-            terms = [p * (1 - p) * value for value in features] + [is_same - p]
-            rows = [[a + x * b for a, b in zip(row, terms, strict=True)] for row, x in zip(rows, features, strict=True)]
-        weights = Features(*(weight + step for weight, step in zip(weights, _solve(rows), strict=True)))
-    return Features(*(round(weight, 1) for weight in weights))
+        for comparison, is_same in data:
+            p = comparison.probability(weights)
+            terms = [p * (1 - p) * value for value in comparison] + [is_same - p]
+            rows = [
+                [a + x * b for a, b in zip(row, terms, strict=True)] for row, x in zip(rows, comparison, strict=True)
+            ]
+        weights = Comparison(*(weight + step for weight, step in zip(weights, _solve(rows), strict=True)))
+    return Comparison(*(round(weight, 1) for weight in weights))
 
 
 def _solve(rows: list[list[float]]) -> Iterable[float]:

@@ -84,13 +84,13 @@ async def split_patterns(
     project_id: int,
     ids: Sequence[UUID],
     issue_id: UUID,
-    marks: Mapping[int, frozenset[int]],
+    split_values: Mapping[int, frozenset[int]],
     first_free_id: int,
     earlier_parts: Mapping[int, int],
 ) -> dict[int, int]:
     """Move the reports' patterns to the issue. The caller must hold the project lock.
 
-    A pattern that keeps other reports is divided, and its part gets the `marks` that route later reports to it.
+    A pattern that keeps other reports is divided, and the new part gets its entry in `split_values`.
     Return each such pattern's part. A split's next chunk passes them as `earlier_parts`, and adds to them.
     """
     leaving = await group_by_pattern(session, project_id, ids)
@@ -103,7 +103,7 @@ async def split_patterns(
     keys = await session.exec(reset.returning(col(PatternRow.id), col(PatternRow.key)))
     part_of = {whole: earlier_parts.get(whole, part) for part, whole in enumerate(divided, first_free_id)}
     blank = _NO_FEATURES | {"project_id": project_id, "issue_id": issue_id, "lookup_keys": []}
-    parts = [blank | {"id": part_of[id], "key": key, "marks": list(marks.get(id) or [0])} for id, key in keys]
+    parts = [blank | {"id": part_of[id], "key": key, "marks": list(split_values.get(id) or [0])} for id, key in keys]
     add = insert(PatternRow).values(parts)
     await session.exec(
         add.on_conflict_do_update(index_elements=["project_id", "id"], set_={"marks": add.excluded.marks})

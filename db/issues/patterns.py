@@ -15,17 +15,17 @@ from db.set_aside import not_set_aside_sql
 from db.tables.issues import PatternRow
 from domain.issues.grouping import RULES_VERSION
 from domain.issues.grouping.assignment import CANDIDATES_PER_KEY, Pattern, Placement
-from domain.issues.grouping.features import Lookup, Reading
+from domain.issues.grouping.features import Features, LookupKeys
 from domain.issues.grouping.similarity import Terms
 from domain.jobs import Job
 
-# Splits can divide a pattern into parts that share a key. A report is compared with at most this many.
-_MAX_PARTS = 200
+# After splits, several patterns can share a fingerprint. A report is compared with at most this many.
+_MAX_PER_FINGERPRINT = 200
 
-_decode_reading = msgspec.msgpack.Decoder(Reading).decode
+_decode_features = msgspec.msgpack.Decoder(Features).decode
 
 _SELECT_PATTERNS = f"""
-    SELECT p.id, i.id AS issue_id, p.issue_id AS home_id, i.status, p.marks, p.rules_version {{more}}
+    SELECT p.id, i.id AS issue_id, p.issue_id AS original_issue_id, i.status, p.marks, p.rules_version {{more}}
     FROM {{wanted}}, LATERAL (SELECT * FROM patterns WHERE project_id = {PROJECT_SQL} AND id = wanted.id LIMIT 1) p,
     LATERAL (
         SELECT id, status FROM issues WHERE project_id = {PROJECT_SQL}
@@ -46,20 +46,20 @@ _INSERT_KEYS = """
 """
 
 
-class PatternFeatures(NamedTuple):
-    """The features extracted from a pattern's source report."""
+class IndexedPattern(NamedTuple):
+    """What is stored and indexed of a pattern. It is extracted from one of its reports, the source."""
 
     source_id: UUID
     key: int
-    reading: Reading
-    lookup: Lookup
+    features: Features
+    lookup: LookupKeys
     terms: Terms
     other_keys: Collection[int] = ()
-    """The keys of other reports, which earlier rules put in the same pattern."""
+    """The fingerprints of other reports that earlier rules put in the same pattern."""
 
 
 async def find_by_key(session: Session, project_id: int, keys: Collection[int]) -> list[tuple[int, Pattern]]:
-    newest = _NEWEST_UNDER_KEY.format(limit=_MAX_PARTS)
+    newest = _NEWEST_UNDER_KEY.format(limit=_MAX_PER_FINGERPRINT)
     wanted = f"unnest(%(keys)s::bigint[]) AS wanted_key, LATERAL ({newest}) wanted"
     query = _SELECT_PATTERNS.format(more=", wanted_key", wanted=wanted)
     rows = await session.fetch_all(query, {"project": project_id, "keys": integers(keys)})
@@ -76,11 +76,13 @@ async def find_by_lookup_keys(session: Session, project_id: int, lookup_keys: Co
     return dict(zip(lookup_keys, found or (), strict=True))
 
 
-async def read_candidates(session: Session, project_id: int, ids: Collection[int]) -> Iterator[tuple[Pattern, Reading]]:
+async def read_candidates(
+    session: Session, project_id: int, ids: Collection[int]
+) -> Iterator[tuple[Pattern, Features]]:
     """Return a lazy iterator, so that the caller can pace the decoding. Outdated patterns are left out."""
     query = _SELECT_PATTERNS.format(more=", p.reading", wanted=_BY_ID)
     rows = await session.fetch_all(query, {"project": project_id, "ids": integers(ids)})
-    return ((_pattern(row), _decode_reading(row["reading"])) for row in rows if row["rules_version"] == RULES_VERSION)
+    return ((_pattern(row), _decode_features(row["reading"])) for row in rows if row["rules_version"] == RULES_VERSION)
 
 
 async def are_unchanged(session: Session, project_id: int, patterns: Collection[Pattern]) -> bool:
@@ -90,7 +92,7 @@ async def are_unchanged(session: Session, project_id: int, patterns: Collection[
     return {_pattern(row) for row in rows if row["rules_version"] >= RULES_VERSION} == set(patterns)
 
 
-async def add_patterns(session: Session, project_id: int, extracted: Mapping[Pattern, PatternFeatures]) -> None:
+async def add_patterns(session: Session, project_id: int, extracted: Mapping[Pattern, IndexedPattern]) -> None:
     query = f"""
         WITH stored AS (
             INSERT INTO patterns (project_id, marks, rules_version, id, issue_id, {", ".join(_FEATURE_COLUMNS)})
@@ -99,7 +101,9 @@ async def add_patterns(session: Session, project_id: int, extracted: Mapping[Pat
             RETURNING id, key, lookup_keys
         ) {_INSERT_KEYS}
     """
-    rows = (_row(project_id, each.id, features) | {"issue_id": each.home_id} for each, features in extracted.items())
+    rows = (
+        _row(project_id, each.id, indexed) | {"issue_id": each.original_issue_id} for each, indexed in extracted.items()
+    )
     await session.run_sql(query, with_rows(project_id, rows))
 
 
@@ -134,7 +138,7 @@ async def find_outdated(
     return dict(await session.fetch_tuples(query, {"project": project_id, "ids": integers(only or ())}))
 
 
-async def replace_features(session: Session, project_id: int, extracted: Mapping[int, PatternFeatures]) -> None:
+async def replace_features(session: Session, project_id: int, extracted: Mapping[int, IndexedPattern]) -> None:
     """Store new features, unless their source has left the pattern. The caller must hold the project lock."""
     await delete_keys(session, project_id, extracted)
     query = f"""
@@ -149,7 +153,7 @@ async def replace_features(session: Session, project_id: int, extracted: Mapping
             RETURNING p.id, p.key, p.lookup_keys
         ) {_INSERT_KEYS}
     """
-    rows = (_row(project_id, id, features) for id, features in extracted.items())
+    rows = (_row(project_id, id, indexed) for id, indexed in extracted.items())
     await session.run_sql(query, with_rows(project_id, rows) | {"ids": integers(extracted)})
 
 
@@ -165,16 +169,18 @@ async def delete_keys(session: Session, project_id: int, ids: Collection[int]) -
 
 
 def _pattern(row: Row) -> Pattern:
-    return Pattern(row["id"], row["issue_id"], row["home_id"], row["status"] == "dismissed", frozenset(row["marks"]))
+    return Pattern(
+        row["id"], row["issue_id"], row["original_issue_id"], row["status"] == "dismissed", frozenset(row["marks"])
+    )
 
 
-def _row(project_id: int, pattern_id: int, features: PatternFeatures) -> dict[str, Any]:
+def _row(project_id: int, pattern_id: int, indexed: IndexedPattern) -> dict[str, Any]:
     return {
         "id": pattern_id,
-        "key": features.key,
-        "source_id": features.source_id,
-        "reading": "\\x" + msgspec.msgpack.encode(features.reading).hex(),
-        "lookup_keys": [*features.lookup.keys, *features.other_keys],
-        "terms": salted(project_id, features.terms),
-        "weights": list(features.terms.values()),
+        "key": indexed.key,
+        "source_id": indexed.source_id,
+        "reading": "\\x" + msgspec.msgpack.encode(indexed.features).hex(),
+        "lookup_keys": [*indexed.lookup.keys, *indexed.other_keys],
+        "terms": salted(project_id, indexed.terms),
+        "weights": list(indexed.terms.values()),
     }

@@ -11,7 +11,7 @@ from db.core.session import Row, Session
 from domain.issues.grouping.similarity import Idf, Terms, Vector
 
 _SAMPLE = 2000
-_WORDINGS = 40
+_OWN_PATTERNS = 40
 _TERMS_SOUGHT, _MIN_TERMS_SOUGHT = 24, 6
 _PATTERNS_PER_TERM = 400
 _PATTERNS_COMPARED = 80
@@ -34,18 +34,18 @@ async def read_idf(session: Session, project_id: int) -> Idf:
     return Idf(row["sampled"], dict(zip(salted(project_id, row["terms"] or ()), row["counts"] or (), strict=True)))
 
 
-async def read_wordings(session: Session, project_id: int, issue_id: UUID) -> list[Terms]:
+async def read_issue_terms(session: Session, project_id: int, issue_id: UUID) -> list[Terms]:
     """Return the terms of an issue's patterns. Each issue that was merged into it gives its oldest and newest."""
     end = f"""(
         SELECT id, terms, weights FROM patterns WHERE project_id = {PROJECT_SQL} AND issue_id = part.id
-        ORDER BY id {{}} LIMIT {_WORDINGS // 2}
+        ORDER BY id {{}} LIMIT {_OWN_PATTERNS // 2}
     )"""
     query = f"""
         SELECT to_json(terms) AS terms, to_json(weights) AS weights FROM (
             SELECT %(issue)s::uuid AS id UNION ALL
-            (SELECT id FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = %(issue)s LIMIT {_WORDINGS})
+            (SELECT id FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = %(issue)s LIMIT {_OWN_PATTERNS})
         ) part, LATERAL ({end.format("ASC")} UNION {end.format("DESC")}) p
-        ORDER BY row_number() OVER (PARTITION BY part.id ORDER BY p.id) LIMIT {_WORDINGS}
+        ORDER BY row_number() OVER (PARTITION BY part.id ORDER BY p.id) LIMIT {_OWN_PATTERNS}
     """
     return [
         _terms(project_id, row) for row in await session.fetch_all(query, {"project": project_id, "issue": issue_id})

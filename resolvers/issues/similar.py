@@ -8,7 +8,7 @@ from db.feedback.read import get_reports
 from db.issues.members import group_by_pattern, newest_members
 from db.issues.observations import read_observations
 from db.issues.read import get_issues
-from db.issues.terms import find_earlier_patterns, find_other_issues, read_wordings
+from db.issues.terms import find_earlier_patterns, find_other_issues, read_issue_terms
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
 from domain.common.paging import MAX_PAGE_SIZE
@@ -38,15 +38,15 @@ async def similar_feedback(ctx: Context, report: Feedback, first: int = 5) -> li
 
 
 async def similar_issues(ctx: Context, issue: Issue, first: int = 5) -> list[Issue]:
-    """Return other issues, earlier and later, ranked by the closest pair of wordings."""
+    """Return other issues, earlier and later, ranked by the closest pair of their patterns."""
     project_id, first = ctx.require(Scope.READ).project_id, _checked(first)
     async with ctx.services.streams.reading, ctx.db.session() as session:
         idf = await ctx.services.idf_cache.get(session, project_id)
-        wordings = list(map(idf.vector, await read_wordings(session, project_id, issue.id)))
+        ours = list(map(idf.vector, await read_issue_terms(session, project_id, issue.id)))
         scores: dict[UUID, float] = {}
-        async for other_id, terms in paced(await find_other_issues(session, project_id, wordings, issue.id)):
+        async for other_id, terms in paced(await find_other_issues(session, project_id, ours, issue.id)):
             vector = idf.vector(terms)
-            scores[other_id] = max(scores.get(other_id, 0), *(cosine(vector, wording) for wording in wordings))
+            scores[other_id] = max(scores.get(other_id, 0), *(cosine(vector, own) for own in ours))
         best = sorted(scores, key=lambda id: -scores[id])[:first]
         found = await get_issues(session, project_id, best)
     return [found[id] for id in best if id in found and found[id].id == id]

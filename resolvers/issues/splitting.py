@@ -21,13 +21,13 @@ from domain.common.identifiers import as_uuid, new_id
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
 from domain.issues.activity import ActivityKind, IssueChange
-from domain.issues.grouping.assignment import distinguishing_marks
+from domain.issues.grouping.assignment import distinguishing_values
 from domain.issues.grouping.matching import Rule
 from domain.issues.merging import MAX_SPLIT_REPORTS, IssueSplit
 from domain.issues.models import Issue
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
-from resolvers.issues.grouping.read import safe_shape
+from resolvers.issues.grouping.read import safe_fingerprint
 from resolvers.issues.merging import begin_merge, keep_open_for
 from resolvers.issues.read import get_issue
 from resolvers.issues.triage import apply_pending_changes
@@ -54,14 +54,15 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
     parts: dict[int, int] = {}
     # Each issue that gives reports gets one entry of activity, however many chunks take from it.
     recorded: set[UUID] = set()
-    # The marks of the last chunk stand, since only it is compared with reports that all stay. So it must be a full one.
+    # Each chunk overwrites the split values of the one before, which were computed against reports that had yet to
+    # move. The last chunk is made a full one, because a few reports could share a value by chance.
     for end in reversed(range(len(ids), 0, -CHUNK_SIZE)):
         leaving = ids[max(end - CHUNK_SIZE, 0) : end]
         async with ctx.db.session() as session:
-            marks = await _find_marks(session, project_id, leaving)
+            split_values = await _find_split_values(session, project_id, leaving)
             planned = await chunk_ids(session, project_id, leaving)
         for chunk in planned:
-            parts |= await _split_chunk(ctx.db, caller, chunk, issue_id, marks, parts, recorded)
+            parts |= await _split_chunk(ctx.db, caller, chunk, issue_id, split_values, parts, recorded)
             recorded.update(issue_of[id] for id in chunk)
     return await get_issue(ctx, issue_id)
 
@@ -119,7 +120,7 @@ async def _split_chunk(
     caller: Caller,
     ids: Sequence[UUID],
     issue_id: UUID,
-    marks: dict[int, frozenset[int]],
+    split_values: dict[int, frozenset[int]],
     parts: dict[int, int],
     recorded: set[UUID],
 ) -> dict[int, int]:
@@ -137,7 +138,7 @@ async def _split_chunk(
         moving = [report.id for report in reports]
         first = None if existing else (await read_observations(session, project_id, moving[:1]))[moving[0]]
         # The move's own events take the next numbers, so no other pattern can get one of them as its id.
-        parts = await members.split_patterns(session, project_id, moving, into, marks, log.last_seq + 1, parts)
+        parts = await members.split_patterns(session, project_id, moving, into, split_values, log.last_seq + 1, parts)
         await members.record_manual_move(session, project_id, moving, Rule.SPLIT)
         await move_reports(session, project_id, reports, into, first)
         left = await get_issues(session, project_id, set(_issues_of(reports).values()))
@@ -149,17 +150,17 @@ async def _split_chunk(
     return parts
 
 
-async def _find_marks(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, frozenset[int]]:
+async def _find_split_values(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[int, frozenset[int]]:
     """For each pattern that the split divides, find the values that should route later reports to the new issue."""
     leaving = await members.group_by_pattern(session, project_id, ids)
     each = _STAYING_SAMPLE // max(len(leaving), 1)
     staying = await members.newest_members(session, project_id, leaving, each, other_than=ids)
     wanted = [id for pattern_id in staying for id in (*leaving[pattern_id], *staying[pattern_id])]
     reports = await read_observations(session, project_id, wanted)
-    shapes = {id: safe_shape(id, report) async for id, report in paced(reports.items())}
+    fingerprints = {id: safe_fingerprint(id, report) async for id, report in paced(reports.items())}
     return {
-        pattern_id: distinguishing_marks(
-            *([shapes[id] for id in side if id in shapes] for side in (leaving[pattern_id], rest))
+        pattern_id: distinguishing_values(
+            *([fingerprints[id] for id in side if id in fingerprints] for side in (leaving[pattern_id], rest))
         )
         async for pattern_id, rest in paced(staying.items())
     }

@@ -86,7 +86,7 @@ OPERATIONS = {
     "examples": lambda db, project, reports: read.read_example_candidates(db, project, reports[0].issue_id),
     "groupings": lambda db, project, reports: members.read_groupings(db, project, ids(reports)),
     "pending": lambda db, project, _: triage.find_pending_changes(db, project),
-    "wordings": lambda db, project, reports: terms.read_wordings(db, project, reports[0].issue_id),
+    "issue terms": lambda db, project, reports: terms.read_issue_terms(db, project, reports[0].issue_id),
     "titles": lambda db, project, reports: titles.derive_titles(db, project, [reports[0].issue_id]),
     "merge": merge,
     "move": lambda db, project, reports: write.move_reports(db, project, reports[:1], reports[1].issue_id),

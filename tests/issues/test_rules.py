@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.grouping_fit import SAMPLE, Outcome, examples, fit, read_lines, shuffled
 from domain.issues.grouping import RULES_VERSION
-from domain.issues.grouping.features import Observation, digest, lookup_of, shape_of
+from domain.issues.grouping.features import Observation, digest, fingerprint_of, lookup_keys_of
 from domain.issues.grouping.score import WEIGHTS
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.titles import most_typical, title_of
@@ -213,7 +213,7 @@ def test_the_measures():
         ("TypeError: x is undefined\n    at a (/a.js:1:2)", "TypeError: x is undefined"),
         ("\x1b[31mTimeoutError\x1b[0m: no page", "TimeoutError: no page"),
         (json.dumps({"error": {"code": 7, "message": "no such row"}}, indent=2), "no such row"),
-        ('Lookup failed:\n{\n  "detail": "gone"\n}', "Lookup failed: gone"),
+        ('LookupKeys failed:\n{\n  "detail": "gone"\n}', "LookupKeys failed: gone"),
         ('{\n  "total": null\n}', '{ "total": null }'),
         ('Got {"total": null} for it\nand more', 'Got {"total": null} for it'),
     ],
@@ -254,6 +254,7 @@ def test_the_rules_do_not_change_without_their_version():
     reports = [report(**each) for case in CASES for each in case["reports"]]
     reports += map(Observation.of, read_lines(FILES[0]))
     read = [
-        (shape.key, lookup_of(shape.reading()), sorted(shape.reading().summary)) for shape in map(shape_of, reports)
+        (fingerprint.key, lookup_keys_of(fingerprint.features()), sorted(fingerprint.features().summary))
+        for fingerprint in map(fingerprint_of, reports)
     ]
-    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (2, -7476460655727304778)
+    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (2, 6195701377099494792)

@@ -15,7 +15,7 @@ _FRAME = re.compile(
 )
 _EXCEPTION = re.compile(r"^[ \t|]*+((?:[\w.$]*(?:Error|Exception)\b|panic:).*+)", re.MULTILINE)
 
-# The name of a field whose value says what the fault is, and not which case it struck.
+# Names of fields whose value identifies the fault, as in `"code": 7`. Such a value is never masked.
 FAULT_FIELD = re.compile(
     r"(?i:err(?:or|no)?s?|exception|code|status|reason|message|msg|detail|field|column|param(?:eter)?|argument)$"
 )

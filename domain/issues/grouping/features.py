@@ -1,4 +1,4 @@
-"""Extract a report's features: the key of its pattern, and the `Reading` by which patterns are compared."""
+"""Compute a report's fingerprint, which finds its pattern, and the features by which patterns are compared."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from domain.issues.grouping.errors import FAULT_FIELD, without_colours, without_
 from domain.issues.grouping.templates import VARIABLE, Template, template_of
 from domain.issues.grouping.words import grams, split_words, stems
 
-# These bound the work on one report, in characters. A longer value gives no evidence.
+# Limits on how much of a report is read, in characters. An observed value over the limit is ignored.
 TEXT_START_READ, TEXT_END_READ = 3000, 1000
 MAX_VALUE_READ = 16_000
 _MAX_PHRASE = 300
@@ -51,25 +51,26 @@ class Observation:
         return cls(**{field.name: report[field.name] for field in fields(cls) if field.name in report})
 
 
-class Reading(msgspec.Struct, array_like=True, frozen=True):
+class Features(msgspec.Struct, array_like=True, frozen=True):
     """What a pattern is compared by. A hash of 0 stands for something that the report lacks."""
 
     tool: str
     problem_key: int
-    wording: int
+    template_hash: int
     evidence: int
     codes: frozenset[int]
     symptom: str
+    # Hashes of character 4-grams.
     summary: frozenset[int]
     subject: frozenset[int]
-    """These two hold character n-grams, and the rest hold stems."""
+    # Hashes of word stems.
     summary_stems: frozenset[int]
     subject_stems: frozenset[int]
     stems: tuple[int, ...]
-    """Those of the problem fields, then those of the template's longest words."""
+    """The stems of the problem fields, followed by those of the template's longest words."""
 
 
-class Lookup(NamedTuple):
+class LookupKeys(NamedTuple):
     """The index keys of a pattern. Two patterns of one problem are likely to share some."""
 
     exact: list[int]
@@ -80,9 +81,13 @@ class Lookup(NamedTuple):
         return self.exact + self.by_words
 
 
-def lookup_of(reading: Reading) -> Lookup:
-    exact = [reading.wording, digest(reading.wording, reading.tool, reading.evidence), reading.problem_key]
-    return Lookup([key for key in exact if key], [*reading.stems[:_LOOKUP_STEMS], digest("tool", reading.tool)])
+def lookup_keys_of(features: Features) -> LookupKeys:
+    exact = [
+        features.template_hash,
+        digest(features.template_hash, features.tool, features.evidence),
+        features.problem_key,
+    ]
+    return LookupKeys([key for key in exact if key], [*features.stems[:_LOOKUP_STEMS], digest("tool", features.tool)])
 
 
 def digest(*parts: object) -> int:
@@ -91,27 +96,27 @@ def digest(*parts: object) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
-    """The cheap first look at a report. Reports with equal keys have one pattern."""
+class Fingerprint:
+    """Reports with equal keys belong to one pattern. The other fields are kept to compute the features."""
 
     key: int
     observation: Observation
-    wording: int
+    template_hash: int
     template: Template
     evidence: Template
-    own_values: Sequence[str]
+    known_values: Sequence[str]
 
-    def reading(self) -> Reading:
+    def features(self) -> Features:
         report = self.observation
         summary = split_words((report.problem_summary or "")[:_MAX_PHRASE])
         subject = split_words((report.problem_subject or "")[:_MAX_PHRASE])
-        # Longer words tend to be rarer, which does the work of a list of stop words.
+        # Longer words tend to be rarer. Putting them first spares a list of stop words for each language.
         described = sorted(self.template.words[:_MAX_STEMS], key=len, reverse=True)
         ranked = [*subject, *sorted(summary, key=len, reverse=True), *described, report.tool]
-        return Reading(
+        return Features(
             tool=report.tool,
             problem_key=digest("key", report.problem_key) if report.problem_key else 0,
-            wording=self.wording,
+            template_hash=self.template_hash,
             evidence=digest(*self.evidence.words) if self.evidence.words else 0,
             codes=frozenset(map(digest, self.template.codes + self.evidence.codes)),
             symptom=str(report.problem_symptom or ""),
@@ -123,21 +128,26 @@ class Shape:
         )
 
 
-def shape_of(report: Observation) -> Shape:
+def fingerprint_of(report: Observation) -> Fingerprint:
     names = [value for key, value in _leaves(report.context or {}) if _is_name(key, value)]
-    own_values = sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
+    known_values = sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
     text = PREFIX_IN_TEXT.sub("", without_colours(_abridged(report.description)))
-    template = template_of(without_frames(text), own_values)
-    # A text of nothing but values has only those to go by.
-    wording = digest(text.lower()) if template.words in ([], [VARIABLE]) else digest(*template.words)
-    evidence = template_of(_evidence(report), own_values) if report.observed_value else Template([], [], [])
+    template = template_of(without_frames(text), known_values)
+    # If a text is nothing but values, masking them would put all such texts in one issue.
+    template_hash = digest(text.lower()) if template.words in ([], [VARIABLE]) else digest(*template.words)
+    evidence = template_of(_evidence(report), known_values) if report.observed_value else Template([], [], [])
     problem = report.problem_key, report.problem_summary, report.problem_subject, report.problem_symptom
-    return Shape(
-        digest(report.tool, wording, *problem, *evidence.words), report, wording, template, evidence, own_values
+    return Fingerprint(
+        digest(report.tool, template_hash, *problem, *evidence.words),
+        report,
+        template_hash,
+        template,
+        evidence,
+        known_values,
     )
 
 
-def opaque(report: Observation) -> Observation:
+def exact_match_only(report: Observation) -> Observation:
     """Return a stand-in that matches only the report's exact copies."""
     return Observation(str(digest(report.description)), report.category, report.tool_name)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from domain.issues.grouping.features import Reading
+from domain.issues.grouping.features import Features
 from domain.issues.grouping.score import tools_differ
 
 
@@ -39,7 +39,7 @@ _EXPLANATIONS = {
 }
 
 
-def are_distinct(new: Reading, old: Reading) -> bool:
+def are_distinct(new: Features, old: Features) -> bool:
     """Return whether two patterns show different faults, however alike their summaries are."""
     if tools_differ(new.tool, old.tool) or (new.codes and old.codes and new.codes.isdisjoint(old.codes)):
         return True
@@ -49,8 +49,8 @@ def are_distinct(new: Reading, old: Reading) -> bool:
     return bool(ours and theirs) and ours <= our_subject and theirs <= their_subject
 
 
-def agrees_with_issue(new: Reading, readings: Sequence[Reading]) -> bool:
+def agrees_with_issue(new: Features, of_issue: Sequence[Features]) -> bool:
     """Return whether the tool and the evidence are each among the issue's, or are missing on one side."""
-    tools, evidence = {old.tool for old in readings if old.tool}, {old.evidence for old in readings if old.evidence}
+    tools, evidence = {old.tool for old in of_issue if old.tool}, {old.evidence for old in of_issue if old.evidence}
     has_other_tool = tools and all(tools_differ(new.tool, tool) for tool in tools)
     return not has_other_tool and not (new.evidence and evidence and new.evidence not in evidence)

@@ -7,45 +7,45 @@ from itertools import chain
 from operator import attrgetter, mul
 from typing import NamedTuple
 
-from domain.issues.grouping.features import Reading
+from domain.issues.grouping.features import Features
 
-Candidates = Sequence[tuple[Hashable, Reading]]
+Candidates = Sequence[tuple[Hashable, Features]]
 """Earlier patterns, each with its issue."""
 
 
-class Features(NamedTuple):
+class Comparison(NamedTuple):
     bias: float
     summary: float
     subject: float
     same_symptom: float
     different_tools: float
 
-    def probability(self, weights: "Features") -> float:
+    def probability(self, weights: "Comparison") -> float:
         return 1 / (1 + math.exp(-sum(map(mul, self, weights))))
 
 
 # Fitted by `python -m benchmarks.grouping_fit`.
-WEIGHTS = Features(bias=-7.2, summary=14.6, subject=4.1, same_symptom=3.9, different_tools=-2.7)
+WEIGHTS = Comparison(bias=-7.2, summary=14.6, subject=4.1, same_symptom=3.9, different_tools=-2.7)
 
 
-def compare_fields(new: Reading, candidates: Candidates) -> list[Features]:
+def compare_fields(new: Features, candidates: Candidates) -> list[Comparison]:
     summaries = _cosines(new, candidates, attrgetter("summary"))
     subjects = _cosines(new, candidates, attrgetter("subject"))
     return [
-        Features(
+        Comparison(
             1, summary, subject, bool(new.symptom) and new.symptom == old.symptom, tools_differ(new.tool, old.tool)
         )
         for (_, old), summary, subject in zip(candidates, summaries, subjects, strict=True)
     ]
 
 
-def compare_words(new: Reading, candidates: Candidates) -> list[float]:
+def compare_words(new: Features, candidates: Candidates) -> list[float]:
     """Return the similarity of all their words, which ranks candidates well but cannot decide among them."""
-    return _cosines(new, candidates, lambda reading: frozenset(reading.stems))
+    return _cosines(new, candidates, lambda features: frozenset(features.stems))
 
 
 def tools_differ(one: str, other: str) -> bool:
-    """A missing tool differs from none, and `shop:get_quote` is `get_quote` with a client's prefix."""
+    """Return False if either name is missing, or is the other with a client's prefix, as in `shop:get_quote`."""
     short, long = sorted((one, other), key=len)
     if not short or short == long:
         return False
@@ -53,10 +53,10 @@ def tools_differ(one: str, other: str) -> bool:
     return prefix == long or not (prefix.endswith((":", "/", ".", "__")) or (prefix[:4], prefix[-1]) == ("mcp_", "_"))
 
 
-def _cosines(new: Reading, candidates: Candidates, units_of: Callable[[Reading], frozenset[int]]) -> list[float]:
+def _cosines(new: Features, candidates: Candidates, units_of: Callable[[Features], frozenset[int]]) -> list[float]:
     """Return TF-IDF cosines. The candidate issues are the documents, so an empty project needs no statistics.
 
-    What the nearest issues have in common counts for little, and what tells them apart for much.
+    A term that most candidates have gets a low weight, and one that tells them apart gets a high one.
     """
     if not candidates:
         return []

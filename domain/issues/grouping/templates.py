@@ -1,6 +1,6 @@
 """Reduce a text to its template: the words that remain when its variables are masked.
 
-A token is judged by its form and by its two neighbours. In doubt it stays, because masking it could hide a fault.
+A token is judged by its form and by its two neighbours. A doubtful one is kept, since masking could hide a fault.
 """
 
 import re
@@ -70,8 +70,9 @@ _PLURAL = re.compile(r"[a-z]{2,}[a-hj-rtv-z]s")
 _STATUSES = {str(status.value): status.phrase.split()[0].lower() for status in HTTPStatus if status >= 400}
 _CODE = re.compile(r"\d{1,6}|0x[\dA-Fa-f]{1,8}|(?=.*\d)[\dA-Z_-]{2,12}")
 _VENDOR_CODE = re.compile(r"[A-Z]{1,8}[-_]?\d{3,6}[A-Z]?")
-# After the first of these any code counts. After the second, a verb or the start, only a status or a vendor's does.
+# After one of these words, any short number is a code.
 _NAMES_A_CODE = re.compile(r"(?:err(?:or|no)?|code|status|signal|sqlstate|hresult|http(?:/[\d.]+)?|exit)$")
+# After one of these words, or at the start of the text, only an HTTP status or a vendor's code is one.
 _MAY_LEAD_TO_A_CODE = re.compile(r"|\w+ed|\w*error|\w*exception|with|got|an?|returns|gives")
 
 
@@ -93,9 +94,9 @@ class _Form(Enum):
     QUOTED = auto()
 
 
-def template_of(text: str, own_values: Iterable[str] = ()) -> Template:
-    """Mask the text's variables. `own_values` are variables wherever they stand as whole words."""
-    for value in own_values:
+def template_of(text: str, known_values: Iterable[str] = ()) -> Template:
+    """Mask the text's variables. `known_values` are variables wherever they stand as whole words."""
+    for value in known_values:
         text = _mask(text, value if value in text else value.lower())
     template = Template([], [], [])
     words, values, codes = template

@@ -14,30 +14,31 @@ from db.issues import patterns
 from db.issues.backlog import claim_backlog, mark_read
 from db.issues.members import newest_members
 from db.issues.observations import ReportFacts, UngroupedReport, read_observations
-from db.issues.patterns import PatternFeatures
+from db.issues.patterns import IndexedPattern
 from db.issues.suggestions import suggest_merges
 from db.issues.titles import SAMPLED_FROM_EACH_END, derive_titles
 from db.issues.write import ConcurrentChange, join_issues
 from domain.issues.grouping.assignment import Assigner, Pattern, Placement
-from domain.issues.grouping.features import Shape, lookup_of, opaque, shape_of
+from domain.issues.grouping.features import Fingerprint, exact_match_only, fingerprint_of, lookup_keys_of
 from domain.issues.grouping.matching import Rule
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.models import IssueGrowth
-from resolvers.issues.grouping.read import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_shape
+from resolvers.issues.grouping.read import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_fingerprint
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
 
-# Earlier rules may have put unlike reports in one pattern. A refresh reads this many, so each attracts its repeats.
+# One pattern of earlier rules may hold reports that now have different fingerprints. A refresh indexes the
+# fingerprints of this many of its reports, so that repeats of each still find the issue.
 _REPORTS_REFRESHED = 12
-# Backpressure: further behind a lasting flood than this, grouping makes intake wait while it stores a batch.
+# Backpressure: when grouping is more events behind than this, intake waits while a batch is stored.
 _MAX_EVENTS_BEHIND = 3000
 
 
 async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahead: ReadAhead | None = None) -> bool:
     """Group a batch and return whether reports are still unread. Only one process at a time groups a project."""
-    reading: asyncio.Task[int] | None = None
-    # Take it first, so that it does not outlast an outage, after which the log may be another.
+    next_batch: asyncio.Task[int] | None = None
+    # Take the prefetched batch before anything can fail. After an outage, a restore may have replaced the log.
     prepared = ahead.take() if ahead else {}
     try:
         async with db.transaction() as session:
@@ -49,18 +50,18 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
             batch = prepared.get(backlog.read_through) or await read_batch(session, project_id, backlog, size)
             if ahead and batch.through < backlog.last_seq:
                 rest = backlog._replace(read_through=batch.through)
-                reading = asyncio.create_task(ahead.fill(db, project_id, rest, size))
+                next_batch = asyncio.create_task(ahead.fill(db, project_id, rest, size))
             if batch.reports:
                 is_far_behind = ahead is not None and backlog.last_seq - batch.through > _MAX_EVENTS_BEHIND
                 await group_and_store(session, project_id, batch, hold_intake=is_far_behind)
             else:
                 await mark_read(session, project_id, batch.through)
-        return (await reading if reading else batch.through) < backlog.last_seq
+        return (await next_batch if next_batch else batch.through) < backlog.last_seq
     except ConcurrentChange:
         return True
     finally:
-        if reading:
-            reading.cancel()
+        if next_batch:
+            next_batch.cancel()
 
 
 async def group_and_store(session: Session, project_id: int, batch: Batch, *, hold_intake: bool = False) -> None:
@@ -108,41 +109,45 @@ def _issues_to_retitle(
 
 async def _assign(
     session: Session, project_id: int, batch: Batch
-) -> tuple[list[Placement], dict[Pattern, PatternFeatures]]:
-    shaped = [(report.facts, shape) for report, shape in zip(batch.reports, batch.shapes, strict=True)]
-    assigner = Assigner(await patterns.find_by_key(session, project_id, {shape.key for _, shape in shaped}))
+) -> tuple[list[Placement], dict[Pattern, IndexedPattern]]:
+    fingerprinted = [
+        (report.facts, fingerprint) for report, fingerprint in zip(batch.reports, batch.fingerprints, strict=True)
+    ]
+    assigner = Assigner(
+        await patterns.find_by_key(session, project_id, {fingerprint.key for _, fingerprint in fingerprinted})
+    )
 
-    extracted: dict[int, PatternFeatures] = {}
-    async for facts, shape in paced(shaped):
-        if not assigner.knows(shape) and shape.key not in extracted:
-            extracted[shape.key] = _extract_features(facts.id, shape)
+    extracted: dict[int, IndexedPattern] = {}
+    async for facts, fingerprint in paced(fingerprinted):
+        if not assigner.knows(fingerprint) and fingerprint.key not in extracted:
+            extracted[fingerprint.key] = _index(facts.id, fingerprint)
     if extracted:
-        lookups = [features.lookup for features in extracted.values()]
-        assigner.post(
+        lookups = [indexed.lookup for indexed in extracted.values()]
+        assigner.add_postings(
             await patterns.find_by_lookup_keys(session, project_id, {key for each in lookups for key in each.keys})
         )
         if wanted := {id async for lookup in paced(lookups) for id in assigner.shortlist(lookup)}:
-            async for pattern, reading in paced(await patterns.read_candidates(session, project_id, wanted)):
-                assigner.offer(pattern, reading)
+            async for pattern, features in paced(await patterns.read_candidates(session, project_id, wanted)):
+                assigner.add_candidate(pattern, features)
 
     placements, new_patterns = [], {}
-    async for facts, shape in paced(shaped):
-        if features := extracted.pop(shape.key, None):
-            placement = assigner.place_new(facts.seq, shape, features.reading, features.lookup)
-            new_patterns[placement.pattern] = features
+    async for facts, fingerprint in paced(fingerprinted):
+        if indexed := extracted.pop(fingerprint.key, None):
+            placement = assigner.place_new(facts.seq, fingerprint, indexed.features, indexed.lookup)
+            new_patterns[placement.pattern] = indexed
         else:
-            placement = assigner.place_known(shape)
+            placement = assigner.place_known(fingerprint)
         placements.append(placement)
     return placements, new_patterns
 
 
-def _extract_features(report_id: UUID, shape: Shape) -> PatternFeatures:
+def _index(report_id: UUID, fingerprint: Fingerprint) -> IndexedPattern:
     try:
-        reading, terms = shape.reading(), terms_of(shape.observation)
+        features, terms = fingerprint.features(), terms_of(fingerprint.observation)
     except Exception:
         logger.exception("the grouping rules failed on a report", extra={"feedback_id": str(report_id)})
-        reading, terms = shape_of(opaque(shape.observation)).reading(), {}
-    return PatternFeatures(report_id, shape.key, reading, lookup_of(reading), terms)
+        features, terms = fingerprint_of(exact_match_only(fingerprint.observation)).features(), {}
+    return IndexedPattern(report_id, fingerprint.key, features, lookup_keys_of(features), terms)
 
 
 async def refresh_outdated_patterns(session: Session, project_id: int, only: Sequence[int] | None = None) -> bool:
@@ -152,12 +157,12 @@ async def refresh_outdated_patterns(session: Session, project_id: int, only: Seq
         return False
     members = await newest_members(session, project_id, sources, _REPORTS_REFRESHED)
     reports = await read_observations(session, project_id, [id for ids in members.values() for id in ids])
-    shapes = {id: safe_shape(id, report) async for id, report in paced(reports.items())}
+    fingerprints = {id: safe_fingerprint(id, report) async for id, report in paced(reports.items())}
     extracted = {}
     async for pattern_id, ids in paced(members.items()):
-        if found := [id for id in ids if id in shapes]:
-            features = _extract_features(found[0], shapes[found[0]])
-            extracted[pattern_id] = features._replace(other_keys={shapes[id].key for id in found} - {features.key})
+        if found := [id for id in ids if id in fingerprints]:
+            indexed = _index(found[0], fingerprints[found[0]])
+            extracted[pattern_id] = indexed._replace(other_keys={fingerprints[id].key for id in found} - {indexed.key})
     await lock_project_except_log(session, project_id)
     await patterns.replace_features(session, project_id, extracted)
     return True

@@ -14,7 +14,7 @@ from db.issues.write import ConcurrentChange
 from domain.jobs import Job
 from resolvers.context import Services
 from resolvers.issues.grouping.batch import group_and_store, group_batch, refresh_outdated_patterns
-from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead, shaped
+from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead, fingerprinted
 from resolvers.runtime.set_aside import due_items, is_outage, process_batch
 
 _CLAIM_INTERVAL = 0.1
@@ -67,7 +67,7 @@ async def _group(db: Database, project_id: int, report_ids: Sequence[UUID]) -> N
     async def work(ids: Sequence[UUID]) -> None:
         async def group(session: Session, backlog: Backlog) -> None:
             if reports := await read_ungrouped_by_id(session, project_id, ids):
-                await group_and_store(session, project_id, await shaped(reports, backlog.read_through))
+                await group_and_store(session, project_id, await fingerprinted(reports, backlog.read_through))
 
         await _with_claim(db, project_id, group)
 

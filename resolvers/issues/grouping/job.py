@@ -18,15 +18,15 @@ from resolvers.issues.triage import apply_pending_changes
 
 logger = logging.getLogger("backchannel")
 
-# Waiting this long lets reports form batches. Much of a batch's cost is for each issue, so a flood's are larger.
+# Waiting this long lets reports form batches. A flood gets a longer wait, since larger batches are cheaper.
 _BATCH_DELAY, _FLOOD_BATCH_DELAY = 0.1, 0.15
 # Intake has priority. While it uses this share of a core, grouping pauses for a multiple of the time it ran.
 _BUSY_CPU_SHARE = 0.7
 _PAUSE_FACTOR = 9
 _FIRST_CPU_CHECK, _CPU_CHECK_INTERVAL = 0.025, 0.1
 _MAX_PAUSE = 1.0
-# That holds for bursts only. A project whose grouping has been behind for this long gets no more pauses, and
-# larger batches, which cost less for each report.
+# Grouping pauses for intake only during a short burst. Once a project has been behind for this long, it gets no more
+# pauses, and its batches are larger.
 _MAX_SECONDS_BEHIND = 4.0
 _RETRY_DELAY = 5.0
 _RESUME_INTERVAL = 30.0
@@ -45,7 +45,7 @@ async def group_reports(services: Services) -> None:
         while True:
             async with services.db.session() as session:
                 behind = await projects_with_backlog(session)
-            # Catching up during a flood does not end it: by the next look, more than a batch is waiting again.
+            # A project counts as behind until at most one batch is waiting, even if its last batch left nothing unread.
             lags = {id: lag for id, lag in lags.items() if behind.get(id, 0) > BATCH_SIZE}
             for project_id in behind:
                 if next_run.get(project_id, 0) <= monotonic():

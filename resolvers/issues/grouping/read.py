@@ -1,4 +1,4 @@
-"""Read a batch of ungrouped reports and compute their shapes. This takes no lock, so it can be done ahead."""
+"""Read a batch of ungrouped reports and compute their fingerprints. This takes no lock, so it can run early."""
 
 import logging
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from db.core.database import Database
 from db.core.session import Session
 from db.issues.backlog import EVENTS_SCANNED, Backlog
 from db.issues.observations import UngroupedReport, read_ungrouped
-from domain.issues.grouping.features import Observation, Shape, opaque, shape_of
+from domain.issues.grouping.features import Fingerprint, Observation, exact_match_only, fingerprint_of
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
@@ -20,7 +20,7 @@ BATCH_SIZE = 200
 
 class Batch(NamedTuple):
     reports: Sequence[UngroupedReport]
-    shapes: Sequence[Shape]
+    fingerprints: Sequence[Fingerprint]
     # The last event that the batch covers.
     through: int
 
@@ -48,17 +48,17 @@ class ReadAhead:
 
 async def read_batch(session: Session, project_id: int, backlog: Backlog, size: int) -> Batch:
     span_end = min(backlog.last_seq, backlog.read_through + EVENTS_SCANNED)
-    return await shaped(*await read_ungrouped(session, project_id, backlog.read_through, span_end, size))
+    return await fingerprinted(*await read_ungrouped(session, project_id, backlog.read_through, span_end, size))
 
 
-async def shaped(reports: Sequence[UngroupedReport], through: int) -> Batch:
-    return Batch(reports, [safe_shape(each.facts.id, each.observation) async for each in paced(reports)], through)
+async def fingerprinted(reports: Sequence[UngroupedReport], through: int) -> Batch:
+    return Batch(reports, [safe_fingerprint(each.facts.id, each.observation) async for each in paced(reports)], through)
 
 
-def safe_shape(report_id: UUID, report: Observation) -> Shape:
-    """Return the report's shape. If the rules fail on it, return a shape that matches only exact copies."""
+def safe_fingerprint(report_id: UUID, report: Observation) -> Fingerprint:
+    """Return the report's fingerprint. If the rules fail on it, return a fingerprint that matches only exact copies."""
     try:
-        return shape_of(report)
+        return fingerprint_of(report)
     except Exception:
         logger.exception("the grouping rules failed on a report", extra={"feedback_id": str(report_id)})
-        return shape_of(opaque(report))
+        return fingerprint_of(exact_match_only(report))
