@@ -108,7 +108,8 @@ async def position_at(session: Session, project_id: int, state: LogState, moment
         AND created_at NOT BETWEEN %(moment)s AND statement_timestamp() ORDER BY seq DESC LIMIT 1
     """
     parameters = {"project": project_id, "last": state.last_seq, "moment": moment + await _clock_offset(session)}
-    return Position(state.epoch, *next(iter(await session.fetch_tuples(query, parameters)), [state.pruned_through]))
+    [(seq, stamp)] = await session.fetch_tuples(query, parameters) or [(state.pruned_through, 0)]
+    return Position(state.epoch, seq, stamp)
 
 
 async def read_log(

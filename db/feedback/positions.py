@@ -31,9 +31,9 @@ async def are_in_history(session: Session, project_id: int, state: LogState, pos
     """Call this after the read that gave `state`: a history that is lost in between then fails the check."""
     if any(position.epoch != state.epoch or position.seq > state.last_seq for position in positions):
         return False
-    stamped = [each for each in positions if each.stamp is not None and each.seq >= state.pruned_through]
-    parameters = {"project": project_id, "numbers": integers(position.seq for position in stamped)}
-    return await session.fetch_values(_STAMPS, parameters, prepare=True) == [position.stamp for position in stamped]
+    kept = [each for each in positions if each.seq >= state.pruned_through]
+    parameters = {"project": project_id, "numbers": integers(position.seq for position in kept)}
+    return await session.fetch_values(_STAMPS, parameters, prepare=True) == [position.stamp for position in kept]
 
 
 async def check_history(session: Session, project_id: int, state: LogState, position: Position, field: str) -> None:

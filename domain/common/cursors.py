@@ -5,7 +5,7 @@ from datetime import datetime
 from struct import Struct
 from uuid import UUID
 
-from domain.common.errors import InvalidInput
+from domain.common.errors import CursorExpired, InvalidInput
 from domain.common.times import from_microseconds
 
 _BIGINT = range(-(2**63), 2**63)
@@ -16,22 +16,16 @@ def encode_cursor(purpose: str, project_id: int, *numbers: int) -> str:
     return urlsafe_b64encode(f"{purpose}:{project_id}:{':'.join(map(str, numbers))}".encode()).decode().rstrip("=")
 
 
-def decode_cursor(
-    cursor: str, purpose: str, project_id: int, *, count: int, field: str, optional: int = 0
-) -> list[int]:
-    """Return the cursor's `count` numbers, of which the last `optional` may be absent."""
+def decode_cursor(cursor: str, purpose: str, project_id: int, *, count: int, field: str) -> list[int]:
     try:
         given_purpose, *parts = urlsafe_b64decode(cursor + "==").decode().split(":")
         given_project, *numbers = map(int, parts)
     except ValueError:
         raise bad_cursor(field) from None
-    in_range = all(number in _BIGINT for number in numbers)
-    if (
-        (given_purpose, given_project) != (purpose, project_id)
-        or not in_range
-        or not 0 <= count - len(numbers) <= optional
-    ):
+    if (given_purpose, given_project) != (purpose, project_id) or any(number not in _BIGINT for number in numbers):
         raise bad_cursor(field)
+    if len(numbers) != count:
+        raise CursorExpired("This cursor is from another version of Backchannel. Read the list again.", field)
     return numbers
 
 

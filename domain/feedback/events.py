@@ -25,26 +25,27 @@ class Position(NamedTuple):
     """A point in a project's log.
 
     After a restore, or a failover that loses commits, numbers are used again. The stamp tells the two histories apart:
-    it is the time, in microseconds, of the last event up to `seq`. Cursors of version 0.1 have none.
+    it is the time, in microseconds, of the last event up to `seq`, or 0 if there is none.
     """
 
     epoch: int
     seq: int
-    stamp: int | None = None
+    stamp: int
 
     @classmethod
     def from_cursor(cls, cursor: str, project_id: int, field: str) -> Self:
-        return cls(*decode_cursor(cursor, "stream", project_id, count=3, optional=1, field=field))
+        return cls(*decode_cursor(cursor, "stream", project_id, count=3, field=field))
 
     def cursor(self, project_id: int) -> str:
-        return encode_cursor("stream", project_id, *(number for number in self if number is not None))
+        return encode_cursor("stream", project_id, *self)
 
 
 class LogState(NamedTuple):
     epoch: int
     last_seq: int
     pruned_through: int
-    stamp: int | None = None
+    # `lock_project` does not read the stamp, so the `head` of its result is not a valid position.
+    stamp: int = 0
 
     @property
     def head(self) -> Position:

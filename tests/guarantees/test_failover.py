@@ -109,7 +109,7 @@ def test_pg_restore_expires_only_the_cursors_that_it_goes_back_past(pair, start_
     assert_expired(project, lost)
 
 
-def test_a_cursor_without_a_stamp_still_resumes(project):
+def test_a_cursor_without_a_stamp_has_expired(project):
     submit(project, 1)
     [head] = project.server.sql("SELECT epoch, last_seq FROM event_heads WHERE project_id = %s", [project.id])
-    assert_resumes(project, encode_cursor("stream", project.id, *head), submit(project, 2))
+    assert_expired(project, encode_cursor("stream", project.id, *head))
