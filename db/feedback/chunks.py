@@ -1,4 +1,4 @@
-"""The sizes of stored reports, by which jobs and streams bound each step in bytes."""
+"""The sizes of stored reports. Jobs and streams use them to limit the bytes that each step reads."""
 
 from collections.abc import Sequence
 from uuid import UUID

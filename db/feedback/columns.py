@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, Generic, NamedTuple
 
 from psycopg.sql import Identifier
-from sqlalchemy import ClauseElement, DateTime, create_engine
+from sqlalchemy import DateTime, create_engine
 from sqlalchemy.orm import class_mapper
 
 from db.tables.feedback import FeedbackRow
@@ -58,7 +58,7 @@ def _json_columns(projection: JsonProjection) -> Columns[Any]:
         f"{_json_value(field, projection.enum_names)} AS {Identifier(key).as_string()}"
         for key, field in projection.members
     )
-    # The star keeps a member from being taken for the row, whatever its key.
+    # Without the star, a key named "members" would be read in place of the whole row.
     sql = f"(SELECT row_to_json(members.*)::text FROM (SELECT {members}) members), {KEY_COLUMNS}"
     return Columns(sql, FeedbackJson)
 
@@ -74,8 +74,3 @@ def _json_value(field: str, enum_names: bool) -> str:
         utc = f"f.{field} AT TIME ZONE 'UTC'"
         return f"""replace(to_char({utc}, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), '.000000', '')"""
     return f"f.{field}"
-
-
-def to_sql(expression: ClauseElement, *, inline: bool = False) -> str:
-    """Compile an expression for use in a hand-written statement. Cache the result, since compiling is slow."""
-    return str(expression.compile(dialect=DIALECT, compile_kwargs={"literal_binds": inline}))

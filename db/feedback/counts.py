@@ -1,17 +1,10 @@
 """Totals, summaries and trends. They read the counter tables when the filter allows it, and count rows otherwise."""
 
 from datetime import datetime, timedelta
-from functools import cache
-from typing import Any
 
-from sqlalchemy import ARRAY, Text, any_, bindparam, cast, func, literal, literal_column, union_all
-from sqlmodel import col, select
-
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.feedback.columns import to_sql
-from db.feedback.filters import Bindings, can_prepare, entry_sql, filter_condition, literals, where_sql
-from db.tables.feedback import FeedbackCountRow, FeedbackHourRow, FeedbackRow
+from db.feedback.filters import Bindings, can_prepare, entry_sql, literals, where_sql
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import FeedbackSummary, Granularity
@@ -25,24 +18,14 @@ _SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for co
 
 def counters_query(filter: FeedbackFilter, bindings: Bindings) -> str:
     """Return a query for the rows of `feedback_counts` that match a filter by kind."""
-    bindings.update({column: ",".join(values) for column, values in filter.kinds.items()})
-    excluded = (
-        " AND ".join(
-            f"{column} IN ({literals(values)})" if values else "false" for column, values in each.kinds.items()
-        )
-        for each in filter.not_ or ()
-    )
-    return _compile_counters(*filter.kinds) + "".join(f" AND NOT ({condition})" for condition in excluded)
-
-
-@cache
-def _compile_counters(*columns: str) -> str:
-    query = select(FeedbackCountRow).where(in_project(FeedbackCountRow, 0))
-    for column in columns:
+    conditions = [f"project_id = {PROJECT_SQL}"]
+    for column, values in filter.kinds.items():
         # The subquery hides the values from the planner, so that one prepared plan serves them all.
-        values = select(func.string_to_array(bindparam(column), literal_column("','"))).scalar_subquery()
-        query = query.where(getattr(FeedbackCountRow, column) == any_(cast(values, ARRAY(Text))))
-    return to_sql(query)
+        conditions.append(f"{column} = ANY((SELECT string_to_array({bindings.bind(','.join(values))}, ','))::text[])")
+    for exclusion in filter.not_ or ():
+        parts = (f"{name} IN ({literals(values)})" if values else "false" for name, values in exclusion.kinds.items())
+        conditions.append(f"NOT ({' AND '.join(parts)})")
+    return f"SELECT * FROM feedback_counts WHERE {' AND '.join(conditions)}"
 
 
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
@@ -74,21 +57,20 @@ async def count_by_time(
     session: Session, project_id: int, filter: FeedbackFilter, origin: datetime, span: timedelta
 ) -> dict[datetime, int]:
     """Count the reports in buckets of `span` from `origin`. Both must be whole hours."""
-    created_at, hour = col(FeedbackRow.created_at), col(FeedbackHourRow.hour)
-    reports = select(created_at, literal(1).label("reports")).where(
-        in_project(FeedbackRow, project_id), filter_condition(filter, project_id), created_at >= origin
-    )
-    parts: list[Any] = [reports]
+    bindings = Bindings(project=project_id, origin=origin, span=span)
+    rows = f"""
+        SELECT created_at, 1 AS reports FROM mcp_feedback f
+        WHERE {where_sql(filter, bindings)} AND created_at >= %(origin)s
+    """
     if filter.narrowed_by <= _HOURLY_FIELDS:
         # Whole hours come from the counter table. Only the partial hours at the two ends are counted from rows.
-        first = literal(Granularity.HOUR.start_of(filter.since or origin)) + timedelta(hours=1 if filter.since else 0)
-        end = literal(Granularity.HOUR.start_of(filter.before)) if filter.before else literal_column("'infinity'")
-        hours = select(hour, FeedbackHourRow.reports).where(
-            in_project(FeedbackHourRow, project_id), col(FeedbackHourRow.severity).in_(filter.severities)
-        )
-        ends = reports.where(created_at < first), reports.where(created_at >= func.greatest(first, end))
-        parts = [*ends, hours.where(hour >= first, hour < end)]
-    rows = union_all(*parts).subquery().c
-    start = func.date_bin(span, rows.created_at, origin)
-    buckets = await session.exec(select(start, func.sum(rows.reports)).group_by(start))
-    return {moment: int(count) for moment, count in buckets}
+        first = bindings.bind(Granularity.HOUR.start_of(filter.since or origin))
+        first += " + interval '1 hour'" if filter.since else ""
+        end = bindings.bind(Granularity.HOUR.start_of(filter.before)) if filter.before else "'infinity'"
+        rows = f"""
+            {rows} AND created_at < {first} UNION ALL {rows} AND created_at >= greatest({first}, {end}) UNION ALL
+            SELECT hour, reports FROM feedback_hours WHERE project_id = {PROJECT_SQL}
+                AND severity IN ({literals(filter.severities) or "NULL"}) AND hour >= {first} AND hour < {end}
+        """
+    query = f"SELECT date_bin(%(span)s, created_at, %(origin)s), sum(reports)::bigint FROM ({rows}) r GROUP BY 1"
+    return dict(await session.fetch_tuples(query, bindings))

@@ -1,8 +1,8 @@
 """Reading reports' notes and earlier states.
 
-A report's last row in `status_history` is its present state, and one with no row is new and has no note. A row's
-`change_id` names the bulk change that the state came from. An undo copies it with the state that it restores, so that
-several changes can be undone in reverse order.
+A report's last row in `status_history` is its present state. A report with no row is new and has no note. A row's
+`change_id` names the bulk change that set that state. When an undo restores an earlier state, it restores that state's
+`change_id` too, so that the earlier change can be undone in its turn.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ EARLIER_STATE_SQL = f"""LEFT JOIN LATERAL (
 class AlteredReport(NamedTuple):
     id: UUID
     issue_id: UUID | None
-    # With the note that an undo would write.
+    # In bytes, including the note that an undo would write.
     size: int
 
 

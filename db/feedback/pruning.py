@@ -15,7 +15,7 @@ from db.tables.messages import SenderRow
 async def prune_events(session: Session, project_id: int, lifetime: timedelta, limit: int) -> int:
     """Delete expired events from the start of the log only, so that it has no gap. Call `lock_project` first.
 
-    The last of them stays, since the cursor that points at it is still valid, and is checked against its time.
+    The newest expired event stays: a cursor that points at it is still valid, and checking it needs the event's time.
     """
     seq, events = col(EventRow.seq), in_project(EventRow, project_id)
     oldest = select(seq, EventRow.created_at).where(events).order_by(seq).limit(limit + 1).cte().c

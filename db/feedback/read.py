@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Uuid, any_, literal
 from sqlmodel import col, select
 
 from db.core.scope import in_project
@@ -14,9 +13,9 @@ from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL
 from db.feedback.columns import KEY_COLUMNS, columns_of
 from db.feedback.counts import counters_query, total_query
-from db.feedback.filters import IN_PROJECT, Bindings, can_prepare, filter_condition, where_sql
+from db.feedback.filters import CONTENT_FIELDS, IN_PROJECT, Bindings, can_prepare, filter_sql, where_sql
 from db.feedback.positions import LOG_STATE_SQL
-from db.tables.feedback import FeedbackRow, StatusChangeRow
+from db.tables.feedback import StatusChangeRow
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
@@ -120,7 +119,7 @@ _compile_page_cached = lru_cache(maxsize=256)(_compile_page)
 
 
 def _is_common(filter: FeedbackFilter, window: Window) -> bool:
-    """A filter's lists may repeat a value up to the size of a request, which the cache must not hold."""
+    """Return whether the page's SQL is worth caching. A filter can be as large as a request, so only small ones are."""
     return filter.is_by_kind and not (window.after or window.before) and len(filter.key) <= _MAX_CACHED_FILTER_BYTES
 
 
@@ -134,12 +133,15 @@ async def read_matches(session: Session, project_id: int, filter: FeedbackFilter
 async def recheck_matches(
     session: Session, project_id: int, ids: Sequence[UUID], filter: FeedbackFilter
 ) -> dict[UUID, int]:
-    """Return the `seq` of each of these reports, which have matched the filter, that still does."""
+    """Check reports that have matched the filter once more, and return the `seq` of each that still matches."""
+    bindings = Bindings(project=project_id, ids=list(ids))
+    changeable = FeedbackFilter.parse(filter.criteria | dict.fromkeys(CONTENT_FIELDS))
     # In the select list, the filter cannot make the planner choose another index than the primary key.
-    query = select(FeedbackRow.id, FeedbackRow.seq, filter_condition(filter, project_id, recheck=True)).where(
-        in_project(FeedbackRow, project_id), col(FeedbackRow.id) == any_(literal(list(ids), ARRAY(Uuid)))
-    )
-    return {feedback_id: seq for feedback_id, seq, matches in await session.exec(query) if matches}
+    query = f"""
+        SELECT f.id, f.seq, {filter_sql(changeable, bindings)} FROM mcp_feedback f
+        WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b)
+    """
+    return {feedback_id: seq for feedback_id, seq, matches in await session.fetch_tuples(query, bindings) if matches}
 
 
 async def read_histories(

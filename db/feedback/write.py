@@ -59,7 +59,8 @@ def _insert(imported: bool) -> str:
         FROM {PROJECT_ROW_SQL}, given
         WHERE seq IN (SELECT event FROM changed) AND (status <> '{Status.NEW}' OR resolution_notes IS NOT NULL)
     ),"""
-    # The no-op update in `claimed` returns the first claim, even one that committed during the wait for the lock.
+    # `claimed` updates an existing idempotency key without changing it. That makes Postgres return the row, even if it
+    # was committed while this statement waited for the log's lock, which a SELECT would not see.
     statement = f"""
     WITH {reserve_numbers_sql("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (
@@ -84,7 +85,7 @@ def _insert(imported: bool) -> str:
     SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
     WHERE given.seq NOT IN (SELECT event FROM changed)
 """
-    # psycopg parses a statement of over 4,096 bytes again for every call.
+    # psycopg caches its parsing of a statement only up to 4,096 bytes, so the indentation is removed.
     return " ".join(statement.split())
 
 

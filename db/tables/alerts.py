@@ -60,7 +60,7 @@ class AlertRow(SQLModel, table=True):
 
 
 class ReleaseAlertRow(SQLModel, table=True):
-    """A tool that an alert has named as worse in a release, and that no other will."""
+    """A tool that an alert has named as worse in a release. The row keeps a second alert from naming it."""
 
     __tablename__ = "release_alerts"
 

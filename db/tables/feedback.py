@@ -24,7 +24,8 @@ _CONTENT_BYTES = """
     + coalesce(octet_length(observed_value::text), 0) + coalesce(octet_length(expected_value::text), 0)
 """
 _LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
-# This always holds. It keeps queries that need an issue's reports in order from choosing the index of their statuses.
+# This is always true. Only a query that repeats it can use the partial index `mcp_feedback_issue_status`, so the
+# planner never picks that index for a query that needs an issue's reports in order.
 ISSUE_STATUS_INDEXED = "content_bytes >= 0"
 
 
@@ -107,7 +108,7 @@ class FeedbackRow(SQLModel, table=True):
 
 
 class SearchEntryRow(SQLModel, table=True):
-    """What a report is found by. Any update of a row rewrites its GIN entries, so they are apart from its status."""
+    """A report's search terms. They have their own table, or each change of status would rewrite their GIN entries."""
 
     __tablename__ = "feedback_search"
     __table_args__ = (

@@ -41,7 +41,7 @@ class SpikeRule(NamedTuple):
     min_reports: int = 20
     # A single agent in a retry loop is not an outage.
     min_sessions: int = 3
-    # The burst that created or reopened an issue has already caused an alert.
+    # These two prevent a second alert for the burst of reports that created or reopened the issue.
     cooldown: timedelta = timedelta(hours=6)
     min_age: timedelta = timedelta(hours=1)
 

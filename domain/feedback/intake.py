@@ -81,7 +81,7 @@ class NewReport:
     search_terms: str = field(init=False)
 
     def __post_init__(self) -> None:
-        # Each request pays for this in its turn. For a whole batch at once, it could block the event loop.
+        # Each request indexes its own report. Indexing a whole batch in the writer could block the event loop.
         given = self.submission
         entry = search_entry(given.description, given.problem_summary, given.context, given.tool_name)
         object.__setattr__(self, "search_terms", entry)

@@ -24,7 +24,7 @@ class FeedbackQuery(PageNumber, FeedbackFilter):
 class FeedbackPage(Generic[Report]):
     page: Page[Report]
     # Read in the page's snapshot, so a stream that starts here has no gap or overlap with the page.
-    # It is empty if the caller declined it.
+    # It is empty if the caller did not ask for it.
     stream_cursor: str
 
 

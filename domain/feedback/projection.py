@@ -11,9 +11,9 @@ from domain.feedback.models import Feedback
 ALL_FIELDS = frozenset(Feedback.model_fields)
 PUBLIC_FIELDS = tuple(name for name, field in Feedback.model_fields.items() if not field.exclude)
 JSON_FIELDS = frozenset({"observed_value", "expected_value", "context"})
-# A member of this field holds the model's name.
+# GraphQL's meta-field. It is no column, and its value is the model's name.
 TYPE_NAME = "__typename"
-# Postgres cuts a longer name short.
+# A JSON key is written as a column alias, and Postgres truncates a longer identifier.
 MAX_KEY_LENGTH = 63
 
 

@@ -13,7 +13,7 @@ from domain.feedback.models import Status
 
 # The most reports that one transaction may change, so that none holds a project's lock for long.
 CHUNK_SIZE = 1000
-# What stands in a history in place of a key's name.
+# The authors that a history names for changes that no key made.
 SYSTEM = "system"
 IMPORT = "import"
 

@@ -82,7 +82,7 @@ def test_a_new_filter_field_needs_a_column_or_a_translation():
     class WithoutColumn(FeedbackFilter):
         colour: str | None = None
 
-    assert translate_fields(WithColumn).keys() == WithColumn.model_fields.keys() - {"search", "not_"}
+    assert translate_fields(WithColumn).keys() - translate_fields(FeedbackFilter).keys() == {"resolution_notes"}
     with pytest.raises(TypeError, match="colour"):
         translate_fields(WithoutColumn)
 

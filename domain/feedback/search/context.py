@@ -1,7 +1,8 @@
 """Index terms for the context filter: a hash of each scalar with its path, as in Postgres's `jsonb_path_ops`.
 
-A report has a bounded number of them. A part of its context that is too large has one term, which every filter on that
-part accepts. The terms only find candidates, whose contexts are then compared with the filter.
+The number of terms is limited. A member of the context with too many scalars gets a single term, the hash of its key,
+and every filter on that member accepts that term too. The terms only find candidates, whose contexts are then compared
+with the filter.
 """
 
 from collections.abc import Iterator, Mapping

@@ -13,7 +13,7 @@ _TERM = re.compile(r'(-?)(?:"([^"]*)"?(\*?)|([^\s"]+))')
 
 
 class Term(NamedTuple):
-    """A word or a phrase, which matches if any of its readings does."""
+    """A word or a phrase. It can be tokenized in several ways, its `readings`, and matches if any of them does."""
 
     readings: list[list[str]]
     is_prefix: bool
@@ -76,7 +76,8 @@ class SearchQuery(NamedTuple):
 
 def _tsquery(term: Term) -> str:
     if term.negated and term.is_phrase:
-        # Having all its words does not rule a report out. No entry has this term, so its negation is always true.
+        # A report may have all the phrase's words in another order, so the index cannot exclude it. No entry has the
+        # term `-`, so this is always true.
         return "!'-'"
     suffix = ":*" if term.is_prefix else ""
     either = " | ".join(" & ".join(f"'{word}'" for word in words) + suffix for words in term.readings)

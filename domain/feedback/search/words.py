@@ -23,7 +23,7 @@ _HUMP = regex.compile(r"\p{Lu}(?:(?<=\p{Ll}\p{M}*.)|(?<=[\p{L}\p{Nd}].)(?=\p{M}*
 
 
 def readings(text: str) -> list[list[str]]:
-    """Return the text's words as it is displayed and, if they differ, cut at camelCase humps and colour codes too."""
+    """Return the text's words. If splitting at camelCase and colour codes gives other words, return those too."""
     displayed = _CONTROL_SEQUENCE.sub("", text)
     cut = _HUMP.sub(_with_space, text if len(displayed) == len(text) else _CONTROL_SEQUENCE.sub(" ", text))
     whole = _words(displayed)
@@ -31,7 +31,7 @@ def readings(text: str) -> list[list[str]]:
 
 
 def _with_space(hump: regex.Match[str]) -> str:
-    """A template would be parsed again on each call."""
+    """This is faster than a replacement string, which `regex` would parse again on each call."""
     return f" {hump[0]}"
 
 
