@@ -22,7 +22,7 @@ _LEDGER = select(LedgerRow.project_id, LedgerRow.amount)
 _USAGE = select(UsageRow.project_id, -UsageRow.cost)
 _PURCHASE_KINDS = (LedgerKind.PURCHASE, LedgerKind.REFUND, LedgerKind.DISPUTE)
 _PURCHASES = select(PurchaseRow.project_id, PurchaseRow.refunded + PurchaseRow.disputed - PurchaseRow.amount)
-# Each total is stored in two tables. The amounts of each pair of queries must sum to zero for every project.
+# Each total is stored in two tables. One query of a pair negates its amounts, so a project's sum must be zero.
 _PAIRS: dict[str, list[Select[Any, Any]]] = {
     "balance and ledger": [select(CreditAccountRow.project_id, -CreditAccountRow.balance), _LEDGER],
     "ledger and usage log": [

@@ -22,7 +22,7 @@ async def add_checkout(session: Session, project_id: int, session_id: str, url: 
 
 
 async def recent_checkouts(session: Session, project_id: int) -> list[CheckoutStatus]:
-    """Return the latest to change first."""
+    """Return the project's checkouts, the most recently changed first."""
     query = select(CheckoutRow, _CURRENT_STATE).where(in_project(CheckoutRow, project_id))
     rows = await session.exec(query.order_by(_CHANGED_AT.desc()).limit(_MAX_LISTED))
     return [CheckoutStatus(row.is_subscription, CheckoutState(state), row.url) for row, state in rows]
@@ -33,7 +33,7 @@ async def advance_session(session: Session, session_id: str, state: CheckoutStat
 
 
 async def advance_subscription(session: Session, project: str, state: CheckoutState) -> None:
-    """A subscription does not name its session, but a project has only one unfinished session for a subscription."""
+    """Advance the project's one unfinished subscription checkout. Subscription events don't name their session."""
     project_id = select(ProjectRow.id).filter_by(name=project).scalar_subquery()
     await session.exec(_advance(state).filter_by(project_id=project_id, is_subscription=True).where(~_IS_LAPSED))
 

@@ -13,7 +13,7 @@ from db.tables.billing import HoldRow, LedgerRow
 from domain.billing.credits import Funds, LedgerEntry, LedgerKind
 from domain.common.paging import Keyset
 
-# Paid calls run these statements, most of them under the account lock. As expressions they took three times the CPU.
+# Every paid call runs these, mostly under the account lock. They are SQL text because SQLAlchemy triples their CPU.
 _FUNDS = f"""
     SELECT coalesce((SELECT balance FROM credit_accounts WHERE project_id = {PROJECT_SQL}), 0),
         coalesce(sum(amount), 0)::bigint,
@@ -48,7 +48,7 @@ async def read_funds(session: Session, project_id: int) -> Funds:
 
 
 async def lock_funds(session: Session, project_id: int) -> Funds:
-    """Lock the account and delete its expired holds, so that any hold that still exists has always been counted."""
+    """Lock the account and read its funds. Expired holds are deleted, since another call may now spend their money."""
     await session.run_sql(_LOCK_ACCOUNT, [project_id])
     # A second statement is needed to see what was committed during the wait for the lock.
     [row] = await session.fetch_tuples(_EXPIRE_HOLDS_AND_READ_FUNDS, {"project": project_id})

@@ -37,7 +37,7 @@ async def queue_card_usage(session: Session, project_id: int, customer: str, cal
 
 
 async def lease_batches(session: Session, lease: timedelta, limit: int) -> list[UsageBatch]:
-    """Lease each customer's oldest batch if it is due. An outage of any length thus leaves two rows per customer."""
+    """Lease each customer's oldest batch if it is due. During an outage, new usage collects in one further batch."""
     key, customer = (col(Outbox.project_id), col(Outbox.id)), (col(Outbox.project_id), col(Outbox.customer))
     may_be_tried = col(Outbox.id).not_in(list(map(UUID, await find_not_due(session, Job.USAGE_REPORT))))
     unsent = select(*key).where(IS_UNSENT, ~TOO_OLD_TO_RETRY, may_be_tried)

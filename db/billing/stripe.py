@@ -49,7 +49,7 @@ async def list_reversals(session: Session, payment_intent: str) -> list[Reversal
 
 
 async def save_subscription(session: Session, subscription: Subscription, project: str | None) -> bool:
-    """Return False if a newer state is known. One that pays for no project is stored too, for that comparison."""
+    """Return False if a newer state is stored. An ended subscription is kept, so that a late event can't revive it."""
     row = insert(SubscriptionRow).values(id=subscription.id, customer=subscription.customer)
     project_id = select(ProjectRow.id).filter_by(name=project).scalar_subquery()
     return await _upsert_if_newer(session, row, subscription.version, project_id=project_id)

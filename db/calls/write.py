@@ -35,9 +35,9 @@ def _add_to(table: str, key: str, project_row: str) -> str:
     """
 
 
-# Only the rows that were inserted reach the rollups, so a repeat is not counted. Two of these statements cannot
-# deadlock: each sort reads its whole input first, so both lock calls, then `call_hours`, then `tool_hours`, each in key
-# order. Postgres runs a data-modifying CTE that nothing reads after the main statement.
+# Only the rows that were inserted reach the rollups, so a repeat is not counted.
+# Two of these statements cannot deadlock, because both lock `calls`, then `call_hours`, then `tool_hours`, each in key
+# order. That order holds since a sort reads all its input first, and Postgres runs the unread CTE `by_tool` last.
 _STORE = f"""
     WITH stored AS (
         INSERT INTO calls (project_id, {_COLUMNS})

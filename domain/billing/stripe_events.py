@@ -47,7 +47,7 @@ class UnpaidCheckout:
 
 @dataclass(frozen=True, slots=True)
 class MeterErrorReport:
-    """A thin event. Which meter events were invalid has to be fetched."""
+    """Stripe's notice that it rejected some usage. It holds only an id, with which the details are fetched."""
 
     event_id: str
 
@@ -122,7 +122,7 @@ def parse_event(event: Mapping[str, Any]) -> Snapshot | None:
 def reversed_amounts(paid: int, reversals: Collection[Reversal]) -> tuple[int, int]:
     """Return the refunded and the disputed amount of a purchase. Their sum never exceeds `paid`."""
     refunds = [each for each in reversals if each.kind is ReversalKind.REFUND]
-    # A total from before a refund failed still counts that refund.
+    # A running total that Stripe sent before a refund failed still includes that refund, so it is ignored.
     last_failure = max((refund.version.as_of for refund in refunds if not refund.amount), default=0)
     later = [each for each in reversals if each.version.as_of > last_failure]
     totals = [each.amount for each in later if each.kind is ReversalKind.REFUND_TOTAL]

@@ -71,5 +71,6 @@ class SettlementPending(Unavailable):
 
 def is_final(reason: str, *, is_retry: bool) -> bool:
     """Return whether settling again is pointless. Facilitators add reasons, so an unknown one is not final."""
-    # A spent nonce may be our own transfer. Only a refused retry is recorded as in doubt.
+    # A spent nonce may mean that our own transfer went through. It is final only on a retry, which is then recorded
+    # as in doubt.
     return bool(_FINAL_REASON.fullmatch(reason)) or (is_retry and reason.endswith("nonce_already_used"))

@@ -8,7 +8,7 @@ stores no zeros at either end of a number, so only the range of buckets in use t
 from bisect import bisect_left
 from itertools import accumulate
 
-# A bucket would carry into the next at a trillion calls.
+# A bucket can count up to a trillion calls before it overflows into the next.
 DIGITS = 12
 # Bucket `n` ends at MIN_DURATION_MS * GROWTH ** n. Its estimate is within 7% of every duration in it.
 GROWTH = 1.15

@@ -1,4 +1,4 @@
-"""The names by which rollups are kept, and the limits on their number."""
+"""The labels that rollups are grouped by, and how many distinct names each may have."""
 
 from datetime import timedelta
 from enum import StrEnum
@@ -13,7 +13,7 @@ class Label(StrEnum):
 # Names past a project's limit are counted under this one.
 OVERFLOW = "(other)"
 LIMITS = {Label.TOOL_NAME: 500, Label.RELEASE: 200, Label.CLIENT_TYPE: 100}
-# A name that has been idle for this long no longer counts towards the limit, or releases would fill it for good.
+# A name with no call for this long stops counting towards the limit. Otherwise old releases would use it up.
 IDLE_AFTER = timedelta(days=7)
 
 Names = dict[Label, set[str]]

@@ -10,10 +10,10 @@ from domain.calls.significance import is_worse_at_any_time
 
 # A release is watched for this long after its first call.
 NEW_FOR = timedelta(days=7)
-# Earlier releases count from this long before that call.
+# The earlier releases' calls are counted from this long before that first call.
 BASELINE = timedelta(days=30)
 MAX_BASES = 3
-# A release that was replaced at once says little, so one before it is preferred.
+# A base with fewer calls of the tool than this is passed over, if an earlier release has more.
 _ENOUGH_CALLS = 100
 
 

@@ -21,9 +21,9 @@ _CONNECTIONS = 8
 _FIRST_WAIT_SECONDS = 0.25
 _MAX_WAIT_SECONDS = 60
 _ATTEMPTS = 10
-# For a node that has never answered or that rejects the request, so that a wrong URL fails within seconds.
+# A node that has never answered, or that rejects the request, gets fewer attempts, so a wrong URL fails in seconds.
 _FEW_ATTEMPTS = 3
-# Some nodes answer a range that is too wide as they answer too many requests.
+# Some nodes report a block range that is too wide as a rate limit, so after this many the caller tries a smaller one.
 _RATE_LIMITS_BEFORE_FALLBACK = 3
 _NO_SUCH_METHOD = -32601
 # Nodes share no error codes: several use one code both for a rate limit and for a range that is too wide.
@@ -36,7 +36,7 @@ _SUGGESTED_RANGE = re.compile(r"\[(0x[0-9a-f]{1,16}), ?(0x[0-9a-f]{1,16})\]")
 _COUNT = r"\b(\d[\d,]{0,11})(k?)\b"
 _STATED_LIMIT = re.compile(rf"{_COUNT}[ -](?:block|range)|range[a-z :(]{{1,16}}{_COUNT}")
 
-# Providers put the key in the URL, and web3 logs the URL at the levels below this one.
+# Providers put the key in the URL, and web3 logs the URL at the INFO and DEBUG levels.
 logging.getLogger("web3").setLevel(logging.WARNING)
 
 

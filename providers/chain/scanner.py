@@ -77,7 +77,7 @@ class Scanner:
         times = {}
         for start in range(0, len(numbers), _CONCURRENT_BLOCK_REQUESTS):
             requests = map(self._node.block, numbers[start : start + _CONCURRENT_BLOCK_REQUESTS])
-            # Every request ends before one's failure is raised, so that none is left running.
+            # Wait for all the requests before raising a failure, so that none is left running.
             for block in await asyncio.gather(*requests, return_exceptions=True):
                 if isinstance(block, BaseException):
                     raise block

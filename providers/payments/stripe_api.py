@@ -99,7 +99,7 @@ class Stripe:
         try:
             await client.v1.billing.meter_events.create_async(
                 {"event_name": plan.meter, "identifier": str(identifier), "payload": payload},
-                # An error report names an event by this key. If attempts shared it, Stripe would replay a failure.
+                # Stripe's error reports quote this key. Each attempt needs its own, or Stripe would replay a failure.
                 {"idempotency_key": f"{identifier}/{attempt}"},
             )
         except StripeError as error:
@@ -134,7 +134,7 @@ class Stripe:
     async def verify_event(self, body: bytes, signature: str | None) -> Snapshot | None:
         await self.load()
         secrets = [secret for secret in (self._config.webhook_secret, self._config.meter_webhook_secret) if secret]
-        # The SDK raises one exception type for both faults, and its message may quote the end of the secret.
+        # A wrong signature and an old one raise the same exception, whose text may quote the secret, so test each.
         for tolerance, fault in (
             (None, "is missing, or was not made for this body with BACKCHANNEL_STRIPE_WEBHOOK_SECRET or the meter's"),
             (_MAX_SIGNATURE_AGE, f"is over {_MAX_SIGNATURE_AGE} seconds old"),
@@ -149,7 +149,7 @@ class Stripe:
     async def _create_checkout(self, order: "SessionCreateParams", return_url: str) -> Checkout:
         client = await self.load()
         order["success_url"], order["cancel_url"] = f"{return_url}?checkout=done", return_url
-        # New accounts have it on by default. It makes Stripe the seller, adds tax, and refuses our products.
+        # Managed Payments is on for new accounts. It would make Stripe the seller, add tax, and refuse our products.
         order["managed_payments"] = {"enabled": False}
         with _translate_failures("there is no page to pay on"):
             session = await client.v1.checkout.sessions.create_async(order)

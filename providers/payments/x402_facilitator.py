@@ -79,7 +79,7 @@ class Facilitator:
     async def parse_payment(self, given: object, price: int) -> Payment:
         server = await self.load()
         payload, required = _parse_payload(given), self._requirements(server, price)
-        # The facilitator may give each process a different fee payer, and itself checks that this one is valid.
+        # Another process may have quoted a different fee payer. Accept the payment's own, which the facilitator checks.
         if "feePayer" in required.extra and isinstance(fee_payer := payload.accepted.extra.get("feePayer"), str):
             required.extra["feePayer"] = fee_payer
         if server.find_matching_requirements([required], payload) is None:

@@ -46,7 +46,7 @@ def fingerprint(config: X402Config, signed: Json) -> str:
 
 
 def _evm_nonce(signed: Json) -> str:
-    # If both were present, a facilitator might spend the one that was not recorded.
+    # With two kinds of authorization in one payload, a facilitator might spend the one that was not recorded.
     kinds = [kind for kind in _EVM_AUTHORIZATIONS if kind in signed]
     match signed[kinds[0]] if len(kinds) == 1 else None:
         case {"from": str(payer), "nonce": str(nonce)} if _EVM_ADDRESS.fullmatch(payer) and _EVM_NONCE.fullmatch(nonce):

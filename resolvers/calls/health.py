@@ -22,7 +22,7 @@ from domain.feedback.filters import FeedbackFilter
 from resolvers.context import Context
 from resolvers.streams.live_query import watch_value
 
-# Agents write a report's tool freely, so the number of its values has no other bound.
+# A report's `tool_name` is free text, so nothing else limits how many distinct ones there are.
 _MAX_REPORTED_NAMES = 2000
 
 

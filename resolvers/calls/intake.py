@@ -19,7 +19,7 @@ _REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release")
 async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceipt:
     """Store the valid calls, and return after the commit. Of several with one id, the first counts.
 
-    `given` is read only once this batch has its turn, so decode lazily and pace it.
+    `given` is iterated only after the wait for the writer, so a lazy one costs no CPU for a batch that gets 503.
     """
     project_id = ctx.require(Scope.SUBMIT).project_id
     writer, redact_once = ctx.services.call_writer, cache(redact)

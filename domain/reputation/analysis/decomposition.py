@@ -60,7 +60,7 @@ def _split(scores: Iterable[SegmentedScore], group: Group) -> tuple[list[Score],
 
 
 def _remainder_group(earlier: Sequence[Score], later: Sequence[Score]) -> Group:
-    """Attribute a fall in all scores to a client or tag that they share and most earlier ones lacked, if any."""
+    """Return a client or tag that all the later scores have and most earlier ones lack, or else the general group."""
     sample = later[0]
     for group in [Group(CauseKind.CLIENT, sample.client), *(Group(CauseKind.TAG, tag) for tag in sample.tags)]:
         is_everywhere = all(group.contains(SegmentedScore(score, "")) for score in later)

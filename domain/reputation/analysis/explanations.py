@@ -53,7 +53,7 @@ class Case:
         self.low = disputed.value + self.shortfall / 2
         baseline = [score for score in self.others if not self._is_within(_INCIDENT_HOURS[-1], score)] or self.others
         hits, clients = self._low_clients(baseline)
-        # Laplace's rule of succession: with no other clients, it is as likely as not.
+        # Laplace's rule of succession: with no other clients, the rate of low scores is taken to be one half.
         self.usual_rate = (hits + 1) / (clients + 2)
 
     def _is_within(self, hours: int, score: Score) -> bool:

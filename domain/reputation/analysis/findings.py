@@ -13,7 +13,7 @@ from domain.reputation.scores import Score, by_client, mean, pluralize, quoted, 
 _FEW_CLIENTS = 5
 _SATISFIED_PERCENT = 80
 _TAGS_EXAMINED = 20
-# A client floods when it gives over this many scores, this many times the median client's, and this share of all.
+# A client is flooding if its number of scores passes all three: a minimum, a multiple of the median, a share of all.
 _FLOOD_SCORES, _FLOOD_TIMES, _FLOOD_SHARE = 10, 5, 0.1
 
 

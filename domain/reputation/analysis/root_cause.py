@@ -123,7 +123,7 @@ def _evidence(component: Component, parts: Decomposition) -> Iterator[str]:
 
 
 def _onset(scores: Sequence[Score], usual: float) -> int:
-    """Return the start of the final run of scores whose shortfall from `usual` is greatest for its length."""
+    """Estimate when the fall began: the point after which the scores are most significantly below `usual`."""
     shortfalls = accumulate(usual - score.value for score in reversed(scores))
     _, length = max((shortfall / math.sqrt(count), count) for count, shortfall in enumerate(shortfalls, 1))
     return scores[-length].timestamp

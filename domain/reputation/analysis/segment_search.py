@@ -157,7 +157,8 @@ def _candidates_by_time(before: Sample, after: Sample) -> Iterator[Candidate]:
         for end in range(first + 1, len(days) + 1):
             later = after.part(sizes[end] - sizes[first], totals[end] - totals[first])
             if later.gap < 0:
-                # Half the error budget goes to single days and ranges that reach the end, and half to the rest.
+                # Single days and ranges that reach the end are the likeliest causes, and are few, so they get a
+                # milder Bonferroni correction. They share half of the significance level, and other ranges the rest.
                 comparisons = 4 * len(days) if end in (first + 1, len(days)) else len(days) ** 2
                 group = Group(CauseKind.TIME, days=range(days[first], days[end - 1] + 1))
                 yield Candidate(later.weight * later.gap**2, group, comparisons, absent, later, is_shift=False)

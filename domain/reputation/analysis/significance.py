@@ -52,7 +52,7 @@ def p_value_bound(observed: float, contrast: Sequence[Term]) -> float:
             - tilt * observed
         )
 
-    # Every tilt gives a bound, and there is one minimum, which a ternary search finds.
+    # The bound holds for every value of Chernoff's parameter, the tilt. A ternary search finds the tightest.
     low, high = -10.0, 14.0
     for _ in range(_SEARCH_STEPS):
         left, right = (2 * low + high) / 3, (low + 2 * high) / 3
