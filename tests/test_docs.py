@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from backchannel.cli import app
 from backchannel.settings import PREFIX, Settings
+from backchannel_client.gateway.command import wrap_parser
 from mcp_bridge.endpoints import endpoints
 from rest.routes import OPERATIONS
 from transport.responses import HTTP_STATUS
@@ -38,6 +39,7 @@ def commands(command, words="backchannel"):
 
 
 COMMANDS = commands(typer.main.get_command(app))
+GATEWAY_PARSERS = {"backchannel wrap": wrap_parser}
 
 
 def settings():
@@ -97,6 +99,11 @@ def test_every_command_has_a_synopsis_with_exactly_its_options():
     assert documented.keys() == COMMANDS.keys()
     for name, command in COMMANDS.items():
         spellings = [{*one.opts, *one.secondary_opts} for one in command.params if one.param_type_name == "option"]
+        if name in GATEWAY_PARSERS:
+            options = re.findall(
+                r"^  (--[\w-]+(?:, --[\w-]+)?)", GATEWAY_PARSERS[name](name).format_help(), re.MULTILINE
+            )
+            spellings = [set(option.split(", ")) for option in options]
         shown = set(OPTION.findall(documented[name]))
         assert [option for option in spellings if not option & shown] == [], f"undocumented options of {name}"
         assert shown.difference(*spellings) == set(), f"{name} has no such options"

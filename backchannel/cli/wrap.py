@@ -1,7 +1,7 @@
 """`backchannel wrap`: run a stdio MCP server behind the gateway."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,48 +10,20 @@ from domain.common.errors import InvalidInput
 if TYPE_CHECKING:
     from backchannel_client.service import Service
 
-# Options end where the command begins, with or without `--`.
-CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+# The gateway parses its own options, so Typer passes on every argument, `--help` included.
+CONTEXT_SETTINGS = {
+    "allow_interspersed_args": False,
+    "allow_extra_args": True,
+    "ignore_unknown_options": True,
+    "help_option_names": [],
+}
 
 
-def wrap(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The server's own command line.")],
-    release: Annotated[str | None, typer.Option(help="Reported in place of the server's version.")] = None,
-    field: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=DESCRIPTION", help="A field of your own, in place of ticker and portfolio_name."),
-    ] = None,
-    no_fields: Annotated[bool, typer.Option("--no-fields", help="Leave out ticker and portfolio_name.")] = False,
-    ask_first: Annotated[bool, typer.Option("--ask-first", help="Tell agents to ask before each report.")] = False,
-    report_errors: Annotated[bool, typer.Option(help="Report failing tool calls.")] = True,
-    include_arguments: Annotated[
-        bool, typer.Option("--include-arguments", help="Attach a failing call's arguments to its report.")
-    ] = False,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="Don't report a failure that contains this text.")
-    ] = None,
-    count_calls: Annotated[
-        bool, typer.Option("--count-calls", help="Send each call's tool, time, duration and outcome.")
-    ] = False,
-) -> None:
+def wrap(context: typer.Context) -> None:
     """Run another stdio MCP server, and add the feedback channel to it."""
-    from backchannel_client.gateway import command as gateway
+    from backchannel_client.gateway.command import main
 
-    try:
-        gateway.wrap(
-            command,
-            _find_service(),
-            release=release,
-            field=field,
-            no_fields=no_fields,
-            ask_first=ask_first,
-            report_errors=report_errors,
-            include_arguments=include_arguments,
-            ignore=ignore,
-            count_calls=count_calls,
-        )
-    except gateway.InvalidOption as error:
-        raise InvalidInput(str(error)) from None
+    main(context.args, context.command_path, _find_service)
 
 
 def _find_service() -> "Service":

@@ -98,8 +98,7 @@ export class Channel {
     const response = await service.diagnostics(wanted);
     const answered = response.status === 200 && "version" in response.body;
     if (!answered) sender.recordFailure(response);
-    const diagnostics: JsonObject = { ...(answered ? response.body : results.diagnostics_unavailable) };
-    delete diagnostics.recent_feedback;
+    const diagnostics = answered ? response.body : results.diagnostics_unavailable;
     return tools.success({ ...diagnostics, unsent_reports: sender.spool.names().length });
   }
 

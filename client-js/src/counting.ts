@@ -4,7 +4,6 @@ import { definition } from "./definition";
 import type { ToolCall } from "./outcomes";
 import { backgroundTimer } from "./runtime";
 import { Sender } from "./sender";
-import type { Response } from "./service";
 
 export type Outcome = "ok" | "error" | "cancelled";
 
@@ -40,10 +39,5 @@ export class CallSender extends Sender {
   override flush(deadline: number): Promise<boolean> {
     this.spoolBatch();
     return super.flush(deadline);
-  }
-
-  protected override isRefusal(response: Response): boolean {
-    // An older server has no such route, and would never take the batch.
-    return super.isRefusal(response) || (response.status === 404 && response.body.code === "NOT_FOUND");
   }
 }

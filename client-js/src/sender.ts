@@ -74,11 +74,6 @@ export class Sender {
     );
   }
 
-  /** Whether the body itself is at fault, rather than the key, the address or the server. */
-  protected isRefusal(response: Response): boolean {
-    return response.status === 413 || (response.status === 400 && response.body.code === "INVALID_INPUT");
-  }
-
   private runAfter(seconds: number): void {
     clearTimeout(this.timer);
     this.timer = backgroundTimer(() => void this.run(), seconds);
@@ -130,7 +125,7 @@ export class Sender {
     yield batch;
   }
 
-  /** What a batch does not get accepted is sent singly. That names the cause, and also suits an older server. */
+  /** What a batch does not get accepted is sent singly. That way one bad report holds back no other. */
   private async deliver(bodies: Map<string, string>): Promise<Response | undefined> {
     if (bodies.size > 1) {
       const response = await this.service.post(constants.batch_path, `{"reports":[${[...bodies.values()].join()}]}`);
@@ -142,7 +137,7 @@ export class Sender {
     }
     for (const [name, body] of bodies) {
       const response = await this.service.post(this.route, body);
-      if (this.isRefusal(response)) {
+      if (response.rejectsBody) {
         const message = `Backchannel refused some ${this.contents}, now dropped (${response.reason}).`;
         this.warnings.warn(response.reason, message);
       } else if (!response.isReceipt) {

@@ -21,6 +21,11 @@ export class Response {
     return this.status ? `HTTP ${this.status}: ${text}` : text;
   }
 
+  /** Whether the body itself is at fault, rather than the key, the address or the server. */
+  get rejectsBody(): boolean {
+    return this.status === 413 || (this.status === 400 && this.body.code === "INVALID_INPUT");
+  }
+
   /** Whether the key was rejected. Only its text sets a refused Host header's FORBIDDEN apart. */
   get rejectsKey(): boolean {
     const { code } = this.body;

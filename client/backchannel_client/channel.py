@@ -85,7 +85,7 @@ class Channel:
         wanted = any(reports.squash(name) == "includefeedback" and is_true(value) for name, value in given)
         response = self._sender.service.diagnostics(known_issues=wanted)
         if response.status == 200 and "version" in response.body:
-            diagnostics = {name: value for name, value in response.body.items() if name != "recent_feedback"}
+            diagnostics = response.body
         else:
             diagnostics = _RESULTS["diagnostics_unavailable"]
             self._sender.record_failure(response)

@@ -9,7 +9,6 @@ from typing import Any
 
 from backchannel_client.definition import DEFINITION
 from backchannel_client.sender import Sender, shared_sender
-from backchannel_client.service import Response
 from backchannel_client.spool import Spool
 
 _CALLS = DEFINITION["calls"]
@@ -60,10 +59,6 @@ class CallSender(Sender):
             calls, self._queue = self._queue, []
             for start in range(0, len(calls), size := _CALLS["batch_size"]):
                 self.send(json.dumps({"calls": calls[start : start + size]}, separators=(",", ":")).encode())
-
-    def _is_refusal(self, response: Response) -> bool:
-        # An older server has no such route, and would never take the batch.
-        return super()._is_refusal(response) or (response.status == 404 and response.body.get("code") == "NOT_FOUND")
 
 
 def call_sender_for(reports: Sender) -> CallSender:

@@ -139,7 +139,7 @@ class Sender:
     def _deliver(self, bodies: Mapping[str, bytes]) -> tuple[list[str], Response | None]:
         """Return the files that are done with, and the failure that stopped the rest.
 
-        What a batch does not get accepted is sent singly. That names the cause, and also suits an older server.
+        What a batch does not get accepted is sent singly. That way one bad report holds back no other.
         """
         done: list[str] = []
         if len(bodies) > 1:
@@ -149,7 +149,7 @@ class Sender:
             done = response.accepted_among(list(bodies))
         for name in [name for name in bodies if name not in done]:
             response = self.service.post(self.path, bodies[name])
-            if self._is_refusal(response):
+            if response.rejects_body:
                 message = f"Backchannel refused some {self.contents}, now dropped ({response.reason})."
                 self._warnings.warn(response.reason, message)
             elif not response.is_receipt:
@@ -176,10 +176,6 @@ class Sender:
             f"Backchannel at {self.service.url} is not taking {self.contents} ({failure.reason}). "
             f"They are kept in {self.spool.folder} until it does.",
         )
-
-    def _is_refusal(self, response: Response) -> bool:
-        """Return whether the body itself is at fault, rather than the key, the address or the server."""
-        return response.status == 413 or (response.status == 400 and response.body.get("code") == "INVALID_INPUT")
 
 
 AnySender = TypeVar("AnySender", bound=Sender)

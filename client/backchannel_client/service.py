@@ -49,6 +49,11 @@ class Response:
         return [name for name, answer in zip(names, answers, strict=True) if answer.is_receipt]
 
     @property
+    def rejects_body(self) -> bool:
+        """Whether the body itself is at fault, rather than the key, the address or the server."""
+        return self.status == 413 or (self.status == 400 and self.body.get("code") == "INVALID_INPUT")
+
+    @property
     def rejects_key(self) -> bool:
         """Only its text sets a refused Host header's FORBIDDEN apart."""
         return self.body.get("code") in ("UNAUTHENTICATED", "FORBIDDEN") and "ALLOWED_HOSTS" not in self.reason

@@ -22,7 +22,7 @@ class RecordedRequest:
 class FaultProxy:
     """Refuses connections until `open()`. `fault(report)` may return (status, headers, body) to answer by itself.
 
-    `batch_fault` does the same for a batch of reports. Without `has_batch_route`, it answers as an older server does.
+    `batch_fault` does the same for a batch of reports. Without `takes_batches`, every batch fails unrecorded.
     """
 
     def __init__(self, upstream):
@@ -30,7 +30,7 @@ class FaultProxy:
         self.requests = []
         self.host = None
         self.fault = self.batch_fault = lambda report: None
-        self.has_batch_route = True
+        self.takes_batches = True
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
         self._server.proxy = self
         self._server.server_bind()
@@ -55,8 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         report = json.loads(body or "{}")
         is_batch = self.path.endswith("/batch")
-        if is_batch and not proxy.has_batch_route:
-            self._respond(405, {}, b'{"error": "Method Not Allowed", "code": "INVALID_INPUT"}')
+        if is_batch and not proxy.takes_batches:
+            self._respond(500, {}, b"")
             return
         proxy.requests.append(RecordedRequest(self.path, report, time.monotonic()))
         fault = (proxy.batch_fault if is_batch else proxy.fault)(report)

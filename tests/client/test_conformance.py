@@ -322,7 +322,7 @@ def test_an_outage_and_a_killed_host_lose_nothing(new_host):
 @every_way
 def test_the_agent_is_told_that_reports_wait_while_the_key_is_rejected(host):
     rejection = json.dumps({"code": "UNAUTHENTICATED", "error": "The key is not valid."}).encode()
-    host.proxy.has_batch_route = False
+    host.proxy.takes_batches = False
     host.proxy.fault = lambda report: (401, {}, rejection) if "description" in report else None
     try:
         waiting = DEFINITION["results"]["key_rejected"]

@@ -92,7 +92,7 @@ def test_a_response_from_another_service_loses_nothing_and_is_logged_once(answer
 
 
 def test_a_rejected_report_and_one_that_always_fails_block_no_others(backend, proxy, send, caplog):
-    proxy.has_batch_route = False
+    proxy.takes_batches = False
     proxy.fault = lambda report: (500, {}, b"") if report["description"] == "poison" else None
     # Only the server knows how large these are once written out.
     assert send("too large", observed_value=[1e308] * 1000)

@@ -91,19 +91,6 @@ def test_a_call_is_counted_once_through_a_rate_limit_and_a_lost_response(backend
     assert health == [{"toolName": "divide", "calls": 3, "errors": 1}]
 
 
-def test_a_server_too_old_for_calls_still_gets_reports(backend, proxy, project, caplog):
-    unknown_route = project.http.post("/api/no-such-route")
-    proxy.fault = lambda body: (unknown_route.status_code, {}, unknown_route.content) if "calls" in body else None
-    proxy.open()
-    backend.url = proxy.url
-    server = dividing_server(backend, count_calls=True)
-    for _ in range(2):
-        call(server, "divide", {"by": 0})
-        assert flush(30)
-    assert (len(backend.reports()), backend.spooled()) == (2, [])
-    assert caplog.text.count("refused some calls") == 1
-
-
 def test_a_cancelled_call_of_a_synchronous_tool_is_counted_as_cancelled(backend, proxy):
     proxy.open()
     server = MCPServer("slow", log_level=None)

@@ -172,7 +172,7 @@ def test_a_refused_report_is_dropped_a_failing_one_blocks_no_other_and_retry_aft
         "failing": [(500, {}, b"oh"), (200, {}, b"<html>Sign in to this network</html>")],
         "limited": [(429, {"Retry-After": "1"}, b"{}")],
     }
-    proxy.has_batch_route = False
+    proxy.takes_batches = False
     proxy.fault = lambda report: (answers[report["description"]] or [None]).pop(0)
     proxy.open()
     script = """

@@ -1,9 +1,9 @@
-"""The `backchannel-wrap` command. `backchannel wrap` has the same options, and also calls `wrap`."""
+"""The gateway's command line, for both `backchannel-wrap` and `backchannel wrap`."""
 
 import argparse
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from backchannel_client.channel import Channel
@@ -14,60 +14,50 @@ from backchannel_client.service import Service
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 
 
-class InvalidOption(ValueError):
-    pass
-
-
-def main() -> NoReturn:
-    parser = argparse.ArgumentParser(
-        prog="backchannel-wrap",
-        usage="%(prog)s [OPTIONS] -- COMMAND...",
-        description="Run a stdio MCP server, and add the feedback channel to it. "
-        "Set BACKCHANNEL_URL and BACKCHANNEL_KEY.",
-        allow_abbrev=False,
-    )
+def channel_parser(prog: str, usage: str, description: str) -> argparse.ArgumentParser:
+    """Return a parser of the options that `open_channel` takes."""
+    parser = argparse.ArgumentParser(prog, f"%(prog)s {usage}", description, allow_abbrev=False)
     option = parser.add_argument
     option("--release", help="Reported in place of the server's version.")
     option("--field", action="append", metavar="NAME=DESCRIPTION", help="A field of your own, for submit_feedback.")
     option("--no-fields", action="store_true", help="Leave out ticker and portfolio_name.")
-    option("--ask-first", action="store_true", help="Tell agents to ask before each report.")
+    option("--ask-first", action="store_true", default=None, help="Tell agents to ask before each report.")
     option("--report-errors", action=argparse.BooleanOptionalAction, default=True, help="Report failing tool calls.")
     option("--include-arguments", action="store_true", help="Attach a failing call's arguments to its report.")
-    option("--ignore", action="append", metavar="TEXT", help="Don't report a failure that contains this text.")
+    option("--ignore", action="append", default=[], metavar="TEXT", help="Don't report a failure that has this text.")
     option("--count-calls", action="store_true", help="Send each call's tool, time, duration and outcome.")
-    option("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="The server's own command line.")
-    options = vars(parser.parse_args())
-    command = options.pop("command")
-    if not (command := command[1:] if command[:1] == ["--"] else command):
-        parser.error("the server's command is missing")
+    return parser
+
+
+def open_channel(parser: argparse.ArgumentParser, options: dict[str, Any], service: Service, program: str) -> Channel:
+    """Build the channel, or exit with the parser's usage if an option is invalid."""
+    declared = {name: text for name, _, text in (field.partition("=") for field in options.pop("field") or ())}
+    fields = declared if options.pop("no_fields") or declared else None
     try:
-        wrap(command, Service.find(), **options)
-    except InvalidOption as error:
+        return Channel(sender_for(service, program=program), fields=fields, **options)
+    except ValueError as error:
         parser.error(str(error))
 
 
-def wrap(
-    command: Sequence[str],
-    service: Service,
-    *,
-    field: Sequence[str] | None,
-    no_fields: bool,
-    ask_first: bool,
-    ignore: Sequence[str] | None,
-    **options: Any,
+def wrap_parser(prog: str) -> argparse.ArgumentParser:
+    description = "Run a stdio MCP server, and add the feedback channel to it. Set BACKCHANNEL_URL and BACKCHANNEL_KEY."
+    parser = channel_parser(prog, "[OPTIONS] -- COMMAND...", description)
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="The server's own command line.")
+    return parser
+
+
+def main(
+    argv: Sequence[str] | None = None,
+    prog: str = "backchannel-wrap",
+    find_service: Callable[[], Service] = Service.find,
 ) -> NoReturn:
-    """Run the server behind the gateway, and exit as it does. `options` are passed on to `Channel`."""
-    declared = {name: description for name, _, description in (text.partition("=") for text in field or ())}
-    try:
-        channel = Channel(
-            sender_for(service, program=" ".join(command)),
-            fields=declared if declared or no_fields else None,
-            ask_first=ask_first or None,
-            ignore=ignore or (),
-            **options,
-        )
-    except ValueError as error:
-        raise InvalidOption(str(error)) from None
+    """Run the server behind the gateway, and exit as it does."""
+    parser = wrap_parser(prog)
+    options = vars(parser.parse_args(argv))
+    command = options.pop("command")
+    if not (command := command[1:] if command[:1] == ["--"] else command):
+        parser.error("the server's command is missing")
+    channel = open_channel(parser, options, find_service(), " ".join(command))
     program, *arguments = command
     if sys.platform == "win32":
         # Only a shell would know that `npx` means `npx.cmd`.
