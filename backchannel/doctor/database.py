@@ -8,14 +8,17 @@ from backchannel.settings import Settings
 from backchannel.storage import database_url
 from db.billing.audit import audit_billing
 from db.core.inspection import DatabaseFacts, inspect_database
+from db.core.quotas import POOL_SIZE
 from db.embedded import binaries_for_new_database, has_database
 from db.migrations import OLDEST_POSTGRES, known_revisions
 from db.sharding.layout import Layout
 from domain.access.keys import digest_of
-from domain.common.errors import BackchannelError
+from domain.common.errors import BackchannelError, DiskFull
 from domain.jobs import JobHealth
 
-_CONNECTIONS_PER_WORKER = 17
+# The pool, and the connection that listens for notifications.
+_CONNECTIONS_PER_WORKER = POOL_SIZE + 1
+_FREE_SPACE = "Free some space, or enlarge the disk. The server recovers by itself."
 
 
 def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Finding]:
@@ -29,6 +32,9 @@ def check_database(settings: Settings, saved: SavedAccess | None) -> Iterator[Fi
         with database_url(settings) as url:
             facts = asyncio.run(inspect_database(url, saved_keys.values()))
             audit = asyncio.run(audit_billing(url)) if facts.has_contents and settings.billing else None
+    except DiskFull as error:
+        yield fail(error.message, _FREE_SPACE)
+        return
     except BackchannelError as error:
         yield fail(error.message, "" if private else "Check BACKCHANNEL_DATABASE_URL, and that Postgres is running.")
         return
@@ -55,7 +61,7 @@ def _check_postgres(facts: DatabaseFacts) -> Iterator[Finding]:
     if facts.read_only:
         yield fail("The database is read-only.", "Point BACKCHANNEL_DATABASE_URL at the primary.")
     if facts.disk_is_full:
-        yield fail("The database's disk is full.", "Free some space, or enlarge it. The server recovers by itself.")
+        yield fail("The database's disk is full.", _FREE_SPACE)
     for name in facts.disabled_settings:
         risk = "queries will slow down" if name == "autovacuum" else "a crash can lose acknowledged reports"
         yield warn(f"Postgres has {name} off, so {risk}.", "Turn it on.")

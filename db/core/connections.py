@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from domain.common.errors import InvalidInput, Unavailable
+from domain.common.errors import DiskFull, InvalidInput, Unavailable
 
 Connection = psycopg.AsyncConnection[Any]
 
@@ -36,9 +36,20 @@ def first_line(error: BaseException | None) -> str:
     return str(error).strip().partition("\n")[0]
 
 
+def refused_for_space(error: psycopg.Error) -> bool:
+    """Whether a full disk made a connection fail. libpq gives such an error no code, only its text.
+
+    The first connection after a change to the catalog has to write a cache of it, which Postgres calls the init file.
+    """
+    return error.sqlstate is None and any(text in str(error) for text in ("write init file", "No space left on device"))
+
+
 def unreachable(error: psycopg.Error) -> Unavailable:
     """Describe a failed connection for the operator. The message names the host, so callers must not see it."""
-    return Unavailable(f"Cannot reach the database: {first_line(error).removeprefix('connection failed: ')}")
+    cause = first_line(error).removeprefix("connection failed: ")
+    if refused_for_space(error):
+        return DiskFull(f"The database's disk is full, so it takes no new connection: {cause}")
+    return Unavailable(f"Cannot reach the database: {cause}")
 
 
 async def connect(url: str) -> Connection:

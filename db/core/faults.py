@@ -6,6 +6,7 @@ import psycopg
 from psycopg import errors
 from sqlalchemy import exc
 
+from db.core.connections import refused_for_space
 from domain.common.errors import DiskFull, ReadOnly, TimedOut, Unavailable
 
 logger = logging.getLogger("backchannel")
@@ -17,7 +18,7 @@ _DATA_TOO_LARGE = "54"
 def as_unavailable(error: Exception, *, timed_out: bool = False) -> Unavailable | None:
     """Describe an outage or a timeout. Return None for any other error."""
     match cause := error.orig if isinstance(error, exc.DBAPIError) else error:
-        case errors.DiskFull():
+        case psycopg.Error() if isinstance(cause, errors.DiskFull) or refused_for_space(cause):
             fault: Unavailable = DiskFull("The database's disk is full, so nothing can be stored for now.", 30)
         case errors.ReadOnlySqlTransaction():
             fault = ReadOnly("The database is read-only, so nothing can be stored for now.", 5)

@@ -44,6 +44,13 @@ def postmaster(data_dir):
     return psutil.Process(int(pid_file(data_dir).read_text().split()[0]))
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 @contextmanager
 def other_client(data_dir):
     command = [sys.executable, "-c", HOLD_OPEN, data_dir]
@@ -165,7 +172,7 @@ def test_postgres_comes_back_after_a_crash(victim, data_dir):
         target = first if victim == "postmaster" else first.parent()
         assert victim == "postmaster" or target.cmdline()[-1].endswith("supervisor.py")
         target.kill()
-        eventually(lambda: not first.is_running() or first.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: has_ended(first))
         eventually(lambda: accepts_connections(url))
         assert query(url, f"SELECT note FROM after_{victim}") == "committed"
 

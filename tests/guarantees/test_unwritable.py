@@ -59,13 +59,20 @@ def small_disk(postgres):
             subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def test_a_full_disk_is_named_and_the_service_recovers(small_disk, database_url, start_server, new_project):
+@pytest.mark.parametrize("takes_connections", [True, False])
+def test_a_full_disk_is_named_and_the_service_recovers(
+    takes_connections, small_disk, database_url, start_server, new_project
+):
     folder, connection = small_disk
     connection.execute(f"ALTER DATABASE {conninfo_to_dict(database_url)['dbname']} SET TABLESPACE small")
     project = new_project(start_server(database_url=database_url))
     project.grouped(project.submit())
     with suppress(OSError):
         (ballast := folder / "ballast").write_bytes(bytes(40 * 2**20))
+    if not takes_connections:
+        # Autovacuum removes this cache at times, and a new connection has to write it again.
+        for cache in list(folder.rglob("pg_internal.init")):
+            cache.rename(folder / "kept")
     assert_refuses_and_recovers(project, "disk is full", "disk_full", ballast.unlink)
 
 
