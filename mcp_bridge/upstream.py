@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx2
 
+from backchannel_client.definition import LOOPBACK_HOSTS
 from domain.common.errors import BackchannelError, InvalidInput, NotFound, TooLarge, Unauthenticated, Unavailable
 from domain.common.inputs import MAX_REQUEST_BYTES
 from domain.common.jsontext import dumps, loads
@@ -21,7 +22,6 @@ _CHECK_TIMEOUT = httpx2.Timeout(5)
 _KEEP_ALIVE_SECONDS = 2
 # Agents don't retry. A request that failed to connect is safe to repeat, which covers a server restart.
 _RETRY_DELAYS = (0.25, 0.75, 1, 1)
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class _Refused(Exception):
@@ -54,7 +54,7 @@ class Upstream:
             },
             limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
             # A proxy named in the environment can't reach this machine's loopback.
-            trust_env=host not in _LOOPBACK,
+            trust_env=host not in LOOPBACK_HOSTS,
         )
 
     def close(self) -> None:

@@ -7,12 +7,11 @@ from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from backchannel_client.definition import LOOPBACK_HOSTS
 from domain.common.errors import Forbidden
 from transport.responses import error_response
 
 PROBES = frozenset({"/healthz", "/readyz"})
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def _host_name(authority: str) -> str:
@@ -26,7 +25,7 @@ class HostAndOriginGuard:
     def __init__(self, app: ASGIApp, public_url: str, hosts: Iterable[str], origins: Iterable[str]) -> None:
         public = urlsplit(public_url.lower())
         self._app = app
-        self._hosts = {*_LOOPBACK, *map(_host_name, [public.netloc, *hosts])}
+        self._hosts = set(map(_host_name, [*LOOPBACK_HOSTS, public.netloc, *hosts]))
         self._origins = {f"{public.scheme}://{public.netloc}", *origins}
         self._check_cached = lru_cache(maxsize=256)(self._check_headers)
 

@@ -22,8 +22,6 @@ export interface HttpResponse {
 
 type Http = Pick<typeof import("node:http"), "Agent" | "request">;
 
-const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
-
 const agents = new Map<string, Agent>();
 const underWay = new Set<ClientRequest>();
 
@@ -69,8 +67,9 @@ async function overNode(http: Http, request: HttpRequest, signal: AbortSignal): 
 function agentFor(http: Http, url: URL): Agent {
   let agent = agents.get(url.origin);
   if (!agent) {
+    const isLoopback = definition.service.loopback_hosts.includes(url.hostname);
     // Node reads `proxyEnv` from 22.21 and 24.5 on.
-    const options = { keepAlive: false, proxyEnv: LOOPBACK.includes(url.hostname) ? undefined : nodeProcess?.env };
+    const options = { keepAlive: false, proxyEnv: isLoopback ? undefined : nodeProcess?.env };
     agents.set(url.origin, (agent = new http.Agent(options)));
   }
   return agent;

@@ -10,6 +10,8 @@ from typing import Any
 DEFINITION: dict[str, Any] = json.loads(files(__package__).joinpath("definition.json").read_bytes())
 LIMITS: dict[str, int] = DEFINITION["limits"]
 FIELDS: dict[str, Any] = DEFINITION["fields"]
+# Some URL parsers keep the brackets of an IPv6 address, so it is listed in both forms.
+LOOPBACK_HOSTS: frozenset[str] = frozenset(DEFINITION["service"]["loopback_hosts"])
 
 
 def choices(field: str) -> list[str]:

@@ -15,10 +15,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from backchannel_client import jsontext
-from backchannel_client.definition import DEFINITION
+from backchannel_client.definition import DEFINITION, LOOPBACK_HOSTS
 
 _SERVICE = DEFINITION["service"]
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def _opener(url: str) -> urllib.request.OpenerDirector:
     context = ssl.create_default_context() if address.scheme == "https" else None
     opener.add_handler(urllib.request.HTTPSHandler(context=context))
     opener.add_handler(urllib.request.UnknownHandler())
-    if address.hostname not in _LOOPBACK:
+    if address.hostname not in LOOPBACK_HOSTS:
         opener.add_handler(urllib.request.ProxyHandler())
     return opener
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AnyHttpUrl, Field, ValidationError, field_validator
 
+from backchannel_client.definition import LOOPBACK_HOSTS
 from domain.access.keys import digest_of
 from domain.common.errors import BackchannelError, InvalidInput
 from domain.common.inputs import Input, Text
@@ -17,7 +18,6 @@ MAX_METADATA_BYTES = 16 * 1024
 
 _MAX_NAME_LENGTH = 80
 _NO_NAME = "Unnamed client"
-_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
 def secure_url(text: str) -> AnyHttpUrl | None:
@@ -30,7 +30,7 @@ def secure_url(text: str) -> AnyHttpUrl | None:
 
 
 def is_loopback(url: AnyHttpUrl) -> bool:
-    return url.host in _LOOPBACK
+    return url.host in LOOPBACK_HOSTS
 
 
 def is_metadata_url(client_id: str) -> bool:
