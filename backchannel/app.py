@@ -23,7 +23,7 @@ from backchannel.process.signals import on_stop_signal
 from backchannel.settings import Settings
 from db.core.database import Database
 from domain.common.errors import BackchannelError, InvalidInput, NotFound
-from resolvers.alerts.delivery import deliver_alerts, watch_for_spikes
+from resolvers.alerts.delivery import deliver_alerts, find_spikes
 from resolvers.alerts.releases import watch_releases
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
@@ -31,33 +31,36 @@ from resolvers.demo.traffic import send_demo_traffic
 from resolvers.issues.grouping.failures import retry_grouping
 from resolvers.issues.grouping.job import group_reports, resume_pending_changes
 from resolvers.issues.judge import judge_suggestions
-from resolvers.reputation.query import expire_answers
-from resolvers.runtime.jobs import restart_on_error
-from resolvers.runtime.retention import flush_search_index, run_retention
+from resolvers.runtime.jobs import every, restart_on_error
+from resolvers.runtime.retention import flush_search_index, run_pruning, run_retention
 from rest.probes import probe_routes
 from transport.guards import HostAndOriginGuard
 from transport.responses import error_response
 from transport.subpath import SubPath
 
-Job = Callable[[Services], Awaitable[None]]
 
-JOBS: list[Job] = [
-    lambda services: services.notifications.listen(),
-    lambda services: services.key_cache.refresh_forever(),
-    run_retention,
-    flush_search_index,
-    expire_answers,
-    group_reports,
-    retry_grouping,
-    resume_pending_changes,
-    judge_suggestions,
-    send_demo_traffic,
-    deliver_alerts,
-    watch_for_spikes,
-    watch_releases,
-    load_providers,
-    report_card_usage,
-]
+def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
+    """Return the background jobs. Every process runs all of them."""
+    return [
+        lambda services: services.notifications.listen(),
+        group_reports,
+        deliver_alerts,
+        send_demo_traffic,
+        load_providers,
+        every(0.25, flush_search_index),
+        every(1.5, lambda services: services.key_cache.recheck()),
+        every(2, judge_suggestions),
+        # This stays well within Stripe's rate limits, and batches a busy project's calls into one event.
+        every(2, report_card_usage),
+        every(5, retry_grouping),
+        every(15, partial(watch_releases, checked={})),
+        every(30, find_spikes),
+        every(30, resume_pending_changes),
+        every(60, lambda services: services.answers.expire()),
+        every(60, run_retention),
+        # Pruning runs some twenty statements for each project, idle or not, and what it deletes has lived for days.
+        every(15 * 60, run_pruning),
+    ]
 
 
 def create_app(settings: Settings, database_url: str) -> Starlette:
@@ -121,7 +124,7 @@ async def _handle_error(request: Request, error: Exception) -> Response:
 @asynccontextmanager
 async def _lifespan(services: Services) -> AsyncIterator[None]:
     async with services.db.opened():
-        tasks = [asyncio.create_task(restart_on_error(partial(job, services))) for job in JOBS]
+        tasks = [asyncio.create_task(restart_on_error(partial(job, services))) for job in _jobs()]
         try:
             # The server waits for open responses before it ends the lifespan, so streams must end on the signal itself.
             with on_stop_signal(services.streams.close):

@@ -17,7 +17,7 @@ from resolvers.demo.project import make_owner_link, prepare_demo
 
 logger = logging.getLogger("backchannel")
 
-# These have no braces, since scripts take the banner's first one for the start of its JSON.
+# Keep braces out of these lines, so that the banner's first brace starts the MCP client's configuration.
 _JOIN_LINES = [
     "To add the channel to your MCP server, set BACKCHANNEL_URL and BACKCHANNEL_KEY, and use backchannel-client:",
     "",

@@ -2,6 +2,7 @@ from contextlib import suppress
 
 from db.job_health import read_job_health
 from domain.access.keys import Scope
+from domain.common import time_limits
 from domain.common.errors import DiskFull, ReadOnly, Unavailable
 from domain.common.policy import VERSION
 from domain.diagnostics import Diagnostics, DiagnosticsRequest, RecentFeedback
@@ -26,7 +27,7 @@ async def get_job_health(ctx: Context) -> JobHealth:
 async def update_job_metrics(services: Services) -> None:
     """Read the jobs' gauges from the database. During an outage they keep their values."""
     with suppress(Unavailable):
-        async with services.db.session(timeout=3) as session:
+        async with services.db.session(timeout=time_limits.PROBE) as session:
             health = await read_job_health(session, None)
         GROUPING_LAG.set(health.grouping_lag_seconds)
         for job in Job:

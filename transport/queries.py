@@ -10,7 +10,7 @@ InputT = TypeVar("InputT", bound=Input)
 def read_query(request: Request, model: type[InputT]) -> InputT:
     """Parse the query string into `model`. A repeated parameter becomes a list.
 
-    `not.NAME=VALUE` is short for `not={"NAME": "VALUE"}`, so each is an exclusion of its own.
+    `not.NAME=VALUE` is short for `not={"NAME": "VALUE"}`, and each such parameter excludes its matches separately.
     """
     given = request.query_params
     fields: dict[str, object] = {

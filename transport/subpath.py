@@ -36,7 +36,10 @@ class SubPath:
         await self._app({**self._remove_prefix(scope), _SCOPE_KEY: self._quoted}, receive, send_with_prefix)
 
     def _remove_prefix(self, scope: Scope) -> Scope:
-        """The prefix may also begin one of our own paths, as `/feedback` does, so the routes decide."""
+        """Remove the prefix, unless the proxy already has.
+
+        With the prefix `/feedback`, the path `/feedback/1` could be either, so the one that matches a route wins.
+        """
         path = scope["path"]
         if not f"{path}/".startswith(f"{self._prefix}/"):
             return scope

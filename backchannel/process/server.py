@@ -18,6 +18,7 @@ from backchannel.process.gc_tuning import freeze_existing_objects, raise_gc_thre
 from backchannel.process.logs import configure_logging
 from backchannel.process.signals import STOP_SIGNALS, stop_with_parent
 from backchannel.settings import Settings
+from domain.common import time_limits
 from domain.common.errors import Unavailable
 from domain.common.inputs import MAX_REQUEST_BYTES
 from resolvers.runtime.metrics import SHARED_FOLDER_VARIABLE
@@ -62,9 +63,8 @@ def run(settings: Settings, database_url: str, listener: socket.socket, workers:
         ws_max_size=MAX_REQUEST_BYTES,
         # Compression would double the memory of each subscriber.
         ws_per_message_deflate=False,
-        # This exceeds proxies' and clients' idle timeouts, so that none sends a report on a closing connection.
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=8,
+        timeout_keep_alive=time_limits.KEEP_ALIVE,
+        timeout_graceful_shutdown=time_limits.SHUTDOWN,
         timeout_worker_healthcheck=30,
     )
     if workers > 1:

@@ -34,8 +34,8 @@ _TABLES = """
         AND t.relnamespace <> 'pg_catalog'::regnamespace AND t.relname <> 'alembic_version'
     ORDER BY 1
 """
-# This selects the sequences that our tables own, and standalone ones whose role also owns our tables.
-# Citus keeps its own in pg_catalog.
+# A sequence is ours if it belongs to one of our tables, or belongs to no table and has the same owner as they do.
+# Those in pg_catalog are Citus's.
 _SEQUENCES = """
     SELECT s.relname::text, coalesce(pg_sequence_last_value(s.oid), 0) FROM pg_class s
     LEFT JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = s.oid AND d.refclassid = d.classid

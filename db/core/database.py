@@ -5,7 +5,7 @@ import math
 import os
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -18,33 +18,32 @@ from psycopg.types.json import set_json_dumps, set_json_loads
 from db.core.connections import Connection, connect, connection_options, is_behind_pooler
 from db.core.faults import as_unavailable
 from db.core.pool import Pool
-from db.core.quotas import POOL_TIMEOUT, Quota, Quotas, ReadMeter, acquire, release
+from db.core.quotas import Quota, Quotas, ReadMeter, acquire, release
 from db.core.session import Session
-from domain.common import jsontext
+from domain.common import jsontext, time_limits
 from domain.common.errors import DiskFull, ReadOnly
 
-# Longer than the statement timeout, so it cuts off only a database that has stopped answering.
-_RESPONSE_TIMEOUT = 20.0
 # The event loop's clock is coarse, so a timer can fire this much early.
 _TIMER_SLACK = 0.05
-_TIME_LIMITS = {"statement_timeout": "15s", "lock_timeout": "5s", "idle_in_transaction_session_timeout": "15s"}
-# A statement ends before intake gives up waiting for its locks, and a wait for a lock never counts as its own time.
-_SHORT_TIME_LIMITS = _TIME_LIMITS | {"statement_timeout": "4s", "lock_timeout": "2s"}
-# Only a new file is sure to need new space. This one takes about a megabyte, as the largest report does.
+# An existing table may have free space in its pages, so the probe makes a new one, as large as the largest report.
 _WRITE_PROBE = "CREATE TEMPORARY TABLE write_probe ON COMMIT DROP AS SELECT generate_series(1, 30000)"
 _WRITE_PROBE_INTERVAL = 30.0
 
 
-def _set_statement(settings: Mapping[str, str], scope: Literal["SESSION", "LOCAL"]) -> str:
-    return "; ".join(f"SET {scope} {name} = '{value}'" for name, value in settings.items())
+def _set_limits(scope: Literal["SESSION", "LOCAL"], statement: int, lock: int) -> str:
+    idle = statement and time_limits.STATEMENT
+    limits = {"statement_timeout": statement, "lock_timeout": lock, "idle_in_transaction_session_timeout": idle}
+    return (
+        "".join(f"SET {scope} {name} = '{seconds}s'; " for name, seconds in limits.items()) + f"SET {scope} jit = off"
+    )
 
 
-_SET_SESSION_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, "SESSION")
-_SET_LOCAL_LIMITS = _set_statement(_TIME_LIMITS | {"jit": "off"}, "LOCAL")
-_LIFT_LOCAL_LIMITS = _set_statement(dict.fromkeys(_TIME_LIMITS, "0"), "LOCAL")
-# On Citus, the wait for a row's lock is on a worker, so the first setting passes the others on.
-_SET_SHORT_LIMITS = _set_statement(
-    {"citus.propagate_set_commands": "local", **_SHORT_TIME_LIMITS, "jit": "off"}, "LOCAL"
+_SET_SESSION_LIMITS = _set_limits("SESSION", time_limits.STATEMENT, time_limits.LOCK)
+_SET_LOCAL_LIMITS = _set_limits("LOCAL", time_limits.STATEMENT, time_limits.LOCK)
+_LIFT_LOCAL_LIMITS = _set_limits("LOCAL", 0, 0)
+# On Citus, a statement waits for a row's lock on a worker node, which gets these limits only if they are propagated.
+_SET_SHORT_LIMITS = "SET LOCAL citus.propagate_set_commands = 'local'; " + _set_limits(
+    "LOCAL", time_limits.JOB_STATEMENT, time_limits.JOB_LOCK
 )
 
 _has_short_limits = ContextVar("has_short_limits", default=False)
@@ -87,17 +86,17 @@ class Database:
         finally:
             await self._pool.close()
 
-    def session(self, *, timeout: float = _RESPONSE_TIMEOUT) -> AbstractAsyncContextManager[Session]:
+    def session(self, *, timeout: float = time_limits.RESPONSE) -> AbstractAsyncContextManager[Session]:
         """Open a session for single statements, each of which commits by itself."""
         return self._session(timeout, atomic=self.behind_pooler)
 
     def transaction(self, *, no_timeout: bool = False) -> AbstractAsyncContextManager[Session]:
         """Open a session that commits on exit. `no_timeout` lifts the time limits, for an operator's long jobs."""
-        return self._session(None if no_timeout else _RESPONSE_TIMEOUT, atomic=True)
+        return self._session(None if no_timeout else time_limits.RESPONSE, atomic=True)
 
     def snapshot(self) -> AbstractAsyncContextManager[Session]:
         """Open a session whose reads all see the database as it was at the first."""
-        return self._session(_RESPONSE_TIMEOUT, atomic=True, isolation="REPEATABLE READ")
+        return self._session(time_limits.RESPONSE, atomic=True, isolation="REPEATABLE READ")
 
     def for_intake(self) -> Self:
         """Return a view of the same pool that may use its reserved connections."""
@@ -109,11 +108,11 @@ class Database:
 
     async def check_ready(self) -> None:
         """Raise `Unavailable`, with the cause, unless a report could be stored."""
-        async with self.for_intake()._session(3, atomic=True) as session:
+        async with self.for_intake()._session(time_limits.PROBE, atomic=True) as session:
             if monotonic() < self._health.writable_until:
                 await session.run_sql("SELECT")
                 return
-            # A role that may not create temporary tables cannot tell.
+            # Without the right to create temporary tables, the probe is skipped.
             with suppress(psycopg.errors.InsufficientPrivilege):
                 await session.run_sql(_WRITE_PROBE)
         self._health.writable_until = monotonic() + _WRITE_PROBE_INTERVAL
@@ -169,7 +168,7 @@ class Database:
             if isinstance(fault, DiskFull | ReadOnly):
                 self._health.writable_until = 0
             if isinstance(fault, ReadOnly) or timed_out:
-                # A connection stays read-only for life, and a host that has died closes none of its own.
+                # After a failover, the open connections still lead to the old primary, which is read-only or gone.
                 self._pool.retire_connections()
             raise fault from error
 
@@ -186,8 +185,8 @@ class Database:
         options = connection_options(self.url)
         connection = await psycopg.AsyncConnection.connect(**options, autocommit=True, prepare_threshold=threshold)
         try:
-            with _disconnect_after(POOL_TIMEOUT, connection):
-                # Poolers carry this one setting from one server connection to the next.
+            with _disconnect_after(time_limits.QUEUE, connection):
+                # This is safe behind a pooler, which sets the time zone again on each server connection.
                 await connection.execute("SET TimeZone TO 'UTC'")
                 if not self.behind_pooler:
                     await connection.execute(_SET_SESSION_LIMITS)
@@ -201,7 +200,7 @@ class Database:
 
 @contextmanager
 def _disconnect_after(timeout: float | None, connection: Connection) -> Iterator[None]:
-    """Shut the socket down on timeout. Cancelling the statement would wait for the database in turn."""
+    """Shut the socket down on timeout. A request to cancel the statement would hang too, if the database is silent."""
 
     def disconnect() -> None:
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as duplicate:

@@ -10,9 +10,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from db.core.connections import Connection
-from db.core.quotas import POOL_SIZE, POOL_TIMEOUT
+from db.core.quotas import POOL_SIZE
 from db.core.session import Session
-from domain.common import jsontext
+from domain.common import jsontext, time_limits
 
 
 class Checkout(NamedTuple):
@@ -23,9 +23,9 @@ class Checkout(NamedTuple):
 
 
 class Pool:
-    """A session that has run only hand-written statements holds no state, so it is kept open for the next caller.
+    """Keeps idle sessions checked out of SQLAlchemy's pool, if they have run only hand-written SQL and hold no state.
 
-    Checking a connection out and in, and making a session for it, takes more CPU time than running a statement.
+    A checkout and a new session cost more CPU time than a statement. See "Reusing sessions" in docs/performance.md.
     """
 
     def __init__(self, connect: Callable[[], Awaitable[Connection]]) -> None:
@@ -38,7 +38,7 @@ class Pool:
             skip_autocommit_rollback=True,
             pool_size=POOL_SIZE,
             max_overflow=0,
-            pool_timeout=POOL_TIMEOUT,
+            pool_timeout=time_limits.QUEUE,
             pool_use_lifo=True,
             hide_parameters=True,
             json_serializer=jsontext.dumps,

@@ -5,26 +5,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from domain.common import time_limits
 from domain.common.errors import TooLarge
 
 POOL_SIZE = 16
 RESERVED_FOR_INTAKE = 4
 PER_PROJECT = 8
 PER_REQUEST = 4
-POOL_TIMEOUT = 4.0
-# A request that waits for its own statements delays nobody else.
-_REQUEST_TIMEOUT = 15.0
 
 
 class Quota(NamedTuple):
     """A first-come, first-served queue for connections. SQLAlchemy's own lets a newcomer overtake."""
 
     slots: asyncio.Semaphore
-    timeout: float = POOL_TIMEOUT
+    timeout: float = time_limits.QUEUE
 
 
 class Quotas:
-    """Nested quotas, narrowest first. A caller joins a queue only with a slot of the last, so none can crowd it."""
+    """Nested quotas, acquired narrowest first, so that one request or project cannot fill the queue of a wider one."""
 
     def __init__(self) -> None:
         self.intake = (Quota(asyncio.Semaphore(POOL_SIZE)),)
@@ -32,7 +30,9 @@ class Quotas:
         self._projects = defaultdict[int | None, Quota](lambda: Quota(asyncio.Semaphore(PER_PROJECT)))
 
     def for_request(self, project_id: int | None) -> tuple[Quota, ...]:
-        return (Quota(asyncio.Semaphore(PER_REQUEST), _REQUEST_TIMEOUT), self._projects[project_id], *self.general)
+        # A request that waits for its own statements delays nobody else, so it may wait longer.
+        own = Quota(asyncio.Semaphore(PER_REQUEST), time_limits.STATEMENT)
+        return (own, self._projects[project_id], *self.general)
 
 
 async def acquire(quotas: Sequence[Quota]) -> None:

@@ -1,7 +1,7 @@
 """The one way in which a query is narrowed to a project.
 
-A subquery hides the id from the planner, which then assumes an average project. It would otherwise take a project that
-is newer than its statistics for one row, find every index equally good, and scan the project for each look-up.
+A subquery hides the id from the planner, which then assumes an average project. If it saw the id of a project that is
+newer than its statistics, it would expect one row, choose any index, and scan the whole project for each look-up.
 
 A Citus coordinator has to see the id, to choose the shard. `routes_to_shards()` is true only there. It is declared
 immutable, so the planner on each node keeps one arm of the CASE and drops the other.

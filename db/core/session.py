@@ -42,7 +42,7 @@ class Session(AsyncSession):
         return not self.in_transaction() and self.driver.pgconn.transaction_status == TransactionStatus.IDLE
 
     async def run_sql(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> AsyncCursor[Any]:
-        """Prepare only hot statements whose plan is right at every size: one made for an empty table can outlive it."""
+        """Use `prepare` only if one plan suits every table size, since a plan made for an empty table may be kept."""
         return await self.driver.execute(sql, parameters, prepare=prepare, binary=bool(parameters))
 
     async def fetch_all(self, sql: str, parameters: Parameters = None, *, prepare: bool = False) -> list[Row]:

@@ -13,7 +13,7 @@ _TIMEOUT_SECONDS = 60
 
 
 def lock_tables(connection: psycopg.Connection[Any], names: Iterable[str]) -> None:
-    """Each attempt ends before `deadlock_timeout`, so a server's transaction is never aborted."""
+    """Lock the tables, in attempts so short that Postgres never aborts a server's transaction as deadlocked."""
     statement = SQL("LOCK event_heads, {}").format(SQL(", ").join(map(Identifier, names)))
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     while time.monotonic() < deadline:

@@ -54,6 +54,6 @@ class Account:
         """Give this user ownership of a folder that is new, or that root has copied here."""
         if self.uid is None or self.gid is None or folder.stat().st_uid == self.uid:
             return
-        # The folder itself goes last, so that an interrupted run is repeated.
+        # The check above reads the folder's owner, so that changes last, and an interrupted run starts again.
         for path in [*folder.rglob("*"), folder]:
             os.lchown(path, self.uid, self.gid)

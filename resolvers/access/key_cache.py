@@ -1,17 +1,13 @@
-import asyncio
 from collections.abc import Callable, Collection
-from contextlib import suppress
 
 from db.access.callers import find_callers
 from db.core.database import Database
 from domain.access.keys import Caller
-from domain.common.errors import Unavailable
-
-_RECHECK_INTERVAL = 1.5
+from domain.common import time_limits
 
 
 class KeyCache:
-    """Cache keys and dashboard sessions in memory, and check for revocations and new limits every 1.5 seconds."""
+    """Cache keys and dashboard sessions in memory. A background job calls `recheck` for revocations and new limits."""
 
     def __init__(self, db: Database, on_revocation: Callable[[], None]) -> None:
         self._db = db
@@ -38,12 +34,6 @@ class KeyCache:
                 del self._callers[digest]
                 self._on_revocation()
 
-    async def refresh_forever(self) -> None:
-        while True:
-            await asyncio.sleep(_RECHECK_INTERVAL)
-            with suppress(Unavailable):
-                await self.recheck()
-
     async def _load(self, digests: Collection[bytes]) -> dict[bytes, Caller]:
-        async with self._db.for_intake().session(timeout=5) as session:
+        async with self._db.for_intake().session(timeout=time_limits.INTAKE) as session:
             return await find_callers(session, digests)

@@ -20,7 +20,6 @@ logger = logging.getLogger("backchannel")
 
 _LEASE = timedelta(seconds=DELIVERY_TIMEOUT + 10)
 _POLL_INTERVAL = 1.0
-_SPIKE_CHECK_INTERVAL = 30.0
 
 
 async def send(target: Target, message: AlertMessage) -> None:
@@ -87,12 +86,6 @@ async def _load_issues(session: Session, project_id: int, alert: Alert) -> list[
     parts = await outbox.digest_members(session, project_id, alert.id) if alert.kind is AlertKind.DIGEST else [alert]
     found = await get_issues(session, project_id, [part.issue_id for part in parts if part.issue_id])
     return [(part.kind, found[part.issue_id]) for part in parts if part.issue_id in found]
-
-
-async def watch_for_spikes(services: Services) -> None:
-    while True:
-        await find_spikes(services)
-        await asyncio.sleep(_SPIKE_CHECK_INTERVAL)
 
 
 async def find_spikes(services: Services) -> None:

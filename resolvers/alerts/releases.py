@@ -1,6 +1,5 @@
 """The background job that alerts when a new release is clearly worse for a tool. Any number of processes may run it."""
 
-import asyncio
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,22 +15,18 @@ from domain.jobs import Job
 from resolvers.context import Services
 from resolvers.runtime.set_aside import process_item
 
-_CHECK_INTERVAL = 15.0
 _MAX_WATCHED = 5
 
 
-async def watch_releases(services: Services) -> None:
-    """Check each project that has an alert target, whenever it has new calls."""
-    checked: dict[int, object] = {}
-    while True:
+async def watch_releases(services: Services, checked: dict[int, object]) -> None:
+    """Check each project that has an alert target, unless its calls are still those that `checked` remembers."""
+    async with services.db.session() as session:
+        projects = {target.project_id for target in await all_targets(session)}
+    for project_id in projects:
         async with services.db.session() as session:
-            projects = {target.project_id for target in await all_targets(session)}
-        for project_id in projects:
-            async with services.db.session() as session:
-                calls = await sum_calls(session, project_id, CallFilter(), durations=False)
-            if calls and calls != checked.get(project_id) and await check_releases(services, project_id):
-                checked[project_id] = calls
-        await asyncio.sleep(_CHECK_INTERVAL)
+            calls = await sum_calls(session, project_id, CallFilter(), durations=False)
+        if calls and calls != checked.get(project_id) and await check_releases(services, project_id):
+            checked[project_id] = calls
 
 
 async def check_releases(services: Services, project_id: int) -> bool:

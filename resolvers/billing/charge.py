@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from datetime import timedelta
 
 from db.core.database import Database
 from db.core.session import Session
 from db.reputation.usage import Usage, log_usage
-from domain.common.errors import Unavailable
 from domain.common.identifiers import new_id
+from resolvers.runtime.jobs import keep_lease
 
 # If a process dies, the credits and payments that it reserved are released after this time.
 LEASE = timedelta(seconds=6)
@@ -38,14 +37,7 @@ class Charge:
             await log_usage(session, usage)
 
     def start_renewing(self, extend: Callable[[Session], Awaitable[None]]) -> None:
-        async def renew() -> None:
-            while True:
-                await asyncio.sleep(LEASE.total_seconds() / 3)
-                with suppress(Unavailable):
-                    async with self.db.session() as session:
-                        await extend(session)
-
-        self._renewal = asyncio.create_task(renew())
+        self._renewal = asyncio.create_task(keep_lease(self.db, LEASE, extend))
 
     def stop_renewing(self) -> None:
         if self._renewal:

@@ -18,8 +18,6 @@ from resolvers.runtime.set_aside import process_item
 logger = logging.getLogger("backchannel")
 
 _LEASE = timedelta(seconds=3 * REQUEST_TIMEOUT)
-# This stays well within Stripe's rate limits, and batches a busy project's calls into one event.
-_SEND_INTERVAL = 2.0
 _MAX_CONCURRENT_SENDS = 20
 _MAX_BACKOFF = 600
 
@@ -36,7 +34,7 @@ async def load_providers(services: Services) -> None:
 
 async def report_card_usage(services: Services) -> None:
     payments = services.payments
-    while payments and payments.stripe and (plan := payments.config.card):
+    if payments and payments.stripe and (plan := payments.config.card):
         async with services.db.session() as session:
             batches = await meter.lease_batches(session, _LEASE, _MAX_CONCURRENT_SENDS)
         report = partial(_report, services.db, payments.stripe, plan)
@@ -46,7 +44,6 @@ async def report_card_usage(services: Services) -> None:
                 for each in batches
             )
         )
-        await asyncio.sleep(_SEND_INTERVAL)
 
 
 async def _report(db: Database, stripe: Stripe, plan: CardPlan, batch: meter.UsageBatch) -> None:

@@ -9,15 +9,13 @@ from weakref import WeakValueDictionary
 from db.core.database import Database
 from db.core.session import Session
 from domain.billing.config import BillingConfig
+from domain.common import time_limits
 from domain.common.errors import Unavailable
 from providers.payments.stripe_api import Stripe
 from providers.payments.x402_facilitator import Facilitator
 from resolvers.runtime.rate_limit import RateLimiter
 
 T = TypeVar("T")
-
-_ACCOUNT_LOCK_TIMEOUT = 20.0
-_SHUTDOWN_TIMEOUT = 5.0
 
 
 class PaymentService:
@@ -35,7 +33,7 @@ class PaymentService:
         """Open one transaction at a time per project, so that waiting for its row lock cannot exhaust the pool."""
         lock = self._account_locks.setdefault(project_id, asyncio.Lock())
         try:
-            async with asyncio.timeout(_ACCOUNT_LOCK_TIMEOUT):
+            async with asyncio.timeout(time_limits.RESPONSE):
                 await lock.acquire()
         except TimeoutError:
             message = "Too many calls are waiting to be charged to this project. This one was not."
@@ -60,7 +58,7 @@ class PaymentService:
 
     async def close(self) -> None:
         if self._calls:
-            await asyncio.wait(self._calls, timeout=_SHUTDOWN_TIMEOUT)
+            await asyncio.wait(self._calls, timeout=time_limits.SHUTDOWN)
         for provider in (self.stripe, self.facilitator):
             if provider:
                 await provider.close()

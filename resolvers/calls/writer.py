@@ -12,11 +12,11 @@ from db.calls.labels import lock_active_names, mark_used
 from db.calls.write import store_calls
 from db.core.database import Database
 from domain.calls.labels import LIMITS, Label, Names
+from domain.common import time_limits
 from domain.common.errors import Unavailable
 
 # One batch can be parsed while two are in the database. More would only delay reports.
 _CONCURRENT_BATCHES = 3
-_MAX_WAIT = 4.0
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class CallWriter:
     async def turn(self) -> AsyncIterator[None]:
         """Wait for the right to parse and write a batch."""
         try:
-            async with asyncio.timeout(_MAX_WAIT):
+            async with asyncio.timeout(time_limits.QUEUE):
                 await self._turns.acquire()
         except TimeoutError:
             raise Unavailable("Too many calls are waiting to be stored. Try again shortly.", retry_after=2) from None

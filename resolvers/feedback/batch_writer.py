@@ -7,6 +7,7 @@ from uuid import UUID
 
 from db.core.database import Database
 from db.feedback.write import insert_reports
+from domain.common import time_limits
 from domain.common.errors import Unavailable
 from domain.feedback.chunks import CHUNK_BYTES
 from domain.feedback.intake import NewReport
@@ -15,7 +16,6 @@ from resolvers.runtime.metrics import COMMIT_SECONDS, QUEUED_REPORTS, REPORTS
 MAX_QUEUED_REPORTS = 10_000
 MAX_QUEUED_BYTES = 256 * 2**20
 _MIN_SPLIT_REPORTS, _MAX_BATCH_REPORTS = 32, 500
-_COMMIT_TIMEOUT = 7.0
 
 
 class _QueuedReport(NamedTuple):
@@ -29,6 +29,8 @@ class BatchWriter:
 
     def __init__(self, db: Database) -> None:
         self.received = 0
+        # Reports received since the search index's pending list was last flushed.
+        self.not_flushed = 0
         self._db = db
         self._queues: dict[int, deque[_QueuedReport]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -51,6 +53,7 @@ class BatchWriter:
         queued = _QueuedReport(report, size, asyncio.get_running_loop().create_future())
         self._queues[project_id].append(queued)
         self.received += 1
+        self.not_flushed += 1
         self._queued_reports += 1
         self._queued_bytes += size
         return queued.future
@@ -85,7 +88,7 @@ class BatchWriter:
     async def _commit(self, project_id: int, batch: list[_QueuedReport]) -> None:
         try:
             with COMMIT_SECONDS.time():
-                async with self._db.for_intake().session(timeout=_COMMIT_TIMEOUT) as session:
+                async with self._db.for_intake().session(timeout=time_limits.INTAKE) as session:
                     repeats = dict(await insert_reports(session, project_id, [queued.report for queued in batch]))
         except Unavailable:
             raise

@@ -1,6 +1,5 @@
 """The background job in which a language model decides suggested merges. Grouping never waits for it."""
 
-import asyncio
 from functools import partial
 from typing import NamedTuple
 from uuid import UUID
@@ -24,7 +23,6 @@ from resolvers.issues.triage import apply_pending_changes
 from resolvers.runtime.set_aside import process_item
 
 _REPORTS_SHOWN = 2
-_IDLE_DELAY = 2.0
 
 
 class _Question(NamedTuple):
@@ -33,18 +31,16 @@ class _Question(NamedTuple):
     text: str
 
 
-async def judge_suggestions(services: Services) -> None:
-    """Judge one issue of each project in turn, so that no project takes the whole budget while others wait."""
+async def judge_suggestions(services: Services) -> bool:
+    """Judge one issue of each project, so that none takes the whole budget. Return whether any was judged."""
+    if not (judge := services.policy.judge):
+        return False
     db = services.db
-    while judge := services.policy.judge:
-        async with db.session() as session:
-            waiting = await queue.projects_to_judge(session, judge.daily_limit)
-        # A failure sets the project's whole queue aside, so that an outage of the model does not use up the budget.
-        done = [
-            await process_item(db, Job.JUDGE, id, "suggestions", partial(judge_next, db, judge, id)) for id in waiting
-        ]
-        if not any(done):
-            await asyncio.sleep(_IDLE_DELAY)
+    async with db.session() as session:
+        waiting = await queue.projects_to_judge(session, judge.daily_limit)
+    # A failure sets the project's whole queue aside, so that an outage of the model does not use up the budget.
+    done = [await process_item(db, Job.JUDGE, id, "suggestions", partial(judge_next, db, judge, id)) for id in waiting]
+    return any(done)
 
 
 async def judge_next(db: Database, judge: Judge, project_id: int) -> None:

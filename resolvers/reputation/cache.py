@@ -15,6 +15,7 @@ from domain.common.policy import VERSION, Policy
 from resolvers.reputation.narration import narrate
 from resolvers.reputation.request import Q, R, ToolRequest, resolve_request
 from resolvers.reputation.tools import QueryTool
+from resolvers.runtime.jobs import keep_lease
 
 T = TypeVar("T")
 Reserve = Callable[[], Awaitable[None]]
@@ -24,7 +25,6 @@ _LEASE = timedelta(seconds=6)
 _POLL_SECONDS = 0.05
 # Lookups and analyses are limited separately, so neither queues behind the other or starves feedback of connections.
 _MAX_CONCURRENT = 2
-_PRUNE_SECONDS = 60.0
 _PRUNE_BATCH = 1000
 
 
@@ -64,12 +64,10 @@ class AnswerCache:
                 return computed
         return cached
 
-    async def expire(self) -> None:
-        """Delete expired rows forever, as a background job."""
-        while True:
-            async with self._db.session() as session:
-                pruned = await cache.prune(session, _PRUNE_BATCH)
-            await asyncio.sleep(0 if pruned == _PRUNE_BATCH else _PRUNE_SECONDS)
+    async def expire(self) -> bool:
+        """Delete a batch of expired rows, and return whether more may be waiting."""
+        async with self._db.session() as session:
+            return await cache.prune(session, _PRUNE_BATCH) == _PRUNE_BATCH
 
     def _key(self, tool: QueryTool[Q, R], request: ToolRequest[Q]) -> str:
         model = self._policy.model if tool.prose_field else None
@@ -117,22 +115,14 @@ class AnswerCache:
 
     @asynccontextmanager
     async def _holding_lease(self, entry: cache.Entry) -> AsyncIterator[None]:
-        async def extend(lease: timedelta) -> None:
-            with suppress(Unavailable):
-                async with self._db.session() as session:
-                    await cache.renew_lease(session, entry, lease)
-
-        async def renew() -> None:
-            while True:
-                await asyncio.sleep(_LEASE.total_seconds() / 3)
-                await extend(_LEASE)
-
-        renewal = asyncio.create_task(renew())
+        renewal = asyncio.create_task(keep_lease(self._db, _LEASE, lambda each: cache.renew_lease(each, entry, _LEASE)))
         try:
             yield
         except Exception:
             renewal.cancel()
-            await extend(timedelta(0))
+            with suppress(Unavailable):
+                async with self._db.session() as session:
+                    await cache.renew_lease(session, entry, timedelta(0))
             raise
         finally:
             renewal.cancel()

@@ -12,7 +12,7 @@ from resolvers.billing.charge import Charge
 from resolvers.billing.project_charge import ProjectCharge
 from resolvers.billing.service import PaymentService
 from resolvers.billing.x402_charge import X402Charge
-from resolvers.context import Context, Services
+from resolvers.context import Context
 from resolvers.reputation.request import Q, R
 from resolvers.reputation.tools import QueryTool
 
@@ -77,7 +77,3 @@ async def _metered(ctx: Context, charge: Charge, tool: QueryTool[Q, R], argument
             await charge.release(usage(error_code=code, response_time_ms=elapsed()))
         raise
     return answer
-
-
-async def expire_answers(services: Services) -> None:
-    await services.answers.expire()

@@ -1,10 +1,8 @@
 """Background jobs for retention, log pruning and index upkeep. Several processes may run them at once."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import count
 
 from db.changes import prune_changes
 from db.core.session import Session
@@ -23,22 +21,25 @@ from resolvers.context import Services
 from resolvers.feedback.triage import matching_chunks, remove_reports
 from resolvers.runtime.set_aside import forget_obsolete_items, process_batch, process_item
 
-_RETENTION_INTERVAL = 60.0
-# Pruning runs some twenty statements for each project, idle or not, and most of what it deletes has lived for days.
-_TURNS_PER_PRUNING = 15
-_FLUSH_INTERVAL = 0.25
+Step = Callable[[Services, int], Awaitable[None]]
+
 _REPORTS_PER_FLUSH = 1000
 
 
 async def run_retention(services: Services) -> None:
-    frequent = {} if services.policy.retention_days is None else {"reports": _STEPS["reports"]}
-    for turn in count():
-        steps = frequent if turn % _TURNS_PER_PRUNING else _STEPS
-        for project in await list_projects(services):
-            for name, step in steps.items():
-                await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
-        await forget_obsolete_items(services.db)
-        await asyncio.sleep(_RETENTION_INTERVAL)
+    if services.policy.retention_days is not None:
+        await _run_steps(services, {"reports": _delete_expired_reports})
+
+
+async def run_pruning(services: Services) -> None:
+    await _run_steps(services, _PRUNING_STEPS)
+    await forget_obsolete_items(services.db)
+
+
+async def _run_steps(services: Services, steps: dict[str, Step]) -> None:
+    for project in await list_projects(services):
+        for name, step in steps.items():
+            await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
 
 
 async def _delete_expired_reports(services: Services, project_id: int) -> None:
@@ -74,8 +75,7 @@ async def _prune_senders(services: Services, project_id: int) -> None:
         await prune_senders(session, project_id)
 
 
-_STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
-    "reports": _delete_expired_reports,
+_PRUNING_STEPS: dict[str, Step] = {
     "events": partial(_prune_in_chunks, prune_events, EVENT_LIFETIME),
     "idempotency_keys": partial(_prune_in_chunks, prune_idempotency_keys, IDEMPOTENCY_LIFETIME),
     "changes": partial(_prune_in_chunks, prune_changes, UNDO_LIFETIME),
@@ -87,10 +87,7 @@ _STEPS: dict[str, Callable[[Services, int], Awaitable[None]]] = {
 
 async def flush_search_index(services: Services) -> None:
     """Flush the GIN pending list during heavy intake, so that no insert has to."""
-    flushed_at = 0
-    while True:
-        await asyncio.sleep(_FLUSH_INTERVAL)
-        if (received := services.writer.received) - flushed_at >= _REPORTS_PER_FLUSH:
-            flushed_at = received
-            async with services.db.session() as session:
-                await flush_gin_pending_list(session)
+    if services.writer.not_flushed >= _REPORTS_PER_FLUSH:
+        services.writer.not_flushed = 0
+        async with services.db.session() as session:
+            await flush_gin_pending_list(session)

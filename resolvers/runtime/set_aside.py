@@ -1,8 +1,8 @@
 """Failure isolation for background jobs: an item that fails is set aside, and the job goes on.
 
-A job passes its work through `process_batch` or `process_item`. One that finds its items by polling meets a set-aside
-item again, which is skipped until its retry is due; a query for the next few items leaves it out with `may_be_tried`.
-A job that follows a cursor must ask `due_items` for its retries.
+A job passes its work through `process_batch` or `process_item`, which skip a set-aside item until its retry is due.
+A job that polls for its next few items should leave such items out with `may_be_tried`, or they could fill each poll.
+A job that follows a cursor never comes to the item again, so it must ask `due_items` for its retries.
 """
 
 import logging
@@ -40,7 +40,7 @@ async def process_batch(
             if len(part) == 1:
                 await _set_aside(db, job, project_id, str(part[0]), error)
                 return list(part)
-            # Bisection would wait out the time limit at every level.
+            # After a time-out, try each item alone. Halving the batch would wait for the time limit at every level.
             size = 1 if isinstance(error, TimedOut) else (len(part) + 1) // 2
         return [id for start in range(0, len(part), size) for id in await attempt(part[start : start + size])]
 

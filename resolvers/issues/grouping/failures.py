@@ -18,7 +18,6 @@ from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead, fingerprinted
 from resolvers.runtime.set_aside import due_items, is_outage, process_batch
 
 _CLAIM_INTERVAL = 0.1
-_RETRY_INTERVAL = 5.0
 
 
 async def group_batch_or_narrow(
@@ -46,12 +45,10 @@ async def group_batch_or_narrow(
 
 
 async def retry_grouping(services: Services) -> None:
-    while True:
-        for project_id, id in await due_items(services.db, Job.PATTERN_REFRESH):
-            await _refresh(services.db, project_id, [int(id)])
-        for project_id, id in await due_items(services.db, Job.GROUPING):
-            await _group(services.db, project_id, [UUID(id)])
-        await asyncio.sleep(_RETRY_INTERVAL)
+    for project_id, id in await due_items(services.db, Job.PATTERN_REFRESH):
+        await _refresh(services.db, project_id, [int(id)])
+    for project_id, id in await due_items(services.db, Job.GROUPING):
+        await _group(services.db, project_id, [UUID(id)])
 
 
 async def _refresh(db: Database, project_id: int, pattern_ids: Sequence[int]) -> None:

@@ -29,7 +29,6 @@ _MAX_PAUSE = 1.0
 # pauses, and its batches are larger.
 _MAX_SECONDS_BEHIND = 4.0
 _RETRY_DELAY = 5.0
-_RESUME_INTERVAL = 30.0
 
 
 class _Lag(NamedTuple):
@@ -60,11 +59,9 @@ async def group_reports(services: Services) -> None:
 
 async def resume_pending_changes(services: Services) -> None:
     """Finish the merges, unmerges and status changes that a crash or a dropped request interrupted."""
-    while True:
-        for project in await list_projects(services):
-            await apply_pending_changes(services.db, project.id)
-            await finish_unmerges(services.db, project.id)
-        await asyncio.sleep(_RESUME_INTERVAL)
+    for project in await list_projects(services):
+        await apply_pending_changes(services.db, project.id)
+        await finish_unmerges(services.db, project.id)
 
 
 async def _run_batch(services: Services, project_id: int, lag: _Lag) -> float:
