@@ -34,9 +34,9 @@ from domain.issues.models import IssueQuery
 from resolvers.access.projects import create_project, operator_context
 from resolvers.context import Context, Services
 from resolvers.feedback.intake import submit_feedback
-from resolvers.feedback.read import list_feedback
+from resolvers.feedback.read import page_feedback
 from resolvers.issues.grouping.batch import group_batch
-from resolvers.issues.read import find_issues, list_issues_page
+from resolvers.issues.read import find_issues, list_issues
 from resolvers.issues.similar import similar_feedback, similar_issues
 
 ISSUE_COUNTS = (5_000, 50_000)
@@ -70,9 +70,9 @@ async def grouped(
     reports: list[Feedback] = []
     after = None
     while len(reports) < len(lines):
-        found = await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_ASC, PageRequest(first=100, after=after))
-        reports += found.page.nodes
-        after = found.page.end_cursor
+        found = await page_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_ASC, PageRequest(first=100, after=after))
+        reports += found.nodes
+        after = found.end_cursor
     assert all(report.issue_id for report in reports)
     return ctx, reports, {report.id: line[label] for report, line in zip(reports, lines, strict=True)}
 
@@ -182,7 +182,7 @@ async def time_grouping(ctx: Context, postgres: psutil.Process, label: str, repo
 async def measure_speed(services: Services, postgres: psutil.Process, issue_counts: Sequence[int]) -> None:
     ctx, problems = await new_project(services, "speed"), distinct_problems(seed=1)
     for wanted in issue_counts:
-        while (missing := wanted - (await list_issues_page(ctx, IssueQuery.parse({}))).total) > 0:
+        while (missing := wanted - (await list_issues(ctx, IssueQuery.parse({}))).total) > 0:
             await submit(ctx, islice(problems, missing))
             await group(ctx)
         print(f"with {wanted:,} issues")

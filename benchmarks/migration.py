@@ -15,7 +15,7 @@ from domain.common.identifiers import new_id
 from domain.common.jsontext import dumps
 from domain.feedback.listing import FeedbackQuery
 from resolvers.context import Context
-from resolvers.feedback.read import list_feedback_page
+from resolvers.feedback.read import list_feedback
 from tests.support.projects import run_as_operator
 
 _TEXTS = ["category", "severity", "session_id", "client_type", "description", "tool_name", "ticker", "release"]
@@ -52,7 +52,7 @@ async def time_filters(ctx: Context, rounds: int) -> None:
         times = []
         for _ in range(rounds):
             began = time.perf_counter()
-            page = await list_feedback_page(ctx, FeedbackQuery.parse(filter))
+            page = await list_feedback(ctx, FeedbackQuery.parse(filter))
             times.append(time.perf_counter() - began)
         print(f"{min(times) * 1000:6.0f} ms for a page and its total of {page.total:,}: {filter}")
 

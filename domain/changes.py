@@ -8,15 +8,16 @@ from uuid import UUID
 from pydantic import BaseModel, Field, model_validator
 
 from domain.common.errors import InvalidInput
+from domain.common.fields import Marker
 from domain.common.filters import Criteria
-from domain.common.inputs import MAX_SHORT_TEXT, AsList, Choice, Input, Text, parse_if_json
+from domain.common.inputs import MAX_SHORT_TEXT, AsList, Choice, Id, Input, Text, parse_if_json
 from domain.feedback.repairs import storable
 
 UNDO_LIFETIME = timedelta(hours=24)
 MAX_LISTED_CHANGES = 100
 MAX_BULK_IDS = 1000
 
-Ids = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList]
+Ids = Annotated[tuple[Id, ...], Field(min_length=1, max_length=MAX_BULK_IDS), AsList]
 
 
 class BulkChange(Input):
@@ -50,7 +51,7 @@ class BulkSelection(BulkChange):
     """The rows of a bulk change. A subclass adds the `filter`."""
 
     ids: Ids | None = Field(None, description=f"Those to change, {MAX_BULK_IDS:,} at most.")
-    exclude_ids: Annotated[tuple[Text, ...], Field(max_length=MAX_BULK_IDS), AsList] = Field(
+    exclude_ids: Annotated[tuple[Id, ...], Field(max_length=MAX_BULK_IDS), AsList] = Field(
         (), description=f"Matches to leave alone, {MAX_BULK_IDS:,} at most."
     )
     up_to: Text | None = Field(None, description="A stream cursor. What arrived after it is left alone.")
@@ -78,33 +79,37 @@ def _by_field(model: type[Input], given: Mapping[str, object]) -> dict[str, obje
 
 
 class ChangeSubject(Choice):
-    REPORTS = "reports"
-    ISSUES = "issues"
+    """What a bulk change was made to."""
+
+    REPORTS = "reports", "Reports."
+    ISSUES = "issues", "Issues, and their reports."
 
 
 class Change(BaseModel):
-    id: UUID
-    subject: ChangeSubject
+    """A bulk change that can be undone."""
+
+    id: UUID = Field(description="What `undoChange` takes.")
+    subject: ChangeSubject = Field(description="What it was made to.")
     by: str = Field(description="The name of the key that made it.")
-    at: datetime
+    at: datetime = Field(description="When it began.")
     changed: int = Field(description="The reports or issues that it has changed so far.")
 
 
-class RecentChanges(BaseModel):
-    items: list[Change] = Field(description=f"Newest first, {MAX_LISTED_CHANGES} at most.")
-
-
 class ChangeId(Input):
-    id: Text = Field(description="The change_id of a bulk change.")
+    id: Id = Field(description="The change_id of a bulk change.")
 
 
 class BulkResult(BaseModel):
+    """What a bulk change did."""
+
     updated: int = Field(0, description="The reports or issues matched, changed or not.")
-    not_found: list[str] = Field([], description="The given ids that belong to nothing.")
+    not_found: list[Annotated[str, Marker.ID]] = Field([], description="The given ids that belong to nothing.")
     notes_replaced: int = Field(0, description="How many of them had another note, which this one replaced.")
     change_id: UUID | None = Field(None, description="Undoes this change for 24 hours. Null after a dry run.")
 
 
 class UndoResult(BaseModel):
+    """What an undo did."""
+
     restored: int = Field(description="The reports or issues that are now as they were before the change.")
     skipped: int = Field(description="Those that had been changed, deleted or restored since.")

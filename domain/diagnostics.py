@@ -10,9 +10,9 @@ from domain.jobs import JobHealth
 
 class DiagnosticsRequest(Input):
     include_feedback: bool = Field(False, description="Add known issues and, where the key allows, recent reports.")
-    feedback_since: Time | None = Field(None, description="Only what was reported at or after this time.")
-    feedback_severity: Severity | None = Field(None, description="Only this severity or a higher one.")
-    feedback_status: Many[Status] | None = Field(None, description="Only these statuses.")
+    feedback_since: Time | None = Field(None, description="Of recent reports, those made at or after this time.")
+    feedback_severity: Severity | None = Field(None, description="Of recent reports, this severity or a higher one.")
+    feedback_status: Many[Status] | None = Field(None, description="Of recent reports, these statuses.")
     known_issues_only: bool = Field(False, description="Leave out recent reports, whatever the key allows.")
 
 

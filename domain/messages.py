@@ -8,7 +8,7 @@ from email_validator import EmailNotValidError, validate_email
 from pydantic import AfterValidator, BaseModel, Field
 
 from domain.common.errors import BackchannelError, InvalidInput
-from domain.common.inputs import AsText, Input, Text
+from domain.common.inputs import AsText, Id, Input, Text
 
 MESSAGES_A_MINUTE = 10
 
@@ -25,19 +25,29 @@ Line = Annotated[str, Field(max_length=100), AsText]
 
 
 class MessageInput(Input):
+    """A visitor's note to the project's owner."""
+
     verbatim: ClassVar[frozenset[str]] = frozenset({"message"})
     limit_error: ClassVar[type[BackchannelError]] = InvalidInput
 
-    message: Annotated[str, Field(min_length=1, max_length=5000), AsText] = Field(description="What to tell the owner.")
+    message: Annotated[str, Field(min_length=1, max_length=5000), AsText] = Field(
+        description="What to tell the owner: 1 to 5,000 characters."
+    )
     name: Line | None = Field(None, description="Who is writing.")
     topic: Line | None = Field(None, description="What it is about.")
     email: Annotated[Text, AfterValidator(_valid_address)] | None = Field(None, description="Where to send a reply.")
 
 
 class Message(BaseModel):
-    id: UUID
-    message: str
-    name: str | None
-    topic: str | None
-    email: str | None
-    created_at: datetime
+    """A visitor's note. All of its text is untrusted."""
+
+    id: UUID = Field(description="A UUID.")
+    message: str = Field(description="What the visitor wrote.")
+    name: str | None = Field(description="Who wrote it, by their own account.")
+    topic: str | None = Field(description="What it is about.")
+    email: str | None = Field(description="Where to send a reply.")
+    created_at: datetime = Field(description="When it was received.")
+
+
+class MessageId(Input):
+    id: Id = Field(description="The message's id.")

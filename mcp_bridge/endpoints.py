@@ -10,8 +10,10 @@ from domain.access.keys import Scope
 from domain.common.policy import Policy
 from mcp_bridge.http import EndpointApp, EndpointFinder
 from mcp_bridge.instructions import instructions_for
-from mcp_bridge.tools import calls, changes, diagnostics, feedback, issues, merging, messages, reputation
+from mcp_bridge.tools import messages, owners, reputation
 from mcp_bridge.tools.base import Endpoint
+from mcp_bridge.tools.diagnostics import DIAGNOSTICS
+from mcp_bridge.tools.intake import submit_tool
 from resolvers.context import Context, Services
 
 
@@ -21,17 +23,7 @@ def endpoints(policy: Policy) -> list[Endpoint]:
             path="/mcp",
             name="backchannel",
             instructions=instructions_for(list(Scope), ask_first=policy.ask_first),
-            tools=[
-                feedback.submit_tool(ask_first=policy.ask_first),
-                *diagnostics.TOOLS,
-                *feedback.TOOLS,
-                *messages.TOOLS,
-                *feedback.TRIAGE_TOOLS,
-                *issues.TOOLS,
-                *calls.TOOLS,
-                *merging.TOOLS,
-                *changes.TOOLS,
-            ],
+            tools=[submit_tool(ask_first=policy.ask_first), DIAGNOSTICS, *owners.TOOLS],
         ),
         reputation.endpoint(policy),
     ]

@@ -60,6 +60,11 @@ class Context:
     def db(self) -> Database:
         return self.services.db.for_request(self.caller.project_id if self.caller else None)
 
+    @property
+    def project_id(self) -> int:
+        """This checks no scope, so use it only where `@operation` or `require` has."""
+        return self.require().project_id
+
     def allows(self, scope: Scope) -> bool:
         return self.caller is not None and not self.caller.revoked and scope in self.caller.scopes
 

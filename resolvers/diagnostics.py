@@ -9,8 +9,9 @@ from domain.diagnostics import Diagnostics, DiagnosticsRequest, RecentFeedback
 from domain.feedback.listing import FeedbackQuery
 from domain.jobs import Job, JobHealth
 from resolvers.context import Context, Services
-from resolvers.feedback.read import list_feedback_page
+from resolvers.feedback.read import list_feedback
 from resolvers.issues.read import known_issues
+from resolvers.operation import operation
 from resolvers.runtime.metrics import GROUPING_LAG, SET_ASIDE
 
 
@@ -34,8 +35,9 @@ async def update_job_metrics(services: Services) -> None:
             SET_ASIDE.labels(job.value).set(health.set_aside.get(job, 0))
 
 
+@operation((Scope.SUBMIT, Scope.READ))
 async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnostics:
-    ctx.require(Scope.SUBMIT, Scope.READ)
+    """Get the service's health and the project's known issues."""
     diagnostics = Diagnostics(version=VERSION, status="degraded", database="ok")
     try:
         await check_ready(ctx.services)
@@ -54,6 +56,6 @@ async def get_diagnostics(ctx: Context, request: DiagnosticsRequest) -> Diagnost
     if request.include_feedback and ctx.allows(Scope.READ) and not request.known_issues_only:
         since, severity, status = request.feedback_since, request.feedback_severity, request.feedback_status
         query = FeedbackQuery.parse({"since": since, "min_severity": severity, "status": status})
-        recent = await list_feedback_page(ctx, query)
+        recent = await list_feedback(ctx, query)
         diagnostics.recent_feedback = RecentFeedback(items=recent.items, total=recent.total)
     return diagnostics

@@ -11,8 +11,9 @@ from domain.common.errors import NotFound, RateLimited
 from domain.common.identifiers import as_uuid, new_id
 from domain.common.paging import NumberedPage, Page, PageNumber, PageRequest
 from domain.common.times import to_microseconds
-from domain.messages import MESSAGES_A_MINUTE, Message, MessageInput
+from domain.messages import MESSAGES_A_MINUTE, Message, MessageId, MessageInput
 from resolvers.context import Context
+from resolvers.operation import Effect, operation
 
 _NO_SUCH_PROJECT = "No project of this name accepts visitors' messages."
 
@@ -44,7 +45,7 @@ async def find_message(ctx: Context, message_id: str | UUID) -> Message | None:
         return await messages.get_message(session, project_id, as_uuid(message_id))
 
 
-async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
+async def page_messages(ctx: Context, request: PageRequest) -> Page[Message]:
     """Return a page of messages, newest first."""
     project_id = ctx.require(Scope.READ).project_id
     keyset = request.keyset(partial(_decode_cursor, project_id))
@@ -54,8 +55,10 @@ async def list_messages(ctx: Context, request: PageRequest) -> Page[Message]:
     return Page.of(rows, request, partial(_encode_cursor, project_id), total)
 
 
-async def list_messages_page(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def list_messages(ctx: Context, request: PageNumber) -> NumberedPage[Message]:
+    """List the messages that visitors have sent, newest first."""
+    project_id = ctx.project_id
     async with ctx.db.session() as session:
         rows = await messages.newest_messages(session, project_id, request.keyset)
         return NumberedPage[Message].of(rows, await messages.count_messages(session, project_id), request)
@@ -70,10 +73,11 @@ async def uses_messages(ctx: Context) -> bool:
         return await messages.any_message(session, caller.project_id)
 
 
-async def delete_message(ctx: Context, message_id: str | UUID) -> bool:
-    project_id = ctx.require(Scope.ADMIN).project_id
+@operation(Scope.ADMIN, Effect.DELETES, "deleted")
+async def delete_message(ctx: Context, given: MessageId) -> bool:
+    """Delete a message for good. The answer is false if there was none."""
     async with ctx.db.session() as session:
-        return await messages.delete_message(session, project_id, as_uuid(message_id))
+        return await messages.delete_message(session, ctx.project_id, as_uuid(given.id))
 
 
 def _encode_cursor(project_id: int, message: Message) -> str:

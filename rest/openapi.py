@@ -1,14 +1,15 @@
-"""Build the OpenAPI document from the operations and the domain's models."""
+"""Build the OpenAPI document from the endpoints and the domain's models."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import BaseModel, Field
-from pydantic.json_schema import JsonSchemaMode, models_json_schema
+from pydantic import BaseModel, Field, TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
 
 from domain.common.policy import VERSION
-from rest.operations import Operation
+from resolvers.operation import requirement
+from rest.endpoints import Endpoint
 from rest.reputation import CHALLENGE_HEADER, PAYMENT_HEADER, RECEIPT_HEADER
 
 Json = dict[str, Any]
@@ -23,17 +24,18 @@ class Error(BaseModel):
     field: str | None = Field(None, description="The field at fault, where there is one.")
 
 
-def openapi_document(operations: Sequence[Operation]) -> Json:
-    models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Error, "serialization")]
-    for operation in operations:
-        models += [(model, "validation") for model in (operation.query, operation.body) if model]
-        models += [(operation.result, "serialization")] if operation.result else []
-    references, definitions = models_json_schema(list(dict.fromkeys(models)), ref_template=_REFERENCE)
+def openapi_document(endpoints: Sequence[Endpoint]) -> Json:
+    models: list[tuple[Any, JsonSchemaMode]] = [(Error, "serialization")]
+    for endpoint in endpoints:
+        models += [(model, "validation") for model in (endpoint.query, endpoint.body) if model]
+        models += [(endpoint.result, "serialization")] if endpoint.result else []
+    adapters = [(model, mode, TypeAdapter(model)) for model, mode in dict.fromkeys(models)]
+    references, definitions = TypeAdapter.json_schemas(adapters, ref_template=_REFERENCE)
     schemas = definitions["$defs"]
 
     paths: dict[str, Json] = {}
-    for operation in operations:
-        paths.setdefault(operation.path, {})[operation.method.lower()] = _describe(operation, references, schemas)
+    for endpoint in endpoints:
+        paths.setdefault(endpoint.path, {})[endpoint.method.lower()] = _describe(endpoint, references, schemas)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Backchannel", "version": VERSION},
@@ -43,33 +45,33 @@ def openapi_document(operations: Sequence[Operation]) -> Json:
     }
 
 
-def _describe(operation: Operation, references: References, schemas: Json) -> Json:
+def _describe(endpoint: Endpoint, references: References, schemas: Json) -> Json:
     success: Json = {"description": "Done."}
-    if operation.result:
-        success |= _content(references[operation.result, "serialization"])
+    if endpoint.result:
+        success |= _content(references[endpoint.result, "serialization"])
     failure: Json = {"description": "Refused."}
     # A route that renders its own errors follows another specification.
-    if not operation.render_error:
+    if not endpoint.render_error:
         failure |= _content(references[Error, "serialization"])
     described: Json = {
-        "operationId": operation.name,
-        "summary": operation.summary,
-        "parameters": _path_and_header_parameters(operation),
-        "responses": {str(operation.status): success, "default": failure},
+        "operationId": endpoint.name,
+        "summary": endpoint.summary,
+        "parameters": _path_and_header_parameters(endpoint),
+        "responses": {str(endpoint.status): success, "default": failure},
     }
-    if operation.scopes:
-        described["description"] = f"Needs a key with the {' or '.join(operation.scopes)} scope."
+    if endpoint.scopes:
+        described["description"] = requirement(endpoint.scopes)
     else:
         described["security"] = [{}, {"key": []}]
-    if PAYMENT_HEADER in operation.headers:
+    if PAYMENT_HEADER in endpoint.headers:
         success["headers"] = _header(RECEIPT_HEADER, "The x402 settlement, in base64, if the call brought a payment.")
         challenge = _header(CHALLENGE_HEADER, "The x402 payment requirements, in base64.")
         described["responses"]["402"] = failure | {"description": "Not paid for.", "headers": challenge}
-    if operation.query:
-        model_name = references[operation.query, "validation"]["$ref"].rpartition("/")[2]
+    if endpoint.query:
+        model_name = references[endpoint.query, "validation"]["$ref"].rpartition("/")[2]
         described["parameters"] += [_query_parameter(*field) for field in schemas[model_name]["properties"].items()]
-    if operation.body:
-        described["requestBody"] = {"required": True, **_content(references[operation.body, "validation"])}
+    if endpoint.body:
+        described["requestBody"] = {"required": True, **_content(references[endpoint.body, "validation"])}
     return described
 
 
@@ -81,16 +83,16 @@ def _header(name: str, description: str) -> Json:
     return {name: {"description": description, "schema": {"type": "string"}}}
 
 
-def _path_and_header_parameters(operation: Operation) -> list[Json]:
+def _path_and_header_parameters(endpoint: Endpoint) -> list[Json]:
     text = {"type": "string"}
     return [
         *(
             {"name": name, "in": "path", "required": True, "schema": text}
-            for name in re.findall(r"{(\w+)}", operation.path)
+            for name in re.findall(r"{(\w+)}", endpoint.path)
         ),
         *(
             {"name": name, "in": "header", "description": description, "schema": text}
-            for name, description in operation.headers.items()
+            for name, description in endpoint.headers.items()
         ),
     ]
 

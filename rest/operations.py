@@ -1,91 +1,74 @@
-"""Declarative REST operations, from which the routes and the OpenAPI document are built."""
+"""Derive an endpoint from an operation."""
 
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Collection
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
+from pydantic.alias_generators import to_pascal
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
 
-from domain.access.keys import Scope as KeyScope
+from domain.changes import BulkChange
+from domain.common.errors import InvalidInput
 from domain.common.inputs import Input
-from resolvers.context import Context, Services
-from transport.authentication import authenticate_request
-from transport.responses import error_response, json_response
-
-# A handler returns either the response body or a whole response.
-Handler = Callable[[Context, Request], Awaitable[object]]
-
-
-@dataclass(frozen=True, slots=True)
-class Operation:
-    method: str
-    path: str
-    handle: Handler
-    name: str
-    summary: str
-    # The key needs one of these. Resolvers enforce it too; checking here avoids reading an unauthorized body.
-    scopes: tuple[KeyScope, ...]
-    query: type[Input] | None = None
-    body: type[BaseModel] | None = None
-    result: type[BaseModel] | None = None
-    status: int = 200
-    # The request headers that the handler reads, with their descriptions.
-    headers: Mapping[str, str] = field(default_factory=dict)
-    # See `Origin.quota`.
-    quota: str = ""
-    render_error: Callable[[Exception, Request], Response] | None = None
+from resolvers.context import Context
+from resolvers.operation import Operation
+from rest.endpoints import Endpoint
+from transport.bodies import read_json
+from transport.queries import query_fields
+from transport.results import result_body, result_type
 
 
-def operation(
-    method: str, path: str, name: str, summary: str, *scopes: KeyScope, **options: Any
-) -> Callable[[Handler], Operation]:
-    """Turn the decorated handler into an `Operation`."""
-    return lambda handle: Operation(method, path, handle, name, summary, scopes, **options)
+def endpoint_for(route: str, operation: Operation[..., Any], result_name: str = "") -> Endpoint:
+    """`route` is a method and a path. The input comes from the path, and from the query string or else the body.
+
+    `result_name` is OpenAPI's name for the object that wraps a list or a boolean.
+    """
+    method, path = route.split()
+    rest = _without(operation.input, re.findall(r"{(\w+)}", path))
+    body = None if method in ("GET", "DELETE") else rest
+    # A repeated DELETE is no error, so one that only says whether there was anything to delete has no answer.
+    has_answer = not (method == "DELETE" and operation.result is bool)
+
+    async def handle(ctx: Context, request: Request) -> object:
+        given = await _read_body(request, operation.input) if body else query_fields(request)
+        if request.path_params and isinstance(given, dict):
+            named = operation.input.field_named
+            given = {name: value for name, value in given.items() if named(name) not in request.path_params}
+            given |= request.path_params
+        result = await operation.perform(ctx, given)
+        return result_body(operation, result) if has_answer else Response(status_code=204)
+
+    return Endpoint(
+        method,
+        path,
+        handle,
+        operation.name,
+        operation.description,
+        operation.scopes,
+        query=None if body else rest,
+        body=body,
+        result=result_type(operation, result_name or f"{to_pascal(operation.name)}Result") if has_answer else None,
+        status=200 if has_answer else 204,
+        operation=operation,
+    )
 
 
-def under_both_prefixes(resource: str, *operations: Operation) -> list[Operation]:
-    """Serve the operations under `/api/RESOURCE` and `/api/v1/RESOURCE`."""
-    return [
-        replace(each, path=f"{prefix}/{resource}{each.path}", name=each.name + suffix)
-        for prefix, suffix in (("/api", ""), ("/api/v1", "_v1"))
-        for each in operations
-    ]
+def _without(model: type[Input], names: Collection[str]) -> type[BaseModel] | None:
+    """Return a model of the other fields, if there are any. Where a base class has just those, its name is kept."""
+    fields: dict[str, Any] = {
+        name: (each.annotation, each) for name, each in model.model_fields.items() if name not in names
+    }
+    if not fields:
+        return None
+    bases = (base for base in model.__mro__ if issubclass(base, Input) and base.model_fields.keys() == fields.keys())
+    return next(bases, None) or create_model(model.__name__, **fields)
 
 
-class _Resource:
-    """An ASGI app that serves the operations of one path."""
-
-    def __init__(self, services: Services, operations: list[Operation]) -> None:
-        self._services = services
-        self._operations = {operation.method: operation for operation in operations}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        operation = self._operations["GET" if scope["method"] == "HEAD" else scope["method"]]
-        request = Request(scope, receive)
-        try:
-            ctx = await authenticate_request(self._services, scope, quota=operation.quota)
-            if operation.scopes:
-                ctx.require(*operation.scopes)
-            result = await operation.handle(ctx, request)
-            response = result if isinstance(result, Response) else json_response(result, operation.status)
-        except Exception as error:
-            response = operation.render_error(error, request) if operation.render_error else error_response(error)
-        await response(scope, receive, send)
-
-
-def routes_for(services: Services, operations: Iterable[Operation]) -> list[Route]:
-    """Route each path with and without a trailing slash, since many clients drop the body or key on a redirect."""
-    by_path = defaultdict[str, list[Operation]](list)
-    # A fixed path, such as /bulk, must come before the /{id} that also matches it.
-    for operation in sorted(operations, key=lambda operation: "{" in operation.path):
-        by_path[operation.path].append(operation)
-    return [
-        Route(path + slash, _Resource(services, group), methods=[operation.method for operation in group])
-        for slash in ("", "/")
-        for path, group in by_path.items()
-    ]
+async def _read_body(request: Request, model: type[Input]) -> object:
+    """Refuse a field in the URL. Ignoring a criterion or `dry_run` there would change more than was meant."""
+    models = [model, model.filter_model] if issubclass(model, BulkChange) else [model]
+    if any(each.field_named(name.partition(".")[0]) for name in request.query_params for each in models):
+        raise InvalidInput("This route takes its criteria and options in the body, not in the URL.", "filter")
+    return await read_json(request)

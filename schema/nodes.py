@@ -14,7 +14,7 @@ from schema.common.node import Node
 
 @strawberry.type
 class NodeQueries:
-    @resolved("The report, issue or message with this id, or null if there is none.", Node | None)
+    @resolved("The report, issue or message with this id, or null if there is none.", graphql_type=Node | None)
     async def node(
         self,
         info: Info,

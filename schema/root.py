@@ -1,77 +1,116 @@
-"""The GraphQL schema, composed from each feature's root fields. `python -m schema.root` prints the SDL."""
+"""The GraphQL schema. `python -m schema.root` prints the SDL.
+
+Each field below is derived from an operation. The base classes hold the fields that are written by hand.
+"""
 
 import strawberry
 from strawberry.schema.config import StrawberryConfig
 
-from schema.access import KeyMutations, KeyQueries
-from schema.billing import BillingMutations, BillingQueries
-from schema.calls.health import HealthQueries, HealthSubscriptions
-from schema.calls.timeline import TimelineQueries
-from schema.changes import ChangeMutations, ChangeQueries
+from resolvers.access.keys import create_key, get_viewer, list_keys, revoke_key, update_key
+from resolvers.billing.credits import get_account, get_usage, list_ledger
+from resolvers.billing.stripe import buy_credits, cancel_subscription, subscribe_by_card
+from resolvers.calls.health import compare_releases, get_tool_health
+from resolvers.calls.timeline import get_session_timeline
+from resolvers.changes.undo import list_changes, undo_change
+from resolvers.feedback.breakdown import get_feedback_breakdown
+from resolvers.feedback.bulk import bulk_update_feedback
+from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
+from resolvers.feedback.triage import delete_feedback, update_feedback
+from resolvers.issues.activity import comment_on_issue
+from resolvers.issues.bulk import bulk_update_issues
+from resolvers.issues.merging import merge_issues, unmerge_issue
+from resolvers.issues.read import get_issue
+from resolvers.issues.repository import get_repository, set_repository
+from resolvers.issues.splitting import split_issue
+from resolvers.issues.suggestions import accept_merge_suggestion, list_merge_suggestions, reject_merge_suggestion
+from resolvers.issues.triage import update_issue
+from resolvers.messages import delete_message
+from resolvers.reputation.query import as_operation
+from resolvers.reputation.tools import TOOLS
+from schema.calls import HealthSubscriptions
+from schema.common.declare import LOOKUP, TABLE_SCAN
+from schema.common.enums import describe_enums
+from schema.common.models import type_of
+from schema.common.operations import field_for
 from schema.common.scalars import SCALARS
-from schema.feedback.breakdown import BreakdownQueries
 from schema.feedback.intake import IntakeMutations
 from schema.feedback.read import FeedbackQueries
 from schema.feedback.stream import StreamSubscriptions
-from schema.feedback.summary import SummaryQueries, SummarySubscriptions
-from schema.feedback.triage import TriageMutations
-from schema.issues.bulk import IssueBulkMutations
-from schema.issues.merging import MergeMutations, MergeQueries
+from schema.feedback.summary import SummarySubscriptions
 from schema.issues.read import IssueQueries
-from schema.issues.repository import RepositoryMutations, RepositoryQueries
 from schema.issues.stream import IssueSubscriptions
-from schema.issues.triage import IssueMutations
 from schema.messages import MessageMutations, MessageQueries
+from schema.names import BulkUpdate, IssueBulkResult, LedgerConnection, TimelineConnection
 from schema.nodes import NodeQueries
-from schema.reputation.queries import ReputationQueries
+
+# Besides its scan, a trend may have thousands of points.
+_TREND = {"cost": 5000}
+
+# These are nullable, so that an error in one does not null the results of others, which may have been paid for.
+_REPUTATION = {tool.name: field_for(as_operation(tool), TABLE_SCAN, type_of(tool.result | None)) for tool in TOOLS}
+ReputationQueries = strawberry.type(type("ReputationQueries", (), _REPUTATION))
 
 
-def _root(name: str, description: str, *parts: type) -> type:
-    return strawberry.type(type(name, parts, {}), description=description)
-
-
-Query = _root(
-    "Query",
-    "Everything is read within the key's own project, and needs `read` unless it says otherwise.",
-    KeyQueries,
-    NodeQueries,
-    FeedbackQueries,
-    SummaryQueries,
-    IssueQueries,
-    MergeQueries,
-    RepositoryQueries,
-    ChangeQueries,
-    BreakdownQueries,
-    HealthQueries,
-    TimelineQueries,
-    MessageQueries,
-    ReputationQueries,
-    BillingQueries,
+@strawberry.type(
+    description="Everything is read within the key's own project, and needs `read` unless it says otherwise."
 )
-Mutation = _root(
-    "Mutation",
-    "A change is answered only after it has been committed.",
-    IntakeMutations,
-    TriageMutations,
-    IssueMutations,
-    IssueBulkMutations,
-    MergeMutations,
-    RepositoryMutations,
-    ChangeMutations,
-    MessageMutations,
-    KeyMutations,
-    BillingMutations,
-)
-Subscription = _root(
-    "Subscription",
-    "Served over graphql-transport-ws, legacy graphql-ws, server-sent events and multipart HTTP. Each needs `read`.",
-    StreamSubscriptions,
-    SummarySubscriptions,
-    IssueSubscriptions,
-    HealthSubscriptions,
-)
+class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, ReputationQueries):  # type: ignore[misc,valid-type]
+    viewer = field_for(get_viewer, {"cost": 1})
+    keys = field_for(list_keys)
+
+    feedback_summary = field_for(get_feedback_summary, TABLE_SCAN)
+    feedback_trend = field_for(get_feedback_trend, _TREND)
+    feedback_breakdown = field_for(get_feedback_breakdown, TABLE_SCAN)
+
+    issue = field_for(get_issue, null_if_missing=True)
+    merge_suggestions = field_for(list_merge_suggestions, LOOKUP)
+    repository = field_for(get_repository)
+    recent_changes = field_for(list_changes)
+
+    tool_health = field_for(get_tool_health, TABLE_SCAN)
+    compare_releases = field_for(compare_releases, TABLE_SCAN)
+    session_timeline = field_for(get_session_timeline, graphql_type=TimelineConnection)
+
+    billing = field_for(get_account)
+    usage = field_for(get_usage, TABLE_SCAN)
+    ledger = field_for(list_ledger, graphql_type=LedgerConnection)
+
+
+@strawberry.type(description="A change is answered only after it has been committed.")
+class Mutation(IntakeMutations, MessageMutations):
+    update_feedback = field_for(update_feedback)
+    bulk_update_feedback = field_for(bulk_update_feedback, TABLE_SCAN, BulkUpdate)
+    delete_feedback = field_for(delete_feedback)
+
+    update_issue = field_for(update_issue, TABLE_SCAN)
+    bulk_update_issues = field_for(bulk_update_issues, TABLE_SCAN, IssueBulkResult)
+    comment_on_issue = field_for(comment_on_issue)
+    merge_issues = field_for(merge_issues, TABLE_SCAN)
+    unmerge_issue = field_for(unmerge_issue, TABLE_SCAN)
+    split_issue = field_for(split_issue, TABLE_SCAN)
+    accept_merge_suggestion = field_for(accept_merge_suggestion, TABLE_SCAN)
+    reject_merge_suggestion = field_for(reject_merge_suggestion)
+    set_repository = field_for(set_repository)
+    undo_change = field_for(undo_change, TABLE_SCAN)
+
+    delete_message = field_for(delete_message)
+
+    create_key = field_for(create_key)
+    update_key = field_for(update_key)
+    revoke_key = field_for(revoke_key)
+
+    buy_credits = field_for(buy_credits, TABLE_SCAN)
+    subscribe_by_card = field_for(subscribe_by_card, TABLE_SCAN)
+    cancel_subscription = field_for(cancel_subscription, TABLE_SCAN)
+
+
+@strawberry.type(description="Served over WebSockets, server-sent events and multipart HTTP. Each needs `read`.")
+class Subscription(StreamSubscriptions, SummarySubscriptions, IssueSubscriptions, HealthSubscriptions):
+    pass
+
 
 SCHEMA = strawberry.Schema(Query, Mutation, Subscription, config=StrawberryConfig(scalar_map=SCALARS))
+describe_enums(SCHEMA)
 
 if __name__ == "__main__":
     print(SCHEMA)

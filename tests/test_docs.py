@@ -13,7 +13,7 @@ from backchannel.cli import app
 from backchannel.settings import PREFIX, Settings
 from backchannel_client.gateway.command import wrap_parser
 from mcp_bridge.endpoints import endpoints
-from rest.routes import OPERATIONS
+from rest.routes import ENDPOINTS
 from transport.responses import HTTP_STATUS
 
 ROOT = Path(__file__).parents[1]
@@ -110,7 +110,7 @@ def test_every_command_has_a_synopsis_with_exactly_its_options():
 
 
 def test_every_report_route_and_error_code_is_documented():
-    routes = {f"{one.method} {one.path}" for one in OPERATIONS if not one.path.startswith("/api/v1/")}
+    routes = {f"{one.method} {one.path}" for one in ENDPOINTS if not one.path.startswith("/api/v1/")}
     assert {route for route in routes if f"`{route}`" not in read("rest.md")} == set()
     manual = "".join(page.read_text() for page in PAGES)
     assert {code for code, status in HTTP_STATUS.items() if f"| `{code}` | {status} |" not in manual} == set()

@@ -8,7 +8,11 @@ InputT = TypeVar("InputT", bound=Input)
 
 
 def read_query(request: Request, model: type[InputT]) -> InputT:
-    """Parse the query string into `model`. A repeated parameter becomes a list.
+    return model.parse(query_fields(request))
+
+
+def query_fields(request: Request) -> dict[str, object]:
+    """Return the query string's parameters. A repeated parameter becomes a list.
 
     `not.NAME=VALUE` is short for `not={"NAME": "VALUE"}`, and each such parameter excludes its matches separately.
     """
@@ -21,4 +25,4 @@ def read_query(request: Request, model: type[InputT]) -> InputT:
     exclusions = [{name.removeprefix("not."): value} for name, value in given.multi_items() if name.startswith("not.")]
     if exclusions:
         fields["not"] = [*exclusions, *given.getlist("not")]
-    return model.parse(fields)
+    return fields

@@ -4,7 +4,7 @@ import typer
 
 from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from backchannel.cli.terminal import print_table
-from domain.access.keys import DEFAULT_PROJECT, KeyLimits, KeyRequest, Scope, digest_of
+from domain.access.keys import DEFAULT_PROJECT, KeyId, KeyRequest, Scope, digest_of
 from domain.common.errors import NotFound
 
 if TYPE_CHECKING:
@@ -53,8 +53,8 @@ def update(
     """Change a key's limits, and print them."""
     from resolvers.access.keys import update_key
 
-    limits = KeyLimits.parse(_given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit))
-    key = run_in_project(project, lambda ctx: update_key(ctx, key_id, limits))
+    limits = _given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
+    key = run_in_project(project, lambda ctx: update_key.perform(ctx, {"id": key_id, **limits}))
     row = ["none" if limit is None else limit for limit in (key.rate_limit, key.daily_alert_limit)]
     print_table(["RATE_LIMIT", "DAILY_ALERT_LIMIT", "NAME"], [[*row, key.name]])
 
@@ -75,7 +75,9 @@ def revoke(
     async def revoke_in_any_project(services: "Services") -> None:
         caller = await services.key_cache.look_up(digest_of(key_id))
         for name in [project] if project else [found.name for found in await list_projects(services)]:
-            if await revoke_key(await operator_context(services, name), caller.key.id if caller else key_id):
+            if await revoke_key(
+                await operator_context(services, name), KeyId(id=str(caller.key.id) if caller else key_id)
+            ):
                 return print(f"Revoked the key, in the project {name}.")
         raise NotFound("No key in force has this id. See: backchannel key list")
 

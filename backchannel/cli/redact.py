@@ -35,10 +35,10 @@ def redact(
 
 async def _redact_project(ctx: "Context", dry_run: bool) -> Counter[str]:
     from domain.feedback.filters import EVERYTHING
-    from resolvers.feedback.summary import summarize_feedback
+    from resolvers.feedback.summary import get_feedback_summary
     from resolvers.redaction import redact_stored
 
-    total = (await summarize_feedback(ctx, EVERYTHING)).total
+    total = (await get_feedback_summary(ctx, EVERYTHING)).total
     read, changed = Counter[str](), Counter[str]()
     with meter() as progress:
         async with aclosing(redact_stored(ctx, dry_run=dry_run)) as steps:

@@ -14,7 +14,7 @@ from dashboard.page import Redirect, View
 from dashboard.zones import viewer_zone
 from domain.common.errors import BackchannelError
 from domain.common.inputs import Input
-from domain.feedback.breakdown import Breakdown
+from domain.feedback.breakdown import Bucket
 from domain.feedback.filters import MAX_SEARCH
 from domain.feedback.search.query import BROAD
 from resolvers.context import Context
@@ -82,11 +82,11 @@ def _instant(day: date | None, clock: time) -> str | None:
 
 
 async def show_menu(
-    model: type[InputT], count: Callable[[Context, InputT], Awaitable[Breakdown]], ctx: Context, request: Request
+    model: type[InputT], count: Callable[[Context, InputT], Awaitable[list[Bucket]]], ctx: Context, request: Request
 ) -> View:
     """List a field's values, counted under the other filters. That can be slow, so it waits for the menu to open."""
     field = request.path_params["field"]
     query = read_filters(request, model, **{field: "", "by": field, "first": str(_MENU_SIZE)}).query
-    buckets = (await count(ctx, query)).items
+    buckets = await count(ctx, query)
     path = request.url.path.removesuffix(f"/menu/{field}")
     return View("menu.html", {"path": path, "field": field, "buckets": buckets, "is_cut": len(buckets) == _MENU_SIZE})

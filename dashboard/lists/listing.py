@@ -18,7 +18,7 @@ from domain.common.paging import MAX_PAGE_SIZE, NumberedPage, Page, PageRequest
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.projection import ALL_FIELDS, JSON_FIELDS, Projection
 from resolvers.context import Context
-from resolvers.feedback.read import list_feedback
+from resolvers.feedback.read import page_feedback
 
 PAGE_SIZE = 50
 # In place of a cursor, this asks for the last page.
@@ -41,8 +41,8 @@ async def read_listing(
     ctx: Context, request: Request, filter: FeedbackFilter, sort: FeedbackSort, *, total: int | None = None
 ) -> Listing:
     """Read one page. Pass `total` if it is already known, to skip the count."""
-    read = await list_feedback(ctx, filter, sort, requested_page(request), with_total=total is None, projection=ROW)
-    page = read.page if total is None else replace(read.page, total=total)
+    read = await page_feedback(ctx, filter, sort, requested_page(request), with_total=total is None, projection=ROW)
+    page = read if total is None else replace(read, total=total)
     return as_listing(request, page, {"filter": graphql_filter(filter), "after": read.stream_cursor})
 
 
@@ -69,7 +69,7 @@ def as_listing(request: Request, page: Page[Any], stream: dict[str, Any]) -> Lis
 
 async def read_stream(ctx: Context, filter: Criteria) -> dict[str, Any]:
     """Return a `Listing.stream` for a list that is about to be read, so that no change falls between the two."""
-    empty = await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=0), projection=ROW)
+    empty = await page_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=0), projection=ROW)
     return {"filter": graphql_filter(filter), "after": empty.stream_cursor}
 
 

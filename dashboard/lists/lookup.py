@@ -11,7 +11,7 @@ from domain.common.inputs import MAX_SHORT_TEXT
 from domain.common.paging import PageRequest
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from resolvers.context import Context
-from resolvers.feedback.read import find_feedback, list_feedback
+from resolvers.feedback.read import find_feedback, page_feedback
 from resolvers.issues.read import find_issue
 
 
@@ -32,5 +32,5 @@ async def open_by_id(ctx: Context, request: Request, *, has_results: bool) -> No
 
 
 async def _has_reports(ctx: Context, filter: FeedbackFilter) -> bool:
-    found = await list_feedback(ctx, filter, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1), projection=ROW)
-    return bool(found.page.nodes)
+    found = await page_feedback(ctx, filter, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1), projection=ROW)
+    return bool(found.nodes)

@@ -15,22 +15,22 @@ from dashboard.lists.lookup import open_by_id
 from dashboard.page import Page, Redirect, Section, View
 from domain.common.errors import NotFound
 from domain.common.paging import MAX_PAGE_SIZE
-from domain.feedback.breakdown import Breakdown
+from domain.feedback.breakdown import Bucket
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import UNRESOLVED
 from domain.issues.activity import ActivityQuery
 from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.grouping.score import tools_differ
-from domain.issues.models import Issue, IssueBrief, IssueFilter, IssueQuery
+from domain.issues.models import Issue, IssueBrief, IssueFilter, IssueId, IssueQuery
 from resolvers.context import Context
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged, renamed_issues
 from resolvers.issues.read import (
     daily_counts,
     find_issues,
+    get_issue_breakdown,
     get_issue_brief,
-    issue_breakdown,
-    list_issues_page,
+    list_issues,
     regressing_release,
 )
 from resolvers.issues.repository import filled_with, get_repository
@@ -56,15 +56,15 @@ def _unresolved_by_default(filter: FilterT) -> FilterT:
     return filter.model_copy(update={"status": filter.status or UNRESOLVED})
 
 
-async def _count_listed(ctx: Context, query: IssueBreakdownQuery) -> Breakdown:
-    return await issue_breakdown(ctx, _unresolved_by_default(query))
+async def _count_listed(ctx: Context, query: IssueBreakdownQuery) -> list[Bucket]:
+    return await get_issue_breakdown(ctx, _unresolved_by_default(query))
 
 
 async def show_issues(ctx: Context, request: Request) -> View:
     filters = read_filters(request, IssueQuery, per_page=str(PAGE_SIZE))
     query = _unresolved_by_default(filters.query)
     stream = await read_stream(ctx, query)
-    page = await list_issues_page(ctx, query)
+    page = await list_issues(ctx, query)
     await open_by_id(ctx, request, has_results=bool(page.total))
     values = {
         "filters": filters,
@@ -95,7 +95,7 @@ async def show_merge(ctx: Context, request: Request) -> View:
 
 
 async def show_issue(ctx: Context, request: Request) -> View:
-    issue = await get_issue_brief(ctx, request.path_params["id"])
+    issue = await get_issue_brief(ctx, IssueId.parse(request.path_params))
     if str(issue.id) != request.path_params["id"]:
         raise Redirect(f"/issues/{issue.id}")
     counts = (await daily_counts(ctx, [issue.id], _CHART_DAYS))[issue.id]

@@ -9,14 +9,14 @@ from dashboard.links import link
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
 from domain.common.inputs import Choice, Input
-from domain.feedback.filters import EVERYTHING, FeedbackFilter
+from domain.feedback.filters import EVERYTHING
 from domain.feedback.models import UNRESOLVED, Severity
-from domain.feedback.summary import Granularity
+from domain.feedback.summary import Granularity, TrendQuery
 from domain.issues.models import IssueQuery, IssueSort
 from resolvers.context import Context
 from resolvers.diagnostics import get_job_health
-from resolvers.feedback.summary import feedback_trend, summarize_feedback
-from resolvers.issues.read import list_issues_page
+from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
+from resolvers.issues.read import list_issues
 from transport.queries import read_query
 
 
@@ -39,10 +39,10 @@ _BUCKETS = {
 
 async def show_overview(ctx: Context, request: Request) -> View:
     period = read_query(request, _OverviewQuery).period
-    summary = await summarize_feedback(ctx, EVERYTHING)
+    summary = await get_feedback_summary(ctx, EVERYTHING)
     if not summary.total:
         return View("welcome.html", {"address": ctx.services.policy.public_url})
-    top = await list_issues_page(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
+    top = await list_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
     values = {
         "summary": summary,
         "jobs": await get_job_health(ctx),
@@ -51,15 +51,15 @@ async def show_overview(ctx: Context, request: Request) -> View:
         "trend": await _trend(ctx, *_BUCKETS[period]),
         "open_issues": top.total,
         "top": await with_sparklines(ctx, top.items),
-        "regressed": await list_issues_page(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
+        "regressed": await list_issues(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
     }
     return View("overview.html", values)
 
 
 async def _trend(ctx: Context, buckets: int, granularity: Granularity) -> list[dict[str, object]]:
     since = granularity.start_of(datetime.now(UTC)) - (buckets - 1) * granularity.span
-    everything = await feedback_trend(ctx, FeedbackFilter(since=since), granularity)
-    high = await feedback_trend(ctx, FeedbackFilter(since=since, severity=(Severity.HIGH,)), granularity)
+    everything = await get_feedback_trend(ctx, TrendQuery(since=since, granularity=granularity))
+    high = await get_feedback_trend(ctx, TrendQuery(since=since, severity=(Severity.HIGH,), granularity=granularity))
     points: list[dict[str, object]] = []
     for point, urgent in zip(everything, high, strict=False):
         label, name = bucket_names(point.start, hourly=granularity is Granularity.HOUR)

@@ -17,10 +17,11 @@ from dashboard.rendering import HEADERS
 from domain.feedback.breakdown import BreakdownQuery
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.listing import FeedbackQuery
+from domain.feedback.models import FeedbackId
 from domain.transfer.feedback_rows import ExportFormat
 from resolvers.calls.timeline import calls_before
 from resolvers.context import Context
-from resolvers.feedback.breakdown import feedback_breakdown
+from resolvers.feedback.breakdown import get_feedback_breakdown
 from resolvers.feedback.read import feedback_histories, find_reports, get_feedback
 from resolvers.feedback.transfer import export_feedback
 from resolvers.issues.read import find_issue, get_groupings
@@ -47,11 +48,10 @@ async def show_rows(ctx: Context, request: Request) -> View:
 
 
 async def show_report(ctx: Context, request: Request) -> View:
-    report = await get_feedback(ctx, request.path_params["id"])
-    [history] = await feedback_histories(ctx, [report.id])
+    report = await get_feedback(ctx, FeedbackId.parse(request.path_params))
     values = {
         "report": report,
-        "history": history,
+        "history": (await feedback_histories(ctx, [report.id]))[report.id],
         "comparison": compare(report.observed_value, report.expected_value),
         "issue": await find_issue(ctx, report.issue_id) if report.issue_id else None,
         "grouping": (await get_groupings(ctx, [report.id])).get(report.id),
@@ -82,7 +82,7 @@ async def download(ctx: Context, request: Request) -> Response:
 PAGES = [
     Page("/feedback", SECTION, show_reports),
     Page("/feedback/rows", SECTION, show_rows),
-    Page("/feedback/menu/{field}", SECTION, partial(show_menu, BreakdownQuery, feedback_breakdown)),
+    Page("/feedback/menu/{field}", SECTION, partial(show_menu, BreakdownQuery, get_feedback_breakdown)),
     Page("/feedback/export", SECTION, download),
     Page("/feedback/{id}", SECTION, show_report),
 ]

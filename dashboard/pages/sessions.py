@@ -12,7 +12,7 @@ from domain.common.inputs import Input, Text
 from domain.feedback.filters import FeedbackFilter
 from resolvers.calls.timeline import timeline_page
 from resolvers.context import Context
-from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.summary import get_feedback_summary
 from transport.queries import read_query
 
 
@@ -26,7 +26,7 @@ async def show_session(ctx: Context, request: Request) -> View:
     filter = FeedbackFilter(session_id=given.id)
     stream = await read_stream(ctx, filter)
     timeline = await timeline_page(ctx, given.id, requested_page(request), ROW)
-    summary = await summarize_feedback(ctx, filter)
+    summary = await get_feedback_summary(ctx, filter)
     listing = as_listing(request, replace(timeline, total=summary.total), stream)
     both_ends = paging.PageRequest(first=1), paging.PageRequest(last=1)
     ends = [entry for end in both_ends for entry in (await timeline_page(ctx, given.id, end, ROW)).nodes]

@@ -6,12 +6,12 @@ from starlette.requests import Request
 from dashboard.page import Page, View
 from dashboard.pages.issues import SECTION
 from domain.common.inputs import Input
-from domain.common.paging import MAX_PAGE_SIZE
-from domain.issues.merging import SuggestionQuery
+from domain.common.paging import MAX_PAGE_SIZE, Limit
+from domain.issues.models import IssueId
 from resolvers.context import Context
 from resolvers.issues.merging import renamed_issues
 from resolvers.issues.read import get_issue_brief
-from resolvers.issues.suggestions import list_suggestions
+from resolvers.issues.suggestions import list_merge_suggestions
 from transport.queries import read_query
 
 
@@ -21,8 +21,12 @@ class _Position(Input):
 
 async def show_suggestions(ctx: Context, request: Request) -> View:
     skipped = read_query(request, _Position).skip
-    waiting = (await list_suggestions(ctx, SuggestionQuery(first=MAX_PAGE_SIZE)))[skipped:]
-    sides = [await get_issue_brief(ctx, side.id) for first in waiting[:1] for side in (first.issue, first.other)]
+    waiting = (await list_merge_suggestions(ctx, Limit(first=MAX_PAGE_SIZE)))[skipped:]
+    sides = [
+        await get_issue_brief(ctx, IssueId(id=str(side.id)))
+        for first in waiting[:1]
+        for side in (first.issue, first.other)
+    ]
     values = {
         "waiting": waiting,
         "sides": sides,

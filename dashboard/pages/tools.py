@@ -13,7 +13,7 @@ from domain.calls.health import CallFilter, CallStatistics, ToolHealth, Totals
 from domain.calls.labels import OVERFLOW
 from domain.calls.releases import ReleasePair
 from domain.common.inputs import Choice, Input, Text
-from resolvers.calls.health import compare_releases, tool_health
+from resolvers.calls.health import compare_releases, get_tool_health
 from resolvers.calls.trends import call_trends, list_releases, tool_detail
 from resolvers.context import Context
 from transport.queries import read_query
@@ -65,7 +65,7 @@ class _ReleasesQuery(Input):
 async def show_tools(ctx: Context, request: Request) -> View:
     query = read_query(request, _ToolsQuery)
     filter, value = query.filter(), attrgetter(query.sort)
-    tools = (await tool_health(ctx, filter)).items
+    tools = await get_tool_health(ctx, filter)
     values = {
         "query": query,
         "periods": Period,
@@ -79,7 +79,7 @@ async def show_tools(ctx: Context, request: Request) -> View:
 async def show_tool(ctx: Context, request: Request) -> View:
     query = read_query(request, _ToolQuery)
     filter = query.filter(query.name)
-    found, detail = (await tool_health(ctx, filter)).items, await tool_detail(ctx, filter, query.span)
+    found, detail = await get_tool_health(ctx, filter), await tool_detail(ctx, filter, query.span)
     values = {
         "query": query,
         "periods": Period,
@@ -113,7 +113,7 @@ async def show_releases(ctx: Context, request: Request) -> View:
     names = [release.name for release in await list_releases(ctx)]
     head = query.head or next(iter(names), None)
     base = query.base or next(iter(names[names.index(head) + 1 :] if head in names else names), None)
-    tools = (await compare_releases(ctx, ReleasePair(base=base, head=head))).items if base and head else []
+    tools = await compare_releases(ctx, ReleasePair(base=base, head=head)) if base and head else []
     choices = list(dict.fromkeys(filter(None, [*names, base, head])))
     return View("releases.html", {"names": choices, "base": base, "head": head, "tools": tools})
 

@@ -29,7 +29,7 @@ async def add_key(
     statement = (
         insert(KeyRow)
         .values(id=new_id(), digest=digest, **row, **request.model_dump(include=set(KeyLimits.model_fields)))
-        .values(granted_by=granted_by, oauth_grant=grant and grant.model_dump())
+        .values(granted_by=granted_by, oauth_grant=grant and dict(grant))
         .on_conflict_do_update(index_elements=["digest"], set_=row)
         .returning(KeyRow)
     )
@@ -46,7 +46,9 @@ async def set_limits(session: Session, project_id: int, key_id: UUID, limits: Ke
     """Change the limits that are given, and return the key if it is active."""
     statement = update(KeyRow).where(in_project(KeyRow, project_id)).filter_by(id=key_id, revoked_at=None)
     # Setting the id keeps the statement valid when no limit is given.
-    statement = statement.values(id=key_id, **limits.model_dump(exclude_unset=True))
+    statement = statement.values(
+        id=key_id, **limits.model_dump(include=set(KeyLimits.model_fields), exclude_unset=True)
+    )
     row = (await session.exec(statement.returning(KeyRow))).scalar_one_or_none()
     return row and Key.model_validate(row, from_attributes=True)
 

@@ -16,6 +16,7 @@ from db.feedback.counts import counters_query, total_query
 from db.feedback.filters import CONTENT_FIELDS, IN_PROJECT, Bindings, can_prepare, filter_sql, where_sql
 from db.feedback.positions import LOG_STATE_SQL
 from db.tables.feedback import StatusChangeRow
+from domain.common.paging import Keyset
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
@@ -31,18 +32,6 @@ _SORT_COLUMNS = {
     FeedbackSort.CREATED_AT_ASC: ("created_at", "seq"),
     FeedbackSort.SEVERITY_DESC: ("severity_rank", "created_at", "seq"),
 }
-
-
-class Window(NamedTuple):
-    """A range of a sorted list. With `backwards`, it is read from the end, last row first."""
-
-    limit: int
-    offset: int = 0
-    after: SortKey | None = None
-    before: SortKey | None = None
-    backwards: bool = False
-    # Excludes reports that arrived after this event.
-    last_seq: int | None = None
 
 
 class Snapshot(NamedTuple, Generic[Report]):
@@ -74,7 +63,7 @@ async def read_page(
     project_id: int,
     filter: FeedbackFilter,
     sort: FeedbackSort,
-    window: Window,
+    window: Keyset,
     *,
     with_total: bool = False,
     with_position: bool = False,
@@ -95,7 +84,7 @@ def _compile_page(
     project_id: int,
     filter: FeedbackFilter,
     sort: FeedbackSort,
-    window: Window,
+    window: Keyset,
     with_total: bool,
     with_position: bool,
     projection: ReportForm[Any],
@@ -118,15 +107,20 @@ def _compile_page(
 _compile_page_cached = lru_cache(maxsize=256)(_compile_page)
 
 
-def _is_common(filter: FeedbackFilter, window: Window) -> bool:
+def _is_common(filter: FeedbackFilter, window: Keyset) -> bool:
     """Return whether the page's SQL is worth caching. A filter can be as large as a request, so only small ones are."""
     return filter.is_by_kind and not (window.after or window.before) and len(filter.key) <= _MAX_CACHED_FILTER_BYTES
 
 
-async def read_matches(session: Session, project_id: int, filter: FeedbackFilter, window: Window) -> list[Match]:
-    """Return matching reports, oldest first, for jobs that work in chunks."""
+async def read_matches(
+    session: Session, project_id: int, filter: FeedbackFilter, window: Keyset, last_seq: int
+) -> list[Match]:
+    """Return the matches that were added up to event `last_seq`, oldest first, for jobs that work in chunks."""
     bindings = Bindings(project=project_id)
-    query = _window_query(f"f.id, {SIZE_SQL}, {KEY_COLUMNS}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings)
+    arrived = f"f.seq <= {bindings.bind(last_seq)}"
+    query = _window_query(
+        f"f.id, {SIZE_SQL}, {KEY_COLUMNS}", filter, FeedbackSort.CREATED_AT_ASC, window, bindings, arrived
+    )
     return [Match(id, size, SortKey(*key)) for id, size, *key in await session.fetch_tuples(query, bindings)]
 
 
@@ -158,7 +152,7 @@ async def read_histories(
     return histories
 
 
-def _needs_merge(filter: FeedbackFilter, sort: FeedbackSort, window: Window) -> bool:
+def _needs_merge(filter: FeedbackFilter, sort: FeedbackSort, window: Keyset) -> bool:
     """Return True if no single index has the matching rows in order, so that a scan could skip many other rows."""
     if window.offset + window.limit > _MAX_MERGED_ROWS:
         return False
@@ -169,7 +163,7 @@ def _needs_merge(filter: FeedbackFilter, sort: FeedbackSort, window: Window) -> 
     return bool(filter.not_) or sum(map(len, filter.kinds.values())) > 1
 
 
-def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings) -> str:
+def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Keyset, bindings: Bindings) -> str:
     """Merge the first rows of each kind, read from `mcp_feedback_kind`, or of each tool, from `mcp_feedback_tool`."""
     if filter.is_by_kind:
         parts, rest = f"{counters_query(filter, bindings)} AND reports > 0", EVERYTHING
@@ -193,11 +187,9 @@ def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
 
 
 def _window_query(
-    columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Window, bindings: Bindings, *extra: str
+    columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Keyset, bindings: Bindings, *extra: str
 ) -> str:
     conditions = [where_sql(filter, bindings), *extra]
-    if window.last_seq is not None:
-        conditions.append(f"f.seq <= {bindings.bind(window.last_seq)}")
     later, earlier = (">", "<") if sort is FeedbackSort.CREATED_AT_ASC else ("<", ">")
     for bound, comparison in ((window.after, later), (window.before, earlier)):
         if bound is not None:

@@ -9,10 +9,10 @@ from datetime import UTC, date, datetime
 from typing import Annotated, ClassVar
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Choice, Input, Many, Text
+from domain.common.inputs import Choice, Id, Input, Many, Text
 
 DEFAULT_PROJECT = "default"
 MIN_KEY_LENGTH = 24
@@ -22,11 +22,13 @@ _PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 class Scope(Choice):
-    SUBMIT = "submit"
-    READ = "read"
-    TRIAGE = "triage"
-    QUERY = "query"
-    ADMIN = "admin"
+    """What a key allows."""
+
+    SUBMIT = "submit", "Submitting reports."
+    READ = "read", "Reading and subscribing."
+    TRIAGE = "triage", "READ, and updating reports and issues."
+    QUERY = "query", "The reputation tools."
+    ADMIN = "admin", "Everything in the project, deleting included."
 
 
 _IMPLIED = {Scope.TRIAGE: {Scope.READ}, Scope.ADMIN: set(Scope)}
@@ -52,55 +54,79 @@ def check_project_name(name: str) -> str:
     return name
 
 
+_RATE_LIMIT = "Requests a minute, in each process. Null means the server's own limit."
+_DAILY_ALERT_LIMIT = "How many new issues its reports may alert on in a UTC day. Null means no limit."
+
+
 class KeyLimits(Input):
     """What a key that is handed to strangers may do. Null means that the key has no limit of its own."""
 
     clearable: ClassVar[frozenset[str]] = frozenset({"rate_limit", "daily_alert_limit"})
 
-    rate_limit: Annotated[int, Field(ge=1, le=_MAX_LIMIT)] | None = None
-    daily_alert_limit: Annotated[int, Field(ge=0, le=_MAX_LIMIT)] | None = None
+    rate_limit: Annotated[int, Field(ge=1, le=_MAX_LIMIT)] | None = Field(None, description=_RATE_LIMIT)
+    daily_alert_limit: Annotated[int, Field(ge=0, le=_MAX_LIMIT)] | None = Field(None, description=_DAILY_ALERT_LIMIT)
 
 
 class KeyRequest(KeyLimits):
-    name: Text
-    scopes: Many[Scope]
+    name: Text = Field(description="What it is for.")
+    scopes: Many[Scope] = Field(description="What it allows; at least one.")
+
+
+class KeyId(Input):
+    id: Id = Field(description="The key's id.")
+
+
+class KeyUpdate(KeyLimits, KeyId):
+    pass
 
 
 class Grant(BaseModel):
     """The OAuth request that an owner approved."""
 
-    client_id: str
-    # The path of the one endpoint that accepts its tokens.
-    resource: str
-    redirect_uri: str
-    redirect_uri_given: bool
-    code_challenge: str
+    client_id: str = Field(
+        description="The URL of the client's metadata document, or the id that it was given at registration."
+    )
+    resource: str = Field(description="The path of the one endpoint that accepts its tokens.")
+    redirect_uri: str = Field(description="Where the authorization code was sent.")
+    redirect_uri_given: bool = Field(exclude=True)
+    code_challenge: str = Field(exclude=True)
 
 
 class Key(BaseModel):
-    id: UUID
-    name: str
-    scopes: list[Scope]
-    created_at: datetime
-    rate_limit: int | None = None
-    daily_alert_limit: int | None = None
-    counted_on: date | None = None
-    issues_counted: int = 0
-    # These are set on an OAuth grant: the key that consented, and what to.
-    granted_by: UUID | None = None
-    oauth_grant: Grant | None = None
+    """A key of the project, or an OAuth grant. Only hashes of its secrets are kept."""
 
+    id: UUID = Field(description="A UUID, which is not the secret.")
+    name: str = Field(description="What it is for. A report's history shows this name.")
+    scopes: list[Scope] = Field(description="The scopes that it was given.")
+    created_at: datetime = Field(description="When it was made.")
+    rate_limit: int | None = Field(None, description=_RATE_LIMIT)
+    daily_alert_limit: int | None = Field(None, description=_DAILY_ALERT_LIMIT)
+    counted_on: date | None = Field(None, exclude=True)
+    issues_counted: int = Field(0, exclude=True)
+    granted_by: UUID | None = Field(None, description="The key that made this grant. Revoking it revokes the grant.")
+    oauth_grant: Grant | None = Field(None, description="Null unless it is an OAuth grant.")
+
+    @computed_field(return_type=int | None)  # type: ignore[prop-decorator]
     @property
     def new_issues_today(self) -> int | None:
-        """How many issues its reports have started since midnight UTC. They are counted only under a cap."""
+        """How many issues its reports have started since midnight UTC. Null without a daily alert limit."""
         if self.daily_alert_limit is None:
             return None
         return self.issues_counted if self.counted_on == datetime.now(UTC).date() else 0
 
 
 class NewKey(BaseModel):
-    key: Key
-    secret: str
+    """A key that has just been made."""
+
+    key: Key = Field(description="The key.")
+    secret: str = Field(description="What to send as the bearer token. It cannot be shown again.")
+
+
+class Viewer(BaseModel):
+    """Whoever is asking."""
+
+    project: str = Field(description="The name of the key's project.")
+    scopes: list[Scope] = Field(description="The scopes that the key was given.")
 
 
 @dataclass(slots=True, eq=False)

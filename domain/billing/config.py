@@ -1,13 +1,16 @@
 """The payment methods that the operator has configured."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+
+from domain.common.inputs import Choice
 
 
-class PaymentMethod(StrEnum):
-    CREDITS = "credits"
-    CARD = "card"
-    X402 = "x402"
+class PaymentMethod(Choice):
+    """A way to pay for the reputation tools."""
+
+    CREDITS = "credits", "From the project's prepaid balance."
+    CARD = "card", "On the invoice of the project's Stripe subscription, when credits fall short."
+    X402 = "x402", "With a payment that comes with the call, over REST or MCP."
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,8 @@ from typing import ClassVar, NamedTuple, Self
 from pydantic import BaseModel, Field
 
 from domain.calls.histogram import percentile
+from domain.calls.labels import OVERFLOW
+from domain.common.fields import LargeCount
 from domain.common.inputs import Input, Text, Time
 from domain.common.tool_names import PREFIX_OF_NAME
 from domain.feedback.summary import Granularity
@@ -41,11 +43,11 @@ class Totals(NamedTuple):
 
 
 class CallStatistics(BaseModel):
-    calls: int
-    errors: int = Field(description="A cancelled call is no error.")
+    calls: LargeCount = Field(description="How many calls there were.")
+    errors: LargeCount = Field(description="A cancelled call is no error.")
     error_rate: float | None = Field(description="From 0 to 1. This and the percentiles are null without calls.")
-    p50_ms: float | None
-    p95_ms: float | None
+    p50_ms: float | None = Field(description="The median duration, within 10%; null without calls.")
+    p95_ms: float | None = Field(description="The 95th percentile of the duration, within 10%; null without calls.")
 
     @classmethod
     def of(cls, totals: Totals, **others: object) -> Self:
@@ -60,19 +62,15 @@ class CallStatistics(BaseModel):
 
 
 class ToolHealth(CallStatistics):
-    tool_name: str
+    """A tool's calls, beside the reports that name it."""
+
+    tool_name: str = Field(description=f"`{OVERFLOW}` stands for the tools past the project's limit.")
     reports: int = Field(description="The reports that name the tool, with or without a client's prefix.")
 
     @property
     def rank(self) -> tuple[int, int, int, str]:
         """The sort key that puts most errors first."""
         return -self.errors, -self.reports, -self.calls, self.tool_name
-
-
-class ToolHealthList(BaseModel):
-    """Most errors first."""
-
-    items: list[ToolHealth]
 
 
 def called_name(reported: str, called: Container[str]) -> str:

@@ -19,9 +19,11 @@ _MAX_CLOCK_SKEW = timedelta(days=1)
 
 
 class CallOutcome(Choice):
-    OK = "ok"
-    ERROR = "error"
-    CANCELLED = "cancelled"
+    """How a call ended."""
+
+    OK = "ok", "It gave a result."
+    ERROR = "error", "It raised, or its result was marked as an error."
+    CANCELLED = "cancelled", "The caller gave up first."
 
 
 def _check_start(moment: datetime) -> datetime:

@@ -30,9 +30,14 @@ def newest_first(releases: Iterable[Release]) -> list[Release]:
 
 
 class Verdict(Choice):
-    WORSE = "worse"
-    BETTER = "better"
-    NO_CLEAR_CHANGE = "no_clear_change"
+    """How a tool's error rate has changed, by Fisher's exact test at 5%, with Holm's correction over the tools."""
+
+    WORSE = "worse", "It is clearly higher in `head`."
+    BETTER = "better", "It is clearly lower in `head`."
+    NO_CLEAR_CHANGE = (
+        "no_clear_change",
+        "The difference is small or could be chance, or a release has no calls of the tool.",
+    )
 
 
 class ReleasePair(Input):
@@ -41,16 +46,12 @@ class ReleasePair(Input):
 
 
 class ToolComparison(BaseModel):
-    tool_name: str
+    """One tool in two releases."""
+
+    tool_name: str = Field(description="The tool.")
     base: ToolHealth | None = Field(description="Null if that release has neither calls nor reports of the tool.")
-    head: ToolHealth | None
+    head: ToolHealth | None = Field(description="The same, for the release that is judged.")
     verdict: Verdict = Field(description="Of the error rate in `head`, by Fisher's exact test with Holm's correction.")
-
-
-class ToolComparisonList(BaseModel):
-    """Worse tools first, then better ones."""
-
-    items: list[ToolComparison]
 
 
 def verdicts(base: Mapping[str, Totals], head: Mapping[str, Totals]) -> dict[str, Verdict]:

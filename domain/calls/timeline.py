@@ -1,14 +1,15 @@
 """A session's calls and reports, in the order in which they happened."""
 
 from datetime import datetime
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from domain.calls.intake import CallOutcome
 from domain.common.cursors import decode_cursor, decode_time, encode_cursor
-from domain.common.inputs import Input, Text
-from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
+from domain.common.fields import Marker
+from domain.common.inputs import Text
+from domain.common.paging import PageRequest
 from domain.common.times import to_microseconds
 from domain.feedback.models import Feedback
 
@@ -16,15 +17,17 @@ _CURSOR_PURPOSE = "timeline"
 
 
 class Call(BaseModel, from_attributes=True):
-    id: str
-    tool_name: str
-    started_at: datetime
-    duration_ms: float
-    outcome: CallOutcome
-    session_id: str | None
-    client_type: str
-    release: str | None
-    trace_id: str | None
+    """One call of a tool. Its arguments and result are never stored."""
+
+    id: Annotated[str, Marker.ID] = Field(description="The id that its sender gave it.")
+    tool_name: str = Field(description="The tool.")
+    started_at: datetime = Field(description="When it started, by its sender's clock.")
+    duration_ms: float = Field(description="How long it took.")
+    outcome: CallOutcome = Field(description="How it ended.")
+    session_id: str | None = Field(description="Its session.")
+    client_type: str = Field(description="The calling program, or `unknown`.")
+    release: str | None = Field(description="The version of the server that was called.")
+    trace_id: str | None = Field(description="Its trace.")
 
 
 class TimelineKey(NamedTuple):
@@ -48,23 +51,11 @@ class TimelineEntry(BaseModel):
     """Either a call or a report."""
 
     at: datetime = Field(description="When the call started, or the report's `observed_at`, or else its `created_at`.")
-    call: Call | None = None
-    feedback: Feedback | None = None
-    cursor: str
+    call: Call | None = Field(None, description="Null for a report.")
+    feedback: Feedback | None = Field(None, description="Null for a call.")
+    cursor: str = Field(description="Its place in the timeline, for `after` or `before`.")
 
 
-class SessionId(Input):
+class TimelineQuery(PageRequest):
     # Over REST this is a query parameter, because an id may be any text, such as `..` or `a/b`.
     id: Text = Field(description="The session's id.")
-
-
-class TimelineQuery(SessionId):
-    first: PageSize = Field(DEFAULT_PAGE_SIZE, description=f"How many entries to take: {MAX_PAGE_SIZE} at most.")
-    after: Text | None = Field(None, description="Start after the entry with this cursor.")
-
-
-class Timeline(BaseModel):
-    """Oldest first."""
-
-    items: list[TimelineEntry]
-    has_more: bool = Field(description="If true, pass the last entry's `cursor` as `after` for the next page.")

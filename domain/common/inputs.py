@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from domain.common.errors import BackchannelError, InvalidInput, TooLarge
+from domain.common.fields import Marker
 from domain.common.jsontext import loads
 from domain.common.times import parse_time
 from domain.feedback.repairs import Repairer, storable
@@ -34,7 +35,14 @@ def is_blank(value: object) -> bool:
 
 
 class Choice(StrEnum):
-    """An enum that takes its values in any letter case, with any separator."""
+    """An enum that takes its values in any letter case, with any separator. A description may follow each value."""
+
+    description: str
+
+    def __new__(cls, value: str, description: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.description = value, description
+        return member
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
@@ -91,6 +99,7 @@ T = TypeVar("T")
 AsText = BeforeValidator(_as_text)
 AsList = BeforeValidator(_as_list)
 Text = Annotated[str, Field(max_length=MAX_SHORT_TEXT), AsText]
+Id = Annotated[Text, Marker.ID]
 LongText = Annotated[str, Field(max_length=MAX_LONG_TEXT), AsText]
 Time = Annotated[datetime, BeforeValidator(parse_time)]
 Many = Annotated[tuple[T, ...], Field(min_length=1), AsList]

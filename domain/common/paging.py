@@ -29,11 +29,17 @@ class Keyset(NamedTuple):
     backwards: bool = False
 
 
+class Limit(Input):
+    first: PageSize = Field(DEFAULT_PAGE_SIZE, description=f"How many to take: {MAX_PAGE_SIZE} at most.")
+
+
 class PageRequest(Input):
-    first: PageSize | None = None
-    after: Text | None = None
-    last: PageSize | None = None
-    before: Text | None = None
+    first: PageSize | None = Field(
+        None, description=f"How many to take from the start: {DEFAULT_PAGE_SIZE} by default, {MAX_PAGE_SIZE} at most."
+    )
+    after: Text | None = Field(None, description="Start after this cursor, usually that of the last page's end.")
+    last: PageSize | None = Field(None, description="In place of `first`: how many to take from the end.")
+    before: Text | None = Field(None, description="Stop before this cursor, usually that of the next page's start.")
 
     @model_validator(mode="after")
     def _one_direction(self) -> Self:
@@ -64,14 +70,23 @@ class Page(Generic[T]):
     has_previous: bool
     # This is None unless the caller asked for it.
     total: int | None = None
+    # It is read in the page's snapshot, so a stream that starts there has no gap or overlap with the page.
+    stream_cursor: str = ""
 
     @classmethod
-    def of(cls, rows: Sequence[T], request: PageRequest, cursor_of: Callable[[T], str], total: int | None) -> "Page[T]":
+    def of(
+        cls,
+        rows: Sequence[T],
+        request: PageRequest,
+        cursor_of: Callable[[T], str],
+        total: int | None = None,
+        stream_cursor: str = "",
+    ) -> "Page[T]":
         """Build a page from rows in paging order. One row beyond the page size means that there are more."""
         nodes, more = rows[: request.size], len(rows) > request.size
         if request.backwards:
-            return Page(nodes[::-1], cursor_of, request.before is not None, more, total)
-        return Page(nodes, cursor_of, more, request.after is not None, total)
+            return Page(nodes[::-1], cursor_of, request.before is not None, more, total, stream_cursor)
+        return Page(nodes, cursor_of, more, request.after is not None, total, stream_cursor)
 
     @property
     def start_cursor(self) -> str | None:

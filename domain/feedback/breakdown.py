@@ -3,31 +3,28 @@
 from pydantic import BaseModel, Field
 
 from domain.common.inputs import Choice
-from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
+from domain.common.paging import Limit
 from domain.feedback.filters import FeedbackFilter
 
 
 class Dimension(Choice):
-    TOOL_NAME = "tool_name"
-    RELEASE = "release"
-    CLIENT_TYPE = "client_type"
-    CATEGORY = "category"
-    SEVERITY = "severity"
-    STATUS = "status"
-    SYMPTOM = "symptom"
+    """A field to count reports by."""
+
+    TOOL_NAME = "tool_name", "The tool, as the report spells it."
+    RELEASE = "release", "The release."
+    CLIENT_TYPE = "client_type", "The client."
+    CATEGORY = "category", "The category."
+    SEVERITY = "severity", "The severity."
+    STATUS = "status", "The status."
+    SYMPTOM = "symptom", "The problem's symptom."
 
 
-class BreakdownQuery(FeedbackFilter):
+class BreakdownQuery(Limit, FeedbackFilter):
     by: Dimension = Field(description="The field to count the reports by.")
-    first: PageSize = Field(DEFAULT_PAGE_SIZE, description=f"How many values to take: {MAX_PAGE_SIZE} at most.")
 
 
 class Bucket(BaseModel):
-    value: str | None = Field(description="Null for the reports that have none.")
-    count: int
+    """How many reports have one value."""
 
-
-class Breakdown(BaseModel):
-    """Largest first."""
-
-    items: list[Bucket]
+    value: str | None = Field(description="Null for those that have none. An enum's value is in lower case.")
+    count: int = Field(description="The number of reports.")

@@ -15,10 +15,12 @@ IDEMPOTENCY_LIFETIME = timedelta(days=7)
 
 
 class EventKind(Choice):
-    ADDED = "added"
-    UPDATED = "updated"
-    GROUPED = "grouped"
-    DELETED = "deleted"
+    """What happened to a report."""
+
+    ADDED = "added", "It was submitted or imported."
+    UPDATED = "updated", "Its status or notes changed."
+    GROUPED = "grouped", "It joined an issue."
+    DELETED = "deleted", "It was deleted."
 
 
 class Position(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
-from domain.common.inputs import AsText, Choice, Many, Text, Time, parse_if_json
+from domain.common.inputs import AsText, Choice, Id, Many, Text, Time, parse_if_json
 from domain.feedback.models import Category, Severity, Status
 from domain.feedback.repairs import Repairer
 
@@ -25,9 +25,11 @@ ContextPart = Annotated[dict[str, Any], BeforeValidator(parse_if_json), AfterVal
 
 
 class FeedbackSort(Choice):
-    CREATED_AT_DESC = "created_at_desc"
-    CREATED_AT_ASC = "created_at_asc"
-    SEVERITY_DESC = "severity_desc"
+    """The order of a list of reports."""
+
+    CREATED_AT_DESC = "created_at_desc", "Newest first."
+    CREATED_AT_ASC = "created_at_asc", "Oldest first."
+    SEVERITY_DESC = "severity_desc", "High, medium, low; newest first within each."
 
 
 class FeedbackCriteria(Criteria):
@@ -45,8 +47,8 @@ class FeedbackCriteria(Criteria):
     client_type: Text | None = Field(None, description="This client.")
     release: Text | None = Field(None, description="This release.")
     context: ContextPart | None = Field(None, description="Reports whose context contains this object.")
-    issue_id: Text | None = Field(None, description="The reports of this issue.")
-    key_id: Text | None = Field(None, description="The reports sent with this key, by its id.")
+    issue_id: Id | None = Field(None, description="The reports of this issue.")
+    key_id: Id | None = Field(None, description="The reports sent with this key, by its id.")
     search: Search | None = Field(
         None, description='Words of the description or summary. Takes "a phrase", or, -word and prefix*.'
     )

@@ -1,31 +1,22 @@
 """Pages of reports, and their cursors."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydantic import Field
 
 from domain.common.cursors import decode_cursor, decode_time, encode_cursor
-from domain.common.paging import Page, PageNumber
+from domain.common.paging import PageNumber
 from domain.common.times import to_microseconds
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import Feedback
-from domain.feedback.projection import FeedbackJson, Report
+from domain.feedback.projection import FeedbackJson
 
 
 class FeedbackQuery(PageNumber, FeedbackFilter):
     """A filter, a sort and a page number, as the flat arguments that REST and MCP take."""
 
     sort: FeedbackSort = Field(FeedbackSort.CREATED_AT_DESC, description="The order of the list.")
-
-
-@dataclass(frozen=True, slots=True)
-class FeedbackPage(Generic[Report]):
-    page: Page[Report]
-    # Read in the page's snapshot, so a stream that starts here has no gap or overlap with the page.
-    # It is empty if the caller did not ask for it.
-    stream_cursor: str
 
 
 class SortKey(NamedTuple):
@@ -36,7 +27,7 @@ class SortKey(NamedTuple):
     seq: int
 
     @classmethod
-    def from_cursor(cls, cursor: str, sort: FeedbackSort, project_id: int, field: str) -> Self:
+    def from_cursor(cls, sort: FeedbackSort, project_id: int, cursor: str, field: str) -> Self:
         rank, microseconds, seq = decode_cursor(cursor, sort, project_id, count=3, field=field)
         return cls(rank, decode_time(microseconds, field), seq)
 

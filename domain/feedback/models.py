@@ -6,23 +6,27 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from domain.common.inputs import Choice
+from domain.common.inputs import Choice, Id, Input
 
 
 class Category(Choice):
-    DATA_ANOMALY = "data_anomaly"
-    SYNC_DELAY = "sync_delay"
-    CALCULATION_ERROR = "calculation_error"
-    MISSING_DATA = "missing_data"
-    SCHEMA_CHANGE = "schema_change"
-    TOOL_ERROR = "tool_error"
-    OBSERVATION = "observation"
+    """The kind of problem that a report is about."""
+
+    DATA_ANOMALY = "data_anomaly", "A value looks wrong or implausible."
+    SYNC_DELAY = "sync_delay", "The data is older than it should be."
+    CALCULATION_ERROR = "calculation_error", "A derived figure disagrees with its inputs."
+    MISSING_DATA = "missing_data", "Something that should be there is absent."
+    SCHEMA_CHANGE = "schema_change", "A result's shape is not the one expected."
+    TOOL_ERROR = "tool_error", "A tool failed."
+    OBSERVATION = "observation", "Anything else worth knowing."
 
 
 class Severity(Choice):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
+    """How much a problem matters."""
+
+    LOW = "low", "Cosmetic, or easy to work around."
+    MEDIUM = "medium", "It got in the way."
+    HIGH = "high", "The user saw wrong data."
 
     @property
     def rank(self) -> int:
@@ -36,59 +40,65 @@ _SEVERITY_RANKS = {Severity.LOW: 1, Severity.MEDIUM: 2, Severity.HIGH: 3}
 
 
 class Symptom(Choice):
-    MISSING = "missing"
-    WRONG_VALUE = "wrong_value"
-    STALE = "stale"
-    DUPLICATED = "duplicated"
-    IGNORED = "ignored"
-    TRUNCATED = "truncated"
-    WRONG_ORDER = "wrong_order"
-    CHANGED_FORMAT = "changed_format"
-    FAILED = "failed"
-    SLOW = "slow"
-    UNSUPPORTED = "unsupported"
-    OTHER = "other"
+    """How a problem's subject is at fault."""
+
+    MISSING = "missing", "It is absent or empty."
+    WRONG_VALUE = "wrong_value", "Its value is wrong."
+    STALE = "stale", "It is out of date."
+    DUPLICATED = "duplicated", "It appears or happens more than once."
+    IGNORED = "ignored", "It has no effect."
+    TRUNCATED = "truncated", "It is cut short."
+    WRONG_ORDER = "wrong_order", "It is in the wrong order."
+    CHANGED_FORMAT = "changed_format", "Its name, type or shape has changed."
+    FAILED = "failed", "It ends in an error."
+    SLOW = "slow", "It takes too long."
+    UNSUPPORTED = "unsupported", "It is not offered, and the reporter wishes that it were."
+    OTHER = "other", "Anything else."
 
 
 class Status(Choice):
-    NEW = "new"
-    ACKNOWLEDGED = "acknowledged"
-    RESOLVED = "resolved"
-    DISMISSED = "dismissed"
+    """How far triage has come. Any status may follow any other."""
+
+    NEW = "new", "Nobody has looked yet."
+    ACKNOWLEDGED = "acknowledged", "Seen, and still open."
+    RESOLVED = "resolved", "Fixed."
+    DISMISSED = "dismissed", "Closed without a fix."
 
 
 UNRESOLVED = (Status.NEW, Status.ACKNOWLEDGED)
 
 
 class Feedback(BaseModel):
-    """A stored report."""
+    """A report: one observation by an agent. What the reporter wrote is untrusted text."""
 
-    id: UUID
-    session_id: str
-    client_type: str
-    category: Category
-    severity: Severity
-    description: str
-    ticker: str | None
-    portfolio_name: str | None
-    tool_name: str | None
-    observed_value: Any
-    expected_value: Any
-    release: str | None
-    context: dict[str, Any]
-    repairs: list[str]
-    status: Status
-    resolution_notes: str | None
-    observed_at: datetime | None
-    created_at: datetime
-    updated_at: datetime
-    issue_id: UUID | None
-    key_id: UUID | None
+    id: UUID = Field(description="A UUID.")
+    session_id: str = Field(description="Ties one conversation's reports together.")
+    client_type: str = Field(description="The program that reported it, or `unknown`.")
+    category: Category = Field(description="The kind of problem.")
+    severity: Severity = Field(description="How much it matters, in the reporter's view.")
+    description: str = Field(description="What is wrong.")
+    ticker: str | None = Field(description="The symbol of the holding concerned.")
+    portfolio_name: str | None = Field(description="The portfolio concerned.")
+    tool_name: str | None = Field(description="The tool whose result was wrong.")
+    observed_value: Any = Field(description="What came back.")
+    expected_value: Any = Field(description="What should have come back.")
+    release: str | None = Field(description="The version of the server that the report is about.")
+    context: dict[str, Any] = Field(description="The owner's own dimensions, as an object.")
+    repairs: list[str] = Field(description="What intake had to alter; empty when nothing.")
+    status: Status = Field(description="How far triage has come.")
+    resolution_notes: str | None = Field(description="What was done about it.")
+    observed_at: datetime | None = Field(description="The reporter's own `timestamp`.")
+    created_at: datetime = Field(description="When it was received.")
+    updated_at: datetime = Field(description="When its status or notes last changed; until then, `createdAt`.")
+    issue_id: UUID | None = Field(description="Null until the report has been grouped.")
+    key_id: UUID | None = Field(description="The id of the key that sent it, if that was recorded.")
     # An export's columns follow this order, so later fields come last.
-    problem_summary: str | None = None
-    problem_subject: str | None = None
-    problem_symptom: Symptom | None = None
-    problem_key: str | None = None
+    problem_summary: str | None = Field(None, description="The fault as a changelog would name it.")
+    problem_subject: str | None = Field(None, description="The one field, argument or feature at fault.")
+    problem_symptom: Symptom | None = Field(None, description="How it is at fault.")
+    problem_key: str | None = Field(
+        None, description="Set by code. A project's reports with the same key share an issue."
+    )
     # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 
@@ -98,7 +108,13 @@ class Feedback(BaseModel):
 
 
 class StatusChange(BaseModel):
-    at: datetime
-    by: str
-    status: Status
-    resolution_notes: str | None
+    """One change to a report's status or notes."""
+
+    at: datetime = Field(description="When it was made.")
+    by: str = Field(description="The name of the key that made it, or `system`.")
+    status: Status = Field(description="The status after the change.")
+    resolution_notes: str | None = Field(description="The notes after the change.")
+
+
+class FeedbackId(Input):
+    id: Id = Field(description="The report's id. An imported report also answers to its old one.")

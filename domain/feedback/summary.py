@@ -1,10 +1,13 @@
 """Counts of reports by status, severity, category and time."""
 
 from datetime import datetime, timedelta
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from domain.common.fields import Entries
 from domain.common.inputs import Choice
+from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Category, Severity, Status
 
 # Today and the 29 days before it.
@@ -15,18 +18,26 @@ MAX_TREND_POINTS = 10_000
 class FeedbackSummary(BaseModel):
     """Every bucket is present, zeros too. Unresolved means new or acknowledged."""
 
-    total: int
-    by_status: dict[Status, int]
-    by_severity: dict[Severity, int]
-    by_category: dict[Category, int]
-    unresolved_high: int
-    oldest_unresolved: datetime | None
+    total: int = Field(description="All the reports that match.")
+    by_status: Annotated[dict[Status, int], Entries("StatusCount", "status", "How many reports have one status.")] = (
+        Field(description="The total, by status.")
+    )
+    by_severity: Annotated[
+        dict[Severity, int], Entries("SeverityCount", "severity", "How many reports have one severity.")
+    ] = Field(description="The total, by severity.")
+    by_category: Annotated[
+        dict[Category, int], Entries("CategoryCount", "category", "How many reports have one category.")
+    ] = Field(description="The total, by category.")
+    unresolved_high: int = Field(description="Those of high severity that are new or acknowledged.")
+    oldest_unresolved: datetime | None = Field(description="When the oldest new or acknowledged one was received.")
 
 
 class Granularity(Choice):
-    HOUR = "hour"
-    DAY = "day"
-    WEEK = "week"
+    """The width of a trend's buckets."""
+
+    HOUR = "hour", "An hour."
+    DAY = "day", "A UTC day."
+    WEEK = "week", "A UTC week, from Monday."
 
     @property
     def span(self) -> timedelta:
@@ -40,6 +51,12 @@ class Granularity(Choice):
         return hour.replace(hour=0) - timedelta(days=moment.weekday() if self is Granularity.WEEK else 0)
 
 
+class TrendQuery(FeedbackFilter):
+    granularity: Granularity = Field(Granularity.DAY, description="The width of each bucket.")
+
+
 class TrendPoint(BaseModel):
-    start: datetime
-    count: int
+    """One bucket of a trend."""
+
+    start: datetime = Field(description="When the bucket starts.")
+    count: int = Field(description="The reports received in it.")

@@ -9,7 +9,7 @@ from domain.common.errors import InvalidInput
 from domain.common.filters import Criteria
 from domain.common.inputs import Input, LongText
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.models import Status
+from domain.feedback.models import FeedbackId, Status
 
 # The most reports that one transaction may change, so that none holds a project's lock for long.
 CHUNK_SIZE = 1000
@@ -33,6 +33,10 @@ class FeedbackUpdate(Input):
     @property
     def sets_notes(self) -> bool:
         return "resolution_notes" in self.model_fields_set
+
+
+class SingleUpdate(FeedbackUpdate, FeedbackId):
+    pass
 
 
 def check_expected_note(update: Input, field: str, stored: str | None, written: str | None) -> None:

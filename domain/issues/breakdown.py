@@ -1,7 +1,7 @@
 """Counts of issues by one field."""
 
 from domain.common.inputs import Choice
-from domain.common.paging import DEFAULT_PAGE_SIZE, PageSize
+from domain.common.paging import Limit
 from domain.issues.models import IssueFilter
 
 
@@ -12,6 +12,5 @@ class IssueDimension(Choice):
     ASSIGNEE = "assignee"
 
 
-class IssueBreakdownQuery(IssueFilter):
+class IssueBreakdownQuery(Limit, IssueFilter):
     by: IssueDimension
-    first: PageSize = DEFAULT_PAGE_SIZE

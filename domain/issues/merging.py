@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, model_validator
 from domain.changes import MAX_BULK_IDS, BulkChange, Ids
 from domain.common.errors import InvalidInput
 from domain.common.filters import Criteria
-from domain.common.inputs import Choice, Input, Text
-from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PageSize
+from domain.common.inputs import Choice, Id, Input
+from domain.common.paging import Limit
 from domain.feedback.filters import FeedbackFilter
-from domain.issues.models import Issue
+from domain.issues.models import Issue, IssueId
 
 # A split holds its reports' ids in memory.
 MAX_SPLIT_REPORTS = 100_000
@@ -33,7 +33,7 @@ class MergeRule(Choice):
 class IssueMerge(Input):
     reject_typos: ClassVar[bool] = True
 
-    into: Text = Field(description="The id of the issue that survives.")
+    into: Id = Field(description="The id of the issue that survives.")
     ids: Ids = Field(description="The ids of the issues to merge away.")
     keep_open: bool = Field(True, description="Reopen a closed survivor if any of the others is open.")
 
@@ -56,26 +56,30 @@ class IssueSplit(BulkChange):
 
 
 class IssuePair(Input):
-    id: Text = Field(description="The id of one issue.")
-    other: Text = Field(description="The id of the other.")
+    id: Id = Field(description="The id of one issue.")
+    other: Id = Field(description="The id of the other.")
 
 
-class SuggestionQuery(Input):
-    first: PageSize = Field(DEFAULT_PAGE_SIZE, description=f"How many to take: {MAX_PAGE_SIZE} at most.")
+class SimilarIssuesQuery(Limit, IssueId):
+    pass
 
 
 class MergeSuggestion(BaseModel):
-    """`issue` is open. `other` is open too, or was already dismissed when the pair was suggested."""
+    """Two issues that may be one problem."""
 
-    issue: Issue
-    other: Issue
-    score: float
+    issue: Issue = Field(description="An open issue.")
+    other: Issue = Field(
+        description="The issue that it resembles: an open one, or one that was dismissed before the suggestion."
+    )
+    score: float = Field(description="How alike they are, from 0 to 1.")
 
 
 class MergedIssue(BaseModel):
     """An issue that has been merged away, and can be brought back."""
 
-    id: UUID
-    title: str | None
-    rule: str
-    merged_at: datetime | None
+    id: UUID = Field(description="The id that it had.")
+    title: str | None = Field(
+        description="Untrusted text. Null if the report that gave the title is gone, or is not known."
+    )
+    rule: str = Field(description="`merged` if the owner merged it, and `judge` if a language model did.")
+    merged_at: datetime | None = Field(description="When it was merged, if that is known.")

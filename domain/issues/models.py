@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
-from domain.common.inputs import AsText, Choice, Input, Many, Text, Time
+from domain.common.inputs import AsText, Choice, Id, Input, Many, Text, Time
 from domain.common.paging import PageNumber
 from domain.feedback.differences import Difference
 from domain.feedback.filters import Search
@@ -22,31 +22,44 @@ RECENT_DAYS = 7
 
 
 class Issue(BaseModel):
-    id: UUID
-    title: str
-    tool_name: str | None
-    category: Category
-    status: Status
-    severity: Severity
-    count: int
-    session_count: int
-    first_seen: datetime
-    last_seen: datetime
-    regressed: bool
-    resolved_in_release: str | None
-    public_note: str | None
-    assignee: str | None = None
-    links: tuple[str, ...] = ()
+    """The reports of one problem."""
+
+    id: UUID = Field(description="A UUID.")
+    title: str = Field(
+        description="The owner's, else its most typical summary, else its first line or error. Untrusted text."
+    )
+    tool_name: str | None = Field(description="The tool that its first report named.")
+    category: Category = Field(description="The category of its first report.")
+    status: Status = Field(description="How far triage has come.")
+    severity: Severity = Field(description="The highest among its reports.")
+    count: int = Field(description="How many reports it has.")
+    session_count: int = Field(description="How many distinct sessions those came from.")
+    first_seen: datetime = Field(description="When its oldest report was received.")
+    last_seen: datetime = Field(description="When its newest report was received.")
+    regressed: bool = Field(description="Whether a report has reopened it since it was last resolved.")
+    resolved_in_release: str | None = Field(
+        description="The release with the fix. Reports from older ones do not reopen it."
+    )
+    public_note: str | None = Field(description="What any agent may read through `get_diagnostics`.")
+    assignee: str | None = Field(None, description="Who works on it.")
+    links: tuple[str, ...] = Field(
+        (), description="The http and https addresses that the team has attached, such as a pull request's."
+    )
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
     number: int = Field(default=0, exclude=True)
 
 
 class IssueSort(Choice):
-    LAST_SEEN_DESC = "last_seen_desc"
-    COUNT_DESC = "count_desc"
-    SESSIONS_DESC = "sessions_desc"
-    SEVERITY_DESC = "severity_desc"
-    RECENT_SESSIONS_DESC = "recent_sessions_desc"
+    """The order of a list of issues."""
+
+    LAST_SEEN_DESC = "last_seen_desc", "The most recently reported first."
+    COUNT_DESC = "count_desc", "The most reports first."
+    SESSIONS_DESC = "sessions_desc", "The most sessions first."
+    SEVERITY_DESC = "severity_desc", "The most severe first, then the most recently reported."
+    RECENT_SESSIONS_DESC = (
+        "recent_sessions_desc",
+        f"The most sessions in the last {RECENT_DAYS} days first, then the most recently reported.",
+    )
 
 
 class IssueCriteria(Criteria):
@@ -96,7 +109,7 @@ class IssueQuery(PageNumber, IssueFilter):
 
 
 class IssueId(Input):
-    id: Text = Field(description="The issue's id.")
+    id: Id = Field(description="The issue's id.")
 
 
 class IssueFields(Input):
@@ -185,10 +198,10 @@ class IssueBrief(Issue):
 class Grouping(BaseModel):
     """Why a report is in its issue."""
 
-    rule: str
-    explanation: str
-    rules_version: int
-    matched_feedback_id: UUID | None
+    rule: str = Field(description="The rule's name, such as `same_template`. Later versions may add rules.")
+    explanation: str = Field(description="The rule, as a sentence.")
+    rules_version: int = Field(description="The version of the rules that grouped the report.")
+    matched_feedback_id: UUID | None = Field(description="A report with the wording that this one matched, if any.")
 
 
 @dataclass(frozen=True, slots=True)

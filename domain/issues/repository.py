@@ -5,7 +5,7 @@ from bisect import bisect_right
 from typing import ClassVar
 from urllib.parse import quote, urlencode, urlsplit
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from domain.common.errors import InvalidInput
 from domain.common.inputs import MAX_SHORT_TEXT, Choice, Input
@@ -19,8 +19,10 @@ _MAX_TITLE = 200
 
 
 class RepositoryKind(Choice):
-    GITHUB = "github"
-    GITLAB = "gitlab"
+    """What a repository's host runs."""
+
+    GITHUB = "github", "GitHub, or GitHub Enterprise."
+    GITLAB = "gitlab", "GitLab, hosted or self-managed."
 
 
 # The path of the new-issue page, and its parameters for the title and the body.
@@ -31,8 +33,10 @@ _FORMS = {
 
 
 class Repository(BaseModel):
-    url: str
-    kind: RepositoryKind
+    """Where the team files its issues. `Issue.newIssueUrl` leads there."""
+
+    url: str = Field(description="The address of its front page.")
+    kind: RepositoryKind = Field(description="What its host runs.")
 
     @property
     def service(self) -> str:
@@ -55,8 +59,8 @@ class Repository(BaseModel):
 class RepositoryRequest(Input):
     reject_typos: ClassVar[bool] = True
 
-    url: WebAddress | None = None
-    kind: RepositoryKind | None = None
+    url: WebAddress | None = Field(None, description="Its http or https address. Null or empty clears it.")
+    kind: RepositoryKind | None = Field(None, description="Needed unless the host's name has github or gitlab.")
 
     def repository(self) -> Repository | None:
         """Take the address of the repository, of any page in it, or for cloning it."""

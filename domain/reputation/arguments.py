@@ -7,12 +7,12 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from domain.common.errors import BackchannelError, InvalidPeriod
+from domain.common.fields import Marker
 from domain.common.inputs import Choice, Input, Text
 from domain.common.times import parse_time
 from domain.feedback.summary import Granularity
 from domain.reputation.ingest.models import MAX_AGENT_ID, MAX_BIGINT, normalise_address
 from domain.reputation.periods import Period
-from domain.reputation.results import BIG
 
 MAX_LIMIT = 1000
 
@@ -36,36 +36,42 @@ def _at_most(most: int) -> AfterValidator:
 
 Numeric = BeforeValidator(_reject_bool)
 Count = Annotated[int, Field(ge=0), Numeric, _at_most(MAX_BIGINT)]
-Timestamp = Annotated[int, BIG, BeforeValidator(lambda given: int(parse_time(given).timestamp()))]
+Timestamp = Annotated[int, Marker.BIG, BeforeValidator(lambda given: int(parse_time(given).timestamp()))]
 
 
 class ValidationFilter(Choice):
-    ALL = "all"
-    PENDING = "pending"
-    VALIDATED = "validated"
-    REJECTED = "rejected"
+    """Which validations to list."""
+
+    ALL = "all", "All of them."
+    PENDING = "pending", "Those with no response yet."
+    VALIDATED = "validated", "Those whose last response is 50 or more."
+    REJECTED = "rejected", "Those whose last response is under 50."
 
 
 class TrendMetric(Choice):
-    AVERAGE_SCORE = "averageScore"
-    FEEDBACK_COUNT = "feedbackCount"
-    CLIENT_COUNT = "clientCount"
+    """What the points of a reputation trend measure."""
+
+    AVERAGE_SCORE = "averageScore", "The mean score."
+    FEEDBACK_COUNT = "feedbackCount", "The number of scores."
+    CLIENT_COUNT = "clientCount", "The number of clients that gave scores."
 
 
 class ReportFormat(Choice):
-    SUMMARY = "summary"
-    DETAILED = "detailed"
-    EXECUTIVE = "executive"
+    """How long a reputation report is."""
+
+    SUMMARY = "summary", "Three strengths and three concerns at most."
+    DETAILED = "detailed", "Every finding."
+    EXECUTIVE = "executive", "The main strength and the main concern."
 
 
 class AgentQuery(Input):
     model_config = ConfigDict(alias_generator=to_camel)
     reject_typos: ClassVar[bool] = True
 
-    agent_id: Annotated[int, BIG, Field(ge=0), Numeric, _at_most(MAX_AGENT_ID)] = Field(
+    agent_id: Annotated[int, Marker.BIG, Field(ge=0), Numeric, _at_most(MAX_AGENT_ID)] = Field(
         description="The agent's id in the identity registry."
     )
-    chain_id: Annotated[Count, BIG] | None = Field(
+    chain_id: Annotated[Count, Marker.BIG] | None = Field(
         None, description="The chain, needed only when several have an agent with this id."
     )
     force_fresh: bool = Field(False, description="Compute the answer even if one is cached.")
@@ -77,7 +83,7 @@ class AgentQuery(Input):
 
 
 class ListQuery(AgentQuery):
-    chain_id: Annotated[Count, BIG] | None = Field(None, description="One chain; all of them if omitted.")
+    chain_id: Annotated[Count, Marker.BIG] | None = Field(None, description="One chain; all of them if omitted.")
     limit: Annotated[Count, AfterValidator(lambda limit: min(limit, MAX_LIMIT))] = Field(
         100, description=f"How many rows to return; {MAX_LIMIT} at most."
     )
@@ -115,7 +121,9 @@ class ReportQuery(PeriodQuery):
 
 
 class DisputeQuery(AgentQuery):
-    feedback_index: Annotated[Count, BIG] = Field(description="The rating's index, counted from 1 for each client.")
+    feedback_index: Annotated[Count, Marker.BIG] = Field(
+        description="The rating's index, counted from 1 for each client."
+    )
     client_address: Annotated[Text, AfterValidator(normalise_address)] | None = Field(
         None, description="Who gave the rating, needed when several clients have one with this index."
     )

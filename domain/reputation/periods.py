@@ -26,11 +26,13 @@ def last_days(days: int, now: int) -> Span:
 
 
 class Period(Choice):
-    DAYS_7 = "7d"
-    DAYS_30 = "30d"
-    DAYS_90 = "90d"
-    DAYS_365 = "365d"
-    ALL = "all"
+    """A stretch of time that ends now."""
+
+    DAYS_7 = "7d", "The last 7 days."
+    DAYS_30 = "30d", "The last 30 days."
+    DAYS_90 = "90d", "The last 90 days."
+    DAYS_365 = "365d", "The last 365 days."
+    ALL = "all", "The whole history."
 
     def span(self, now: int) -> Span:
         return Span(0, now + CLOCK_SKEW) if self is Period.ALL else last_days(int(self[:-1]), now)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from domain.common.fields import BigInt
 from domain.common.inputs import Choice
-from domain.reputation.results import Answer, BigInt, ChainAnswer, Result, about
+from domain.reputation.results import Answer, ChainAnswer, Result, about
 
 # The threshold for a positive score, and for a response that passes validation.
 PASS_MARK = 50
@@ -12,10 +13,10 @@ PASS_MARK = 50
 class Exclusion(Choice):
     """Why a rating is not a score. The first that applies is the reason."""
 
-    REVOKED = "revoked"
-    MEASURE = "measure"
-    FLAG = "flag"
-    OUT_OF_RANGE = "outOfRange"
+    REVOKED = "revoked", "Its client took it back."
+    MEASURE = "measure", "Its tag names a quantity in some unit, such as responseTime."
+    FLAG = "flag", "Clients use its tag with 0 or 1 only."
+    OUT_OF_RANGE = "outOfRange", "Its value is below 0 or above 100."
 
 
 class AgentRating(Result):

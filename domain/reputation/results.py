@@ -1,7 +1,6 @@
 """Base classes and field types for the reputation tools' results."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate, pairwise
 from typing import Annotated, Any
@@ -9,25 +8,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from domain.common.fields import BigInt
 from domain.reputation.periods import Period
 
-
-@dataclass(frozen=True)
-class Big:
-    """Marks an integer that may need more than 32 bits."""
-
-
-@dataclass(frozen=True)
-class Entries:
-    """Marks a map of counts, and names the entry type and key field that represent it in GraphQL."""
-
-    name: str
-    key: str
-    description: str
-
-
-BIG = Big()
-BigInt = Annotated[int, BIG]
 # Adding zero turns -0.0 into 0.0.
 Tenths = Annotated[float, AfterValidator(lambda number: round(number, 1) + 0.0)]
 Ratio = Annotated[float, AfterValidator(lambda number: round(number, 2) + 0.0)]

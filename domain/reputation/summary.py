@@ -5,10 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from domain.common.fields import BigInt, Entries
 from domain.common.inputs import Choice
 from domain.feedback.summary import Granularity
 from domain.reputation.arguments import TrendMetric
-from domain.reputation.results import BigInt, Entries, PeriodAnswer, Ratio, Result, Tenths, about
+from domain.reputation.results import PeriodAnswer, Ratio, Result, Tenths, about
 
 # Each band reaches up to, and includes, its bound.
 SCORE_BANDS = {"0-20": 20, "21-40": 40, "41-60": 60, "61-80": 80, "81-100": 100}
@@ -52,9 +53,11 @@ class ReputationSummary(PeriodAnswer):
 
 
 class TrendDirection(Choice):
-    UP = "up"
-    DOWN = "down"
-    STABLE = "stable"
+    """How a trend's last point compares with its first."""
+
+    UP = "up", "Over 1% higher."
+    DOWN = "down", "Over 1% lower."
+    STABLE = "stable", "Within 1%."
 
 
 class ReputationPoint(Result):

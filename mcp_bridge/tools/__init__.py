@@ -1,1 +1,1 @@
-"""The tools, with one module for each feature. `base.py` says how a tool is declared."""
+"""The tools. `owners.py` lists those that are derived from operations, and the others are written by hand."""

@@ -2,34 +2,26 @@
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from functools import cached_property
 from typing import Any
 
 from domain.access.keys import Caller, Scope
 from domain.common.inputs import Input
-from mcp_bridge.tools.results import Content, ToolResult, with_ignored, with_warning
+from mcp_bridge.tools.results import SIZE_NOTE, Content, ToolResult, WholeOption, with_ignored, with_warning
 from mcp_bridge.tools.schemas import Advertised, input_schema
 from resolvers.context import Context
+from resolvers.operation import Effect, Operation
+from transport.results import result_body
 
 
-class Effect(Enum):
-    """What a tool does to stored data. Clients use it to decide when to ask their user."""
-
-    READS = "reads"
-    ADDS = "adds"
-    UPDATES = "updates"
-    DELETES = "deletes"
-
-    @property
-    def annotations(self) -> dict[str, bool]:
-        return {
-            "readOnlyHint": self is Effect.READS,
-            # The protocol calls every change that is not purely additive destructive.
-            "destructiveHint": self in (Effect.UPDATES, Effect.DELETES),
-            "idempotentHint": self is not Effect.ADDS,
-            "openWorldHint": False,
-        }
+def _hints(effect: Effect) -> dict[str, bool]:
+    return {
+        "readOnlyHint": effect is Effect.READS,
+        # The protocol calls every change that is not purely additive destructive.
+        "destructiveHint": effect in (Effect.UPDATES, Effect.DELETES),
+        "idempotentHint": effect is not Effect.ADDS,
+        "openWorldHint": False,
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,29 +30,25 @@ class Tool:
     title: str
     description: str
     # The tool is listed for a key with any of these scopes, or for everyone if there are none. Resolvers enforce them.
-    scope: Scope | tuple[Scope, ...]
+    scopes: tuple[Scope, ...]
     input: type[Input]
-    run: Callable[[Context, Any], Awaitable[Content]]
+    # It takes the arguments unparsed.
+    run: Callable[[Context, dict[str, Any]], Awaitable[Content]]
     effect: Effect
     # Whether the result holds text from outside, and so needs a warning.
     untrusted: bool = False
     # The default is all fields.
     arguments: Advertised | None = None
-    # Replaces `input.parse` where the arguments need decoding first, or the resolver takes them unparsed.
-    parse: Callable[[dict[str, Any]], object] | None = None
     # Whether an argument that is no field of the input is stored all the same.
     keeps_unknown: bool = False
     # Given the result, names the input's fields that had no effect on it.
     unused: Callable[[Content], Collection[str]] = lambda content: ()
+    operation: Operation[..., Any] | None = None
 
     def ignored(self, arguments: Mapping[str, Any], content: Content) -> list[str]:
         """Return the names of the arguments that had no effect, as the caller spelt them."""
         unused = {*self.unused(content), *([] if self.keeps_unknown else [None])}
         return [name for name in arguments if self.input.field_named(name) in unused]
-
-    @property
-    def scopes(self) -> tuple[Scope, ...]:
-        return self.scope if isinstance(self.scope, tuple) else (self.scope,)
 
     def allows(self, caller: Caller) -> bool:
         return not self.scopes or not caller.scopes.isdisjoint(self.scopes)
@@ -72,8 +60,37 @@ class Tool:
             "title": self.title,
             "description": self.description,
             "inputSchema": input_schema(self.input, self.arguments),
-            "annotations": {"title": self.title} | self.effect.annotations,
+            "annotations": {"title": self.title} | _hints(self.effect),
         }
+
+
+def tool_for(
+    operation: Operation[..., Any],
+    title: str,
+    advice: str = "",
+    *,
+    shorten: Callable[[Any], Content] | None = None,
+    offers_whole: bool = False,
+    **options: Any,
+) -> Tool:
+    """Derive a tool. `advice` is added to the operation's description, and `options` replace fields of the `Tool`.
+
+    `shorten` fits the result to a model's context. With `offers_whole`, the argument `whole` turns that off.
+    """
+
+    async def run(ctx: Context, arguments: dict[str, Any]) -> Content:
+        content: Content = result_body(operation, await operation.perform(ctx, arguments))
+        is_whole = offers_whole and WholeOption.parse(arguments).whole
+        return shorten(content) if shorten and not is_whole else content
+
+    derived: dict[str, Any] = {
+        "name": operation.name,
+        "description": " ".join(filter(None, [operation.description, advice, SIZE_NOTE if offers_whole else ""])),
+        "input": type("Arguments", (WholeOption, operation.input), {}) if offers_whole else operation.input,
+        "effect": operation.effect,
+        "untrusted": True,
+    }
+    return Tool(title=title, scopes=operation.scopes, run=run, operation=operation, **derived | options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,10 +107,7 @@ RunTool = Callable[[ToolCall], Awaitable[ToolResult]]
 
 async def run_tool(call: ToolCall) -> ToolResult:
     tool = call.tool
-    if call.ctx.caller is not None:
-        # Check the scope first, so that FORBIDDEN takes precedence over a validation error.
-        call.ctx.require(*tool.scopes)
-    content = await tool.run(call.ctx, (tool.parse or tool.input.parse)(call.arguments))
+    content = await tool.run(call.ctx, call.arguments)
     content = with_ignored(content, tool.ignored(call.arguments, content))
     return ToolResult.of(with_warning(content) if tool.untrusted else content)
 

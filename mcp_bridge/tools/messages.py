@@ -1,15 +1,15 @@
-"""The visitors' endpoint, and the owner's tool for reading what they sent."""
+"""The visitors' endpoint."""
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
-from domain.access.keys import Scope
-from domain.common.paging import PageNumber
 from domain.messages import MessageInput
-from mcp_bridge.tools.base import Effect, Endpoint, Tool
-from mcp_bridge.tools.results import Content, truncate_items
+from mcp_bridge.tools.base import Endpoint, Tool
+from mcp_bridge.tools.results import Content
 from resolvers import messages
 from resolvers.context import Context
+from resolvers.operation import Effect
 
 VISITORS_PATH = "/mcp/visitors/{project}"
 
@@ -26,14 +26,14 @@ def visitors_endpoint(ctx: Context, parameters: Mapping[str, str]) -> Endpoint:
 
 @cache
 def _project_endpoint(project: str) -> Endpoint:
-    async def submit(ctx: Context, message: MessageInput) -> Content:
-        return {"accepted": True, "id": await messages.submit_message(ctx, project, message)}
+    async def submit(ctx: Context, arguments: dict[str, Any]) -> Content:
+        return {"accepted": True, "id": await messages.submit_message(ctx, project, MessageInput.parse(arguments))}
 
     tool = Tool(
         name="submit_feedback",
         title="Write to the owner",
         description=f"Pass your user's message on to the owner of {project}. {_WHEN_TO_WRITE}",
-        scope=(),
+        scopes=(),
         input=MessageInput,
         run=submit,
         effect=Effect.ADDS,
@@ -42,25 +42,3 @@ def _project_endpoint(project: str) -> Endpoint:
     return Endpoint(
         path=VISITORS_PATH, name="backchannel-visitors", instructions=instructions, tools=[tool], keyless=True
     )
-
-
-async def _list(ctx: Context, request: PageNumber) -> Content:
-    page = await messages.list_messages_page(ctx, request)
-    # No tool gets a message by its id, so a page of one is how to read a long one.
-    return page if request.per_page == 1 else truncate_items(page)
-
-
-TOOLS = [
-    Tool(
-        name="list_messages",
-        title="List visitors' messages",
-        description=(
-            "List the messages that visitors have sent, newest first. Long ones are cut, unless per_page is 1."
-        ),
-        scope=Scope.READ,
-        input=PageNumber,
-        run=_list,
-        effect=Effect.READS,
-        untrusted=True,
-    ),
-]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from domain.access.keys import Scope
 from domain.common.policy import Policy
-from mcp_bridge.tools.base import Effect, Endpoint, Tool
+from mcp_bridge.tools.base import Endpoint, Tool, tool_for
 from mcp_bridge.tools.billing import x402_middleware
-from resolvers.reputation.query import query
+from resolvers.operation import Effect
+from resolvers.reputation.query import as_operation
 from resolvers.reputation.tools import TOOLS, QueryTool
 
 _INSTRUCTIONS = (
@@ -17,17 +17,10 @@ _INSTRUCTIONS = (
 
 
 def _tool(tool: QueryTool[Any, Any], policy: Policy) -> Tool:
-    return Tool(
-        name=tool.name,
-        title=tool.title,
-        description=f"{tool.description} It costs up to {tool.tier.price_tag}." if policy.billing else tool.description,
-        scope=Scope.QUERY,
-        input=tool.arguments,
-        run=lambda ctx, arguments: query(ctx, tool, arguments),
-        # A paid call adds a charge, so a client must not run or repeat it unasked.
-        effect=Effect.ADDS if policy.billing else Effect.READS,
-        untrusted=True,
-    )
+    if not policy.billing:
+        return tool_for(as_operation(tool), tool.title)
+    # A paid call adds a charge, so a client must not run or repeat it unasked.
+    return tool_for(as_operation(tool), tool.title, f"It costs up to {tool.tier.price_tag}.", effect=Effect.ADDS)
 
 
 def endpoint(policy: Policy) -> Endpoint:

@@ -1,4 +1,8 @@
-"""Flat input schemas. Real clients drop a tool whose schema has `$ref`, `anyOf` or a list of types."""
+"""Flat, short input schemas.
+
+Real clients drop a tool whose schema has `$ref`, `anyOf` or a list of types. And every schema takes room in a model's
+context, so only the tools that list explain a filter's fields. The server validates what a schema leaves out.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,13 +13,13 @@ Schema = dict[str, Any]
 Advertised = Mapping[str, Schema | str | None]
 """The fields to advertise, each with a whole schema, a description, or None to keep the model's."""
 
-# Every model provider accepts these keywords. The server validates the rest.
-_KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "minItems", "maxItems", "maxLength")
+# Every model provider accepts these keywords.
+_KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum")
 
 
 def input_schema(model: type[Input], advertised: Advertised | None = None) -> Schema:
     full = model.model_json_schema()
-    properties = _flatten(full, full.get("$defs", {}))["properties"]
+    properties = {name: _flatten(part, full.get("$defs", {})) for name, part in full["properties"].items()}
     if advertised is not None:
         properties = {
             name: given if isinstance(given, dict) else properties[name] | ({"description": given} if given else {})
@@ -23,6 +27,16 @@ def input_schema(model: type[Input], advertised: Advertised | None = None) -> Sc
         }
     required = full.get("required")
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def briefly(model: type[Input]) -> Advertised:
+    """Advertise the model's fields by their types alone, for a tool that refers to another for their meaning."""
+    return {name: _bare(each, "enum") for name, each in input_schema(model)["properties"].items()}
+
+
+def _bare(schema: Schema, *unwanted: str) -> Schema:
+    kept = {name: value for name, value in schema.items() if name not in ("description", *unwanted)}
+    return kept | {"items": _bare(kept["items"], *unwanted)} if "items" in kept else kept
 
 
 def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
@@ -34,9 +48,7 @@ def _flatten(schema: Schema, definitions: Mapping[str, Schema]) -> Schema:
     if schema.get("format") == "date-time" and "ISO 8601" not in flat.get("description", ""):
         flat["description"] = f"{flat.get('description', '')} ISO 8601.".strip()
     if flat["type"] == "array":
-        flat["items"] = _flatten(schema.get("items", {}), definitions)
-    if "properties" in schema:
-        flat["properties"] = {name: _flatten(part, definitions) for name, part in schema["properties"].items()}
+        flat["items"] = _bare(_flatten(schema.get("items", {}), definitions))
     return flat
 
 

@@ -12,10 +12,13 @@ from domain.common.errors import InvalidInput
 from domain.common.paging import Page, PageRequest
 from resolvers.access.projects import operator_context
 from resolvers.context import Context, Services
+from resolvers.operation import operation
 
 
+@operation(Scope.QUERY)
 async def get_account(ctx: Context) -> Account:
-    project_id, config = ctx.require(Scope.QUERY).project_id, ctx.services.policy.billing
+    """Get the project's balance and ways to pay."""
+    project_id, config = ctx.project_id, ctx.services.policy.billing
     async with ctx.db.session() as session:
         funds = await credits.read_funds(session, project_id)
     return Account(
@@ -28,16 +31,17 @@ async def get_account(ctx: Context) -> Account:
     )
 
 
+@operation(Scope.QUERY)
 async def get_usage(ctx: Context, request: UsageRequest) -> list[ToolUsage]:
-    """Return the usage of each tool, highest cost first."""
-    project_id = ctx.require(Scope.QUERY).project_id
+    """Count the project's calls of each reputation tool, costliest first."""
     async with ctx.db.session() as session:
-        return await usage_by_tool(session, project_id, timedelta(days=request.days))
+        return await usage_by_tool(session, ctx.project_id, timedelta(days=request.days))
 
 
+@operation(Scope.ADMIN)
 async def list_ledger(ctx: Context, request: PageRequest) -> Page[LedgerEntry]:
-    """Return a page of entries, newest first."""
-    project_id = ctx.require(Scope.ADMIN).project_id
+    """List every change of the project's balance, newest first."""
+    project_id = ctx.project_id
     keyset = request.keyset(
         lambda cursor, name: tuple(decode_cursor(cursor, "ledger", project_id, count=1, field=name))
     )

@@ -12,7 +12,7 @@ from domain.access.keys import Scope
 from domain.access.sessions import project_path
 from domain.billing.checkouts import CheckoutState, CheckoutStatus
 from domain.billing.config import CardPlan
-from domain.billing.credits import LedgerKind, Purchase
+from domain.billing.credits import Checkout, LedgerKind, Purchase
 from domain.billing.stripe_events import (
     MeterErrorReport,
     PaidCheckout,
@@ -25,6 +25,7 @@ from domain.common.errors import InvalidInput, NotFound, Unavailable
 from providers.payments.stripe_api import Stripe
 from resolvers.billing.service import PaymentService
 from resolvers.context import Context, Services
+from resolvers.operation import Effect, operation
 
 logger = logging.getLogger("backchannel")
 
@@ -34,19 +35,21 @@ _OUTBOX_CHECKS = 40
 _OUTBOX_CHECK_INTERVAL = 0.25
 
 
-async def buy_credits(ctx: Context, purchase: Purchase) -> str:
-    """Return the URL of the Checkout page for the purchase."""
-    caller = ctx.require(Scope.ADMIN)
+@operation(Scope.ADMIN, Effect.ADDS)
+async def buy_credits(ctx: Context, purchase: Purchase) -> Checkout:
+    """Open a page on which to buy credits. They arrive once Stripe has the money."""
+    caller = ctx.require()
     checkout = await _stripe(ctx.services).create_credits_checkout(caller.project, purchase.amount, _return_url(ctx))
     async with ctx.db.transaction() as session:
         await stripe_db.add_purchase(session, checkout.session_id, caller.project_id, purchase.amount)
         await checkouts.add_checkout(session, caller.project_id, *checkout, is_subscription=False)
-    return checkout.url
+    return Checkout(url=checkout.url)
 
 
-async def subscribe_by_card(ctx: Context) -> str:
-    """Return the URL of the Checkout page for the subscription. An open page is reused, so only one can be paid."""
-    caller, policy = ctx.require(Scope.ADMIN), ctx.services.policy
+@operation(Scope.ADMIN, Effect.ADDS)
+async def subscribe_by_card(ctx: Context) -> Checkout:
+    """Open a page on which to give a card for what credits do not cover."""
+    caller, policy = ctx.require(), ctx.services.policy
     stripe = _stripe(ctx.services)
     if not (policy.billing and (plan := policy.billing.card)):
         raise NotFound("This server offers no subscription: its operator has not set BACKCHANNEL_STRIPE_PRICE.")
@@ -56,12 +59,13 @@ async def subscribe_by_card(ctx: Context) -> str:
     urls = {each.state: each.url for each in await list_checkouts(ctx) if each.is_subscription}
     if CheckoutState.PROCESSING in urls:
         raise InvalidInput("The project has subscribed already, and is waiting for Stripe to confirm it.")
+    # An open page is reused, so that only one can be paid.
     if CheckoutState.OPEN in urls:
-        return urls[CheckoutState.OPEN]
+        return Checkout(url=urls[CheckoutState.OPEN])
     checkout = await stripe.create_subscription_checkout(caller.project, plan, _return_url(ctx))
     async with ctx.db.session() as session:
         await checkouts.add_checkout(session, caller.project_id, *checkout, is_subscription=True)
-    return checkout.url
+    return Checkout(url=checkout.url)
 
 
 def _return_url(ctx: Context) -> str:
@@ -75,11 +79,13 @@ async def list_checkouts(ctx: Context) -> list[CheckoutStatus]:
         return await checkouts.recent_checkouts(session, project_id)
 
 
-async def cancel_subscription(ctx: Context) -> None:
-    """Stop paying by card now, with a final invoice."""
-    project_id, stripe = ctx.require(Scope.ADMIN).project_id, _stripe(ctx.services)
+@operation(Scope.ADMIN, Effect.DELETES, "cancelled")
+async def cancel_subscription(ctx: Context) -> bool:
+    """Stop paying by card now, and have Stripe invoice the usage so far."""
+    project_id, stripe = ctx.project_id, _stripe(ctx.services)
     # A disconnect must not leave the subscription detached but not cancelled.
     await _payments(ctx.services).run_shielded(_cancel(ctx.services.db, stripe, project_id))
+    return True
 
 
 async def _cancel(db: Database, stripe: Stripe, project_id: int) -> None:

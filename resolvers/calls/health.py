@@ -13,32 +13,35 @@ from db.core.session import Session
 from db.feedback.breakdown import count_by
 from db.feedback.events import log_state
 from domain.access.keys import Scope
-from domain.calls.health import CallFilter, ToolHealth, ToolHealthList, Totals, called_name
+from domain.calls.health import CallFilter, ToolHealth, Totals, called_name
 from domain.calls.labels import Label
-from domain.calls.releases import ReleasePair, ToolComparisonList, compare
+from domain.calls.releases import ReleasePair, ToolComparison, compare
 from domain.common.times import UNIX_EPOCH
 from domain.feedback.breakdown import Dimension
 from domain.feedback.filters import FeedbackFilter
 from resolvers.context import Context
+from resolvers.operation import operation
 from resolvers.streams.live_query import watch_value
 
 # A report's `tool_name` is free text, so nothing else limits how many distinct ones there are.
 _MAX_REPORTED_NAMES = 2000
 
 
-async def tool_health(ctx: Context, filter: CallFilter) -> ToolHealthList:
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def get_tool_health(ctx: Context, filter: CallFilter) -> list[ToolHealth]:
+    """Get each tool's calls, errors, durations and reports, most errors first. By default it covers 7 days."""
     async with ctx.db.session() as session:
-        return ToolHealthList(items=list((await _read_health(session, project_id, filter)).values()))
+        return list((await _read_health(session, ctx.project_id, filter)).values())
 
 
-async def compare_releases(ctx: Context, pair: ReleasePair) -> ToolComparisonList:
-    """Compare all the calls of two releases, whenever they were made."""
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def compare_releases(ctx: Context, pair: ReleasePair) -> list[ToolComparison]:
+    """Compare each tool over all the calls of two releases, worse ones first, by a statistical test."""
+    project_id = ctx.project_id
     async with ctx.db.session() as session:
         base = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=pair.base))
         head = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=pair.head))
-    return ToolComparisonList(items=compare(base, head))
+    return compare(base, head)
 
 
 @dataclass(frozen=True, slots=True)

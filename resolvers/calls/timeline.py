@@ -7,18 +7,20 @@ from uuid import UUID
 from db.calls.timeline import calls_until, get_calls, timeline_ids
 from db.feedback.read import get_reports
 from domain.access.keys import Scope
-from domain.calls.timeline import Call, Timeline, TimelineEntry, TimelineKey, TimelineQuery
+from domain.calls.timeline import Call, TimelineEntry, TimelineKey, TimelineQuery
 from domain.common.paging import Page, PageRequest
 from domain.feedback.models import Feedback
 from domain.feedback.projection import WHOLE, Projection
 from resolvers.context import Context
+from resolvers.operation import operation
 
 _CALLS_BEFORE_A_REPORT = 5
 
 
-async def session_timeline(ctx: Context, query: TimelineQuery) -> Timeline:
-    page = await timeline_page(ctx, query.id, PageRequest(first=query.first, after=query.after))
-    return Timeline(items=list(page.nodes), has_more=page.has_next)
+@operation(Scope.READ)
+async def get_session_timeline(ctx: Context, query: TimelineQuery) -> Page[TimelineEntry]:
+    """List a session's tool calls and reports in the order in which they happened, to see what led to a report."""
+    return await timeline_page(ctx, query.id, query)
 
 
 async def timeline_page(
@@ -29,7 +31,7 @@ async def timeline_page(
     keyset = request.keyset(partial(TimelineKey.from_cursor, project_id))
     async with ctx.db.session() as session:
         found = await timeline_ids(session, project_id, session_id, keyset)
-        keys = Page.of(found, request, lambda row: row[0].cursor(project_id), None)
+        keys = Page.of(found, request, lambda row: row[0].cursor(project_id))
         page = keys.nodes
         calls = await get_calls(session, project_id, [row_id for key, row_id in page if not key.is_report])
         reports = await get_reports(

@@ -13,7 +13,7 @@ from domain.calls.releases import Release, newest_first
 from domain.issues.models import Issue, IssueQuery, IssueSort
 from resolvers.calls.health import reports_by_tool
 from resolvers.context import Context
-from resolvers.issues.read import list_issues_page
+from resolvers.issues.read import list_issues
 
 _ISSUES_SHOWN = 20
 _SPELLINGS_SEARCHED = 5
@@ -51,7 +51,7 @@ async def tool_detail(ctx: Context, filter: CallFilter, span: timedelta) -> Tool
         spellings = [each for names in (await reports_by_tool(session, project_id, filter)).values() for each in names]
     names = [filter.tool_name, *spellings[:_SPELLINGS_SEARCHED]]
     query = IssueQuery.parse({"tool_names": names, "sort": IssueSort.LAST_SEEN_DESC, "per_page": _ISSUES_SHOWN})
-    latest = (await list_issues_page(ctx, query)).items
+    latest = (await list_issues(ctx, query)).items
     releases, clients = (
         {name: CallStatistics.of(totals) for (name,), totals in sorted(sums.items(), key=lambda item: -item[1].calls)}
         for sums in (by_release, by_client)

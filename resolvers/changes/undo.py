@@ -11,26 +11,27 @@ from db.feedback.history import altered_reports
 from db.feedback.write import restore_reports
 from db.issues.undo import close_finished_issues, follow_undo, restore_issues, saved_issues
 from domain.access.keys import Caller, Scope
-from domain.changes import ChangeSubject, RecentChanges, UndoResult
+from domain.changes import Change, ChangeId, ChangeSubject, UndoResult
 from domain.common.errors import NotFound, public_error
 from domain.common.identifiers import as_uuid
 from domain.feedback.chunks import chunks
 from domain.issues.bulk import issue_chunks
 from resolvers.context import Context
+from resolvers.operation import Effect, operation
 
 
-async def recent_changes(ctx: Context) -> RecentChanges:
-    """Return the changes that can be undone, including any whose answer was lost."""
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def list_changes(ctx: Context) -> list[Change]:
+    """List the bulk changes of the last 24 hours, newest first, including any whose answer was lost."""
     async with ctx.db.session() as session:
-        return RecentChanges(items=await read_changes(session, project_id))
+        return await read_changes(session, ctx.project_id)
 
 
-async def undo_change(ctx: Context, change_id: str) -> UndoResult:
-    """Restore every row that is still as the change left it. Repeating an interrupted undo restores the rest."""
-    project_id = ctx.require(Scope.TRIAGE).project_id
+@operation(Scope.TRIAGE, Effect.UPDATES)
+async def undo_change(ctx: Context, given: ChangeId) -> UndoResult:
+    """Undo a bulk change of the last 24 hours. Reports and issues that have been changed since are skipped."""
     async with ctx.db.session() as session:
-        found = await read_changes(session, project_id, as_uuid(change_id))
+        found = await read_changes(session, ctx.project_id, as_uuid(given.id))
     if not found:
         raise NotFound("There is no change with this id. A change can be undone for 24 hours.", "id")
     [change], restored = found, 0

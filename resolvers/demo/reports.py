@@ -16,9 +16,9 @@ from domain.feedback.summary import Granularity
 from domain.issues.models import IssueQuery, IssueUpdate
 from resolvers.context import Context
 from resolvers.demo.problems import PROBLEMS, Details, release_on
-from resolvers.feedback.read import list_feedback
+from resolvers.feedback.read import page_feedback
 from resolvers.issues.grouping.batch import group_batch
-from resolvers.issues.read import list_issues_page
+from resolvers.issues.read import list_issues
 from resolvers.issues.triage import update_issue
 
 HISTORY = timedelta(days=30)
@@ -64,7 +64,7 @@ def generate_report(random: Random, session: int, at: datetime, start: datetime)
 async def seed_reports(ctx: Context) -> None:
     """Generate the reports from the newest stored one up to now."""
     now, start = datetime.now(UTC), demo_start(ctx)
-    newest = (await list_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1))).page.nodes
+    newest = (await page_feedback(ctx, EVERYTHING, FeedbackSort.CREATED_AT_DESC, PageRequest(first=1))).nodes
     since = max([now - HISTORY, *(report.created_at for report in newest)])
     if since < (triaged := start - _TRIAGED_BEFORE_START):
         await _store(ctx, list(_history(since, triaged, start)))
@@ -77,7 +77,7 @@ async def _triage(ctx: Context) -> None:
     for problem in PROBLEMS:
         if problem.triage:
             query = IssueQuery(tool_name=problem.tool)
-            for issue in (await list_issues_page(ctx, query)).items:
+            for issue in (await list_issues(ctx, query)).items:
                 if issue.category is problem.category:
                     await update_issue(ctx, IssueUpdate.parse({"id": str(issue.id), **problem.triage}))
 

@@ -1,10 +1,12 @@
 from db.feedback.breakdown import count_by
 from domain.access.keys import Scope
-from domain.feedback.breakdown import Breakdown, BreakdownQuery
+from domain.feedback.breakdown import BreakdownQuery, Bucket
 from resolvers.context import Context
+from resolvers.operation import operation
 
 
-async def feedback_breakdown(ctx: Context, query: BreakdownQuery) -> Breakdown:
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def get_feedback_breakdown(ctx: Context, query: BreakdownQuery) -> list[Bucket]:
+    """Count the matching reports by tool, release, client or another field, largest first."""
     async with ctx.db.session() as session:
-        return Breakdown(items=await count_by(session, project_id, query.by, query, query.first))
+        return await count_by(session, ctx.project_id, query.by, query, query.first)

@@ -19,9 +19,12 @@ from domain.feedback.triage import BulkUpdate
 from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change
 from resolvers.context import Context
 from resolvers.feedback.triage import check_notes, matching_chunks, with_redacted_notes
+from resolvers.operation import Effect, operation
 
 
+@operation(Scope.TRIAGE, Effect.UPDATES)
 async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
+    """Give many reports one status, one note or both. Choose them by ids or by a filter. It can be undone."""
     last_seq = await last_seq_of(ctx, update)
     return await run_bulk_change(ctx, update, _Reports(ctx, with_redacted_notes(ctx, update), last_seq))
 
@@ -30,7 +33,7 @@ class _Reports:
     subject = ChangeSubject.REPORTS
 
     def __init__(self, ctx: Context, update: BulkUpdate, last_seq: int) -> None:
-        caller = ctx.require(Scope.TRIAGE)
+        caller = ctx.require()
         self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.key.name
         self._update, self._last_seq = update, last_seq
         self.found: set[UUID] = set()

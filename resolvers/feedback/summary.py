@@ -9,20 +9,23 @@ from db.feedback.events import log_state
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.summary import DEFAULT_TREND_SPAN, MAX_TREND_POINTS, FeedbackSummary, Granularity, TrendPoint
+from domain.feedback.summary import DEFAULT_TREND_SPAN, MAX_TREND_POINTS, FeedbackSummary, TrendPoint, TrendQuery
 from resolvers.context import Context
+from resolvers.operation import operation
 from resolvers.streams.live_query import watch_value
 
 
-async def summarize_feedback(ctx: Context, filter: FeedbackFilter) -> FeedbackSummary:
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def get_feedback_summary(ctx: Context, filter: FeedbackFilter) -> FeedbackSummary:
+    """Count the matching reports by status, severity and category."""
     async with ctx.db.session() as session:
-        return await read_summary(session, project_id, filter)
+        return await read_summary(session, ctx.project_id, filter)
 
 
-async def feedback_trend(ctx: Context, filter: FeedbackFilter, granularity: Granularity) -> list[TrendPoint]:
-    project_id = ctx.require(Scope.READ).project_id
-    now = datetime.now(UTC)
+@operation(Scope.READ)
+async def get_feedback_trend(ctx: Context, filter: TrendQuery) -> list[TrendPoint]:
+    """Count the matching reports over time, with empty buckets. Without `since`, it covers 30 days."""
+    now, granularity = datetime.now(UTC), filter.granularity
     try:
         last = now if filter.before is None else min(now, filter.before - timedelta(microseconds=1))
         first = filter.since or last - DEFAULT_TREND_SPAN
@@ -35,7 +38,7 @@ async def feedback_trend(ctx: Context, filter: FeedbackFilter, granularity: Gran
             f"A trend has {MAX_TREND_POINTS:,} points at most. Use a later since, or longer buckets.", "since"
         )
     async with ctx.db.session() as session:
-        counts = await count_by_time(session, project_id, filter, origin, granularity.span)
+        counts = await count_by_time(session, ctx.project_id, filter, origin, granularity.span)
     starts = (origin + granularity.span * step for step in range(points))
     return [TrendPoint(start=start, count=counts.get(start, 0)) for start in starts]
 

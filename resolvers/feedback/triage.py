@@ -8,26 +8,30 @@ from backchannel_client.redaction import redact
 from db.core.database import Database
 from db.core.session import Session
 from db.feedback.events import lock_project
-from db.feedback.read import Window, get_reports, read_matches
+from db.feedback.read import get_reports, read_matches
 from db.feedback.write import delete_reports, update_reports
 from db.issues.observations import read_facts
 from db.issues.statuses import follow_changed_reports
 from db.issues.write import remove_deleted_reports
 from domain.access.keys import Scope
 from domain.common.identifiers import as_uuid
+from domain.common.paging import Keyset
 from domain.feedback.chunks import chunks
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.models import Feedback
-from domain.feedback.triage import CHUNK_SIZE, FeedbackUpdate, check_expected_note
+from domain.feedback.models import Feedback, FeedbackId
+from domain.feedback.triage import CHUNK_SIZE, FeedbackUpdate, SingleUpdate, check_expected_note
 from resolvers.context import Context
 from resolvers.feedback.read import no_such_report
+from resolvers.operation import Effect, operation
 
 Update = TypeVar("Update", bound=FeedbackUpdate)
 
 
-async def update_feedback(ctx: Context, feedback_id: str | UUID, update: FeedbackUpdate) -> Feedback:
-    caller = ctx.require(Scope.TRIAGE)
-    ids, update = [as_uuid(feedback_id)], with_redacted_notes(ctx, update)
+@operation(Scope.TRIAGE, Effect.UPDATES)
+async def update_feedback(ctx: Context, update: SingleUpdate) -> Feedback:
+    """Set a report's status, its resolution notes, or both. What is left out is kept."""
+    caller = ctx.require()
+    ids, update = [as_uuid(update.id)], with_redacted_notes(ctx, update)
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
         await check_notes(session, caller.project_id, ids, update)
@@ -51,9 +55,10 @@ async def check_notes(session: Session, project_id: int, ids: Sequence[UUID], up
             check_expected_note(update, "expected_notes", report.resolution_notes, update.resolution_notes)
 
 
-async def delete_feedback(ctx: Context, feedback_id: str | UUID) -> bool:
-    """Return False if there was no such report."""
-    return await remove_reports(ctx.db, ctx.require(Scope.ADMIN).project_id, [as_uuid(feedback_id)]) > 0
+@operation(Scope.ADMIN, Effect.DELETES, "deleted")
+async def delete_feedback(ctx: Context, given: FeedbackId) -> bool:
+    """Delete a report for good. The answer is false if there was no such report."""
+    return await remove_reports(ctx.db, ctx.project_id, [as_uuid(given.id)]) > 0
 
 
 async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> int:
@@ -73,10 +78,10 @@ async def matching_chunks(
 
     `added_bytes` is what the job will write to each report.
     """
-    window = Window(limit=CHUNK_SIZE, last_seq=last_seq)
+    window = Keyset(CHUNK_SIZE)
     while True:
         async with db.session() as session:
-            matches = await read_matches(session, project_id, filter, window)
+            matches = await read_matches(session, project_id, filter, window, last_seq)
         for chunk in chunks(matches, lambda match: match.size + added_bytes):
             yield [match.id for match in chunk]
         if len(matches) < CHUNK_SIZE:

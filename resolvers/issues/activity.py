@@ -7,20 +7,29 @@ from backchannel_client.redaction import redact
 from db.feedback.events import lock_project
 from db.issues.activity import add_comment, read_activity
 from domain.access.keys import Scope
-from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueComment
+from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueActivityQuery, IssueComment
 from domain.issues.models import Issue
 from resolvers.context import Context
-from resolvers.issues.read import require_issues
+from resolvers.issues.read import get_issue, require_issues
+from resolvers.operation import Effect, operation
 
 
+@operation(Scope.TRIAGE, Effect.ADDS)
 async def comment_on_issue(ctx: Context, comment: IssueComment) -> Issue:
-    caller = ctx.require(Scope.TRIAGE)
+    """Add a comment to an issue. Only the team reads it, and reporting agents never do."""
+    caller = ctx.require()
     text = redact(comment.text) if ctx.services.policy.redact else comment.text
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
         [issue] = await require_issues(session, caller.project_id, [comment.id], "id")
         await add_comment(session, caller.project_id, issue.id, text, caller.key.name)
     return issue
+
+
+@operation(Scope.READ)
+async def list_issue_activity(ctx: Context, query: IssueActivityQuery) -> list[ActivityEntry]:
+    """List an issue's latest comments and changes, with those of the issues merged into it, oldest first."""
+    return await list_activity(ctx, (await get_issue(ctx, query)).id, query)
 
 
 async def list_activity(

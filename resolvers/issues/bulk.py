@@ -16,9 +16,12 @@ from domain.issues.models import IssueFilter
 from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change
 from resolvers.context import Context
 from resolvers.issues.triage import apply_pending_changes, with_redacted_texts
+from resolvers.operation import Effect, operation
 
 
+@operation(Scope.TRIAGE, Effect.UPDATES)
 async def bulk_update_issues(ctx: Context, update: IssueBulkUpdate) -> BulkResult:
+    """Give many issues the same values. Choose them by ids or by a filter. It can be undone."""
     last_seq = await last_seq_of(ctx, update, needs_events=True)
     return await run_bulk_change(ctx, update, _Issues(ctx, with_redacted_texts(ctx, update), last_seq))
 
@@ -27,7 +30,7 @@ class _Issues:
     subject = ChangeSubject.ISSUES
 
     def __init__(self, ctx: Context, update: IssueBulkUpdate, last_seq: int) -> None:
-        caller = ctx.require(Scope.TRIAGE)
+        caller = ctx.require()
         self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.key.name
         self._update, self._last_seq = update, last_seq
         self.found: set[UUID] = set()

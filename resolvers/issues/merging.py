@@ -1,6 +1,6 @@
 """Merge issues and undo merges. The issues change at once, and their reports follow in chunks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from uuid import UUID
 
 from db.core.session import Session
@@ -18,13 +18,16 @@ from domain.issues.merging import IssueMerge, MergedIssue, MergeRule
 from domain.issues.models import Issue, IssueId
 from domain.issues.titles import title_of
 from resolvers.context import Context
-from resolvers.issues.read import get_issue, require_issues
+from resolvers.issues.read import require_issue, require_issues
 from resolvers.issues.returning import finish_unmerges, return_chunk
 from resolvers.issues.triage import apply_pending_changes
+from resolvers.operation import Effect, operation
 
 
+@operation(Scope.TRIAGE, Effect.UPDATES)
 async def merge_issues(ctx: Context, merge: IssueMerge) -> Issue:
-    caller = ctx.require(Scope.TRIAGE)
+    """Make several issues one, for later reports too, and get the survivor."""
+    caller = ctx.require()
     project_id = caller.project_id
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
@@ -32,7 +35,7 @@ async def merge_issues(ctx: Context, merge: IssueMerge) -> Issue:
         parts = await require_issues(session, project_id, merge.ids, "ids")
         await begin_merge(session, project_id, parts, target, caller.key.name, keep_open=merge.keep_open)
     await apply_pending_changes(ctx.db, project_id, target.id)
-    return await get_issue(ctx, target.id)
+    return await require_issue(ctx, target.id)
 
 
 async def begin_merge(
@@ -69,11 +72,12 @@ async def keep_open_for(session: Session, project_id: int, target: Issue, source
         )
 
 
+@operation(Scope.TRIAGE, Effect.UPDATES)
 async def unmerge_issue(ctx: Context, given: IssueId) -> Issue:
-    """Bring back an issue that was merged away, with the issues that had been merged into it."""
-    caller = ctx.require(Scope.TRIAGE)
+    """Bring back an issue that was merged away, by its own id, with its title, note, status and reports."""
+    caller = ctx.require()
     project_id, issue_id = caller.project_id, as_uuid(given.id)
-    await apply_pending_changes(ctx.db, project_id, (await get_issue(ctx, issue_id)).id)
+    await apply_pending_changes(ctx.db, project_id, (await require_issue(ctx, issue_id)).id)
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
         [target] = await require_issues(session, project_id, [given.id], "id")
@@ -89,7 +93,7 @@ async def unmerge_issue(ctx: Context, given: IssueId) -> Issue:
             raise InvalidInput("All of this issue's reports have been deleted or split off, so it cannot return.", "id")
         await return_chunk(session, project_id, merge, pattern_ids)
     await finish_unmerges(ctx.db, project_id, [issue_id])
-    return await get_issue(ctx, issue_id)
+    return await require_issue(ctx, issue_id)
 
 
 async def renamed_issues(ctx: Context, ids: Collection[UUID]) -> set[UUID]:
@@ -99,7 +103,13 @@ async def renamed_issues(ctx: Context, ids: Collection[UUID]) -> set[UUID]:
         return await read_renamed(session, project_id, ids)
 
 
-async def list_merged(ctx: Context, issue_id: UUID) -> Sequence[MergedIssue]:
+@operation(Scope.READ)
+async def list_merged_issues(ctx: Context, given: IssueId) -> list[MergedIssue]:
+    """List the latest 100 issues that were merged into one, newest first."""
+    return await list_merged(ctx, (await require_issue(ctx, given.id)).id)
+
+
+async def list_merged(ctx: Context, issue_id: UUID) -> list[MergedIssue]:
     """Return the issues that were merged into this one, newest first."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:

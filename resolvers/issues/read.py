@@ -18,7 +18,7 @@ from domain.access.keys import Scope
 from domain.common.errors import NotFound
 from domain.common.identifiers import as_uuid
 from domain.common.paging import NumberedPage, Page, PageRequest
-from domain.feedback.breakdown import Breakdown
+from domain.feedback.breakdown import Bucket
 from domain.feedback.differences import differences
 from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.cursors import cursor_of_key, key_of_cursor
@@ -29,12 +29,14 @@ from domain.issues.models import (
     Issue,
     IssueBrief,
     IssueFilter,
+    IssueId,
     IssueQuery,
     IssueSort,
     KnownIssue,
     ReleaseCount,
 )
 from resolvers.context import Context
+from resolvers.operation import operation
 
 _MAX_KNOWN_ISSUES = 50
 _MAX_TALLIES = 20
@@ -51,10 +53,16 @@ async def find_issue(ctx: Context, issue_id: str | UUID) -> Issue | None:
     return next(iter((await find_issues(ctx, [as_uuid(issue_id)])).values()), None)
 
 
-async def get_issue(ctx: Context, issue_id: str | UUID) -> Issue:
+async def require_issue(ctx: Context, issue_id: str | UUID) -> Issue:
     if issue := await find_issue(ctx, issue_id):
         return issue
     raise no_such_issue("id")
+
+
+@operation(Scope.READ)
+async def get_issue(ctx: Context, given: IssueId) -> Issue:
+    """Get one issue. The id of one that was merged away stands for the survivor."""
+    return await require_issue(ctx, given.id)
 
 
 async def require_issues(session: Session, project_id: int, ids: Sequence[str], field: str) -> list[Issue]:
@@ -69,38 +77,42 @@ def no_such_issue(field: str) -> NotFound:
     return NotFound("There is no issue with this id.", field)
 
 
-async def list_issues(
+async def page_issues(
     ctx: Context, filter: IssueFilter, sort: IssueSort, request: PageRequest, *, with_total: bool = False
-) -> tuple[Page[Issue], str]:
-    """Return a page, and the stream cursor of its snapshot."""
+) -> Page[Issue]:
     project_id = ctx.require(Scope.READ).project_id
     keyset = request.keyset(partial(key_of_cursor, sort, project_id))
     async with ctx.db.session() as session:
         found = await read_page(session, project_id, filter, sort, keyset, with_total=with_total)
     keys = {issue.id: key for issue, key in zip(found.issues, found.keys, strict=True)}
-    page = Page.of(found.issues, request, lambda issue: cursor_of_key(sort, project_id, keys[issue.id]), found.total)
-    return page, found.position.cursor(project_id)
+    return Page.of(
+        found.issues,
+        request,
+        lambda issue: cursor_of_key(sort, project_id, keys[issue.id]),
+        found.total,
+        found.position.cursor(project_id),
+    )
 
 
-async def list_issues_page(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def list_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
+    """List issues, each of which holds the reports of one problem. Every filter given must match."""
     async with ctx.db.session() as session:
-        found = await read_page(session, project_id, query, query.sort, query.keyset, with_total=True)
+        found = await read_page(session, ctx.project_id, query, query.sort, query.keyset, with_total=True)
     return NumberedPage[Issue].of(found.issues, found.total or 0, query)
 
 
-async def issue_breakdown(ctx: Context, query: IssueBreakdownQuery) -> Breakdown:
+async def get_issue_breakdown(ctx: Context, query: IssueBreakdownQuery) -> list[Bucket]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return Breakdown(items=await count_issues_by(session, project_id, query))
+        return await count_issues_by(session, project_id, query)
 
 
-async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> list[int]:
-    """Return how many sessions have reported each issue lately, in the order of `issue_ids`."""
+async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> dict[UUID, int]:
+    """Return how many sessions have reported each issue lately. An issue with none is left out."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        counts = await count_recent_sessions(session, project_id, issue_ids)
-    return [counts.get(issue_id, 0) for issue_id in issue_ids]
+        return await count_recent_sessions(session, project_id, issue_ids)
 
 
 async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) -> dict[UUID, list[int]]:
@@ -113,9 +125,11 @@ async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) 
     return {issue_id: [counts.get((issue_id, day), 0) for day in span] for issue_id in issue_ids}
 
 
-async def get_issue_brief(ctx: Context, issue_id: str | UUID) -> IssueBrief:
-    project_id = ctx.require(Scope.READ).project_id
-    issue = await get_issue(ctx, issue_id)
+@operation(Scope.READ)
+async def get_issue_brief(ctx: Context, given: IssueId) -> IssueBrief:
+    """Get an issue with its releases, its clients and a few distinct examples."""
+    project_id = ctx.project_id
+    issue = await get_issue(ctx, given)
     async with ctx.db.session() as session:
         releases = await queries.largest_tallies(session, project_id, issue.id, "release", _MAX_TALLIES)
         clients = await queries.largest_tallies(session, project_id, issue.id, "client", _MAX_TALLIES)

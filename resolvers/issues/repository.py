@@ -5,20 +5,24 @@ from uuid import UUID
 from db.issues.repository import read_repository, write_repository
 from domain.access.keys import Scope
 from domain.access.sessions import project_path
-from domain.issues.models import IssueBrief
+from domain.issues.models import IssueBrief, IssueId
 from domain.issues.repository import Repository, RepositoryRequest
 from resolvers.context import Context
 from resolvers.issues.read import get_issue_brief
+from resolvers.operation import Effect, operation
 
 
+@operation(Scope.READ)
 async def get_repository(ctx: Context) -> Repository | None:
-    project_id = ctx.require(Scope.READ).project_id
+    """Get the project's repository, or null if none is set."""
     async with ctx.db.session() as session:
-        return await read_repository(session, project_id)
+        return await read_repository(session, ctx.project_id)
 
 
+@operation(Scope.ADMIN, Effect.UPDATES)
 async def set_repository(ctx: Context, request: RepositoryRequest) -> Repository | None:
-    project_id, repository = ctx.require(Scope.ADMIN).project_id, request.repository()
+    """Set the project's repository."""
+    project_id, repository = ctx.project_id, request.repository()
     async with ctx.db.session() as session:
         await write_repository(session, project_id, repository)
     return repository
@@ -26,7 +30,11 @@ async def set_repository(ctx: Context, request: RepositoryRequest) -> Repository
 
 async def new_issue_url(ctx: Context, issue_id: UUID) -> str | None:
     repository = await get_repository(ctx)
-    return None if repository is None else filled_with(ctx, repository, await get_issue_brief(ctx, issue_id))
+    return (
+        None
+        if repository is None
+        else filled_with(ctx, repository, await get_issue_brief(ctx, IssueId(id=str(issue_id))))
+    )
 
 
 def filled_with(ctx: Context, repository: Repository, brief: IssueBrief) -> str:

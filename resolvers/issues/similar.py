@@ -15,8 +15,11 @@ from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback.models import Feedback
 from domain.issues.grouping.features import Observation
 from domain.issues.grouping.similarity import Idf, Vector, cosine, terms_of
+from domain.issues.merging import SimilarIssuesQuery
 from domain.issues.models import Issue
 from resolvers.context import Context
+from resolvers.issues.read import get_issue
+from resolvers.operation import operation
 from resolvers.runtime.pacing import paced
 
 # A pattern's reports differ in their values, so a few more than were asked for are compared one by one.
@@ -35,6 +38,12 @@ async def similar_feedback(ctx: Context, report: Feedback, first: int = 5) -> li
         scores = {id: cosine(vector, idf.vector(terms_of(text))) async for id, text in paced(texts.items())}
         best = sorted((id for id in candidates if id in scores), key=lambda id: -scores[id])[:first]
         return sorted(await get_reports(session, project_id, best), key=lambda found: best.index(found.id))
+
+
+@operation(Scope.READ)
+async def list_similar_issues(ctx: Context, query: SimilarIssuesQuery) -> list[Issue]:
+    """List the issues most like one, earlier or later, best first."""
+    return await similar_issues(ctx, await get_issue(ctx, query), query.first)
 
 
 async def similar_issues(ctx: Context, issue: Issue, first: int = 5) -> list[Issue]:

@@ -29,21 +29,22 @@ from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
 from resolvers.issues.grouping.read import safe_fingerprint
 from resolvers.issues.merging import begin_merge, keep_open_for
-from resolvers.issues.read import get_issue
+from resolvers.issues.read import require_issue
 from resolvers.issues.triage import apply_pending_changes
+from resolvers.operation import Effect, operation
 from resolvers.runtime.pacing import paced
 
 # The most reports that are read from those that stay, to find what distinguishes the ones that are split off.
 _STAYING_SAMPLE = 1000
 
 
+@operation(Scope.TRIAGE, Effect.UPDATES)
 async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
-    """Make one issue of these reports, whichever issues they are in.
+    """Move reports, and later ones like them, to a new issue. Choose them by ids or by a filter.
 
-    An issue that gives all its reports is not lost. The largest such issue takes the rest in place of a new one,
-    and any others are merged into it.
+    An issue that gives all its reports is kept, and takes the new one's place.
     """
-    caller = ctx.require(Scope.TRIAGE)
+    caller = ctx.require()
     project_id, by = caller.project_id, caller.key.name
     if split.filter is not None:
         issue_of = await _find_matching(ctx.db, project_id, split.filter)
@@ -64,7 +65,7 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
         for chunk in planned:
             parts |= await _split_chunk(ctx.db, caller, chunk, issue_id, split_values, parts, recorded)
             recorded.update(issue_of[id] for id in chunk)
-    return await get_issue(ctx, issue_id)
+    return await require_issue(ctx, issue_id)
 
 
 async def _find_listed(db: Database, project_id: int, given: Sequence[str]) -> dict[UUID, UUID]:

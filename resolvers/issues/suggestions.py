@@ -9,18 +9,21 @@ from db.issues.suggestions import read_waiting, reject_merges
 from domain.access.keys import Scope
 from domain.common.errors import NotFound
 from domain.common.identifiers import as_uuid
+from domain.common.paging import Limit
 from domain.feedback.models import UNRESOLVED
-from domain.issues.merging import IssuePair, MergeSuggestion, SuggestionQuery
+from domain.issues.merging import IssuePair, MergeSuggestion
 from domain.issues.models import Issue
 from resolvers.context import Context
 from resolvers.issues.merging import begin_merge
-from resolvers.issues.read import get_issue, require_issues
+from resolvers.issues.read import require_issue, require_issues
 from resolvers.issues.triage import apply_pending_changes
+from resolvers.operation import Effect, operation
 
 
-async def list_suggestions(ctx: Context, query: SuggestionQuery) -> list[MergeSuggestion]:
-    """Return the best first. In each, `issue` is the newer, unless that one is dismissed."""
-    project_id = ctx.require(Scope.READ).project_id
+@operation(Scope.READ)
+async def list_merge_suggestions(ctx: Context, query: Limit) -> list[MergeSuggestion]:
+    """List pairs of issues that may be one problem, best first."""
+    project_id = ctx.project_id
     async with ctx.db.session() as session:
         pairs = await read_waiting(session, project_id, query.first)
         issues = await get_issues(session, project_id, {id for pair in pairs for id in (pair.issue_id, pair.other_id)})
@@ -39,9 +42,10 @@ async def count_suggestions(ctx: Context, at_most: int) -> int:
         return len(await read_waiting(session, project_id, at_most))
 
 
-async def accept_suggestion(ctx: Context, pair: IssuePair) -> Issue:
-    """Merge the newer issue into the older. Unlike a plain merge, this fails if the pair has changed meanwhile."""
-    caller = ctx.require(Scope.TRIAGE)
+@operation(Scope.TRIAGE, Effect.UPDATES)
+async def accept_merge_suggestion(ctx: Context, pair: IssuePair) -> Issue:
+    """Merge a suggested pair into the older issue. It is NOT_FOUND if the pair is no longer suggested."""
+    caller = ctx.require()
     project_id = caller.project_id
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
@@ -51,12 +55,13 @@ async def accept_suggestion(ctx: Context, pair: IssuePair) -> Issue:
         newer, older = waiting
         await begin_merge(session, project_id, [newer], older, caller.key.name)
     await apply_pending_changes(ctx.db, project_id, older.id)
-    return await get_issue(ctx, older.id)
+    return await require_issue(ctx, older.id)
 
 
-async def reject_suggestion(ctx: Context, pair: IssuePair) -> bool:
-    """Keep two issues from being suggested. Return False if they were already rejected, or are now one issue."""
-    project_id = ctx.require(Scope.TRIAGE).project_id
+@operation(Scope.TRIAGE, Effect.UPDATES, "rejected")
+async def reject_merge_suggestion(ctx: Context, pair: IssuePair) -> bool:
+    """Keep a pair from ever being suggested. The answer is false if it was already rejected, or merged."""
+    project_id = ctx.project_id
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
         [issue] = await require_issues(session, project_id, [pair.id], "id")

@@ -24,14 +24,17 @@ from domain.issues.models import Issue, IssueFields, IssueUpdate
 from domain.jobs import Job
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
-from resolvers.issues.read import get_issue, require_issues
+from resolvers.issues.read import require_issue, require_issues
+from resolvers.operation import Effect, operation
 from resolvers.runtime.set_aside import process_batch, process_item
 
 Fields = TypeVar("Fields", bound=IssueFields)
 
 
+@operation(Scope.TRIAGE, Effect.UPDATES)
 async def update_issue(ctx: Context, update: IssueUpdate) -> Issue:
-    caller = ctx.require(Scope.TRIAGE)
+    """Set an issue's status, title, fixing release, public note, assignee or links. What is left out is kept."""
+    caller = ctx.require()
     update = with_redacted_texts(ctx, update)
     async with ctx.db.transaction() as session:
         log = await lock_project(session, caller.project_id)
@@ -39,7 +42,7 @@ async def update_issue(ctx: Context, update: IssueUpdate) -> Issue:
         update.check_note(issue)
         await change_issues(session, caller.project_id, [issue], update, last_seq=log.last_seq, by=caller.key.name)
     await apply_pending_changes(ctx.db, caller.project_id, issue.id)
-    return await get_issue(ctx, issue.id)
+    return await require_issue(ctx, issue.id)
 
 
 def with_redacted_texts(ctx: Context, update: Fields) -> Fields:

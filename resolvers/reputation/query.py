@@ -13,14 +13,24 @@ from resolvers.billing.project_charge import ProjectCharge
 from resolvers.billing.service import PaymentService
 from resolvers.billing.x402_charge import X402Charge
 from resolvers.context import Context
+from resolvers.operation import Effect, Operation
 from resolvers.reputation.request import Q, R
 from resolvers.reputation.tools import QueryTool
 
 
-async def query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
-    """Check the scope, get the answer, charge for it, and log the call even if it fails."""
+def as_operation(tool: QueryTool[Q, R]) -> Operation[[Q], R]:
+    async def resolve(ctx: Context, arguments: Q) -> R:
+        return await _query(ctx, tool, arguments)
+
+    scopes = (Scope.QUERY,)
+    return Operation(
+        tool.name, tool.description, scopes, Effect.READS, tool.arguments, tool.result, resolve, payable=True
+    )
+
+
+async def _query(ctx: Context, tool: QueryTool[Q, R], arguments: Q) -> R:
+    """Get the answer, charge for it, and log the call even if it fails."""
     if (payments := ctx.services.payments) is None:
-        ctx.require(Scope.QUERY)
         return await _metered(ctx, Charge(ctx.db), tool, arguments)
     try:
         return await payments.run_shielded(_metered(ctx, _charge_for(ctx, payments, tool), tool, arguments))
@@ -42,8 +52,6 @@ def _charge_for(ctx: Context, payments: PaymentService, tool: QueryTool[Any, Any
     if ctx.x402 and payments.facilitator:
         if ctx.caller is None:
             payments.keyless_limiter.consume(ctx.origin.peer)
-        else:
-            ctx.require(Scope.QUERY)
         if ctx.x402.payment is not None:
             return X402Charge(ctx.db, payments.facilitator, ctx.x402, tool.name, tool.tier.base_price)
         if ctx.caller is None:
@@ -51,7 +59,7 @@ def _charge_for(ctx: Context, payments: PaymentService, tool: QueryTool[Any, Any
                 f"{tool.name} costs {tool.tier.price_tag}. "
                 "To pay, send an x402 payment, or the key of a project that has credits."
             )
-    return ProjectCharge(payments, ctx.require(Scope.QUERY).project_id, tool.name, tool.tier)
+    return ProjectCharge(payments, ctx.project_id, tool.name, tool.tier)
 
 
 async def _metered(ctx: Context, charge: Charge, tool: QueryTool[Q, R], arguments: Q) -> R:

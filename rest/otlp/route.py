@@ -6,7 +6,7 @@ from starlette.responses import Response
 from domain.access.keys import Scope
 from resolvers.calls.intake import submit_calls
 from resolvers.context import Context
-from rest.operations import operation
+from rest.endpoints import endpoint
 from transport.bodies import read_body
 
 
@@ -16,7 +16,7 @@ def _refuse(error: Exception, request: Request) -> Response:
     return wire.failure(error, request)
 
 
-@operation("POST", "/v1/traces", "export_traces", "Count MCP spans", Scope.SUBMIT, quota="calls", render_error=_refuse)
+@endpoint("POST", "/v1/traces", "export_traces", "Count MCP spans", Scope.SUBMIT, quota="calls", render_error=_refuse)
 async def export_traces(ctx: Context, request: Request) -> Response:
     from rest.otlp import spans, wire
 

@@ -1,6 +1,6 @@
 """The context passed to field resolvers, and the values that subscriptions yield."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from functools import partial, wraps
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -13,7 +13,7 @@ from schema.common.internals import field_nodes
 K = TypeVar("K")
 V = TypeVar("V")
 
-Fetch: TypeAlias = Callable[[Context, Sequence[K]], Awaitable[Sequence[V]]]
+Fetch: TypeAlias = Callable[[Context, Sequence[K]], Awaitable[Mapping[K, V]]]
 # What has been worked out from a document's selections.
 Plans: TypeAlias = dict[Hashable, Any]
 
@@ -29,12 +29,15 @@ class FieldContext:
         self.submissions = 0
         self._loaders: dict[Fetch[Any, Any], DataLoader[Any, Any]] = {}
 
-    def load(self, fetch: Fetch[K, V], key: K) -> Awaitable[V]:
-        """Load `key` through a DataLoader. `fetch` takes a batch of keys and returns their values in order."""
+    def load(self, fetch: Fetch[K, V], key: K) -> Awaitable[V | None]:
+        """Load `key` through a DataLoader. `fetch` maps a batch of keys to their values, and may leave some out."""
         if fetch not in self._loaders:
             # No cache: a later mutation in the same request may have changed the answer.
-            self._loaders[fetch] = DataLoader(partial(fetch, self.ctx), cache=False)
+            self._loaders[fetch] = DataLoader(partial(self._fetch_in_order, fetch), cache=False)
         return self._loaders[fetch].load(key)
+
+    async def _fetch_in_order(self, fetch: Fetch[K, V], keys: Sequence[K]) -> list[V | None]:
+        return list(map((await fetch(self.ctx, list(set(keys)))).get, keys))
 
 
 Info: TypeAlias = strawberry.Info[FieldContext, None]

@@ -1,63 +1,45 @@
 """Wrappers for Strawberry's declarations that make the description a required argument."""
 
 from collections.abc import Callable, Mapping
+from inspect import signature
 from typing import Any, TypeVar
 
 import strawberry
-from strawberry.types import get_object_definition
 
-# Query cost metadata: for a value that may be hundreds of kilobytes, and for a field that may scan a table.
-LARGE_VALUE = {"cost": 20}
+from schema.common.models import type_of
+
+# The query cost of a field that makes one cheap query, and of one that may scan a table.
+LOOKUP = {"cost": 10}
 TABLE_SCAN = {"cost": 1000}
 
 
-class InputObject(dict[str, Any]):
-    """An input value as a dict of only the fields that were sent, ready for the domain's `parse`."""
-
-
 Resolver = TypeVar("Resolver", bound=Callable[..., object])
-InputType = TypeVar("InputType", bound=type[InputObject])
 
 
-def input_type(description: str) -> Callable[[InputType], InputType]:
-    def declare(cls: InputType) -> InputType:
-        declared = strawberry.input(cls, description=description)
-        get_object_definition(declared, strict=True).from_input = _to_input_object
-        return declared
-
-    return declare
-
-
-def _to_input_object(_cls: type, fields: Mapping[str, Any], _context: object) -> InputObject:
-    return InputObject(fields)
-
-
-def field(description: str, metadata: Mapping[str, int] | None = None) -> Any:
+def field(description: str, graphql_type: object = None) -> Any:
     """Declare a field that reads the attribute of the same name."""
-    return strawberry.field(description=description, metadata=metadata)
+    return strawberry.field(description=description, graphql_type=graphql_type)
 
 
 def resolved(
-    description: str, graphql_type: object = None, metadata: Mapping[str, int] | None = None
+    description: str, cost: Mapping[str, int] | None = None, graphql_type: object = None
 ) -> Callable[[Resolver], Resolver]:
-    """Declare a field with a resolver. Pass `graphql_type` if the resolver returns a domain object."""
-    declare: Callable[[Resolver], Resolver] = strawberry.field(
-        description=description, graphql_type=graphql_type, metadata=metadata
-    )
+    """Declare a field with a resolver. By default, its type is derived from the resolver's return annotation."""
+
+    def declare(resolver: Resolver) -> Resolver:
+        kind = graphql_type or type_of(signature(resolver).return_annotation)
+        declared: Resolver = strawberry.field(description=description, graphql_type=kind, metadata=cost)(resolver)
+        return declared
+
     return declare
 
 
 def subscription(description: str, graphql_type: object) -> Callable[[Resolver], Resolver]:
     """Declare a subscription. Its resolver is an async generator of batches (see `schema.engine.fanout`)."""
     declare: Callable[[Resolver], Resolver] = strawberry.subscription(
-        description=description, graphql_type=graphql_type
+        description=description, graphql_type=type_of(graphql_type)
     )
     return declare
-
-
-def optional(description: str) -> Any:
-    """Declare an input field that may be omitted."""
-    return strawberry.field(description=description, default=strawberry.UNSET)
 
 
 def argument(description: str) -> object:

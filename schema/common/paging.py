@@ -1,45 +1,31 @@
 """The pagination arguments and types that all connections share."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import strawberry
+from strawberry import Parent
 
-from domain.common.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, Page, PageRequest
+from domain.common.paging import Page, PageRequest
 from schema.common.context import Info, planned
 from schema.common.declare import argument, field, omit_unset, resolved
 from schema.common.internals import selections
 
 T = TypeVar("T")
 
-First = Annotated[
-    int | None, argument(f"How many to take from the start: {DEFAULT_PAGE_SIZE} by default, {MAX_PAGE_SIZE} at most.")
-]
-After = Annotated[str | None, argument("Start after this cursor, usually the last page's `endCursor`.")]
-Last = Annotated[int | None, argument(f"In place of `first`: how many to take from the end, {MAX_PAGE_SIZE} at most.")]
-Before = Annotated[str | None, argument("Stop before this cursor, usually the next page's `startCursor`.")]
+_ARGUMENTS = {name: argument(each.description or "") for name, each in PageRequest.model_fields.items()}
+First = Annotated[int | None, _ARGUMENTS["first"]]
+After = Annotated[str | None, _ARGUMENTS["after"]]
+Last = Annotated[int | None, _ARGUMENTS["last"]]
+Before = Annotated[str | None, _ARGUMENTS["before"]]
 
 
 @strawberry.type(description="Where a page lies in its list.")
 class PageInfo:
-    page: strawberry.Private[Page[Any]]
-
-    @resolved("Whether the list goes on after this page.")
-    def has_next_page(self) -> bool:
-        return self.page.has_next
-
-    @resolved("Whether a page comes before this one.")
-    def has_previous_page(self) -> bool:
-        return self.page.has_previous
-
-    @resolved("The first item's cursor; null if the page is empty.")
-    def start_cursor(self) -> str | None:
-        return self.page.start_cursor
-
-    @resolved("The last item's cursor; null if the page is empty.")
-    def end_cursor(self) -> str | None:
-        return self.page.end_cursor
+    has_next: bool = strawberry.field(name="hasNextPage", description="Whether the list goes on after this page.")
+    has_previous: bool = strawberry.field(name="hasPreviousPage", description="Whether a page comes before this one.")
+    start_cursor: str | None = field("The first item's cursor; null if the page is empty.")
+    end_cursor: str | None = field("The last item's cursor; null if the page is empty.")
 
 
 @strawberry.type(description="An item, and its place in a list.")
@@ -50,21 +36,31 @@ class Edge(Generic[T]):
 
 @strawberry.type
 class Connection(Generic[T]):
-    """The fields of Relay's connections. `T` is the GraphQL type, and the page holds domain models."""
+    """The fields of Relay's connections. Resolvers return the domain's `Page`, from which they are read."""
 
-    page: strawberry.Private[Page[Any]]
-
-    @resolved("The page's items.")
-    def nodes(self) -> Sequence[T]:
-        return self.page.nodes
+    nodes: list[T] = field("The page's items.")
 
     @resolved("The page's items, each with its cursor.")
-    def edges(self) -> list[Edge[T]]:
-        return [Edge(cursor=self.page.cursor_of(node), node=node) for node in self.page.nodes]
+    @staticmethod
+    def edges(page: Parent[Page[Any]]) -> list[Edge[T]]:
+        return [Edge(cursor=page.cursor_of(node), node=node) for node in page.nodes]
 
-    @resolved("Where the page lies.")
-    def page_info(self) -> PageInfo:
-        return PageInfo(page=self.page)
+    @resolved("Where the page lies.", graphql_type=PageInfo)
+    @staticmethod
+    def page_info(page: Parent[Page[Any]]) -> Page[Any]:
+        return page
+
+
+@strawberry.type
+class Counted:
+    total: int = strawberry.field(name="totalCount", description="How many match, on all pages.")
+
+
+@strawberry.type
+class Streamed(Counted):
+    stream_cursor: str = field(
+        "As a subscription's `after`, it delivers exactly what happened since the page was read."
+    )
 
 
 def read_page_request(first: int | None, after: str | None, last: int | None, before: str | None) -> PageRequest:

@@ -10,7 +10,7 @@ from domain.feedback.events import EventKind
 from resolvers.streams.events import follow
 from schema.common.context import Info
 from schema.common.declare import argument, field, subscription
-from schema.feedback.filters import Filter, read_filter
+from schema.common.filters import Filter, read_filter
 from schema.feedback.read import Feedback
 
 Resume = Annotated[

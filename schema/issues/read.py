@@ -1,71 +1,45 @@
-"""Types and queries for reading issues."""
+"""An issue's relations, and the list of issues."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import strawberry
 from strawberry import Parent
 
-from domain.common.paging import MAX_PAGE_SIZE
+from domain.common.paging import MAX_PAGE_SIZE, Page
 from domain.feedback import filters
-from domain.feedback.models import Category, Severity, Status
 from domain.issues import merging, models
 from domain.issues.activity import ActivityEntry, ActivityQuery
 from domain.issues.models import RECENT_DAYS, IssueSort
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
-from resolvers.issues.read import find_issue, list_issues, recent_session_counts
+from resolvers.issues.read import page_issues, recent_session_counts
 from resolvers.issues.repository import new_issue_url
 from resolvers.issues.similar import similar_issues
 from schema.common.context import Info
-from schema.common.declare import argument, field, omit_unset, resolved
+from schema.common.declare import LOOKUP, argument, omit_unset, resolved
+from schema.common.filters import IssueFilter
+from schema.common.models import derived_from
 from schema.common.node import Node
-from schema.common.paging import After, Before, Connection, First, Last, read_page_request, wants_total
-from schema.feedback.read import FeedbackConnection
-from schema.issues.activity import IssueActivity
-from schema.issues.filters import IssueFilter
+from schema.common.paging import After, Before, Connection, First, Last, Streamed, read_page_request, wants_total
+from schema.feedback.read import FeedbackConnection, selected_page
 
 _SIMILAR = 5
 
-IssueId = Annotated[strawberry.ID, argument("The issue's id. One that was merged away stands for the survivor.")]
+
+@derived_from(ActivityEntry)
+class IssueActivity:
+    pass
 
 
-@strawberry.type(description="An issue that has been merged away. `unmergeIssue` brings it back.")
-class MergedIssue:
-    id: strawberry.ID = field("The id that it had.")
-    title: str | None = field("Untrusted text. Null if the report that gave the title is gone, or is not known.")
-    rule: str = field("`merged` if the owner merged it, and `judge` if a language model did.")
-    merged_at: datetime | None = field("Null for a merge that was stored in data format 0007.")
-
-
-@strawberry.type(description="The reports of one problem.")
+@derived_from(models.Issue)
 class Issue(Node):
-    title: str = field("The owner's, else its most typical summary, else its first line or error. Untrusted text.")
-    tool_name: str | None = field("The tool that its first report named.")
-    category: Category = field("The category of its first report.")
-    status: Status = field("How far triage has come.")
-    severity: Severity = field("The highest among its reports.")
-    count: int = field("How many reports it has.")
-    session_count: int = field("How many distinct sessions those came from.")
-    first_seen: datetime = field("When its oldest report was received.")
-    last_seen: datetime = field("When its newest report was received.")
-    regressed: bool = field("Whether a report has reopened it since it was last resolved.")
-    resolved_in_release: str | None = field("The release with the fix. Reports from older ones do not reopen it.")
-    public_note: str | None = field("What any agent may read through `get_diagnostics`.")
-    assignee: str | None = field("Who works on it.")
-    links: list[str] = field("The http and https addresses that the team has attached, such as a pull request's.")
-
-    @resolved(
-        f"How many sessions have reported it in the last {RECENT_DAYS} UTC days, counting today.", int, {"cost": 10}
-    )
+    @resolved(f"How many sessions have reported it in the last {RECENT_DAYS} UTC days, counting today.", LOOKUP)
     @staticmethod
     async def recent_session_count(issue: Parent[models.Issue], info: Info) -> int:
-        return await info.context.load(recent_session_counts, issue.id)
+        return await info.context.load(recent_session_counts, issue.id) or 0
 
-    @resolved(
-        "Its latest comments and changes, with those of the issues merged into it, oldest first.", list[IssueActivity]
-    )
+    @resolved("Its latest comments and changes, with those of the issues merged into it, oldest first.")
     @staticmethod
     async def activity(
         issue: Parent[models.Issue],
@@ -79,19 +53,18 @@ class Issue(Node):
 
     @resolved(
         "The new-issue page of the project's `repository`, filled with this one. Null if none is set.",
-        None,
         {"cost": 400},
     )
     @staticmethod
     async def new_issue_url(issue: Parent[models.Issue], info: Info) -> str | None:
         return await new_issue_url(info.context.ctx, issue.id)
 
-    @resolved("The latest 100 issues that were merged into it, newest first.", list[MergedIssue], {"cost": 10})
+    @resolved("The latest 100 issues that were merged into it, newest first.", LOOKUP)
     @staticmethod
     async def merged(issue: Parent[models.Issue], info: Info) -> Sequence[merging.MergedIssue]:
         return await list_merged(info.context.ctx, issue.id)
 
-    @resolved("Its reports, newest first.")
+    @resolved("Its reports, newest first.", graphql_type=FeedbackConnection)
     @staticmethod
     async def feedback(
         issue: Parent[models.Issue],
@@ -100,8 +73,8 @@ class Issue(Node):
         after: After = strawberry.UNSET,
         last: Last = strawberry.UNSET,
         before: Before = strawberry.UNSET,
-    ) -> FeedbackConnection:
-        return await FeedbackConnection.read(
+    ) -> Page[Any]:
+        return await selected_page(
             info,
             filters.FeedbackFilter.parse({"issue_id": str(issue.id)}),
             filters.FeedbackSort.CREATED_AT_DESC,
@@ -110,7 +83,7 @@ class Issue(Node):
 
     @resolved(
         "The issues most like this one, earlier or later, best first.",
-        list[Annotated["Issue", strawberry.lazy("schema.issues.read")]],
+        graphql_type=list[Annotated["Issue", strawberry.lazy("schema.issues.read")]],
     )
     @staticmethod
     async def similar(
@@ -122,23 +95,16 @@ class Issue(Node):
 
 
 @strawberry.type(description="A page of issues.")
-class IssueConnection(Connection[Issue]):
-    stream_cursor: str = field(
-        "Read in the page's own snapshot. As the `after` of `issueEvents`, it delivers exactly what happened since."
-    )
-
-    @resolved("How many issues match, on all pages. Counted only when selected.", int)
-    def total_count(self) -> int | None:
-        return self.page.total
+class IssueConnection(Connection[Issue], Streamed):
+    pass
 
 
 @strawberry.type
 class IssueQueries:
-    @resolved("One issue, or null if there is none with this id.", Issue | None)
-    async def issue(self, info: Info, id: IssueId) -> models.Issue | None:
-        return await find_issue(info.context.ctx, id)
-
-    @resolved("Issues, in keyset pages. One that gains a report between two pages may move to a page already read.")
+    @resolved(
+        "Issues, in keyset pages. One that gains a report between two pages may move to a page already read.",
+        graphql_type=IssueConnection,
+    )
     async def issues(
         self,
         info: Info,
@@ -148,7 +114,6 @@ class IssueQueries:
         after: After = strawberry.UNSET,
         last: Last = strawberry.UNSET,
         before: Before = strawberry.UNSET,
-    ) -> IssueConnection:
+    ) -> Page[models.Issue]:
         issue_filter, request = models.IssueFilter.parse(filter or {}), read_page_request(first, after, last, before)
-        page, cursor = await list_issues(info.context.ctx, issue_filter, sort, request, with_total=wants_total(info))
-        return IssueConnection(page=page, stream_cursor=cursor)
+        return await page_issues(info.context.ctx, issue_filter, sort, request, with_total=wants_total(info))

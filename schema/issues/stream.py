@@ -10,20 +10,9 @@ from domain.issues.activity import IssueEventKind
 from resolvers.streams.events import follow_issues
 from schema.common.context import Info
 from schema.common.declare import argument, field, subscription
-from schema.common.enums import describe_enum
+from schema.common.filters import IssueFilter
 from schema.feedback.stream import Resume
-from schema.issues.filters import IssueFilter
 from schema.issues.read import Issue
-
-describe_enum(
-    IssueEventKind,
-    "What happened to an issue.",
-    CREATED="A report began it, it was split off, or an unmerge brought it back.",
-    UPDATED="It gained or lost reports, one of its fields changed, or someone commented on it.",
-    REGRESSED="It was reported again after it had been resolved, and reopened.",
-    MERGED="It was merged into another.",
-    DELETED="Its last report was deleted or moved away.",
-)
 
 
 @strawberry.type(description="Something that happened to an issue. A project's events come in the order of commit.")

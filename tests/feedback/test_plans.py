@@ -6,10 +6,11 @@ from itertools import cycle
 import pytest
 
 from db.feedback.events import Selection, read_log
-from db.feedback.read import Window, get_reports, read_page, recheck_matches
+from db.feedback.read import get_reports, read_page, recheck_matches
 from db.feedback.write import delete_reports, insert_reports, update_reports
 from db.migrations import migrate
 from domain.common.identifiers import new_id
+from domain.common.paging import Keyset
 from domain.feedback.events import EventKind
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.intake import NewReport, Submission
@@ -47,7 +48,7 @@ def unknown_project(new_database):
 def page(**filter):
     sort = FeedbackSort.CREATED_AT_DESC
     return lambda session, project, _: read_page(
-        session, project, FeedbackFilter.parse(filter), sort, Window(5), with_total=True
+        session, project, FeedbackFilter.parse(filter), sort, Keyset(5), with_total=True
     )
 
 

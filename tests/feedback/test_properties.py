@@ -18,8 +18,8 @@ from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import Granularity
 from domain.feedback.triage import BulkUpdate
 from resolvers.feedback.bulk import bulk_update_feedback
-from resolvers.feedback.read import list_feedback, list_feedback_page
-from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.read import list_feedback, page_feedback
+from resolvers.feedback.summary import get_feedback_summary
 from resolvers.feedback.triage import delete_feedback
 from tests.support.projects import run_as_operator
 
@@ -60,7 +60,7 @@ async def apply(ctx, reports, operation):
             reports |= added
         case ("delete", index):
             deleted = ids[index % len(ids)]
-            assert await delete_feedback(ctx, deleted) == (reports.pop(deleted, None) is not None)
+            assert await delete_feedback.perform(ctx, {"id": str(deleted)}) == (reports.pop(deleted, None) is not None)
         case (kind, selection, status):
             if kind == "update ids":
                 chosen = {ids[index % len(ids)] for index in selection}
@@ -89,7 +89,7 @@ async def read_all_pages(ctx, filter, sort, size, backwards):
     seen, cursor, more = [], None, True
     while more:
         request = PageRequest.parse({"last": size, "before": cursor} if backwards else {"first": size, "after": cursor})
-        page = (await list_feedback(ctx, filter, sort, request)).page
+        page = await page_feedback(ctx, filter, sort, request)
         ids = [report.id for report in page.nodes]
         seen = ids + seen if backwards else seen + ids
         cursor, more = (page.start_cursor, page.has_previous) if backwards else (page.end_cursor, page.has_next)
@@ -111,7 +111,7 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
             await apply(ctx, reports, operation)
 
         for narrowing in ({}, wanted):
-            summary = await summarize_feedback(ctx, FeedbackFilter.parse(narrowing))
+            summary = await get_feedback_summary(ctx, FeedbackFilter.parse(narrowing))
             for name in ("status", "severity", "category"):
                 recount = Counter(reports[report_id][name] for report_id in matching(reports, narrowing))
                 assert Counter(getattr(summary, f"by_{name}")) == recount
@@ -126,7 +126,7 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
             assert await read_all_pages(ctx, FeedbackFilter.parse(wanted), sort, size, backwards) == expected
         numbered = []
         for number in range(1, len(expected) // size + 2):
-            page = await list_feedback_page(
+            page = await list_feedback(
                 ctx, FeedbackQuery.parse(wanted | {"sort": sort, "page": number, "per_page": size})
             )
             numbered += [report.id for report in page.items]
@@ -160,7 +160,7 @@ def test_a_trend_from_the_hourly_counters_equals_a_recount(database_url, receive
         async with ctx.db.session() as session:
             await insert_reports(session, ctx.caller.project_id, rows)
             for row in rows[:deleted]:
-                await delete_feedback(ctx, row.id)
+                await delete_feedback.perform(ctx, {"id": str(row.id)})
             origin = granularity.start_of(wanted.get("since", datetime(2026, 2, 1, tzinfo=UTC)))
             filter = FeedbackFilter.parse(wanted)
             return await count_by_time(session, ctx.caller.project_id, filter, origin, granularity.span)

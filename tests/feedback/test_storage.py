@@ -26,7 +26,7 @@ from domain.feedback.summary import Granularity
 from resolvers.feedback.batch_writer import MAX_QUEUED_REPORTS
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import find_reports
-from resolvers.feedback.summary import feedback_trend, summarize_feedback
+from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
 from tests.support.projects import run_as_operator
 from tests.support.servers import ROOT, eventually
 
@@ -34,7 +34,7 @@ FIELDS = {"category": "observation", "description": "x"}
 
 
 async def count_reports(ctx):
-    return (await summarize_feedback(ctx, EVERYTHING)).total
+    return (await get_feedback_summary(ctx, EVERYTHING)).total
 
 
 def new_report(**changes):
@@ -152,7 +152,7 @@ def test_the_trend_has_every_bucket(database_url):
             await insert_reports(session, ctx.caller.project_id, [*reports, new_report()], imported=True)
 
         async def counts(granularity, **bounds):
-            points = await feedback_trend(ctx, EVERYTHING.parse(bounds), granularity)
+            points = await get_feedback_trend.perform(ctx, bounds | {"granularity": granularity})
             return points[0].start, [point.count for point in points]
 
         assert await counts(Granularity.DAY, since=monday, before="2026-02-27") == (monday, [2, 0, 1, 0])

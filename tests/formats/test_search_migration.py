@@ -6,7 +6,7 @@ import pytest
 from db.backup.dump import write_backup
 from db.migrations import migration_transaction, upgrade
 from domain.feedback.filters import FeedbackFilter
-from resolvers.feedback.summary import summarize_feedback
+from resolvers.feedback.summary import get_feedback_summary
 from tests.support.projects import run_as_operator
 from tests.support.servers import run_command
 
@@ -45,6 +45,6 @@ def test_released_reports_are_indexed_whole_with_progress(new_database, tmp_path
     filters.append({"search": "match:broad tool1200"})
 
     async def count(ctx):
-        return [(await summarize_feedback(ctx, FeedbackFilter.parse(each))).total for each in filters]
+        return [(await get_feedback_summary(ctx, FeedbackFilter.parse(each))).total for each in filters]
 
     assert run_as_operator(url, "default", count) == [REPORTS, 1, 1, 1]

@@ -11,7 +11,7 @@ from graphql import GraphQLError, graphql_sync, is_input_object_type, parse
 from domain.common.errors import TooLarge
 from schema.common import internals
 from schema.common.context import FieldContext
-from schema.common.declare import InputObject
+from schema.common.models import InputObject
 from schema.engine.documents import DocumentCache
 from schema.engine.executor import FastPathExecutor
 from schema.root import SCHEMA

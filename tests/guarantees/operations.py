@@ -1,13 +1,25 @@
 """Every operation of every interface, and a project on which each of them succeeds."""
 
 import json
+from enum import Enum
 from string import Template
+from urllib.parse import urlencode
 
 import httpx2
+from graphql import get_named_type
+from pydantic.alias_generators import to_camel
 
+from backchannel.settings import Settings
 from domain.access.keys import Scope
+from domain.feedback.breakdown import Dimension
+from domain.feedback.models import Status
+from mcp_bridge.endpoints import endpoints
 from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
+from rest import reputation
+from rest.routes import ENDPOINTS
+from schema.common.internals import core_schema, strawberry_field
+from schema.root import SCHEMA
 from tests.calls.samples import call
 from tests.calls.samples import send as send_calls
 from tests.graphql_api.clients import SSE, stream_cursor
@@ -15,145 +27,130 @@ from tests.issues.helpers import merge, suggest
 
 SECRET = "for-the-owner-only"
 BALANCE = 918_273_645_546
-ANY_KEY = " ".join(Scope)
-EXTRA = {"compareToBaseline": {"category": "trade"}, "analyzeDispute": {"feedbackIndex": 1}}
-REPUTATION = {tool.name: {"agentId": 1} | EXTRA.get(tool.name, {}) for tool in REPUTATION_TOOLS}
+POLICY = Settings().policy()
 REPORT = {"category": "observation", "description": "x"}
+ISSUE, PAIR = {"id": "$issue"}, {"id": "$issue", "other": "$other_issue"}
 
-# Each entry has the scopes that allow an operation, and the operation. `$name` is one of the owner's ids or cursors.
+# What a declared operation is called with, if it needs anything. `$name` is one of the owner's ids or cursors.
+ARGUMENTS = {
+    **{tool.name: {"agent_id": 1} for tool in REPUTATION_TOOLS},
+    "compareToBaseline": {"agent_id": 1, "category": "trade"},
+    "analyzeDispute": {"agent_id": 1, "feedback_index": 1},
+    "get_diagnostics": {"include_feedback": True},
+    "list_feedback": {"issue_id": "$issue"},
+    "get_feedback": {"id": "$report"},
+    "get_feedback_breakdown": {"by": Dimension.RELEASE},
+    "update_feedback": {"id": "$report", "status": Status.RESOLVED},
+    "bulk_update_feedback": {"ids": ["$report"], "status": Status.RESOLVED},
+    "delete_feedback": {"id": "$report"},
+    "get_issue": ISSUE,
+    "get_issue_brief": ISSUE,
+    "get_issue_details": ISSUE,
+    "list_issue_activity": ISSUE,
+    "list_similar_issues": ISSUE,
+    "list_merged_issues": ISSUE,
+    "update_issue": ISSUE | {"status": Status.DISMISSED},
+    "bulk_update_issues": {"ids": ["$issue"], "assignee": "x"},
+    "comment_on_issue": ISSUE | {"text": "x"},
+    "merge_issues": {"into": "$issue", "ids": ["$other_issue"]},
+    "unmerge_issue": {"id": "$merged_issue"},
+    "split_issue": {"feedback_ids": ["$report"]},
+    "accept_merge_suggestion": PAIR,
+    "reject_merge_suggestion": PAIR,
+    "set_repository": {"url": "https://github.com/acme/shop"},
+    "undo_change": {"id": "$change"},
+    "compare_releases": {"base": "1", "head": "2"},
+    "get_session_timeline": {"id": "s"},
+    "delete_message": {"id": "$message"},
+    "create_key": {"name": "x", "scopes": [Scope.ADMIN]},
+    "update_key": {"id": "$key", "rate_limit": 5},
+    "revoke_key": {"id": "$key"},
+    "buy_credits": {"amount": 5_000_000},
+}
+
+
+def arguments_of(operation):
+    given = ARGUMENTS.get(operation.name, {})
+    # A request that is refused as invalid would show nothing about access.
+    operation.input.parse(given)
+    return given
+
+
+def literal(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{to_camel(name)}: {literal(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    return value.name if isinstance(value, Enum) else json.dumps(value)
+
+
+def plain_fields(kind):
+    """Select all that can be read from a result without a further query."""
+    fields = getattr(get_named_type(kind), "fields", {})
+    plain = [
+        f"{name} {plain_fields(each.type)}" for name, each in fields.items() if not strawberry_field(each).is_async
+    ]
+    return f"{{ {' '.join(plain)} }}" if plain else ""
+
+
+def derived_fields():
+    for root in (core_schema(SCHEMA).query_type, core_schema(SCHEMA).mutation_type):
+        for name, field in root.fields.items():
+            if operation := strawberry_field(field).metadata.get("operation"):
+                arguments = f"({literal(given)[1:-1]})" if (given := arguments_of(operation)) else ""
+                yield operation, f"{root.name.lower()} {{ {name}{arguments} {plain_fields(field.type)} }}"
+
+
+def derived_routes():
+    for endpoint in [*ENDPOINTS, *reputation.endpoints(POLICY)]:
+        if operation := endpoint.operation:
+            path = endpoint.path.format(**(given := arguments_of(operation)))
+            rest = {name: value for name, value in given.items() if f"{{{name}}}" not in endpoint.path}
+            query = f"?{urlencode(rest, safe='$')}" if endpoint.query else ""
+            yield operation, (endpoint.method, path + query, rest if endpoint.body else None)
+
+
+def derived_tools():
+    for endpoint in endpoints(POLICY):
+        for tool in endpoint.tools:
+            if tool.operation:
+                yield tool.operation, (endpoint.path, tool.name, arguments_of(tool.operation))
+
+
+def with_scopes(derived):
+    return [(" ".join(operation.scopes), request) for operation, request in derived]
+
+
+# Each entry has the scopes that allow a request, and the request. Those that are listed here are written by hand.
 GRAPHQL = [
-    (ANY_KEY, "query { viewer { project } }"),
-    ("admin", "query { keys { name } }"),
     ("read", 'query { feedback(id: "$report") { description } }'),
     ("read", "query { feedbackList { nodes { description } } }"),
     ("read", 'query { feedbackList(before: "$page") { nodes { description } } }'),
     ("read", 'query { feedbackList(filter: {issueId: "$issue"}) { nodes { description } } }'),
-    ("read", "query { feedbackSummary { oldestUnresolved } }"),
-    ("read", "query { feedbackTrend { count } }"),
-    ("read", "query { feedbackBreakdown(by: RELEASE) { value } }"),
-    ("read", "query { toolHealth { toolName } }"),
-    ("read", 'query { compareReleases(base: "1", head: "2") { toolName } }'),
-    ("read", 'query { sessionTimeline(id: "s") { nodes { call { toolName } } } }'),
-    ("read", "subscription { toolHealth { toolName } }"),
     ("read", "query { messages { nodes { message } } }"),
-    ("read", 'query { issue(id: "$issue") { title } }'),
     ("read", "query { issues { nodes { title } } }"),
     ("read", 'query { issues(sort: RECENT_SESSIONS_DESC, filter: {not: {release: "0"}}) { nodes { title } } }'),
     ("read", 'query { node(id: "$report") { ... on Feedback { description } } }'),
     ("read", 'query { node(id: "$issue") { ... on Issue { title } } }'),
     ("read", 'query { node(id: "$message") { ... on Message { message } } }'),
-    ("read", "query { mergeSuggestions { issue { title } } }"),
-    ("read", "query { repository { url } }"),
-    ("read", "query { recentChanges { by } }"),
-    ("query", "query { billing { balance } }"),
-    ("query", "query { usage { tool cost } }"),
-    ("admin", "query { ledger { nodes { balance } } }"),
+    ("read", "subscription { toolHealth { toolName } }"),
     ("read", 'subscription { feedbackAdded(after: "$stream") { feedback { description } } }'),
     ("read", 'subscription { feedbackChanged(after: "$stream") { feedback { description } } }'),
     ("read", "subscription { feedbackSummary { oldestUnresolved } }"),
     ("read", 'subscription { issueEvents(after: "$stream") { issue { title activity { text } } } }'),
-    ("triage", 'mutation { commentOnIssue(id: "$issue", text: "x") { title } }'),
     ("submit", 'mutation { submitFeedback(input: {category: OBSERVATION, description: "x"}) { id } }'),
-    ("triage", 'mutation { updateFeedback(id: "$report", status: RESOLVED) { description } }'),
-    ("triage", 'mutation { bulkUpdateFeedback(ids: ["$report"], status: RESOLVED) { updated } }'),
     ("triage", 'mutation { bulkUpdateFeedback(filter: {status: NEW}, upTo: "$latest", status: RESOLVED) { updated } }'),
-    ("triage", 'mutation { updateIssue(id: "$issue", status: DISMISSED) { title } }'),
-    ("triage", 'mutation { bulkUpdateIssues(ids: ["$issue"], assignee: "x") { updated } }'),
     ("triage", 'mutation { bulkUpdateIssues(filter: {status: NEW}, upTo: "$latest", assignee: "x") { updated } }'),
-    ("triage", 'mutation { mergeIssues(into: "$issue", ids: ["$other_issue"]) { title } }'),
-    ("triage", 'mutation { splitIssue(feedbackIds: ["$report"]) { title } }'),
-    ("triage", 'mutation { unmergeIssue(id: "$merged_issue") { title } }'),
-    ("triage", 'mutation { acceptMergeSuggestion(id: "$issue", other: "$other_issue") { title } }'),
-    ("triage", 'mutation { rejectMergeSuggestion(id: "$issue", other: "$other_issue") }'),
-    ("triage", 'mutation { undoChange(id: "$change") { restored } }'),
-    ("admin", 'mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }'),
-    ("admin", 'mutation { updateKey(id: "$key", rateLimit: 5) { name } }'),
-    ("admin", 'mutation { revokeKey(id: "$key") }'),
-    ("admin", "mutation { buyCredits(amount: 5000000) { url } }"),
-    ("admin", "mutation { subscribeByCard { url } }"),
-    ("admin", "mutation { cancelSubscription }"),
-    ("admin", "mutation { cancelSubscription }"),
-    ("admin", 'mutation { deleteMessage(id: "$message") }'),
-    ("admin", 'mutation { setRepository(url: "https://github.com/acme/shop") { url } }'),
-    ("admin", 'mutation { deleteFeedback(id: "$report") }'),
-    *(
-        (
-            "query",
-            f"query {{ {name}({', '.join(f'{n}: {json.dumps(v)}' for n, v in given.items())}) {{ __typename }} }}",
-        )
-        for name, given in REPUTATION.items()
-    ),
+    *with_scopes(derived_fields()),
 ]
 REST = [
-    *(
-        (scopes, (method, prefix + path, body))
-        for prefix in ("/api/feedback", "/api/v1/feedback")
-        for scopes, method, path, body in [
-            ("submit", "POST", "", REPORT),
-            ("submit", "POST", "/batch", {"reports": [REPORT]}),
-            ("read", "GET", "", None),
-            ("read", "GET", "/summary", None),
-            ("read", "GET", "/breakdown?by=release", None),
-            ("read", "GET", "/$report", None),
-            ("triage", "PATCH", "/$report", {"status": "resolved"}),
-            ("triage", "PATCH", "/bulk", {"ids": ["$report"], "status": "resolved"}),
-            ("admin", "DELETE", "/$report", None),
-        ]
-    ),
-    *(
-        (scopes, (method, prefix + path, body))
-        for prefix in ("/api/issues", "/api/v1/issues")
-        for scopes, method, path, body in [
-            *(("read", "GET", path, None) for path in ("", "/suggestions", "/$issue")),
-            *(("read", "GET", f"/$issue/{part}", None) for part in ("brief", "activity", "similar", "merged")),
-            ("triage", "PATCH", "/$issue", {"status": "dismissed"}),
-            ("triage", "PATCH", "/bulk", {"ids": ["$issue"], "assignee": "x"}),
-            ("triage", "POST", "/$issue/comments", {"text": "x"}),
-            ("triage", "POST", "/merge", {"into": "$issue", "ids": ["$other_issue"]}),
-            ("triage", "POST", "/$merged_issue/unmerge", None),
-            ("triage", "POST", "/split", {"feedback_ids": ["$report"]}),
-            ("triage", "POST", "/suggestions/accept", {"id": "$issue", "other": "$other_issue"}),
-            ("triage", "POST", "/suggestions/reject", {"id": "$issue", "other": "$other_issue"}),
-        ]
-    ),
-    *(("read", ("GET", f"{prefix}/changes", None)) for prefix in ("/api", "/api/v1")),
-    *(("triage", ("POST", f"{prefix}/changes/$change/undo", None)) for prefix in ("/api", "/api/v1")),
+    *(("submit", ("POST", f"{prefix}/feedback", REPORT)) for prefix in ("/api", "/api/v1")),
+    *(("submit", ("POST", f"{prefix}/feedback/batch", {"reports": [REPORT]})) for prefix in ("/api", "/api/v1")),
     ("submit", ("POST", "/api/calls", {"calls": []})),
-    ("read", ("GET", "/api/calls/health", None)),
-    ("read", ("GET", "/api/calls/compare?base=1&head=2", None)),
-    ("read", ("GET", "/api/calls/timeline?id=s", None)),
     ("submit", ("POST", "/v1/traces", {})),
-    ("submit read", ("GET", "/api/diagnostics?include_feedback=true", None)),
-    *(("query", ("POST", f"/api/v1/query/{name}", given)) for name, given in REPUTATION.items()),
+    *with_scopes(derived_routes()),
 ]
-MCP = [
-    ("submit", ("/mcp", "submit_feedback", REPORT)),
-    ("submit read", ("/mcp", "get_diagnostics", {"include_feedback": True})),
-    ("read", ("/mcp", "list_feedback", {"issue_id": "$issue"})),
-    ("read", ("/mcp", "get_feedback", {"id": "$report"})),
-    ("read", ("/mcp", "get_feedback_summary", {})),
-    ("read", ("/mcp", "get_feedback_breakdown", {"by": "release"})),
-    ("read", ("/mcp", "get_tool_health", {})),
-    ("read", ("/mcp", "compare_releases", {"base": "1", "head": "2"})),
-    ("read", ("/mcp", "get_session_timeline", {"id": "s"})),
-    ("read", ("/mcp", "list_messages", {})),
-    ("read", ("/mcp", "list_issues", {})),
-    ("read", ("/mcp", "get_issue", {"id": "$issue"})),
-    ("triage", ("/mcp", "update_feedback", {"id": "$report", "status": "resolved"})),
-    ("triage", ("/mcp", "bulk_update_feedback", {"ids": ["$report"], "status": "resolved"})),
-    ("triage", ("/mcp", "update_issue", {"id": "$issue", "status": "dismissed"})),
-    ("triage", ("/mcp", "bulk_update_issues", {"ids": ["$issue"], "assignee": "x"})),
-    ("triage", ("/mcp", "comment_on_issue", {"id": "$issue", "text": "x"})),
-    ("read", ("/mcp", "list_merge_suggestions", {})),
-    ("triage", ("/mcp", "reject_merge_suggestion", {"id": "$issue", "other": "$other_issue"})),
-    ("triage", ("/mcp", "merge_issues", {"into": "$issue", "ids": ["$other_issue"]})),
-    ("triage", ("/mcp", "unmerge_issue", {"id": "$merged_issue"})),
-    ("triage", ("/mcp", "split_issue", {"feedback_ids": ["$report"]})),
-    ("read", ("/mcp", "list_changes", {})),
-    ("triage", ("/mcp", "undo_change", {"id": "$change"})),
-    ("admin", ("/mcp", "delete_feedback", {"id": "$report"})),
-    *(("query", ("/mcp/reputation", name, given)) for name, given in REPUTATION.items()),
-]
+MCP = [("submit", ("/mcp", "submit_feedback", REPORT)), *with_scopes(derived_tools())]
 
 
 def over_graphql(client, query):

@@ -185,8 +185,8 @@ def test_a_batch_is_retried_after_a_concurrent_merge_or_deletion(database_url, n
     *_, deleted = store(project, [{"description": text} for text in ("Login 2 hangs", "Disk 2 full", "Short-lived")])
     interruptions = [
         lambda ctx: merge_issues(ctx, IssueMerge.parse({"into": str(cache), "ids": [str(login)]})),
-        lambda ctx: delete_feedback(ctx, only),
-        lambda ctx: delete_feedback(ctx, deleted),
+        lambda ctx: delete_feedback.perform(ctx, {"id": str(only)}),
+        lambda ctx: delete_feedback.perform(ctx, {"id": str(deleted)}),
     ]
 
     async def lock_project(*arguments, lock=grouping.lock_project_except_log):
@@ -218,7 +218,7 @@ def test_a_batch_that_was_read_ahead_is_used_only_while_it_is_current(database_u
         # Another process takes the batch that is held, and then a report of the next one is deleted.
         await step()
         await step(ahead)
-        await delete_feedback(ctx, ids[8])
+        await delete_feedback.perform(ctx, {"id": str(ids[8])})
         await step(ahead)
         await step(ahead)
 

@@ -6,6 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from domain.common.policy import Policy
+from domain.feedback.filters import FeedbackFilter
 from mcp_bridge.endpoints import endpoints
 from tests.support.mcp import connect
 
@@ -68,7 +69,16 @@ def test_every_input_schema_is_flat_and_described(tool):
     schema = tool.definition["inputSchema"]
     Draft202012Validator.check_schema(schema)
     assert_flat(schema)
-    assert [name for name, part in schema["properties"].items() if not part.get("description")] == []
+    undescribed = {name for name, part in schema["properties"].items() if not part.get("description")}
+    refers_to_list = "The filters are those of list_feedback." in tool.description
+    assert undescribed == (FeedbackFilter.model_json_schema()["properties"].keys() if refers_to_list else set())
+
+
+def test_a_triage_keys_tools_take_little_of_a_models_context(project):
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    listed = project.http.post("/mcp", json=message, headers=project.auth("triage"))
+    assert len(listed.json()["result"]["tools"]) >= 23
+    assert len(listed.content) < 25_000
 
 
 def test_schemas_and_annotations_say_what_a_tool_takes_and_does(admin):

@@ -33,9 +33,11 @@ class Segment(Choice):
 
 
 class ClientTrend(Choice):
-    IMPROVING = "improving"
-    STABLE = "stable"
-    DECLINING = "declining"
+    """How the later half of a client's scores compares with the earlier."""
+
+    IMPROVING = "improving", "Over 5 points higher."
+    STABLE = "stable", "Within 5 points."
+    DECLINING = "declining", "Over 5 points lower."
 
     @classmethod
     def of(cls, given: Sequence[Score]) -> "ClientTrend":

@@ -4,10 +4,11 @@ import heapq
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from domain.common.fields import BigInt
 from domain.reputation.analysis.explanations import Case, DisputeCauseKind, OtherAgentScore
 from domain.reputation.arguments import DisputeQuery
 from domain.reputation.periods import DAY, WEEK, Span, date_text
-from domain.reputation.results import BigInt, ChainAnswer, Narrated, Ratio, Result, about, shares
+from domain.reputation.results import ChainAnswer, Narrated, Ratio, Result, about, shares
 from domain.reputation.scores import Agent, Score, mean, pluralize
 
 _NEIGHBOURHOOD = 90 * DAY

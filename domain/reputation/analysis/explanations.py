@@ -19,11 +19,13 @@ _RECENT_HOURS = 7 * 24
 
 
 class DisputeCauseKind(Choice):
-    INCIDENT = "incident"
-    TAG = "tag"
-    HARSH_CLIENT = "harshClient"
-    GRIEVANCE = "grievance"
-    ORDINARY = "ordinary"
+    """What explains a low score."""
+
+    INCIDENT = "incident", "Other clients gave low scores at the same time."
+    TAG = "tag", "Other clients give low scores under the same tag."
+    HARSH_CLIENT = "harshClient", "The client marks other agents down too."
+    GRIEVANCE = "grievance", "The client keeps marking this agent down."
+    ORDINARY = "ordinary", "No pattern: the agent's ordinary variation."
 
 
 class OtherAgentScore(NamedTuple):

@@ -15,10 +15,12 @@ _FINDINGS_SHOWN = {ReportFormat.EXECUTIVE: 1, ReportFormat.SUMMARY: 3, ReportFor
 
 
 class ReputationHealth(Choice):
-    EXCELLENT = "excellent"
-    GOOD = "good"
-    FAIR = "fair"
-    POOR = "poor"
+    """An agent's robust score, in a word."""
+
+    EXCELLENT = "excellent", "85 or more."
+    GOOD = "good", "70 or more."
+    FAIR = "fair", "50 or more."
+    POOR = "poor", "Under 50."
 
     @classmethod
     def of(cls, score: float) -> "ReputationHealth":
@@ -26,9 +28,11 @@ class ReputationHealth(Choice):
 
 
 class ConcernLevel(Choice):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
+    """How great a risk is, or how pressing a recommendation."""
+
+    LOW = "low", "Little is at stake."
+    MEDIUM = "medium", "Worth attention."
+    HIGH = "high", "Attend to it first."
 
     @classmethod
     def of(cls, points_at_stake: float) -> "ConcernLevel":
@@ -36,9 +40,11 @@ class ConcernLevel(Choice):
 
 
 class Trajectory(Choice):
-    POSITIVE = "positive"
-    STABLE = "stable"
-    NEGATIVE = "negative"
+    """How the later half of an agent's scores compares with the earlier."""
+
+    POSITIVE = "positive", "Higher than chance explains."
+    STABLE = "stable", "Within chance."
+    NEGATIVE = "negative", "Lower than chance explains."
 
 
 class ReportMetrics(Result):

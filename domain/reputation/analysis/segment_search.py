@@ -20,13 +20,13 @@ _RELAXED_SIGNIFICANCE = 0.5
 
 
 class CauseKind(Choice):
-    """In order of preference, for when two kinds pick out the same scores."""
+    """What the scores behind a fall have in common. If two kinds pick out the same scores, the earlier is chosen."""
 
-    CLIENT = "client"
-    TAG = "tag"
-    TIME = "time"
-    SEGMENT = "segment"
-    GENERAL = "general"
+    CLIENT = "client", "One client gave them."
+    TAG = "tag", "They carry one tag."
+    TIME = "time", "They were given on one day, or on a run of days."
+    SEGMENT = "segment", "Their clients are all loyal, all occasional or all new."
+    GENERAL = "general", "Nothing: scores fell across the board."
 
 
 class SegmentedScore(NamedTuple):

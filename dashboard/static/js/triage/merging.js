@@ -6,7 +6,7 @@ import { pageTo } from "../paths.js";
 import { announce, announceFailure, announceOnNextPage, save } from "./changes.js";
 import { clearSelection, withSelection } from "./selection.js";
 
-const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids, keepOpen: true) { id } }";
+const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids) { id } }";
 const UNMERGE = "mutation($id: ID!) { unmergeIssue(id: $id) { id } }";
 const SPLIT = "mutation($ids: [ID!]!) { splitIssue(feedbackIds: $ids) { id } }";
 

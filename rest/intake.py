@@ -1,4 +1,4 @@
-"""REST routes that take reports."""
+"""The endpoints that take reports and calls. They leave each item to its resolver to parse."""
 
 from typing import Literal
 from uuid import UUID
@@ -7,12 +7,15 @@ from pydantic import BaseModel, Field, SkipValidation
 from starlette.requests import Request
 
 from domain.access.keys import Scope
+from domain.calls.intake import MAX_CALLS_PER_REQUEST, CallBatch, CallReceipt
 from domain.common.errors import BackchannelError
 from domain.common.inputs import read_batch
 from domain.feedback.intake import Receipt, Submission
+from resolvers.calls.intake import submit_calls
 from resolvers.context import Context
 from resolvers.feedback.intake import submit_batch, submit_feedback
-from rest.operations import operation
+from resolvers.runtime.pacing import paced
+from rest.endpoints import endpoint
 from transport.bodies import read_json
 from transport.responses import error_body, report_error
 
@@ -47,9 +50,9 @@ class BatchResults(BaseModel):
     results: list[Accepted | Refused] = Field(description="One for each report, in the same order.")
 
 
-@operation(
+@endpoint(
     "POST",
-    "",
+    "/api/feedback",
     "submit_feedback",
     "Submit a report",
     Scope.SUBMIT,
@@ -63,9 +66,9 @@ async def submit_one(ctx: Context, request: Request) -> dict[str, object]:
     return receipt.acknowledgement()
 
 
-@operation(
+@endpoint(
     "POST",
-    "/batch",
+    "/api/feedback/batch",
     "submit_feedback_batch",
     "Submit many reports",
     Scope.SUBMIT,
@@ -83,3 +86,18 @@ def _result(outcome: Receipt | BackchannelError) -> dict[str, object]:
     if isinstance(outcome, Receipt):
         return outcome.acknowledgement()
     return {"accepted": False, **error_body(report_error(outcome))}
+
+
+@endpoint(
+    "POST",
+    "/api/calls",
+    "submit_calls",
+    "Count tool calls",
+    Scope.SUBMIT,
+    body=CallBatch,
+    result=CallReceipt,
+    status=202,
+    quota="calls",
+)
+async def count_calls(ctx: Context, request: Request) -> CallReceipt:
+    return await submit_calls(ctx, paced(read_batch(await read_json(request), "calls", MAX_CALLS_PER_REQUEST)))

@@ -1,0 +1,86 @@
+"""The one declaration of an operation, from which its GraphQL field, REST route and MCP tool are derived."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from enum import Enum, auto
+from inspect import getdoc, signature
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from domain.access.keys import Scope
+from domain.common.inputs import Input
+from resolvers.context import Context
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+ANY_KEY = tuple(Scope)
+
+
+def requirement(scopes: tuple[Scope, ...]) -> str:
+    """Say who may call an operation, for its documentation."""
+    return "Any key may ask." if scopes == ANY_KEY else f"Needs a key with the {' or '.join(scopes)} scope."
+
+
+class Effect(Enum):
+    """What an operation does to stored data. MCP clients use it to decide when to ask their user."""
+
+    READS = auto()
+    ADDS = auto()
+    UPDATES = auto()
+    DELETES = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Generic[P, R]):
+    """A resolver with what the interfaces need to know of it. Calling it checks the caller's scope, then runs it."""
+
+    name: str
+    description: str
+    # The caller needs any one of these.
+    scopes: tuple[Scope, ...]
+    effect: Effect
+    # This is `Input` itself if the resolver takes only the context.
+    input: type[Input]
+    result: Any
+    resolver: Callable[Concatenate[Context, P], Awaitable[R]]
+    # REST and MCP answer with objects, so they put a list or a boolean under this name.
+    result_key: str = "items"
+    # Whether a caller with no key may pay for it through x402.
+    payable: bool = False
+
+    @property
+    def requirement(self) -> str:
+        return requirement(self.scopes)
+
+    def authorize(self, ctx: Context) -> None:
+        if not (self.payable and ctx.x402 and ctx.caller is None):
+            ctx.require(*self.scopes)
+
+    async def __call__(self, ctx: Context, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        self.authorize(ctx)
+        return await self.resolver(ctx, *args, **kwargs)
+
+    def perform(self: "Operation[..., R]", ctx: Context, given: object) -> Coroutine[Any, Any, R]:
+        """Run it on a request's unparsed input. A missing scope is reported ahead of any fault in that input."""
+        self.authorize(ctx)
+        parsed = self.input.parse(given)
+        return self(ctx) if self.input is Input else self(ctx, parsed)
+
+
+OPERATIONS: dict[str, Operation[..., Any]] = {}
+
+
+def operation(
+    scope: Scope | tuple[Scope, ...], effect: Effect = Effect.READS, result_key: str = "items"
+) -> Callable[[Callable[Concatenate[Context, P], Awaitable[R]]], Operation[P, R]]:
+    """Declare an async function of a context and at most one input. Callers see its name and its docstring."""
+
+    def declare(resolver: Callable[Concatenate[Context, P], Awaitable[R]]) -> Operation[P, R]:
+        name, description, declared = resolver.__name__, " ".join((getdoc(resolver) or "").split()), signature(resolver)
+        _, model, *_ = *(parameter.annotation for parameter in declared.parameters.values()), Input
+        scopes = scope if isinstance(scope, tuple) else (scope,)
+        made = Operation(name, description, scopes, effect, model, declared.return_annotation, resolver, result_key)
+        OPERATIONS[name] = made
+        return made
+
+    return declare

@@ -1,1 +1,0 @@
-"""GraphQL fields for tool calls."""

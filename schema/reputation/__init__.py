@@ -1,1 +1,0 @@
-"""The reputation tools as query fields."""
