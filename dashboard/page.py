@@ -36,7 +36,7 @@ class Section:
     # A key needs one of these to see the section's pages.
     scopes: tuple[Scope, ...] = (Scope.READ,)
     needs_billing: bool = False
-    # A section of an optional feature is listed only where this holds. Its pages open either way.
+    # An optional feature's section appears in the navigation only if this returns true. Its pages always open.
     is_in_use: Callable[[Context], Awaitable[bool]] | None = None
 
     def is_visible_to(self, ctx: Context) -> bool:

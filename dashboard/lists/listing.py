@@ -23,13 +23,13 @@ from resolvers.feedback.read import page_feedback
 PAGE_SIZE = 50
 # In place of a cursor, this asks for the last page.
 _END = "end"
-# What a row shows. The one character more tells whether its headline is cut short.
+# The columns that a row shows. One extra character is read, to tell whether the headline was cut short.
 ROW = Projection(ALL_FIELDS - JSON_FIELDS, description_length=HEADLINE_LENGTH + 1)
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    # Of reports, or of a timeline's entries. Either way, `total` counts reports.
+    # A page of reports or of timeline entries. In both cases, `total` counts only reports.
     page: Page[Any]
     # The subscription's GraphQL variables: the list's filter, and the cursor at which it was read.
     stream: dict[str, Any]

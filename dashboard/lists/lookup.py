@@ -16,7 +16,10 @@ from resolvers.issues.read import find_issue
 
 
 async def open_by_id(ctx: Context, request: Request, *, has_results: bool) -> None:
-    """Redirect to a report, an issue, or the reports of a session or a trace. Results outrank an id that is no UUID."""
+    """If the search text is the id of a report, an issue, a session or a trace, redirect to it.
+
+    Ordinary words can be a session's id too, so a search that has results redirects only for a UUID.
+    """
     search = request.query_params.get("search", "").strip()
     wanted = as_uuid(search)
     if not 0 < len(search) <= MAX_SHORT_TEXT or (has_results and str(wanted) != search.lower()):

@@ -34,7 +34,7 @@ async def _checkouts_to_show(ctx: Context, request: Request) -> list[CheckoutSta
     """Return the checkout that the buyer has just left, and any that Stripe is still processing."""
     recent = await list_checkouts(ctx)
     just_left = recent[:1] if "checkout" in request.query_params else []
-    # Stripe sends back only a buyer who has finished, which may be before it sends the event.
+    # Stripe redirects here only after checkout is complete, but its webhook may not have arrived yet.
     finished = [
         each._replace(state=CheckoutState.PROCESSING) if each.state is CheckoutState.OPEN else each
         for each in just_left

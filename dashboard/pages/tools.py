@@ -53,7 +53,7 @@ class _ToolsQuery(_PeriodQuery):
 
 
 class _ToolQuery(_PeriodQuery):
-    # This is no path segment, because a tool's name may be any text.
+    # The tool is a query parameter, not a path segment, because its name may be any text.
     name: Text
 
 

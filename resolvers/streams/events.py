@@ -68,7 +68,7 @@ async def _follow(
 
 
 async def _starting_point(ctx: Context, project_id: int, given: Position | None) -> tuple[LogState, Position]:
-    """Start at the cursor, or else at the time of the call, since a report may commit while this waits."""
+    """Start at the cursor. Without one, start at the time of this call, which may be well before its query runs."""
     called_at = datetime.now(UTC)
     async with ctx.services.streams.reading, ctx.db.session() as session:
         state = await log_state(session, project_id)

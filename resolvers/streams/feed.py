@@ -15,7 +15,7 @@ from resolvers.context import Services
 from resolvers.streams.watchers import Signal
 
 EVENTS_PER_READ = 200
-# These bound each channel's buffer, and the bytes of all together. A subscriber further behind reads the log itself.
+# Limits on each channel's buffer, and on a feed's total. A subscriber that is further behind reads the log itself.
 _MAX_BATCHES = 8
 _MAX_BATCH_AGE = 5.0
 _MAX_BUFFERED_BYTES = 2 * 2**20
@@ -68,9 +68,9 @@ class Feed:
         self._project_id = project_id
         self._channels: dict[Hashable, Channel] = {}
         self._position: Position | None = None
-        # The positions that subscribers have reached by themselves, and that the feed has not passed yet.
+        # Positions beyond the feed's own, which subscribers reached by reading the log directly.
         self._ahead: set[Position] = set()
-        # How often the log was found to have lost events that had been read. Subscribers must then check their own.
+        # How often a restore or a failover removed events that were read. Each subscriber then checks its place.
         self.restarts = 0
         # The time and size of each read whose batches may still be buffered, and the sum of those sizes.
         self._reads: deque[tuple[float, int]] = deque()
@@ -90,7 +90,10 @@ class Feed:
                 del self._channels[key]
 
     def verify(self, position: Position) -> None:
-        """Restart if this position is lost before the feed gets there, since its subscriber skips earlier events."""
+        """Have the feed check that a subscriber's position is still in the log, until it gets there itself.
+
+        If a failover removed that position, the subscriber would skip the new events that reuse earlier numbers.
+        """
         if self._position is None or position.seq > self._position.seq:
             self._ahead.add(position)
 

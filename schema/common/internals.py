@@ -1,32 +1,47 @@
-"""Access to what Strawberry and graphql-core offer no public API for. tests/graphql_api/test_internals.py pins each."""
+"""Everything that we use of Strawberry and graphql-core beyond their public interfaces.
+
+Both are capped in pyproject.toml for this reason, and tests/graphql_api/test_internals.py fails when one changes.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeAlias, cast
 
 import strawberry
 from graphql import (
+    Executor,
     FieldNode,
     GraphQLError,
     GraphQLField,
     GraphQLFieldResolver,
+    GraphQLInputField,
     GraphQLObjectType,
     GraphQLResolveInfo,
     GraphQLSchema,
     MiddlewareManager,
+    Undefined,
+    VariableValues,
     assert_object_type,
     get_named_type,
 )
-from graphql.execution import Executor
-from graphql.execution.collect_fields import FieldDetails, FragmentDetails, collect_subfields
+from graphql.execution.collect_fields import CollectedFields, FieldDetails, FragmentDetails, collect_subfields
+from graphql.execution.get_variable_signature import GraphQLVariableSignature
+from graphql.execution.values import VariableValueSource
+from graphql.utilities.coerce_input_value import coerce_default_value
+from graphql.validation.rules import overlapping_fields_can_be_merged
+from graphql.validation.validate import ValidationAbortedError
+from strawberry.http.ides import get_graphql_ide_html
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.field import StrawberryField
 from strawberry.types.fields.resolver import StrawberryResolver
 
 # Pairs of a response key and a field's name, in order, with fragments and directives applied.
 Selection: TypeAlias = tuple[tuple[str, str], ...]
+# The occurrences of one field in a document, and the declaration of one variable.
+FieldGroup: TypeAlias = list[FieldDetails]
+Variable: TypeAlias = GraphQLVariableSignature
 
 _BACKREF = GraphQLCoreConverter.DEFINITION_BACKREF
 # graphql-core names the invalid input only in its messages. The most specific pattern comes first.
@@ -64,7 +79,7 @@ def strawberry_field(field: GraphQLField) -> StrawberryField | None:
 
 
 def getter_of(field: GraphQLField) -> Callable[[Any], Any] | None:
-    """Return the function that gives a field's value from its parent alone and at once, if there is one."""
+    """Return a getter for the field, or None if its resolver is async or takes more than the parent object."""
     if (declared := strawberry_field(field)) is None or declared.extensions:
         return None
     if (resolver := declared.base_resolver) is None:
@@ -114,9 +129,42 @@ def _direct_resolver(
     return resolve
 
 
+class UncachedExecutor(Executor[None]):
+    def collect_subfields(self, return_type: GraphQLObjectType, field_details_list: FieldGroup) -> CollectedFields:
+        """Bypass the base class's cache, which would grow with every event of a subscription."""
+        scope = (self.schema, self.fragments, self.variable_values, self.operation)
+        return collect_subfields(*scope, return_type, field_details_list, self.hide_suggestions)
+
+
+def declared_variables(executor: Executor[Any]) -> list[Variable]:
+    return [source.signature for source in executor.variable_values.sources.values()]
+
+
+def variable_values(declared: Sequence[Variable], given: Mapping[str, Any], coerced: dict[str, Any]) -> VariableValues:
+    sources = {each.name: VariableValueSource(each, given.get(each.name, Undefined)) for each in declared}
+    return VariableValues(sources, coerced)
+
+
+def default_value(declared: Variable | GraphQLInputField) -> Any:
+    """Return the coerced default, or `Undefined` if there is none."""
+    return coerce_default_value(declared)
+
+
 def release_executor(executor: Executor[Any]) -> None:
     """Break a finished executor's reference cycle, which would keep its request in memory until a collection."""
     del executor.async_helpers
+
+
+def graphiql_page() -> str:
+    return get_graphql_ide_html("graphiql")
+
+
+def set_validation_budget(comparisons: int) -> None:
+    overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = comparisons
+
+
+def is_validation_limit(error: GraphQLError) -> bool:
+    return isinstance(error, ValidationAbortedError)
 
 
 def is_parser_limit(error: GraphQLError) -> bool:

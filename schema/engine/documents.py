@@ -20,12 +20,10 @@ from graphql import (
     validate,
     visit,
 )
-from graphql.validation.rules import overlapping_fields_can_be_merged
-from graphql.validation.validate import ValidationAbortedError
 
 from domain.common.errors import InvalidInput, TooLarge
 from schema.common.context import Plans
-from schema.common.internals import is_parser_limit
+from schema.common.internals import is_parser_limit, is_validation_limit, set_validation_budget
 from schema.engine.errors import MAX_MESSAGE, OperationError, error_entry, validation_error
 from schema.engine.executor import Blueprint
 from schema.engine.limits import MAX_TOKENS, QueryCost
@@ -37,8 +35,7 @@ _MAX_ERRORS = 10
 _MAX_VARIANTS = 4
 
 # Checking that repeated fields agree takes quadratic time, and the default budget allows a second of it.
-# Assigning to this attribute is graphql-core's documented way to change the budget.
-overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = 30_000
+set_validation_budget(30_000)
 
 
 @dataclass
@@ -47,7 +44,7 @@ class Document:
     text: str
     tree: DocumentNode
     cost_needs_variables: bool
-    # These are for the operations that have run, by the name in the request.
+    # One for each operation that has run, by the request's `operationName`.
     blueprints: dict[str | None, Blueprint] = field(default_factory=dict)
     _plans: dict[Hashable, Plans] = field(default_factory=dict)
 
@@ -92,7 +89,7 @@ class DocumentCache:
             if isinstance(definition, OperationDefinitionNode):
                 cost.check(definition)
         if errors := validate(self._schema, tree, max_errors=_MAX_ERRORS):
-            if isinstance(errors[0], ValidationAbortedError):
+            if is_validation_limit(errors[0]):
                 raise TooLarge("The document repeats fields or nests fragments too often to be checked.", "query")
             raise validation_error(self._schema, tree, errors)
         return Document(self._schema, text, tree, cost.needs_variables)

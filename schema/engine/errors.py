@@ -15,7 +15,7 @@ from graphql import (
     Visitor,
     visit,
 )
-from strawberry.utils.str_converters import to_camel_case
+from strawberry.schema.name_converter import NameConverter
 
 from domain.common.errors import InvalidInput, RetryLater
 from domain.feedback.repairs import storable
@@ -25,6 +25,7 @@ from transport.responses import report_error
 ErrorEntry = dict[str, Any]
 
 MAX_MESSAGE = 1000
+_graphql_name = NameConverter().apply_naming_config
 
 
 class OperationError(Exception):
@@ -70,9 +71,9 @@ def error_entry(cause: Exception, where: GraphQLError | None = None) -> ErrorEnt
     error = report_error(cause)
     message = storable(error.message)
     extensions: dict[str, object] = {"code": error.code}
-    extensions |= {to_camel_case(name): value for name, value in error.details.items()}
+    extensions |= {_graphql_name(name): value for name, value in error.details.items()}
     if error.field:
-        extensions["field"] = field = to_camel_case(error.field)
+        extensions["field"] = field = _graphql_name(error.field)
         if message.startswith(error.field):
             message = field + message.removeprefix(error.field)
     if isinstance(error, RetryLater):

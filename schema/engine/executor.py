@@ -1,7 +1,7 @@
 """A graphql-core executor with a fast path for plain fields.
 
 A field is plain if it is read from its parent alone, and all the fields selected below it are plain too.
-An object that the database has encoded for its selection is passed through.
+An object that Postgres has already written as JSON is output as it is.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from graphql import (
+    Executor,
     GraphQLEnumType,
     GraphQLList,
     GraphQLNonNull,
@@ -16,15 +17,13 @@ from graphql import (
     GraphQLScalarType,
     GraphQLString,
     GraphQLType,
+    ResponsePath,
     get_nullable_type,
 )
-from graphql.execution import Executor
-from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, GroupedFieldSet, collect_subfields
-from graphql.pyutils import AwaitableOrValue, Path
 
 from domain.common.jsontext import Encoded
 from schema.common.context import FieldContext
-from schema.common.internals import getter_of
+from schema.common.internals import FieldGroup, UncachedExecutor, declared_variables, getter_of
 from schema.engine.variables import coerce_variables
 
 _Complete: TypeAlias = Callable[[Any], Any]
@@ -45,7 +44,7 @@ class Plan(NamedTuple):
     # Every response key in order, with `__typename` already filled in.
     template: dict[str, Any]
     plain_fields: list[_Step]
-    other_fields: GroupedFieldSet
+    other_fields: dict[str, FieldGroup]
 
     def read(self, source: object) -> Any:
         if isinstance(source, Encoded):
@@ -61,7 +60,7 @@ class Plan(NamedTuple):
         return results
 
 
-class FastPathExecutor(Executor[None]):
+class FastPathExecutor(UncachedExecutor):
     """An executor that reads plain fields directly, skipping the per-field overhead that dominates long lists.
 
     All other fields take the standard path. So does an object whose plain fields raise, which keeps errors the same.
@@ -72,11 +71,11 @@ class FastPathExecutor(Executor[None]):
     def collect_and_execute_subfields(
         self,
         return_type: GraphQLObjectType,
-        field_details_list: FieldDetailsList,
-        path: Path,
+        field_details_list: FieldGroup,
+        path: ResponsePath,
         result: Any,
         position_context: None,
-    ) -> AwaitableOrValue[dict[str, Any]]:
+    ) -> dict[str, Any] | Awaitable[dict[str, Any]]:
         plan = self._plan(return_type, field_details_list)
         try:
             results: dict[str, Any] = plan.read(result)
@@ -87,14 +86,7 @@ class FastPathExecutor(Executor[None]):
         rest = self.execute_fields(return_type, result, path, plan.other_fields, None)
         return results | rest if isinstance(rest, dict) else _merged(results, rest)
 
-    def collect_subfields(
-        self, return_type: GraphQLObjectType, field_details_list: FieldDetailsList
-    ) -> CollectedFields:
-        """Bypass the base class's cache, which would grow with every event of a subscription. Plans replace it."""
-        scope = (self.schema, self.fragments, self.variable_values, self.operation)
-        return collect_subfields(*scope, return_type, field_details_list, self.hide_suggestions)
-
-    def _plan(self, parent: GraphQLObjectType, selection: FieldDetailsList) -> Plan:
+    def _plan(self, parent: GraphQLObjectType, selection: FieldGroup) -> Plan:
         key = (parent, *[id(details.node) for details in selection])
         plans = self.context_value.plans
         plan: Plan | None = plans.get(key)
@@ -117,7 +109,7 @@ class FastPathExecutor(Executor[None]):
         plans[key] = plan
         return plan
 
-    def _completer(self, kind: GraphQLType, selection: FieldDetailsList) -> _Complete | None:
+    def _completer(self, kind: GraphQLType, selection: FieldGroup) -> _Complete | None:
         """Return a function that completes a non-null value, or None if the selection is not all plain."""
         if isinstance(kind, GraphQLNonNull):
             return self._completer(kind.of_type, selection)
@@ -134,10 +126,10 @@ class FastPathExecutor(Executor[None]):
 
 
 class Blueprint:
-    """What all executors of one operation have in common, taken from the first that graphql-core built."""
+    """Builds executors for an operation that has run before, so that `coerce_variables` can replace graphql-core's."""
 
     def __init__(self, first: Executor[None]) -> None:
-        self._signatures = [source.signature for source in first.variable_values.sources.values()]
+        self._signatures = declared_variables(first)
         self._build = partial(
             FastPathExecutor,
             first.schema,
@@ -153,7 +145,7 @@ class Blueprint:
         )
 
     def build(self, context: FieldContext, variables: Mapping[str, Any]) -> FastPathExecutor | None:
-        """Return None unless the variables are plainly valid."""
+        """Return None if the variables need graphql-core's own coercion."""
         values = coerce_variables(self._signatures, variables)
         return values and self._build(context, variable_values=values)
 

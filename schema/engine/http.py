@@ -7,11 +7,11 @@ from graphql import OperationType
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.types import Receive, Scope, Send
-from strawberry.http.ides import get_graphql_ide_html
 
 from domain.common.errors import BackchannelError, InvalidInput
 from domain.common.jsontext import dumps, loads
 from resolvers.context import Services
+from schema.common.internals import graphiql_page
 from schema.engine.errors import OperationError
 from schema.engine.http_streams import MULTIPART, SSE, Framing, HttpStream
 from schema.engine.operations import Engine, Operation, Parameters
@@ -71,7 +71,7 @@ class HttpEndpoint:
     async def _respond(self, request: Request, negotiated: _Negotiated) -> Response | HttpStream:
         posted = request.method == "POST"
         if not posted and _wants_graphiql(request):
-            return HTMLResponse(get_graphql_ide_html("graphiql"))
+            return HTMLResponse(graphiql_page())
         ctx = await authenticate_request(self._services, request.scope, cookie=True)
         # CSRF protection for the dashboard's cookie: a cross-site form cannot send this content type.
         if posted and request.headers.get("content-type", "").partition(";")[0].strip().lower() != _JSON:

@@ -19,7 +19,7 @@ from schema.engine.executor import Blueprint, FastPathExecutor
 from schema.engine.limits import MAX_BYTES, QueryCost
 from schema.engine.rendering import dumps_paced
 
-# Aliases can repeat what was read a hundred times, which up to this size is still quick to encode.
+# An operation that read no more bytes than this is encoded in one step, which is quick even with 100 aliases.
 _ENCODED_AT_ONCE = 2**18
 _OPTIONAL_PARAMETERS = (
     ("operationName", str, "text"),
@@ -65,7 +65,7 @@ class Operation:
         meter.limit = MAX_BYTES
         pending: Any = self.executor.execute_operation()
         result = pending if isinstance(pending, ExecutionResult) else await pending
-        # After an error, other fields may still be running.
+        # After an error, other fields may still be running and need the executor.
         if not result.errors:
             release_executor(self.executor)
         if meter.bytes_read <= _ENCODED_AT_ONCE:

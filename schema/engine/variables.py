@@ -1,4 +1,4 @@
-"""Coerce valid variables by visiting what was sent, where graphql-core visits every field of each input type."""
+"""A faster coercion of valid variables. It visits only the fields that were sent, whereas graphql-core visits all."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -9,30 +9,29 @@ from graphql import (
     GraphQLList,
     GraphQLNonNull,
     Undefined,
+    VariableValues,
     get_nullable_type,
     is_leaf_type,
 )
-from graphql.execution.get_variable_signature import GraphQLVariableSignature
-from graphql.execution.values import VariableValues, VariableValueSource
-from graphql.utilities.coerce_input_value import coerce_default_value
+
+from schema.common.internals import Variable, default_value, variable_values
 
 
-def coerce_variables(signatures: Sequence[GraphQLVariableSignature], given: Mapping[str, Any]) -> VariableValues | None:
+def coerce_variables(signatures: Sequence[Variable], given: Mapping[str, Any]) -> VariableValues | None:
     """Return None for anything invalid or unusual, which graphql-core must then coerce or explain."""
-    sources, coerced = {}, {}
+    coerced = {}
     try:
         for signature in signatures:
             name = signature.name
-            sources[name] = VariableValueSource(signature, given.get(name, Undefined))
             if name in given:
                 coerced[name] = _coerce(given[name], signature.type)
             elif signature.default:
-                coerced[name] = coerce_default_value(signature)
+                coerced[name] = default_value(signature)
             elif isinstance(signature.type, GraphQLNonNull):
                 return None
     except Exception:
         return None
-    return VariableValues(sources, coerced)
+    return variable_values(signatures, given, coerced)
 
 
 def _coerce(value: Any, kind: Any) -> Any:
@@ -67,5 +66,5 @@ def _never_absent(kind: GraphQLInputObjectType) -> set[str]:
     return {
         name
         for name, field in kind.fields.items()
-        if isinstance(field.type, GraphQLNonNull) or coerce_default_value(field) is not Undefined
+        if isinstance(field.type, GraphQLNonNull) or default_value(field) is not Undefined
     }

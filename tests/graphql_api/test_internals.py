@@ -1,6 +1,7 @@
 """These fail if Strawberry or graphql-core changes an internal that the engine relies on."""
 
 import gc
+import re
 import weakref
 from types import SimpleNamespace
 
@@ -15,9 +16,17 @@ from schema.common.models import InputObject
 from schema.engine.documents import DocumentCache
 from schema.engine.executor import FastPathExecutor
 from schema.root import SCHEMA
+from tests.support.servers import ROOT
 
 GRAPHQL = internals.core_schema(SCHEMA)
 LIST = "query($f: FeedbackFilter) { feedbackList(filter: $f) { totalCount } }"
+
+
+def test_only_two_modules_import_private_parts():
+    private = re.compile(r"^from (graphql\.|uvicorn\.protocols|strawberry\.(utils|http|schema\.schema_conv))", re.M)
+    modules = [*(ROOT / "schema").rglob("*.py"), *(ROOT / "transport").rglob("*.py")]
+    importers = {path.relative_to(ROOT).as_posix() for path in modules if private.search(path.read_text())}
+    assert importers == {"schema/common/internals.py", "transport/protocol.py"}
 
 
 def test_the_core_schema_selection_and_field_definition_are_reachable():

@@ -19,7 +19,7 @@ from resolvers.feedback.read import find_reports
 from schema.engine import fanout
 from schema.routes import routes
 from tests.graphql_api.clients import ADDED, LEGACY, MODERN, SSE, TIMEOUT, stream_cursor
-from transport.coalescing import CoalescingProtocol, _CoalescingTransport
+from transport.protocol import HttpProtocol, _CoalescingTransport
 
 
 @dataclass
@@ -59,7 +59,7 @@ async def serving(ctx, project):
     config = uvicorn.Config(
         Starlette(routes=routes(ctx.services)),
         log_config=None,
-        http=CoalescingProtocol,
+        http=HttpProtocol,
         ws="websockets-sansio",
         ws_per_message_deflate=False,
     )

@@ -12,7 +12,7 @@ import { markSaved, saveOverBase } from "./triage/drafts.js";
 const AFTER_SUBMIT = {
   stay: () => refresh({ now: true }),
   leave: () => location.assign(document.querySelector(".crumbs a").href),
-  // The page's subject has been dealt with, so its controls go at once, before the next subject is shown.
+  // Remove the finished item's controls at once, so that they can't be used again while the next item loads.
   next() {
     for (const form of document.querySelectorAll("[data-then=next]")) form.remove();
     refresh({ now: true });

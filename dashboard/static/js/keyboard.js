@@ -25,10 +25,10 @@ const KEYS = {
   "/": search,
   "?": () => document.getElementById("help").showModal(),
 };
-// Any other key that is held down acts once, and not on whatever comes next too.
+// Any other key acts only once when held down, so that it does not also act on the next row or page.
 const REPEATING = ["j", "k"];
 const TYPING = "textarea, select:not(#list *), input:not([type=checkbox])";
-// On a closed menu these would choose another option unseen, which would be stored at once.
+// On a closed <select>, these keys change the option without showing the list, and the change would be saved at once.
 const CHOOSING = /^(\S|Arrow.*|Page.*|Home|End)$/;
 
 const controlFor = (key) => document.querySelector(`[data-key="${key}"]`);
@@ -62,7 +62,7 @@ function search() {
   field.select();
 }
 
-// Once the owner's row has left the list, a key must not fall through to the page's own buttons.
+// After the focused row has left the list, a shortcut meant for it must not press the page's own buttons.
 function mark(key, status) {
   if (selectedCount()) changeSelection(status);
   else if (currentRow()?.querySelector("select")) change(currentRow(), status);

@@ -1,4 +1,4 @@
-// Keeps what is typed in a text area until it is saved or cancelled, and saves it over no text that its writer has not seen.
+// Keeps a text area's draft until it is saved or cancelled. Saving never overwrites text that the writer has not seen.
 
 import { refresh } from "../live/refresh.js";
 import { confirmed, onSignOut, quoted } from "../notices.js";

@@ -1,4 +1,4 @@
-// The selection, and the bar that acts on it. It spans the pages of one list, and the ticks only show it.
+// The selected rows, and the bar that acts on them. The selection spans a list's pages, so it is kept here, not in the checkboxes.
 
 import { forceUpdate } from "../live/pausing.js";
 import { counted } from "../notices.js";
@@ -21,7 +21,7 @@ const bar = () => document.getElementById("bulk");
 const noteField = () => document.getElementById("shared-note");
 const saved = () => stored(sessionStorage, `selection/${list().dataset.kind}`);
 const stream = () => JSON.parse(list().dataset.stream ?? "{}");
-// The address tells lists apart. The stream's filter would not do, as the start of "last 24 hours" moves.
+// A list is identified by its URL. Its filter can't serve for that, because the start of "last 24 hours" keeps moving.
 const view = () => location.pathname + JSON.stringify([...new URLSearchParams(location.search)].filter(([name]) => !SAME_ROWS.includes(name)).sort());
 const isNewer = (row) => Boolean(everything) && new Date(row.dataset.created) > new Date(everything.readAt);
 

@@ -73,7 +73,7 @@ async function store(subject, status) {
   const waiting = notes === undefined ? [subject] : [subject, field.form];
   for (const each of waiting) each.ariaBusy = "true";
   try {
-    // The id of an issue that has been merged away would reach the survivor.
+    // The server resolves a merged issue's id to the issue that absorbed it, so this would change the wrong one.
     if (subject.matches(".gone")) throw new Error(`${quoted(name)} is no longer there.`);
     const result = await (notes === undefined ? send() : saveOverBase(field, send));
     if (result === null) return;
