@@ -19,12 +19,11 @@ from db.issues.expressions import in_ids, with_ids
 from db.issues.statuses import NO_PENDING_STATUS, NOT_CLOSED
 from db.issues.titles import derive_titles
 from db.tables.feedback import FeedbackRow
-from db.tables.issues import IssueRow, PatternMemberRow, PatternRow
+from db.tables.issues import IssueRow, PatternRow
 from db.tables.merges import IssueMergeRow
 from domain.feedback.models import Status
 from domain.feedback.triage import SYSTEM
 from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
-from domain.issues.grouping.matching import Rule
 from domain.issues.merging import MergeRule
 from domain.issues.models import Issue
 
@@ -187,13 +186,6 @@ async def read_members(
     """
     parameters = {"project": project_id, "ids": integers(pattern_ids), "pattern": after[0], "seq": after[1]}
     return [Member(*row) for row in await session.fetch_tuples(query, parameters)]
-
-
-async def clear_stored_merge_rule(session: Session, project_id: int, feedback_ids: Sequence[UUID]) -> None:
-    """Mark as split off the reports whose own rule was overwritten by a merge of data format 0007."""
-    ours = in_project(PatternMemberRow, project_id) & in_ids(PatternMemberRow.feedback_id, feedback_ids)
-    overwritten = update(PatternMemberRow).where(ours, col(PatternMemberRow.rule) == Rule.MERGED)
-    await session.exec(overwritten.values(rule=Rule.SPLIT))
 
 
 async def describe_returned(session: Session, project_id: int, issue_id: UUID) -> None:

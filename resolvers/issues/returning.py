@@ -57,7 +57,6 @@ async def return_chunk(
     await _reopen_reports(session, project_id, merge, away)
     for home in {home_of[report.id] for report in away}:
         await move_reports(session, project_id, [report for report in away if home_of[report.id] == home], home)
-    await merges.clear_stored_merge_rule(session, project_id, list(home_of))
     await merges.describe_returned(session, project_id, merge.issue_id)
     if rest or len(page) == CHUNK_SIZE:
         return members[-1].pattern_id, members[-1].seq

@@ -18,6 +18,11 @@ SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.j
 EXTENDED_BY = {"issue_tallies": "0016", "status_history": "0018"}
 
 
+def rules_in(project, issue_id):
+    query = "query ($id: ID!) { issue(id: $id) { feedback { nodes { grouping { rule } } } } }"
+    return [report["grouping"]["rule"] for report in project.graphql(query, id=issue_id)["issue"]["feedback"]["nodes"]]
+
+
 def test_the_current_format_has_a_sample():
     assert SAMPLES[-1].name == known_revisions()[0]
 
@@ -58,6 +63,9 @@ def test_a_sample_opens_whole_and_work_goes_on(sample, database_url, start_serve
 
     merged = project.graphql("{ issues { nodes { merged { id } } } }")["issues"]["nodes"]
     [merged_id] = [part["id"] for issue in merged for part in issue["merged"]]
+    assert rules_in(project, merged_id) == ["merged", "first"]
     assert project.graphql("mutation ($id: ID!) { unmergeIssue(id: $id) { id title count } }", id=merged_id) == {
         "unmergeIssue": {"id": merged_id, "title": "Where has my income gone?", "count": 1}
     }
+    # Format 0007 overwrote the rule of a report that a merge moved.
+    assert rules_in(project, merged_id) == ["split" if sample.name == "0007" else "first"]

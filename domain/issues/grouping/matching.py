@@ -12,7 +12,6 @@ class Rule(StrEnum):
     SAME_KEY = "same_key"
     SAME_TEMPLATE = "same_template"
     SAME_PROBLEM = "same_problem"
-    MERGED = "merged"
     SPLIT = "split"
     # Only reports that version 1 of the rules grouped have these.
     SAME_FIELDS = "same_fields"
@@ -30,7 +29,6 @@ _EXPLANATIONS = {
     Rule.SAME_KEY: "It has the problem key of an earlier report.",
     Rule.SAME_TEMPLATE: "It has the wording of an earlier report, apart from numbers, ids and names.",
     Rule.SAME_PROBLEM: "Its problem summary, subject and symptom are close to those of an earlier report.",
-    Rule.MERGED: "The owner merged its issue into this one.",
     Rule.SPLIT: "The owner split it, or a report with the same values, from another issue.",
     Rule.SAME_FIELDS: "It has the tool of an earlier report, and its observed value points to the same fields.",
     Rule.SAME_ERROR: "It has the tool of an earlier report, and its observed value holds the same error.",
