@@ -1,6 +1,7 @@
 """`backchannel reputation`: import and sync chain data."""
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +10,8 @@ from backchannel.cli.importing import DateOrderOption, EncodingOption, FileArgum
 from backchannel.cli.local import with_services
 from backchannel.cli.progress import Meter, meter
 from domain.common.errors import InvalidInput, Unavailable
-from domain.reputation.ingest.models import ADDRESS, MAX_BIGINT, normalise_address
+from domain.feedback.repairs import storable
+from domain.reputation.ingest.models import ADDRESS, MAX_BIGINT, UNNAMED_FILE, normalise_address
 from domain.reputation.ingest.sync import SyncPlan, SyncProgress
 from domain.transfer.rows import ReadOptions
 
@@ -18,21 +20,55 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="ERC-8004 ratings, which all projects share.", no_args_is_help=True)
 
+ChainOption = Annotated[int, typer.Option(min=0, max=MAX_BIGINT, metavar="N", help="0 for ratings on no chain.")]
+
 
 @app.command("import")
 def import_file(
     file: FileArgument,
-    chain_id: Annotated[int, typer.Option(min=0, max=MAX_BIGINT, metavar="N", help="0 for ratings on no chain.")],
+    chain_id: ChainOption,
     encoding: EncodingOption = None,
     date_order: DateOrderOption = None,
+    revocations: Annotated[
+        bool, typer.Option("--revocations", help="Rows with no score are revocations, whatever else they hold.")
+    ] = False,
 ) -> None:
     """Read ratings, revocations, validations or agents from CSV or JSON. Files may come in any order, and twice."""
     from resolvers.reputation.file_import import import_ratings
 
+    name = _recorded_name(file.name) if Path(str(file.name)).is_file() else UNNAMED_FILE
+
     async def run(services: "Services") -> int:
-        return await report_import(import_ratings(services, chain_id, file, ReadOptions(encoding, date_order)), "rows")
+        options = ReadOptions(encoding, date_order)
+        steps = import_ratings(services, chain_id, file, options, name=name, are_revocations=revocations)
+        return await report_import(steps, "rows")
 
     raise typer.Exit(with_services(run))
+
+
+@app.command()
+def files(chain_id: ChainOption) -> None:
+    """List the imported files, each after the number of its records."""
+    from resolvers.reputation.file_import import imported_files
+
+    for name, count in with_services(lambda services: imported_files(services, chain_id)).items():
+        print(f"{count}\t{name}")
+
+
+@app.command()
+def remove(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The path that was imported. It need not exist now.")],
+    chain_id: ChainOption,
+) -> None:
+    """Delete the records that a file brought in, except those that another file or a node gave too."""
+    from resolvers.reputation.file_import import remove_file
+
+    name = file if file == UNNAMED_FILE else _recorded_name(file)
+    print(f"Records removed: {with_services(lambda services: remove_file(services, chain_id, name))}.")
+
+
+def _recorded_name(path: str) -> str:
+    return storable(str(Path(path).resolve()))
 
 
 @app.command()

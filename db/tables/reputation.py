@@ -2,18 +2,19 @@
 
 Each on-chain record has its own row, so records can arrive in any order and a reorganisation can delete them.
 `agents`, `validations`, `rating_tags` and `ratings.revoked` are derived from them in the same transaction. Times are
-Unix seconds. A row is `synced` if it was read from a node rather than imported from a file.
+Unix seconds. A row is `synced` if it was read from a node rather than imported from a file. An imported row's
+`files` are all those that hold it as it is stored.
 """
 
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import BigInteger, Boolean, Column, Computed, Double, Index, Numeric, SmallInteger, Text, text
+from sqlalchemy import ARRAY, BigInteger, Boolean, Column, Computed, Double, Index, Numeric, SmallInteger, Text, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
-from domain.reputation.ingest.models import FLAG_MIN_CLIENTS, FLAG_MIN_PERCENT
+from domain.reputation.ingest.models import FLAG_MIN_CLIENTS, FLAG_MIN_PERCENT, UNNAMED_FILE
 
 # Typed loosely because SQLModel annotates `sa_type` as a class, though it takes an instance.
 UINT256: Any = Numeric(78, 0)
@@ -24,6 +25,10 @@ JSON_OBJECT: Any = JSONB(none_as_null=True)
 
 def _undo_index(table: str) -> Index:
     return Index(f"ix_{table}_synced_block", "chain_id", "block_number", postgresql_where=text("synced"))
+
+
+def _files() -> Any:
+    return Field(sa_column=Column(ARRAY(Text), nullable=False, server_default=f"{{{UNNAMED_FILE}}}"))
 
 
 class ChainRow(SQLModel):
@@ -58,6 +63,7 @@ class AgentEventRow(ChainRow, table=True):
     token_uri: str | None = Field(sa_type=Text)
     profile: dict[str, Any] | None = Field(sa_type=JSON_OBJECT)
     synced: bool
+    files: list[str] = _files()
 
 
 class RatingRow(ChainRow, table=True):
@@ -85,6 +91,7 @@ class RatingRow(ChainRow, table=True):
     is_graded: bool
     revoked: bool
     synced: bool
+    files: list[str] = _files()
     tag1: str = Field(sa_type=BYTEWISE_TEXT)
     tag2: str = Field(sa_type=BYTEWISE_TEXT)
     endpoint: str | None = Field(sa_type=Text)
@@ -101,6 +108,7 @@ class RevocationRow(ChainRow, table=True):
     feedback_index: int = Field(primary_key=True, sa_type=BigInteger)
     block_number: int = Field(sa_type=BigInteger)
     synced: bool
+    files: list[str] = _files()
 
 
 class TagClientRow(ChainRow, table=True):
@@ -150,6 +158,7 @@ class ValidationEventRow(ChainRow, table=True):
     response_hash: str | None = Field(sa_type=Text)
     tag: str | None = Field(sa_type=Text)
     synced: bool
+    files: list[str] = _files()
 
 
 class ValidationRow(ChainRow, table=True):

@@ -28,14 +28,14 @@ _ROUNDED = re.compile(r"[+-]?[0-9][.,]([0-9]{2,5})E\+(09|[1-9][0-9])")
 
 # Days since 1900 or 1904, from the 1950s to the 2110s. As Unix seconds they would all fall on 1 January 1970.
 _DATE_SERIALS = (20_000, 80_000)
-# dateutil guesses missing parts and centuries, and inverts the sign of GMT+1, so it only gets text of this shape.
+# dateutil guesses missing parts and centuries, and inverts the sign of GMT+1, so it only gets these parts.
 _MONTH = r"(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*\.?"
 _COMPLETE_DATE = re.compile(
     rf"""(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,?\s)?
     (?P<date> [1-9]\d{{3}}[/.-]\d\d?[/.-]\d\d? | (?P<first>\d\d?)(?P<separator>[/.-])\d\d?(?P=separator)[1-9]\d{{3}}
-        | (?:\d\d?[\s-]{_MONTH}[\s-] | {_MONTH}\s\d\d?,?\s)[1-9]\d{{3}} )
-    (?:(?:,?\s|\sAT\s|T) (?P<time> (?P<hour>\d\d?):\d\d(?::\d\d(?:[.,]\d+)?)? ) \s?(?P<meridiem>[AP]M)?
-        \s?(?P<zone>Z|UTC|GMT|[+-][\d:]+)? )?""",
+        | (?:\d\d?[\s/-]{_MONTH}[\s/-] | {_MONTH}\s\d\d?,?\s)[1-9]\d{{3}} )
+    (?:(?:,?\s|\sAT\s|[T:]) (?P<time> (?P<hour>\d\d?):\d\d(?::\d\d(?:[.,]\d+)?)? ) \s?(?P<meridiem>[AP]M)?
+        \s?(?:Z | (?:UTC|GMT)? (?:(?P<zone>[+-][\d:]+) (?:\s\([^()]+\))?)?) )?""",
     re.VERBOSE,
 )
 

@@ -7,15 +7,16 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from backchannel_client.redaction import redact_json
 from domain.common.errors import InvalidInput
 from domain.common.identifiers import as_uuid
 from domain.common.inputs import Choice, decode_if_json, is_blank
 from domain.common.jsontext import dumps, loads
 from domain.feedback.intake import NewReport, Submission, read_submission
-from domain.feedback.models import Status
+from domain.feedback.models import Feedback, Status
 from domain.feedback.projection import PUBLIC_FIELDS, WHOLE, WHOLE_JSON, ReportForm
 from domain.feedback.repairs import Repairer, storable
 from domain.feedback.triage import FeedbackUpdate
@@ -29,6 +30,8 @@ _COLUMNS = {column_key(name): name for name in (*PUBLIC_FIELDS, *Submission.mode
     "timestamp": "observed_at",
 }
 _MAX_REPAIRS = 100
+# What a report says, as opposed to its triage. These fields tell two reports with one id apart.
+_CONTENT = tuple(name for name in Submission.model_fields if name in Feedback.model_fields)
 
 # Spreadsheets evaluate a cell that starts like this, unless an apostrophe precedes it. A cell that already has
 # such apostrophes gets one more, so that import can always remove exactly one.
@@ -96,7 +99,22 @@ def _check_header(keys: Collection[str]) -> None:
 FEEDBACK_LAYOUT = Layout(_COLUMNS, _check_header, "the columns category and description")
 
 
-def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]) -> NewReport:
+class ImportedReport(NamedTuple):
+    report: NewReport
+    place: str
+    # The id to use if another report has the row's. It is None for a UUID, which is meant to be unique.
+    spare_id: UUID | None
+
+    def repeats(self, stored: Feedback) -> bool:
+        """Return whether this row is the stored report, which may have been triaged or redacted since."""
+        report = self.report
+        given = vars(report.submission) | {"session_id": report.session_id, "client_type": report.client_type}
+        new, old = (loads(dumps([fields[name] for name in _CONTENT])) for fields in (given, vars(stored)))
+        is_same = new == old or redact_json(new) == redact_json(old)
+        return is_same and report.created_at in (None, stored.created_at)
+
+
+def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]) -> ImportedReport:
     """Validate a row as a submission, but keep its id, status and times. `occurrence` counts equal rows."""
     fields = _fields(row)
     given_id = fields.pop("id", None)
@@ -119,10 +137,10 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         raise _add_value_to_message(error, fields) from None
     dates = {"created_at": created_at, "observed_at": observed_at, "updated_at": updated_at}
     created_at = next((refuse_future(moment, name) for name, moment in dates.items() if moment), None)
-    report_id = _content_id(submission, created_at, occurrence) if is_blank(given_id) else _id(given_id)
+    report_id, spare_id = _ids(given_id, _content_digest(submission, created_at), occurrence)
     if submission.idempotency_key:
         submission = submission.model_copy(update={"idempotency_key": None})
-    return NewReport(
+    report = NewReport(
         id=report_id,
         submission=submission,
         session_id=submission.session_id or "import",
@@ -134,6 +152,7 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         updated_at=updated_at or created_at,
         key_id=key_id,
     )
+    return ImportedReport(report, row.place, spare_id)
 
 
 def _fields(row: Row) -> dict[str, Any]:
@@ -166,10 +185,17 @@ def _read_repairs(given: object) -> list[str]:
     return [storable(repair) for repair in repairs]
 
 
-def _id(given: object) -> UUID:
+def _ids(given: object, digest: bytes, occurrence: Callable[[bytes], int]) -> tuple[UUID, UUID | None]:
+    """Return a row's id and its spare id, which are the same in every run. Stored data depends on the derivation."""
+    if is_blank(given):
+        return as_uuid(f"row {digest.hex()} {occurrence(digest)}"), None
     if isinstance(given, bool | dict | list):
         raise bad_value("id", given, "is neither text nor a number")
-    return as_uuid(storable(str(given)))
+    try:
+        return UUID(str(given).strip()), None
+    except ValueError:
+        report_id = as_uuid(storable(str(given)))
+        return report_id, as_uuid(f"row {digest.hex()} {report_id}")
 
 
 def _pop_key_id(fields: dict[str, Any]) -> UUID | None:
@@ -182,9 +208,7 @@ def _pop_key_id(fields: dict[str, Any]) -> UUID | None:
         return None
 
 
-def _content_id(submission: Submission, created_at: datetime | None, occurrence: Callable[[bytes], int]) -> UUID:
-    """Derive an id from the row's content, so that it is stable across runs. Equal rows get distinct ids."""
-    # Stored data depends on this derivation. Absent fields are left out, so that adding a field changes no id.
+def _content_digest(submission: Submission, created_at: datetime | None) -> bytes:
+    # Absent fields are left out, so that adding a field changes no id.
     content = submission.model_dump(exclude_defaults=True) | {"created_at": created_at}
-    digest = hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).digest()[:16]
-    return as_uuid(f"row {digest.hex()} {occurrence(digest)}")
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).digest()[:16]

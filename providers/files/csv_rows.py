@@ -73,7 +73,7 @@ def csv_rows(text: TextIO, header: Header, layout: Layout, date_order: DateOrder
     keys = [column_key(name) for name in header.names]
     _check_header(header, keys, layout)
     notation = Notation(untyped=True, decimal_comma=header.separator != ",", date_order=date_order)
-    lines = _Lines(text)
+    names, lines = _numbered(header.names), _Lines(text)
     for _ in range(header.line):
         next(lines)
     for cells in _records(lines, header.separator):
@@ -87,17 +87,30 @@ def csv_rows(text: TextIO, header: Header, layout: Layout, date_order: DateOrder
         elif len(cells) < len(keys) or any(cell.strip() for cell in cells[len(keys) :]):
             yield Refusal(place, _cell_count_message(len(cells), header))
         else:
-            yield make_row(place, dict(zip(header.names, cells, strict=False)), notation, raw)
+            yield make_row(place, dict(zip(names, cells, strict=False)), notation, raw)
 
 
 def _check_header(header: Header, keys: list[str], layout: Layout) -> None:
     try:
-        key, count = Counter(keys).most_common(1)[0]
+        key, count = Counter(key for key in keys if key in layout.columns).most_common(1)[0]
         if count > 1:
             raise InvalidInput(f"There are {count} columns named {header.names[keys.index(key)]!r}. Keep one.")
         layout.check_header(keys)
     except InvalidInput as error:
         raise InvalidInput(f"The header on line {header.line} can't be used. {error.message}") from None
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """Tell repeated columns apart, as `Labels` and `Labels (2)`. Jira writes a column for each label."""
+    distinct: dict[str, None] = {}
+    times = Counter[str]()
+    for name in names:
+        numbered = name
+        while numbered in distinct:
+            times[name] += 1
+            numbered = f"{name} ({times[name] + 1})"
+        distinct[numbered] = None
+    return list(distinct)
 
 
 def _records(lines: _Lines, separator: str) -> Iterator[list[str] | None]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from io import SEEK_END, TextIOWrapper
-from itertools import chain, islice, pairwise
+from itertools import chain, filterfalse, islice
 from tempfile import TemporaryFile
 from typing import BinaryIO, TypeVar
 
@@ -20,7 +20,8 @@ from providers.files.json_rows import json_rows
 
 T = TypeVar("T")
 
-_SAMPLE_BLOCK_BYTES = 64
+_SAMPLE_LINES, _SAMPLE_LINE_BYTES = 500, 4096
+_AROUND_NON_ASCII = re.compile(rb"(?:.{0,32}[\x80-\xff])++.{0,32}", re.DOTALL)
 _HEAD_CHARACTERS = 64 * 1024
 _BATCH_CHARACTERS = 8 * 1024 * 1024
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\]])')
@@ -83,25 +84,20 @@ def read_batches(file: BinaryIO, layout: Layout, options: ReadOptions, size: int
 
 
 def _detect_encoding(file: BinaryIO) -> str:
-    sample = b"".join(islice(_non_ascii_blocks(file), chardet.DEFAULT_MAX_BYTES // _SAMPLE_BLOCK_BYTES))
+    file.seek(0)
+    sample = file.read(_SAMPLE_LINE_BYTES) + file.readline(_SAMPLE_LINE_BYTES)
+    # UTF-16 and UTF-32 show as NULs from the first letter on. In any other encoding, ASCII text is no evidence.
+    if b"\0" not in sample[:4]:
+        lines = chain([sample], filterfalse(bytes.isascii, iter(lambda: file.readline(_SAMPLE_LINE_BYTES), b"")))
+        sample = b"".join(_AROUND_NON_ASCII.findall(b"".join(islice(lines, _SAMPLE_LINES))))
+        # chardet rules UTF-8 out for one stray byte, though that should cost only its row.
+        as_utf_8 = sample.decode(errors="replace")
+        if len(re.findall(r"[^\0-\x7f]", as_utf_8)) >= 2 * as_utf_8.count("\ufffd"):
+            return "utf-8"
     detected = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
     if detected["encoding"] is None:
         raise InvalidInput(f"The file looks like {detected['mime_type']}, not text. {_CONVERT_HINT}")
     return detected["encoding"]
-
-
-def _non_ascii_blocks(file: BinaryIO) -> Iterator[bytes]:
-    """Sample the whole file for chardet, which would otherwise see only its start, and mostly English text."""
-    file.seek(0)
-    # UTF-16 and UTF-32 show as NULs from the first letter on. Elsewhere a NUL would only suggest them falsely.
-    keep_nuls = b"\0" in file.read(4)
-    file.seek(0)
-    for previous, block in pairwise(chain([b""], iter(lambda: file.read(_SAMPLE_BLOCK_BYTES), b""))):
-        if keep_nuls:
-            yield block
-        # A two-byte character may end in an ASCII byte, in the next block.
-        elif not (previous[-1:] + block).isascii():
-            yield block.replace(b"\0", b" ")
 
 
 def _rewind(text: TextIOWrapper, newline: str | None) -> TextIOWrapper:

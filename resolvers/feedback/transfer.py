@@ -1,8 +1,9 @@
 """Export and import reports."""
 
 from codecs import BOM_UTF8
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -14,12 +15,14 @@ from domain.common.errors import InvalidInput
 from domain.feedback.chunks import chunks
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.triage import CHUNK_SIZE
-from domain.transfer.feedback_rows import FEEDBACK_LAYOUT, ExportFormat, read_report
-from domain.transfer.rows import ImportStep, ReadOptions
+from domain.transfer.feedback_rows import FEEDBACK_LAYOUT, ExportFormat, ImportedReport, read_report
+from domain.transfer.rows import ImportStep, ReadOptions, Refusal
 from providers.files import read_batches
 from providers.files.occurrences import Occurrences
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
+
+_ID_IS_TAKEN = "A report with this id and other content is already there. Delete that report, or clear this row's id."
 
 
 async def export_feedback(
@@ -44,7 +47,7 @@ async def export_feedback(
 
 
 async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) -> AsyncGenerator[ImportStep]:
-    """Store every valid row. A report whose id already exists is left unchanged."""
+    """Store every valid row. A report that is already there is left unchanged."""
     project_id = ctx.require(Scope.ADMIN).project_id
     with (
         closing(Occurrences()) as occurrences,
@@ -52,11 +55,29 @@ async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) ->
     ):
         read = partial(read_report, redacting=ctx.services.policy.redact, occurrence=occurrences.count)
         for batch in batches:
-            for reports in chunks(batch.convert(read), record_size):
-                async with ctx.db.transaction() as session:
-                    # The insert would otherwise hold the log while it waits for a report that is being grouped.
-                    await lock_project(session, project_id)
-                    repeats = await insert_reports(session, project_id, reports, imported=True)
-                batch.step.stored += len(reports) - len(repeats)
-                batch.step.unchanged += len(repeats)
+            for rows in chunks(batch.convert(read), lambda row: record_size(row.report)):
+                await _store(ctx, project_id, rows, batch.step)
             yield batch.step
+
+
+async def _store(ctx: Context, project_id: int, rows: Sequence[ImportedReport], step: ImportStep) -> None:
+    async with ctx.db.transaction() as session:
+        # The insert would otherwise hold the log while it waits for a report that is being grouped.
+        await lock_project(session, project_id)
+        skipped = await insert_reports(session, project_id, [row.report for row in rows], imported=True)
+    step.stored += len(rows) - len(skipped)
+    async with ctx.db.session() as session:
+        stored = {each.id: each for each in await get_reports(session, project_id, [id for _, id in skipped])}
+    renumbered = []
+    for row in (rows[position] for position, _ in sorted(skipped)):
+        if (other := stored.get(row.report.id)) and row.repeats(other):
+            step.unchanged += 1
+        elif row.spare_id:
+            renumbered.append(ImportedReport(replace(row.report, id=row.spare_id), row.place, None))
+        else:
+            step.refusals.append(Refusal(row.place, _ID_IS_TAKEN))
+    if renumbered:
+        before = step.stored
+        await _store(ctx, project_id, renumbered, step)
+        if count := step.stored - before:
+            step.notices.append(f"Rows that got a new id, because another report has theirs: {count}.")

@@ -76,6 +76,11 @@ def test_a_whole_number_has_no_fraction_to_be_confused_with():
         "Feb 23, 2026, 3:04 pm",
         "Mon, 23 Feb 2026 15:04:00 GMT",
         "23-February-2026 16:04 +0100",
+        "23/Feb/2026 3:04 PM",
+        "23/Feb/2026:16:04:00 +0100",
+        "Mon Feb 23 2026 16:04:00 GMT+0100 (Central European Standard Time)",
+        "Mon Feb 23 2026 10:04:00 GMT-0500",
+        "23 Feb 2026 16:04 GMT+1",
         "Monday, Feb. 23, 2026 at 10:04 AM -05:00",
     ],
 )
@@ -83,7 +88,7 @@ def test_times_are_read_as_meant(text):
     assert read_time(text, "created_at", COMMAS) == datetime(2026, 2, 23, 15, 4, tzinfo=UTC)
 
 
-@pytest.mark.parametrize("text", ["Feb 2026", "23 Feb", "15:04", "23 Feb 2026 15:04 GMT+1", "23 Feb 2026 15:04 CST"])
+@pytest.mark.parametrize("text", ["Feb 2026", "23 Feb", "15:04", "23 Feb 2026 15:04 (CET)", "23 Feb 2026 15:04 CST"])
 def test_missing_parts_and_zone_names_are_never_guessed(text):
     with pytest.raises(InvalidInput, match="not a time"):
         read_time(text, "created_at", COMMAS)

@@ -137,7 +137,7 @@ def test_reading_as_windows_1252_is_announced():
 
 @pytest.mark.parametrize("sound", [CSV, LINES], ids=["csv", "json"])
 def test_an_undecodable_byte_refuses_only_its_row(sound):
-    first, second = entries(sound.encode().replace(b"fine", b"fi\xffne"), encoding="utf-8")
+    first, second = entries(sound.encode().replace(b"fine", b"fi\xffne"))
     assert first.fields == ROWS[0]
     assert "encoding" in second.reason
 

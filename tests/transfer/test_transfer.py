@@ -247,3 +247,46 @@ def test_csv_has_a_byte_order_mark_on_request_and_by_default_in_the_dashboard(pr
     project.http.post("/login", data={"key": project.keys["read"]})
     for query, start in [("csv", b"\xef\xbb\xbfid,"), ("csv&bom=false", b"id,"), ("ndjson", b"{")]:
         assert project.http.get(f"/feedback/export?format={query}").content.startswith(start)
+
+
+def run_import(project, path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return project.server.command("import", path, "--project", project.name, check=False)
+
+
+def test_two_files_that_both_number_their_rows_from_1_are_both_stored_once(project, tmp_path):
+    first, second = (f"id,category,description\n1,observation,{word}\n2,observation,same\n" for word in ("one", "two"))
+    load(project, first)
+    finished = run_import(project, tmp_path / "second.csv", second)
+    assert (finished.returncode, finished.stdout) == (0, "Reports: 1 imported, 1 already there, 0 refused.\n")
+    assert "new id" in finished.stderr
+    assert load(project, first) == load(project, second) == (0, 2, [])
+    assert sorted(report["description"] for report in project.get()["items"]) == ["one", "same", "two"]
+    assert project.report("1")["description"] == "one"
+
+
+@pytest.mark.parametrize("change", [{"description": "e"}, {"context": {"a": 1}}, {"created_at": "2026-01-02"}])
+def test_a_known_uuid_with_other_content_is_refused_by_line(project, change):
+    row = {"id": str(uuid4()), "category": "observation", "description": "d", "created_at": "2026-01-01"}
+    stored, unchanged, [refusal] = load(project, "\n".join(map(json.dumps, [row, row, row | change])))
+    assert (stored, unchanged) == (1, 1)
+    assert refusal.startswith("line 3: A report with this id and other content")
+
+
+def test_a_stray_byte_costs_a_utf_8_file_only_its_row(project, tmp_path):
+    content = "category,description\nobservation,Zoë's café\n".encode() + b"observation,it\x92s off\n"
+    finished = run_import(project, tmp_path / "reports.csv", content)
+    assert finished.returncode == 1
+    assert "line 3: The row has bytes that do not fit" in finished.stderr
+    assert [report["description"] for report in project.get()["items"]] == ["Zoë's café"]
+
+
+def test_a_trackers_repeated_columns_and_times_are_read(project, tmp_path):
+    content = (
+        "category,description,Labels,Labels,Labels (2),created_at,updated_at\n"
+        "observation,d,a,b,c,15/Aug/2026 6:12 PM,Sun Aug 16 2026 09:00:00 GMT+0200 (Central European Summer Time)\n"
+    )
+    assert run_import(project, tmp_path / "tracker.csv", content).returncode == 0
+    [report] = project.get()["items"]
+    assert report["context"] == {"Labels": "a", "Labels (2)": "b", "Labels (2) (2)": "c"}
+    assert (report["created_at"], report["updated_at"]) == ("2026-08-15T18:12:00Z", "2026-08-16T07:00:00Z")

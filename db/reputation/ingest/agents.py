@@ -24,12 +24,12 @@ def _latest(column: str, where: str) -> str:
 
 
 async def store_agent_events(chain: ChainTransaction, events: Sequence[AgentEvent], synced: bool) -> Changes:
-    rows = EVENTS.distinct({**asdict(event), "synced": synced} for event in events)
-    return await _derive(chain, await chain.run(f"{EVENTS.upsert} RETURNING agent_id", rows=rows))
+    rows = ({**asdict(event), "synced": synced} for event in events)
+    return await _derive(chain, await EVENTS.store(chain, f"{EVENTS.upsert} RETURNING agent_id", rows))
 
 
-async def undo_agent_events(chain: ChainTransaction, block: int) -> Changes:
-    return await _derive(chain, await chain.run(f"{EVENTS.undo} RETURNING agent_id", block=block))
+async def delete_agent_events(chain: ChainTransaction, condition: str) -> Changes:
+    return await _derive(chain, await chain.run(f"{EVENTS.delete(condition)} RETURNING agent_id"))
 
 
 async def attach_profile(chain: ChainTransaction, agent_id: int, token_uri: str, profile: dict[str, Any]) -> Changes:

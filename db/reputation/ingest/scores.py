@@ -8,7 +8,7 @@ from db.core.session import Row
 from db.reputation.ingest.statements import ChainTransaction, Changes, RecordTable, rows_of
 from db.reputation.ingest.tags import TagUsage
 from db.tables.reputation import RatingRow, RevocationRow
-from domain.reputation.ingest.models import MAX_TAG_LENGTH, Rating, Revocation
+from domain.reputation.ingest.models import MAX_TAG_LENGTH, Rating, Reinstatement, Revocation
 
 
 def _is_revoked(rating: str) -> str:
@@ -31,7 +31,8 @@ def _rating_row(rating: Rating, synced: bool) -> Row:
 
 async def store_ratings(chain: ChainTransaction, ratings: Sequence[Rating], synced: bool) -> Changes:
     # The outer query sees the table as it was before the statement, so `previous` is the row that was replaced.
-    written = await chain.run(
+    written = await RATINGS.store(
+        chain,
         f"""
         WITH written AS ({RATINGS.upsert} RETURNING chain_id, agent_id, client, feedback_index, tag1, is_graded)
         SELECT written.agent_id, written.client, written.tag1, written.is_graded, previous.tag1, previous.is_graded
@@ -42,7 +43,7 @@ async def store_ratings(chain: ChainTransaction, ratings: Sequence[Rating], sync
             LIMIT 1
         ) previous ON true
         """,
-        rows=RATINGS.distinct(_rating_row(rating, synced) for rating in ratings),
+        (_rating_row(rating, synced) for rating in ratings),
     )
     usage = TagUsage()
     for _, client, tag, is_graded, previous_tag, was_graded in written:
@@ -52,8 +53,8 @@ async def store_ratings(chain: ChainTransaction, ratings: Sequence[Rating], sync
     return Changes.of(written)
 
 
-async def undo_ratings(chain: ChainTransaction, block: int) -> Changes:
-    removed = await chain.run(f"{RATINGS.undo} RETURNING agent_id, client, tag1, is_graded", block=block)
+async def delete_ratings(chain: ChainTransaction, condition: str) -> Changes:
+    removed = await chain.run(f"{RATINGS.delete(condition)} RETURNING agent_id, client, tag1, is_graded")
     usage = TagUsage()
     for _, client, tag, is_graded in removed:
         usage.count(tag, client, is_graded, -1)
@@ -62,21 +63,31 @@ async def undo_ratings(chain: ChainTransaction, block: int) -> Changes:
 
 
 async def store_revocations(chain: ChainTransaction, revocations: Sequence[Revocation], synced: bool) -> Changes:
-    rows = REVOCATIONS.distinct({**asdict(revocation), "synced": synced} for revocation in revocations)
-    written = await chain.run(f"{REVOCATIONS.upsert} RETURNING agent_id, client, feedback_index", rows=rows)
+    rows = ({**asdict(revocation), "synced": synced} for revocation in revocations)
+    written = await REVOCATIONS.store(chain, f"{REVOCATIONS.upsert} RETURNING agent_id, client, feedback_index", rows)
     return await _set_revoked(chain, written, revoked=True)
 
 
-async def undo_revocations(chain: ChainTransaction, block: int) -> Changes:
-    removed = await chain.run(f"{REVOCATIONS.undo} RETURNING agent_id, client, feedback_index", block=block)
+async def lift_revocations(chain: ChainTransaction, reinstatements: Sequence[Reinstatement], _synced: bool) -> Changes:
+    lifted = await chain.run(
+        f"""
+        DELETE FROM revocations r USING {rows_of("revocations")} k WHERE {REVOCATIONS.same_key} AND NOT r.synced
+        RETURNING r.agent_id, r.client, r.feedback_index
+        """,
+        rows=list(map(asdict, reinstatements)),
+    )
+    return await _set_revoked(chain, lifted, revoked=False)
+
+
+async def delete_revocations(chain: ChainTransaction, condition: str) -> Changes:
+    removed = await chain.run(f"{REVOCATIONS.delete(condition)} RETURNING agent_id, client, feedback_index")
     return await _set_revoked(chain, removed, revoked=False)
 
 
 async def _set_revoked(chain: ChainTransaction, keys: list[Any], *, revoked: bool) -> Changes:
     await chain.run(
         f"""
-        UPDATE ratings r SET revoked = %(revoked)s FROM {rows_of("revocations")} k
-        WHERE (r.chain_id, r.agent_id, r.client, r.feedback_index) = (%(chain)s, k.agent_id, k.client, k.feedback_index)
+        UPDATE ratings r SET revoked = %(revoked)s FROM {rows_of("revocations")} k WHERE {RATINGS.same_key}
         """,
         rows=[{"agent_id": int(agent), "client": client, "feedback_index": index} for agent, client, index in keys],
         revoked=revoked,

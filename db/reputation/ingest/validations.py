@@ -21,14 +21,14 @@ def _latest(which: str) -> str:
 
 
 async def store_validation_events(chain: ChainTransaction, events: Sequence[ValidationEvent], synced: bool) -> Changes:
-    rows = EVENTS.distinct(
+    rows = (
         {**asdict(event), "is_response": isinstance(event, ValidationResponse), "synced": synced} for event in events
     )
-    return await _derive(chain, await chain.run(f"{EVENTS.upsert} {_RETURNING}", rows=rows))
+    return await _derive(chain, await EVENTS.store(chain, f"{EVENTS.upsert} {_RETURNING}", rows))
 
 
-async def undo_validation_events(chain: ChainTransaction, block: int) -> Changes:
-    return await _derive(chain, await chain.run(f"{EVENTS.undo} {_RETURNING}", block=block))
+async def delete_validation_events(chain: ChainTransaction, condition: str) -> Changes:
+    return await _derive(chain, await chain.run(f"{EVENTS.delete(condition)} {_RETURNING}"))
 
 
 async def _derive(chain: ChainTransaction, changed: list[Any]) -> Changes:

@@ -8,34 +8,43 @@ from db.core.connections import connect
 from db.core.database import Database
 from db.reputation.ingest import agents, scores, validations
 from db.reputation.ingest.statements import ChainTransaction, Changes
-from domain.reputation.ingest.models import AgentEvent, Rating, Record, Revocation, ValidationEvent
+from domain.reputation.ingest.models import (
+    UNNAMED_FILE,
+    AgentEvent,
+    Rating,
+    Record,
+    Reinstatement,
+    Revocation,
+    ValidationEvent,
+)
 
 _WRITERS: dict[type[Record], Callable[[ChainTransaction, Any, bool], Awaitable[Changes]]] = {
     AgentEvent: agents.store_agent_events,
     Rating: scores.store_ratings,
+    Reinstatement: scores.lift_revocations,
     Revocation: scores.store_revocations,
     ValidationEvent: validations.store_validation_events,
 }
-_UNDOERS = (
-    agents.undo_agent_events,
-    scores.undo_ratings,
-    scores.undo_revocations,
-    validations.undo_validation_events,
-)
+_DELETERS = {
+    agents.EVENTS: agents.delete_agent_events,
+    scores.RATINGS: scores.delete_ratings,
+    scores.REVOCATIONS: scores.delete_revocations,
+    validations.EVENTS: validations.delete_validation_events,
+}
 
 
 @asynccontextmanager
-async def locked(db: Database, chain_id: int) -> AsyncIterator[ChainTransaction]:
+async def locked(db: Database, chain_id: int, file: str = UNNAMED_FILE) -> AsyncIterator[ChainTransaction]:
     """Open a transaction with the chain's advisory lock. A single writer keeps the derived counters exact."""
     async with db.transaction(no_timeout=True) as session:
-        chain = ChainTransaction(session, chain_id)
+        chain = ChainTransaction(session, chain_id, file)
         await chain.run("SELECT pg_advisory_xact_lock(hashtextextended('chain data', %(chain)s))")
         yield chain
 
 
-async def store(db: Database, chain_id: int, records: Sequence[Record]) -> int:
+async def store(db: Database, chain_id: int, records: Sequence[Record], file: str = UNNAMED_FILE) -> int:
     """Store any mix of records in one transaction, and return how many were new or different."""
-    async with locked(db, chain_id) as chain:
+    async with locked(db, chain_id, file) as chain:
         return await write(chain, records, synced=False)
 
 
@@ -52,7 +61,35 @@ async def write(chain: ChainTransaction, records: Sequence[Record], *, synced: b
 
 async def undo(chain: ChainTransaction, block: int) -> int:
     """Delete the records synced from this block on, and return their number."""
-    changes = [await undoer(chain, block) for undoer in _UNDOERS]
+    return await _delete(chain, f"synced AND block_number >= {block:d}")
+
+
+async def remove_file(db: Database, chain_id: int, file: str) -> int:
+    """Delete the imported records that no other file holds, and return their number."""
+    async with locked(db, chain_id, file) as chain:
+        count = await _delete(chain, "NOT synced AND files = ARRAY[%(file)s::text]")
+        for table in _DELETERS:
+            await chain.run(
+                f"""
+                UPDATE {table.name} SET files = array_remove(files, %(file)s::text)
+                WHERE chain_id = %(chain)s AND NOT synced AND %(file)s::text = ANY(files)
+                """
+            )
+        return count
+
+
+async def count_by_file(db: Database, chain_id: int) -> dict[str, int]:
+    files = " UNION ALL ".join(
+        f"SELECT unnest(files) AS file FROM {table.name} WHERE chain_id = %(chain)s AND NOT synced"
+        for table in _DELETERS
+    )
+    async with db.transaction(no_timeout=True) as session:
+        query = f"SELECT file, count(*) FROM ({files}) files GROUP BY file ORDER BY file"
+        return dict(await session.fetch_tuples(query, {"chain": chain_id}))
+
+
+async def _delete(chain: ChainTransaction, condition: str) -> int:
+    changes = [await delete(chain, condition) for delete in _DELETERS.values()]
     await agents.bump_versions(chain, _agents_in(changes), history=True)
     await agents.delete_unreferenced(chain, _agents_in(changes))
     return sum(change.count for change in changes)

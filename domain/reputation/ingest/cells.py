@@ -44,6 +44,7 @@ _ALIASES = {
     "blockNumber": [],
     "logIndex": [],
     "chainId": [],
+    "txHash": ["transactionHash"],
     "owner": [],
     "tokenUri": ["agentUri"],
     "contract": [],

@@ -15,6 +15,8 @@ FLAG_MIN_PERCENT = 95
 
 ADDRESS = re.compile(r"0x[0-9a-f]{40}")
 OFF_CHAIN = 0
+# The file of records that came through a pipe, or were imported before files were recorded.
+UNNAMED_FILE = "-"
 MAX_AGENT_ID = 2**256 - 1
 MAX_VALUE = 10**38
 MAX_DECIMALS = 18
@@ -72,6 +74,14 @@ class Rating(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Revocation(Record):
+    client: str
+    feedback_index: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reinstatement(Record):
+    """A file's statement that a rating is not revoked. It lifts a revocation that came from a file."""
+
     client: str
     feedback_index: int
 

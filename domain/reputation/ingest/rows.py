@@ -1,6 +1,5 @@
 """Convert rows of chain data to records. A row's columns determine its kind."""
 
-import re
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import lru_cache
@@ -13,6 +12,7 @@ from domain.reputation.ingest.models import (
     AgentEvent,
     Rating,
     Record,
+    Reinstatement,
     Revocation,
     ValidationRequest,
     ValidationResponse,
@@ -41,13 +41,12 @@ _REQUIRED = {
 }
 _NEEDS = "agentId and either clientAddress and feedbackIndex, or requestHash, or owner"
 
-# A ratings file whose value column is missing or misnamed must not be mistaken for a file of revocations.
-_RATING_DETAILS = frozenset({"valueDecimals", "tag1", "tag2", "endpoint", "fileUri", "fileHash", "revoked"})
-_LIKE_A_VALUE = re.compile("value|score|rating|stars|points|grade")
+# Any other column might be a rating's value under an unknown name, and such a file must revoke nothing.
+_REVOCATION_COLUMNS = frozenset({*_RATING_KEY, "timestamp", "blockNumber", "logIndex", "chainId", "txHash", "contract"})
 
 
 @lru_cache(maxsize=256)
-def _kind_of(spellings: tuple[str, ...]) -> Kind:
+def _kind_of(spellings: tuple[str, ...], are_revocations: bool) -> Kind:
     keys = [column_key(spelling) for spelling in spellings]
     names = {COLUMNS[key] for key in keys if key in COLUMNS}
     if names & {"value", "score"} and "requestHash" not in names:
@@ -55,8 +54,14 @@ def _kind_of(spellings: tuple[str, ...]) -> Kind:
     elif "requestHash" in names:
         kind = Kind.RESPONSE if names & {"response", "responseUri", "responseHash", "score"} else Kind.REQUEST
     elif names & {"clientAddress", "feedbackIndex"}:
-        if names & _RATING_DETAILS or any(map(_LIKE_A_VALUE.search, keys)):
-            raise InvalidInput("The columns are those of ratings, but none is named value or score.")
+        others = [
+            name for name, key in zip(spellings, keys, strict=True) if COLUMNS.get(key) not in _REVOCATION_COLUMNS
+        ]
+        if others and not are_revocations:
+            raise InvalidInput(
+                f"The columns may be those of ratings, but none is named value or score. If {others[0][:80]!r} or "
+                "another holds the score, rename it. If the rows are revocations, pass --revocations."
+            )
         kind = Kind.REVOCATION
     elif names & {"owner", "tokenUri"}:
         kind = Kind.AGENT
@@ -67,14 +72,13 @@ def _kind_of(spellings: tuple[str, ...]) -> Kind:
     return kind
 
 
-RATING_LAYOUT = Layout(COLUMNS, lambda keys: _kind_of(tuple(keys)), _NEEDS)
-
-
 class RecordReader:
     """A converter for one file's rows, which remembers the kinds that it has seen."""
 
-    def __init__(self, chain_id: int) -> None:
+    def __init__(self, chain_id: int, *, are_revocations: bool) -> None:
         self._chain_id = chain_id
+        self._are_revocations = are_revocations
+        self.layout = Layout(COLUMNS, lambda keys: _kind_of(tuple(keys), are_revocations), _NEEDS)
         self._holds_ratings = False
         self.kinds: set[Kind] = set()
 
@@ -85,7 +89,7 @@ class RecordReader:
         )
 
     def read(self, row: Row) -> list[Record]:
-        kind, cells = _kind_of(tuple(row.fields)), Cells(row, self._chain_id)
+        kind, cells = _kind_of(tuple(row.fields), self._are_revocations), Cells(row, self._chain_id)
         if cells.has("chainId") and (named := cells.whole("chainId")) != self._chain_id:
             raise bad_value("chainId", named, f"is not the --chain-id {self._chain_id}")
         if kind is Kind.REVOCATION and self._holds_ratings and cells.has("timestamp"):
@@ -122,7 +126,9 @@ def _rating(cells: Cells) -> list[Record]:
         file_uri=cells.text("fileUri"),
         file_hash=cells.text("fileHash"),
     )
-    return [rating, Revocation(**key)] if cells.boolean("revoked") else [rating]
+    if not cells.has("revoked"):
+        return [rating]
+    return [rating, Revocation(**key) if cells.boolean("revoked") else Reinstatement(**key)]
 
 
 def _validation_key(cells: Cells) -> dict[str, Any]:

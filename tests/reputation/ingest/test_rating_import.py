@@ -86,7 +86,7 @@ def test_agents_bring_their_owner_and_metadata(load, ask):
     assert (profile["tokenUri"], profile["metadata"]) == (uri, {"name": "Alpha"})
 
 
-@pytest.mark.parametrize("columns", ["rating,timestamp", "tag1,timestamp", "Score (0-100)"])
+@pytest.mark.parametrize("columns", ["rating,timestamp", "tag1,timestamp", "Score (0-100)", "Bewertung,timestamp"])
 def test_ratings_without_a_value_column_revoke_nothing(load, columns):
     with pytest.raises(InvalidInput, match="none is named value or score"):
         load(f"{KEY},{columns}\n")
@@ -130,3 +130,55 @@ def test_invalid_rows_are_refused_with_their_cause(load):
 def test_chain_0_takes_any_name_for_a_client(load, chain_id, ask):
     assert load(f"{KEY},score,timestamp\n{chain_id},Ann@Example.org,1,80,2026-02-23\n", 0) == (1, [])
     assert ask("getMyFeedbacks", chain_id, chainId=0)["feedbacks"][0]["clientAddress"] == "ann@example.org"
+
+
+@pytest.fixture
+def command(server, chain_id):
+    return lambda *arguments, **options: server.command("reputation", *arguments, "--chain-id", chain_id, **options)
+
+
+def scores(ask):
+    return sorted(rating["score"] for rating in ask("getMyFeedbacks", 1)["feedbacks"])
+
+
+def test_a_file_with_an_unknown_column_revokes_only_on_request(load, command, ask):
+    load(f"{KEY},score,timestamp\n1,{ANN},1,80,2026-02-23\n")
+    content = f"{KEY},Note,timestamp\n1,{ANN},1,80,2026-02-23\n"
+    refused = command("import", "-", stdin=content, check=False)
+    assert refused.returncode == 1
+    assert "If 'note' or another holds the score" in refused.stderr
+    assert scores(ask) == [80]
+    command("import", "-", "--revocations", stdin=content)
+    assert scores(ask) == []
+
+
+def test_a_corrected_file_lifts_a_revocation(load, ask):
+    for revoked, changed, expected in [("true", 2, []), ("false", 1, [80]), ("false", 0, [80])]:
+        assert load(f"{KEY},score,timestamp,revoked\n1,{ANN},1,80,2026-02-23,{revoked}\n") == (changed, [])
+        assert scores(ask) == expected
+
+
+def test_removing_a_file_keeps_what_another_file_holds_too(command, ask, tmp_path):
+    wrong, corrected, revoked = (tmp_path / name for name in ("wrong.csv", "corrected.csv", "revoked.csv"))
+    for path, address in ((wrong, CONTRACT), (corrected, BOB)):
+        path.write_text(f"{KEY},score,timestamp\n1,{ANN},1,80,2026-02-23\n1,{address},1,20,2026-02-23\n")
+    revoked.write_text(f"{KEY}\n1,{ANN},1\n")
+    for path in (wrong, corrected, revoked):
+        command("import", path)
+    assert scores(ask) == [20, 20]
+    assert command("files").stdout == f"2\t{corrected}\n1\t{revoked}\n2\t{wrong}\n"
+
+    wrong.unlink()
+    assert command("remove", wrong).stdout == command("remove", revoked).stdout == "Records removed: 1.\n"
+    assert scores(ask) == [20, 80]
+    assert "has no records from" in command("remove", wrong, check=False).stderr
+    command("remove", corrected)
+    assert ask("getMyFeedbacks", 1) == "INVALID_AGENT_ID"
+
+
+def test_a_file_corrected_in_place_tells_of_the_records_that_it_no_longer_has(command, tmp_path):
+    path, notices = tmp_path / "ratings.csv", []
+    for address in (ANN, BOB):
+        path.write_text(f"{KEY},score,timestamp\n1,{address},1,80,2026-02-23\n")
+        notices.append("that still count: 1" in command("import", path).stderr)
+    assert notices == [False, True]
