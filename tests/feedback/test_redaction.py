@@ -36,6 +36,23 @@ def test_the_rules_hold_for_any_secret_and_change_nothing_twice(seed):
         assert redact_json(redacted) == redacted
 
 
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("Login with password {} failed", "hunter2"),
+        ("The password is {} and it fails", "Tr0ub4dor!"),
+        ("the passcode was {}.", "481516"),
+        ("Wrong password '{}'", "tiger"),
+        ("Password: {}", "sunshine"),
+        ("GET /v1?key={}", "3f2b8c1e-7a4d-4e6f-9b21-5c0d8e7a6f14"),
+        ("LICENSE_KEY={}", "3f2b8c1e-7a4d-4e6f-9b21-5c0d8e7a6f14"),
+        ("key={}", "wJa1rXUtnF3MI/K7MDENG/bPx4fiCY"),
+    ],
+)
+def test_short_passwords_and_keys_that_look_like_ids_go(text, secret):
+    assert secret not in redact_json(text.format(secret))
+
+
 def test_credentials_are_not_stored_and_innocent_text_is(project):
     for line in LINES:
         fields, result, secrets = filled(line, 0)
