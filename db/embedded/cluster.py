@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -61,6 +62,8 @@ class Cluster:
         self.log = self.folder / "postgres.log"
         self.users_lock = self.folder / "users.lock"
         self.server_lock = self.folder / "server.lock"
+        # Identifies the program file that the running server was started from.
+        self._program_record = self.folder / "program.json"
 
     def make_folder(self) -> None:
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -104,6 +107,8 @@ class Cluster:
         account.chown(self.data)
         self.data.chmod(0o700)
         self._remove_stale_pid_files(server_lock)
+        with open(self._program_record, "w", opener=open_private) as record:
+            json.dump(_identify(postgres), record)
         with open_folder(self.data) as descriptor, open(self.log, "ab", opener=open_private) as log:
             if log.tell() > _MAX_LOG_BYTES:
                 log.truncate(0)
@@ -123,6 +128,22 @@ class Cluster:
                 pass_fds=(descriptor, server_lock),
                 start_new_session=True,
             )
+
+    def stop_if_updated(self) -> bool:
+        """Stop a server whose program has been replaced, since it cannot load the new version's libraries."""
+        try:
+            started_from = json.loads(self._program_record.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return False
+        if _identify(Path(started_from["path"])) == started_from or not self.pid_file_says_ready():
+            return False
+        # This raises while there is no program to start in its place, and the old server then keeps running.
+        find_binaries(Account.for_folder(self.data), self._version())
+        # Another client may have restarted it during that search.
+        if json.loads(self._program_record.read_bytes()) != started_from:
+            return False
+        os.kill(int(self.server_lock.read_text()), signal.SIGINT)
+        return True
 
     def pid_file_says_ready(self) -> bool:
         return self._pid_file_lines()[7:8] == ["ready"]
@@ -154,6 +175,14 @@ class Cluster:
         if self._pid_file_lines()[:1] in ([], [os.pread(server_lock, 32, 0).decode(errors="replace")]):
             for name in ("postmaster.pid", f"{SOCKET_NAME}.lock"):
                 (self.data / name).unlink(missing_ok=True)
+
+
+def _identify(program: Path) -> dict[str, object]:
+    try:
+        status = program.stat()
+    except FileNotFoundError:
+        return {}
+    return {"path": str(program), "inode": status.st_ino, "modified": status.st_mtime_ns}
 
 
 def open_private(path: str | Path, flags: int) -> int:

@@ -33,7 +33,7 @@ def lease(cluster: Cluster) -> Iterator[str]:
         url = f"postgresql://{SUPERUSER}@/postgres?host={quote(str(host))}&port={PORT}"
         with _hold_users_lock(cluster):
             _await_ready(cluster, url)
-            with _restart_on_crash(cluster):
+            with _keep_running(cluster):
                 yield url
 
 
@@ -80,7 +80,7 @@ def _await_stop_if_unused(cluster: Cluster) -> None:
 
 
 @contextmanager
-def _restart_on_crash(cluster: Cluster) -> Iterator[None]:
+def _keep_running(cluster: Cluster) -> Iterator[None]:
     stopping = threading.Event()
 
     def monitor() -> None:
@@ -89,11 +89,13 @@ def _restart_on_crash(cluster: Cluster) -> Iterator[None]:
             try:
                 with _lock(cluster.server_lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as server_lock:
                     if server_lock is None:
+                        if cluster.stop_if_updated():
+                            logger.warning("Postgres has been updated, so the private one is being restarted")
                         pause = _MONITOR_SECONDS
                         continue
                     logger.warning("The private Postgres stopped; starting it again (see %s)", cluster.log)
                     cluster.start(server_lock)
-            except (OSError, Unavailable) as error:
+            except (OSError, ValueError, Unavailable) as error:
                 logger.error("Cannot restart the private Postgres: %s", error)
             pause = min(pause * 2, 10)
 
