@@ -48,6 +48,7 @@ def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
         send_demo_traffic,
         load_providers,
         every(0.25, flush_search_index),
+        every(1, lambda services: services.db.check_schema()),
         every(1.5, lambda services: services.key_cache.recheck()),
         every(2, judge_suggestions),
         # This stays well within Stripe's rate limits, and batches a busy project's calls into one event.

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from backchannel.settings import Settings
 from db.core.database import Database
 from db.embedded import embedded_postgres, has_database
-from db.migrations import migrate
+from db.migrations import create_if_empty, migration_transaction
 from domain.common.errors import NotFound
 from resolvers.context import Services
 
@@ -32,8 +32,9 @@ def database_url(settings: Settings) -> Iterator[str]:
 
 @asynccontextmanager
 async def open_services(settings: Settings) -> AsyncIterator[Services]:
-    """Migrate the database and yield services for a command, without background jobs."""
+    """Yield services for a command, without background jobs. An existing schema is never migrated."""
     with database_url(settings) as url:
-        migrate(url)
+        with migration_transaction(url) as connection:
+            create_if_empty(connection)
         async with Database(url).opened() as db:
             yield Services(db, settings.policy())

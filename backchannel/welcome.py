@@ -33,7 +33,8 @@ async def welcome(settings: Settings, database_url: str, address: str) -> str:
         if settings.demo:
             await prepare_demo(services)
         if settings.admin_key is not None:
-            await activate_admin_key(services, settings.admin_key.get_secret_value())
+            if not await activate_admin_key(services, settings.admin_key.get_secret_value()):
+                logger.warning("BACKCHANNEL_ADMIN_KEY is a key that was revoked, so it is refused. Set a new value.")
             first = None
         else:
             first = await make_first_keys(services)

@@ -72,7 +72,7 @@ def post(project, path, body):
 
 def cpu_seconds(project):
     """Return the CPU time of the server, and that of its connections in Postgres."""
-    backends = project.server.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'backchannel'")
+    backends = project.server.sql("SELECT pid FROM pg_stat_activity WHERE application_name ~ '^backchannel'")
     pids = [project.server.process.pid], [pid for (pid,) in backends]
     return [sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in group) for group in pids]
 

@@ -19,15 +19,13 @@ _STANDARD_STREAM = Path("-")
 
 
 def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")]) -> None:
-    """Write the whole database to a file. Servers keep running meanwhile."""
+    """Write the whole database to a file, in the format that it has. Servers keep running meanwhile."""
     from backchannel.storage import database_url, require_database
     from db.backup.dump import write_backup
-    from db.migrations import migrate
 
     settings = Settings.load()
     require_database(settings)
     with _translate_os_errors(f"Cannot write {file}"), _open_output(file) as output, database_url(settings) as url:
-        migrate(url)
         manifest = write_backup(url, output)
     print(f"Backed up {_describe(manifest)}.", file=sys.stderr)
 
@@ -36,7 +34,7 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `backup` wrote, or - for stdin.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first, as it does at a terminal.")] = False,
 ) -> None:
-    """Replace the whole database, keys included, with a backup."""
+    """Replace the whole database with a backup. Keys that were revoked since stay revoked."""
     from backchannel.storage import database_url
     from db.backup.archive import ArchiveReader
     from db.backup.restore import restore_backup
@@ -50,7 +48,7 @@ def restore(
         with database_url(settings) as url:
             restore_backup(url, archive)
     print(f"Restored {contents}.", file=sys.stderr)
-    print("The keys in force are those of that time. Review them with: backchannel key list", file=sys.stderr)
+    print("Review the keys in force with: backchannel key list", file=sys.stderr)
 
 
 def _describe(manifest: "Manifest") -> str:

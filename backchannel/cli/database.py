@@ -9,6 +9,19 @@ app = typer.Typer(help="The database itself.", no_args_is_help=True)
 
 
 @app.command()
+def migrate() -> None:
+    """Bring the tables up to this version's schema. Older servers must be stopped, and can't use them afterwards."""
+    from backchannel.storage import database_url
+    from db import migrations
+    from db.core.schema_version import SCHEMA
+
+    with database_url(Settings.load()) as url:
+        before = migrations.migrate(url)
+    done = {None: "Created the tables, with", SCHEMA: "The database already has"}.get(before, f"Migrated {before} to")
+    print(f"{done} schema {SCHEMA}.")
+
+
+@app.command()
 def distribute(
     shards: Annotated[
         int | None, typer.Option(min=1, max=1024, help="How many shards to make. By default, citus.shard_count.")

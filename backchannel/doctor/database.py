@@ -9,8 +9,9 @@ from backchannel.storage import database_url
 from db.billing.audit import audit_billing
 from db.core.inspection import DatabaseFacts, inspect_database
 from db.core.quotas import POOL_SIZE
+from db.core.schema_version import known_revisions
 from db.embedded import binaries_for_new_database, has_database
-from db.migrations import OLDEST_POSTGRES, known_revisions
+from db.migrations import OLDEST_POSTGRES
 from db.sharding.layout import Layout
 from domain.access.keys import digest_of
 from domain.common.errors import BackchannelError, DiskFull
@@ -80,7 +81,9 @@ def _check_schema(facts: DatabaseFacts) -> Finding:
         return fail(f"The schema ({facts.revision}) is from a newer Backchannel.", "Upgrade this installation.")
     if not facts.may_create:
         return fail("The database user may not create tables.", "Make that user the owner of the database.")
-    return ok(f"The next start will {'migrate' if facts.revision else 'create'} the tables.")
+    if facts.revision is None:
+        return ok("The next start will create the tables.")
+    return ok("The next start will migrate the tables.", "Take a backup first, and stop the older servers.")
 
 
 def _check_shards(layout: Layout) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from db.access.grants import drop_revoked_grants
 from db.access.sessions import drop_tokens_of_revoked_keys
 from db.core.scope import in_project
 from db.core.session import Session
+from db.removals import Removed, record_removal
 from db.tables.keys import KeyRow
 from domain.access.keys import Grant, Key, KeyLimits, KeyRequest
 from domain.common.identifiers import new_id
@@ -59,7 +60,11 @@ async def has_key_from_source(session: Session, project_id: int, source: str) ->
 
 
 async def revoke_key(session: Session, project_id: int, key_id: UUID) -> bool:
-    return await _revoke(session, project_id, col(KeyRow.id) == key_id)
+    revoked = await _revoke(session, project_id, col(KeyRow.id) == key_id)
+    # A grant is gone by now. It needs no record, since a restore never brings back its tokens.
+    if digest := await session.scalar(select(KeyRow.digest).where(in_project(KeyRow, project_id), KeyRow.id == key_id)):
+        await record_removal(session, Removed.KEY, digest.hex())
+    return revoked
 
 
 async def revoke_others_from(session: Session, project_id: int, source: str, except_id: UUID) -> None:

@@ -8,6 +8,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from db.alerts.outbox import is_due
 from db.core.scope import in_project
 from db.core.session import Session
+from db.removals import Removed, record_removal
 from db.tables.alerts import AlertRow, AlertTargetRow
 from db.tables.keys import ProjectRow
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, Target
@@ -34,7 +35,9 @@ async def all_targets(session: Session) -> list[Target]:
 
 
 async def remove_target(session: Session, project_id: int, target_id: UUID) -> None:
-    await session.exec(delete(AlertTargetRow).where(in_project(AlertTargetRow, project_id)).filter_by(id=target_id))
+    statement = delete(AlertTargetRow).where(in_project(AlertTargetRow, project_id)).filter_by(id=target_id)
+    if (await session.exec(statement)).rowcount:
+        await record_removal(session, Removed.ALERT_TARGET, target_id)
 
 
 async def lock_target(session: Session, target: Target) -> bool:

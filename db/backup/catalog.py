@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
+from db.core.schema_version import READ_REVISION
 from db.tables import all_tables
 
 Connection = psycopg.Connection[Any]
@@ -18,6 +19,9 @@ BULK_SETTINGS = """
     SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC;
     SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL row_security = off
 """
+
+# Tables that a migration drops or renames. A backup of an older schema has to hold them.
+_FORMER_TABLES: frozenset[str] = frozenset()
 
 _TABLES = """
     SELECT t.relname::text,
@@ -65,7 +69,7 @@ def visible_tables(connection: Connection, among: Collection[str] | None = None)
 
 def our_tables(connection: Connection) -> list[Table]:
     """Return Backchannel's tables, without those of any other application in the same database."""
-    return visible_tables(connection, among=all_tables().tables.keys())
+    return visible_tables(connection, among=all_tables().tables.keys() | _FORMER_TABLES)
 
 
 def sequence_values(connection: Connection, tables: list[Table]) -> dict[str, int]:
@@ -73,7 +77,7 @@ def sequence_values(connection: Connection, tables: list[Table]) -> dict[str, in
 
 
 def revision(connection: Connection) -> str:
-    [(name,)] = connection.execute("SELECT version_num FROM alembic_version")
+    [(name,)] = connection.execute(READ_REVISION)
     return str(name)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import psycopg
 import sqlalchemy
@@ -11,10 +10,12 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from db.backup import catalog
 from db.backup.archive import ArchiveReader, damaged
+from db.backup.carried import carrying_over
 from db.backup.catalog import Connection, Table
+from db.billing.meter import HOLD_RESTORED_USAGE
 from db.core.connections import first_line
 from db.core.table_locks import lock_tables
-from db.migrations import migration_transaction, upgrade
+from db.migrations import driver_of, migration_transaction, upgrade, upgrade_live
 from db.tables.events import NEW_EPOCH
 from domain.common.errors import InvalidInput, Unavailable
 
@@ -27,15 +28,16 @@ _PLAIN_INDEXES = """
 
 def restore_backup(url: str, archive: ArchiveReader) -> None:
     with migration_transaction(url) as migrating, _translate_errors():
-        connection = cast(Connection, migrating.connection.driver_connection)
+        connection = driver_of(migrating)
         connection.execute(catalog.BULK_SETTINGS)
-        upgrade(migrating)
+        upgrade_live(migrating)
         tables = catalog.our_tables(connection)
         if archive.manifest.revision == catalog.revision(connection):
-            lock_tables(connection, (table.name for table in tables))
-            _load(connection, tables, archive)
+            with _replacing(connection, tables):
+                _load(connection, tables, archive)
         else:
             _load_older(migrating, connection, tables, archive)
+        connection.execute(HOLD_RESTORED_USAGE, [archive.manifest.created_at])
         # Event sequence numbers will be reused, so a new epoch invalidates all earlier cursors.
         connection.execute(f"WITH new AS (SELECT {NEW_EPOCH}) UPDATE event_heads SET epoch = (TABLE new)")
         connection.execute(SQL("ANALYZE {}").format(_names(tables)))
@@ -71,8 +73,7 @@ def _load_older(
     sequences = catalog.sequence_values(connection, tables)
     connection.execute("SELECT set_config('search_path', %s, true)", [search_path])
 
-    lock_tables(connection, (table.name for table in tables))
-    with _bulk_load(connection, tables):
+    with _replacing(connection, tables), _bulk_load(connection, tables):
         for table in tables:
             statement = SQL("INSERT INTO {} OVERRIDING SYSTEM VALUE SELECT {} FROM {}.{}")
             connection.execute(
@@ -82,6 +83,14 @@ def _load_older(
             )
     _advance_sequences(connection, tables, sequences)
     connection.execute(SQL("DROP SCHEMA {} CASCADE").format(_STAGING))
+
+
+@contextmanager
+def _replacing(connection: Connection, tables: list[Table]) -> Iterator[None]:
+    """Lock the live tables for a block that replaces their rows, and carry over what must outlive that."""
+    lock_tables(connection, (table.name for table in tables))
+    with carrying_over(connection):
+        yield
 
 
 @contextmanager

@@ -17,6 +17,11 @@ from domain.jobs import Job
 # Stripe deduplicates an identifier for 24 hours. After that, a retry could bill twice.
 TOO_OLD_TO_RETRY = func.coalesce(col(Outbox.unsure_since) < func.now() - timedelta(hours=23), False)
 IS_UNSENT = col(Outbox.sent_at).is_(None)
+# What a backup shows as unsent may have been sent since, so it counts as an unanswered attempt of that time.
+HOLD_RESTORED_USAGE = """
+    UPDATE meter_outbox SET attempts = greatest(attempts, 1), unsure_since = least(unsure_since, %s)
+    WHERE sent_at IS NULL
+"""
 
 
 class UsageBatch(NamedTuple):

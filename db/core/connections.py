@@ -6,14 +6,16 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from db.core.schema_version import SCHEMA
 from domain.common.errors import DiskFull, InvalidInput, Unavailable
 
 Connection = psycopg.AsyncConnection[Any]
 
+APPLICATION, SCHEMA_LABEL = "backchannel", ", schema "
+
 _DRIVER_SUFFIX = re.compile(r"^(postgres(?:ql)?)\+\w+://")
 _DEFAULTS = {
     "connect_timeout": 5,
-    "application_name": "backchannel",
     "keepalives_idle": 15,
     "keepalives_interval": 5,
     "keepalives_count": 3,
@@ -28,7 +30,9 @@ def connection_options(url: str) -> dict[str, Any]:
         raise InvalidInput("The database URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE.") from None
     # Of several hosts, libpq would take the first that answers, even a standby.
     several = {"target_session_attrs": "primary"} if "," in f"{given.get('host')}{given.get('hostaddr')}" else {}
-    return {**_DEFAULTS, **several, **given, "client_encoding": "UTF8"}
+    # A later version finds this process by the name, and does not migrate under it. Postgres keeps 63 bytes of a name.
+    name = f"{str(given.get('application_name', APPLICATION))[:48]}{SCHEMA_LABEL}{SCHEMA}"
+    return {**_DEFAULTS, **several, **given, "application_name": name, "client_encoding": "UTF8"}
 
 
 def first_line(error: BaseException | None) -> str:

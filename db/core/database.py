@@ -16,18 +16,22 @@ import psycopg
 from psycopg.types.json import set_json_dumps, set_json_loads
 
 from db.core.connections import Connection, connect, connection_options, is_behind_pooler
-from db.core.faults import as_unavailable
+from db.core.faults import as_unavailable, is_missing_file
 from db.core.pool import Pool
 from db.core.quotas import Quota, Quotas, ReadMeter, acquire, release
+from db.core.schema_version import READ_REVISION, require_current
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from domain.common import jsontext, time_limits
-from domain.common.errors import DiskFull, ReadOnly
+from domain.common.errors import DiskFull, ReadOnly, WrongSchema
 
 # The event loop's clock is coarse, so a timer can fire this much early.
 _TIMER_SLACK = 0.05
 # An existing table may have free space in its pages, so the probe makes a new one, as large as the largest report.
 _WRITE_PROBE = "CREATE TEMPORARY TABLE write_probe ON COMMIT DROP AS SELECT generate_series(1, 30000)"
 _WRITE_PROBE_INTERVAL = 30.0
+# It is narrowed as every read is. On Citus it asks no worker node, since one that is down fails only its own projects.
+_READ_PROBE = f"SELECT FROM mcp_feedback WHERE NOT routes_to_shards() AND project_id = {PROJECT_SQL} LIMIT 1"
 
 
 def _set_limits(scope: Literal["SESSION", "LOCAL"], statement: int, lock: int) -> str:
@@ -64,11 +68,15 @@ class _Health:
     """The state that all views of a pool share."""
 
     writable_until: float = 0
+    # Postgres could not read one of its own files. Connections that loaded the file earlier may still work.
+    lacks_file: bool = False
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, any_schema: bool = False) -> None:
+        """Unless `any_schema` is set, nothing is read from or written to another version's schema."""
         self.url = url
+        self._any_schema = any_schema
         # A pooler hands each transaction to any server connection, so no setting may be left on one.
         self.behind_pooler = False
         self.meter: ReadMeter | None = None
@@ -107,11 +115,24 @@ class Database:
         return self._view(self._quotas.for_request(project_id), ReadMeter())
 
     async def check_ready(self) -> None:
-        """Raise `Unavailable`, with the cause, unless a report could be stored."""
+        """Raise `Unavailable`, with the cause, unless reports could be read and stored."""
+        async with self.for_intake().session(timeout=time_limits.PROBE) as session:
+            await _check_schema(session.driver)
+            await session.run_sql(_READ_PROBE, {"project": 0})
+            if self._health.lacks_file:
+                async with await self._connect() as fresh:
+                    await fresh.execute(_READ_PROBE, {"project": 0})
+                self._health.lacks_file = False
+        if monotonic() >= self._health.writable_until:
+            await self.check_writable()
+
+    async def check_schema(self) -> None:
+        """Stop all work if the schema has changed under the open connections. Each new one checks for itself."""
+        async with self.for_intake().session() as session:
+            await _check_schema(session.driver)
+
+    async def check_writable(self) -> None:
         async with self.for_intake()._session(time_limits.PROBE, atomic=True) as session:
-            if monotonic() < self._health.writable_until:
-                await session.run_sql("SELECT")
-                return
             # Without the right to create temporary tables, the probe is skipped.
             with suppress(psycopg.errors.InsufficientPrivilege):
                 await session.run_sql(_WRITE_PROBE)
@@ -145,8 +166,7 @@ class Database:
                         if atomic:
                             await connection.execution_options(isolation_level=isolation)
                             await connection.begin()
-                            if limits := self._local_limits(timeout):
-                                await session.run_sql(limits)
+                            await self._prepare_transaction(session.driver, timeout)
                         try:
                             yield session
                             if session.in_transaction():
@@ -167,10 +187,19 @@ class Database:
                 raise
             if isinstance(fault, DiskFull | ReadOnly):
                 self._health.writable_until = 0
-            if isinstance(fault, ReadOnly) or timed_out:
+            self._health.lacks_file |= is_missing_file(error)
+            if isinstance(fault, ReadOnly | WrongSchema) or timed_out:
                 # After a failover, the open connections still lead to the old primary, which is read-only or gone.
                 self._pool.retire_connections()
-            raise fault from error
+            raise fault from (None if fault is error else error)
+
+    async def _prepare_transaction(self, connection: Connection, timeout: float | None) -> None:
+        limits = self._local_limits(timeout)
+        if self.behind_pooler and not self._any_schema:
+            # A migration cannot see an idle client of a pooler, so each transaction checks, in the same round trip.
+            await _check_schema(connection, then=limits or "")
+        elif limits:
+            await connection.execute(limits)
 
     def _local_limits(self, timeout: float | None) -> str | None:
         if timeout is None:
@@ -190,12 +219,19 @@ class Database:
                 await connection.execute("SET TimeZone TO 'UTC'")
                 if not self.behind_pooler:
                     await connection.execute(_SET_SESSION_LIMITS)
+                if not self._any_schema:
+                    await _check_schema(connection)
         except BaseException:
             await connection.close()
             raise
         set_json_loads(jsontext.loads, connection)
         set_json_dumps(jsontext.dumps, connection)
         return connection
+
+
+async def _check_schema(connection: Connection, then: str = "") -> None:
+    [(revision,)] = await (await connection.execute(f"{READ_REVISION}; {then}")).fetchall()
+    require_current(revision)
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from sqlmodel import select
 from db.access.callers import find_callers
 from db.core.connections import first_line, is_behind_pooler
 from db.core.database import Database
+from db.core.schema_version import SCHEMA
 from db.core.session import Session
 from db.job_health import read_job_health
-from db.migrations import known_revisions
 from db.sharding.layout import Layout, read_layout
 from db.tables.keys import ProjectRow
 from domain.common.errors import DiskFull, ReadOnly, Unavailable
@@ -60,13 +60,13 @@ class DatabaseFacts:
     @property
     def has_contents(self) -> bool:
         """Whether the tables can be read: their schema is up to date, and all their nodes answer."""
-        return self.revision == known_revisions()[0] and not (self.shards and self.shards.unreachable)
+        return self.revision == SCHEMA and not (self.shards and self.shards.unreachable)
 
 
 @asynccontextmanager
 async def diagnostic_session(url: str, statement_timeout: str) -> AsyncIterator[Session]:
     """Open a transaction whose errors keep the driver's message, which an operator needs and a caller must not see."""
-    async with Database(url).opened() as db, db.transaction(no_timeout=True) as session:
+    async with Database(url, any_schema=True).opened() as db, db.transaction(no_timeout=True) as session:
         try:
             await session.run_sql("SELECT set_config('statement_timeout', %s, true)", [statement_timeout])
             yield session
@@ -77,8 +77,8 @@ async def diagnostic_session(url: str, statement_timeout: str) -> AsyncIterator[
 
 async def _disk_is_full(url: str) -> bool:
     try:
-        async with Database(url).opened() as db:
-            await db.check_ready()
+        async with Database(url, any_schema=True).opened() as db:
+            await db.check_writable()
     except (DiskFull, ReadOnly) as fault:
         return isinstance(fault, DiskFull)
     return False

@@ -2,24 +2,47 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, cast
 
 import psycopg
 from sqlalchemy import Connection, NullPool, create_engine, exc, text
 
 from db.core.connections import connection_options, first_line, unreachable
+from db.core.schema_version import MIGRATIONS, READ_REVISION, known_revisions, require_current
+from db.migrations.older_processes import require_no_older_process
 from db.sharding.tables import ONE_CONNECTION_PER_NODE, is_sharded, shard_tables
 from domain.common.errors import Unavailable
 
 OLDEST_POSTGRES = 15
-_FOLDER = Path(__file__).parent
 _MIGRATION_LOCK = 0x6261636B6368616E
 
 
-def migrate(url: str) -> None:
+def migrate(url: str) -> str | None:
+    """Create or upgrade the tables, and return the revision that they had."""
     with migration_transaction(url) as connection:
+        return upgrade_live(connection)
+
+
+def create_if_empty(connection: Connection) -> None:
+    """Create the tables in a database that has none. Those of another version are refused, and left as they are."""
+    if (current := _current_revision(connection)) is None:
         upgrade(connection)
+    else:
+        require_current(current)
+
+
+def upgrade_live(connection: Connection) -> str | None:
+    """Upgrade tables that other processes may be using, and return the revision that they had."""
+    current = _current_revision(connection)
+    if current is None or current not in known_revisions()[1:]:
+        create_if_empty(connection)
+        return current
+    require_no_older_process(driver_of(connection))
+    upgrade(connection)
+    # One may have connected meanwhile. Any that comes after this lock waits, and then reads the new revision.
+    connection.execute(text("LOCK alembic_version"))
+    require_no_older_process(driver_of(connection))
+    return current
 
 
 @contextmanager
@@ -39,33 +62,27 @@ def migration_transaction(url: str) -> Iterator[Connection]:
         raise Unavailable(f"Cannot set up the database: {first_line(error.orig)}") from error
 
 
-def known_revisions() -> list[str]:
-    """Return the revisions, newest first. Each script's file name starts with its revision."""
-    return sorted((script.name.partition("_")[0] for script in _FOLDER.glob("versions/*_*.py")), reverse=True)
+def driver_of(connection: Connection) -> psycopg.Connection[Any]:
+    return cast(psycopg.Connection[Any], connection.connection.driver_connection)
 
 
 def upgrade(connection: Connection, revision: str = "head") -> None:
-    known, current = known_revisions(), _current_revision(connection)
-    if current is not None and current not in known:
-        raise Unavailable(f"The database has schema {current}, which this Backchannel does not know. Upgrade it.")
-    if current == known[0]:
-        return
     # Most starts have nothing to migrate, and Alembic is slow to import.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, revision)
     # A migration makes its tables on the coordinator.
-    if is_sharded(driver := cast(psycopg.Connection[Any], connection.connection.driver_connection)):
+    if is_sharded(driver := driver_of(connection)):
         shard_tables(driver)
 
 
 def _current_revision(connection: Connection) -> str | None:
     if connection.scalar(text("SELECT to_regclass('alembic_version')")) is None:
         return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    revision: str | None = connection.scalar(text(READ_REVISION))
     return revision
 
 

@@ -1,13 +1,11 @@
 """Shard a database by project, in one transaction."""
 
-from typing import cast
-
 import psycopg
 from psycopg.sql import SQL
 
 from db.backup.catalog import BULK_SETTINGS, identifier_list
 from db.core.connections import first_line
-from db.migrations import migration_transaction, upgrade
+from db.migrations import create_if_empty, driver_of, migration_transaction
 from db.sharding.layout import SHARDS_BY_NODE, Layout
 from db.sharding.tables import Connection, has_citus, is_sharded, shard_tables
 from domain.common.errors import InvalidInput, Unavailable
@@ -16,11 +14,11 @@ from domain.common.errors import InvalidInput, Unavailable
 def distribute(url: str, shard_count: int | None = None) -> tuple[list[str], Layout]:
     """Return the tables that this call sharded, and where the shards are."""
     with migration_transaction(url) as migrating:
-        connection = cast(Connection, migrating.connection.driver_connection)
+        connection = driver_of(migrating)
         try:
             connection.execute(BULK_SETTINGS)
             _check_cluster(connection, shard_count)
-            upgrade(migrating)
+            create_if_empty(migrating)
             if sharded := shard_tables(connection, shard_count):
                 _analyze_unless_empty(connection, sharded)
             return sharded, _layout(connection)

@@ -72,6 +72,10 @@ class ReadOnly(Unavailable):
     """The database refuses writes, as a standby does. Reads may still succeed."""
 
 
+class WrongSchema(Unavailable):
+    """The database's schema is older or newer than this version's."""
+
+
 class CursorExpired(BackchannelError):
     code = "CURSOR_EXPIRED"
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from db.access import keys, projects
+from db.removals import Removed, was_removed
 from domain.access.keys import (
     DEFAULT_PROJECT,
     Caller,
@@ -50,14 +51,17 @@ async def operator_context(services: Services, name: str) -> Context:
     return Context(services, Caller(project.id, project.name, key, b"", with_implied_scopes(key.scopes)))
 
 
-async def activate_admin_key(services: Services, secret: str) -> None:
-    """Activate the key from `BACKCHANNEL_ADMIN_KEY`, and revoke any earlier key from that setting."""
+async def activate_admin_key(services: Services, secret: str) -> bool:
+    """Activate the key from `BACKCHANNEL_ADMIN_KEY` in place of any earlier one. Return False if it was revoked."""
     request = KeyRequest(name="admin (setting)", scopes=(Scope.ADMIN,))
     project_id = (await operator_context(services, DEFAULT_PROJECT)).require().project_id
     async with services.db.transaction() as session:
         await projects.lock_keys(session, project_id)
+        if await was_removed(session, Removed.KEY, digest_of(secret).hex()):
+            return False
         key = await keys.add_key(session, project_id, request, digest_of(secret), _FROM_SETTING)
         await keys.revoke_others_from(session, project_id, _FROM_SETTING, key.id)
+    return True
 
 
 async def make_first_keys(services: Services) -> FirstKeys | None:

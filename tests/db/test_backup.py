@@ -12,8 +12,9 @@ from db.backup.archive import ArchiveReader
 from db.backup.dump import write_backup
 from db.backup.restore import restore_backup
 from db.core import table_locks
+from db.core.schema_version import known_revisions
 from db.embedded import binaries, embedded_postgres
-from db.migrations import known_revisions, migrate, migration_transaction, upgrade
+from db.migrations import migrate, migration_transaction, upgrade
 from domain.common.errors import InvalidInput, Unavailable
 from resolvers.feedback.intake import submit_feedback
 from tests.support.projects import run_as_operator

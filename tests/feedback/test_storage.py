@@ -10,11 +10,12 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import BaseModel
 
+from db.core.schema_version import known_revisions
 from db.feedback.events import log_state
 from db.feedback.filters import translate_fields
 from db.feedback.pruning import prune_events
 from db.feedback.write import INSERTED_COLUMNS, insert_reports, to_record
-from db.migrations import known_revisions, migrate, migration_transaction
+from db.migrations import migrate, migration_transaction
 from db.tables import all_tables
 from domain.common.errors import Unavailable
 from domain.common.identifiers import new_id

@@ -11,9 +11,9 @@ from pathlib import Path
 from uuid import UUID
 
 from db.backup.archive import ArchiveReader
+from db.core.schema_version import known_revisions
 from db.embedded import embedded_postgres
 from db.issues.judge import spend_question
-from db.migrations import known_revisions
 from db.reputation.ingest.sync import SyncState
 from domain.access.sessions import TokenKind
 from domain.alerts.models import TargetRequest
@@ -29,7 +29,7 @@ from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscrip
 from tests.calls.samples import calls, send
 from tests.formats.questions import EVERYTHING, KEY, STALE
 from tests.issues.helpers import suggest
-from tests.oauth.flows import App, Owner
+from tests.oauth.flows import App, Owner, revoke
 from tests.support.projects import Project
 from tests.support.servers import Server
 
@@ -126,6 +126,7 @@ def record(folder, url, stripe, facilitator):
             project.run(lambda ctx: issue_token(ctx.services, project.id, key_id, TokenKind.SESSION))
             App(server.url, project.http).connect(Owner(project.keys["read"]))
             add_payments(Customer(project))
+            revoke(project, project.key_ids["submit"])
         finally:
             server.stop()
         # A real one would trouble secret scanners.

@@ -9,7 +9,7 @@ import pytest
 
 from db.backup.archive import ArchiveReader
 from db.backup.restore import restore_backup
-from db.migrations import known_revisions
+from db.core.schema_version import known_revisions
 from tests.formats.questions import KEY, STALE
 from tests.formats.record import record_every_table
 

@@ -30,7 +30,7 @@ def test_released_reports_are_indexed_whole_with_progress(new_database, tmp_path
         upgrade(migrating, "0007")
     with psycopg.connect(url) as connection:
         before = connection.execute(FILL).execute(ROWS).fetchall()
-    command = ["project", "list"]
+    command = ["database", "migrate"]
     if by_restore:
         with (tmp_path / "backup").open("wb") as file:
             write_backup(url, file)

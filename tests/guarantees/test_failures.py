@@ -1,24 +1,18 @@
 """No acknowledged report is lost, and no event is skipped, when a process or connection fails."""
 
-import os
 import signal
-import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
 
 import httpx2
 import psutil
 import psycopg
 import pytest
-from psycopg.conninfo import conninfo_to_dict
 
 from db.embedded import embedded_postgres
 from tests.graphql_api.clients import stream_cursor
 from tests.guarantees.traffic import Traffic
-from tests.support import programs
-from tests.support.servers import eventually, free_port
+from tests.support.pooler import pgbouncer
+from tests.support.servers import eventually
 
 REPORT = {"category": "observation", "description": "x"}
 
@@ -111,32 +105,6 @@ def test_a_graceful_stop_commits_and_acknowledges_what_it_has_taken(start_server
 
     assert server.process.wait(60) == 0
     assert server.sql("SELECT id::text FROM mcp_feedback") == [(taken.result(),)]
-
-
-@contextmanager
-def pgbouncer(database_url):
-    """Run PgBouncer in transaction mode, with fewer server connections than a Backchannel process opens."""
-    target, port = conninfo_to_dict(database_url), free_port()
-    # It refuses to run as root. A private Postgres's socket is open to one user, who cannot reach it by its path.
-    user, cwd = (65534 if os.geteuid() == 0 else None), None
-    if user and target["host"].startswith("/"):
-        user, cwd = Path(target["host"]).stat().st_uid, target["host"]
-        target["host"] = "/proc/self/cwd"
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "users").write_text('"backchannel" ""\n')
-        (folder / "ini").write_text(
-            f"[databases]\npooled = {' '.join(f'{key}={value!r}' for key, value in target.items())}\n"
-            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = trust\n"
-            f"auth_file = {folder / 'users'}\npool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1\n"
-        )
-        folder.chmod(0o755)
-        with subprocess.Popen([programs.pgbouncer(), "--quiet", folder / "ini"], user=user, cwd=cwd) as process:
-            try:
-                eventually(lambda: psutil.Process(process.pid).net_connections())
-                yield f"postgresql://backchannel@127.0.0.1:{port}/pooled"
-            finally:
-                process.kill()
 
 
 def test_separate_servers_behind_pgbouncer_behave_as_one(new_database, start_server, new_project):

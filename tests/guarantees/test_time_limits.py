@@ -42,5 +42,7 @@ def test_a_held_lock_gives_503_and_stops_no_other_project(project, new_project):
         assert other.report(other.submit())["status"] == "new"
         assert (update.result().status_code, update.result().json()["code"]) == (503, "UNAVAILABLE")
 
+    assert "holds a lock" in update.result().text
+    assert "gave up waiting for a lock" in project.server.log
     assert project.report(report)["status"] == "new"
     assert project.http.patch(f"/api/feedback/{report}", json={"status": "resolved"}).is_success

@@ -8,8 +8,10 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import db.migrations
+from db.core import schema_version
+from db.core.schema_version import known_revisions
 from db.core.scope import PROJECT_SQL
-from db.migrations import known_revisions, migrate
+from db.migrations import migrate
 from db.sharding import tables
 from resolvers.issues.grouping.batch import group_batch
 from tests.calls.samples import calls, send
@@ -118,7 +120,8 @@ def test_a_later_migration_changes_the_shards_and_shards_its_new_table(database_
         f"def upgrade():\n    for statement in {changes.strip().splitlines()}: op.execute(statement)\n"
     )
     names = [*tables.tables_to_shard(), "colours"]
-    monkeypatch.setattr(db.migrations, "_FOLDER", folder)
+    for module in (db.migrations, schema_version):
+        monkeypatch.setattr(module, "MIGRATIONS", folder)
     monkeypatch.setattr(tables, "tables_to_shard", lambda: names)
 
     migrate(database_url)
