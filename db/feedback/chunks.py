@@ -7,8 +7,10 @@ from db.core.session import Session
 from db.feedback.filters import IN_PROJECT
 from domain.feedback.chunks import CHUNK_BYTES, chunks
 
-# The size of the row of `mcp_feedback f`, uncompressed. Working it out reads no large value.
-SIZE_SQL = "(f.content_bytes + coalesce(octet_length(f.resolution_notes), 0))"
+# The size of the row of `mcp_feedback f`, uncompressed. The values that can be large are counted in `content_bytes`, so
+# working it out reads none of them.
+SIZE_SQL = """(f.content_bytes + coalesce(octet_length(f.resolution_notes), 0)
+    + coalesce(octet_length(f.stack::text), 0) + coalesce(octet_length(f.argument_types::text), 0))"""
 
 
 def in_first_chunk_sql(order: str, limit: int = CHUNK_BYTES) -> str:

@@ -17,7 +17,7 @@ DIALECT = create_engine("postgresql+psycopg://").dialect
 
 KEY_COLUMNS = "f.severity_rank, f.created_at, f.seq"
 
-_ENUMS = frozenset({"category", "severity", "status", "problem_symptom"})
+_ENUMS = frozenset({"category", "severity", "status", "problem_symptom", "failure_kind"})
 # The fields that can be long, and what a model holds where one was not read.
 _UNREAD: dict[str, object] = {
     "description": "",
@@ -25,6 +25,8 @@ _UNREAD: dict[str, object] = {
     "observed_value": None,
     "expected_value": None,
     "context": {},
+    "stack": None,
+    "argument_types": None,
 }
 
 

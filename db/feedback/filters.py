@@ -41,13 +41,15 @@ def literals(choices: Iterable[StrEnum]) -> str:
 class _Translation(NamedTuple):
     # `{0}` stands for the filter's value.
     sql: str
-    to_parameter: Callable[[Any], Any] = lambda value: value
+    # With None, the value is a list of enum members, which are written into the SQL.
+    to_parameter: Callable[[Any], Any] | None = lambda value: value
 
 
 _MERGED_INTO = f"SELECT merged_into FROM issues WHERE project_id = {PROJECT_SQL} AND id = {{0}}"
 _SPECIAL = {
     "ticker": _Translation("upper(f.ticker) = upper({0}::text)"),
     "tool_names": _Translation("f.tool_name = ANY({0}::text[])", list),
+    "failure_kind": _Translation("f.failure_kind IN ({0})", None),
     "context": _Translation("f.context @> {0}::text::jsonb", lambda context: dumps(context).decode()),
     "issue_id": _Translation(f"f.issue_id = coalesce(({_MERGED_INTO}), {{0}})", as_uuid),
     "key_id": _Translation("f.key_id = {0}", as_uuid),
@@ -92,8 +94,8 @@ def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = F
 def _criteria_sql(criteria: FeedbackCriteria, bindings: Bindings, status: str, *, has_entry_row: bool = False) -> str:
     conditions = [_kind_sql(name, choices, status) for name, choices in criteria.kinds.items()]
     for name in sorted(criteria.narrowed_by - _UNTRANSLATED):
-        sql, to_parameter = _TRANSLATIONS[name]
-        conditions.append(sql.format(bindings.bind(to_parameter(getattr(criteria, name)))))
+        (sql, to_parameter), value = _TRANSLATIONS[name], getattr(criteria, name)
+        conditions.append(sql.format(bindings.bind(to_parameter(value)) if to_parameter else literals(value)))
     if has_entry_row:
         conditions += [entry_sql(criteria.search)] if criteria.search else []
     elif any(sought := (criteria.search, context_tsquery(criteria.context) if criteria.context else None)):

@@ -57,6 +57,7 @@ class FeedbackRow(SQLModel, table=True):
         _list_index("portfolio", "portfolio_name", where="portfolio_name IS NOT NULL"),
         _list_index("tool", "tool_name", where="tool_name IS NOT NULL"),
         _list_index("release", "release", where="release IS NOT NULL"),
+        _list_index("failure", "failure_kind", where="failure_kind IS NOT NULL"),
         _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
         Index(
             "mcp_feedback_issue_status",
@@ -104,6 +105,9 @@ class FeedbackRow(SQLModel, table=True):
     problem_subject: str | None = text(nullable=True)
     problem_symptom: str | None = text(nullable=True)
     problem_key: str | None = text(nullable=True)
+    failure_kind: str | None = text(nullable=True)
+    stack: Any = json_value(nullable=True)
+    argument_types: Any = json_value(nullable=True)
     content_bytes: int = Field(sa_column=Column(Integer, Computed(_CONTENT_BYTES, persisted=True), nullable=False))
 
 

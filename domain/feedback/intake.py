@@ -21,7 +21,8 @@ from domain.common.inputs import (
     parse_if_json,
 )
 from domain.common.times import parse_time
-from domain.feedback.models import Category, Severity, Status, Symptom
+from domain.feedback.failures import pop_failure
+from domain.feedback.models import MAX_FRAMES, Category, FailureKind, Severity, StackFrame, Status, Symptom
 from domain.feedback.problems import pop_problem
 from domain.feedback.repairs import Repairer
 from domain.feedback.search.entries import search_entry
@@ -51,6 +52,9 @@ class Submission(Input):
     problem_subject: _Text | None = Field(None, description="The one field, argument or feature at fault.")
     problem_symptom: Symptom | None = Field(None, description="How it is at fault. Any other word is stored as other.")
     problem_key: _Text | None = Field(None, description="Set by code. Reports with the same key share an issue.")
+    failure_kind: FailureKind | None = Field(None, description="Set by code. It gives the severity, if that is absent.")
+    stack: list[StackFrame] | None = Field(None, description=f"Set by code. Up to {MAX_FRAMES} frames, innermost last.")
+    argument_types: dict[str, str] | None = Field(None, description="Set by code. The JSON type of each argument.")
     observed_value: Any = Field(None, description="What came back, as any JSON value.")
     expected_value: Any = Field(None, description="What should have come back, as any JSON value.")
     session_id: _Text | None = Field(None, description="Ties one conversation's reports together. Filled in if absent.")
@@ -107,6 +111,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
         if fallback is not None and name not in fields and not is_blank(fallback):
             fields[name] = fallback
 
+    failure = pop_failure(fields, unknown, repairer)
     context = _merge_context(fields.pop("context", None), unknown)
     timestamp = _parse_timestamp(fields.pop("timestamp", None), repairer)
     problem = pop_problem(fields, repairer)
@@ -122,7 +127,7 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
         fields["context"] = repairer.json(context, "context")
     if timestamp:
         fields["timestamp"] = timestamp
-    fields.update(problem)
+    fields.update(problem, **failure)
     return Submission.parse(fields)
 
 

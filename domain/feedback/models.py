@@ -8,6 +8,9 @@ from pydantic import BaseModel, Field
 
 from domain.common.inputs import Choice, Id, Input
 
+MAX_FRAMES = 50
+MAX_ARGUMENT_TYPES = 100
+
 
 class Category(Choice):
     """The kind of problem that a report is about."""
@@ -68,6 +71,36 @@ class Status(Choice):
 UNRESOLVED = (Status.NEW, Status.ACKNOWLEDGED)
 
 
+class FailureKind(Choice):
+    """How a call failed. The last two are mistakes: the caller is at fault, not the server."""
+
+    CRASH = "crash", "An exception that the server did not raise on purpose, or the server exited."
+    TIMEOUT = "timeout", "The caller gave up after 10 seconds or more."
+    ERROR = "error", "Any other failure."
+    REJECTED_INPUT = "rejected_input", "The tool's error quotes one of the call's arguments."
+    INVALID_CALL = "invalid_call", "The arguments don't fit the schema, or there is no such tool."
+
+    @property
+    def is_mistake(self) -> bool:
+        return self in MISTAKES
+
+    @property
+    def default_severity(self) -> Severity:
+        return Severity.HIGH if self is FailureKind.CRASH else Severity.LOW if self.is_mistake else Severity.MEDIUM
+
+
+MISTAKES = (FailureKind.REJECTED_INPUT, FailureKind.INVALID_CALL)
+
+
+class StackFrame(BaseModel):
+    """One frame of a stack. It has a file, a function or both, and never variables or source text."""
+
+    file: str | None = Field(None, description="The source file.")
+    function: str | None = Field(None, description="The function.")
+    line: int | None = Field(None, description="The line in the file.")
+    in_app: bool = Field(False, description="Whether it is the server's own code, and not a library's.")
+
+
 class Feedback(BaseModel):
     """A report: one observation by an agent. What the reporter wrote is untrusted text."""
 
@@ -99,6 +132,9 @@ class Feedback(BaseModel):
     problem_key: str | None = Field(
         None, description="Set by code. A project's reports with the same key share an issue."
     )
+    failure_kind: FailureKind | None = Field(None, description="How the call failed, if code reported it.")
+    stack: list[StackFrame] | None = Field(None, description="Where the exception was raised, innermost frame last.")
+    argument_types: dict[str, str] | None = Field(None, description="The JSON type of each of the call's arguments.")
     # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 

@@ -10,7 +10,7 @@ from domain.feedback.models import Feedback
 
 ALL_FIELDS = frozenset(Feedback.model_fields)
 PUBLIC_FIELDS = tuple(name for name, field in Feedback.model_fields.items() if not field.exclude)
-JSON_FIELDS = frozenset({"observed_value", "expected_value", "context"})
+JSON_FIELDS = frozenset({"observed_value", "expected_value", "context", "stack", "argument_types"})
 # GraphQL's meta-field. It is no column, and its value is the model's name.
 TYPE_NAME = "__typename"
 # A JSON key is written as a column alias, and Postgres truncates a longer identifier.

@@ -24,7 +24,7 @@ from domain.transfer.cells import bad_value, read_time, refuse_future
 from domain.transfer.rows import Layout, Row, column_key
 
 _JSON_VALUES = ("observed_value", "expected_value")
-_JSON_COLUMNS = frozenset({*_JSON_VALUES, "context", "repairs"})
+_JSON_COLUMNS = frozenset({*_JSON_VALUES, "context", "repairs", "stack", "argument_types"})
 _COLUMNS = {column_key(name): name for name in (*PUBLIC_FIELDS, *Submission.model_fields)} | {
     "feedbackid": "id",
     "timestamp": "observed_at",

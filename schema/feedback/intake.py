@@ -6,12 +6,23 @@ from typing import Annotated
 
 import strawberry
 
+from domain.common.inputs import Input
 from domain.feedback.intake import Receipt, Submission
+from domain.feedback.models import StackFrame
 from resolvers.context import Context
 from resolvers.feedback.intake import submit_feedback
 from schema.common.context import Info
 from schema.common.declare import argument, field, resolved
 from schema.common.models import InputObject, derived_from
+
+
+class _Frame(StackFrame, Input):
+    """One frame of a stack. It needs a file, a function or both."""
+
+
+@derived_from(_Frame)
+class StackFrameInput(InputObject):
+    pass
 
 
 @derived_from(Submission)
@@ -20,6 +31,9 @@ class FeedbackInput(InputObject):
 
     problem_symptom: str | None = strawberry.field(
         default=strawberry.UNSET, description="A `Symptom`, in any case. Any other word is stored as OTHER."
+    )
+    stack: list[StackFrameInput] | None = strawberry.field(
+        default=strawberry.UNSET, description=Submission.model_fields["stack"].description
     )
 
 

@@ -9,6 +9,7 @@ from strawberry import Parent
 from domain.common.paging import MAX_PAGE_SIZE, Page, PageRequest
 from domain.feedback import models
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
+from domain.feedback.projection import JSON_FIELDS
 from domain.issues import models as issue_models
 from resolvers.feedback.read import feedback_histories, find_feedback, page_feedback
 from resolvers.issues.read import find_issues, get_groupings
@@ -30,7 +31,7 @@ class StatusChange:
     pass
 
 
-@derived_from(models.Feedback, large=["description", "observed_value", "expected_value", "context", "resolution_notes"])
+@derived_from(models.Feedback, large=["description", "resolution_notes", *JSON_FIELDS])
 class Feedback(Node):
     @resolved("Every change to its status or notes, oldest first.", LOOKUP)
     @staticmethod

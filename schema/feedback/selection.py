@@ -17,6 +17,8 @@ from schema.common.context import Info, planned
 from schema.common.internals import Selection, selections
 
 _COLUMNS = {to_camel(name): name for name in PUBLIC_FIELDS} | {TYPE_NAME: TYPE_NAME}
+# A stack's frames have a selection of their own, which Postgres would not apply.
+_LEAF_COLUMNS = _COLUMNS.keys() - {"stack"}
 
 
 class PagePlan(NamedTuple):
@@ -50,7 +52,7 @@ def _page_projection(info: Info) -> ReportForm[Any]:
 def _is_columns(selection: Selection) -> bool:
     # Aliases could otherwise have Postgres repeat a large value, before any limit on bytes applies.
     is_distinct = len(_names([selection])) == len(selection)
-    return is_distinct and all(name in _COLUMNS and len(key) <= MAX_KEY_LENGTH for key, name in selection)
+    return is_distinct and all(name in _LEAF_COLUMNS and len(key) <= MAX_KEY_LENGTH for key, name in selection)
 
 
 def _names(found: Sequence[Selection]) -> set[str]:

@@ -58,13 +58,14 @@ def submit_awkward_reports(project):
         project.submit(text, tool_name=text, release="1.10", extra={"text": text})
     for value in VALUES:
         project.submit(observed_value=value, expected_value=value, timestamp="2026-02-23T10:00:00.123456+02:00")
+    project.submit(failure_kind="crash", severity="low", stack=[{"file": "=a.py"}], argument_types={"api_key": "null"})
     exact = (
         b'{"category":"observation","description":"d","observed_value":0.12345678901234567890123,"context":{"n":1e308}}'
     )
     project.http.post("/api/feedback", content=exact, headers={"Content-Type": "application/json"}).raise_for_status()
     last = project.submit("x" * 100_000, severity="high", observed_value="y" * 200_000)
     project.http.patch(f"/api/feedback/{last}", json={"status": "resolved", "resolution_notes": "-fixed"})
-    return len(FORMULAS) + 6 + len(VALUES) + 2
+    return len(FORMULAS) + 6 + len(VALUES) + 3
 
 
 @pytest.mark.parametrize("format", ExportFormat)
