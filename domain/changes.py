@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self, cast
 from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from domain.common.errors import InvalidInput
 from domain.common.fields import Marker
 from domain.common.filters import Criteria
-from domain.common.inputs import MAX_SHORT_TEXT, AsList, Choice, Id, Input, Text, parse_if_json
+from domain.common.inputs import MAX_SHORT_TEXT, AsList, Choice, Id, Input, Text, items_of, parse_if_json
 from domain.feedback.repairs import storable
 
 UNDO_LIFETIME = timedelta(hours=24)
@@ -38,12 +38,8 @@ class BulkChange(Input):
                 raise InvalidInput(f"A bulk change has no field {name!r}. Criteria belong inside filter.", "filter")
         if not isinstance(criteria := parse_if_json(fields.get("filter")), Mapping):
             return given
-        if not all(map(model.field_named, criteria)):
-            names = ", ".join(field.alias or name for name, field in model.model_fields.items())
-            raise InvalidInput(f"filter takes only: {names}.", "filter")
-        filter = model.parse(_by_field(model, criteria))
-        if not filter.narrowed_by:
-            raise InvalidInput("filter must narrow the change by at least one field.", "filter")
+        filter = model.parse(criteria)
+        _refuse_blanks(filter, criteria)
         return {key: value for key, value in given.items() if cls.field_named(key) != "filter"} | {"filter": filter}
 
 
@@ -67,6 +63,25 @@ class BulkSelection(BulkChange):
     def require_single_id(self, field: str) -> None:
         if field in self.model_fields_set and len(self.ids or ()) != 1:
             raise InvalidInput(f"{field} goes with exactly one id.", field)
+
+
+def _refuse_blanks(filter: Criteria, given: Mapping[str, object]) -> None:
+    """Refuse each part of `given` that did not get into the filter that was parsed from it."""
+    if not given:
+        raise InvalidInput("filter must narrow the change by at least one field.", "filter")
+    for name, value in _by_field(type(filter), given).items():
+        parsed = getattr(filter, "not_" if name == "not" else name)
+        items = items_of(value)
+        if parsed is None or (isinstance(parsed, tuple) and len(parsed) < len(items)):
+            raise blank_criterion(name)
+        if name == "not":
+            for exclusion, item in zip(parsed, items, strict=True):
+                _refuse_blanks(exclusion, cast(Mapping[str, object], parse_if_json(item)))
+
+
+def blank_criterion(name: str) -> InvalidInput:
+    advice = "Ignoring it could change more than you meant, so give it a value or leave it out."
+    return InvalidInput(f"The filter's {name} is blank, or has a blank part. {advice}", name)
 
 
 def _by_field(model: type[Input], given: Mapping[str, object]) -> dict[str, object]:

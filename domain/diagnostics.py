@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,6 +9,8 @@ from domain.jobs import JobHealth
 
 
 class DiagnosticsRequest(Input):
+    reject_typos: ClassVar[bool] = True
+
     include_feedback: bool = Field(False, description="Add known issues and, where the key allows, recent reports.")
     feedback_since: Time | None = Field(None, description="Of recent reports, those made at or after this time.")
     feedback_severity: Severity | None = Field(None, description="Of recent reports, this severity or a higher one.")

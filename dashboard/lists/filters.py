@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from starlette.datastructures import MultiDict
 from starlette.requests import Request
 
-from dashboard.links import link_with, view_parameters
+from dashboard.links import PAGING, link_with, view_parameters
 from dashboard.page import Redirect, View
 from dashboard.zones import viewer_zone
 from domain.common.errors import BackchannelError
@@ -69,8 +69,10 @@ def parse_filters(request: Request, model: type[InputT], given: MultiDict | None
         given["since"] = f"{datetime.now(UTC) - _PERIODS[times.period]:%Y-%m-%dT%H:%M}"
     if given.get("search", "").strip():
         given["search"] = f"{BROAD} {given['search']}"
-    for name in _Times.model_fields:
-        given.pop(name)
+    # A menu or an export gets the address of its list, with that list's order and position.
+    for name in (*_Times.model_fields, *PAGING, "sort", "per_page"):
+        if not model.field_named(name):
+            given.pop(name)
     return read_query(Request({**request.scope, "query_string": urlencode(given.multi_items()).encode()}), model)
 
 

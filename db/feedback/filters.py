@@ -1,9 +1,9 @@
 """The translation of a filter into a condition on `mcp_feedback f`, for lists, counts, bulk updates and streams."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import and_
 
@@ -12,10 +12,13 @@ from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.search import matches_search, matches_tsquery
 from domain.common.identifiers import as_uuid
 from domain.common.jsontext import dumps
+from domain.common.tool_names import without_prefix
 from domain.feedback.filters import KIND_FIELDS, FeedbackCriteria, FeedbackFilter
 from domain.feedback.search.context import context_tsquery
 
 IN_PROJECT = f"f.project_id = {PROJECT_SQL}"
+# This SQL function is `without_prefix`.
+BARE_TOOL = "bare_tool_name(f.tool_name)"
 
 # These use the GIN index, and triage never changes whether a report matches them.
 CONTENT_FIELDS = frozenset({"search", "context"})
@@ -38,32 +41,50 @@ def literals(choices: Iterable[StrEnum]) -> str:
     return ", ".join(f"'{choice.value}'" for choice in sorted(set(choices)))
 
 
-class _Translation(NamedTuple):
-    # `{0}` stands for the filter's value.
-    sql: str
-    # With None, the value is a list of enum members, which are written into the SQL.
-    to_parameter: Callable[[Any], Any] | None = lambda value: value
+# Takes a filter's value and `Bindings.bind`, and returns a condition.
+_Translation = Callable[[Any, Callable[[object], str]], str]
 
 
-_MERGED_INTO = f"SELECT merged_into FROM issues WHERE project_id = {PROJECT_SQL} AND id = {{0}}"
-_SPECIAL = {
-    "ticker": _Translation("upper(f.ticker) = upper({0}::text)"),
-    "tool_names": _Translation("f.tool_name = ANY({0}::text[])", list),
-    "failure_kind": _Translation("f.failure_kind IN ({0})", None),
-    "context": _Translation("f.context @> {0}::text::jsonb", lambda context: dumps(context).decode()),
-    "issue_id": _Translation(f"f.issue_id = coalesce(({_MERGED_INTO}), {{0}})", as_uuid),
-    "key_id": _Translation("f.key_id = {0}", as_uuid),
-    "since": _Translation("f.created_at >= {0}"),
-    "before": _Translation("f.created_at < {0}"),
+def _has_tool(names: Sequence[str], bind: Callable[[object], str]) -> str:
+    """A name without a client's prefix matches with any prefix too. A name with one matches only as it is."""
+    bare = list(map(without_prefix, names))
+    # Only with `=` does the index give the rows in the list's order.
+    condition = f"{BARE_TOOL} = {bind(bare[0]) if len(bare) == 1 else f'ANY({bind(bare)}::text[])'}"
+    if bare == list(names):
+        return condition
+    return f"{condition} AND ARRAY[f.tool_name, {BARE_TOOL}] && {bind(list(names))}::text[]"
+
+
+def _in_issue(issue_id: str, bind: Callable[[object], str]) -> str:
+    id = bind(as_uuid(issue_id))
+    merged_into = f"SELECT merged_into FROM issues WHERE project_id = {PROJECT_SQL} AND id = {id}"
+    return f"f.issue_id = coalesce(({merged_into}), {id})"
+
+
+def _equals(column: str) -> _Translation:
+    return lambda value, bind: f"f.{column} = {bind(value)}"
+
+
+_SPECIAL: dict[str, _Translation] = {
+    "ticker": lambda ticker, bind: f"upper(f.ticker) = upper({bind(ticker)}::text)",
+    "tool_name": lambda name, bind: _has_tool([name], bind),
+    "tool_names": _has_tool,
+    "symptom": lambda symptoms, _: f"f.problem_symptom IN ({literals(symptoms)})",
+    "failure_kind": lambda kinds, _: f"f.failure_kind IN ({literals(kinds)})",
+    "context": lambda context, bind: f"f.context @> {bind(dumps(context).decode())}::text::jsonb",
+    "issue_id": _in_issue,
+    "key_id": lambda key_id, bind: f"f.key_id = {bind(as_uuid(key_id))}",
+    "since": lambda since, bind: f"f.created_at >= {bind(since)}",
+    "before": lambda before, bind: f"f.created_at < {bind(before)}",
 }
 
 
 def translate_fields(model: type[FeedbackCriteria]) -> dict[str, _Translation]:
-    """Return the translation of each field that takes a parameter. By default, the field must equal its column."""
+    """Return the translation of each field but `search`, `not` and the kind's. By default, it must equal its column."""
     names = model.model_fields.keys() - _UNTRANSLATED
     if missing := names - _SPECIAL.keys() - set(REPORTS.c.keys()):
         raise TypeError(f"These filter fields have neither a column nor a translation: {', '.join(sorted(missing))}")
-    return {name: _SPECIAL.get(name) or _Translation(f"f.{name} = {{0}}") for name in names}
+    return {name: _SPECIAL.get(name) or _equals(name) for name in names}
 
 
 _TRANSLATIONS = translate_fields(FeedbackFilter)
@@ -94,8 +115,7 @@ def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = F
 def _criteria_sql(criteria: FeedbackCriteria, bindings: Bindings, status: str, *, has_entry_row: bool = False) -> str:
     conditions = [_kind_sql(name, choices, status) for name, choices in criteria.kinds.items()]
     for name in sorted(criteria.narrowed_by - _UNTRANSLATED):
-        (sql, to_parameter), value = _TRANSLATIONS[name], getattr(criteria, name)
-        conditions.append(sql.format(bindings.bind(to_parameter(value)) if to_parameter else literals(value)))
+        conditions.append(_TRANSLATIONS[name](getattr(criteria, name), bindings.bind))
     if has_entry_row:
         conditions += [entry_sql(criteria.search)] if criteria.search else []
     elif any(sought := (criteria.search, context_tsquery(criteria.context) if criteria.context else None)):

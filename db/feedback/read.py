@@ -13,10 +13,11 @@ from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL
 from db.feedback.columns import KEY_COLUMNS, columns_of
 from db.feedback.counts import counters_query, total_query
-from db.feedback.filters import CONTENT_FIELDS, IN_PROJECT, Bindings, can_prepare, filter_sql, where_sql
+from db.feedback.filters import BARE_TOOL, CONTENT_FIELDS, IN_PROJECT, Bindings, can_prepare, filter_sql, where_sql
 from db.feedback.positions import LOG_STATE_SQL
 from db.tables.feedback import StatusChangeRow
 from domain.common.paging import Keyset
+from domain.common.tool_names import without_prefix
 from domain.feedback.events import Position
 from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
@@ -169,9 +170,11 @@ def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
         parts, rest = f"{counters_query(filter, bindings)} AND reports > 0", EVERYTHING
         of_part = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
     else:
-        parts = f"SELECT DISTINCT unnest({bindings.bind(list(filter.tool_names or ()))}::text[]) AS tool_name"
-        rest = FeedbackFilter.parse(filter.criteria | {"tool_names": None})
-        of_part = "f.tool_name = k.tool_name"
+        names = filter.tool_names or ()
+        bare = set(map(without_prefix, names))
+        parts = f"SELECT unnest({bindings.bind(list(bare))}::text[]) AS tool_name"
+        rest = FeedbackFilter.parse(filter.criteria | {"tool_names": None}) if bare == set(names) else filter
+        of_part = f"{BARE_TOOL} = k.tool_name"
     from_start = window._replace(limit=window.offset + window.limit, offset=0)
     first_rows = _window_query(KEY_COLUMNS, rest, sort, from_start, bindings, of_part)
     # An index-only scan gives the sort keys, so only the rows of the page are fetched from the table.

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -61,17 +61,18 @@ def _insert(imported: bool) -> str:
     ),"""
     # `claimed` updates an existing idempotency key without changing it. That makes Postgres return the row, even if it
     # was committed while this statement waited for the log's lock, which a SELECT would not see.
-    statement = f"""
+    return f"""
     WITH {reserve_numbers_sql("%(count)s::bigint")}, given AS (
         SELECT base + n AS seq, now, r.* FROM head, jsonb_to_recordset(%(rows)s::jsonb) AS r (
-            n int, digest bytea, created_at timestamptz, updated_at timestamptz, search_terms text,
+            n int, digest bytea, content_digest bytea, search_terms text,
+            created_at timestamptz, updated_at timestamptz,
             {", ".join(f"{column.name} {column.type.compile(DIALECT)}" for column in INSERTED_COLUMNS)}
         )
     ), claimed AS (
-        INSERT INTO idempotency_keys AS first (project_id, digest, feedback_id)
-        SELECT project_id, digest, id FROM {PROJECT_ROW_SQL}, given WHERE digest IS NOT NULL
+        INSERT INTO idempotency_keys AS first (project_id, digest, feedback_id, key_id, content_digest)
+        SELECT project_id, digest, id, key_id, content_digest FROM {PROJECT_ROW_SQL}, given WHERE digest IS NOT NULL
         ON CONFLICT (project_id, digest) DO UPDATE SET feedback_id = first.feedback_id
-        RETURNING digest, feedback_id
+        RETURNING digest, feedback_id, key_id, content_digest
     ), changed AS (
         INSERT INTO mcp_feedback (project_id, seq, created_at, updated_at, {_NAMES})
         SELECT project_id, seq, coalesce(created_at, now), coalesce(updated_at, created_at, now), {_NAMES}
@@ -82,11 +83,10 @@ def _insert(imported: bool) -> str:
         INSERT INTO feedback_search (project_id, feedback_id, terms)
         SELECT project_id, id, search_terms FROM {PROJECT_ROW_SQL}, given WHERE seq IN (SELECT event FROM changed)
     ), {history if imported else ""} {_log_and_count(EventKind.ADDED, str(imported))}, {_count_hours(+1)}
-    SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id FROM given LEFT JOIN claimed USING (digest)
-    WHERE given.seq NOT IN (SELECT event FROM changed)
+    SELECT n, coalesce(claimed.feedback_id, given.id) AS first_id,
+        claimed.key_id <> given.key_id AND claimed.content_digest IS DISTINCT FROM given.content_digest AS collides
+    FROM given LEFT JOIN claimed USING (digest) WHERE given.seq NOT IN (SELECT event FROM changed)
 """
-    # psycopg caches its parsing of a statement only up to 4,096 bytes, so the indentation is removed.
-    return " ".join(statement.split())
 
 
 def _set_states(states: str) -> str:
@@ -186,7 +186,18 @@ async def insert_reports(
     rows = dumps([to_record(number, report) for number, report in enumerate(reports, 1)]).decode()
     parameters = {"project": project_id, "count": len(reports), "rows": rows}
     repeats = await session.fetch_all(_IMPORT if imported else _INSERT, parameters, prepare=True)
-    return [Duplicate(row["n"] - 1, row["first_id"]) for row in repeats]
+    duplicates = [Duplicate(row["n"] - 1, row["first_id"]) for row in repeats if not row["collides"]]
+    # Another API key has used the same idempotency key for another report, so these are no repeats of that one.
+    if places := sorted(row["n"] - 1 for row in repeats if row["collides"]):
+        again = await insert_reports(session, project_id, [_with_own_key(reports[place]) for place in places])
+        duplicates += [Duplicate(places[position], first_id) for position, first_id in again]
+    return duplicates
+
+
+def _with_own_key(report: NewReport) -> NewReport:
+    """Scope the idempotency key to the report's API key. No sender can choose the result, since it has a NUL."""
+    key = f"{report.key_id}\0{report.submission.idempotency_key}"
+    return replace(report, submission=report.submission.model_copy(update={"idempotency_key": key}))
 
 
 async def update_reports(
@@ -244,4 +255,5 @@ def to_record(number: int, report: NewReport) -> dict[str, Any]:
     row["observed_at"] = row.pop("timestamp")
     if (key := row.pop("idempotency_key")) is not None:
         row["digest"] = "\\x" + hashlib.sha256(key.encode()).hexdigest()
+        row["content_digest"] = "\\x" + hashlib.blake2b(dumps(vars(report.submission)), digest_size=8).hexdigest()
     return row

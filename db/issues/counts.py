@@ -45,6 +45,8 @@ _SUBTRACT_FROM_ISSUES = f"""
             SELECT value FROM issue_tallies WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND kind = 'severity'
             ORDER BY value = 'high' DESC, value = 'medium' DESC LIMIT 1
         ), severity),
+        tool_name = CASE WHEN tool_name IS NULL OR EXISTS (SELECT FROM {_REPORTS_OF_ISSUE} AND tool_name = i.tool_name)
+            THEN tool_name ELSE (SELECT tool_name FROM {_REPORTS_OF_ISSUE} ORDER BY created_at, seq LIMIT 1) END,
         first_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at LIMIT 1), first_seen),
         last_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at DESC LIMIT 1), last_seen)
     FROM {records(id="uuid", reports="bigint", sessions="bigint")} WHERE {_GIVEN_ISSUES} AND i.id = given.id

@@ -16,6 +16,7 @@ from db.issues.filters import filter_condition
 from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
+from domain.common.tool_names import well_formed
 from domain.feedback.models import UNRESOLVED, Status
 from domain.issues.models import Issue, IssueFilter, KnownIssue
 from domain.jobs import Job
@@ -51,7 +52,8 @@ async def read_known(session: Session, project_id: int, limit: int) -> list[Know
     query = query.where(in_project(IssueRow, project_id), col(IssueRow.public_note).is_not(None))
     query = query.where(IssueRow.status != Status.DISMISSED)
     order = (col(IssueRow.status).not_in(UNRESOLVED), desc(IssueRow.last_seen))
-    return [KnownIssue(**row._asdict()) for row in await session.exec(query.order_by(*order).limit(limit))]
+    rows = await session.exec(query.order_by(*order).limit(limit))
+    return [KnownIssue(**row._asdict() | {"tool_name": well_formed(row.tool_name)}) for row in rows]
 
 
 async def largest_tallies(

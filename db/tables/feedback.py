@@ -29,7 +29,7 @@ _LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
 ISSUE_STATUS_INDEXED = "content_bytes >= 0"
 
 
-def _list_index(name: str, *columns: Any, where: str | None = None) -> Index:
+def _list_index(name: str, *columns: Any, where: str | None = None, **options: Any) -> Index:
     """Return an index that has the rows of one filter in list order, so that a page needs no sort."""
     return Index(
         f"mcp_feedback_{name}",
@@ -38,6 +38,7 @@ def _list_index(name: str, *columns: Any, where: str | None = None) -> Index:
         "created_at",
         "seq",
         postgresql_where=sql(where) if where else None,
+        **options,
     )
 
 
@@ -55,7 +56,10 @@ class FeedbackRow(SQLModel, table=True):
         _list_index("client", "client_type"),
         _list_index("ticker", sql("upper(ticker)"), where="ticker IS NOT NULL"),
         _list_index("portfolio", "portfolio_name", where="portfolio_name IS NOT NULL"),
-        _list_index("tool", "tool_name", where="tool_name IS NOT NULL"),
+        # This is no partial index, because the planner would then ignore the statistics of its expression.
+        _list_index("tool", sql("bare_tool_name(tool_name)"), postgresql_include=["tool_name"]),
+        _list_index("symptom", "problem_symptom", where="problem_symptom IS NOT NULL"),
+        _list_index("problem_key", "problem_key", where="problem_key IS NOT NULL"),
         _list_index("release", "release", where="release IS NOT NULL"),
         _list_index("failure", "failure_kind", where="failure_kind IS NOT NULL"),
         _list_index("issue", "issue_id", where="issue_id IS NOT NULL"),
@@ -186,4 +190,7 @@ class IdempotencyKeyRow(SQLModel, table=True):
     project_id: int = project_key()
     digest: bytes = Field(primary_key=True)
     feedback_id: UUID
+    # The API key that sent the report, and a hash of what it sent. A row from before migration 0028 has neither.
+    key_id: UUID | None = None
+    content_digest: bytes | None = None
     created_at: datetime = timestamp_now()

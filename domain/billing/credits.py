@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from domain.billing.config import PaymentMethod
 from domain.billing.money import CENT, USDC, format_usdc
 from domain.common.fields import BigInt
-from domain.common.inputs import Choice, Input
+from domain.common.inputs import Choice, Input, ListInput
 
 # The minimum is Stripe's smallest charge in dollars. The maximum guards against typos.
 MIN_PURCHASE = 50 * CENT
@@ -78,7 +78,7 @@ class ToolUsage(BaseModel):
     cost: BigInt = Field(description="What they cost in micro-USDC, by all ways of paying.")
 
 
-class UsageRequest(Input):
+class UsageRequest(ListInput):
     days: int = Field(USAGE_DAYS, ge=1, le=366, description="How far back to count: 1 to 366.")
 
 

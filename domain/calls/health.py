@@ -3,14 +3,14 @@
 import re
 from collections.abc import Container
 from datetime import UTC, datetime, timedelta
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from domain.calls.histogram import percentile
 from domain.calls.labels import OVERFLOW
 from domain.common.fields import LargeCount
-from domain.common.inputs import Input, Text, Time
+from domain.common.inputs import ListInput, Text, Time
 from domain.common.tool_names import PREFIX_OF_NAME
 from domain.feedback.summary import Granularity
 
@@ -20,10 +20,8 @@ DEFAULT_SPAN = timedelta(days=7)
 _PREFIX_END = re.compile(r"__|[.:/]")
 
 
-class CallFilter(Input):
+class CallFilter(ListInput):
     """Fields are ANDed. Times are widened to whole UTC hours."""
-
-    reject_typos: ClassVar[bool] = True
 
     since: Time | None = Field(None, description="Started at or after this time. By default, 7 days ago.")
     before: Time | None = Field(None, description="Started before this time.")

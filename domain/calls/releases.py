@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from domain.calls.health import ToolHealth, Totals
 from domain.calls.significance import fisher_p_value, holm, is_notably_higher
-from domain.common.inputs import Choice, Input, Text
+from domain.common.inputs import Choice, ListInput, Text
 from domain.issues.releases import is_older
 
 
@@ -40,7 +40,7 @@ class Verdict(Choice):
     )
 
 
-class ReleasePair(Input):
+class ReleasePair(ListInput):
     base: Text = Field(description="The release to compare with, usually the earlier one.")
     head: Text = Field(description="The release to judge.")
 

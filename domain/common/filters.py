@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import AsList, Input, Text, is_blank, parse_if_json
+from domain.common.inputs import AsList, ListInput, Text, is_blank, parse_if_json
 from domain.common.jsontext import dumps
 
 MAX_TOOL_NAMES = 50
@@ -16,7 +16,7 @@ MAX_EXCLUSIONS = 10
 ToolNames = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_TOOL_NAMES), AsList]
 
 
-class Criteria(Input):
+class Criteria(ListInput):
     """Fields are ANDed; the values of a list are ORed."""
 
     @classmethod

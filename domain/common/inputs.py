@@ -1,6 +1,6 @@
 """The base model and field types that validate callers' input leniently."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from difflib import get_close_matches
@@ -87,11 +87,14 @@ def read_batch(body: object, name: str, limit: int) -> list[Any]:
     return items
 
 
-def _as_list(value: object) -> list[object]:
+def items_of(value: object) -> Sequence[object]:
+    """Read a list that is given as JSON, with commas or as its only item."""
     value = parse_if_json(value)
-    if isinstance(value, str):
-        value = value.split(",")
-    return [item for item in (value if isinstance(value, list | tuple) else [value]) if not is_blank(item)]
+    return value.split(",") if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
+
+
+def _as_list(value: object) -> list[object]:
+    return [item for item in items_of(value) if not is_blank(item)]
 
 
 T = TypeVar("T")
@@ -145,8 +148,7 @@ class Input(BaseModel):
         for spelling, value in given.items():
             name = names.get(spelling) or cls.field_named(spelling)
             if name is None:
-                if cls.reject_typos and len(given) <= _MAX_NAMES_CHECKED_FOR_TYPOS:
-                    cls._reject_typo(spelling, given)
+                cls._check_unknown(spelling, given)
                 continue
             if not is_blank(value) or (name in cls.verbatim and value is not None):
                 fields[name] = value
@@ -155,14 +157,21 @@ class Input(BaseModel):
         return fields
 
     @classmethod
-    def _reject_typo(cls, spelling: str, given: Mapping[str, Any]) -> None:
-        """Reject a name close to a field's. Others pass, since a client may send back a whole object that it read."""
+    def _check_unknown(cls, spelling: str, given: Mapping[str, Any]) -> None:
+        """Refuse only a misspelling, since a client may send back a whole object that it read."""
+        is_checked = cls.reject_typos and len(given) <= _MAX_NAMES_CHECKED_FOR_TYPOS
+        if is_checked and (name := cls._misspelt_field(spelling, given)):
+            raise InvalidInput(f"There is no field {storable(spelling)!r}. Did you mean {name}?", name)
+
+    @classmethod
+    def _misspelt_field(cls, spelling: str, given: Mapping[str, Any]) -> str | None:
         typed = normalize_name(spelling)
         for name in dict.fromkeys(_field_names(cls).values()):
             meant = normalize_name(name)
             is_near = get_close_matches(typed, [meant], cutoff=0.7) or (len(typed) > 3 and typed in meant)
             if is_near and name not in map(cls.field_named, given):
-                raise InvalidInput(f"There is no field {storable(spelling)!r}. Did you mean {name}?", name)
+                return name
+        return None
 
     @classmethod
     def _explain(cls, problem: ErrorDetails) -> BackchannelError:
@@ -188,6 +197,17 @@ class Input(BaseModel):
             case _:
                 complaint = problem["msg"].replace("Input should", "must", 1)
         return InvalidInput(f"{field or 'The input'} {complaint}.", field)
+
+
+class ListInput(Input):
+    """The arguments of a list or a count. An unknown name is refused, or it would pass for a filter that matched."""
+
+    @classmethod
+    def _check_unknown(cls, spelling: str, given: Mapping[str, Any]) -> None:
+        shown, meant = storable(spelling[:MAX_SHORT_TEXT]), cls._misspelt_field(spelling[:MAX_SHORT_TEXT], given)
+        names = ", ".join(dict.fromkeys(_field_names(cls).values()))
+        advice = f"Did you mean {meant}?" if meant else f"The names are: {names}."
+        raise InvalidInput(f"There is no filter or option {shown!r}. {advice}", shown)
 
 
 @cache

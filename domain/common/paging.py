@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Input, Text
+from domain.common.inputs import ListInput, Text
 
 DEFAULT_PAGE_SIZE = 20
 MAX_PAGE_SIZE = 100
@@ -29,11 +29,11 @@ class Keyset(NamedTuple):
     backwards: bool = False
 
 
-class Limit(Input):
+class Limit(ListInput):
     first: PageSize = Field(DEFAULT_PAGE_SIZE, description=f"How many to take: {MAX_PAGE_SIZE} at most.")
 
 
-class PageRequest(Input):
+class PageRequest(ListInput):
     first: PageSize | None = Field(
         None, description=f"How many to take from the start: {DEFAULT_PAGE_SIZE} by default, {MAX_PAGE_SIZE} at most."
     )
@@ -97,7 +97,7 @@ class Page(Generic[T]):
         return self.cursor_of(self.nodes[-1]) if self.nodes else None
 
 
-class PageNumber(Input):
+class PageNumber(ListInput):
     page: Annotated[int, AfterValidator(lambda page: min(max(page, 1), _MAX_PAGE))] = Field(
         1, description="Counted from 1."
     )

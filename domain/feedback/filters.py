@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
 from domain.common.inputs import AsText, Choice, Id, Many, Text, Time, parse_if_json
-from domain.feedback.models import Category, FailureKind, Severity, Status
+from domain.feedback.models import Category, FailureKind, Severity, Status, Symptom
 from domain.feedback.repairs import Repairer
 
 MAX_SEARCH = 1000
@@ -39,6 +39,8 @@ class FeedbackCriteria(Criteria):
     severity: Many[Severity] | None = Field(None, description="Any of these severities.")
     min_severity: Severity | None = Field(None, description="This severity or a higher one.")
     category: Many[Category] | None = Field(None, description="Any of these categories.")
+    symptom: Many[Symptom] | None = Field(None, description="Any of these symptoms.")
+    problem_key: Text | None = Field(None, description="This problem key.")
     failure_kind: Many[FailureKind] | None = Field(None, description="Any of these kinds.")
     ticker: Text | None = Field(None, description="This ticker, in any letter case.")
     portfolio_name: Text | None = Field(None, description="This portfolio.")

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 from uuid import UUID
 
 from pydantic import BaseModel, Field
 
 from domain.common.fields import Marker
-from domain.common.inputs import AsText, Choice, Input
+from domain.common.inputs import AsText, Choice, Input, ListInput
 from domain.common.paging import MAX_PAGE_SIZE, PageSize
 from domain.issues.models import Issue, IssueId
 
@@ -79,7 +79,7 @@ class ActivityEntry(BaseModel):
     text: str | None = Field(description="The comment or the new value. Null if the value was cleared.")
 
 
-class ActivityQuery(Input):
+class ActivityQuery(ListInput):
     last: PageSize = Field(MAX_PAGE_SIZE, description=f"How many to take: {MAX_PAGE_SIZE} at most.")
     before: Annotated[int, Marker.ID] | None = Field(
         None, ge=0, lt=2**63, description="An entry's id, to take older ones."
@@ -91,8 +91,6 @@ class IssueActivityQuery(ActivityQuery, IssueId):
 
 
 class Comment(Input):
-    reject_typos: ClassVar[bool] = True
-
     text: Annotated[str, Field(max_length=MAX_COMMENT), AsText] = Field(
         description=f"{MAX_COMMENT:,} characters at most."
     )

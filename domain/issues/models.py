@@ -101,8 +101,6 @@ class IssueFilter(IssueCriteria):
 class IssueQuery(PageNumber, IssueFilter):
     """A filter, a sort and a page number, as the flat arguments that REST and MCP take."""
 
-    reject_typos: ClassVar[bool] = True
-
     sort: IssueSort = Field(
         IssueSort.LAST_SEEN_DESC, description=f"The order of the list. Recent means the last {RECENT_DAYS} days."
     )

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from domain.common.errors import BackchannelError, InvalidPeriod
 from domain.common.fields import Marker
-from domain.common.inputs import Choice, Input, Text
+from domain.common.inputs import Choice, Input, ListInput, Text
 from domain.common.times import parse_time
 from domain.feedback.summary import Granularity
 from domain.reputation.ingest.models import MAX_AGENT_ID, MAX_BIGINT, normalise_address
@@ -82,7 +82,7 @@ class AgentQuery(Input):
         return InvalidPeriod(error.message, error.field) if error.field == "period" else error
 
 
-class ListQuery(AgentQuery):
+class ListQuery(AgentQuery, ListInput):
     chain_id: Annotated[Count, Marker.BIG] | None = Field(None, description="One chain; all of them if omitted.")
     limit: Annotated[Count, AfterValidator(lambda limit: min(limit, MAX_LIMIT))] = Field(
         100, description=f"How many rows to return; {MAX_LIMIT} at most."

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -33,8 +34,7 @@ async def submit_feedback(ctx: Context, fields: object) -> Receipt:
 async def submit_batch(ctx: Context, batch: Sequence[object]) -> list[Receipt | BackchannelError]:
     """Store the reports in order, and return each one's outcome once all are decided."""
     caller = ctx.require(Scope.SUBMIT)
-    # One key for the whole request would make every report a repeat of the first.
-    ctx = replace(ctx, origin=replace(ctx.origin, idempotency_key=None))
+    occurrences = Counter[str]()
     outcomes: dict[int, Receipt | BackchannelError] = {}
     reports, commits = {}, []
     async for index, fields in paced(enumerate(batch)):
@@ -42,7 +42,7 @@ async def submit_batch(ctx: Context, batch: Sequence[object]) -> list[Receipt | 
             # The request itself has paid for the first.
             if index:
                 apply_rate_limit(ctx)
-            reports[index], commit = await _queue(ctx, caller, fields)
+            reports[index], commit = await _queue(_for_report(ctx, fields, occurrences), caller, fields)
             commits.append(commit)
         except Exception as error:
             outcomes[index] = public_error(error)
@@ -50,6 +50,18 @@ async def submit_batch(ctx: Context, batch: Sequence[object]) -> list[Receipt | 
     for (index, report), id in zip(reports.items(), stored, strict=True):
         outcomes[index] = Receipt(id, report.session_id, report.repairs) if isinstance(id, UUID) else public_error(id)
     return [outcomes[index] for index in range(len(batch))]
+
+
+def _for_report(ctx: Context, fields: object, occurrences: Counter[str]) -> Context:
+    """Derive a report's own idempotency key from the request's.
+
+    It depends on the report's content and not on its place, since a sender may repeat only a part of the batch.
+    """
+    if not ctx.origin.idempotency_key:
+        return ctx
+    digest = hashlib.sha256(repr((ctx.origin.idempotency_key, fields)).encode()).hexdigest()
+    occurrences[digest] += 1
+    return replace(ctx, origin=replace(ctx.origin, idempotency_key=f"{digest}:{occurrences[digest]}"))
 
 
 async def _queue(ctx: Context, caller: Caller, fields: object) -> tuple[NewReport, asyncio.Future[UUID]]:

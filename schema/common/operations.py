@@ -1,17 +1,21 @@
 """Derive a root field, with its arguments, from an operation."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 import strawberry
+from graphql import ListValueNode, ObjectValueNode, ValueNode, VariableNode
+from pydantic.alias_generators import to_snake
 from pydantic.fields import FieldInfo
 
+from domain.changes import BulkChange, blank_criterion
 from domain.common.errors import NotFound
 from resolvers.operation import Operation
 from schema.common.context import Info
 from schema.common.declare import argument, omit_unset
 from schema.common.filters import FILTERS
+from schema.common.internals import field_nodes
 from schema.common.models import input_type_of, type_of
 
 _FILTER = "Only what matches. Without it, everything."
@@ -31,6 +35,10 @@ def field_for(
         fields["filter"] = FieldInfo(annotation=filter_model, default=None, description=_FILTER)
 
     async def resolve(info: Info, **arguments: Any) -> object:
+        if issubclass(operation.input, BulkChange):
+            operation.authorize(info.context.ctx)
+            for given in field_nodes(info)[0].arguments or ():
+                _refuse_unset_fields(given.value, info.variable_values)
         criteria = arguments.pop("filter", None) if filter_model else None
         try:
             return await operation.perform(info.context.ctx, {**(criteria or {}), **omit_unset(**arguments)})
@@ -49,6 +57,18 @@ def field_for(
         description=f"{operation.description}{missing} {operation.requirement}",
         metadata={**(cost or {}), "operation": operation},
     )
+
+
+def _refuse_unset_fields(value: ValueNode, variables: Container[str]) -> None:
+    """GraphQL drops an object's field whose variable was not sent. In a filter, that would widen a change."""
+    if isinstance(value, ListValueNode):
+        for item in value.values:
+            _refuse_unset_fields(item, variables)
+    elif isinstance(value, ObjectValueNode):
+        for field in value.fields:
+            if isinstance(field.value, VariableNode) and field.value.name.value not in variables:
+                raise blank_criterion(to_snake(field.name.value))
+            _refuse_unset_fields(field.value, variables)
 
 
 def _parameter(name: str, declared: FieldInfo) -> Parameter:

@@ -55,3 +55,12 @@ def test_every_report_counts_against_the_keys_rate_limit(project):
 def test_a_body_of_another_shape_or_too_many_reports_store_nothing(project, body, status):
     response = project.http.post("/api/feedback/batch", json=body)
     assert (response.status_code, response.json()["field"], stored(project)) == (status, "reports", [])
+
+
+def test_a_batch_or_a_part_of_it_is_stored_once_under_its_header(project):
+    reports, header = [report("a"), report("a"), report("b")], {"Idempotency-Key": "batch 1"}
+    ids = [result["id"] for result in post(project, reports, **header)]
+
+    assert [result["id"] for result in post(project, reports, **header)] == ids
+    assert post(project, [report("b"), report("c")], **header)[0]["id"] == ids[2]
+    assert [each["description"] for each in stored(project)] == ["a", "a", "b", "c"]

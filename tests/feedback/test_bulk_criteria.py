@@ -14,8 +14,14 @@ WIDENING = [
     {"filter": {"ticker": "A"}, "FILTER": NEW},
     {"filter": {"ticker": "A", "Ticker": "B"}},
     {"ids": ["a"], "severity": "low"},
-    *({"filter": {"ticker": blank}} for blank in ("", " ", "null", None)),
-    *({"filter": {"context": blank}} for blank in ({}, "{}")),
+    *({"filter": NEW | {"tool_name": blank}} for blank in ("", " ", "null", None)),
+    *({"filter": NEW | {"not": blank}} for blank in (None, "", [], {}, [{}], [None], {"tool_name": ""})),
+    {"filter": NEW | {"not": [{"severity": "high"}, {"tool_name": None}]}},
+    {"filter": NEW | {"not": {"tool_names": ["a", ""]}}},
+    {"filter": NEW | {"not": '{"severity": "high", "release": ""}'}},
+    {"filter": NEW | {"search": " "}},
+    {"filter": {}},
+    *({"filter": NEW | {"context": blank}} for blank in ({}, "{}")),
     *({"filter": NEW | {"since": digits}} for digits in ("2026", 2026, 7, -3600, "202602")),
     {"filter": NEW | {"severity": ","}},
 ]
@@ -40,11 +46,49 @@ def test_rest_and_mcp_refuse_what_would_widen(project):
 
 
 @pytest.mark.usefixtures("untouched")
-@pytest.mark.parametrize("criteria", ['ticker: ""', "ticker: null", "context: {}", "status: NEW, since: 2026"])
-def test_graphql_refuses_what_would_widen(project, criteria):
-    query = f"mutation {{ bulkUpdateFeedback(status: DISMISSED, filter: {{ {criteria} }}) {{ updated }} }}"
-    [error] = project.http.post("/graphql", json={"query": query}).json()["errors"]
-    assert error["extensions"]["code"] == "INVALID_INPUT"
+def test_issues_and_splits_refuse_a_blank_criterion(project):
+    project.grouped(project.get()["items"][0]["id"])
+    filter = NEW | {"tool_name": ""}
+    answers = [
+        project.http.patch("/api/issues/bulk", json={"status": "dismissed", "filter": filter}),
+        project.http.post("/api/issues/split", json={"filter": filter}),
+    ]
+    assert [(answer.status_code, answer.json()["field"]) for answer in answers] == [(400, "tool_name")] * 2
+    with connect(f"{project.server.url}/mcp", project.keys["triage"]) as agent:
+        assert "tool_name is blank" in agent.refusal("bulk_update_issues", status="dismissed", filter=filter).text
+        assert "tool_name is blank" in agent.refusal("split_issue", filter=filter).text
+
+
+@pytest.mark.usefixtures("untouched")
+@pytest.mark.parametrize(
+    "change",
+    [
+        "bulkUpdateFeedback(status: DISMISSED, filter: $$) { updated }",
+        "bulkUpdateIssues(status: DISMISSED, filter: $$) { updated }",
+        "splitIssue(filter: $$) { id }",
+    ],
+)
+def test_graphql_refuses_what_would_widen(project, change):
+    def error(criterion, **variables):
+        declared = "($tool: String)" if "$tool" in criterion else ""
+        query = f"mutation {declared} {{ {change.replace('$$', f'{{ status: NEW, {criterion} }}')} }}"
+        [error] = project.http.post("/graphql", json={"query": query, "variables": variables}).json()["errors"]
+        assert error["extensions"]["code"] == "INVALID_INPUT"
+        return error["message"]
+
+    assert "since" in error("since: 2026")
+    for criterion in ('toolName: ""', "toolName: null", "toolName: $tool", "not: [{ severity: LOW, toolName: $tool }]"):
+        assert "tool_name is blank" in error(criterion)
+    assert "tool_name is blank" in error("toolName: $tool", tool=None)
+
+
+def test_graphql_takes_a_variable_that_has_a_value_or_a_default(project):
+    project.submit(tool_name="a"), project.submit(tool_name="b"), project.submit(tool_name="b")
+    query = """mutation ($tool: String = "a", $ids: [ID!]) {
+        bulkUpdateFeedback(ids: $ids, filter: { toolName: $tool }, status: DISMISSED) { updated } }"""
+
+    assert project.graphql(query)["bulkUpdateFeedback"]["updated"] == 1
+    assert project.graphql(query, tool="b")["bulkUpdateFeedback"]["updated"] == 2
 
 
 def test_any_spelling_of_a_whole_filter_is_taken(project):
@@ -53,6 +97,6 @@ def test_any_spelling_of_a_whole_filter_is_taken(project):
         "Status": "resolved",
         "ids": None,
         "upTo": None,
-        "Filter": {"Ticker": "A", "release": None, "before": 21000101000000},
+        "Filter": {"Ticker": "A", "before": 21000101000000},
     }
     assert project.http.patch("/api/feedback/bulk", json=body).json()["updated"] == 1

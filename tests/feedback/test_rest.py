@@ -93,7 +93,7 @@ def test_every_filter_narrows_the_list_and_the_summary_alike(project):
         {"status": ["dismissed", "ACKNOWLEDGED"]},
         {"severity": "high,medium"},
         {"min_severity": "medium", "severity": "low,high"},
-        {"category": "Tool Error", "ticker": ""},
+        {"category": "Tool Error"},
         {"ticker": "öL.DE"},
         {"context": '{"a": {"b": 1}}'},
         {"search": "WANTED"},
@@ -106,8 +106,8 @@ def test_every_filter_narrows_the_list_and_the_summary_alike(project):
     assert descriptions(project.get(before=project.report(wanted)["created_at"])) == ["before"]
     assert project.get(severity="low", min_severity="high")["total"] == 0
     assert project.get(ticker="a\x00b")["total"] == 0
+    assert project.get(ticker="")["total"] == 2
 
-    # A bulk update checks its matches again with the expression, where the list uses the compiled SQL.
     for filter in [*filters, {"issue_id": project.grouped(wanted)["issue_id"]}]:
         response = project.http.patch("/api/feedback/bulk", json={"filter": filter, "status": "acknowledged"})
         assert response.json()["updated"] == 1, filter

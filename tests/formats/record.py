@@ -39,6 +39,8 @@ CONTRACT = f"0x{1:040x}"
 
 def add_reports(project, alerts_go_to):
     project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": alerts_go_to})))
+    # A later version repeats an idempotency key, and has only this API key to do it with.
+    project.http.headers["Authorization"] = f"Bearer {KEY}"
     stale = [project.submit(f"The quote is {hours} hours old", idempotency_key=hours, **STALE) for hours in (3, 17)]
     awkward = project.submit(
         "tab\there\nnew line \\N 'quoted' 日本語 🙂 \x00",

@@ -51,7 +51,7 @@ def test_issues_are_merged_unmerged_and_split(project):
         ("GET", "/none", None, 404, "id"),
         ("GET", "/none/activity", None, 404, "id"),
         ("GET", "?sort=size", None, 400, "sort"),
-        ("GET", "?asignee=ann", None, 400, "assignee"),
+        ("GET", "?asignee=ann", None, 400, "asignee"),
         ("PATCH", "/none", {"status": "resolved"}, 404, "id"),
         ("PATCH", "/none", [], 400, None),
         ("POST", "/none/comments", {"text": " "}, 400, "text"),

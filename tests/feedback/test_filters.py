@@ -1,0 +1,69 @@
+"""A list matches what its filter says, and refuses a filter that it does not have."""
+
+import pytest
+
+from tests.support.mcp import connect
+
+LISTS = {
+    "/api/feedback": "list_feedback",
+    "/api/feedback/summary": "get_feedback_summary",
+    "/api/feedback/breakdown": "get_feedback_breakdown",
+    "/api/issues": "list_issues",
+    "/api/issues/suggestions": "list_merge_suggestions",
+    "/api/calls/health": "get_tool_health",
+    "/api/calls/compare": "compare_releases",
+    "/api/calls/timeline": "get_session_timeline",
+}
+
+
+def test_every_list_refuses_an_unknown_filter(project):
+    with connect(f"{project.server.url}/mcp", project.keys["read"]) as agent:
+        for path, tool in LISTS.items():
+            for name in ("serverity", "tool", "colour"):
+                answer = project.http.get(path, params={name: "high"})
+                assert (answer.status_code, answer.json()["field"]) == (400, name), path
+                assert f"no filter or option '{name}'" in agent.refusal(tool, **{name: "high"}).text
+    assert "Did you mean severity?" in project.http.get("/api/feedback?serverity=high").json()["error"]
+    assert "min_severity, category" in project.http.get("/api/feedback?colour=red").json()["error"]
+
+
+@pytest.fixture
+def matching(project):
+    """Returns the descriptions of the reports that a filter matches, on which every interface must agree."""
+    with connect(f"{project.server.url}/mcp", project.keys["read"]) as agent:
+
+        def match(in_graphql, **filter):
+            page = project.get(**filter)
+            found = [report["description"] for report in page["items"]]
+            query = f"{{ feedbackList(filter: {{ {in_graphql} }}) {{ nodes {{ description }} }} }}"
+            assert [node["description"] for node in project.graphql(query)["feedbackList"]["nodes"]] == found
+            assert [report["description"] for report in agent.call("list_feedback", **filter)["items"]] == found
+            assert page["total"] == len(found)
+            return found[::-1]
+
+        yield match
+
+
+def test_symptom_and_problem_key(project, matching):
+    project.submit("a", problem_symptom="stale", problem_key="k1")
+    project.submit("b", problem_symptom="slow", problem_key="k2")
+    project.submit("c")
+
+    assert matching("symptom: STALE", symptom="stale") == ["a"]
+    assert matching("symptom: [STALE, SLOW]", symptom="stale,slow") == ["a", "b"]
+    assert matching('problemKey: "k2"', problem_key="k2") == ["b"]
+    assert matching("not: { symptom: STALE }", **{"not": '{"symptom": "stale"}'}) == ["b", "c"]
+
+
+def test_a_tool_matches_with_a_clients_prefix(project, matching):
+    names = ["quote", "mcp__shop__quote", "mcp__my_bank__quote", "requote", "mcp__shop__requote", "mcp__quote", "other"]
+    plain, shop, bank, *rest = names
+    for name in names:
+        project.submit(name, tool_name=name)
+
+    assert matching('toolName: "quote"', tool_name="quote") == [plain, shop, bank]
+    assert matching(f'toolName: "{shop}"', tool_name=shop) == [shop]
+    assert matching('toolNames: ["quote", "other"]', tool_names="quote,other") == [plain, shop, bank, "other"]
+    assert matching(f'toolNames: ["{shop}", "other"]', tool_names=f"{shop},other") == [shop, "other"]
+    assert matching(f'toolNames: ["{shop}", "quote"]', tool_names=f"{shop},quote") == [plain, shop, bank]
+    assert matching('not: { toolName: "quote" }', **{"not": '{"tool_name": "quote"}'}) == rest
