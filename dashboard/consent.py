@@ -3,7 +3,7 @@
 from functools import partial
 from urllib.parse import urlsplit
 
-from pydantic import AnyHttpUrl
+from pydantic import AnyUrl
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -13,7 +13,7 @@ from dashboard.links import link
 from dashboard.page import View
 from dashboard.rendering import HEADERS, render
 from domain.access.grants import CONSENT_PATH, RESOURCES, AuthorizationRequest
-from domain.access.oauth_clients import is_loopback, is_metadata_url
+from domain.access.oauth_clients import is_app_url, is_loopback, is_metadata_url
 from domain.common.errors import Forbidden, Unauthenticated
 from resolvers.access.grants import approve_request, review_request
 from resolvers.context import Context, Services
@@ -63,7 +63,8 @@ async def _show(ctx: Context, request: Request, asked: AuthorizationRequest, pro
         "client": await review_request(ctx, asked),
         "publisher": urlsplit(asked.client_id).hostname if is_metadata_url(asked.client_id) else None,
         "redirect_host": urlsplit(asked.redirect_uri).netloc,
-        "is_local": is_loopback(AnyHttpUrl(asked.redirect_uri)),
+        "is_local": is_loopback(AnyUrl(asked.redirect_uri)),
+        "app_url": asked.redirect_uri if is_app_url(AnyUrl(asked.redirect_uri)) else None,
         "viewer": (caller := ctx.require()),
         "projects": sorted({caller.project, *signed_in_projects(request)}),
         "offered": list(filter(ctx.allows, RESOURCES[asked.resource])),

@@ -9,6 +9,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from domain.access.grants import RESOURCES
 from domain.common.errors import BackchannelError, Forbidden, InvalidInput, Unauthenticated
 from mcp_bridge.jsonrpc import Request, parse_request, refusal_reply
 from mcp_bridge.lazy_import import import_in_thread
@@ -66,7 +67,9 @@ class EndpointApp:
     async def _serve(self, endpoint: Endpoint, ctx: Context, request: Request, http: HttpRequest) -> Response:
         if missing := _scope_to_request(endpoint, ctx, request):
             refusal = report_error(Forbidden(f"This needs a grant with the {missing} scope."))
-            headers = challenge(self._services, http, "insufficient_scope", [missing])
+            # A client asks for exactly these scopes, so without those that it holds, it would lose them.
+            needed = [scope for scope in RESOURCES[resource_of(http)] if ctx.allows(scope) or scope == missing]
+            headers = challenge(self._services, http, "insufficient_scope", needed)
             return json_response(refusal_reply(request, refusal), 403, headers)
         client_name = clean_client_name(request.client_name) or client_name_from(http.headers.get("mcp-session-id"))
         ctx = replace(ctx, origin=replace(ctx.origin, client_type=ctx.origin.client_type or client_name))

@@ -3,7 +3,9 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
@@ -14,6 +16,8 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # Cloud providers serve a machine's own credentials here, on addresses that Python may call global.
 _CLOUD_INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
+# Behind a proxy, this machine may have no name server that answers for outside names.
+_PROXIED_LOOKUP_SECONDS = 1
 
 
 class FetchFailed(Exception):
@@ -46,11 +50,16 @@ class PublicHttp:
         transport: httpx2.AsyncBaseTransport | None = None,
     ) -> None:
         self._max_bytes, self._seconds, self._redirects, self._resolve = max_bytes, seconds, redirects, resolve
-        # A proxy would resolve the name again. Connections aren't reused, since two names may share an address.
+        # Connections aren't reused, since two names may share an address.
         self._transport = transport or httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
+        self._proxy = None
+        if transport is None and (proxy := getproxies().get("https")):
+            self._proxy = httpx2.AsyncHTTPTransport(proxy=proxy if "://" in proxy else f"http://{proxy}")
 
     async def aclose(self) -> None:
         await self._transport.aclose()
+        if self._proxy:
+            await self._proxy.aclose()
 
     async def get(self, url: str, *, trusted: bool = False) -> bytes:
         """`trusted` skips the address check for a host that the operator chose. Its redirects are still checked."""
@@ -64,7 +73,7 @@ class PublicHttp:
 
     async def _follow(self, url: httpx2.URL, trusted: bool) -> bytes:
         for hop in range(self._redirects + 1):
-            response = await self._transport.handle_async_request(await self._request(url, trusted and not hop))
+            response = await self._send(url, trusted and not hop)
             try:
                 if not response.has_redirect_location:
                     return await self._body(response)
@@ -73,18 +82,28 @@ class PublicHttp:
                 await response.aclose()
         raise FetchFailed(f"over {self._redirects} redirects" if self._redirects else "a redirect")
 
-    async def _request(self, url: httpx2.URL, trusted: bool) -> httpx2.Request:
+    async def _send(self, url: httpx2.URL, trusted: bool) -> httpx2.Response:
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise FetchFailed("not an http or https URL")
         name = url.raw_host.decode()
         headers = {"Host": url.netloc.decode(), "Accept": "application/json", "User-Agent": "backchannel"}
+        # A proxy resolves the name for itself, so only the certificate then proves who answers. Plain HTTP has none.
+        if self._proxy and url.scheme == "https" and not proxy_bypass(name):
+            if not trusted:
+                with suppress(socket.gaierror, TimeoutError):
+                    await asyncio.wait_for(self._public_address(name), _PROXIED_LOOKUP_SECONDS)
+            return await self._proxy.handle_async_request(httpx2.Request("GET", url, headers=headers))
         if not trusted:
-            addresses = await self._resolve(name)
-            if not addresses or not all(map(is_public, addresses)):
-                raise FetchFailed("not a public address")
             # Connect to the address that was checked: the name could resolve to another by now.
-            url = url.copy_with(host=addresses[0])
-        return httpx2.Request("GET", url, headers=headers, extensions={"sni_hostname": name})
+            url = url.copy_with(host=await self._public_address(name))
+        request = httpx2.Request("GET", url, headers=headers, extensions={"sni_hostname": name})
+        return await self._transport.handle_async_request(request)
+
+    async def _public_address(self, name: str) -> str:
+        addresses = await self._resolve(name)
+        if not addresses or not all(map(is_public, addresses)):
+            raise FetchFailed("not a public address")
+        return addresses[0]
 
     async def _body(self, response: httpx2.Response) -> bytes:
         if not response.is_success:

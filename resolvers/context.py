@@ -6,6 +6,7 @@ from functools import cached_property
 from db.core.database import Database
 from db.core.notifications import Notifications
 from domain.access.keys import Caller, Scope
+from domain.access.oauth_clients import ClientDocument
 from domain.billing.x402 import X402Exchange
 from domain.common.errors import Forbidden, Unauthenticated
 from domain.common.policy import Policy
@@ -29,6 +30,8 @@ class Services:
         self.streams = Streams(self.notifications)
         self.key_cache = KeyCache(db, on_revocation=self.streams.wake_all)
         self.limiter = RateLimiter(policy.rate_limit)
+        # OAuth clients' metadata by URL, each after the monotonic time at which it expires.
+        self.client_documents: dict[str, tuple[float, ClientDocument]] = {}
         self.idf_cache = IdfCache()
         self.writer = BatchWriter(db)
         self.call_writer = CallWriter(db)

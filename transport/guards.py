@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from backchannel_client.definition import LOOPBACK_HOSTS
@@ -12,6 +13,8 @@ from domain.common.errors import Forbidden
 from transport.responses import error_response
 
 PROBES = frozenset({"/healthz", "/readyz"})
+# An OAuth client may be a page on any site. It calls these paths, where a cookie grants nothing.
+_OPEN_TO_ANY_ORIGIN = ("/.well-known/", "/oauth/register", "/oauth/token", "/oauth/revoke", "/oauth/jwks")
 
 
 def _host_name(authority: str) -> str:
@@ -25,17 +28,22 @@ class HostAndOriginGuard:
     def __init__(self, app: ASGIApp, public_url: str, hosts: Iterable[str], origins: Iterable[str]) -> None:
         public = urlsplit(public_url.lower())
         self._app = app
+        self._open_app = CORSMiddleware(app, allow_origins=["*"], allow_methods=["GET", "POST"], allow_headers=["*"])
         self._hosts = set(map(_host_name, [*LOOPBACK_HOSTS, public.netloc, *hosts]))
         self._origins = {f"{public.scheme}://{public.netloc}", *origins}
         self._check_cached = lru_cache(maxsize=256)(self._check_headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
         if scope["type"] != "lifespan" and scope["path"] not in PROBES:
             headers = dict(scope["headers"])
-            if problem := self._check_cached(headers.get(b"host", b""), headers.get(b"origin")):
+            origin = headers.get(b"origin")
+            if origin is not None and scope["path"].startswith(_OPEN_TO_ANY_ORIGIN):
+                app, origin = self._open_app, None
+            if problem := self._check_cached(headers.get(b"host", b""), origin):
                 await error_response(Forbidden(problem))(scope, receive, send)
                 return
-        await self._app(scope, receive, send)
+        await app(scope, receive, send)
 
     def _check_headers(self, host_header: bytes, origin_header: bytes | None) -> str | None:
         host = host_header.decode("latin-1").lower()

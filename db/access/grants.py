@@ -11,10 +11,10 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.keys import KeyRow
 from db.tables.oauth import OAuthTokenRow
-from domain.access.grants import OAuthTokenKind, StoredToken, lookup_digest
+from domain.access.grants import REFRESH_GRACE, OAuthTokenKind, StoredToken
 from domain.access.keys import Grant, Key, Scope, digest_of
 
-_MAX_ACCESS_TOKENS = 10
+_MAX_TOKENS_OF_A_KIND = 100
 _IS_LIVE = col(OAuthTokenRow.expires_at) > func.now()
 
 
@@ -31,36 +31,54 @@ async def count_grants(session: Session, project_id: int, granted_by: UUID) -> i
 
 async def find_token(session: Session, kind: OAuthTokenKind, token: str) -> StoredToken | None:
     """Find an unexpired token, even one that has been used."""
-    query = select(KeyRow).join(OAuthTokenRow).where(OAuthTokenRow.digest == lookup_digest(token), _IS_LIVE)
+    query = select(KeyRow).join(OAuthTokenRow).where(OAuthTokenRow.digest == digest_of(token), _IS_LIVE)
     if (row := (await session.exec(query.where(OAuthTokenRow.kind == kind))).first()) is None:
         return None
     key = Key.model_validate(row, from_attributes=True)
     return StoredToken(row.project_id, key, Grant.model_validate(row.oauth_grant))
 
 
-async def use_token(session: Session, project_id: int, key_id: UUID, token: str) -> bool:
-    """Mark a code or a refresh token as used. Return False if it already was."""
-    statement = update(OAuthTokenRow).where(in_project(OAuthTokenRow, project_id))
-    statement = statement.filter_by(key_id=key_id, unused_digest=digest_of(token)).values(unused_digest=None)
-    return (await session.exec(statement)).rowcount > 0
+async def use_code(session: Session, project_id: int, key_id: UUID, code: str) -> bool:
+    """Mark a code as used. Return False if it already was."""
+    statement = update(OAuthTokenRow).where(_tokens(project_id, key_id, OAuthTokenKind.CODE))
+    return (await session.exec(statement.filter_by(digest=digest_of(code), used=False).values(used=True))).rowcount > 0
+
+
+async def use_refresh_token(session: Session, project_id: int, key_id: UUID, token: str) -> bool:
+    """Start a refresh token's grace period, unless it has begun. Return False if it is over.
+
+    Parallel refreshes each get a token, and the client may keep any one. So the others are retired only here, at a
+    later refresh, once they are too old to be the answers to requests that are parallel to this one.
+    """
+    live = _tokens(project_id, key_id, OAuthTokenKind.REFRESH) & _IS_LIVE
+    is_given, expires_at = col(OAuthTokenRow.digest) == digest_of(token), col(OAuthTokenRow.expires_at)
+    is_old = expires_at < func.now() + (OAuthTokenKind.REFRESH.lifetime - REFRESH_GRACE)
+    retire = update(OAuthTokenRow).where(live, is_given | is_old)
+    retire = retire.values(expires_at=func.least(expires_at, func.now() + REFRESH_GRACE))
+    return any((await session.exec(retire.returning(is_given))).scalars())
 
 
 async def put_token(
     session: Session, project_id: int, key_id: UUID, kind: OAuthTokenKind, token: str, scopes: Sequence[Scope]
 ) -> None:
-    """Store a token's digests. A refresh token takes over the row of the one before it."""
-    identity = {"project_id": project_id, "key_id": key_id, "digest": lookup_digest(token)}
-    renewed = {"unused_digest": digest_of(token), "expires_at": func.now() + kind.lifetime}
+    """Store a token's digest, or renew it."""
+    identity = {"project_id": project_id, "key_id": key_id, "digest": digest_of(token)}
+    renewed = {"expires_at": func.now() + kind.lifetime}
     statement = insert(OAuthTokenRow).values(**identity, **renewed, kind=kind, scopes=list(scopes))
     await session.exec(statement.on_conflict_do_update(index_elements=list(identity), set_=renewed))
 
 
-async def drop_surplus_access_tokens(session: Session, project_id: int, key_id: UUID) -> None:
-    """Keep the newest few, which requests in flight may still carry."""
-    of_grant = (in_project(OAuthTokenRow, project_id), col(OAuthTokenRow.key_id) == key_id)
-    surplus = select(OAuthTokenRow.digest).where(*of_grant, OAuthTokenRow.kind == OAuthTokenKind.ACCESS)
-    surplus = surplus.order_by(col(OAuthTokenRow.expires_at).desc()).offset(_MAX_ACCESS_TOKENS)
-    await session.exec(delete(OAuthTokenRow).where(*of_grant, col(OAuthTokenRow.digest).in_(surplus)))
+async def drop_surplus_tokens(session: Session, project_id: int, key_id: UUID, kind: OAuthTokenKind) -> None:
+    """Keep the newest tokens, and those in their grace period, which parallel requests may still carry."""
+    tokens, expires_at = _tokens(project_id, key_id, kind), col(OAuthTokenRow.expires_at)
+    surplus = select(OAuthTokenRow.digest).where(tokens, expires_at > func.clock_timestamp() + REFRESH_GRACE)
+    surplus = surplus.order_by(expires_at.desc()).offset(_MAX_TOKENS_OF_A_KIND)
+    await session.exec(delete(OAuthTokenRow).where(tokens, ~_IS_LIVE | col(OAuthTokenRow.digest).in_(surplus)))
+
+
+def _tokens(project_id: int, key_id: UUID, kind: OAuthTokenKind) -> ColumnElement[bool]:
+    of_grant = in_project(OAuthTokenRow, project_id) & (col(OAuthTokenRow.key_id) == key_id)
+    return of_grant & (col(OAuthTokenRow.kind) == kind)
 
 
 async def drop_revoked_grants(session: Session, project_id: int) -> None:

@@ -8,7 +8,7 @@ from db.tables.columns import project_key, text, timestamp_now
 
 
 class OAuthTokenRow(SQLModel, table=True):
-    """A grant's authorization code, one of its access tokens, or its whole series of refresh tokens."""
+    """A grant's authorization code, one of its access or refresh tokens, or the series of its refresh tokens."""
 
     __tablename__ = "oauth_tokens"
     __table_args__ = (
@@ -21,7 +21,7 @@ class OAuthTokenRow(SQLModel, table=True):
     key_id: UUID = Field(primary_key=True)
     digest: bytes = Field(primary_key=True)
     kind: str = text()
-    # The digest of the one token that may be exchanged. It is null once that has happened.
-    unused_digest: bytes | None = None
+    # Only a code is marked. A used refresh token expires early instead.
+    used: bool = Field(default=False, sa_column_kwargs={"server_default": "false"})
     scopes: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False))
     expires_at: datetime = timestamp_now()

@@ -3,17 +3,19 @@
 from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, ClassVar, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from pydantic import Field, field_validator
 
-from domain.access.keys import Grant, Key, Scope, digest_of, new_secret
-from domain.access.oauth_clients import MAX_ID_LENGTH, secure_url
+from domain.access.keys import Grant, Key, Scope, new_secret
+from domain.access.oauth_clients import MAX_ID_LENGTH, redirect_url, secure_url
 from domain.common.errors import InvalidInput
 from domain.common.inputs import Input
 
 CONSENT_PATH = "/oauth/consent"
 MAX_GRANTS_PER_KEY = 100
+# A client's parallel calls each refresh with the same token, so a refresh token works this long after its first use.
+REFRESH_GRACE = timedelta(minutes=2)
 
 # The paths that accept access tokens, and the scopes that mean something at each.
 RESOURCES = {
@@ -29,10 +31,13 @@ def default_scopes(resource: str) -> list[Scope]:
     return [scope for scope in RESOURCES[resource] if scope is not Scope.ADMIN]
 
 
-def resource_path(issuer: str, indicator: str) -> str | None:
-    """Return the path that a resource indicator (RFC 8707) names, or None if it is not one of this server's."""
-    url = str(secure_url(indicator)).removesuffix("/")
-    return next((path for path in RESOURCES if url == issuer + path), None)
+def resource_paths(issuer: str, indicator: str | None) -> list[str]:
+    """Return the endpoints that a resource indicator (RFC 8707) may mean. The server's address, or none, means any."""
+    if not indicator:
+        return list(RESOURCES)
+    url = str(secure_url(indicator)).partition("?")[0].removesuffix("/")
+    origin = issuer.removesuffix(urlsplit(issuer).path)
+    return [path for path in RESOURCES if url in (issuer + path, issuer, origin)]
 
 
 class AuthorizationRequest(Input):
@@ -42,9 +47,7 @@ class AuthorizationRequest(Input):
 
     client_id: Annotated[str, Field(max_length=MAX_ID_LENGTH)]
     redirect_uri: Annotated[str, Field(max_length=MAX_ID_LENGTH)]
-    redirect_uri_given: bool = True
     code_challenge: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{43}$")]
-    # Clients of revision 2025-03-26 name no resource.
     resource: str = "/mcp"
     scope: Annotated[str, Field(max_length=1000)] = ""
     state: Annotated[str, Field(max_length=4000)] | None = None
@@ -52,8 +55,8 @@ class AuthorizationRequest(Input):
     @field_validator("redirect_uri")
     @classmethod
     def _normalize(cls, given: str) -> str:
-        if (url := secure_url(given)) is None:
-            raise ValueError("must be an https or loopback URL with no credentials or fragment")
+        if (url := redirect_url(given)) is None:
+            raise ValueError("must be an https, loopback or app-scheme URL with no credentials or fragment")
         return str(url)
 
     @field_validator("resource")
@@ -86,6 +89,8 @@ class OAuthTokenKind(StrEnum):
     CODE = "code"
     ACCESS = "access"
     REFRESH = "refresh"
+    # The prefix that all of a grant's refresh tokens share. It identifies the grant when a spent one is presented.
+    SERIES = "series"
 
     @property
     def lifetime(self) -> timedelta:
@@ -96,17 +101,12 @@ _LIFETIMES = {
     OAuthTokenKind.CODE: timedelta(minutes=5),
     OAuthTokenKind.ACCESS: timedelta(hours=1),
     OAuthTokenKind.REFRESH: timedelta(days=30),
+    OAuthTokenKind.SERIES: timedelta(days=30),
 }
 
 
-def new_refresh_token(previous: str | None = None) -> str:
-    """All of a grant's refresh tokens begin alike, so that one row recognises the reuse of any earlier one."""
-    return (previous or new_secret())[:_SECRET_LENGTH] + new_secret()
-
-
-def lookup_digest(token: str) -> bytes:
-    """Hash the part of a token that finds its row: the whole of it, but for a refresh token."""
-    return digest_of(token[:_SECRET_LENGTH])
+def series_of(refresh_token: str) -> str:
+    return refresh_token[:_SECRET_LENGTH]
 
 
 class StoredToken(NamedTuple):

@@ -88,7 +88,6 @@ class Grant(BaseModel):
     )
     resource: str = Field(description="The path of the one endpoint that accepts its tokens.")
     redirect_uri: str = Field(description="Where the authorization code was sent.")
-    redirect_uri_given: bool = Field(exclude=True)
     code_challenge: str = Field(exclude=True)
 
 

@@ -5,7 +5,7 @@ import hmac
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
-from pydantic import AnyHttpUrl, Field, ValidationError, field_validator
+from pydantic import AnyHttpUrl, AnyUrl, Field, ValidationError, field_validator
 
 from backchannel_client.definition import LOOPBACK_HOSTS
 from domain.access.keys import digest_of
@@ -18,6 +18,8 @@ MAX_METADATA_BYTES = 16 * 1024
 
 _MAX_NAME_LENGTH = 80
 _NO_NAME = "Unnamed client"
+# A browser handles these itself, so they lead to no app. They are the Fetch and URL standards' schemes, and scripts.
+_BROWSER_SCHEMES = {"about", "blob", "data", "file", "ftp", "http", "https", "ws", "wss", "javascript", "vbscript"}
 
 
 def secure_url(text: str) -> AnyHttpUrl | None:
@@ -29,7 +31,20 @@ def secure_url(text: str) -> AnyHttpUrl | None:
     return None
 
 
-def is_loopback(url: AnyHttpUrl) -> bool:
+def redirect_url(text: str) -> AnyUrl | None:
+    """Return a secure URL or one with an app's own scheme (RFC 8252, section 7.1), and None for any other."""
+    with suppress(ValidationError):
+        url = AnyUrl(text)
+        if is_app_url(url) and not (url.username or url.password or "#" in text):
+            return url
+    return secure_url(text)
+
+
+def is_app_url(url: AnyUrl) -> bool:
+    return url.scheme not in _BROWSER_SCHEMES
+
+
+def is_loopback(url: AnyUrl) -> bool:
     return url.host in LOOPBACK_HOSTS
 
 
@@ -53,8 +68,8 @@ class Client(Input):
     @field_validator("redirect_uris")
     @classmethod
     def _keep_secure(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        if not (kept := tuple(str(url) for url in map(secure_url, given) if url)):
-            raise ValueError("must hold an https or loopback URL with no credentials or fragment")
+        if not (kept := tuple(str(url) for url in map(redirect_url, given) if url)):
+            raise ValueError("must hold an https, loopback or app-scheme URL with no credentials or fragment")
         return kept
 
     def check_redirect(self, redirect_uri: str) -> None:
@@ -64,7 +79,7 @@ class Client(Input):
 
 def _comparable(redirect_uri: str) -> object:
     """Ignore the port on loopback, since a native client listens on whichever is free (RFC 8252, section 7.3)."""
-    url = secure_url(redirect_uri)
+    url = redirect_url(redirect_uri)
     return (url.scheme, url.host, url.path, url.query) if url and is_loopback(url) else url
 
 

@@ -1,7 +1,8 @@
 """The storage interface of the SDK's authorization server, on the grants' resolvers."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,7 +10,14 @@ from mcp.server.auth import provider as sdk
 from mcp.shared.auth import InvalidRedirectUriError, OAuthClientInformationFull, OAuthToken
 from pydantic import AnyUrl, InstanceOf
 
-from domain.access.grants import CONSENT_PATH, AuthorizationRequest, OAuthTokenKind, StoredToken, resource_path
+from domain.access.grants import (
+    CONSENT_PATH,
+    RESOURCES,
+    AuthorizationRequest,
+    OAuthTokenKind,
+    StoredToken,
+    resource_paths,
+)
 from domain.access.keys import Scope, new_secret, with_implied_scopes
 from domain.access.oauth_clients import Client, RegisteredClient, is_metadata_url
 from domain.common.errors import BackchannelError, InvalidInput
@@ -54,9 +62,9 @@ class Provider(sdk.OAuthAuthorizationServerProvider[_Code, _Refresh, _Access]):
     issuer: str
     # The client of an authorization request.
     client: Client | None = None
-    # The client secret and the resource indicator of a token request.
-    secret: str = ""
-    resource: str = ""
+    # The form of a token request, and its Basic password. The SDK reads both, but passes on neither.
+    form: Mapping[str, str] = field(default_factory=dict)
+    basic_password: str = ""
 
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
         if self.client:
@@ -67,11 +75,16 @@ class Provider(sdk.OAuthAuthorizationServerProvider[_Code, _Refresh, _Access]):
             return OAuthClientInformationFull(client_id=client_id, token_endpoint_auth_method="none")
         if (registered := RegisteredClient.from_id(client_id)) is None:
             return None
-        found = OAuthClientInformationFull(client_id=client_id, token_endpoint_auth_method=registered.auth_method)
-        if registered.auth_method != "none":
-            # The SDK compares secrets in the clear, and only a hash is known. A wrong one is compared with noise.
-            found.client_secret = self.secret if registered.has_secret(self.secret) else new_secret()
-        return found
+        if registered.auth_method == "none":
+            return OAuthClientInformationFull(client_id=client_id, token_endpoint_auth_method="none")
+        # The secret may come either way, since clients and servers disagree on the default method.
+        secret = (posted := self.form.get("client_secret")) or self.basic_password
+        return OAuthClientInformationFull(
+            client_id=client_id,
+            token_endpoint_auth_method="client_secret_post" if posted else "client_secret_basic",
+            # The SDK compares plain secrets, and we have only a hash. A random one makes it refuse a wrong secret.
+            client_secret=secret if registered.has_secret(secret) else new_secret(),
+        )
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
         given = client_info.model_dump(mode="json", include={"client_name", "redirect_uris"})
@@ -88,13 +101,12 @@ class Provider(sdk.OAuthAuthorizationServerProvider[_Code, _Refresh, _Access]):
         client_info.redirect_uris = [AnyUrl(uri) for uri in client.redirect_uris]
 
     async def authorize(self, client: OAuthClientInformationFull, params: sdk.AuthorizationParams) -> str:
-        resource = params.resource and resource_path(self.issuer, params.resource)
-        if params.resource and not resource:
+        if not (resources := resource_paths(self.issuer, params.resource)):
             raise sdk.AuthorizeError("invalid_target", f"resource must be an MCP endpoint, such as {self.issuer}/mcp.")
         given = params.model_dump(mode="json") | {
             "client_id": client.client_id,
-            "redirect_uri_given": params.redirect_uri_provided_explicitly,
-            "resource": resource,
+            # Where the indicator leaves a choice, the scopes decide.
+            "resource": min(resources, key=lambda path: set(RESOURCES[path]).isdisjoint(params.scopes or ())),
             "scope": " ".join(params.scopes or ()),
         }
         try:
@@ -115,12 +127,17 @@ class Provider(sdk.OAuthAuthorizationServerProvider[_Code, _Refresh, _Access]):
             expires_at=math.inf,
             code_challenge=stored.grant.code_challenge,
             redirect_uri=AnyUrl(stored.grant.redirect_uri),
-            redirect_uri_provided_explicitly=stored.grant.redirect_uri_given,
+            # With PKCE, a token request need not repeat the address. This has the SDK compare it only if it does.
+            redirect_uri_provided_explicitly="redirect_uri" in self.form,
         )
 
     async def load_refresh_token(self, client: OAuthClientInformationFull, refresh_token: str) -> _Refresh | None:
-        stored = await grants.find_token(self.ctx, OAuthTokenKind.REFRESH, refresh_token)
-        return _Refresh(token=refresh_token, **_common_fields(stored)) if stored else None
+        if (stored := await grants.find_token(self.ctx, OAuthTokenKind.REFRESH, refresh_token)) is None:
+            return None
+        token = _Refresh(token=refresh_token, **_common_fields(stored))
+        # Clients repeat all the scopes that they first asked for, and the SDK refuses any that is not listed here.
+        token.scopes += self.form.get("scope", "").split()
+        return token
 
     async def load_access_token(self, token: str) -> _Access | None:
         stored = await grants.find_token(self.ctx, OAuthTokenKind.ACCESS, token)
@@ -142,9 +159,13 @@ class Provider(sdk.OAuthAuthorizationServerProvider[_Code, _Refresh, _Access]):
 
     async def _exchange(self, kind: OAuthTokenKind, token: str, stored: StoredToken, asked: list[str]) -> OAuthToken:
         resource = stored.grant.resource
-        if self.resource and resource_path(self.issuer, self.resource) != resource:
+        if resource not in resource_paths(self.issuer, self.form.get("resource")):
             raise sdk.TokenError("invalid_target", f"This grant is for {self.issuer}{resource}.")
-        scopes = [scope for scope in Scope if scope in asked]
+        granted = with_implied_scopes(stored.key.scopes)
+        # Scopes of other systems, such as `offline_access`, are ignored. With no other, all of the grant's are meant.
+        wanted = [scope for scope in Scope if scope in asked] or list(Scope)
+        if not (scopes := [scope for scope in wanted if scope in granted]):
+            raise sdk.TokenError("invalid_scope", "The grant has none of these scopes.")
         if (issued := await grants.exchange_token(self.ctx, kind, token, stored, scopes)) is None:
             raise sdk.TokenError("invalid_grant", "This has been used already, so its grant is now revoked.")
         return OAuthToken(

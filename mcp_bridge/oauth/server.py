@@ -89,13 +89,12 @@ class AuthorizationServer:
         return await RevocationHandler(provider, ClientAuthenticator(provider)).handle(self._request)
 
     async def _provider_for_form(self) -> Provider:
-        """Give the provider what the SDK reads but does not pass on."""
-        form = await self._request.form(max_files=0)
-        secret = str(form.get("client_secret", ""))
+        form = {name: str(value) for name, value in (await self._request.form(max_files=0)).items()}
+        provider = Provider(self._ctx, self._issuer, form=form)
         with suppress(ValueError):
             basic = self._request.headers.get("authorization", "").removeprefix("Basic ")
-            secret = secret or base64.b64decode(basic).decode().partition(":")[2]
-        return Provider(self._ctx, self._issuer, secret=secret, resource=str(form.get("resource", "")))
+            provider.basic_password = base64.b64decode(basic).decode().partition(":")[2]
+        return provider
 
     def _metadata(self) -> OAuthMetadata:
         endpoints = build_metadata(

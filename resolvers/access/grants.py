@@ -10,7 +10,7 @@ from domain.access.grants import (
     IssuedTokens,
     OAuthTokenKind,
     StoredToken,
-    new_refresh_token,
+    series_of,
 )
 from domain.access.keys import KeyLimits, KeyRequest, Scope, digest_of, new_secret
 from domain.access.oauth_clients import Client
@@ -52,6 +52,9 @@ async def approve_request(ctx: Context, request: AuthorizationRequest, scopes: S
 
 
 async def find_token(ctx: Context, kind: OAuthTokenKind, token: str) -> StoredToken | None:
+    """Find a token's grant. A spent refresh token finds it too, so that its reuse can revoke the grant."""
+    if kind is OAuthTokenKind.REFRESH:
+        kind, token = OAuthTokenKind.SERIES, series_of(token)
     async with ctx.db.session() as session:
         return await grants.find_token(session, kind, token)
 
@@ -59,16 +62,18 @@ async def find_token(ctx: Context, kind: OAuthTokenKind, token: str) -> StoredTo
 async def exchange_token(
     ctx: Context, kind: OAuthTokenKind, token: str, stored: StoredToken, scopes: list[Scope]
 ) -> IssuedTokens | None:
-    """Exchange a code or a refresh token, once. A second use means that it has leaked, so it revokes the grant."""
-    project_id, key_id = stored.project_id, stored.key.id
-    issued = IssuedTokens(new_secret(), new_refresh_token(token if kind is OAuthTokenKind.REFRESH else None))
+    """Exchange a code or a refresh token. One that is spent must have leaked, so it revokes the grant."""
+    project_id, key_id, is_code = stored.project_id, stored.key.id, kind is OAuthTokenKind.CODE
+    series, use = (new_secret(), grants.use_code) if is_code else (series_of(token), grants.use_refresh_token)
+    issued = IssuedTokens(new_secret(), series + new_secret())
     async with ctx.db.transaction() as session:
-        is_active = await grants.lock_key(session, project_id, key_id)
-        if is_active and await grants.use_token(session, project_id, key_id, token):
+        if await grants.lock_key(session, project_id, key_id) and await use(session, project_id, key_id, token):
             put_token = partial(grants.put_token, session, project_id, key_id)
             await put_token(OAuthTokenKind.ACCESS, issued.access, scopes)
             await put_token(OAuthTokenKind.REFRESH, issued.refresh, stored.key.scopes)
-            await grants.drop_surplus_access_tokens(session, project_id, key_id)
+            await put_token(OAuthTokenKind.SERIES, series, stored.key.scopes)
+            for each in (OAuthTokenKind.ACCESS, OAuthTokenKind.REFRESH):
+                await grants.drop_surplus_tokens(session, project_id, key_id, each)
             return issued
     await revoke_grant(ctx, stored)
     return None

@@ -1,9 +1,12 @@
 """OAuth's consent page, and grants on the keys page."""
 
+import json
+from urllib.parse import urlencode
+
 import httpx2
 from playwright.sync_api import expect
 
-from tests.oauth.flows import App, grants, query_of
+from tests.oauth.flows import CALLBACK, VERIFIER, App, Owner, grants, query_of
 from tests.support.browsers import assert_accessible, assert_fits, confirm
 
 
@@ -49,3 +52,28 @@ def test_an_owner_chooses_a_project_and_scopes_and_later_revokes(project, new_pr
         confirm(page)
         expect(row).to_have_count(0)
         assert not app.works(tokens)
+
+
+def test_a_page_of_another_origin_discovers_registers_and_gets_tokens(project, new_page):
+    url = project.server.url
+    page = new_page(f"http://localhost:{project.server.port}", tolerated=["404", "403", "CORS", "ERR_FAILED"])
+    page.goto("/healthz")
+
+    def fetch(path, **options):
+        script = "([url, options]) => fetch(url, options).then((response) => response.json(), () => 'blocked')"
+        return page.evaluate(script, [url + path, options])
+
+    def post(path, content_type, body):
+        return fetch(path, method="POST", headers={"Content-Type": content_type}, body=body)
+
+    version = {"MCP-Protocol-Version": "2025-11-25"}
+    assert fetch("/.well-known/oauth-protected-resource/mcp", headers=version)["authorization_servers"] == [url]
+    assert fetch("/.well-known/oauth-authorization-server", headers=version)["issuer"] == url
+    metadata = {"redirect_uris": [CALLBACK], "token_endpoint_auth_method": "none"}
+    client_id = post("/oauth/register", "application/json", json.dumps(metadata))["client_id"]
+    with httpx2.Client(verify=False) as http:
+        app = App(url, http, client_id)
+        form = {"grant_type": "authorization_code", "client_id": client_id, "code_verifier": VERIFIER}
+        form["code"] = app.code(Owner(project.keys["admin"]))
+        assert app.works(post("/oauth/token", "application/x-www-form-urlencoded", urlencode(form)))
+    assert {fetch(path) for path in ("/oauth/consent", "/oauth/authorize", "/api/feedback", "/mcp")} == {"blocked"}

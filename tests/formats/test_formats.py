@@ -15,7 +15,7 @@ from tests.formats.record import record_every_table
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
 # The last migration that adds rows to a table that was already there.
-EXTENDED_BY = {"issue_tallies": "0016", "status_history": "0018"}
+EXTENDED_BY = {"oauth_tokens": "0029", "issue_tallies": "0016", "status_history": "0018"}
 
 
 def rules_in(project, issue_id):

@@ -106,3 +106,8 @@ def expire(project, *kinds):
     project.server.sql(
         "UPDATE oauth_tokens SET expires_at = now() WHERE project_id = %s AND kind = ANY(%s)", [project.id, list(kinds)]
     )
+
+
+def let_time_pass(project, interval):
+    query = "UPDATE oauth_tokens SET expires_at = expires_at - %s::interval WHERE project_id = %s"
+    project.server.sql(query, [interval, project.id])

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from contextlib import suppress
 from functools import partial
 
 import httpx2
@@ -14,7 +15,8 @@ from resolvers.access import oauth_clients
 from resolvers.access.authentication import authenticate
 from resolvers.access.grants import approve_request
 from resolvers.context import Origin
-from tests.oauth.flows import CALLBACK, CHALLENGE, App, grants
+from tests.oauth.flows import CALLBACK, CHALLENGE, App, Owner, grants, query_of
+from tests.support.proxies import https_proxy
 
 DOCUMENT_URL = "https://app.example/client.json"
 DOCUMENT = {"client_id": DOCUMENT_URL, "client_name": "Documented", "redirect_uris": [CALLBACK]}
@@ -55,14 +57,15 @@ def test_otherwise_it_is_the_address_in_use_if_that_is_https_or_loopback(start_s
     "uris",
     [
         ["http://app.example/callback"],
-        ["javascript:alert(1)"],
+        ["javascript:alert(1)", " JavaScript://x/%0aalert(1)", "data:text/html,x", "file:///x", "blob:https://a/b"],
+        ["editor://callback#fragment", "editor://user@callback"],
         ["https://app.example/#fragment"],
         ["https://trusted.example@app.example/"],
         [f"https://app.example/{'x' * 2000}"],
         [f"https://app.example/{number}" for number in range(21)],
         None,
     ],
-    ids=["http", "script", "fragment", "credentials", "long", "many", "none"],
+    ids=["http", "script", "app", "fragment", "credentials", "long", "many", "none"],
 )
 def test_registration_refuses_unsafe_or_unbounded_redirects(app, uris):
     response = app.register(redirect_uris=uris)
@@ -71,7 +74,7 @@ def test_registration_refuses_unsafe_or_unbounded_redirects(app, uris):
 
 def test_registration_keeps_what_is_usable(project, app, http, owner):
     assert app.register(contacts=["x" * 20_000]).status_code == 413
-    uris = ["editor://callback", "http://localhost/callback"]
+    uris = ["http://app.example/callback", "http://localhost/callback"]
     native = App(app.url, http, client_name="<b>\u202e\x00" + "x" * 200, redirect_uris=uris)
     assert native.registration["redirect_uris"] == uris[1:]
     # A native client listens on whichever port is free.
@@ -83,16 +86,44 @@ def test_registration_keeps_what_is_usable(project, app, http, owner):
     assert grants(project)[0]["name"] == f"<b>\ufffd{'x' * 76} (OAuth, by admin)"
 
 
-@pytest.mark.parametrize("method", ["client_secret_post", "client_secret_basic"])
-def test_a_confidential_client_needs_its_secret(server, http, owner, method):
+@pytest.mark.parametrize("uri", ["editor://vendor.extension/oauth/callback", "com.example.app:/callback"])
+def test_an_app_may_have_a_scheme_of_its_own(server, http, owner, uri):
+    app = App(server.url, http, redirect_uris=[uri])
+    url = app.authorization_url(redirect_uri=uri)
+    assert f"on this device opens <strong>{uri}</strong>" in owner.open(url).text
+    callback = owner.approve(url)
+    assert callback.startswith(f"{uri}?code=")
+    assert app.works(app.redeem(query_of(callback)["code"], redirect_uri=uri))
+    assert http.get(app.authorization_url(redirect_uri=f"{uri}/other")).status_code == 400
+
+
+@pytest.mark.parametrize("method", ["client_secret_post", "client_secret_basic", None])
+def test_a_confidential_client_needs_its_secret_in_the_form_or_as_basic(server, http, owner, method):
     app = App(server.url, http, token_endpoint_auth_method=method)
-    code = app.code(owner)
+    code, secret = app.code(owner), app.registration["client_secret"]
+    for wrong in ({}, {"client_secret": "wrong"}, {"auth": (app.id, "wrong")}, {"auth": (app.id, "")}):
+        assert app.redeem(code, **wrong)["error"] == "invalid_client"
+    tokens = app.redeem(code, client_id=None, auth=(app.id, secret))
+    assert app.works(app.refresh(tokens, client_secret=secret))
 
-    def redeem(secret):
-        return app.redeem(code, **{"client_secret": secret} if method.endswith("post") else {"auth": (app.id, secret)})
 
-    assert {app.redeem(code)["error"], redeem("wrong")["error"], redeem("")["error"]} == {"invalid_client"}
-    assert app.works(redeem(app.registration["client_secret"]))
+def test_a_metadata_document_is_fetched_once_and_through_https_proxy(start_server, new_project, http, monkeypatch):
+    with https_proxy("app.example", json.dumps(DOCUMENT).encode()) as proxy:
+        # With no attempts, the resolver sends no query, as on a machine that cannot look up outside names.
+        variables = {"https_proxy": proxy.url, "no_proxy": "", "SSL_CERT_FILE": proxy.certificate}
+        with monkeypatch.context() as patch:
+            for name, value in (variables | {"RES_OPTIONS": "attempts:0"}).items():
+                patch.setenv(name, str(value))
+            server = start_server()
+        app = App(server.url, http, DOCUMENT_URL)
+        assert app.works(app.connect(Owner(new_project(server).keys["admin"])))
+        assert proxy.asked == ["app.example:443"]
+
+        private = App(server.url, http, f"https://localhost:{proxy.server_address[1]}/client.json")
+        assert "not a public address" in http.get(private.authorization_url()).json()["error_description"]
+        assert len(proxy.asked) == 1
+        uncertified = App(server.url, http, "https://other.example/client.json")
+        assert "could not be fetched" in http.get(uncertified.authorization_url()).json()["error_description"]
 
 
 def test_no_document_is_fetched_from_a_private_address(server, http):
@@ -161,8 +192,9 @@ def test_a_bad_metadata_document_is_refused_with_its_cause(project, publish):
 def test_fetches_are_rate_limited(project, publish):
     async def fetch_many(ctx):
         for _ in range(200):
-            await oauth_clients.find_client(ctx, DOCUMENT_URL)
+            with suppress(InvalidInput):
+                await oauth_clients.find_client(ctx, DOCUMENT_URL)
 
-    publish()
+    publish(status=404)
     with pytest.raises(RateLimited):
         project.run(fetch_many)

@@ -7,7 +7,7 @@ import pytest
 
 from domain.access.grants import MAX_GRANTS_PER_KEY
 from resolvers.access.grants import prune_grants
-from tests.oauth.flows import CALLBACK, App, Owner, expire, grants, query_of, revoke
+from tests.oauth.flows import CALLBACK, App, Owner, expire, grants, let_time_pass, query_of, revoke
 from tests.support.servers import eventually
 
 
@@ -33,7 +33,7 @@ def test_a_grant_acts_as_a_key_of_the_chosen_project_and_scopes(project, app, ow
     refused = app.call(tokens, "delete_feedback", id=report["id"])
     assert refused.status_code == 403
     assert 'error="insufficient_scope"' in refused.headers["WWW-Authenticate"]
-    assert 'scope="admin"' in refused.headers["WWW-Authenticate"]
+    assert 'scope="submit read triage admin"' in refused.headers["WWW-Authenticate"]
     assert project.get()["total"] == 1
 
     tables = "SELECT t::text FROM oauth_tokens t UNION ALL SELECT t::text FROM api_keys t"
@@ -67,6 +67,7 @@ def test_an_owner_grants_no_more_than_their_key_has(project, app, new_project):
         ({"redirect_uri": f"{CALLBACK}&more"}, "invalid_request"),
         ({"redirect_uri": "https://app.example:8443/callback?from=test"}, "invalid_request"),
         ({"resource": "https://other.example/mcp"}, "invalid_target"),
+        ({"resource": "https://other.example"}, "invalid_target"),
         ({"code_challenge": None}, "invalid_request"),
         ({"code_challenge": "short"}, "invalid_request"),
         ({"code_challenge_method": "plain"}, "invalid_request"),
@@ -93,7 +94,6 @@ def test_a_wrong_redirect_verifier_audience_or_client_gets_no_token(app, owner, 
     code = app.code(owner)
     for changes, error in [
         ({"redirect_uri": "https://other.example/"}, "invalid_request"),
-        ({"redirect_uri": None}, "invalid_request"),
         ({"code_verifier": "w" * 43}, "invalid_grant"),
         ({"code_verifier": None}, "invalid_request"),
         ({"resource": "https://other.example/mcp"}, "invalid_target"),
@@ -107,6 +107,33 @@ def test_a_wrong_redirect_verifier_audience_or_client_gets_no_token(app, owner, 
 
 def test_a_client_may_leave_out_its_only_redirect_and_the_resource(app, owner):
     assert app.works(app.redeem(app.code(owner, redirect_uri=None, resource=None), redirect_uri=None))
+
+
+def test_a_token_request_need_not_repeat_the_redirect(app, owner):
+    assert app.works(app.redeem(app.code(owner), redirect_uri=None))
+    assert app.works(app.redeem(app.code(owner, redirect_uri=None)))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "scope", "endpoint"),
+    [("", None, "/mcp"), ("/", "query", "/mcp/reputation"), ("/mcp?a=1", None, "/mcp"), ("?a=1", "read query", "/mcp")],
+)
+def test_the_resource_may_be_the_origin_or_have_a_query(project, app, owner, suffix, scope, endpoint):
+    resource = app.url + suffix
+    tokens = app.redeem(app.code(owner, resource=resource, scope=scope), resource=resource)
+    assert app.works(app.refresh(tokens, resource=resource)) == (endpoint == "/mcp")
+    assert grants(project)[0]["oauthGrant"]["resource"] == endpoint
+
+
+def test_a_refresh_gives_the_granted_scopes_among_those_that_it_asks_for(app, owner):
+    asked = "submit read triage offline_access"
+    tokens = app.connect(owner, ["submit", "read"], scope=asked)
+    assert app.refresh(tokens, scope="admin")["error"] == "invalid_scope"
+    for scope, given in [("submit admin", "submit"), (asked, "submit read"), ("offline_access", "submit read")]:
+        tokens = app.refresh(tokens, scope=scope)
+        assert tokens["scope"] == given
+        assert app.call(tokens, "list_feedback").status_code == (200 if "read" in given else 403)
+        assert app.call(tokens, "update_issue").status_code == 403
 
 
 def test_a_token_works_only_at_its_own_endpoint(app, owner):
@@ -129,20 +156,38 @@ def test_a_code_works_once_and_its_reuse_revokes_the_grant(project, app, owner):
     assert (app.refresh(tokens)["error"], grants(project)) == ("invalid_grant", [])
 
 
-def test_refresh_tokens_rotate_and_reusing_any_revokes_the_grant(project, app, owner):
-    first = app.connect(owner, ["submit", "read"])
-    assert app.refresh(first, scope="admin")["error"] == "invalid_scope"
-    narrowed = app.refresh(first, scope="submit")
-    assert app.call(narrowed, "list_feedback").status_code == 403
-    latest = narrowed
-    for _ in range(12):
-        latest = app.refresh(latest)
-    assert app.call(latest, "list_feedback").json()["result"]["isError"] is False
-    # The code, the newest access tokens, and one row for all refresh tokens.
-    assert project.server.sql("SELECT count(*) FROM oauth_tokens WHERE project_id = %s", [project.id]) == [(12,)]
-
+def test_refresh_tokens_rotate_and_reusing_any_after_two_minutes_revokes_the_grant(project, app, owner):
+    first = app.connect(owner)
+    latest = app.refresh(app.refresh(first))
+    let_time_pass(project, "90 seconds")
+    assert app.works(app.refresh(first))
+    # That repeat has not extended the two minutes.
+    let_time_pass(project, "40 seconds")
     assert app.refresh(first)["error"] == "invalid_grant"
     assert (app.works(latest), app.refresh(latest)["error"]) == (False, "invalid_grant")
+
+
+@pytest.mark.parametrize("kept", [0, -1])
+def test_a_client_may_keep_any_answer_to_parallel_refreshes(project, app, owner, kept):
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(app.refresh, [app.connect(owner)] * 16))
+    assert all(map(app.works, answers))
+    # A call that began later refreshes again, while the earlier answers are still arriving.
+    app.refresh(answers[1])
+    let_time_pass(project, "1 hour")
+    latest = app.refresh(answers[kept])
+    assert app.works(latest)
+
+    # The other answers are now spent, so whoever holds one cannot keep a branch of the grant.
+    let_time_pass(project, "3 minutes")
+    assert (app.refresh(answers[2])["error"], app.works(latest)) == ("invalid_grant", False)
+
+
+def test_repeated_refreshes_store_a_bounded_number_of_tokens(project, app, owner):
+    first = app.connect(owner)
+    assert app.works([app.refresh(first) for _ in range(105)][-1])
+    counts = "SELECT kind, count(*) FROM oauth_tokens WHERE project_id = %s GROUP BY kind"
+    assert dict(project.server.sql(counts, [project.id])) == {"code": 1, "series": 1, "access": 100, "refresh": 101}
 
 
 def test_a_grant_is_revoked_by_its_client_by_an_admin_or_with_its_key(project, app):
@@ -170,13 +215,13 @@ def test_a_grant_is_revoked_by_its_client_by_an_admin_or_with_its_key(project, a
 def test_what_has_expired_is_refused_and_pruned(project, app, owner):
     def prune():
         project.run(lambda ctx: prune_grants(ctx.services, project.id))
-        return project.server.sql("SELECT kind FROM oauth_tokens WHERE project_id = %s", [project.id])
+        return project.server.sql("SELECT kind FROM oauth_tokens WHERE project_id = %s ORDER BY kind", [project.id])
 
     tokens, code = app.connect(owner), app.code(owner)
     expire(project, "code", "access")
     assert (app.redeem(code)["error"], app.works(tokens)) == ("invalid_grant", False)
-    assert (prune(), len(grants(project))) == ([("refresh",)], 1)
-    expire(project, "refresh")
+    assert (prune(), len(grants(project))) == ([("refresh",), ("series",)], 1)
+    expire(project, "refresh", "series")
     assert app.refresh(tokens)["error"] == "invalid_grant"
     assert (prune(), grants(project)) == ([], [])
     assert len(project.graphql("{ keys { id } }")["keys"]) == len(project.keys)

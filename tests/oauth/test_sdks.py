@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import AuthorizationRequiredError, InMemoryOAuthStore, OAuthApp
 
-from tests.oauth.flows import Owner, expire, grants, revoke
+from tests.oauth.flows import Owner, grants, let_time_pass, revoke
 from tests.support import programs
 from tests.support.proxies import reverse_proxy
 from tests.support.servers import eventually
@@ -40,8 +41,8 @@ def python_client(url):
 
 
 @contextmanager
-def npm_client(url):
-    command = programs.node_command(Path(__file__).with_name("npm_client.mjs"), url)
+def npm_client(url, version=1):
+    command = programs.node_command(Path(__file__).with_name("npm_client.mjs"), url, version)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def report(callback=""):
@@ -52,28 +53,31 @@ def npm_client(url):
 
 
 def check_life_cycle(client, project, url):
-    def refresh_digest():
-        query = "SELECT unused_digest FROM oauth_tokens WHERE project_id = %s AND kind = 'refresh'"
-        return project.server.sql(query, [project.id])
+    def latest_expiry():
+        return project.server.sql("SELECT max(expires_at) FROM oauth_tokens WHERE project_id = %s", [project.id])
 
-    def has_refreshed():
+    def has_refreshed(expiry):
         if (answer := report()) != "accepted":
             pytest.fail(answer)
-        return refresh_digest() != first
+        return latest_expiry() != expiry
 
     with client(f"{url}/mcp") as report:
         assert report(Owner(project.keys["admin"]).approve(report())) == "accepted"
-        [grant], first = grants(project), refresh_digest()
+        [grant] = grants(project)
         assert project.get()["items"][0]["key_id"] == grant["id"]
 
-        expire(project, "access")
-        eventually(has_refreshed, every=0.5)
+        # The second round uses whichever refresh token the client kept from the first.
+        for _ in range(2):
+            let_time_pass(project, "1 hour")
+            eventually(partial(has_refreshed, latest_expiry()), every=0.5)
 
         revoke(project, grant["id"])
         eventually(lambda: report().startswith(f"{url}/oauth/authorize?"), every=0.5)
 
 
-@pytest.mark.parametrize("client", [python_client, npm_client])
+@pytest.mark.parametrize(
+    "client", [python_client, npm_client, partial(npm_client, version=2)], ids=["python", "npm 1", "npm 2"]
+)
 def test_a_client_connects_refreshes_and_is_shut_out_after_revocation(project, client):
     check_life_cycle(client, project, project.server.url)
 

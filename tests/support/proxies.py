@@ -1,10 +1,16 @@
-"""A reverse proxy that serves Backchannel under a sub-path."""
+"""A reverse proxy that serves Backchannel under a sub-path, and a forward proxy for its own requests."""
 
 import re
 import socket
 import socketserver
+import ssl
+import subprocess
+import tempfile
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.support.programs import program
 
 PREFIX = "/feedback"
 
@@ -50,11 +56,47 @@ class Forwarder(socketserver.StreamRequestHandler):
             upstream.shutdown(socket.SHUT_RDWR)
 
 
+class Tunnel(socketserver.StreamRequestHandler):
+    """Accepts CONNECT, and then plays the host itself."""
+
+    def handle(self):
+        with suppress(OSError):
+            self.server.asked.append(self.rfile.readline().split()[1].decode())
+            list(iter(self.rfile.readline, b"\r\n"))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            with self.server.tls.wrap_socket(self.connection, server_side=True) as secure:
+                secure.recv(65536)
+                secure.sendall(
+                    b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body := self.server.body), body)
+                )
+
+
 @contextmanager
-def reverse_proxy():
-    with ReverseProxy() as started:
-        threading.Thread(target=started.serve_forever, args=(0.02,)).start()
+def _serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:
-            yield started
+            yield server
         finally:
-            started.shutdown()
+            server.shutdown()
+
+
+def reverse_proxy():
+    return _serving(ReverseProxy())
+
+
+@contextmanager
+def https_proxy(host, body):
+    """A forward proxy that connects nowhere. It answers every request with `body`, under a certificate for `host`."""
+    with tempfile.TemporaryDirectory() as folder:
+        certificate, key = Path(folder, "certificate.pem"), Path(folder, "key.pem")
+        options = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={host} -addext subjectAltName=DNS:{host}".split()
+        subprocess.run(
+            [program("openssl"), *options, "-out", certificate, "-keyout", key], check=True, capture_output=True
+        )
+        proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel)
+        proxy.url, proxy.certificate = f"http://127.0.0.1:{proxy.server_address[1]}", certificate
+        proxy.asked, proxy.body, proxy.tls = [], body, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        proxy.tls.load_cert_chain(certificate, key)
+        with _serving(proxy):
+            yield proxy
