@@ -1,4 +1,4 @@
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -19,15 +19,25 @@ class DiagnosticsRequest(Input):
 
 
 class RecentFeedback(BaseModel):
-    items: list[Feedback]
-    total: int
+    """The newest reports that match."""
+
+    items: list[Feedback] = Field(description="Newest first.")
+    total: int = Field(description="How many match.")
+
+
+def _optional(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Diagnostics(BaseModel):
-    service: str = "backchannel"
-    version: str
-    status: Literal["ok", "degraded"]
-    database: Literal["ok", "unavailable", "disk_full", "read_only"]
-    jobs: JobHealth | None = Field(None, exclude_if=lambda value: value is None)
-    known_issues: list[KnownIssue] | None = Field(None, exclude_if=lambda value: value is None)
-    recent_feedback: RecentFeedback | None = Field(None, exclude_if=lambda value: value is None)
+    """The health of the service, and of the project's background jobs."""
+
+    service: str = Field("backchannel", description="Always `backchannel`.")
+    version: str = Field(description="The service's version.")
+    status: Literal["ok", "degraded"] = Field(description="`ok`, or `degraded` if the database or a job is in trouble.")
+    database: Literal["ok", "unavailable", "disk_full", "read_only"] = Field(
+        description="`ok`, `unavailable`, `disk_full` or `read_only`."
+    )
+    jobs: JobHealth | None = _optional("Absent while the database is unavailable.")
+    known_issues: list[KnownIssue] | None = _optional("The issues with a public note, if feedback was asked for.")
+    recent_feedback: RecentFeedback | None = _optional("If feedback was asked for, and the key may read it.")

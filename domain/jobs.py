@@ -2,8 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from domain.common.fields import Entries
 
 # Grouping yields to a flood of reports, so a shorter lag is no fault.
 MAX_LAG_SECONDS = 300
@@ -29,19 +32,25 @@ class Job(StrEnum):
 
 
 class SetAsideItem(BaseModel):
+    """An item on which a job failed. The job goes on without it, and tries it again later."""
+
     model_config = ConfigDict(from_attributes=True)
 
-    job: str
-    item_id: str
+    job: str = Field(description="The job's name.")
+    item_id: str = Field(description="The id of the report, issue or other item.")
     cause: str = Field(description="The type of the error. The server's log has the rest.")
-    attempts: int
-    failed_at: datetime
-    retry_at: datetime
+    attempts: int = Field(description="How often it has been tried.")
+    failed_at: datetime = Field(description="When it last failed.")
+    retry_at: datetime = Field(description="When it will be tried again.")
 
 
 class JobHealth(BaseModel):
+    """How the background jobs are doing."""
+
     grouping_lag_seconds: float = Field(0, description="The age of the oldest event that grouping has not read.")
-    set_aside: dict[str, int] = Field({}, description="The number of items that each job has set aside.")
+    set_aside: Annotated[dict[str, int], Entries("JobCount", "job", "The items that one job has set aside.")] = Field(
+        {}, description="The number of items that each job has set aside."
+    )
     set_aside_items: list[SetAsideItem] | None = Field(
         None,
         description="The latest of those items, for a key with the read scope.",

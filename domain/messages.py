@@ -51,3 +51,10 @@ class Message(BaseModel):
 
 class MessageId(Input):
     id: Id = Field(description="The message's id.")
+
+
+class MessageReceipt(BaseModel):
+    """The message has been committed."""
+
+    accepted: bool = True
+    id: UUID

@@ -1,4 +1,4 @@
-"""The endpoints that take reports and calls. They leave each item to its resolver to parse."""
+"""The endpoints that take reports, calls and messages. They leave each item to its resolver to parse."""
 
 from typing import Literal
 from uuid import UUID
@@ -11,9 +11,11 @@ from domain.calls.intake import MAX_CALLS_PER_REQUEST, CallBatch, CallReceipt
 from domain.common.errors import BackchannelError
 from domain.common.inputs import read_batch
 from domain.feedback.intake import Receipt, Submission
+from domain.messages import MessageInput, MessageReceipt
 from resolvers.calls.intake import submit_calls
 from resolvers.context import Context
 from resolvers.feedback.intake import submit_batch, submit_feedback
+from resolvers.messages import submit_message
 from resolvers.runtime.pacing import paced
 from rest.endpoints import endpoint
 from transport.bodies import read_json
@@ -101,3 +103,17 @@ def _result(outcome: Receipt | BackchannelError) -> dict[str, object]:
 )
 async def count_calls(ctx: Context, request: Request) -> CallReceipt:
     return await submit_calls(ctx, paced(read_batch(await read_json(request), "calls", MAX_CALLS_PER_REQUEST)))
+
+
+@endpoint(
+    "POST",
+    "/api/visitors/{project}",
+    "submit_message",
+    "Leave a message",
+    body=MessageInput,
+    result=MessageReceipt,
+    status=202,
+)
+async def leave_message(ctx: Context, request: Request) -> MessageReceipt:
+    message = MessageInput.parse(await read_json(request))
+    return MessageReceipt(id=await submit_message(ctx, request.path_params["project"], message))

@@ -6,27 +6,36 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from resolvers.access.keys import create_key, get_viewer, list_keys, revoke_key, update_key
+from resolvers.billing.credits import get_account, get_usage, list_ledger
+from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
 from resolvers.calls.timeline import get_session_timeline
+from resolvers.calls.trends import get_call_breakdown, get_call_trend, list_releases
 from resolvers.changes.undo import list_changes, undo_change
 from resolvers.context import Services
 from resolvers.diagnostics import get_diagnostics
 from resolvers.feedback.breakdown import get_feedback_breakdown
 from resolvers.feedback.bulk import bulk_update_feedback
-from resolvers.feedback.read import get_feedback, list_feedback
-from resolvers.feedback.summary import get_feedback_summary
+from resolvers.feedback.read import get_feedback, get_feedback_history, list_feedback
+from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
 from resolvers.feedback.triage import delete_feedback, update_feedback
 from resolvers.issues.activity import comment_on_issue, list_issue_activity
 from resolvers.issues.bulk import bulk_update_issues
+from resolvers.issues.details import get_issue_details
 from resolvers.issues.merging import list_merged_issues, merge_issues, unmerge_issue
-from resolvers.issues.read import get_issue, get_issue_brief, list_issues
-from resolvers.issues.similar import list_similar_issues
+from resolvers.issues.read import get_issue, get_issue_breakdown, get_issue_brief, get_issue_trend, list_issues
+from resolvers.issues.repository import get_repository, set_repository
+from resolvers.issues.similar import list_similar_feedback, list_similar_issues
 from resolvers.issues.splitting import split_issue
 from resolvers.issues.suggestions import accept_merge_suggestion, list_merge_suggestions, reject_merge_suggestion
 from resolvers.issues.triage import update_issue
+from resolvers.issues.wishes import list_wishes
+from resolvers.messages import delete_message, list_messages
+from resolvers.reputation.overview import get_agent_overview, list_agents
 from rest import reputation, stripe
 from rest.endpoints import also_under_v1, routes_for
-from rest.intake import count_calls, submit_many, submit_one
+from rest.intake import count_calls, leave_message, submit_many, submit_one
 from rest.openapi import openapi_document
 from rest.operations import endpoint_for
 from rest.otlp.route import export_traces
@@ -40,12 +49,16 @@ ENDPOINTS = [
         submit_many,
         endpoint_for("GET /api/feedback", list_feedback),
         endpoint_for("GET /api/feedback/summary", get_feedback_summary),
+        endpoint_for("GET /api/feedback/trend", get_feedback_trend),
         endpoint_for("GET /api/feedback/breakdown", get_feedback_breakdown, "Breakdown"),
         endpoint_for("PATCH /api/feedback/bulk", bulk_update_feedback),
         endpoint_for("GET /api/feedback/{id}", get_feedback),
         endpoint_for("PATCH /api/feedback/{id}", update_feedback),
         endpoint_for("DELETE /api/feedback/{id}", delete_feedback),
+        endpoint_for("GET /api/feedback/{id}/history", get_feedback_history),
+        endpoint_for("GET /api/feedback/{id}/similar", list_similar_feedback),
         endpoint_for("GET /api/issues", list_issues),
+        endpoint_for("GET /api/issues/breakdown", get_issue_breakdown),
         endpoint_for("PATCH /api/issues/bulk", bulk_update_issues),
         endpoint_for("POST /api/issues/merge", merge_issues),
         endpoint_for("POST /api/issues/split", split_issue),
@@ -55,6 +68,8 @@ ENDPOINTS = [
         endpoint_for("GET /api/issues/{id}", get_issue),
         endpoint_for("PATCH /api/issues/{id}", update_issue),
         endpoint_for("GET /api/issues/{id}/brief", get_issue_brief),
+        endpoint_for("GET /api/issues/{id}/details", get_issue_details),
+        endpoint_for("GET /api/issues/{id}/trend", get_issue_trend),
         endpoint_for("GET /api/issues/{id}/activity", list_issue_activity, "Activity"),
         endpoint_for("GET /api/issues/{id}/similar", list_similar_issues, "SimilarIssues"),
         endpoint_for("GET /api/issues/{id}/merged", list_merged_issues, "MergedIssues"),
@@ -63,12 +78,35 @@ ENDPOINTS = [
         endpoint_for("GET /api/changes", list_changes, "RecentChanges"),
         endpoint_for("POST /api/changes/{id}/undo", undo_change),
     ),
+    leave_message,
     count_calls,
     export_traces,
     endpoint_for("GET /api/calls/health", get_tool_health, "ToolHealthList"),
+    endpoint_for("GET /api/calls/trend", get_call_trend),
+    endpoint_for("GET /api/calls/breakdown", get_call_breakdown),
     endpoint_for("GET /api/calls/compare", compare_releases, "ToolComparisonList"),
     endpoint_for("GET /api/calls/timeline", get_session_timeline, "Timeline"),
     endpoint_for("GET /api/diagnostics", get_diagnostics),
+    endpoint_for("GET /api/releases", list_releases),
+    endpoint_for("GET /api/wishes", list_wishes),
+    endpoint_for("GET /api/repository", get_repository),
+    endpoint_for("PUT /api/repository", set_repository),
+    endpoint_for("GET /api/messages", list_messages),
+    endpoint_for("DELETE /api/messages/{id}", delete_message),
+    endpoint_for("GET /api/viewer", get_viewer),
+    endpoint_for("GET /api/keys", list_keys),
+    endpoint_for("POST /api/keys", create_key),
+    endpoint_for("PATCH /api/keys/{id}", update_key),
+    endpoint_for("DELETE /api/keys/{id}", revoke_key),
+    endpoint_for("GET /api/agents", list_agents),
+    endpoint_for("GET /api/agents/{agent_id}", get_agent_overview),
+    endpoint_for("GET /api/billing", get_account),
+    endpoint_for("GET /api/billing/usage", get_usage),
+    endpoint_for("GET /api/billing/ledger", list_ledger),
+    endpoint_for("GET /api/billing/checkouts", list_checkouts),
+    endpoint_for("POST /api/billing/credits", buy_credits),
+    endpoint_for("POST /api/billing/subscription", subscribe_by_card),
+    endpoint_for("DELETE /api/billing/subscription", cancel_subscription),
 ]
 
 

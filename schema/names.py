@@ -7,6 +7,8 @@ from domain.access.keys import Grant
 from domain.billing import credits
 from domain.calls.timeline import TimelineEntry
 from domain.changes import BulkResult
+from domain.common.paging import NumberedPage
+from domain.reputation.overview import ListedAgent
 from schema.common.models import derived_from
 from schema.common.paging import Connection
 
@@ -49,3 +51,8 @@ class SessionEntry:
 @strawberry.type(description="A page of a session's timeline.")
 class TimelineConnection(Connection[SessionEntry]):
     pass
+
+
+@derived_from(NumberedPage[ListedAgent])
+class AgentPage:
+    """A page of agents."""

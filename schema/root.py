@@ -8,10 +8,12 @@ from strawberry.schema.config import StrawberryConfig
 
 from resolvers.access.keys import create_key, get_viewer, list_keys, revoke_key, update_key
 from resolvers.billing.credits import get_account, get_usage, list_ledger
-from resolvers.billing.stripe import buy_credits, cancel_subscription, subscribe_by_card
+from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
 from resolvers.calls.timeline import get_session_timeline
+from resolvers.calls.trends import get_call_breakdown, get_call_trend, list_releases
 from resolvers.changes.undo import list_changes, undo_change
+from resolvers.diagnostics import get_diagnostics
 from resolvers.feedback.breakdown import get_feedback_breakdown
 from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
@@ -19,12 +21,14 @@ from resolvers.feedback.triage import delete_feedback, update_feedback
 from resolvers.issues.activity import comment_on_issue
 from resolvers.issues.bulk import bulk_update_issues
 from resolvers.issues.merging import merge_issues, unmerge_issue
-from resolvers.issues.read import get_issue
+from resolvers.issues.read import get_issue, get_issue_breakdown
 from resolvers.issues.repository import get_repository, set_repository
 from resolvers.issues.splitting import split_issue
 from resolvers.issues.suggestions import accept_merge_suggestion, list_merge_suggestions, reject_merge_suggestion
 from resolvers.issues.triage import update_issue
+from resolvers.issues.wishes import list_wishes
 from resolvers.messages import delete_message
+from resolvers.reputation.overview import get_agent_overview, list_agents
 from resolvers.reputation.query import as_operation
 from resolvers.reputation.tools import TOOLS
 from schema.calls import HealthSubscriptions
@@ -56,6 +60,7 @@ ReputationQueries = strawberry.type(type("ReputationQueries", (), _REPUTATION))
 )
 class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, ReputationQueries):  # type: ignore[misc,valid-type]
     viewer = field_for(get_viewer, {"cost": 1})
+    diagnostics = field_for(get_diagnostics)
     keys = field_for(list_keys)
 
     feedback_summary = field_for(get_feedback_summary, TABLE_SCAN)
@@ -63,16 +68,25 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     feedback_breakdown = field_for(get_feedback_breakdown, TABLE_SCAN)
 
     issue = field_for(get_issue, null_if_missing=True)
+    issue_breakdown = field_for(get_issue_breakdown, TABLE_SCAN)
+    wishes = field_for(list_wishes, TABLE_SCAN)
     merge_suggestions = field_for(list_merge_suggestions, LOOKUP)
     repository = field_for(get_repository)
     recent_changes = field_for(list_changes)
 
     tool_health = field_for(get_tool_health, TABLE_SCAN)
+    call_trend = field_for(get_call_trend, _TREND)
+    call_breakdown = field_for(get_call_breakdown, TABLE_SCAN)
+    releases = field_for(list_releases, TABLE_SCAN)
     compare_releases = field_for(compare_releases, TABLE_SCAN)
     session_timeline = field_for(get_session_timeline, graphql_type=TimelineConnection)
 
+    agents = field_for(list_agents, TABLE_SCAN)
+    agent_overview = field_for(get_agent_overview, TABLE_SCAN)
+
     billing = field_for(get_account)
     usage = field_for(get_usage, TABLE_SCAN)
+    checkouts = field_for(list_checkouts)
     ledger = field_for(list_ledger, graphql_type=LedgerConnection)
 
 

@@ -13,6 +13,7 @@ from backchannel.cli import app
 from backchannel.settings import PREFIX, Settings
 from backchannel_client.gateway.command import wrap_parser
 from mcp_bridge.endpoints import endpoints
+from resolvers.operation import ANY_KEY
 from rest.routes import ENDPOINTS
 from transport.responses import HTTP_STATUS
 
@@ -109,9 +110,14 @@ def test_every_command_has_a_synopsis_with_exactly_its_options():
         assert shown.difference(*spellings) == set(), f"{name} has no such options"
 
 
-def test_every_report_route_and_error_code_is_documented():
-    routes = {f"{one.method} {one.path}" for one in ENDPOINTS if not one.path.startswith("/api/v1/")}
-    assert {route for route in routes if f"`{route}`" not in read("rest.md")} == set()
+def test_every_route_is_documented_with_its_scope_and_every_error_code_with_its_status():
+    rows = re.findall(r"^\| (`[A-Z]+ /[^|]*)\|([^|]*)\|", read("rest.md"), re.MULTILINE)
+    scopes = {
+        route: set(re.findall(r"`(\w+)`", cell)) for routes, cell in rows for route in re.findall("`(.*?)`", routes)
+    }
+    for one in ENDPOINTS:
+        if not one.path.startswith("/api/v1/"):
+            assert scopes[f"{one.method} {one.path}"] == (set() if one.scopes == ANY_KEY else set(one.scopes)), one.path
     manual = "".join(page.read_text() for page in PAGES)
     assert {code for code, status in HTTP_STATUS.items() if f"| `{code}` | {status} |" not in manual} == set()
 

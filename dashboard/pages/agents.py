@@ -14,7 +14,7 @@ from domain.reputation.overview import AgentSearch, ScoreChart
 from domain.reputation.periods import Period
 from domain.reputation.samples import SAMPLE_CHAIN
 from resolvers.context import Context
-from resolvers.reputation.overview import SCOPES, agent_overview, has_agents, list_agents, may_see_overview
+from resolvers.reputation.overview import SCOPES, get_agent_overview, has_agents, list_agents, may_see_overview
 from transport.queries import read_query
 
 _DAYS_WITHOUT_YEARS = 240
@@ -36,8 +36,8 @@ def _short_address(text: str) -> str:
 
 def _points(chart: ScoreChart) -> list[dict[str, Any]]:
     points = []
-    for start, value in chart.points:
-        moment = _moment(start)
+    for point in chart.points:
+        moment, value = _moment(point.start), point.mean
         label = f"{moment:%b %Y}" if chart.bucket_days * len(chart.points) > _DAYS_WITHOUT_YEARS else day(moment)
         points.append({"label": label, "value": value, "title": f"From {day(moment)}, {moment.year}: {value}"})
     return points
@@ -58,7 +58,7 @@ async def show_agents(ctx: Context, request: Request) -> View:
 
 async def show_agent(ctx: Context, request: Request) -> View:
     query = PeriodQuery.parse({"period": request.query_params.get("period"), **request.path_params})
-    agent = await agent_overview(ctx, query)
+    agent = await get_agent_overview(ctx, query)
     return View("agent.html", {"agent": agent, "points": _points(agent.chart), "periods": list(Period), **_HELPERS})
 
 

@@ -36,7 +36,7 @@ async def _checkouts_to_show(ctx: Context, request: Request) -> list[CheckoutSta
     just_left = recent[:1] if "checkout" in request.query_params else []
     # Stripe redirects here only after checkout is complete, but its webhook may not have arrived yet.
     finished = [
-        each._replace(state=CheckoutState.PROCESSING) if each.state is CheckoutState.OPEN else each
+        each.model_copy(update={"state": CheckoutState.PROCESSING}) if each.state is CheckoutState.OPEN else each
         for each in just_left
     ]
     return finished + [each for each in recent[len(just_left) :] if each.state is CheckoutState.PROCESSING]

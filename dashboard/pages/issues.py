@@ -1,7 +1,6 @@
 """Pages for the issue list and a single issue."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,10 +25,10 @@ from resolvers.context import Context
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged, renamed_issues
 from resolvers.issues.read import (
-    daily_counts,
     find_issues,
     get_issue_breakdown,
     get_issue_brief,
+    issue_trends,
     list_issues,
     regressing_release,
 )
@@ -39,7 +38,7 @@ from resolvers.issues.suggestions import count_suggestions
 
 SECTION = Section("Issues", "/issues", "issue")
 
-_CHART_DAYS = 30
+_SPARKLINE_DAYS = 14
 _MERGE_CANDIDATES = 4
 _RELEASES = 8
 _ACTIVITY_ENTRIES = 30
@@ -48,8 +47,8 @@ FilterT = TypeVar("FilterT", bound=IssueFilter)
 
 
 async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[Issue, list[int]]]:
-    counts = await daily_counts(ctx, [issue.id for issue in issues])
-    return [(issue, counts[issue.id]) for issue in issues]
+    trends = await issue_trends(ctx, [issue.id for issue in issues], _SPARKLINE_DAYS)
+    return [(issue, [point.count for point in trends[issue.id]]) for issue in issues]
 
 
 def _unresolved_by_default(filter: FilterT) -> FilterT:
@@ -98,12 +97,11 @@ async def show_issue(ctx: Context, request: Request) -> View:
     issue = await get_issue_brief(ctx, IssueId.parse(request.path_params))
     if str(issue.id) != request.path_params["id"]:
         raise Redirect(f"/issues/{issue.id}")
-    counts = (await daily_counts(ctx, [issue.id], _CHART_DAYS))[issue.id]
-    first_day = datetime.now(UTC) - timedelta(days=_CHART_DAYS - 1)
+    trend = (await issue_trends(ctx, [issue.id]))[issue.id]
     filter = FeedbackFilter(issue_id=str(issue.id))
     values = {
         "issue": issue,
-        "days": [{"label": day(first_day + timedelta(days=n)), "value": count} for n, count in enumerate(counts)],
+        "days": [{"label": day(point.start), "value": point.count} for point in trend],
         "comparisons": [(each, compare(each.observed_value, each.expected_value)) for each in issue.examples[:1]],
         "candidates": await _merge_candidates(ctx, issue),
         "merged": await list_merged(ctx, issue.id),

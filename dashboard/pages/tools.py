@@ -9,12 +9,13 @@ from starlette.requests import Request
 from dashboard.formats import bucket_names, counted, milliseconds, rate
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
-from domain.calls.health import CallFilter, CallStatistics, ToolHealth, Totals
+from domain.calls.health import CallFilter, ToolHealth, Totals
 from domain.calls.labels import OVERFLOW
 from domain.calls.releases import ReleasePair
+from domain.calls.trends import CallBreakdownQuery, CallDimension, CallTrendPoint
 from domain.common.inputs import Choice, Input, Text
 from resolvers.calls.health import compare_releases, get_tool_health
-from resolvers.calls.trends import call_trends, list_releases, tool_detail
+from resolvers.calls.trends import call_trend, call_trends, get_call_breakdown, issues_of_tool, seen_releases
 from resolvers.context import Context
 from transport.queries import read_query
 
@@ -79,15 +80,16 @@ async def show_tools(ctx: Context, request: Request) -> View:
 async def show_tool(ctx: Context, request: Request) -> View:
     query = read_query(request, _ToolQuery)
     filter = query.filter(query.name)
-    found, detail = await get_tool_health(ctx, filter), await tool_detail(ctx, filter, query.span)
+    found, trend = await get_tool_health(ctx, filter), await call_trend(ctx, filter, query.span)
     values = {
         "query": query,
         "periods": Period,
         "tool": found[0] if found else ToolHealth.of(Totals(), tool_name=query.name, reports=0),
-        "detail": detail,
-        "issues": await with_sparklines(ctx, detail.issues),
-        "volume": [_volume(start, each, query.period) for start, each in detail.trend.items()],
-        "latency": [_latency(start, each, query.period) for start, each in detail.trend.items()],
+        "releases": await get_call_breakdown(ctx, CallBreakdownQuery(by=CallDimension.RELEASE, **dict(filter))),
+        "clients": await get_call_breakdown(ctx, CallBreakdownQuery(by=CallDimension.CLIENT_TYPE, **dict(filter))),
+        "issues": await with_sparklines(ctx, await issues_of_tool(ctx, filter)),
+        "volume": [_volume(each, query.period) for each in trend],
+        "latency": [_latency(each, query.period) for each in trend],
     }
     return View("tool.html", values)
 
@@ -97,20 +99,20 @@ def _point(start: datetime, period: Period, text: str, **values: object) -> dict
     return {"label": label, "title": f"From {name}: {text}", **values}
 
 
-def _volume(start: datetime, calls: CallStatistics, period: Period) -> dict[str, Any]:
+def _volume(calls: CallTrendPoint, period: Period) -> dict[str, Any]:
     text = f"{counted(calls.calls, 'call')}, {counted(calls.errors, 'error')} ({rate(calls.error_rate)})"
-    return _point(start, period, text, value=calls.calls, part=calls.errors)
+    return _point(calls.start, period, text, value=calls.calls, part=calls.errors)
 
 
-def _latency(start: datetime, calls: CallStatistics, period: Period) -> dict[str, Any]:
+def _latency(calls: CallTrendPoint, period: Period) -> dict[str, Any]:
     text = f"{milliseconds(calls.p95_ms)}, with a median of {milliseconds(calls.p50_ms)}"
-    return _point(start, period, text, value=calls.p95_ms)
+    return _point(calls.start, period, text, value=calls.p95_ms)
 
 
 async def show_releases(ctx: Context, request: Request) -> View:
     """Compare the newest release, unless another is named, with the one before it."""
     query = read_query(request, _ReleasesQuery)
-    names = [release.name for release in await list_releases(ctx)]
+    names = [release.name for release in await seen_releases(ctx)]
     head = query.head or next(iter(names), None)
     base = query.base or next(iter(names[names.index(head) + 1 :] if head in names else names), None)
     tools = await compare_releases(ctx, ReleasePair(base=base, head=head)) if base and head else []

@@ -25,7 +25,7 @@ async def recent_checkouts(session: Session, project_id: int) -> list[CheckoutSt
     """Return the project's checkouts, the most recently changed first."""
     query = select(CheckoutRow, _CURRENT_STATE).where(in_project(CheckoutRow, project_id))
     rows = await session.exec(query.order_by(_CHANGED_AT.desc()).limit(_MAX_LISTED))
-    return [CheckoutStatus(row.is_subscription, CheckoutState(state), row.url) for row, state in rows]
+    return [CheckoutStatus(is_subscription=row.is_subscription, state=state, url=row.url) for row, state in rows]
 
 
 async def advance_session(session: Session, session_id: str, state: CheckoutState) -> None:

@@ -11,7 +11,7 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.calls import CallHourRow, CallLabelRow
 from domain.calls.labels import IDLE_AFTER, OVERFLOW, Label, Names
-from domain.calls.releases import Release
+from domain.calls.releases import SeenRelease
 
 
 def names_query(project_id: int, label: Label) -> SelectOfScalar[str]:
@@ -22,7 +22,7 @@ async def called_tools(session: Session, project_id: int) -> set[str]:
     return set(await session.exec(names_query(project_id, Label.TOOL_NAME)))
 
 
-async def recent_releases(session: Session, project_id: int, limit: int) -> list[Release]:
+async def recent_releases(session: Session, project_id: int, limit: int) -> list[SeenRelease]:
     """Return the releases whose calls arrived last, in any order."""
     names = names_query(project_id, Label.RELEASE).add_columns(col(CallLabelRow.created_at))
     latest = names.order_by(col(CallLabelRow.used_on).desc(), col(CallLabelRow.created_at).desc())
@@ -32,7 +32,7 @@ async def recent_releases(session: Session, project_id: int, limit: int) -> list
     )
     rows = await session.exec(select(first_hour.scalar_subquery(), recent.created_at, recent.name))
     # A name is recorded just before its first call.
-    return [Release(*row) for row in rows if row[0]]
+    return [SeenRelease(*row) for row in rows if row[0]]
 
 
 async def lock_active_names(session: Session, project_id: int, today: date) -> Names:

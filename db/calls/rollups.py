@@ -1,6 +1,6 @@
 """Reading the hourly rollups."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ARRAY, BigInteger, Text, any_, cast, func, literal, select
@@ -15,13 +15,24 @@ from domain.calls.labels import OVERFLOW, Label
 
 
 async def sum_calls(
-    session: Session, project_id: int, filter: CallFilter, *by: Label | timedelta, durations: bool = True
+    session: Session,
+    project_id: int,
+    filter: CallFilter,
+    *by: Label | timedelta,
+    durations: bool = True,
+    origin: datetime | None = None,
 ) -> dict[tuple[Any, ...], Totals]:
-    """Sum the rollups by labels, or by spans of time from the filter's first hour. Histograms cost the most to sum."""
+    """Sum the rollups by labels, or by spans of time from `origin`, which defaults to the filter's first hour.
+
+    Histograms cost the most to sum, so leave out `durations` where no percentile is needed.
+    """
     first_hour = filter.first_hour()
     wanted = {label: name for label in Label if (name := getattr(filter, label))}
     table: Any = ToolHourRow if {Label.RELEASE, Label.CLIENT_TYPE}.isdisjoint([*wanted, *by]) else CallHourRow
-    keys = [getattr(table, key) if isinstance(key, Label) else func.date_bin(key, table.hour, first_hour) for key in by]
+    keys = [
+        getattr(table, key) if isinstance(key, Label) else func.date_bin(key, table.hour, origin or first_hour)
+        for key in by
+    ]
     sums: list[Any] = [cast(func.sum(table.calls), BigInteger), cast(func.sum(table.errors), BigInteger)]
     if durations:
         sums.append(cast(func.sum(table.durations), Text))

@@ -1,24 +1,28 @@
 """The progress of the Stripe Checkout sessions that this server opens."""
 
 from datetime import timedelta
-from enum import StrEnum
-from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+from domain.common.inputs import Choice
 
 
-class CheckoutState(StrEnum):
-    # Stripe has sent no event about it.
-    OPEN = "open"
-    # The buyer has finished, but the money or the subscription has not arrived.
-    PROCESSING = "processing"
-    CONFIRMED = "confirmed"
-    FAILED = "failed"
+class CheckoutState(Choice):
+    """How far a checkout has come."""
+
+    OPEN = "open", "Stripe has sent no event about it."
+    PROCESSING = "processing", "The buyer has finished, but the money or the subscription has not arrived."
+    CONFIRMED = "confirmed", "It has been paid."
+    FAILED = "failed", "It has expired, or its payment has failed."
 
 
 # The unfinished states, and how long each lasts if no event comes. A session expires, and a bank debit is slow.
 LIFETIMES = {CheckoutState.OPEN: timedelta(days=1), CheckoutState.PROCESSING: timedelta(days=14)}
 
 
-class CheckoutStatus(NamedTuple):
-    is_subscription: bool
-    state: CheckoutState
-    url: str
+class CheckoutStatus(BaseModel):
+    """A Stripe Checkout session that was opened for the project."""
+
+    is_subscription: bool = Field(description="Whether it is for paying by card, and not for credits.")
+    state: CheckoutState = Field(description="How far it has come.")
+    url: str = Field(description="Its page at Stripe.")

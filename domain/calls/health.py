@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
@@ -31,6 +32,15 @@ class CallFilter(ListInput):
 
     def first_hour(self) -> datetime:
         return Granularity.HOUR.start_of(self.since or datetime.now(UTC) - DEFAULT_SPAN)
+
+    def report_criteria(self) -> dict[str, object]:
+        """Return the criteria for the reports that belong beside these calls, in the same whole hours."""
+        criteria = {name: getattr(self, name) for name in CallFilter.model_fields}
+        first_hour = criteria["since"] = self.first_hour()
+        if self.before:
+            with suppress(OverflowError):
+                criteria["before"] = self.before + (first_hour - self.before) % timedelta(hours=1)
+        return criteria
 
 
 class Totals(NamedTuple):

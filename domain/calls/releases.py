@@ -13,17 +13,17 @@ from domain.common.inputs import Choice, ListInput, Text
 from domain.issues.releases import is_older
 
 
-class Release(NamedTuple):
+class SeenRelease(NamedTuple):
     # The fields are in the order that decides which of two unnumbered releases came first.
     first_hour: datetime
     first_received: datetime
     name: str
 
 
-def newest_first(releases: Iterable[Release]) -> list[Release]:
+def newest_first(releases: Iterable[SeenRelease]) -> list[SeenRelease]:
     """Sort by version where two names can be compared, and otherwise by first call."""
 
-    def compare(one: Release, other: Release) -> int:
+    def compare(one: SeenRelease, other: SeenRelease) -> int:
         return is_older(one.name, other.name) - is_older(other.name, one.name) or (one < other) - (other < one)
 
     return sorted(releases, key=cmp_to_key(compare))

@@ -115,11 +115,11 @@ class PageNumber(ListInput):
 
 
 class NumberedPage(BaseModel, Generic[T]):
-    items: list[T]
-    total: int
-    page: int
-    per_page: int
-    pages: int
+    items: list[T] = Field(description="The page's items.")
+    total: int = Field(description="How many there are, on all pages.")
+    page: int = Field(description="This page's number, from 1.")
+    per_page: int = Field(description="How many a full page has.")
+    pages: int = Field(description="How many pages there are.")
 
     @classmethod
     def of(cls, items: Sequence[T], total: int, request: PageNumber) -> Self:

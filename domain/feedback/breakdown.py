@@ -24,7 +24,7 @@ class BreakdownQuery(Limit, FeedbackFilter):
 
 
 class Bucket(BaseModel):
-    """How many reports have one value."""
+    """How many reports or issues have one value."""
 
     value: str | None = Field(description="Null for those that have none. An enum's value is in lower case.")
-    count: int = Field(description="The number of reports.")
+    count: int = Field(description="How many have it.")

@@ -15,16 +15,20 @@ _ABSENT = object()
 
 
 class DifferenceKind(Choice):
-    CHANGED = "changed"
-    MISSING = "missing"
-    UNEXPECTED = "unexpected"
+    """How a part of the observed value differs from the expected one."""
+
+    CHANGED = "changed", "Both have it, with different values."
+    MISSING = "missing", "It was only expected."
+    UNEXPECTED = "unexpected", "It was only observed."
 
 
 class Difference(BaseModel):
+    """A part in which a report's observed and expected values differ."""
+
     path: str = Field(description="Such as `trades[2].units`; empty for the whole value.")
     kind: DifferenceKind = Field(description="`missing` was only expected, and `unexpected` only observed.")
-    observed: Any
-    expected: Any
+    observed: Any = Field(description="That part of the observed value.")
+    expected: Any = Field(description="That part of the expected value.")
 
 
 def differences(observed: Any, expected: Any, limit: int = MAX_DIFFERENCES) -> list[Difference]:

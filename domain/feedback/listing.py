@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 from pydantic import Field
 
 from domain.common.cursors import decode_cursor, decode_time, encode_cursor
-from domain.common.paging import PageNumber
+from domain.common.paging import Limit, PageNumber
 from domain.common.times import to_microseconds
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
-from domain.feedback.models import Feedback
+from domain.feedback.models import Feedback, FeedbackId
 from domain.feedback.projection import FeedbackJson
 
 
@@ -17,6 +17,10 @@ class FeedbackQuery(PageNumber, FeedbackFilter):
     """A filter, a sort and a page number, as the flat arguments that REST and MCP take."""
 
     sort: FeedbackSort = Field(FeedbackSort.CREATED_AT_DESC, description="The order of the list.")
+
+
+class SimilarFeedbackQuery(Limit, FeedbackId):
+    pass
 
 
 class SortKey(NamedTuple):

@@ -1,12 +1,13 @@
 """Counts of reports by status, severity, category and time."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from domain.common.errors import InvalidInput
 from domain.common.fields import Entries
-from domain.common.inputs import Choice
+from domain.common.inputs import Choice, Input
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import Category, Severity, Status
 
@@ -51,8 +52,28 @@ class Granularity(Choice):
         return hour.replace(hour=0) - timedelta(days=moment.weekday() if self is Granularity.WEEK else 0)
 
 
-class TrendQuery(FeedbackFilter):
+def bucket_starts(granularity: Granularity, since: datetime | None, before: datetime | None) -> list[datetime]:
+    """Return the starts of a trend's buckets. It ends now at the latest."""
+    now = datetime.now(UTC)
+    try:
+        last = now if before is None else min(now, before - timedelta(microseconds=1))
+        origin = granularity.start_of(since or last - DEFAULT_TREND_SPAN)
+    except OverflowError:
+        raise InvalidInput("before is too early for a trend.", "before") from None
+    points = (last - origin) // granularity.span + 1
+    if points > MAX_TREND_POINTS:
+        raise InvalidInput(
+            f"A trend has {MAX_TREND_POINTS:,} points at most. Use a later since, or longer buckets.", "since"
+        )
+    return [origin + granularity.span * step for step in range(points)]
+
+
+class Buckets(Input):
     granularity: Granularity = Field(Granularity.DAY, description="The width of each bucket.")
+
+
+class TrendQuery(Buckets, FeedbackFilter):
+    pass
 
 
 class TrendPoint(BaseModel):

@@ -157,11 +157,11 @@ class IssueUpdate(IssueFields, IssueId):
 class KnownIssue(BaseModel):
     """What any agent may read. Nothing in it was written by a reporter but the tool's name."""
 
-    id: UUID
-    tool_name: str | None
-    status: Status
-    resolved_in_release: str | None
-    public_note: str
+    id: UUID = Field(description="The issue's id.")
+    tool_name: str | None = Field(description="Its tool.")
+    status: Status = Field(description="How far triage has come.")
+    resolved_in_release: str | None = Field(description="The release with the fix.")
+    public_note: str = Field(description="What the owner wants agents to know, such as a workaround.")
 
 
 class ReleaseCount(BaseModel):

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from domain.common.fields import BigInt
 from domain.common.inputs import Text
 from domain.common.paging import PageNumber
 from domain.reputation.analysis.clients import ClientAnalysis
 from domain.reputation.periods import DAY, SINCE_MONDAY, Period
 from domain.reputation.records import AgentProfile, AgentRating, AgentValidation
-from domain.reputation.results import Answer, Result, Tenths
+from domain.reputation.results import Answer, Result, Tenths, about
 from domain.reputation.scores import Score, mean
 from domain.reputation.summary import ReputationSummary
 
@@ -19,24 +20,31 @@ _MAX_POINTS = 156
 
 
 class AgentSearch(PageNumber):
-    # An id, with or without a #, or part of a name.
-    search: Text | None = None
+    search: Text | None = Field(None, description="An id, with or without a #, or part of a name.")
 
 
 class ListedAgent(BaseModel):
-    chain_id: int
-    agent_id: int
-    name: str | None
-    ratings: int
-    last_rated: int | None
+    """An ERC-8004 agent that this server has data about."""
+
+    chain_id: BigInt = about("Its chain.")
+    agent_id: BigInt = about("Its id on that chain.")
+    name: str | None = about("The name in its registration file. Untrusted text.")
+    ratings: int = about("How many ratings it has.")
+    last_rated: BigInt | None = about("When it was last rated, in Unix seconds.")
+
+
+class ScorePoint(Result):
+    """One bucket of a chart of scores."""
+
+    start: BigInt = about("When the bucket starts, in Unix seconds.")
+    mean: Tenths | None = about("Null if it has no scores.")
 
 
 class ScoreChart(Result):
     """Mean scores in buckets of equal length, from the first score to the last."""
 
-    bucket_days: int
-    # Each bucket's start and mean, which is None if it has no scores.
-    points: list[tuple[int, Tenths | None]]
+    bucket_days: int = about("The length of each bucket.")
+    points: list[ScorePoint] = about("Oldest first.")
 
     @classmethod
     def of(cls, scores: Sequence[Score], period: Period) -> Self:
@@ -49,19 +57,19 @@ class ScoreChart(Result):
         days *= (last - first) // (days * DAY * _MAX_POINTS) + 1
         buckets = groupby(scores, lambda score: score.timestamp - (score.timestamp - first) % (days * DAY))
         means = {start: mean(list(given)) for start, given in buckets}
-        return cls(bucket_days=days, points=[(start, means.get(start)) for start in range(first, last + 1, days * DAY)])
+        starts = range(first, last + 1, days * DAY)
+        return cls(bucket_days=days, points=[ScorePoint(start=start, mean=means.get(start)) for start in starts])
 
 
 class AgentOverview(Answer):
     """Everything on an agent's page, as of one moment."""
 
-    profile: AgentProfile
-    summary: ReputationSummary
-    # The summary's ratio has too few digits to tell nearly all from all.
-    positive_scores: int
-    chart: ScoreChart
-    clients: ClientAnalysis
-    ratings: list[AgentRating]
-    rating_count: int
-    validations: list[AgentValidation]
-    validation_count: int
+    profile: AgentProfile = about("Its owner and registration.")
+    summary: ReputationSummary = about("Its scores in the period, in figures.")
+    positive_scores: int = about("How many of those scores are positive. The summary's ratio is rounded.")
+    chart: ScoreChart = about("Its scores over time.")
+    clients: ClientAnalysis = about("Who gave them.")
+    ratings: list[AgentRating] = about("Its latest ratings.")
+    rating_count: int = about("How many ratings it has.")
+    validations: list[AgentValidation] = about("Its latest validations.")
+    validation_count: int = about("How many validations it has.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from domain.messages import MessageInput
+from domain.messages import MessageInput, MessageReceipt
 from mcp_bridge.tools.base import Endpoint, Tool
 from mcp_bridge.tools.results import Content
 from resolvers import messages
@@ -27,7 +27,7 @@ def visitors_endpoint(ctx: Context, parameters: Mapping[str, str]) -> Endpoint:
 @cache
 def _project_endpoint(project: str) -> Endpoint:
     async def submit(ctx: Context, arguments: dict[str, Any]) -> Content:
-        return {"accepted": True, "id": await messages.submit_message(ctx, project, MessageInput.parse(arguments))}
+        return MessageReceipt(id=await messages.submit_message(ctx, project, MessageInput.parse(arguments)))
 
     tool = Tool(
         name="submit_feedback",

@@ -22,6 +22,7 @@ from mcp_bridge.tools.results import (
 from mcp_bridge.tools.schemas import Advertised, briefly
 from resolvers.calls.health import compare_releases, get_tool_health
 from resolvers.calls.timeline import get_session_timeline
+from resolvers.calls.trends import list_releases
 from resolvers.changes.undo import list_changes, undo_change
 from resolvers.feedback.breakdown import get_feedback_breakdown
 from resolvers.feedback.bulk import bulk_update_feedback
@@ -36,6 +37,7 @@ from resolvers.issues.read import list_issues
 from resolvers.issues.splitting import split_issue
 from resolvers.issues.suggestions import list_merge_suggestions, reject_merge_suggestion
 from resolvers.issues.triage import update_issue
+from resolvers.issues.wishes import list_wishes
 from resolvers.messages import list_messages
 from resolvers.operation import Operation
 
@@ -115,9 +117,11 @@ TOOLS = [
         "Split an issue",
         "A filter has the fields of list_feedback. Give it an issue_id, and try it there first.",
     ),
+    tool_for(list_wishes, "List wishes"),
     tool_for(list_changes, "List bulk changes", untrusted=False),
     tool_for(undo_change, "Undo a bulk change", untrusted=False),
     tool_for(get_tool_health, "Get the tools' health"),
+    tool_for(list_releases, "List releases", arguments=dict.fromkeys(["since", "tool_name"])),
     tool_for(compare_releases, "Compare two releases"),
     tool_for(
         get_session_timeline,

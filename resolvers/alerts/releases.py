@@ -10,7 +10,7 @@ from db.calls.rollups import sum_calls
 from domain.calls.health import CallFilter, Totals
 from domain.calls.labels import LIMITS, Label
 from domain.calls.regressions import BASELINE, MAX_BASES, NEW_FOR, find_regressions
-from domain.calls.releases import Release, newest_first
+from domain.calls.releases import SeenRelease, newest_first
 from domain.jobs import Job
 from resolvers.context import Services
 from resolvers.runtime.set_aside import process_item
@@ -42,7 +42,7 @@ async def check_releases(services: Services, project_id: int) -> bool:
     return is_complete
 
 
-async def _check(services: Services, project_id: int, head: Release, bases: list[str]) -> None:
+async def _check(services: Services, project_id: int, head: SeenRelease, bases: list[str]) -> None:
     totals: dict[str, dict[str, Totals]] = {}
     async with services.db.transaction() as session:
         for release in (head.name, *bases):

@@ -72,11 +72,11 @@ def _return_url(ctx: Context) -> str:
     return ctx.services.policy.public_url + project_path(ctx.require().project) + BILLING_PATH
 
 
+@operation(Scope.ADMIN)
 async def list_checkouts(ctx: Context) -> list[CheckoutStatus]:
-    """Return the project's recent checkouts, the latest to change first."""
-    project_id = ctx.require(Scope.ADMIN).project_id
+    """List the project's recent checkouts, the latest to change first."""
     async with ctx.db.session() as session:
-        return await checkouts.recent_checkouts(session, project_id)
+        return await checkouts.recent_checkouts(session, ctx.project_id)
 
 
 @operation(Scope.ADMIN, Effect.DELETES, "cancelled")

@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 from db.calls.labels import called_tools
@@ -24,7 +22,7 @@ from resolvers.operation import operation
 from resolvers.streams.live_query import watch_value
 
 # A report's `tool_name` is free text, so nothing else limits how many distinct ones there are.
-_MAX_REPORTED_NAMES = 2000
+MAX_REPORTED_NAMES = 2000
 
 
 @operation(Scope.READ)
@@ -80,14 +78,8 @@ async def _read_health(session: Session, project_id: int, filter: CallFilter) ->
 
 async def reports_by_tool(session: Session, project_id: int, filter: CallFilter) -> dict[str, dict[str, int]]:
     """Count each tool's reports in the filter's hours, by the spelling of its name that they use."""
-    first_hour = filter.first_hour()
-    matching = {"since": first_hour, "release": filter.release, "client_type": filter.client_type}
-    if filter.before:
-        with suppress(OverflowError):
-            matching["before"] = filter.before + (first_hour - filter.before) % timedelta(hours=1)
-    buckets = await count_by(
-        session, project_id, Dimension.TOOL_NAME, FeedbackFilter.parse(matching), _MAX_REPORTED_NAMES
-    )
+    matching = FeedbackFilter.parse(filter.report_criteria() | {"tool_name": None})
+    buckets = await count_by(session, project_id, Dimension.TOOL_NAME, matching, MAX_REPORTED_NAMES)
     called = await called_tools(session, project_id)
     reports = defaultdict[str, dict[str, int]](dict)
     for bucket in buckets:

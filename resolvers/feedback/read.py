@@ -83,3 +83,10 @@ async def feedback_histories(ctx: Context, ids: Sequence[UUID]) -> defaultdict[U
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         return await queries.read_histories(session, project_id, ids)
+
+
+@operation(Scope.READ)
+async def get_feedback_history(ctx: Context, given: FeedbackId) -> list[StatusChange]:
+    """List every change to a report's status or notes, oldest first."""
+    report = await get_feedback(ctx, given)
+    return (await feedback_histories(ctx, [report.id]))[report.id]

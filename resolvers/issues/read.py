@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import Literal
 from uuid import UUID
 
 from db.core.session import Session
@@ -15,11 +16,14 @@ from db.issues.merges import read_merge_rules
 from db.issues.regressions import read_regressing_release
 from db.issues.tallies import count_recent_sessions
 from domain.access.keys import Scope
+from domain.access.sessions import project_path
 from domain.common.errors import NotFound
 from domain.common.identifiers import as_uuid
 from domain.common.paging import NumberedPage, Page, PageRequest
 from domain.feedback.breakdown import Bucket
 from domain.feedback.differences import differences
+from domain.feedback.models import Feedback
+from domain.feedback.summary import Granularity, TrendPoint
 from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.cursors import cursor_of_key, key_of_cursor
 from domain.issues.models import (
@@ -102,10 +106,11 @@ async def list_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
     return NumberedPage[Issue].of(found.issues, found.total or 0, query)
 
 
+@operation(Scope.READ)
 async def get_issue_breakdown(ctx: Context, query: IssueBreakdownQuery) -> list[Bucket]:
-    project_id = ctx.require(Scope.READ).project_id
+    """Count the matching issues by tool, release, client or assignee, largest first."""
     async with ctx.db.session() as session:
-        return await count_issues_by(session, project_id, query)
+        return await count_issues_by(session, ctx.project_id, query)
 
 
 async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> dict[UUID, int]:
@@ -115,35 +120,58 @@ async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> dict
         return await count_recent_sessions(session, project_id, issue_ids)
 
 
-async def daily_counts(ctx: Context, issue_ids: Sequence[UUID], days: int = 14) -> dict[UUID, list[int]]:
-    """Return each issue's report count for each of the last UTC days, ending with today."""
-    project_id = ctx.require(Scope.READ).project_id
-    today = datetime.now(UTC).date()
-    span = [today - timedelta(days=ago) for ago in reversed(range(days))]
+async def issue_trends(ctx: Context, issue_ids: Sequence[UUID], days: int = 30) -> dict[UUID, list[TrendPoint]]:
+    """Return each issue's reports on each of the last UTC days, ending with today."""
+    project_id, today = ctx.require(Scope.READ).project_id, Granularity.DAY.start_of(datetime.now(UTC))
+    starts = [today - timedelta(days=ago) for ago in reversed(range(days))]
     async with ctx.db.session() as session:
-        counts = await queries.count_by_day(session, project_id, issue_ids, min(span, default=today))
-    return {issue_id: [counts.get((issue_id, day), 0) for day in span] for issue_id in issue_ids}
+        counts = await queries.count_by_day(session, project_id, issue_ids, min(starts, default=today).date())
+    return {
+        id: [TrendPoint(start=start, count=counts.get((id, start.date()), 0)) for start in starts] for id in issue_ids
+    }
+
+
+@operation(Scope.READ)
+async def get_issue_trend(ctx: Context, given: IssueId) -> list[TrendPoint]:
+    """Count an issue's reports on each of the last 30 UTC days, ending with today."""
+    issue = await get_issue(ctx, given)
+    return (await issue_trends(ctx, [issue.id]))[issue.id]
+
+
+async def commonest_values(ctx: Context, issue_id: UUID, kind: Literal["release", "client"]) -> list[Bucket]:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        tallies = await queries.largest_tallies(session, project_id, issue_id, kind, _MAX_TALLIES)
+    return [Bucket(value=value, count=count) for value, count in tallies]
+
+
+async def example_reports(ctx: Context, issue_id: UUID) -> list[Feedback]:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        chosen = _choose_examples(await queries.read_example_candidates(session, project_id, issue_id))
+        return sorted(await get_reports(session, project_id, chosen), key=lambda report: chosen.index(report.id))
+
+
+def issue_url(ctx: Context, issue_id: UUID) -> str:
+    return f"{ctx.services.policy.public_url}{project_path(ctx.require().project)}/issues/{issue_id}"
 
 
 @operation(Scope.READ)
 async def get_issue_brief(ctx: Context, given: IssueId) -> IssueBrief:
     """Get an issue with its releases, its clients and a few distinct examples."""
-    project_id = ctx.project_id
     issue = await get_issue(ctx, given)
-    async with ctx.db.session() as session:
-        releases = await queries.largest_tallies(session, project_id, issue.id, "release", _MAX_TALLIES)
-        clients = await queries.largest_tallies(session, project_id, issue.id, "client", _MAX_TALLIES)
-        chosen = _choose_examples(await queries.read_example_candidates(session, project_id, issue.id))
-        reports = await get_reports(session, project_id, chosen)
-    examples = [
-        Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
-        for report in sorted(reports, key=lambda report: chosen.index(report.id))
-    ]
+    releases, clients = (
+        await commonest_values(ctx, issue.id, "release"),
+        await commonest_values(ctx, issue.id, "client"),
+    )
     return IssueBrief(
         **dict(issue),
-        releases=[ReleaseCount(release=release, count=count) for release, count in releases],
-        clients=[ClientCount(client_type=client, count=count) for client, count in clients],
-        examples=examples,
+        releases=[ReleaseCount(release=each.value, count=each.count) for each in releases],
+        clients=[ClientCount(client_type=each.value, count=each.count) for each in clients],
+        examples=[
+            Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
+            for report in await example_reports(ctx, issue.id)
+        ],
     )
 
 

@@ -4,11 +4,10 @@ from uuid import UUID
 
 from db.issues.repository import read_repository, write_repository
 from domain.access.keys import Scope
-from domain.access.sessions import project_path
 from domain.issues.models import IssueBrief, IssueId
 from domain.issues.repository import Repository, RepositoryRequest
 from resolvers.context import Context
-from resolvers.issues.read import get_issue_brief
+from resolvers.issues.read import get_issue_brief, issue_url
 from resolvers.operation import Effect, operation
 
 
@@ -38,5 +37,4 @@ async def new_issue_url(ctx: Context, issue_id: UUID) -> str | None:
 
 
 def filled_with(ctx: Context, repository: Repository, brief: IssueBrief) -> str:
-    dashboard = ctx.services.policy.public_url + project_path(ctx.require(Scope.READ).project)
-    return repository.new_issue_url(brief, f"{dashboard}/issues/{brief.id}")
+    return repository.new_issue_url(brief, issue_url(ctx, brief.id))

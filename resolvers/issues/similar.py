@@ -12,18 +12,26 @@ from db.issues.terms import find_earlier_patterns, find_other_issues, read_issue
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
 from domain.common.paging import MAX_PAGE_SIZE
+from domain.feedback.listing import SimilarFeedbackQuery
 from domain.feedback.models import Feedback
 from domain.issues.grouping.features import Observation
 from domain.issues.grouping.similarity import Idf, Vector, cosine, terms_of
 from domain.issues.merging import SimilarIssuesQuery
 from domain.issues.models import Issue
 from resolvers.context import Context
+from resolvers.feedback.read import get_feedback
 from resolvers.issues.read import get_issue
 from resolvers.operation import operation
 from resolvers.runtime.pacing import paced
 
 # A pattern's reports differ in their values, so a few more than were asked for are compared one by one.
 _EXTRA_CANDIDATES = 15
+
+
+@operation(Scope.READ)
+async def list_similar_feedback(ctx: Context, query: SimilarFeedbackQuery) -> list[Feedback]:
+    """List the earlier reports most like one, best first, from any issue."""
+    return await similar_feedback(ctx, await get_feedback(ctx, query), query.first)
 
 
 async def similar_feedback(ctx: Context, report: Feedback, first: int = 5) -> list[Feedback]:

@@ -14,6 +14,7 @@ from domain.reputation.records import PASS_MARK
 from domain.reputation.samples import SAMPLE_CHAIN
 from domain.reputation.tiers import RAW
 from resolvers.context import Context
+from resolvers.operation import operation
 from resolvers.reputation.request import ToolRequest, unknown_agent
 from resolvers.reputation.tools import QueryTool
 
@@ -23,8 +24,9 @@ SCOPES = (Scope.READ, Scope.QUERY)
 _ROWS = 10
 
 
+@operation(SCOPES)
 async def list_agents(ctx: Context, request: AgentSearch) -> NumberedPage[ListedAgent]:
-    ctx.require(*SCOPES)
+    """List the ERC-8004 agents that this server has data about."""
     async with ctx.db.session() as session:
         return NumberedPage[ListedAgent].of(*await search_agents(session, request), request)
 
@@ -41,7 +43,9 @@ def may_see_overview(ctx: Context, chain_id: int | None) -> bool:
     return not ctx.services.policy.billing or project == DEFAULT_PROJECT or chain_id == SAMPLE_CHAIN
 
 
-async def agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
+@operation(SCOPES)
+async def get_agent_overview(ctx: Context, query: PeriodQuery) -> AgentOverview:
+    """Get all that an agent's page shows. Where queries are charged for, only the default project may ask."""
     if not may_see_overview(ctx, query.chain_id):
         raise Forbidden(
             f"This server charges for reputation queries, so only the project {DEFAULT_PROJECT} has this page. "
@@ -82,4 +86,4 @@ async def _read_overview(request: ToolRequest[PeriodQuery]) -> AgentOverview:
 
 
 # Cached as one answer, since answers cached apart would be of different moments.
-_OVERVIEW = QueryTool("overview", "Overview", "An agent's page.", RAW, PeriodQuery, AgentOverview, _read_overview)
+_OVERVIEW = QueryTool("agentOverview", "Overview", "An agent's page.", RAW, PeriodQuery, AgentOverview, _read_overview)

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import strawberry
 from strawberry import Parent
 
+from domain.calls.timeline import Call
 from domain.common.paging import MAX_PAGE_SIZE, Page, PageRequest
 from domain.feedback import models
+from domain.feedback.differences import Difference, differences
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.projection import JSON_FIELDS
 from domain.issues import models as issue_models
+from resolvers.calls.timeline import calls_before
 from resolvers.feedback.read import feedback_histories, find_feedback, page_feedback
 from resolvers.issues.read import find_issues, get_groupings
 from resolvers.issues.similar import similar_feedback
@@ -33,6 +36,16 @@ class StatusChange:
 
 @derived_from(models.Feedback, large=["description", "resolution_notes", *JSON_FIELDS])
 class Feedback(Node):
+    @resolved("Where its observed and expected values differ.", {"cost": 40})
+    @staticmethod
+    def differences(report: Parent[models.Feedback]) -> list[Difference]:
+        return differences(report.observed_value, report.expected_value)
+
+    @resolved("The last few calls of its session or trace before it, oldest first.")
+    @staticmethod
+    async def calls_before(report: Parent[models.Feedback], info: Info) -> list[Call]:
+        return await calls_before(info.context.ctx, report)
+
     @resolved("Every change to its status or notes, oldest first.", LOOKUP)
     @staticmethod
     async def history(report: Parent[models.Feedback], info: Info) -> Sequence[models.StatusChange]:

@@ -19,6 +19,12 @@ from schema.common.internals import Selection, selections
 _COLUMNS = {to_camel(name): name for name in PUBLIC_FIELDS} | {TYPE_NAME: TYPE_NAME}
 # A stack's frames have a selection of their own, which Postgres would not apply.
 _LEAF_COLUMNS = _COLUMNS.keys() - {"stack"}
+# The columns from which a report's other fields are worked out.
+_COMPUTED_FROM = {
+    "similar": ["description"],
+    "differences": ["observedValue", "expectedValue"],
+    "callsBefore": ["sessionId", "context"],
+}
 
 
 class PagePlan(NamedTuple):
@@ -61,7 +67,5 @@ def _names(found: Sequence[Selection]) -> set[str]:
 
 def _model_projection(found: Sequence[Selection]) -> Projection:
     names = _names(found)
-    # Finding similar reports takes the report's own text.
-    if "similar" in names:
-        names.add("description")
+    names.update(*(needed for name, needed in _COMPUTED_FROM.items() if name in names))
     return Projection(frozenset(PUBLIC_FIELDS).intersection(map(_COLUMNS.get, names)))

@@ -8,12 +8,23 @@ from strawberry import Parent
 
 from domain.common.paging import MAX_PAGE_SIZE, Page
 from domain.feedback import filters
+from domain.feedback.breakdown import Bucket
+from domain.feedback.models import Feedback
+from domain.feedback.summary import TrendPoint
 from domain.issues import merging, models
 from domain.issues.activity import ActivityEntry, ActivityQuery
 from domain.issues.models import RECENT_DAYS, IssueSort
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged
-from resolvers.issues.read import page_issues, recent_session_counts
+from resolvers.issues.read import (
+    commonest_values,
+    example_reports,
+    issue_trends,
+    issue_url,
+    page_issues,
+    recent_session_counts,
+    regressing_release,
+)
 from resolvers.issues.repository import new_issue_url
 from resolvers.issues.similar import similar_issues
 from schema.common.context import Info
@@ -34,6 +45,37 @@ class IssueActivity:
 
 @derived_from(models.Issue)
 class Issue(Node):
+    @resolved("The address of its page in the dashboard.")
+    @staticmethod
+    def url(issue: Parent[models.Issue], info: Info) -> str:
+        return issue_url(info.context.ctx, issue.id)
+
+    @resolved("Its reports on each of the last 30 UTC days, ending with today.", {"cost": 60})
+    @staticmethod
+    async def trend(issue: Parent[models.Issue], info: Info) -> Sequence[TrendPoint]:
+        return await info.context.load(issue_trends, issue.id) or ()
+
+    @resolved("The 20 releases with the most of its reports, largest first.")
+    @staticmethod
+    async def releases(issue: Parent[models.Issue], info: Info) -> list[Bucket]:
+        return await commonest_values(info.context.ctx, issue.id, "release")
+
+    @resolved("The 20 clients with the most of its reports, largest first.")
+    @staticmethod
+    async def clients(issue: Parent[models.Issue], info: Info) -> list[Bucket]:
+        return await commonest_values(info.context.ctx, issue.id, "client")
+
+    @resolved("A few of its reports that differ from each other.")
+    @staticmethod
+    async def examples(issue: Parent[models.Issue], info: Info) -> list[Feedback]:
+        return await example_reports(info.context.ctx, issue.id)
+
+    @resolved("The release in which it came back. Null unless it has regressed, by a report that names one.")
+    @staticmethod
+    async def regressed_in(issue: Parent[models.Issue], info: Info) -> str | None:
+        found = await regressing_release(info.context.ctx, issue)
+        return found.release if found else None
+
     @resolved(f"How many sessions have reported it in the last {RECENT_DAYS} UTC days, counting today.", LOOKUP)
     @staticmethod
     async def recent_session_count(issue: Parent[models.Issue], info: Info) -> int:

@@ -12,7 +12,7 @@ from domain.reputation.arguments import PeriodQuery
 from domain.reputation.tiers import AGGREGATED
 from resolvers.billing.project_charge import ProjectCharge
 from resolvers.billing.service import PaymentService
-from resolvers.reputation.overview import agent_overview
+from resolvers.reputation.overview import get_agent_overview
 from tests.billing.customers import CACHED_PRICE, PRICE, SUMMARY, Customer, block_answers, command, concurrently
 from tests.graphql_api.clients import open_socket
 from tests.support.mcp import connect
@@ -195,7 +195,9 @@ def test_the_commands_grant_revoke_and_print_and_the_ledger_pages(customer):
 def test_the_dashboard_gives_answers_free_to_the_operator_alone(customer):
     def look(project):
         query, policy = PeriodQuery.parse(customer.arguments), Policy(billing=BillingConfig())
-        return run_as_operator(customer.server.database_url, project, lambda ctx: agent_overview(ctx, query), policy)
+        return run_as_operator(
+            customer.server.database_url, project, lambda ctx: get_agent_overview(ctx, query), policy
+        )
 
     assert look("default").summary.metrics.total_feedbacks == 5
     with pytest.raises(Forbidden, match="charges for reputation queries"):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from db.reputation import scores
 from domain.reputation.arguments import PeriodQuery
 from domain.reputation.periods import WEEK
-from resolvers.reputation.overview import agent_overview
+from resolvers.reputation.overview import get_agent_overview
 from tests.reputation.chains import Chain
 
 
@@ -49,7 +49,7 @@ def test_an_import_while_the_page_is_read_shows_in_no_part_of_it(chain, monkeypa
 
     monkeypatch.setattr(scores, "scores_in", import_then_read)
     query = PeriodQuery.parse({"agent_id": chain.agent_id})
-    agent = chain.project.run(lambda ctx: agent_overview(ctx, query))
+    agent = chain.project.run(lambda ctx: get_agent_overview(ctx, query))
     assert agent.summary.metrics.average_score == agent.clients.client_segments.new.average_score == 9
     assert chain.ask("getReputationSummary")["metrics"]["averageScore"] == 90
 

@@ -6,6 +6,8 @@ import httpx2
 import pytest
 
 from domain.access.keys import Scope, with_implied_scopes
+from resolvers.operation import OPERATIONS, Effect
+from rest.routes import ENDPOINTS
 from tests.graphql_api.clients import MODERN, PROTOCOLS, open_socket
 from tests.guarantees.operations import GRAPHQL, INTERFACES, MCP, REST, over_mcp, populate, with_ids
 from tests.oauth.flows import App, Owner
@@ -136,9 +138,23 @@ def test_the_lists_of_operations_leave_out_none(project):
     assert {(kind, field["name"]) for kind, root in served.items() for field in root["fields"]} == tried | needs_no_key
 
     paths = project.http.get("/openapi.json").json()["paths"]
-    tried = {(method.lower(), re.sub(r"\$\w+", "{id}", path.partition("?")[0])) for _, (method, path, _) in REST}
-    assert {(method, path) for path, methods in paths.items() for method in methods} == tried
+    tried = {(method.lower(), re.sub(r"\$\w+|(?<=/)\d+", "*", path.partition("?")[0])) for _, (method, path, _) in REST}
+    served = {(method, re.sub(r"{\w+}", "*", path)) for path, methods in paths.items() for method in methods}
+    assert served == tried | {("post", "/api/visitors/*")}
 
     for endpoint in ("/mcp", "/mcp/reputation"):
         with connect(project.server.url + endpoint, project.keys["admin"]) as agent:
             assert set(agent.tools()) == {name for _, (path, name, _) in MCP if path == endpoint}
+
+
+def test_every_operation_has_a_rest_route():
+    assert set(OPERATIONS.values()) <= {endpoint.operation for endpoint in ENDPOINTS}
+
+
+def test_no_change_is_allowed_to_a_key_that_only_reads():
+    """The other tests take each scope from its declaration, so they would pass with a wrong one."""
+    changes = [each for each in OPERATIONS.values() if each.effect is not Effect.READS]
+    assert {scope for each in changes for scope in each.scopes} == {Scope.TRIAGE, Scope.ADMIN}
+    assert [
+        each.name for each in ENDPOINTS if each.operation and (each.method == "GET") == (each.operation in changes)
+    ] == []

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from domain.common.identifiers import as_uuid
-from resolvers.issues.read import daily_counts
+from resolvers.issues.read import issue_trends
 from tests.issues.helpers import error_of, grouped, issue_of, issues, merge, rows, store, update
 from tests.support.mcp import connect
 
@@ -74,7 +74,8 @@ def test_an_issue_and_its_reports_link_to_each_other(project, three_issues):
 def test_daily_counts_include_empty_days(project, three_issues):
     earlier = datetime.now(UTC).date() - timedelta(days=2)
     rows(project, f"UPDATE issue_tallies SET value = '{earlier}' WHERE project_id = %(project)s AND kind = 'day'")
-    counts = project.run(lambda ctx: daily_counts(ctx, list(map(as_uuid, three_issues)), days=5))
+    trends = project.run(lambda ctx: issue_trends(ctx, list(map(as_uuid, three_issues)), days=5))
+    counts = {id: [point.count for point in points] for id, points in trends.items()}
     assert [(len(days), sum(days), days[-1]) for days in counts.values()] == [(5, 3, 0), (5, 2, 0), (5, 1, 0)]
 
 
