@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from time import monotonic
 from typing import Any
 
 from db.calls.labels import lock_active_names, mark_used
@@ -17,6 +18,8 @@ from domain.common.errors import Unavailable
 
 # One batch can be parsed while two are in the database. More would only delay reports.
 _CONCURRENT_BATCHES = 3
+# A restore or a failover can lose the names that this process has stored, so it soon stores them again.
+_REMEMBER_SECONDS = 5
 
 
 @dataclass(slots=True)
@@ -24,6 +27,7 @@ class _KnownNames:
     """What this process knows of a project's names on one day, within which no name goes idle."""
 
     day: date
+    expires: float = field(default_factory=lambda: monotonic() + _REMEMBER_SECONDS)
     marked_used: Names = field(default_factory=lambda: {label: set() for label in Label})
     # All the active names of each label that has reached its limit.
     full: Names = field(default_factory=dict)
@@ -57,7 +61,7 @@ class CallWriter:
         given = {label: Counter(filter(None, (call[label] for call in calls))) for label in Label}
         today = datetime.now(UTC).date()
         known = self._known.get(project_id)
-        if known is None or known.day != today:
+        if known is None or known.day != today or known.expires < monotonic():
             known = self._known[project_id] = _KnownNames(today)
         if any(known.unsettled(label, given[label]) for label in Label):
             await self._admit(project_id, known, given)

@@ -8,6 +8,7 @@ import pytest
 from db.migrations import migration_transaction, upgrade
 from domain.alerts.models import TargetRequest
 from resolvers.alerts.targets import add_target, remove_target
+from tests.calls.samples import calls, send
 from tests.db.test_backup import backup_of, restore_from, sql
 from tests.oauth.flows import App, Owner, grants, revoke
 from tests.support.servers import eventually
@@ -105,3 +106,17 @@ def test_usage_that_a_backup_shows_as_unsent_counts_as_possibly_sent(database_ur
 
     [(attempts, unsure_since)] = sql(database_url, "SELECT attempts, unsure_since FROM meter_outbox")
     assert (attempts, unsure_since < after_backup) == (1, True)
+
+
+def test_a_running_server_lists_a_release_again_that_a_restore_has_removed(start_server, new_project):
+    def releases_after_a_call():
+        send(project, calls(1, release="2.0.0"))
+        return project.server.sql("SELECT name FROM call_labels WHERE label = 'release'")
+
+    project = new_project(start_server())
+    backup = backup_of(project.database_url)
+    assert releases_after_a_call() == [("2.0.0",)]
+
+    restore_from(project.database_url, backup)
+
+    assert eventually(releases_after_a_call, every=0.5) == [("2.0.0",)]
