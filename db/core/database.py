@@ -230,8 +230,12 @@ class Database:
 
 
 async def _check_schema(connection: Connection, then: str = "") -> None:
-    [(revision,)] = await (await connection.execute(f"{READ_REVISION}; {then}")).fetchall()
-    require_current(revision)
+    row = None
+    with suppress(psycopg.errors.UndefinedTable):
+        row = await (await connection.execute(f"{READ_REVISION}; {then}")).fetchone()
+    if row is None:
+        raise WrongSchema("The database has no Backchannel tables.", 5)
+    require_current(row[0])
 
 
 @contextmanager

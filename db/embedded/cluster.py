@@ -142,6 +142,7 @@ class Cluster:
         # Another client may have restarted it during that search.
         if json.loads(self._program_record.read_bytes()) != started_from:
             return False
+        self._program_record.unlink()
         os.kill(int(self.server_lock.read_text()), signal.SIGINT)
         return True
 

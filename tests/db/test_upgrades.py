@@ -121,7 +121,9 @@ def test_a_server_stops_writing_and_is_not_ready_under_a_newer_schema(route, dat
             assert (answer.status_code, "schema 9999" in answer.text) == (503, True)
         assert len(contents(database_url)["mcp_feedback"]) == len(before)
 
-        sql(database_url, f"UPDATE alembic_version SET version_num = '{SCHEMA}'")
+        sql(database_url, "DELETE FROM alembic_version")
+        assert "no Backchannel tables" in project.http.get("/readyz").text
+        sql(database_url, f"INSERT INTO alembic_version VALUES ('{SCHEMA}')")
         eventually(server.is_ready)
         project.grouped(project.submit())
         server.stop()
