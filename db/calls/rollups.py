@@ -10,7 +10,7 @@ from db.calls.labels import names_query
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.calls import CallHourRow, ToolHourRow
-from domain.calls.health import CallFilter, Totals
+from domain.calls.health import COUNTS, CallFilter, Totals
 from domain.calls.labels import OVERFLOW, Label
 
 
@@ -33,7 +33,7 @@ async def sum_calls(
         getattr(table, key) if isinstance(key, Label) else func.date_bin(key, table.hour, origin or first_hour)
         for key in by
     ]
-    sums: list[Any] = [cast(func.sum(table.calls), BigInteger), cast(func.sum(table.errors), BigInteger)]
+    sums: list[Any] = [cast(func.sum(getattr(table, name)), BigInteger) for name in COUNTS]
     if durations:
         sums.append(cast(func.sum(table.durations), Text))
 

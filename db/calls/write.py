@@ -12,7 +12,7 @@ from db.core.scope import PROJECT_ROW_SQL, in_project
 from db.core.session import Session
 from db.tables.calls import CallRow
 from domain.calls.histogram import DIGITS, GROWTH, MIN_DURATION_MS
-from domain.calls.intake import CallOutcome, NewCall
+from domain.calls.intake import FAILED, CallOutcome, NewCall
 from domain.calls.labels import OVERFLOW, Label, Names
 
 _TYPES = dict.fromkeys(NewCall.model_fields, "text") | {"started_at": "timestamptz", "duration_ms": "float8"}
@@ -23,15 +23,24 @@ _LABELS = ", ".join(
         COLLATE "C" AS {label}"""
     for label in Label
 )
+_FAILED = ", ".join(f"'{outcome}'" for outcome in FAILED)
+# What one call adds to each column of a rollup.
+_AMOUNTS = {
+    "calls": "1",
+    "errors": f"(outcome IN ({_FAILED}))::int",
+    "timeouts": f"(outcome = '{CallOutcome.TIMEOUT}')::int",
+    "mistakes": f"(outcome = '{CallOutcome.MISTAKE}')::int",
+    "durations": f"('1e' || {DIGITS} * {_BUCKET})::numeric",
+}
 
 
 def _add_to(table: str, key: str, project_row: str) -> str:
     return f"""
-        INSERT INTO {table} AS t (project_id, {key}, calls, errors, durations)
-        SELECT project_id, {key}, sum(calls), sum(errors), sum(durations) FROM {project_row}, counted
+        INSERT INTO {table} AS t (project_id, {key}, {", ".join(_AMOUNTS)})
+        SELECT project_id, {key}, {", ".join(f"sum({name})" for name in _AMOUNTS)} FROM {project_row}, counted
         GROUP BY project_id, {key} ORDER BY {key}
-        ON CONFLICT (project_id, {key}) DO UPDATE SET calls = t.calls + excluded.calls,
-            errors = t.errors + excluded.errors, durations = t.durations + excluded.durations
+        ON CONFLICT (project_id, {key}) DO UPDATE
+        SET {", ".join(f"{name} = t.{name} + excluded.{name}" for name in _AMOUNTS)}
     """
 
 
@@ -44,8 +53,8 @@ _STORE = f"""
         SELECT %(project)s, {_COLUMNS} FROM {records(**_TYPES)} ORDER BY id COLLATE "C"
         ON CONFLICT DO NOTHING RETURNING *
     ), counted AS (
-        SELECT date_bin('1 hour', started_at, 'epoch') AS hour, {_LABELS}, 1 AS calls,
-            (outcome = '{CallOutcome.ERROR}')::int AS errors, ('1e' || {DIGITS} * {_BUCKET})::numeric AS durations
+        SELECT date_bin('1 hour', started_at, 'epoch') AS hour, {_LABELS},
+            {", ".join(f"{amount} AS {name}" for name, amount in _AMOUNTS.items())}
         FROM stored
     ), by_tool AS ({_add_to("tool_hours", "hour, tool_name", PROJECT_ROW_SQL)})
     {_add_to("call_hours", "release, hour, tool_name, client_type", "(SELECT %(project)s::int AS project_id) project")}

@@ -55,6 +55,8 @@ class CallHourRow(SQLModel, table=True):
     client_type: str = _name(primary_key=True)
     calls: int = big_integer()
     errors: int = big_integer()
+    timeouts: int = big_integer(default="0")
+    mistakes: int = big_integer(default="0")
     # See `domain.calls.histogram`.
     durations: Decimal = Field(sa_type=Numeric)
 
@@ -69,6 +71,8 @@ class ToolHourRow(SQLModel, table=True):
     tool_name: str = _name(primary_key=True)
     calls: int = big_integer()
     errors: int = big_integer()
+    timeouts: int = big_integer(default="0")
+    mistakes: int = big_integer(default="0")
     durations: Decimal = Field(sa_type=Numeric)
 
 

@@ -44,15 +44,24 @@ class CallFilter(ListInput):
 
 
 class Totals(NamedTuple):
+    """Sums of the rollups' columns of the same names."""
+
     calls: int = 0
     errors: int = 0
+    timeouts: int = 0
+    mistakes: int = 0
     # See `domain.calls.histogram`.
     durations: str = "0"
 
 
+COUNTS = Totals._fields[:-1]
+
+
 class CallStatistics(BaseModel):
     calls: LargeCount = Field(description="How many calls there were.")
-    errors: LargeCount = Field(description="A cancelled call is no error.")
+    errors: LargeCount = Field(description="The calls that failed. One that was cancelled early is no error.")
+    timeouts: LargeCount = Field(description="The errors in which the caller gave up after 10 seconds or more.")
+    mistakes: LargeCount = Field(description="The errors that the caller's arguments caused.")
     error_rate: float | None = Field(description="From 0 to 1. This and the percentiles are null without calls.")
     p50_ms: float | None = Field(description="The median duration, within 10%; null without calls.")
     p95_ms: float | None = Field(description="The 95th percentile of the duration, within 10%; null without calls.")
@@ -62,6 +71,8 @@ class CallStatistics(BaseModel):
         return cls(
             calls=totals.calls,
             errors=totals.errors,
+            timeouts=totals.timeouts,
+            mistakes=totals.mistakes,
             error_rate=totals.errors / totals.calls if totals.calls else None,
             p50_ms=percentile(totals.durations, 50),
             p95_ms=percentile(totals.durations, 95),

@@ -7,6 +7,7 @@ from uuid import uuid4
 import msgspec
 from pydantic import AfterValidator, BaseModel, Field, SkipValidation
 
+from backchannel_client.definition import DEFINITION
 from domain.calls.histogram import MAX_DURATION_MS
 from domain.common.inputs import MAX_SHORT_TEXT, Choice, Input, Text, Time
 from domain.common.times import parse_time
@@ -23,7 +24,19 @@ class CallOutcome(Choice):
 
     OK = "ok", "It gave a result."
     ERROR = "error", "It raised, or its result was marked as an error."
-    CANCELLED = "cancelled", "The caller gave up first."
+    CANCELLED = "cancelled", "The caller gave up within 10 seconds."
+    TIMEOUT = "timeout", "The caller gave up after 10 seconds or more."
+    MISTAKE = "mistake", "It failed because of the caller's arguments."
+
+
+# These outcomes count as errors.
+FAILED = (CallOutcome.ERROR, CallOutcome.TIMEOUT, CallOutcome.MISTAKE)
+# An earlier cancellation is a change of mind. The clients draw the same line for their reports.
+_TIMEOUT_MS = DEFINITION["failures"]["cancelled"]["after_seconds"] * 1000
+
+
+def stored_outcome(outcome: CallOutcome, duration_ms: float) -> CallOutcome:
+    return CallOutcome.TIMEOUT if duration_ms >= _TIMEOUT_MS and outcome is CallOutcome.CANCELLED else outcome
 
 
 def _check_start(moment: datetime) -> datetime:

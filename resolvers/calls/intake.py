@@ -6,7 +6,7 @@ from typing import Any
 
 from backchannel_client.redaction import redact
 from domain.access.keys import Scope
-from domain.calls.intake import CallReceipt, RefusedCall, read_call
+from domain.calls.intake import CallReceipt, RefusedCall, read_call, stored_outcome
 from domain.common.errors import BackchannelError
 from resolvers.context import Context
 from resolvers.feedback.intake import UNKNOWN_CLIENT
@@ -34,6 +34,7 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
                 index = receipt.accepted + len(receipt.refused)
                 receipt.refused.append(RefusedCall(index=index, error=error.message))
             else:
+                call["outcome"] = stored_outcome(call["outcome"], call["duration_ms"])
                 call["client_type"] = call["client_type"] or UNKNOWN_CLIENT
                 for name in redacted_fields:
                     call[name] = call[name] and redact_once(call[name])

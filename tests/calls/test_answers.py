@@ -24,6 +24,10 @@ def health(project, **filter):
     return {tool.pop("toolName"): tool for tool in project.graphql(HEALTH, filter=filter)["toolHealth"]}
 
 
+def has_failed(sent):
+    return sent["outcome"] == "error" or (sent["outcome"] == "cancelled" and sent["duration_ms"] >= 10_000)
+
+
 def test_health_equals_a_recomputation_under_every_filter(project):
     chance = random.Random(2)
     sent = [
@@ -55,11 +59,23 @@ def test_health_equals_a_recomputation_under_every_filter(project):
         )
         for name, tool in found.items():
             own = [each for each in matching if each["tool_name"] == name]
-            errors, durations = sum(each["outcome"] == "error" for each in own), sorted(e["duration_ms"] for e in own)
+            errors, durations = sum(map(has_failed, own)), sorted(each["duration_ms"] for each in own)
             assert (tool["errors"], tool["errorRate"]) == (errors, errors / len(own))
             for percent in (50, 95):
                 exact = durations[math.ceil(len(own) * percent / 100) - 1]
                 assert tool[f"p{percent}Ms"] == pytest.approx(exact, rel=0.075)
+
+
+def test_time_outs_and_mistakes_are_errors_and_a_long_cancelled_call_is_a_time_out(project):
+    given = [("cancelled", 9999), ("cancelled", 10_000), ("Cancelled", "60000"), ("timeout", 5), ("mistake", 5)]
+    given += [("error", 20_000), ("ok", 20_000)]
+    send(project, [call(outcome=outcome, duration_ms=ms, release="1", session_id="s") for outcome, ms in given])
+    for filter in ("{}", '{release: "1"}'):
+        found = project.graphql(f"{{ toolHealth(filter: {filter}) {{ calls errors timeouts mistakes }} }}")
+        assert found["toolHealth"] == [{"calls": 7, "errors": 5, "timeouts": 3, "mistakes": 1}]
+    entries = project.http.get("/api/calls/timeline", params={"id": "s"}).json()["items"]
+    outcomes = Counter(entry["call"]["outcome"] for entry in entries)
+    assert outcomes == {"cancelled": 1, "timeout": 3, "mistake": 1, "error": 1, "ok": 1}
 
 
 def test_reports_are_counted_beside_calls_whatever_their_prefix(project):
