@@ -1,7 +1,7 @@
 """The health of tools, now and live, and the comparison of two releases."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,15 +55,14 @@ def watch_tool_health(ctx: Context, filter: CallFilter) -> AsyncGenerator[LiveHe
     async def query(session: Session, project_id: int) -> LiveHealth:
         return LiveHealth(list((await _read_health(session, project_id, filter)).values()))
 
-    async def version(session: Session, project_id: int) -> object:
-        period = CallFilter(since=filter.first_hour(), before=filter.before)
-        return (
-            period,
-            await sum_calls(session, project_id, period, durations=False),
-            await log_state(session, project_id),
-        )
+    return watch_value(ctx, filter, query, _health_version)
 
-    return watch_value(ctx, filter, query, version)
+
+async def _health_version(session: Session, project_id: int, filters: Sequence[CallFilter]) -> object:
+    """Change with each call in any filter's period, with each event, and when the default period moves on."""
+    period = CallFilter(since=min(filter.first_hour() for filter in filters))
+    totals = await sum_calls(session, project_id, period, durations=False)
+    return period, totals, await log_state(session, project_id), CallFilter().first_hour()
 
 
 async def _read_health(session: Session, project_id: int, filter: CallFilter) -> dict[str, ToolHealth]:

@@ -48,4 +48,8 @@ def watch_summary(ctx: Context, filter: FeedbackFilter) -> AsyncGenerator[LiveSu
     async def query(session: Session, project_id: int) -> LiveSummary:
         return LiveSummary(await read_summary(session, project_id, filter))
 
-    return watch_value(ctx, (LiveSummary, filter.key), query, version=log_state)
+    return watch_value(ctx, filter.key, query, _summary_version)
+
+
+async def _summary_version(session: Session, project_id: int, _filters: object) -> object:
+    return await log_state(session, project_id)

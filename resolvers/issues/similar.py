@@ -38,7 +38,7 @@ async def similar_feedback(ctx: Context, report: Feedback, first: int = 5) -> li
     """Return earlier reports, the most similar first."""
     project_id, first = ctx.require(Scope.READ).project_id, _checked(first)
     # A page resolves this for all of its reports at once, so the semaphore leaves connections for intake.
-    async with ctx.services.streams.reading, ctx.db.session() as session:
+    async with ctx.services.streams.reading(project_id), ctx.db.session() as session:
         idf = await ctx.services.idf_cache.get(session, project_id)
         vector = idf.vector(terms_of(Observation.of(dict(report))))
         candidates = await _earlier_reports(session, project_id, report, idf, vector, first)
@@ -57,7 +57,7 @@ async def list_similar_issues(ctx: Context, query: SimilarIssuesQuery) -> list[I
 async def similar_issues(ctx: Context, issue: Issue, first: int = 5) -> list[Issue]:
     """Return other issues, earlier and later, ranked by the closest pair of their patterns."""
     project_id, first = ctx.require(Scope.READ).project_id, _checked(first)
-    async with ctx.services.streams.reading, ctx.db.session() as session:
+    async with ctx.services.streams.reading(project_id), ctx.db.session() as session:
         idf = await ctx.services.idf_cache.get(session, project_id)
         ours = list(map(idf.vector, await read_issue_terms(session, project_id, issue.id)))
         scores: dict[UUID, float] = {}

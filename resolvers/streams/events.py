@@ -70,7 +70,7 @@ async def _follow(
 async def _starting_point(ctx: Context, project_id: int, given: Position | None) -> tuple[LogState, Position]:
     """Start at the cursor. Without one, start at the time of this call, which may be well before its query runs."""
     called_at = datetime.now(UTC)
-    async with ctx.services.streams.reading, ctx.db.session() as session:
+    async with ctx.services.streams.reading(project_id), ctx.db.session() as session:
         state = await log_state(session, project_id)
         if given is None:
             return state, await position_at(session, project_id, state, called_at)
@@ -85,7 +85,7 @@ async def _catch_up(
     """Read the log for a subscriber that is behind the feed, retrying until the database answers."""
     while True:
         try:
-            async with ctx.services.streams.reading, ctx.db.session() as session:
+            async with ctx.services.streams.reading(project_id), ctx.db.session() as session:
                 read = await reader(session, project_id, position.seq, [selection], EVENTS_PER_READ)
                 await check_history(session, project_id, read.state, position, "after")
         except Unavailable:

@@ -1,8 +1,9 @@
 """The one loop behind every subscription: refresh a shared watcher after each commit to its project."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from weakref import WeakSet
@@ -11,6 +12,9 @@ from db.core.notifications import Notifications
 from domain.common.errors import Unavailable
 from resolvers.runtime.jobs import restart_on_error
 from resolvers.runtime.metrics import SUBSCRIPTIONS
+
+# The limit on concurrent reads for subscribers, which leaves pooled connections for requests.
+_MAX_READS = 6
 
 
 class Signal(asyncio.Event):
@@ -42,13 +46,19 @@ class Streams:
     """The registry of this process's watchers, and of the signals that its subscribers wait on."""
 
     def __init__(self, notifications: Notifications) -> None:
-        # This limits concurrent reads for subscribers, so that they leave pooled connections for writers.
-        self.reading = asyncio.Semaphore(4)
+        self._reads = asyncio.Semaphore(_MAX_READS)
+        self._project_reads = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(_MAX_READS // 2))
         self._notifications = notifications
         self._running: dict[Hashable, _RunningWatcher] = {}
         self._signals: WeakSet[Signal] = WeakSet()
         self._closed = False
         self.interrupted = self.signal()
+
+    @asynccontextmanager
+    async def reading(self, project_id: int) -> AsyncIterator[None]:
+        """Wait for a turn to read. A project takes half the turns at most, so its queue never holds up another's."""
+        async with self._project_reads[project_id], self._reads:
+            yield
 
     def signal(self) -> Signal:
         """Create a signal that also fires when a key is revoked or the server stops."""
