@@ -1,5 +1,6 @@
 """GraphQL over HTTP, and GraphiQL for a browser."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,13 +23,17 @@ from transport.responses import HTTP_STATUS, error_headers
 _JSON = "application/json"
 # With this media type, a request that could not run gets status 400. With plain JSON it gets 200.
 _GRAPHQL_JSON = "application/graphql-response+json"
+_JSON_TYPES = (_JSON, _GRAPHQL_JSON)
+_SSE, _MULTIPART = "text/event-stream", "multipart/mixed"
+_Q_VALUE = re.compile(r";\s*q=(\d*\.\d+|\d+)")
 
 
 class _Negotiated(NamedTuple):
     json_type: str
-    # The stream format for subscriptions. Other operations are streamed only if the client lists that format first.
+    # The stream format for subscriptions. Other operations are streamed only if the client prefers that format.
     framing: Framing | None
     prefers_stream: bool
+    prefers_html: bool
 
     def response(self, body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
         return Response(body, status, headers, f"{self.json_type}; charset=utf-8")
@@ -44,14 +49,24 @@ class _Negotiated(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _negotiate(header: str) -> _Negotiated:
-    header = header.lower()
-    types = [entry.partition(";")[0].strip() for entry in header.split(",")]
-    json_type = next((name for name in types if name in (_JSON, _GRAPHQL_JSON)), _JSON)
-    if "multipart/mixed" in types and "subscriptionspec" in header:
-        return _Negotiated(json_type, MULTIPART, types[0] == "multipart/mixed")
-    if "text/event-stream" in types:
-        return _Negotiated(json_type, SSE, types[0] == "text/event-stream")
-    return _Negotiated(json_type, MULTIPART if "multipart/mixed" in types else None, False)
+    """Choose by q-value, and among equals by the client's order."""
+    header = header.lower() or "*/*"
+    listed = {
+        entry.partition(";")[0].strip(): float(match[1]) if (match := _Q_VALUE.search(entry)) else 1.0
+        for entry in header.split(",")
+    }
+
+    def quality(name: str) -> float:
+        return listed.get(name, listed.get(f"{name.partition('/')[0]}/*", listed.get("*/*", 0.0)))
+
+    json_type = max([*(name for name in listed if name in _JSON_TYPES), *_JSON_TYPES], key=quality)
+    # A wildcard selects no stream. Clients also list multipart/mixed for @defer, without naming the subscription spec.
+    names_spec = "subscriptionspec" in header
+    streams = {_MULTIPART: MULTIPART, _SSE: SSE} if names_spec else {_SSE: SSE, _MULTIPART: MULTIPART}
+    stream = max((name for name in streams if listed.get(name)), key=quality, default="")
+    prefers_stream = stream == max(listed, key=quality) and (stream == _SSE or names_spec)
+    prefers_html = quality("text/html") > 0 and quality("text/html") >= quality(json_type)
+    return _Negotiated(json_type, streams.get(stream), prefers_stream, prefers_html)
 
 
 class HttpEndpoint:
@@ -70,7 +85,7 @@ class HttpEndpoint:
 
     async def _respond(self, request: Request, negotiated: _Negotiated) -> Response | HttpStream:
         posted = request.method == "POST"
-        if not posted and _wants_graphiql(request):
+        if not posted and negotiated.prefers_html and "query" not in request.query_params:
             return HTMLResponse(graphiql_page())
         ctx = await authenticate_request(self._services, request.scope, cookie=True)
         # CSRF protection for the dashboard's cookie: a cross-site form cannot send this content type.
@@ -96,11 +111,6 @@ async def _run(operation: Operation, posted: bool, negotiated: _Negotiated) -> R
         problem = InvalidInput("A subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed.")
         return negotiated.error_response(problem, 200 if negotiated.json_type == _JSON else 400)
     return negotiated.response(await operation.run(), headers=None if posted else {"Cache-Control": "no-store"})
-
-
-def _wants_graphiql(request: Request) -> bool:
-    accept = request.headers.get("accept", "*/*")
-    return "query" not in request.query_params and ("text/html" in accept or "*/*" in accept)
 
 
 def _from_url(request: Request) -> dict[str, object]:

@@ -4,14 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from graphql import OperationType
 from starlette.types import Receive, Scope, Send
 
+from domain.common.errors import Unavailable
 from domain.common.jsontext import dumps
 from schema.engine.errors import OperationError
 from schema.engine.fanout import stream_results
 from schema.engine.operations import Operation
 
 _HEARTBEAT_SECONDS = 5
+# graphql-sse notices the end of a stream only while it waits for a result, so the last one must arrive separately.
+_PAUSE_BEFORE_INTERRUPTION = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,8 @@ class Framing:
     after_result: str
     heartbeat: str
     closing: str
+    # The ending after an error that reconnecting may cure.
+    interruption: str
 
 
 SSE = Framing(
@@ -31,6 +37,8 @@ SSE = Framing(
     after_result="\n\n",
     heartbeat=":\n\n",
     closing="event: complete\ndata:\n\n",
+    # A client reconnects only if the stream ends without `complete`.
+    interruption="",
 )
 # A part ends with the next boundary, so that a client can use it without waiting for another.
 _PART, _BOUNDARY = "\r\nContent-Type: application/json\r\n\r\n", "\r\n--graphql"
@@ -41,6 +49,7 @@ MULTIPART = Framing(
     after_result=f"}}{_BOUNDARY}",
     heartbeat=f"{_PART}{{}}{_BOUNDARY}",
     closing="--\r\n",
+    interruption="--\r\n",
 )
 
 
@@ -73,16 +82,25 @@ class HttpStream:
                 task.cancel()
             await asyncio.wait(tasks)
         if not results.cancelled():
-            results.result()
-            await self._write(self._framing.closing, more=False)
+            await self._write(results.result(), more=False)
 
-    async def _results(self) -> None:
+    async def _results(self) -> str:
+        """Send the results, and return the text that ends the stream."""
         try:
             if isinstance(self._operation, OperationError):
                 raise self._operation
             await stream_results(self._operation, self._deliver)
         except Exception as error:
-            await self._deliver([dumps({"errors": OperationError.from_exception(error).errors}).decode()])
+            failure = OperationError.from_exception(error)
+            await self._deliver([dumps({"errors": failure.errors}).decode()])
+            # Reconnecting sends the operation again, which is safe only for a subscription.
+            is_subscription = (
+                isinstance(self._operation, Operation) and self._operation.kind is OperationType.SUBSCRIPTION
+            )
+            if is_subscription and failure.code == Unavailable.code:
+                await asyncio.sleep(_PAUSE_BEFORE_INTERRUPTION)
+                return self._framing.interruption
+        return self._framing.closing
 
     async def _deliver(self, results: Sequence[str]) -> None:
         before, after = self._framing.before_result, self._framing.after_result

@@ -111,14 +111,15 @@ def subscribe(project, transport, query, scope="read", **variables):
 
 
 def _events(response):
-    event = None
+    event, result = None, None
     for line in _pieces(response, b"\n"):
         if line.startswith(b"event: "):
             event = line.removeprefix(b"event: ")
         elif line.startswith(b"data: "):
             assert event == b"next"
-            yield json.loads(line.removeprefix(b"data: "))
-    assert event == b"complete"
+            yield (result := json.loads(line.removeprefix(b"data: ")))
+    is_interrupted = result and "data" not in result and first_error(result)[0] == "UNAVAILABLE"
+    assert event == (b"next" if is_interrupted else b"complete")
 
 
 def _parts(response):

@@ -1,4 +1,5 @@
-// Usage: node outside_clients.mjs audits|graphql-ws|graphql-sse URL KEY. Prints the results as JSON.
+// Usage: node outside_clients.mjs audits|graphql-ws|graphql-sse|follow URL KEY. Prints the results as JSON.
+import { setTimeout } from "node:timers/promises";
 import { auditServer } from "graphql-http";
 import { createClient as sseClient } from "graphql-sse";
 import { createClient as wsClient } from "graphql-ws";
@@ -39,8 +40,17 @@ async function exercise(client) {
   return { submitted, received, refused };
 }
 
+// Prints a line on each connection, and ends with the first report.
+async function follow() {
+  const client = sseClient({ url, headers, retryAttempts: 100, retry: () => setTimeout(200), on: { connected: console.log } });
+  for await (const { data } of client.iterate({ query: "subscription { feedbackAdded { feedbackId } }" })) {
+    if (data) return data.feedbackAdded.feedbackId;
+  }
+}
+
 const tasks = {
   audits,
+  follow,
   "graphql-ws": () =>
     exercise(wsClient({ url: url.replace("http", "ws"), webSocketImpl: WebSocket, connectionParams: headers })),
   "graphql-sse": () => exercise(sseClient({ url, headers, retryAttempts: 0 })),

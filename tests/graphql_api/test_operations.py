@@ -197,3 +197,32 @@ def test_a_visitor_leaves_a_message_without_a_key(start_server, new_project):
     assert (message["id"], message["message"], message["email"]) == (left, "hello", "ann@example.com")
     assert listed["messages"]["totalCount"] == 1
     assert project.graphql("mutation($id: ID!) { deleteMessage(id: $id) }", id=left) == {"deleteMessage": True}
+
+
+JSON, GRAPHQL_JSON, EVENTS = "application/json", "application/graphql-response+json", "text/event-stream"
+PARTS = "multipart/mixed;subscriptionSpec=1.0"
+
+
+@pytest.mark.parametrize(
+    ("accept", "for_query", "for_subscription"),
+    [
+        (f"{JSON};q=0.9, {GRAPHQL_JSON}", GRAPHQL_JSON, GRAPHQL_JSON),
+        (f"{GRAPHQL_JSON}; q=0.5, */*", JSON, JSON),
+        (f"{GRAPHQL_JSON}, {JSON}", GRAPHQL_JSON, GRAPHQL_JSON),
+        (f"{JSON};q=0, */*", GRAPHQL_JSON, GRAPHQL_JSON),
+        (f"{EVENTS};q=0.1, {JSON}", JSON, EVENTS),
+        (f"{JSON};q=0.1, {EVENTS}", EVENTS, EVENTS),
+        (f"{EVENTS};q=0, {JSON}", JSON, JSON),
+        (f"{PARTS};q=0.5, {EVENTS}", EVENTS, EVENTS),
+        (f"{PARTS}, {EVENTS}", "multipart/mixed", "multipart/mixed"),
+        (f"multipart/mixed;deferSpec=20220824, {JSON}", JSON, "multipart/mixed"),
+        (f"{JSON};q=high, ;;q=,", JSON, JSON),
+    ],
+)
+def test_the_media_type_follows_q_values_and_then_order(reader, accept, for_query, for_subscription):
+    for query, wanted in [
+        ("{ __typename }", for_query),
+        ("subscription { feedbackAdded { cursor } }", for_subscription),
+    ]:
+        with reader.http.stream("POST", "/graphql", json={"query": query}, headers={"Accept": accept}) as response:
+            assert response.headers["content-type"].partition(";")[0] == wanted
