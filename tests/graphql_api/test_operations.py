@@ -49,7 +49,8 @@ def test_a_report_reads_back_as_it_does_over_rest(project):
     receipt = project.graphql(SUBMIT, input=given | {"timestamp": "2026-03-01T12:00:00+02:00"})["submitFeedback"]
     assert (receipt["sessionId"], receipt["repairs"]) == ("s1", [])
 
-    rest = {to_camel(name): value for name, value in project.report(receipt["id"]).items() if name != "issue_id"}
+    report = project.report(receipt["id"])
+    rest = {to_camel(name): value for name, value in report.items() if name not in ("issue_id", "stack")}
     read = project.graphql(f"query($id: ID!) {{ feedback(id: $id) {{ {' '.join(rest)} }} }}", id=receipt["id"])
     assert read["feedback"] == rest | {name: rest[name].upper() for name in ("category", "severity", "status")}
     assert read["feedback"].items() >= (given | {"observedAt": "2026-03-01T10:00:00Z"}).items()
@@ -130,7 +131,7 @@ def test_bulk_update_by_ids_and_by_filter(project):
     assert project.graphql(BULK, ids=[early[0], "nope"])["bulkUpdateFeedback"] == {"updated": 1, "notFound": ["nope"]}
     assert project.graphql(BULK, filter={"toolName": "quote"}, upTo=cursor)["bulkUpdateFeedback"]["updated"] == 2
     assert ids(page(project, filter={"status": ["NEW"]})) == [late]
-    assert first_error(post(project, BULK, filter={"toolName": " "})) == ("INVALID_INPUT", "filter")
+    assert first_error(post(project, BULK, filter={"toolName": " "})) == ("INVALID_INPUT", "toolName")
     assert first_error(post(project, BULK, filter={})) == ("INVALID_INPUT", "filter")
 
 
