@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from backchannel_client.definition import LOOPBACK_HOSTS
 from db.embedded import default_data_dir
-from domain.access.keys import MIN_KEY_LENGTH
+from domain.access.keys import DEFAULT_PROJECT, MIN_KEY_LENGTH
+from domain.access.sign_on import SignOnConfig
 from domain.billing.config import BillingConfig, CardPlan, CoinbaseKey, StripeConfig, X402Config
 from domain.common.errors import InvalidInput
 from domain.common.model_choice import DEFAULT_MAX_TOKENS, Judge, ModelChoice, Provider
@@ -27,6 +29,12 @@ def _http_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must start with http:// or https:// and name a host")
     return url.rstrip("/")
+
+
+def _secure_url(url: str) -> str:
+    if not url.startswith("https://") and urlsplit(url).hostname not in LOOPBACK_HOSTS:
+        raise ValueError("must start with https://, unless it is on this machine")
+    return url
 
 
 def _origin(origin: str) -> str:
@@ -75,12 +83,14 @@ WebAddress = Annotated[str, AfterValidator(_http_url)]
 Secret = Annotated[SecretStr, AfterValidator(_header_secret)]
 Word = Annotated[str, AfterValidator(str.strip)]
 
+_OIDC = ("oidc_issuer", "oidc_client_id")
 _STRIPE = ("stripe_key", "stripe_webhook_secret")
 _CARD = ("stripe_price", "stripe_meter")
 _X402 = ("x402_facilitator_url", "x402_network", "x402_pay_to")
 _COINBASE = ("x402_coinbase_key_id", "x402_coinbase_key_secret")
-# Each entry is a payment method, the settings that enable it, and the settings that it requires.
-_PAYMENT_METHODS = (
+# Each entry is a feature, the settings that enable it, and the settings that it requires.
+_FEATURES = (
+    ("Single sign-on", (*_OIDC, "oidc_client_secret", "oidc_allowed_domains"), _OIDC),
     ("Payment by card", (*_CARD, "stripe_meter_webhook_secret"), (*_STRIPE, *_CARD)),
     ("Stripe", (*_STRIPE, "stripe_url"), _STRIPE),
     ("x402", (*_X402, "x402_facilitator_key"), _X402),
@@ -107,6 +117,13 @@ class Settings(BaseSettings):
     call_retention_days: int = Field(7, ge=1, le=36_500)
     # `serve --demo` sets this.
     demo: bool = False
+
+    # Single sign-on.
+    oidc_issuer: Annotated[WebAddress, AfterValidator(_secure_url)] | None = None
+    oidc_client_id: Word | None = None
+    oidc_client_secret: Secret | None = None
+    oidc_allowed_domains: Names = ()
+    oidc_projects: Names = (DEFAULT_PROJECT,)
 
     # The reputation tools.
     default_chain: int | None = Field(None, ge=0)
@@ -169,11 +186,11 @@ class Settings(BaseSettings):
         return self
 
     @model_validator(mode="after")
-    def _check_payment_settings(self) -> Self:
-        for method, enabling, required in _PAYMENT_METHODS:
+    def _check_settings_are_whole(self) -> Self:
+        for feature, enabling, required in _FEATURES:
             missing = [PREFIX + name.upper() for name in required if not getattr(self, name)]
             if missing and any(getattr(self, name) for name in enabling):
-                raise InvalidInput(f"{method} is half configured: it also needs {' and '.join(missing)}.")
+                raise InvalidInput(f"{feature} is half configured: it also needs {' and '.join(missing)}.")
         return self
 
     def billing_terms(self) -> BillingConfig:
@@ -199,6 +216,14 @@ class Settings(BaseSettings):
         key = _reveal(self.llm_key)
         return ModelChoice(self.llm_provider, self.llm_model, self.llm_url, key, self.llm_timeout, self.llm_max_tokens)
 
+    def _sign_on(self) -> SignOnConfig | None:
+        if not (self.oidc_issuer and self.oidc_client_id):
+            return None
+        domains = frozenset(domain.removeprefix("@").lower() for domain in self.oidc_allowed_domains)
+        return SignOnConfig(
+            self.oidc_issuer, self.oidc_client_id, _reveal(self.oidc_client_secret), domains, self.oidc_projects
+        )
+
     def policy(self) -> Policy:
         model = self._model_choice()
         return Policy(
@@ -212,6 +237,7 @@ class Settings(BaseSettings):
             default_chain=self.default_chain,
             model=model,
             judge=Judge(model, self.judge_daily_limit) if model and self.judge else None,
+            sign_on=self._sign_on(),
             demo=self.demo,
             billing=self.billing_terms() if self.billing else None,
         )

@@ -17,7 +17,7 @@ from domain.access.oauth_clients import is_app_url, is_loopback, is_metadata_url
 from domain.common.errors import Forbidden, Unauthenticated
 from resolvers.access.grants import approve_request, review_request
 from resolvers.context import Context, Services
-from transport.authentication import authenticate_page_request, is_same_origin, signed_in_projects
+from transport.authentication import authenticate_page_request, browser_projects, is_same_origin
 from transport.bodies import read_body
 from transport.issuer import require_issuer
 from transport.responses import HTTP_STATUS, report_error
@@ -66,7 +66,7 @@ async def _show(ctx: Context, request: Request, asked: AuthorizationRequest, pro
         "is_local": is_loopback(AnyUrl(asked.redirect_uri)),
         "app_url": asked.redirect_uri if is_app_url(AnyUrl(asked.redirect_uri)) else None,
         "viewer": (caller := ctx.require()),
-        "projects": sorted({caller.project, *signed_in_projects(request)}),
+        "projects": sorted({caller.project, *await browser_projects(ctx.services, request)}),
         "offered": list(filter(ctx.allows, RESOURCES[asked.resource])),
         "requested": asked.requested_scopes,
         "page_url": partial(_page_url, request),

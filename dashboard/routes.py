@@ -19,6 +19,7 @@ from dashboard.pages import (
     keys,
     messages,
     overview,
+    people,
     reports,
     sessions,
     suggestions,
@@ -31,12 +32,25 @@ from dashboard.zones import use_zone_of
 from domain.access.sessions import project_path
 from domain.common.errors import NotFound, Unauthenticated
 from resolvers.context import Context, Services
-from transport.authentication import authenticate_page_request, signed_in_projects
+from transport.authentication import authenticate_page_request, browser_projects
 from transport.responses import HTTP_STATUS, report_error
 
 PAGES = [
     page
-    for module in (overview, issues, suggestions, reports, sessions, wishes, tools, messages, agents, billing, keys)
+    for module in (
+        overview,
+        issues,
+        suggestions,
+        reports,
+        sessions,
+        wishes,
+        tools,
+        messages,
+        agents,
+        billing,
+        keys,
+        people,
+    )
     for page in module.PAGES
 ]
 _SECTIONS = list(dict.fromkeys(page.section for page in PAGES))
@@ -69,14 +83,15 @@ async def _respond(services: Services, page: Page, asked: Request) -> Response:
     named = asked.path_params.pop("project", None)
     request = _unbound(asked, named)
     use_zone_of(request)
-    ctx, missing = Context(services, None), None
+    ctx, missing, projects = Context(services, None), None, []
     try:
-        for project in [named] if named else [None, *signed_in_projects(request)]:
+        projects = await browser_projects(services, request)
+        for project in [named] if named else [None, *projects]:
             candidate = await authenticate_page_request(services, request, project)
             if candidate.caller and candidate.caller is not ctx.caller:
                 ctx = candidate
                 try:
-                    return await _show(ctx, page, request)
+                    return await _show(ctx, page, request, projects)
                 except NotFound as error:
                     missing = missing or (ctx, error)
         if missing:
@@ -88,7 +103,9 @@ async def _respond(services: Services, page: Page, asked: Request) -> Response:
         return RedirectResponse(link("/login", next=None if here == "/" else here), 303, HEADERS)
     except Exception as error:
         shown = report_error(error)
-        return _render_page(ctx, page, request, View("error.html", {"problem": shown}, HTTP_STATUS[shown.code]))
+        return _render_page(
+            ctx, page, request, projects, View("error.html", {"problem": shown}, HTTP_STATUS[shown.code])
+        )
 
 
 def _unbound(request: Request, project: str | None) -> Request:
@@ -98,7 +115,7 @@ def _unbound(request: Request, project: str | None) -> Request:
     return Request({**request.scope, "path": request.scope["path"].removeprefix(project_path(project)) or "/"})
 
 
-async def _show(ctx: Context, page: Page, request: Request) -> Response:
+async def _show(ctx: Context, page: Page, request: Request, projects: list[str]) -> Response:
     home = project_path(ctx.require().project)
     if page.path == "/" and not page.section.is_visible_to(ctx):
         for section in filter(lambda section: section.is_visible_to(ctx), _SECTIONS):
@@ -111,10 +128,12 @@ async def _show(ctx: Context, page: Page, request: Request) -> Response:
     except Redirect as redirect:
         return RedirectResponse(home + redirect.url, 303, HEADERS)
     in_use = [each for each in _SECTIONS if each.is_in_use and each.is_visible_to(ctx) and await each.is_in_use(ctx)]
-    return _render_page(ctx, page, request, shown, in_use)
+    return _render_page(ctx, page, request, projects, shown, in_use)
 
 
-def _render_page(ctx: Context, page: Page, request: Request, view: View, in_use: Sequence[Section] = ()) -> Response:
+def _render_page(
+    ctx: Context, page: Page, request: Request, projects: list[str], view: View, in_use: Sequence[Section] = ()
+) -> Response:
     listed = [each for each in _SECTIONS if not each.is_in_use or each in (*in_use, page.section)]
     home = project_path(ctx.caller.project) if ctx.caller else ""
     return render(
@@ -122,7 +141,7 @@ def _render_page(ctx: Context, page: Page, request: Request, view: View, in_use:
         view,
         partial(_BEFORE_PAGE.sub, rf"\g<1>{home}"),
         viewer=ctx.caller,
-        projects=signed_in_projects(request),
+        projects=projects,
         allows=ctx.allows,
         sections=[section for section in listed if section.is_visible_to(ctx)],
         section=page.section,

@@ -1,38 +1,36 @@
-"""Sign-in and sign-out. These are the only forms that POST; every other change goes through /graphql."""
+"""Signing in and out, and one-time links. Only these forms and an account's POST; all else goes through /graphql."""
 
-import re
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from functools import partial
+from urllib.parse import urlencode
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from dashboard.cookies import end_sessions, local_path, project_of, set_cookie, start_key_session, start_person_session
+from dashboard.links import link
 from dashboard.page import View
 from dashboard.rendering import HEADERS, render
+from domain.access.people import INVITATION_PATH, MIN_PASSWORD, RESET_PATH
 from domain.access.sessions import TokenKind, project_path
-from domain.common.errors import Forbidden, InvalidInput
-from resolvers.access import sessions
-from resolvers.access.authentication import authenticate, resume_session
+from domain.access.sign_on import CALLBACK_PATH, SIGN_ON_PATH, Attempt
+from domain.common.errors import BackchannelError, Forbidden, InvalidInput, NotFound, Unauthenticated
+from resolvers.access import accounts, sessions
+from resolvers.access.authentication import authenticate
+from resolvers.access.sign_on import begin_sign_on, finish_sign_on
 from resolvers.context import Context, Origin, Services
 from resolvers.demo.project import create_guest_session
-from transport.authentication import (
-    SESSION_COOKIE,
-    authenticate_page_request,
-    is_same_origin,
-    is_secure,
-    session_cookie,
-    signed_in_projects,
-)
+from transport.authentication import PERSON_COOKIE, is_same_origin, signed_in_projects
 from transport.bodies import read_body
 from transport.responses import HTTP_STATUS, report_error
 
-# Prevents open redirects: browsers read `//host` and `/\host` as another site, and ignore control characters.
-_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
-_BOUND_PATH = re.compile(project_path("([^/?#]+)"))
+_SIGN_ON_COOKIE = "backchannel_sign_on"
+_SIGN_ON_LIFETIME = timedelta(minutes=15)
 
-_Handler = Callable[[Services, Request], Awaitable[Response]]
+_Handler = Callable[[Context, Request, QueryParams], Awaitable[Response]]
 
 
 def signin_routes(services: Services) -> list[Route]:
@@ -41,104 +39,137 @@ def signin_routes(services: Services) -> list[Route]:
         ("POST", "/login", _sign_in),
         ("POST", "/login/demo", _enter_demo),
         ("POST", "/logout", _sign_out),
+        ("GET", SIGN_ON_PATH, _begin_sign_on),
+        ("GET", CALLBACK_PATH, _finish_sign_on),
+        *(("GET", path, partial(_use_link, kind)) for path, kind in _LINKS.items()),
+        *(("POST", path, partial(_use_link, kind)) for path, kind in _LINKS.items()),
+        ("POST", "/login/account", _change_account),
     ]
     return [Route(path, partial(_handle, services, handler), methods=[method]) for method, path, handler in handlers]
 
 
 async def _handle(services: Services, handler: _Handler, request: Request) -> Response:
+    ctx, form = Context(services, None), QueryParams()
     try:
-        if request.method == "POST" and not is_same_origin(services, request):
-            raise Forbidden("This form was sent from another site.")
-        return await handler(services, request)
+        if request.method == "POST":
+            if not is_same_origin(services, request):
+                raise Forbidden("This form was sent from another site.")
+            form = QueryParams(await read_body(request))
+        origin = Origin(peer=request.client.host if request.client else "")
+        return await handler(await authenticate(services, None, origin), request, form)
     except Exception as error:
-        shown = report_error(error)
-        return _form(services, request, shown.message, HTTP_STATUS[shown.code])
+        return await _form(ctx, request, form, report_error(error))
 
 
-async def _show(services: Services, request: Request) -> Response:
+async def _form(ctx: Context, request: Request, form: QueryParams, problem: BackchannelError | None = None) -> Response:
+    destination = local_path(request.query_params.get("next"))
+    values = {
+        "problem": problem and problem.message,
+        "has_accounts": await accounts.has_passwords(ctx),
+        "email": form.get("email", ""),
+        "destination": destination,
+        "wanted": project_of(destination),
+        "projects": signed_in_projects(request),
+        "demo": ctx.services.policy.demo,
+        "sign_on": ctx.services.policy.sign_on and link(SIGN_ON_PATH, next=destination),
+    }
+    return render(request, View("login.html", values, HTTP_STATUS[problem.code] if problem else 200))
+
+
+async def _show(ctx: Context, request: Request, form: QueryParams) -> Response:
     # A HEAD request, such as a link preview, must not consume the one-time token.
     if request.method == "GET" and (token := request.query_params.get("token")):
-        ctx = await _authenticate(services, request)
-        return await _start_session(services, request, await sessions.redeem_link(ctx, token))
-    return _form(services, request)
+        return await start_key_session(ctx, request, await sessions.redeem_link(ctx, token))
+    return await _form(ctx, request, form)
 
 
-async def _sign_in(services: Services, request: Request) -> Response:
-    if not (key := QueryParams(await read_body(request)).get("key", "").strip()):
-        raise InvalidInput("Enter a key.", "key")
-    return await _start_session(services, request, await sessions.sign_in(await _authenticate(services, request, key)))
+async def _sign_in(ctx: Context, request: Request, form: QueryParams) -> Response:
+    if email := form.get("email", "").strip():
+        token = await accounts.sign_in_with_password(ctx, email, form.get("password", ""))
+        return await start_person_session(ctx, request, token, local_path(request.query_params.get("next")))
+    if not (key := form.get("key", "").strip()):
+        raise InvalidInput("Enter your address and password, or a key.", "key")
+    return await start_key_session(
+        ctx, request, await sessions.sign_in(await authenticate(ctx.services, key, ctx.origin))
+    )
 
 
-async def _enter_demo(services: Services, request: Request) -> Response:
-    return await _start_session(services, request, await create_guest_session(await _authenticate(services, request)))
+async def _enter_demo(ctx: Context, request: Request, form: QueryParams) -> Response:
+    return await start_key_session(ctx, request, await create_guest_session(ctx))
 
 
-async def _sign_out(services: Services, request: Request) -> Response:
-    """Sign out of the project that the query names, or else of all."""
+async def _sign_out(ctx: Context, request: Request, form: QueryParams) -> Response:
     project = request.query_params.get("project")
-    response = RedirectResponse("/" if project else "/login", 303, HEADERS)
-    cookies = await _session_cookies(services, request)
-    ending = {cookies.get(session_cookie(project))} if project else set(cookies.values())
-    for token in filter(None, ending):
-        await sessions.sign_out(services, token)
-    for name, token in request.cookies.items():
-        if token in ending:
-            response.delete_cookie(name)
+    return await end_sessions(ctx, request, "/" if project else "/login", project)
+
+
+async def _begin_sign_on(ctx: Context, request: Request, form: QueryParams) -> Response:
+    url, attempt = await begin_sign_on(ctx)
+    kept = attempt._asdict() | {name: request.query_params.get(name, "") for name in ("next", "connect")}
+    response = RedirectResponse(url, 303, HEADERS)
+    set_cookie(ctx, request, response, _SIGN_ON_COOKIE, urlencode(kept), _SIGN_ON_LIFETIME)
     return response
 
 
-async def _authenticate(services: Services, request: Request, key: str | None = None) -> Context:
-    return await authenticate(services, key, Origin(peer=request.client.host if request.client else ""))
-
-
-async def _start_session(services: Services, request: Request, token: str) -> Response:
-    """Replace the browser's session of this project, and keep those of the others."""
-    project = (await resume_session(services, token, Origin())).require().project
-    cookies = await _session_cookies(services, request)
-    if replaced := cookies.get(session_cookie(project)):
-        await sessions.sign_out(services, replaced)
-    destination = _destination(request) or "/"
-    response = RedirectResponse(destination if _project_of(destination) in (None, project) else "/", 303, HEADERS)
-    for name, value in (cookies | {SESSION_COOKIE: token, session_cookie(project): token}).items():
-        if value != request.cookies.get(name):
-            response.set_cookie(
-                name,
-                value,
-                max_age=int(TokenKind.SESSION.value.total_seconds()),
-                secure=is_secure(services, request),
-                httponly=True,
-                # With Strict, a link in an alert would always open signed out.
-                samesite="lax",
-            )
+async def _finish_sign_on(ctx: Context, request: Request, form: QueryParams) -> Response:
+    answer, kept = request.query_params, QueryParams(request.cookies.get(_SIGN_ON_COOKIE, ""))
+    if not all(map(kept.get, Attempt._fields)):
+        raise Unauthenticated(
+            f"This sign-on has expired, or was not begun at {ctx.services.policy.public_url}. Try again."
+        )
+    if "code" not in answer:
+        raise Unauthenticated("The provider did not sign you in.")
+    attempt = Attempt(*(kept[name] for name in Attempt._fields))
+    connecting = request.cookies.get(PERSON_COOKIE) if kept.get("connect") else None
+    token = await finish_sign_on(ctx, attempt, answer.get("state", ""), answer["code"], connecting)
+    response = await start_person_session(ctx, request, token, local_path(kept.get("next")))
+    response.delete_cookie(_SIGN_ON_COOKIE)
     return response
 
 
-async def _session_cookies(services: Services, request: Request) -> dict[str, str]:
-    """Return the browser's session cookies. A session from a release without projects' cookies is given one."""
-    cookies = {name: token for name, token in request.cookies.items() if name.startswith(SESSION_COOKIE)}
-    latest = cookies.get(SESSION_COOKIE)
-    if latest and (caller := (await authenticate_page_request(services, request)).caller):
-        cookies.setdefault(session_cookie(caller.project), latest)
-    return cookies
+_LINKS = {INVITATION_PATH: TokenKind.INVITATION, RESET_PATH: TokenKind.RESET}
 
 
-def _project_of(path: str) -> str | None:
-    bound = _BOUND_PATH.match(path)
-    return bound[1] if bound else None
-
-
-def _destination(request: Request) -> str | None:
-    requested = request.query_params.get("next", "")
-    return requested if _LOCAL_PATH.fullmatch(requested) else None
-
-
-def _form(services: Services, request: Request, problem: str | None = None, status: int = 200) -> Response:
-    destination = _destination(request)
+async def _use_link(kind: TokenKind, ctx: Context, request: Request, form: QueryParams) -> Response:
+    """Opening a link only shows its form, so that a chat app's preview does not use it up."""
+    link_token, session_token = request.query_params.get("token", ""), request.cookies.get(PERSON_COOKIE)
+    opened, problem = await accounts.read_link(ctx, kind, link_token), None
+    if request.method == "POST":
+        password = form.get("password", "")
+        try:
+            if opened.project is None:
+                return await start_person_session(
+                    ctx, request, await accounts.reset_password(ctx, link_token, password), None
+                )
+            token = await accounts.accept_invitation(ctx, link_token, password, session_token)
+            return await start_person_session(ctx, request, token, f"{project_path(opened.project)}/")
+        except NotFound:
+            raise
+        except BackchannelError as error:
+            problem = report_error(error)
+    visitor = await accounts.signed_in_person(ctx, session_token)
     values = {
-        "problem": problem,
-        "destination": destination,
-        "wanted": _project_of(destination or "/"),
-        "projects": signed_in_projects(request),
-        "demo": services.policy.demo,
+        "opened": opened,
+        "problem": problem and problem.message,
+        "is_signed_in": visitor and visitor.email == opened.email,
+        "shortest": MIN_PASSWORD,
+        "sign_on": ctx.services.policy.sign_on
+        and opened.project
+        and link(SIGN_ON_PATH, next=f"{project_path(opened.project)}/"),
     }
-    return render(request, View("login.html", values, status))
+    return render(request, View("link.html", values, HTTP_STATUS[problem.code] if problem else 200))
+
+
+async def _change_account(ctx: Context, request: Request, form: QueryParams) -> Response:
+    session_token = request.cookies.get(PERSON_COOKIE)
+    if "revoke" in form:
+        await accounts.revoke_own_key(ctx, session_token, form["revoke"])
+        return RedirectResponse(link("/account", done="revoked"), 303, HEADERS)
+    if "everywhere" in form:
+        await accounts.sign_out_everywhere(ctx, session_token)
+        return await end_sessions(ctx, request, "/login")
+    try:
+        token = await accounts.change_password(ctx, session_token, form.get("current", ""), form.get("password", ""))
+    except BackchannelError as error:
+        return RedirectResponse(link("/account", done=report_error(error).code), 303, HEADERS)
+    return await start_person_session(ctx, request, token, link("/account", done="changed"))

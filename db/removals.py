@@ -11,6 +11,9 @@ from db.tables.removals import RemovalRow
 class Removed(StrEnum):
     # Recorded by the digest of its secret, in hexadecimal.
     KEY = "key"
+    PERSON = "person"
+    # The fingerprint of an address or a sign-on that may not join by its domain.
+    IDENTITY = "identity"
     ALERT_TARGET = "alert_target"
 
 

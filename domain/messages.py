@@ -13,7 +13,7 @@ from domain.common.inputs import AsText, Id, Input, Text
 MESSAGES_A_MINUTE = 10
 
 
-def _valid_address(address: str) -> str:
+def valid_address(address: str) -> str:
     try:
         validate_email(address, check_deliverability=False, test_environment=True)
     except EmailNotValidError:
@@ -35,7 +35,7 @@ class MessageInput(Input):
     )
     name: Line | None = Field(None, description="Who is writing.")
     topic: Line | None = Field(None, description="What it is about.")
-    email: Annotated[Text, AfterValidator(_valid_address)] | None = Field(None, description="Where to send a reply.")
+    email: Annotated[Text, AfterValidator(valid_address)] | None = Field(None, description="Where to send a reply.")
 
 
 class Message(BaseModel):

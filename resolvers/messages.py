@@ -1,4 +1,3 @@
-from datetime import datetime
 from functools import partial
 from uuid import UUID
 
@@ -6,11 +5,10 @@ from backchannel_client.redaction import redact
 from db import messages
 from db.access.projects import find_project
 from domain.access.keys import Scope
-from domain.common.cursors import decode_cursor, decode_time, encode_cursor, uuid_from_halves, uuid_halves
+from domain.common.cursors import decode_time_and_id, encode_time_and_id
 from domain.common.errors import NotFound, RateLimited
 from domain.common.identifiers import as_uuid, new_id
 from domain.common.paging import NumberedPage, Page, PageNumber, PageRequest
-from domain.common.times import to_microseconds
 from domain.messages import MESSAGES_A_MINUTE, Message, MessageId, MessageInput
 from resolvers.context import Context
 from resolvers.operation import Effect, operation
@@ -48,11 +46,13 @@ async def find_message(ctx: Context, message_id: str | UUID) -> Message | None:
 async def page_messages(ctx: Context, request: PageRequest) -> Page[Message]:
     """Return a page of messages, newest first."""
     project_id = ctx.require(Scope.READ).project_id
-    keyset = request.keyset(partial(_decode_cursor, project_id))
+    keyset = request.keyset(partial(decode_time_and_id, "messages", project_id))
     async with ctx.db.session() as session:
         rows = await messages.newest_messages(session, project_id, keyset)
         total = await messages.count_messages(session, project_id)
-    return Page.of(rows, request, partial(_encode_cursor, project_id), total)
+    return Page.of(
+        rows, request, lambda each: encode_time_and_id("messages", project_id, each.created_at, each.id), total
+    )
 
 
 @operation(Scope.READ)
@@ -78,12 +78,3 @@ async def delete_message(ctx: Context, given: MessageId) -> bool:
     """Delete a message for good. The answer is false if there was none."""
     async with ctx.db.session() as session:
         return await messages.delete_message(session, ctx.project_id, as_uuid(given.id))
-
-
-def _encode_cursor(project_id: int, message: Message) -> str:
-    return encode_cursor("messages", project_id, to_microseconds(message.created_at), *uuid_halves(message.id))
-
-
-def _decode_cursor(project_id: int, cursor: str, field: str) -> tuple[datetime, UUID]:
-    microseconds, high, low = decode_cursor(cursor, "messages", project_id, count=3, field=field)
-    return decode_time(microseconds, field), uuid_from_halves(high, low)

@@ -3,10 +3,14 @@
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from inspect import getdoc, signature
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from db.access.audit import add_entry, drop_entry
+from domain.access.audit import target_of
 from domain.access.keys import Scope
+from domain.common.errors import Forbidden, InvalidInput, NotFound
 from domain.common.inputs import Input
 from resolvers.context import Context
 
@@ -14,6 +18,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 ANY_KEY = tuple(Scope)
+_NO_INPUT = Input()
 
 
 def requirement(scopes: tuple[Scope, ...]) -> str:
@@ -47,6 +52,7 @@ class Operation(Generic[P, R]):
     result_key: str = "items"
     # Whether a caller with no key may pay for it through x402.
     payable: bool = False
+    is_audited: bool = False
 
     @property
     def requirement(self) -> str:
@@ -58,6 +64,9 @@ class Operation(Generic[P, R]):
 
     async def __call__(self, ctx: Context, /, *args: P.args, **kwargs: P.kwargs) -> R:
         self.authorize(ctx)
+        given = next((each for each in args if isinstance(each, Input)), _NO_INPUT)
+        if self.is_audited and not getattr(given, "dry_run", False):
+            return await _audited(ctx, self.name, target_of(given), partial(self.resolver, ctx, *args, **kwargs))
         return await self.resolver(ctx, *args, **kwargs)
 
     def perform(self: "Operation[..., R]", ctx: Context, given: object) -> Coroutine[Any, Any, R]:
@@ -67,19 +76,57 @@ class Operation(Generic[P, R]):
         return self(ctx) if self.input is Input else self(ctx, parsed)
 
 
+async def _audited(ctx: Context, action: str, target: str, run: Callable[[], Awaitable[R]]) -> R:
+    """Write the entry first, so that work which is cut short leaves a trace too. Take it back if nothing was done."""
+    async with ctx.db.session() as session:
+        entry_id = await add_entry(session, ctx.project_id, ctx.require().name, action, target)
+    has_done_nothing = False
+    try:
+        has_done_nothing = (result := await run()) is False
+        return result
+    except (InvalidInput, NotFound, Forbidden):
+        has_done_nothing = True
+        raise
+    finally:
+        if has_done_nothing:
+            async with ctx.db.session() as session:
+                await drop_entry(session, ctx.project_id, entry_id)
+
+
 OPERATIONS: dict[str, Operation[..., Any]] = {}
 
 
 def operation(
-    scope: Scope | tuple[Scope, ...], effect: Effect = Effect.READS, result_key: str = "items"
+    scope: Scope | tuple[Scope, ...],
+    effect: Effect = Effect.READS,
+    result_key: str = "items",
+    *,
+    audits_itself: bool = False,
 ) -> Callable[[Callable[Concatenate[Context, P], Awaitable[R]]], Operation[P, R]]:
-    """Declare an async function of a context and at most one input. Callers see its name and its docstring."""
+    """Declare an async function of a context and at most one input. Callers see its name and its docstring.
+
+    A deletion, or any change that only an admin may make, goes into the audit log. Pass `audits_itself` if the
+    resolver writes a better entry.
+    """
 
     def declare(resolver: Callable[Concatenate[Context, P], Awaitable[R]]) -> Operation[P, R]:
         name, description, declared = resolver.__name__, " ".join((getdoc(resolver) or "").split()), signature(resolver)
         _, model, *_ = *(parameter.annotation for parameter in declared.parameters.values()), Input
         scopes = scope if isinstance(scope, tuple) else (scope,)
-        made = Operation(name, description, scopes, effect, model, declared.return_annotation, resolver, result_key)
+        is_sensitive = effect is Effect.DELETES or (
+            effect is not Effect.READS and scope in (Scope.ADMIN, Scope.INSTANCE)
+        )
+        made = Operation(
+            name,
+            description,
+            scopes,
+            effect,
+            model,
+            declared.return_annotation,
+            resolver,
+            result_key,
+            is_audited=is_sensitive and not audits_itself,
+        )
         OPERATIONS[name] = made
         return made
 

@@ -6,7 +6,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from resolvers.access.keys import create_key, get_viewer, list_keys, revoke_key, update_key
+from resolvers.access.audit import list_audit_log
+from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, revoke_key, update_key
+from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
+from resolvers.access.people import list_people, remove_person, reset_person
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
@@ -98,6 +101,16 @@ ENDPOINTS = [
     endpoint_for("POST /api/keys", create_key),
     endpoint_for("PATCH /api/keys/{id}", update_key),
     endpoint_for("DELETE /api/keys/{id}", revoke_key),
+    endpoint_for("POST /api/keys/{id}/keep", keep_key),
+    endpoint_for("GET /api/members", list_members),
+    endpoint_for("PATCH /api/members/{email}", update_member),
+    endpoint_for("DELETE /api/members/{email}", remove_member),
+    endpoint_for("GET /api/invitations", list_invitations),
+    endpoint_for("POST /api/invitations", invite_member),
+    endpoint_for("GET /api/people", list_people),
+    endpoint_for("DELETE /api/people/{email}", remove_person),
+    endpoint_for("POST /api/people/{email}/reset", reset_person),
+    endpoint_for("GET /api/audit", list_audit_log),
     endpoint_for("GET /api/agents", list_agents),
     endpoint_for("GET /api/agents/{agent_id}", get_agent_overview),
     endpoint_for("GET /api/billing", get_account),

@@ -3,6 +3,7 @@
 import strawberry
 
 import schema.feedback.read  # noqa: F401 (an entry of a timeline holds a `Feedback`)
+from domain.access import audit
 from domain.access.keys import Grant
 from domain.billing import credits
 from domain.calls.timeline import TimelineEntry
@@ -56,3 +57,13 @@ class TimelineConnection(Connection[SessionEntry]):
 @derived_from(NumberedPage[ListedAgent])
 class AgentPage:
     """A page of agents."""
+
+
+@derived_from(audit.AuditEntry)
+class AuditEntry:
+    pass
+
+
+@strawberry.type(description="A page of the audit log.")
+class AuditConnection(Connection[AuditEntry]):
+    pass

@@ -6,7 +6,10 @@ Each field below is derived from an operation. The base classes hold the fields 
 import strawberry
 from strawberry.schema.config import StrawberryConfig
 
-from resolvers.access.keys import create_key, get_viewer, list_keys, revoke_key, update_key
+from resolvers.access.audit import list_audit_log
+from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, revoke_key, update_key
+from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
+from resolvers.access.people import list_people, remove_person, reset_person
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
@@ -44,7 +47,7 @@ from schema.feedback.summary import SummarySubscriptions
 from schema.issues.read import IssueQueries
 from schema.issues.stream import IssueSubscriptions
 from schema.messages import MessageMutations, MessageQueries
-from schema.names import BulkUpdate, IssueBulkResult, LedgerConnection, TimelineConnection
+from schema.names import AuditConnection, BulkUpdate, IssueBulkResult, LedgerConnection, TimelineConnection
 from schema.nodes import NodeQueries
 
 # Besides its scan, a trend may have thousands of points.
@@ -62,6 +65,10 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     viewer = field_for(get_viewer, {"cost": 1})
     diagnostics = field_for(get_diagnostics)
     keys = field_for(list_keys)
+    members = field_for(list_members)
+    invitations = field_for(list_invitations)
+    people = field_for(list_people)
+    audit_log = field_for(list_audit_log, graphql_type=AuditConnection)
 
     feedback_summary = field_for(get_feedback_summary, TABLE_SCAN)
     feedback_trend = field_for(get_feedback_trend, _TREND)
@@ -111,7 +118,14 @@ class Mutation(IntakeMutations, MessageMutations):
 
     create_key = field_for(create_key)
     update_key = field_for(update_key)
+    keep_key = field_for(keep_key)
     revoke_key = field_for(revoke_key)
+
+    invite_member = field_for(invite_member)
+    update_member = field_for(update_member)
+    remove_member = field_for(remove_member)
+    remove_person = field_for(remove_person)
+    reset_person = field_for(reset_person)
 
     buy_credits = field_for(buy_credits, TABLE_SCAN)
     subscribe_by_card = field_for(subscribe_by_card, TABLE_SCAN)

@@ -6,11 +6,13 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from domain.common.errors import Unauthenticated
-from resolvers.access.authentication import authenticate, resume_session
+from resolvers.access.accounts import signed_in_person
+from resolvers.access.authentication import authenticate, resume_person, resume_session
 from resolvers.context import Context, Origin, Services
 
 # Holds the session of the latest sign-in, for requests that name no project. Each project also has its own cookie.
 SESSION_COOKIE = "backchannel_session"
+PERSON_COOKIE = "backchannel_account"
 _PROJECT_COOKIE = f"{SESSION_COOKIE}_"
 
 
@@ -59,13 +61,25 @@ def signed_in_projects(connection: HTTPConnection) -> list[str]:
     return sorted(name.removeprefix(_PROJECT_COOKIE) for name in connection.cookies if name.startswith(_PROJECT_COOKIE))
 
 
+async def browser_projects(services: Services, connection: HTTPConnection) -> list[str]:
+    """Return the projects of the browser's key sessions, and those of its person."""
+    person = await signed_in_person(Context(services, None), connection.cookies.get(PERSON_COOKIE))
+    return sorted({*signed_in_projects(connection), *(each.project for each in (person.memberships if person else ()))})
+
+
 async def _resume(services: Services, connection: HTTPConnection, project: str | None, origin: Origin) -> Context:
-    """Resume the session of `project`, and never another's. With no project, resume the latest."""
+    """Resume the session of `project`, and never another's. With no project, resume the latest.
+
+    A key's session comes before a person's. It is the later one, since a person's sign-in ends all others.
+    """
     cookies = connection.cookies
-    if not (token := (project and cookies.get(session_cookie(project))) or cookies.get(SESSION_COOKIE)):
-        return await authenticate(services, None, origin)
-    ctx = await resume_session(services, token, origin)
-    return ctx if ctx.caller and project in (None, ctx.caller.project) else Context(services, None, origin)
+    if token := (project and cookies.get(session_cookie(project))) or cookies.get(SESSION_COOKIE):
+        ctx = await resume_session(services, token, origin)
+        if ctx.caller and project in (None, ctx.caller.project):
+            return ctx
+    if token := cookies.get(PERSON_COOKIE):
+        return await resume_person(services, token, project, origin)
+    return await authenticate(services, None, origin)
 
 
 def is_same_origin(services: Services, connection: HTTPConnection) -> bool:

@@ -19,6 +19,7 @@ from backchannel.cli import (
     serve,
     tail,
     transfer,
+    users,
     wrap,
 )
 from backchannel.process.gc_tuning import raise_gc_threshold
@@ -50,6 +51,7 @@ def _options(
 app.command()(serve.serve)
 app.add_typer(projects.app, name="project")
 app.add_typer(keys.app, name="key")
+app.add_typer(users.app, name="user")
 app.add_typer(alerts.app, name="alert")
 app.command("export")(transfer.export_reports)
 app.command("import")(transfer.import_reports)

@@ -4,7 +4,7 @@ import typer
 
 from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from backchannel.cli.terminal import print_table
-from domain.access.keys import DEFAULT_PROJECT, KeyId, KeyRequest, Scope, digest_of
+from domain.access.keys import DEFAULT_PROJECT, KeyCreation, Revocation, Scope, digest_of
 from domain.common.errors import NotFound
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def create(
     from resolvers.access.keys import create_key
 
     limits = _given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
-    request = KeyRequest.parse({"name": name or "+".join(scope), "scopes": ",".join(scope), **limits})
+    request = KeyCreation.parse({"name": name or "+".join(scope), "scopes": ",".join(scope), **limits})
     print(run_in_project(project, lambda ctx: create_key(ctx, request)).secret)
 
 
@@ -38,9 +38,16 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
     from resolvers.access.keys import list_keys
 
     rows = (
-        [key.id, ",".join(key.scopes), key.created_at.date(), key.name] for key in run_in_project(project, list_keys)
+        [
+            key.id,
+            ",".join(key.scopes),
+            key.created_at.date(),
+            f"{key.created_by or '-'}{' (left: review)' if key.needs_review else ''}",
+            key.name,
+        ]
+        for key in run_in_project(project, list_keys)
     )
-    print_table(["ID", "SCOPES", "CREATED", "NAME"], rows)
+    print_table(["ID", "SCOPES", "CREATED", "BY", "NAME"], rows)
 
 
 @app.command()
@@ -67,6 +74,7 @@ def _given_limits(**options: str | None) -> dict[str, str | None]:
 def revoke(
     key_id: Annotated[str, typer.Argument(metavar="ID", help="As `key list` shows it, or the key itself.")],
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this project only.")] = None,
+    descendants: Annotated[bool, typer.Option("--descendants", help="Also the keys that it made, and theirs.")] = False,
 ) -> None:
     """Revoke a key, with its OAuth grants, or one grant. Every server stops accepting it within 5 seconds."""
     from resolvers.access.keys import revoke_key
@@ -76,7 +84,8 @@ def revoke(
         caller = await services.key_cache.look_up(digest_of(key_id))
         for name in [project] if project else [found.name for found in await list_projects(services)]:
             if await revoke_key(
-                await operator_context(services, name), KeyId(id=str(caller.key.id) if caller else key_id)
+                await operator_context(services, name),
+                Revocation(id=str(caller.key.id) if caller else key_id, descendants=descendants),
             ):
                 return print(f"Revoked the key, in the project {name}.")
         raise NotFound("No key in force has this id. See: backchannel key list")

@@ -15,13 +15,16 @@ class Remote(NamedTuple):
     key: str
 
 
+def server_url(settings: Settings) -> str:
+    saved = None if settings.url else SavedAccess.load(settings.data_dir)
+    return settings.url or (saved.url if saved else f"http://127.0.0.1:{DEFAULT_PORT}")
+
+
 def find_remote(scope: Scope) -> Remote:
     """Return the configured server and key, or else the saved ones. A saved key is never sent to another address."""
     settings = Settings.load()
     if settings.key is not None:
-        saved = None if settings.url else SavedAccess.load(settings.data_dir)
-        url = settings.url or (saved.url if saved else f"http://127.0.0.1:{DEFAULT_PORT}")
-        return Remote(url, settings.key.get_secret_value().strip())
+        return Remote(server_url(settings), settings.key.get_secret_value().strip())
     if settings.url is not None:
         raise InvalidInput("BACKCHANNEL_URL is set, so BACKCHANNEL_KEY must be set too.")
     if (saved := SavedAccess.load(settings.data_dir)) is None:

@@ -21,6 +21,7 @@ from domain.issues.activity import ActivityQuery
 from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.grouping.score import tools_differ
 from domain.issues.models import Issue, IssueBrief, IssueFilter, IssueId, IssueQuery
+from resolvers.access.members import member_addresses
 from resolvers.context import Context
 from resolvers.issues.activity import list_activity
 from resolvers.issues.merging import list_merged, renamed_issues
@@ -71,6 +72,7 @@ async def show_issues(ctx: Context, request: Request) -> View:
         "page": page,
         "stream": stream,
         "issues": await with_sparklines(ctx, page.items),
+        "members": await member_addresses(ctx),
         "suggested": await count_suggestions(ctx, MAX_PAGE_SIZE),
         "most_suggested": MAX_PAGE_SIZE,
     }
@@ -125,6 +127,7 @@ async def _teamwork(ctx: Context, request: Request, issue: IssueBrief) -> dict[s
     return {
         "activity": entries[-_ACTIVITY_ENTRIES:],
         "has_earlier_activity": len(entries) > _ACTIVITY_ENTRIES,
+        "members": await member_addresses(ctx),
         "repository": repository,
         "new_issue_url": repository and filled_with(ctx, repository, issue),
     }

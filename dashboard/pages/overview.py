@@ -8,11 +8,13 @@ from dashboard.formats import bucket_names, counted
 from dashboard.links import link
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
+from domain.access.keys import Scope
 from domain.common.inputs import Choice, Input
 from domain.feedback.filters import EVERYTHING
 from domain.feedback.models import UNRESOLVED, Severity
 from domain.feedback.summary import Granularity, TrendQuery
 from domain.issues.models import IssueQuery, IssueSort
+from resolvers.access.members import list_members
 from resolvers.context import Context
 from resolvers.diagnostics import get_job_health
 from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
@@ -40,8 +42,9 @@ _BUCKETS = {
 async def show_overview(ctx: Context, request: Request) -> View:
     period = read_query(request, _OverviewQuery).period
     summary = await get_feedback_summary(ctx, EVERYTHING)
+    offer = {"offers_account": ctx.allows(Scope.ADMIN) and not await list_members(ctx)}
     if not summary.total:
-        return View("welcome.html", {"address": ctx.services.policy.public_url})
+        return View("welcome.html", {"address": ctx.services.policy.public_url, **offer})
     top = await list_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
     values = {
         "summary": summary,
@@ -53,7 +56,7 @@ async def show_overview(ctx: Context, request: Request) -> View:
         "top": await with_sparklines(ctx, top.items),
         "regressed": await list_issues(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
     }
-    return View("overview.html", values)
+    return View("overview.html", values | offer)
 
 
 async def _trend(ctx: Context, buckets: int, granularity: Granularity) -> list[dict[str, object]]:

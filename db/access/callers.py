@@ -10,9 +10,11 @@ from sqlmodel.sql.expression import Select
 from db.core.session import Session
 from db.tables.keys import KeyRow, ProjectRow
 from db.tables.oauth import OAuthTokenRow
+from db.tables.people import PersonRow, PersonSessionRow
 from db.tables.sessions import SessionRow
 from domain.access.grants import OAuthTokenKind
-from domain.access.keys import Caller, Key, Scope, with_implied_scopes
+from domain.access.keys import MEMBERSHIP, Caller, Key, Scope, with_implied_scopes
+from domain.access.sessions import DIGEST_SIZE
 
 
 def _select_callers(digest: Any, scopes: Any = KeyRow.scopes) -> Select[Any, Any, KeyRow, str]:
@@ -30,15 +32,37 @@ _BY_ACCESS_TOKEN = (
     .join_from(KeyRow, OAuthTokenRow)
     .where(OAuthTokenRow.kind == OAuthTokenKind.ACCESS, OAuthTokenRow.expires_at > func.now())
 )
+_BY_PERSON = (
+    _select_callers(PersonSessionRow.digest)
+    .join_from(KeyRow, PersonRow, col(KeyRow.owner) == PersonRow.email)
+    .join_from(PersonRow, PersonSessionRow)
+    .where(KeyRow.source == MEMBERSHIP, PersonSessionRow.expires_at > func.now())
+    .order_by(col(KeyRow.project_id))
+)
 
 
 async def find_callers(session: Session, digests: Collection[bytes]) -> dict[bytes, Caller]:
     """Return a caller for each digest that belongs to an active key, or to an unexpired session or token of one."""
-    callers: dict[bytes, Caller] = {}
+    callers = await _find_people(session, [digest for digest in digests if len(digest) > DIGEST_SIZE])
     for query in (_BY_KEY, _BY_SESSION, _BY_ACCESS_TOKEN):
-        if remaining := [digest for digest in digests if digest not in callers]:
+        if remaining := [digest for digest in digests if len(digest) == DIGEST_SIZE and digest not in callers]:
             for digest, scopes, row, project in await session.exec(query, params={"digests": remaining}):
-                key = Key.model_validate(row, from_attributes=True)
-                allowed = with_implied_scopes(map(Scope, scopes))
-                callers[digest] = Caller(row.project_id, project, key, row.digest, allowed)
+                callers[digest] = _caller(scopes, row, project)
     return callers
+
+
+async def _find_people(session: Session, digests: Collection[bytes]) -> dict[bytes, Caller]:
+    """These digests are those of `person_digest`. One that names no project stands for the person's oldest."""
+    callers: dict[bytes, Caller] = {}
+    sessions = list({digest[:DIGEST_SIZE] for digest in digests})
+    for digest, scopes, row, project in (
+        await session.exec(_BY_PERSON, params={"digests": sessions}) if sessions else ()
+    ):
+        for name in (project, ""):
+            callers.setdefault(digest + f"/{name}".encode(), _caller(scopes, row, project))
+    return callers
+
+
+def _caller(scopes: list[str], row: KeyRow, project: str) -> Caller:
+    key = Key.model_validate(row, from_attributes=True)
+    return Caller(row.project_id, project, key, row.digest, with_implied_scopes(map(Scope, scopes)))

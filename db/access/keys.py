@@ -10,8 +10,10 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.removals import Removed, record_removal
 from db.tables.keys import KeyRow
-from domain.access.keys import Grant, Key, KeyLimits, KeyRequest
+from domain.access.keys import MEMBERSHIP, Grant, Key, KeyLimits, KeyRequest
 from domain.common.identifiers import new_id
+
+_IS_NO_MEMBERSHIP = col(KeyRow.source).is_distinct_from(MEMBERSHIP)
 
 
 async def add_key(
@@ -23,6 +25,7 @@ async def add_key(
     *,
     granted_by: UUID | None = None,
     grant: Grant | None = None,
+    **maker: object,
 ) -> Key:
     """Insert a key. If the digest exists, as a configured key's does after a restart, reactivate that key."""
     scopes = list(dict.fromkeys(request.scopes))
@@ -30,7 +33,7 @@ async def add_key(
     statement = (
         insert(KeyRow)
         .values(id=new_id(), digest=digest, **row, **request.model_dump(include=set(KeyLimits.model_fields)))
-        .values(granted_by=granted_by, oauth_grant=grant and dict(grant))
+        .values(granted_by=granted_by, oauth_grant=grant and dict(grant), **maker)
         .on_conflict_do_update(index_elements=["digest"], set_=row)
         .returning(KeyRow)
     )
@@ -39,19 +42,30 @@ async def add_key(
 
 async def active_keys(session: Session, project_id: int) -> list[Key]:
     query = select(KeyRow).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_(None))
-    rows = await session.exec(query.order_by(col(KeyRow.created_at), col(KeyRow.id)))
+    rows = await session.exec(query.where(_IS_NO_MEMBERSHIP).order_by(col(KeyRow.created_at), col(KeyRow.id)))
     return [Key.model_validate(row, from_attributes=True) for row in rows]
 
 
-async def set_limits(session: Session, project_id: int, key_id: UUID, limits: KeyLimits) -> Key | None:
-    """Change the limits that are given, and return the key if it is active."""
-    statement = update(KeyRow).where(in_project(KeyRow, project_id)).filter_by(id=key_id, revoked_at=None)
-    # Setting the id keeps the statement valid when no limit is given.
-    statement = statement.values(
-        id=key_id, **limits.model_dump(include=set(KeyLimits.model_fields), exclude_unset=True)
+async def update_key(session: Session, project_id: int, key_id: UUID, **columns: object) -> Key | None:
+    """Return the key if it is active."""
+    statement = (
+        update(KeyRow).where(in_project(KeyRow, project_id), _IS_NO_MEMBERSHIP).filter_by(id=key_id, revoked_at=None)
     )
-    row = (await session.exec(statement.returning(KeyRow))).scalar_one_or_none()
+    # Setting the id keeps the statement valid when no column is given.
+    row = (await session.exec(statement.values(id=key_id, **columns).returning(KeyRow))).scalar_one_or_none()
     return row and Key.model_validate(row, from_attributes=True)
+
+
+async def is_active(session: Session, key_id: UUID) -> bool:
+    return await session.scalar(select(KeyRow.id).filter_by(id=key_id, revoked_at=None)) is not None
+
+
+async def descendants_of(session: Session, key_id: UUID) -> list[tuple[int, Key]]:
+    """Return the active keys that this one made, directly or through others, each with its project's id."""
+    made = select(KeyRow.id).filter_by(created_by_key=key_id).cte(recursive=True)
+    made = made.union(select(KeyRow.id).join(made, col(KeyRow.created_by_key) == made.c.id))
+    rows = await session.exec(select(KeyRow).filter_by(revoked_at=None).where(col(KeyRow.id).in_(select(made.c.id))))
+    return [(row.project_id, Key.model_validate(row, from_attributes=True)) for row in rows]
 
 
 async def has_key_from_source(session: Session, project_id: int, source: str) -> bool:

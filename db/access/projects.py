@@ -30,3 +30,7 @@ async def all_projects(session: Session) -> list[Project]:
 async def lock_keys(session: Session, project_id: int) -> None:
     """Lock the project's row, so that servers which start together create its keys one at a time."""
     await session.get(ProjectRow, project_id, with_for_update={"key_share": True})
+
+
+async def project_name(session: Session, project_id: int) -> str:
+    return (await session.exec(select(ProjectRow.name).filter_by(id=project_id))).one()

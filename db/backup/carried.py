@@ -16,6 +16,7 @@ from psycopg.types.json import Jsonb
 
 from db.backup.catalog import Connection
 from db.removals import Removed
+from domain.access.keys import MEMBERSHIP
 
 # `{table}` stands for the entry's table.
 ADD_MISSING = "INSERT INTO {table} SELECT * FROM live ON CONFLICT DO NOTHING"
@@ -43,8 +44,27 @@ _LIVE_TOKENS = (
     "DELETE FROM {table} WHERE key_id IN (SELECT id FROM api_keys WHERE revoked_at IS NOT NULL)",
 )
 
+_DELETE_IF_SAME_INSTALLATION = "DELETE FROM {table} WHERE cardinality(%(shared)s::int[]) > 0"
+
 CARRIED = [
     Carried("removals", ADD_MISSING),
+    Carried("audit_log", ADD_MISSING),
+    remove_again("people", Removed.PERSON),
+    Carried(
+        "people",
+        """UPDATE people SET password_hash = live.password_hash, issuer = live.issuer, subject = live.subject
+        FROM live WHERE live.id = people.id""",
+    ),
+    Carried(
+        "person_sessions",
+        _DELETE_IF_SAME_INSTALLATION,
+        "INSERT INTO {table} SELECT * FROM live WHERE person_id IN (SELECT id FROM people) ON CONFLICT DO NOTHING",
+    ),
+    Carried(
+        "account_links",
+        _DELETE_IF_SAME_INSTALLATION,
+        "INSERT INTO {table} SELECT * FROM live WHERE project_id = ANY(%(shared)s) ON CONFLICT DO NOTHING",
+    ),
     Carried(
         "api_keys",
         f"""UPDATE api_keys SET revoked_at = now() WHERE revoked_at IS NULL AND (
@@ -52,6 +72,11 @@ CARRIED = [
             OR digest IN (SELECT digest FROM live WHERE revoked_at IS NOT NULL)
         )""",
         "DELETE FROM api_keys WHERE granted_by IN (SELECT id FROM api_keys WHERE revoked_at IS NOT NULL)",
+        "UPDATE api_keys SET owner = NULL, needs_review = true WHERE id IN (SELECT id FROM live WHERE needs_review)",
+        # A demotion revokes a membership and makes another, which the backup lacks.
+        f"""INSERT INTO api_keys SELECT * FROM live
+        WHERE source = '{MEMBERSHIP}' AND revoked_at IS NULL AND project_id = ANY(%(shared)s)
+        AND owner IN (SELECT email FROM people) ON CONFLICT DO NOTHING""",
     ),
     Carried("dashboard_sessions", *_LIVE_TOKENS),
     Carried(

@@ -16,8 +16,8 @@ HAS_CITUS = "EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')"
 
 # Every other table is placed with this one, so that a project's rows are all on one node.
 ANCHOR = "event_heads"
-# Keys and tokens are looked up before their project is known.
-_ACCESS = {"api_keys", "oauth_tokens"}
+# Keys and tokens are looked up before their project is known, and the audit log commits with them.
+_ACCESS = {"api_keys", "oauth_tokens", "audit_log"}
 # A charge commits with its usage log and its payment, which may have no project.
 _BILLING = {"credit_accounts", "credit_ledger", "credit_holds", "meter_outbox", "stripe_checkouts"}
 

@@ -2,7 +2,7 @@ from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Column, Text
+from sqlalchemy import ARRAY, Column, Index, Text
 from sqlmodel import Field, SQLModel
 
 from db.tables.columns import big_integer, json_value, optional_timestamp, text, timestamp_now
@@ -20,6 +20,7 @@ class KeyRow(SQLModel, table=True):
     """An API key. It is looked up by digest before its project is known, so digests are unique across projects."""
 
     __tablename__ = "api_keys"
+    __table_args__ = (Index("api_keys_owner", "owner"),)
 
     project_id: int = Field(primary_key=True, foreign_key="projects.id")
     id: UUID = Field(primary_key=True)
@@ -27,6 +28,7 @@ class KeyRow(SQLModel, table=True):
     digest: bytes = Field(unique=True)
     scopes: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False))
     # This is set on the keys that `serve` manages: the configured admin key and the first start's keys.
+    # It also marks a membership.
     source: str | None = text(nullable=True)
     created_at: datetime = timestamp_now()
     revoked_at: datetime | None = optional_timestamp()
@@ -38,3 +40,8 @@ class KeyRow(SQLModel, table=True):
     # These are set on an OAuth grant, whose row is deleted when it is revoked or expires.
     granted_by: UUID | None = None
     oauth_grant: dict[str, Any] | None = json_value(nullable=True)
+    # The address of the person to whom it belongs. A key that another key makes belongs to the same person.
+    owner: str | None = text(nullable=True)
+    created_by: str | None = text(nullable=True)
+    created_by_key: UUID | None = None
+    needs_review: bool = Field(default=False, sa_column_kwargs={"server_default": "false"})

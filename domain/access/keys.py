@@ -16,6 +16,10 @@ from domain.common.inputs import Choice, Id, Input, Many, Text
 
 DEFAULT_PROJECT = "default"
 MIN_KEY_LENGTH = 24
+# The `source` of the key that stands for a person in a project. Nobody has its secret.
+MEMBERSHIP = "member"
+# The id of the key with which commands and background jobs act. It is not stored.
+OPERATOR_KEY_ID = UUID(int=0)
 
 _MAX_LIMIT = 1_000_000_000
 _PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -29,9 +33,10 @@ class Scope(Choice):
     TRIAGE = "triage", "READ, and updating reports and issues."
     QUERY = "query", "The reputation tools."
     ADMIN = "admin", "Everything in the project, deleting included."
+    INSTANCE = "instance", "ADMIN, and managing the projects and people of the whole installation."
 
 
-_IMPLIED = {Scope.TRIAGE: {Scope.READ}, Scope.ADMIN: set(Scope)}
+_IMPLIED = {Scope.TRIAGE: {Scope.READ}, Scope.ADMIN: set(Scope) - {Scope.INSTANCE}, Scope.INSTANCE: set(Scope)}
 
 
 def with_implied_scopes(scopes: Iterable[Scope]) -> frozenset[Scope]:
@@ -72,12 +77,22 @@ class KeyRequest(KeyLimits):
     scopes: Many[Scope] = Field(description="What it allows; at least one.")
 
 
+class KeyCreation(KeyRequest):
+    project: Text | None = Field(
+        None, description="Another project than the caller's. That needs the scope `instance`."
+    )
+
+
 class KeyId(Input):
     id: Id = Field(description="The key's id.")
 
 
 class KeyUpdate(KeyLimits, KeyId):
     pass
+
+
+class Revocation(KeyId):
+    descendants: bool = Field(False, description="Also revoke the keys that it made, and those that they made.")
 
 
 class Grant(BaseModel):
@@ -100,10 +115,21 @@ class Key(BaseModel):
     created_at: datetime = Field(description="When it was made.")
     rate_limit: int | None = Field(None, description=_RATE_LIMIT)
     daily_alert_limit: int | None = Field(None, description=_DAILY_ALERT_LIMIT)
+    created_by: str | None = Field(None, description="The person or key that made it, if that was recorded.")
+    created_by_key: UUID | None = Field(None, description="The id of the key that made it.")
+    owner: str | None = Field(None, description="The person for whom it acts. It ends if they are removed or demoted.")
+    needs_review: bool = Field(
+        False, description="Whether it can only submit, and its maker has been removed or demoted."
+    )
+    source: str | None = Field(None, exclude=True)
     counted_on: date | None = Field(None, exclude=True)
     issues_counted: int = Field(0, exclude=True)
     granted_by: UUID | None = Field(None, description="The key that made this grant. Revoking it revokes the grant.")
     oauth_grant: Grant | None = Field(None, description="Null unless it is an OAuth grant.")
+
+    @property
+    def summary(self) -> str:
+        return f"{self.name} ({', '.join(self.scopes)}), {self.id}"
 
     @computed_field(return_type=int | None)  # type: ignore[prop-decorator]
     @property
@@ -126,6 +152,7 @@ class Viewer(BaseModel):
 
     project: str = Field(description="The name of the key's project.")
     scopes: list[Scope] = Field(description="The scopes that the key was given.")
+    email: str | None = Field(description="The person who is asking, or for whom the key acts.")
 
 
 @dataclass(slots=True, eq=False)
@@ -139,6 +166,19 @@ class Caller:
     # This includes implied scopes.
     scopes: frozenset[Scope]
     revoked: bool = False
+
+    @property
+    def key_id(self) -> UUID | None:
+        """The id of its stored key or membership. The command line has none."""
+        return None if self.key.id == OPERATOR_KEY_ID else self.key.id
+
+    @property
+    def name(self) -> str:
+        """Who acts, as histories and the audit log say it. Only a person's name can begin with an e-mail address."""
+        key = self.key
+        if key.owner:
+            return key.owner if key.source == MEMBERSHIP else f"{key.owner} via {key.name}"
+        return f"key “{key.name}”" if "@" in key.name else key.name
 
 
 def new_secret() -> str:

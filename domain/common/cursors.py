@@ -6,7 +6,7 @@ from struct import Struct
 from uuid import UUID
 
 from domain.common.errors import CursorExpired, InvalidInput
-from domain.common.times import from_microseconds
+from domain.common.times import from_microseconds, to_microseconds
 
 _BIGINT = range(-(2**63), 2**63)
 _HALVES = Struct(">qq")
@@ -43,9 +43,10 @@ def bad_cursor(field: str) -> InvalidInput:
     )
 
 
-def uuid_halves(value: UUID) -> tuple[int, int]:
-    return _HALVES.unpack(value.bytes)
+def encode_time_and_id(purpose: str, project_id: int, moment: datetime, id: UUID) -> str:
+    return encode_cursor(purpose, project_id, to_microseconds(moment), *_HALVES.unpack(id.bytes))
 
 
-def uuid_from_halves(high: int, low: int) -> UUID:
-    return UUID(bytes=_HALVES.pack(high, low))
+def decode_time_and_id(purpose: str, project_id: int, cursor: str, field: str) -> tuple[datetime, UUID]:
+    microseconds, *halves = decode_cursor(cursor, purpose, project_id, count=3, field=field)
+    return decode_time(microseconds, field), UUID(bytes=_HALVES.pack(*halves))

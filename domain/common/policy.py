@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from domain.access.sign_on import SignOnConfig
 from domain.billing.config import BillingConfig
 from domain.common.model_choice import Judge, ModelChoice
 
@@ -18,6 +19,7 @@ class Policy:
     ask_first: bool = False
     retention_days: int | None = None
     call_retention_days: int = 7
+    sign_on: SignOnConfig | None = None
     demo: bool = False
     # This chain is chosen when an agent id exists on several.
     default_chain: int | None = None

@@ -17,8 +17,7 @@ from pydantic import AnyHttpUrl
 from starlette.requests import Request
 from starlette.responses import Response
 
-from domain.access.grants import CONSENT_PATH, default_scopes
-from domain.access.keys import Scope
+from domain.access.grants import CONSENT_PATH, RESOURCES, default_scopes
 from domain.common.errors import InvalidInput
 from mcp_bridge.oauth.provider import Provider
 from resolvers.access.oauth_clients import find_client
@@ -102,7 +101,7 @@ class AuthorizationServer:
         )
         ours = {
             "issuer": self._issuer,
-            "scopes_supported": list(Scope),
+            "scopes_supported": [scope for scopes in RESOURCES.values() for scope in scopes],
             "client_id_metadata_document_supported": True,
             "authorization_response_iss_parameter_supported": True,
         }

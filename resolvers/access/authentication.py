@@ -1,7 +1,7 @@
 """Authenticate a request and build its `Context`."""
 
 from domain.access.keys import Scope, digest_of
-from domain.access.sessions import TokenKind
+from domain.access.sessions import TokenKind, person_digest
 from domain.common.errors import Unauthenticated
 from resolvers.context import Context, Origin, Services
 
@@ -23,6 +23,13 @@ async def authenticate(services: Services, secret: str | None, origin: Origin, r
 async def resume_session(services: Services, token: str, origin: Origin) -> Context:
     """Authenticate by a dashboard session's token. An ended session gives an anonymous context."""
     caller = await services.key_cache.look_up(TokenKind.SESSION.digest(token))
+    apply_rate_limit(ctx := Context(services, caller, origin))
+    return ctx
+
+
+async def resume_person(services: Services, token: str, project: str | None, origin: Origin) -> Context:
+    """Authenticate a person in one of their projects, by default the oldest. In any other, they are anonymous."""
+    caller = await services.key_cache.look_up(person_digest(token, project))
     apply_rate_limit(ctx := Context(services, caller, origin))
     return ctx
 

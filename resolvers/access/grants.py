@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from db.access import grants, keys
+from db.access.audit import add_entry
 from domain.access.grants import (
     MAX_GRANTS_PER_KEY,
     AuthorizationRequest,
@@ -16,6 +17,7 @@ from domain.access.keys import KeyLimits, KeyRequest, Scope, digest_of, new_secr
 from domain.access.oauth_clients import Client
 from domain.common.errors import InvalidInput, Unauthenticated
 from domain.common.inputs import MAX_SHORT_TEXT
+from resolvers.access.keys import made_by
 from resolvers.access.oauth_clients import find_client
 from resolvers.context import Context, Services
 
@@ -31,7 +33,9 @@ async def approve_request(ctx: Context, request: AuthorizationRequest, scopes: S
     """Grant the client some of the caller's scopes, with the caller's limits. Return the authorization code."""
     caller = ctx.require()
     client = await review_request(ctx, request)
-    name = f"{client.client_name} (OAuth, by {caller.key.name})"[:MAX_SHORT_TEXT]
+    # A person's grant is shown after their address, so its name need not say whose it is.
+    maker = "" if caller.key.owner else f", by {caller.key.name}"
+    name = f"{client.client_name} (OAuth{maker})"[:MAX_SHORT_TEXT]
     limits = caller.key.model_dump(include=set(KeyLimits.model_fields))
     wanted = KeyRequest.parse({"name": name, "scopes": scopes, **limits})
     request.check_scopes(wanted.scopes)
@@ -45,8 +49,15 @@ async def approve_request(ctx: Context, request: AuthorizationRequest, scopes: S
             raise InvalidInput(f"A key may make {MAX_GRANTS_PER_KEY} grants. Revoke some first.")
         # The key's own secret is discarded, so only its tokens can use it.
         key = await keys.add_key(
-            session, project_id, wanted, digest_of(new_secret()), granted_by=caller.key.id, grant=request.to_grant()
+            session,
+            project_id,
+            wanted,
+            digest_of(new_secret()),
+            granted_by=caller.key.id,
+            grant=request.to_grant(),
+            **made_by(caller),
         )
+        await add_entry(session, project_id, caller.name, "grant_access", key.summary)
         await grants.put_token(session, project_id, key.id, OAuthTokenKind.CODE, code, key.scopes)
     return code
 

@@ -1,12 +1,12 @@
 """Operations that need no key, because the operator has direct access to the database."""
 
 from typing import NamedTuple
-from uuid import UUID
 
 from db.access import keys, projects
 from db.removals import Removed, was_removed
 from domain.access.keys import (
     DEFAULT_PROJECT,
+    OPERATOR_KEY_ID,
     Caller,
     Key,
     KeyRequest,
@@ -42,12 +42,12 @@ async def list_projects(services: Services) -> list[Project]:
 
 
 async def operator_context(services: Services, name: str) -> Context:
-    """Return an admin context in the project, for commands and background jobs."""
+    """Return a context with every scope in the project, for commands and background jobs."""
     async with services.db.session() as session:
         project = await projects.find_project(session, check_project_name(name))
     if project is None:
         raise NotFound(f"There is no project named {name}. Make it with: backchannel project create {name}", "project")
-    key = Key(id=UUID(int=0), name=SYSTEM, scopes=[Scope.ADMIN], created_at=project.created_at)
+    key = Key(id=OPERATOR_KEY_ID, name=SYSTEM, scopes=[Scope.INSTANCE], created_at=project.created_at)
     return Context(services, Caller(project.id, project.name, key, b"", with_implied_scopes(key.scopes)))
 
 

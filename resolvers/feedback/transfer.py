@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
+from db.access.audit import add_entry
 from db.feedback.events import lock_project, log_state
 from db.feedback.read import get_reports
 from db.feedback.write import insert_reports, record_size
@@ -37,6 +38,8 @@ async def export_feedback(
         raise InvalidInput("Only CSV takes a byte order mark.", "bom")
     async with ctx.db.session() as session:
         last_seq = (await log_state(session, project_id)).last_seq
+        narrowed = f", filtered by {', '.join(filter.criteria)}" if filter.criteria else ""
+        await add_entry(session, project_id, ctx.require().name, "export_feedback", format + narrowed)
     # Without a byte order mark, Excel reads a CSV file in the system's encoding.
     yield BOM_UTF8 + format.header if bom else format.header
     async for ids in matching_chunks(ctx.db, project_id, filter, last_seq):

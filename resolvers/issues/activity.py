@@ -22,7 +22,7 @@ async def comment_on_issue(ctx: Context, comment: IssueComment) -> Issue:
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
         [issue] = await require_issues(session, caller.project_id, [comment.id], "id")
-        await add_comment(session, caller.project_id, issue.id, text, caller.key.name)
+        await add_comment(session, caller.project_id, issue.id, text, caller.name)
     return issue
 
 

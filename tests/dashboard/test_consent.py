@@ -24,7 +24,7 @@ def test_an_owner_chooses_a_project_and_scopes_and_later_revokes(project, new_pr
         app = App(project.server.url, http, redirect_uris=[callback])
         page.goto(app.authorization_url(redirect_uri=callback))
         sign_in(project.keys["admin"])
-        page.get_by_role("link", name="Sign in with another key").click()
+        page.get_by_role("link", name="Sign in another way").click()
         sign_in(other.keys["read"])
         expect(page.get_by_role("heading")).to_have_text(f"Allow “Chat” to use {other.name}?")
         expect(page.get_by_role("checkbox")).to_have_count(1)

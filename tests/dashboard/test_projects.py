@@ -65,7 +65,7 @@ def test_each_tab_acts_on_its_own_project(server, project, new_project, open_pag
     expect(second.get_by_text(f"needs a key of the project {other.name}")).to_be_visible()
 
 
-def test_a_lone_cookie_serves_its_own_project_and_outlasts_a_second_sign_in(server, project, new_project):
+def test_a_cookie_serves_only_its_own_project_and_signing_out_ends_all(server, project, new_project):
     other, token = new_project(server), sign_in(server.url, project.keys["read"])
 
     def viewer(name):
@@ -78,9 +78,9 @@ def test_a_lone_cookie_serves_its_own_project_and_outlasts_a_second_sign_in(serv
     form = {"key": other.keys["read"]}
     added = call(server.url, f"/login?next=/p/{project.name}/keys", token, "POST", data=form)
     assert added.headers["location"] == "/"
-    assert added.cookies[f"{COOKIE}_{project.name}"] == token
     assert call(server.url, f"/p/{project.name}", token).status_code == 200
 
-    cookies = "; ".join(f"{name}={value}" for name, value in added.cookies.items())
+    both = {**added.cookies, f"{COOKIE}_{project.name}": token}
+    cookies = "; ".join(f"{name}={value}" for name, value in both.items())
     call(server.url, "/logout", method="POST", headers={"Cookie": cookies})
-    assert {call(server.url, "/", each).status_code for each in added.cookies.values()} == {303}
+    assert {call(server.url, "/", each).status_code for each in (token, *added.cookies.values())} == {303}

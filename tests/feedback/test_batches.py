@@ -2,7 +2,7 @@
 
 import pytest
 
-from domain.access.keys import KeyRequest
+from domain.access.keys import KeyCreation
 from resolvers.access.keys import create_key
 
 
@@ -44,7 +44,7 @@ def test_a_repeated_key_stores_nothing_within_a_batch_or_across_requests(project
 
 
 def test_every_report_counts_against_the_keys_rate_limit(project):
-    request = KeyRequest.parse({"name": "shipped", "scopes": ["submit"], "rate_limit": 3})
+    request = KeyCreation.parse({"name": "shipped", "scopes": ["submit"], "rate_limit": 3})
     secret = project.run(lambda ctx: create_key(ctx, request)).secret
     results = post(project, [report(str(n)) for n in range(5)], Authorization=f"Bearer {secret}")
     assert [result.get("code") for result in results] == [None] * 3 + ["RATE_LIMITED"] * 2

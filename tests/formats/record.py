@@ -7,6 +7,7 @@ import tempfile
 import time
 import zipfile
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 from uuid import UUID
 
@@ -23,6 +24,7 @@ from domain.reputation.samples import FIRST_SAMPLE_AGENT, SAMPLE_CHAIN, sample_r
 from resolvers.access.sessions import issue_token
 from resolvers.alerts.releases import check_releases
 from resolvers.alerts.targets import add_target
+from tests.access.people import Person, invite
 from tests.billing.customers import SUMMARY, Customer
 from tests.billing.facilitator import BASE, FacilitatorStandIn, Wallet
 from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
@@ -114,6 +116,13 @@ def add_payments(customer):
     deliver(project, sale.refunded(100, 1))
 
 
+def add_people(project):
+    person = Person(project.server, "ada@example.org")
+    with closing(person.http):
+        person.join(project).sign_in("a wrong password")
+    invite(project, "grace@example.org", "VIEWER")
+
+
 def record(folder, url, stripe, facilitator):
     paying = {"billing": "on", **stripe.settings, **facilitator.settings(BASE)}
     server = Server(folder, database_url=url, admin_key=KEY, visitor_projects="default", **paying).start()
@@ -127,6 +136,7 @@ def record(folder, url, stripe, facilitator):
             project.run(add_chain_data)
             project.run(lambda ctx: issue_token(ctx.services, project.id, key_id, TokenKind.SESSION))
             App(server.url, project.http).connect(Owner(project.keys["read"]))
+            add_people(project)
             add_payments(Customer(project))
             revoke(project, project.key_ids["submit"])
         finally:

@@ -4,13 +4,16 @@ import json
 from enum import Enum
 from string import Template
 from urllib.parse import urlencode
+from uuid import uuid4
 
 import httpx2
 from graphql import get_named_type
 from pydantic.alias_generators import to_camel
 
 from backchannel.settings import Settings
+from db.access.members import add_member
 from domain.access.keys import Scope
+from domain.access.people import Role
 from domain.feedback.breakdown import Dimension
 from domain.feedback.models import Status
 from mcp_bridge.endpoints import endpoints
@@ -71,6 +74,12 @@ ARGUMENTS = {
     "create_key": {"name": "x", "scopes": [Scope.ADMIN]},
     "update_key": {"id": "$key", "rate_limit": 5},
     "revoke_key": {"id": "$key"},
+    "keep_key": {"id": "$key"},
+    "invite_member": {"email": "new@example.org", "role": Role.ADMIN},
+    "update_member": {"email": "$member@example.org", "role": Role.VIEWER},
+    "remove_member": {"email": "$member@example.org"},
+    "reset_person": {"email": "$member@example.org"},
+    "remove_person": {"email": "$member@example.org"},
     "buy_credits": {"amount": 5_000_000},
 }
 
@@ -187,6 +196,11 @@ def with_ids(operation, project):
     return json.loads(Template(json.dumps(operation)).substitute(project.ids))
 
 
+async def _add_member(ctx, email):
+    async with ctx.db.transaction() as session:
+        await add_member(session, ctx.project_id, email, Role.TRIAGER, SECRET)
+
+
 def populate(project):
     """Give the project one of everything, and put the secret in all that could leak."""
     stream = stream_cursor(project)
@@ -213,5 +227,10 @@ def populate(project):
     project.ids |= {"key": made["createKey"]["key"]["id"], "merged_issue": merged_issue, "page": page, "stream": stream}
     change = project.http.patch("/api/feedback/bulk", json={"ids": reports, "resolution_notes": SECRET}).json()
     project.ids |= {"change": change["change_id"], "latest": stream_cursor(project)}
+    project.ids["member"] = member = uuid4().hex
+    project.server.sql(
+        "INSERT INTO people (id, email) VALUES (gen_random_uuid(), %s)", [email := f"{member}@example.org"]
+    )
+    project.run(lambda ctx: _add_member(ctx, email))
     project.private_values = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
     return project

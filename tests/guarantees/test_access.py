@@ -1,15 +1,20 @@
 """Every operation of every interface is tried with every key and OAuth token that should be denied."""
 
 import re
+from contextlib import closing
+from functools import partial
 
 import httpx2
 import pytest
 
+from dashboard.routes import PAGES
 from domain.access.keys import Scope, with_implied_scopes
+from domain.access.people import Role
 from resolvers.operation import OPERATIONS, Effect
 from rest.routes import ENDPOINTS
+from tests.access.people import Person
 from tests.graphql_api.clients import MODERN, PROTOCOLS, open_socket
-from tests.guarantees.operations import GRAPHQL, INTERFACES, MCP, REST, over_mcp, populate, with_ids
+from tests.guarantees.operations import GRAPHQL, INTERFACES, MCP, REST, over_graphql, over_mcp, populate, with_ids
 from tests.oauth.flows import App, Owner
 from tests.support.mcp import connect
 
@@ -37,7 +42,7 @@ def dump_rows(project):
     tables = ["mcp_feedback", "issues", "issue_activity", "merge_suggestions", "calls", "messages", "api_keys"]
     return [
         project.server.sql(f"SELECT t::text FROM {table} t WHERE project_id = %s ORDER BY 1", [project.id])
-        for table in (*tables, "events", "credit_ledger")
+        for table in (*tables, "events", "credit_ledger", "account_links")
     ]
 
 
@@ -128,6 +133,47 @@ def test_an_oauth_token_gets_nothing_outside_its_endpoint_project_and_scopes(own
         assert not any(code in text for code in (*REFUSALS, "INTERNAL")), (operation, text)
 
 
+@pytest.mark.parametrize("role", Role)
+def test_a_person_gets_what_their_role_allows_and_no_more(owner, new_project, answer, role):
+    """In the browser, through an app that they have connected, and with a key that they have made."""
+    person, stranger = Person(owner.server).join(owner, role.name), Person(owner.server).join(new_project(owner.server))
+    held, app = with_implied_scopes([role.scope]), App(owner.server.url, owner.http)
+    token = app.connect(Owner(None, person.http), [role.scope])["access_token"]
+    assert Owner(None, person.http).answer(app.authorization_url(), ["admin"]).status_code == (
+        303 if role is Role.ADMIN else 403
+    )
+    made = person.ask('mutation { createKey(name: "x", scopes: [ADMIN]) { secret } }')["data"]
+    assert bool(made) == (role is Role.ADMIN)
+    stranger.http.params = {"project": owner.name}
+    before, allowed = dump_rows(owner), []
+
+    with closing(person.http), closing(stranger.http):
+        for send, operations in INTERFACES.values():
+            for scopes, operation in operations:
+                operation, is_allowed = with_ids(operation, owner), not held.isdisjoint(scopes.split())
+                assert_no_leak(owner, operation, send(stranger.http, operation), "UNAUTHENTICATED")
+                if send is over_graphql:
+                    ask = partial(send, person.http)
+                else:
+                    assert_no_leak(owner, operation, send(person.http, operation), "UNAUTHENTICATED")
+                    key = token if operation[0] == "/mcp" else made and made["createKey"]["secret"]
+                    ask = key and partial(answer, send, key)
+                if ask and is_allowed:
+                    allowed.append(partial(ask, operation))
+                elif ask:
+                    assert_no_leak(owner, operation, ask(operation), "FORBIDDEN")
+        assert dump_rows(owner) == before
+
+        for page in PAGES:
+            if "{" not in page.path:
+                status = person.http.get(page.path).status_code
+                assert (status == 403) == held.isdisjoint(page.section.scopes), page.path
+                assert stranger.http.get(f"/p/{owner.name}{page.path}").headers["location"].startswith("/login")
+        for ask in allowed:
+            text = ask()
+            assert not any(code in text for code in (*REFUSALS, "INTERNAL")), (ask, text)
+
+
 def test_the_lists_of_operations_leave_out_none(project):
     roots = "query: queryType { fields { name } } mutation: mutationType { fields { name } }"
     served = project.graphql(f"{{ __schema {{ {roots} subscription: subscriptionType {{ fields {{ name }} }} }} }}")[
@@ -138,7 +184,9 @@ def test_the_lists_of_operations_leave_out_none(project):
     assert {(kind, field["name"]) for kind, root in served.items() for field in root["fields"]} == tried | needs_no_key
 
     paths = project.http.get("/openapi.json").json()["paths"]
-    tried = {(method.lower(), re.sub(r"\$\w+|(?<=/)\d+", "*", path.partition("?")[0])) for _, (method, path, _) in REST}
+    tried = {
+        (method.lower(), re.sub(r"\$[\w@.]+|(?<=/)\d+", "*", path.partition("?")[0])) for _, (method, path, _) in REST
+    }
     served = {(method, re.sub(r"{\w+}", "*", path)) for path, methods in paths.items() for method in methods}
     assert served == tried | {("post", "/api/visitors/*")}
 
@@ -154,7 +202,7 @@ def test_every_operation_has_a_rest_route():
 def test_no_change_is_allowed_to_a_key_that_only_reads():
     """The other tests take each scope from its declaration, so they would pass with a wrong one."""
     changes = [each for each in OPERATIONS.values() if each.effect is not Effect.READS]
-    assert {scope for each in changes for scope in each.scopes} == {Scope.TRIAGE, Scope.ADMIN}
+    assert {scope for each in changes for scope in each.scopes} == {Scope.TRIAGE, Scope.ADMIN, Scope.INSTANCE}
     assert [
         each.name for each in ENDPOINTS if each.operation and (each.method == "GET") == (each.operation in changes)
     ] == []

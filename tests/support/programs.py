@@ -118,6 +118,10 @@ def fastmcp_python():
     return str(_python_tools("fastmcp") / "python")
 
 
+def oidc_provider():
+    return str(_python_tools("oidc") / "oidc-provider-mock")
+
+
 def run_schemathesis(*arguments, cwd, timeout=150):
     """Run `schemathesis run ARGUMENTS`. It leaves files in `cwd`."""
     command = [_python_tools("schemathesis") / "schemathesis", "run", *map(str, arguments)]

@@ -7,7 +7,7 @@ from uuid import uuid4
 import httpx2
 
 from db.core.database import Database
-from domain.access.keys import KeyRequest, Scope
+from domain.access.keys import KeyCreation, Scope
 from domain.common.policy import Policy
 from resolvers.access.keys import create_key
 from resolvers.access.projects import create_project, operator_context
@@ -42,7 +42,7 @@ class Project:
 
     @staticmethod
     async def _set_up(ctx):
-        made = {scope.value: await create_key(ctx, KeyRequest(name=scope.value, scopes=(scope,))) for scope in Scope}
+        made = {scope.value: await create_key(ctx, KeyCreation(name=scope.value, scopes=(scope,))) for scope in Scope}
         return ctx.caller.project_id, made
 
     def run(self, work):

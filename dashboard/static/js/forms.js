@@ -18,9 +18,9 @@ const AFTER_SUBMIT = {
     refresh({ now: true });
   },
   visit: ({ url }) => location.assign(url),
-  reveal({ secret }) {
+  reveal({ secret, url }) {
     const dialog = document.getElementById("reveal");
-    dialog.querySelector("pre").textContent = secret;
+    dialog.querySelector("pre").textContent = secret ?? url;
     dialog.onclose = () => dialog.querySelector("pre").replaceChildren();
     dialog.showModal();
     refresh({ now: true });
@@ -79,6 +79,7 @@ function variablesOf(form, submitter) {
     const { type, valueAsNumber } = form.elements[name];
     // An empty number field gives NaN, which JSON writes as null.
     if (type === "number") return valueAsNumber;
+    if (type === "checkbox") return true;
     return type === "select-one" ? fields.get(name) || null : fields.get(name);
   };
   const named = (name) => (name.endsWith("[]") ? [name.slice(0, -2), fields.getAll(name)] : [name, value(name)]);

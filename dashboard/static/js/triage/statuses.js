@@ -16,8 +16,8 @@ const UPDATE = {
       updated notFound notesReplaced changeId
     }
   }`,
-  issue: `mutation(${VARIABLES}, $filter: IssueFilter) {
-    result: bulkUpdateIssues(${ARGUMENTS}) { updated notFound changeId }
+  issue: `mutation(${VARIABLES}, $filter: IssueFilter, $assignee: String) {
+    result: bulkUpdateIssues(${ARGUMENTS}, assignee: $assignee) { updated notFound changeId }
   }`,
 };
 
@@ -30,6 +30,7 @@ const noteOf = (subject) => document.getElementById(`notes-${subject.dataset.id}
 export function handleStatuses() {
   document.addEventListener("change", ({ target }) => {
     if (target.matches("#list select")) change(rowOf(target), target.value);
+    else if (target.id === "bulk-assignee") assignSelection(target);
   });
   document.addEventListener("click", ({ target }) => {
     if (target.matches("#bulk [data-status]")) changeSelection(target.dataset.status);
@@ -91,25 +92,36 @@ async function store(subject, status) {
 }
 
 export function changeSelection(status) {
+  return storeSelection({ status }, marked(status), (subjects) => `Mark ${subjects} as ${status.toLowerCase()}?`);
+}
+
+async function assignSelection(picker) {
+  const { value } = picker;
+  picker.value = "";
+  await storeSelection({ assignee: value === "nobody" ? null : value }, `assigned to ${value}`, (subjects) => `Assign ${subjects} to ${value}?`);
+}
+
+/** `done` says what has happened to the rows, and `ask` makes the question that may come first. */
+function storeSelection(fields, done, ask) {
   const { kind } = list().dataset;
   return withSelection(async (selection) => {
-    const result = await storeAsConfirmed(kind, status, selection);
+    const result = await storeAsConfirmed(kind, fields, ask, selection);
     if (!result) return false;
-    announce(`${counted(result.updated, kind)} ${marked(status)}`, undoOf(result));
+    announce(`${counted(result.updated, kind)} ${done}`, undoOf(result));
     if (result.notFound.length) showFailure(`${counted(result.notFound.length, kind)} had been deleted.`);
     return true;
   });
 }
 
 /** Asks before changing rows that are out of sight, or replacing notes. If the count then changes, it asks again. */
-async function storeAsConfirmed(kind, status, { which, count, isInView, note }) {
-  const send = (guard) => save(UPDATE[kind], { ...which, status, notes: note || undefined, ...guard }, count);
+async function storeAsConfirmed(kind, fields, ask, { which, count, isInView, note }) {
+  const send = (guard) => save(UPDATE[kind], { ...which, ...fields, notes: note || undefined, ...guard }, count);
   if (isInView && !note) return send();
   for (;;) {
     const { updated, notesReplaced } = await send({ dryRun: true });
     const question = [
       updated !== count && `The selection has changed from ${counted(count, kind)} to ${updated.toLocaleString("en")}.`,
-      `Mark ${which.filter && !which.excludeIds.length ? "all " : ""}${counted(updated, kind)} as ${status.toLowerCase()}?`,
+      ask(`${which.filter && !which.excludeIds.length ? "all " : ""}${counted(updated, kind)}`),
       notesReplaced && `Your note replaces ${counted(notesReplaced, "other note")}.`,
     ];
     if ((!isInView || notesReplaced) && !(await confirmed(question.filter(Boolean).join(" ")))) return null;
