@@ -37,7 +37,9 @@ async def resume_person(services: Services, token: str, project: str | None, ori
 def apply_rate_limit(ctx: Context) -> None:
     """Count one request, or one operation on an open connection, against the rate limit."""
     if ctx.caller:
-        ctx.services.limiter.consume((ctx.caller.digest, ctx.origin.quota), ctx.caller.key.rate_limit)
+        # A grant's tokens count together, or each refresh would bring a new allowance.
+        holder = ctx.caller.key.id if ctx.caller.key.oauth_grant else ctx.caller.digest
+        ctx.services.limiter.consume((holder, ctx.origin.quota), ctx.caller.key.rate_limit)
     else:
         ctx.services.limiter.consume(ctx.origin.peer)
 

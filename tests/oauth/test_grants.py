@@ -190,6 +190,13 @@ def test_repeated_refreshes_store_a_bounded_number_of_tokens(project, app, owner
     assert dict(project.server.sql(counts, [project.id])) == {"code": 1, "series": 1, "access": 100, "refresh": 101}
 
 
+def test_a_refresh_does_not_renew_the_rate_limit(project, app, owner):
+    tokens = app.connect(owner)
+    project.graphql("mutation ($id: ID!) { updateKey(id: $id, rateLimit: 1) { id } }", id=grants(project)[0]["id"])
+    assert app.works(tokens)
+    assert app.call(app.refresh(tokens)).json()["result"]["content"][0]["text"].startswith("RATE_LIMITED")
+
+
 def test_a_grant_is_revoked_by_its_client_by_an_admin_or_with_its_key(project, app):
     owner = Owner(project.keys["triage"])
     by_client, by_command, with_key = (app.connect(owner) for _ in range(3))
