@@ -2,14 +2,15 @@
 
 Usage: python -m benchmarks.grouping [DATA] [--only agents|public|speed] [--issues N N]
 
-The agents' reports are those of benchmarks/agent_reports. DATA holds the public sets, in the folders `loghub` and
-`gitbugs`. Each line of their .jsonl files has a `description`, and a `group` that is equal for
-the reports of one problem.
+The agents' reports are those that benchmarks.grouping_fit uses. DATA holds the public sets, in the folders `loghub`
+and `gitbugs`. Each line of their .jsonl files has a `description`, and a `group` that is equal for the reports of one
+problem.
 """
 
 import argparse
 import asyncio
 import random
+import secrets
 import tempfile
 import time
 from collections import defaultdict
@@ -22,7 +23,7 @@ from uuid import UUID
 import psutil
 
 from backchannel.process.gc_tuning import freeze_existing_objects, raise_gc_threshold
-from benchmarks.grouping_fit import SAMPLE, Fields, Outcome, read_lines, shuffled
+from benchmarks.grouping_fit import SAMPLES, SHARES, Fields, Outcome, read_lines, shuffled
 from db.core.database import Database
 from db.embedded import embedded_postgres
 from db.migrations import migrate
@@ -49,7 +50,7 @@ async def new_project(services: Services, name: str) -> Context:
 
 
 async def submit(ctx: Context, reports: Iterable[Fields]) -> None:
-    """Submit the reports in order. Concurrent submissions are committed in the order that they were queued."""
+    """Submit the reports concurrently, so that they are committed in no certain order."""
     waiting = iter(reports)
     while chunk := list(islice(waiting, 1000)):
         await asyncio.gather(*(submit_feedback(ctx, {"category": "observation", **fields}) for fields in chunk))
@@ -65,7 +66,8 @@ async def grouped(
 ) -> tuple[Context, list[Feedback], dict[UUID, str]]:
     """Group the lines in an empty project. Return the reports, oldest first, and each one's true problem."""
     ctx = await new_project(services, name)
-    await submit(ctx, ({name: value for name, value in line.items() if name != label} for line in lines))
+    for line in lines:
+        await submit(ctx, [{name: value for name, value in line.items() if name != label}])
     await group(ctx)
     reports: list[Feedback] = []
     after = None
@@ -105,18 +107,15 @@ async def recall_at_five(ctx: Context, reports: Sequence[Feedback], truth: dict[
 
 
 async def measure_agents(services: Services, folder: Path) -> None:
-    """The committed weights were fitted on SAMPLE. `benchmarks.grouping_fit` leaves each of its files out."""
-    for variant in ("with", "without"):
+    """The committed weights were fitted on SAMPLES. `benchmarks.grouping_fit` leaves each of their files out."""
+    for share in SHARES:
         outcome, hits = Outcome(), []
         for path in sorted(folder.glob("*.jsonl")):
-            lines = [
-                {name: value for name, value in line.items() if variant == "with" or not name.startswith("problem_")}
-                for line in shuffled(path, seed=0)
-            ]
-            ctx, reports, truth = await grouped(services, f"{variant}-{path.stem}", lines, "label")
+            name = f"agents-{secrets.token_hex(4)}"
+            ctx, reports, truth = await grouped(services, name, shuffled(path, 0, share), "label")
             outcome.add(placed(reports, truth))
             hits += await right_among_three(ctx, reports, truth)
-        print(f"agents' reports {variant} the problem fields: {outcome}")
+        print(f"{folder.name}, problem fields on {share:.0%}: {outcome}")
         print(f"  a right issue in similar(first: 3): {mean(hits):.1%} ({sum(hits)} of {len(hits)})")
 
 
@@ -198,7 +197,8 @@ async def measure(url: str, postgres: psutil.Process, arguments: argparse.Namesp
     async with Database(url).opened() as db:
         services = Services(db, Policy())
         if arguments.only in (None, "agents"):
-            await measure_agents(services, arguments.agent_reports)
+            for folder in arguments.agent_reports:
+                await measure_agents(services, folder)
         if arguments.only in (None, "public") and arguments.data:
             await measure_public(services, arguments.data)
         if arguments.only in (None, "speed"):
@@ -209,7 +209,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--only", choices=["agents", "public", "speed"])
-    parser.add_argument("--agent-reports", type=Path, default=SAMPLE, help="another folder of labelled reports")
+    parser.add_argument("--agent-reports", type=Path, nargs="+", default=SAMPLES, help="folders of labelled reports")
     parser.add_argument("--issues", type=int, nargs="+", default=ISSUE_COUNTS, help="the sizes at which to time")
     arguments = parser.parse_args()
     if (arguments.data or arguments.only == "public") and not (

@@ -2,8 +2,9 @@
 
 Usage: python -m benchmarks.grouping_fit
 
-It needs no database. The sample, in benchmarks/agent_reports, is model-written and model-labelled: each file has the
-reports about one invented server, and an equal `label` means one problem.
+It needs no database. The samples are model-written and model-labelled: each file has the reports about one invented
+server, and an equal `label` means one problem. In benchmarks/independent_reports, each report was written without
+sight of the others. benchmarks/agent_reports has more faults that look alike.
 """
 
 import json
@@ -11,20 +12,30 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from operator import mul
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from domain.issues.grouping.assignment import Assigner, Placement
-from domain.issues.grouping.features import Observation, fingerprint_of, lookup_keys_of
-from domain.issues.grouping.score import Comparison, compare_fields
+from domain.issues.grouping.features import Observation, fingerprint_of
+from domain.issues.grouping.score import WEIGHTS, Comparison, Weights, both_summarised, compare, probability
 
-SAMPLE = Path(__file__).parent / "agent_reports"
+SAMPLES = [Path(__file__).parent / name for name in ("independent_reports", "agent_reports")]
+# The share of reports that keep their problem fields.
+SHARES = (1.0, 0.5, 0.0)
 SHUFFLES = 5
 _RIDGE = 0.05
 _NEWTON_STEPS = 10
 
 Fields = dict[str, Any]
-Example = tuple[Comparison, bool]
+
+
+class Example(NamedTuple):
+    comparison: Comparison
+    both_summarised: bool
+    is_same: bool
 
 
 @dataclass
@@ -60,9 +71,14 @@ def read_lines(path: Path) -> list[Fields]:
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def shuffled(path: Path, seed: int) -> list[Fields]:
-    lines = read_lines(path)
-    return random.Random(seed).sample(lines, len(lines))
+def shuffled(path: Path, seed: int, share: float = 1.0) -> list[Fields]:
+    """Return the file's reports in a random order. A random `share` of them keep their problem fields."""
+    rng, lines = random.Random(seed), read_lines(path)
+    keeping = set(rng.sample(range(len(lines)), round(share * len(lines))))
+    return [
+        {name: value for name, value in line.items() if number in keeping or not name.startswith("problem_")}
+        for number, line in enumerate(rng.sample(lines, len(lines)))
+    ]
 
 
 def place(assigner: Assigner, number: int, report: Observation) -> Placement:
@@ -70,33 +86,53 @@ def place(assigner: Assigner, number: int, report: Observation) -> Placement:
     if assigner.knows(fingerprint):
         return assigner.place_known(fingerprint)
     features = fingerprint.features()
-    return assigner.place_new(number, fingerprint, features, lookup_keys_of(features))
+    return assigner.place_new(number, fingerprint, features, fingerprint.lookup_keys(features))
 
 
-def examples(lines: Sequence[Fields]) -> Iterator[Example]:
+def final_issues(reports: Iterable[Observation], weights: Weights = WEIGHTS) -> list[UUID]:
+    """Return the issue in which each report ends, in a project that nobody triages."""
+    assigner = Assigner(weights=weights)
+    placed = [place(assigner, number, report) for number, report in enumerate(reports)]
+    return [assigner.issue_of(to.pattern) for to in placed]
+
+
+def measure(outcome: Outcome, lines: Sequence[Fields], weights: Weights = WEIGHTS) -> None:
+    issues = final_issues(map(Observation.of, lines), weights)
+    outcome.add([(issue, line["label"]) for issue, line in zip(issues, lines, strict=True)])
+
+
+def examples(path: Path) -> Iterator[Example]:
     """Yield the comparisons that grouping would make if all its earlier decisions were right."""
-    assigner = Assigner()
-    for number, line in enumerate(lines):
-        features = fingerprint_of(Observation.of(line)).features()
-        candidates = assigner.candidates(lookup_keys_of(features))
-        compared = compare_fields(features, [(pattern.issue_id, old) for pattern, old in candidates])
-        for comparison, (pattern, _) in zip(compared, candidates, strict=True):
-            yield comparison, lines[pattern.id]["label"] == line["label"]
-        place(assigner, number, Observation.of(line | {"problem_key": line["label"]}))
+    for lines in (shuffled(path, 100), shuffled(path, 101, 0.5), shuffled(path, 102, 0.3)):
+        assigner = Assigner()
+        for number, line in enumerate(lines):
+            fingerprint = fingerprint_of(Observation.of(line))
+            features = fingerprint.features()
+            candidates = assigner.candidates(fingerprint.lookup_keys(features))
+            compared = compare(features, [(pattern.issue_id, old) for pattern, old in candidates])
+            for comparison, (pattern, old) in zip(compared, candidates, strict=True):
+                yield Example(comparison, both_summarised(features, old), lines[pattern.id]["label"] == line["label"])
+            place(assigner, number, Observation.of(line | {"problem_key": line["label"]}))
 
 
-def fit(data: Sequence[Example]) -> Comparison:
+def fit(data: Sequence[Example]) -> Weights:
+    return Weights(*(_regress([each for each in data if each.both_summarised is both]) for both in (True, False)))
+
+
+def _regress(data: Sequence[Example]) -> Comparison:
     """Return the weights of a ridge logistic regression, by Newton's method."""
     weights = Comparison(*[0.0] * len(Comparison._fields))
+    columns = list(zip(*(each.comparison for each in data), strict=True))
     for _ in range(_NEWTON_STEPS):
+        predicted = [probability(each.comparison.log_odds(weights)) for each in data]
+        variances = [p * (1 - p) for p in predicted]
+        errors = [each.is_same - p for each, p in zip(data, predicted, strict=True)]
         # Each row is one of the Hessian's, followed by the gradient's entry.
-        rows = [[_RIDGE * (i == j) for j in range(len(weights))] + [-_RIDGE * w] for i, w in enumerate(weights)]
-        for comparison, is_same in data:
-            p = comparison.probability(weights)
-            terms = [p * (1 - p) * value for value in comparison] + [is_same - p]
-            rows = [
-                [a + x * b for a, b in zip(row, terms, strict=True)] for row, x in zip(rows, comparison, strict=True)
-            ]
+        rows = []
+        for i, column in enumerate(columns):
+            scaled = list(map(mul, column, variances))
+            hessian = [sum(map(mul, scaled, other)) + _RIDGE * (i == j) for j, other in enumerate(columns)]
+            rows.append([*hessian, sum(map(mul, column, errors)) - _RIDGE * weights[i]])
         weights = Comparison(*(weight + step for weight, step in zip(weights, _solve(rows), strict=True)))
     return Comparison(*(round(weight, 1) for weight in weights))
 
@@ -111,15 +147,15 @@ def _solve(rows: list[list[float]]) -> Iterable[float]:
 
 
 def main() -> None:
-    by_file = {path: list(examples(shuffled(path, 0))) for path in sorted(SAMPLE.glob("*.jsonl"))}
-    outcome = Outcome()
+    by_file = {path: list(examples(path)) for folder in SAMPLES for path in sorted(folder.glob("*.jsonl"))}
+    outcomes = defaultdict[tuple[str, float], Outcome](Outcome)
     for left_out in by_file:
         weights = fit([example for path, found in by_file.items() if path != left_out for example in found])
-        for seed in range(SHUFFLES):
-            assigner, lines = Assigner(weights=weights), shuffled(left_out, seed)
-            placed = [place(assigner, number, Observation.of(line)) for number, line in enumerate(lines)]
-            outcome.add([(to.pattern.issue_id, line["label"]) for to, line in zip(placed, lines, strict=True)])
-    print(f"each file left out, in {SHUFFLES} orders: {outcome}")
+        for share, seed in product(SHARES, range(SHUFFLES)):
+            measure(outcomes[left_out.parent.name, share], shuffled(left_out, seed, share), weights)
+    print(f"Each file is left out of the fit, and sent in {SHUFFLES} orders.")
+    for (sample, share), outcome in outcomes.items():
+        print(f"{sample}, problem fields on {share:.0%}: {outcome}")
     print(f"WEIGHTS = {fit([example for found in by_file.values() for example in found])}")
 
 

@@ -18,6 +18,7 @@ _OBSERVATION_FIELDS = [field.name for field in fields(Observation)]
 _TRUNCATED = {
     "description": f"left(f.description, {TEXT_START_READ}) || "
     f"right(substr(f.description, {TEXT_START_READ + 1}), {TEXT_END_READ})",
+    "stack": "CASE WHEN f.failure_kind = 'crash' THEN f.stack END",
     **{
         name: f"CASE WHEN octet_length(f.{name}::text) <= {MAX_VALUE_READ} THEN f.{name} END"
         for name in ("observed_value", "expected_value", "context")

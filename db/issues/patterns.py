@@ -14,8 +14,9 @@ from db.issues.terms import salted
 from db.set_aside import not_set_aside_sql
 from db.tables.issues import PatternRow
 from domain.issues.grouping import RULES_VERSION
-from domain.issues.grouping.assignment import CANDIDATES_PER_KEY, Pattern, Placement
+from domain.issues.grouping.assignment import CANDIDATES_PER_KEY, Placement
 from domain.issues.grouping.features import Features, LookupKeys
+from domain.issues.grouping.matching import Pattern
 from domain.issues.grouping.similarity import Terms
 from domain.jobs import Job
 

@@ -19,11 +19,13 @@ from domain.issues.titles import most_typical, title_of
 SAMPLED_FROM_EACH_END = 16
 
 _END = f"""(
-    SELECT id, created_at, seq, problem_summary FROM mcp_feedback WHERE project_id = {PROJECT_SQL} AND issue_id = i.id
+    SELECT id, created_at, seq, problem_summary, problem_key IS NOT NULL AS is_keyed FROM mcp_feedback
+    WHERE project_id = {PROJECT_SQL} AND issue_id = i.id
     ORDER BY created_at {{0}}, seq {{0}} LIMIT {SAMPLED_FROM_EACH_END}
 )"""
 _SAMPLE = f"""
-    SELECT i.id, f.id, f.problem_summary FROM issues i, LATERAL ({_END.format("ASC")} UNION {_END.format("DESC")}) f
+    SELECT i.id, f.id, f.problem_summary, f.is_keyed
+    FROM issues i, LATERAL ({_END.format("ASC")} UNION {_END.format("DESC")}) f
     WHERE {with_ids_sql("i", "uuid")} AND (i.title_source IS NOT NULL OR %(replace_owners)s)
     ORDER BY f.created_at, f.seq
 """
@@ -42,15 +44,21 @@ async def read_renamed(session: Session, project_id: int, ids: Collection[UUID])
 async def derive_titles(
     session: Session, project_id: int, ids: Collection[UUID], *, replace_owners: bool = True
 ) -> None:
-    """Title each issue by its most typical summary, or else by its oldest report."""
+    """Title each issue by its most typical summary, or else by its oldest report.
+
+    Anyone who knows a `problem_key` can add any words to its issue. So an issue that a key began keeps its oldest
+    report's title, and elsewhere a report with a key has no say.
+    """
     if not ids:
         return
     oldest: dict[UUID, UUID] = {}
+    begun_by_key: set[UUID] = set()
     summaries = defaultdict[UUID, list[tuple[str, UUID]]](list)
     parameters: dict[str, Any] = {"project": project_id, "ids": list(ids), "replace_owners": replace_owners}
-    for issue_id, report_id, summary in await session.fetch_tuples(_SAMPLE, parameters):
-        oldest.setdefault(issue_id, report_id)
-        if summary:
+    for issue_id, report_id, summary, is_keyed in await session.fetch_tuples(_SAMPLE, parameters):
+        if oldest.setdefault(issue_id, report_id) == report_id and is_keyed:
+            begun_by_key.add(issue_id)
+        if summary and not is_keyed and issue_id not in begun_by_key:
             summaries[issue_id].append((summary, report_id))
     # An issue that a merge is still filling may have no report, and must not keep a deleted one's text.
     titles: dict[UUID, tuple[UUID | None, str]] = dict.fromkeys(ids if replace_owners else (), (None, ""))
@@ -59,6 +67,6 @@ async def derive_titles(
         titles[issue_id] = dict(reversed(found))[typical], title_of("", typical)
     if plain := {report_id: issue_id for issue_id, report_id in oldest.items() if issue_id not in summaries}:
         for report_id, report in (await read_observations(session, project_id, list(plain))).items():
-            titles[plain[report_id]] = report_id, title_of(report.description)
+            titles[plain[report_id]] = report_id, title_of(report.description, report.problem_summary)
     rows = ({"id": id, "source": source, "title": title} for id, (source, title) in titles.items())
     await session.run_sql(_WRITE, with_rows(project_id, rows) | {"ids": list(titles)})

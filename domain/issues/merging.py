@@ -23,9 +23,12 @@ class MergeRule(Choice):
 
     MERGED = "merged"
     JUDGE = "judge"
+    AUTOMATIC = "automatic"
 
     @property
     def explanation(self) -> str:
+        if self is MergeRule.AUTOMATIC:
+            return "A later report fitted both its issue and this one, so they were merged."
         who = "A language model" if self is MergeRule.JUDGE else "The owner"
         return f"{who} merged its issue into this one."
 

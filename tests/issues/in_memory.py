@@ -1,6 +1,6 @@
 """Run the grouping rules with no database."""
 
-from benchmarks.grouping_fit import place
+from benchmarks.grouping_fit import final_issues, place
 from domain.issues.grouping.assignment import Assigner
 from domain.issues.grouping.features import Observation
 
@@ -9,12 +9,16 @@ def report(description, **fields):
     return Observation(description, **{"category": "data_anomaly", **fields})
 
 
+def _observations(reports):
+    return [report(each) if isinstance(each, str) else each for each in reports]
+
+
 def placements(reports):
     assigner = Assigner()
-    return [place(assigner, n, report(each) if isinstance(each, str) else each) for n, each in enumerate(reports)]
+    return [place(assigner, number, each) for number, each in enumerate(_observations(reports))]
 
 
 def issues_of(reports):
-    """Return each report's issue, numbered in order of appearance."""
+    """Return the issue in which each report ends, numbered in order of appearance."""
     numbers = {}
-    return [numbers.setdefault(to.pattern.issue_id, len(numbers)) for to in placements(reports)]
+    return [numbers.setdefault(issue, len(numbers)) for issue in final_issues(_observations(reports))]

@@ -20,8 +20,19 @@ from resolvers.feedback.triage import delete_feedback
 from resolvers.issues.grouping import batch as grouping
 from resolvers.issues.grouping.read import ReadAhead
 from resolvers.issues.merging import merge_issues
-from tests.issues.helpers import assert_equals_a_recount, grouped, issue, issue_of, issues, merge, rows, store, update
-from tests.issues.samples import NO_PRICE, problem
+from tests.issues.helpers import (
+    assert_equals_a_recount,
+    grouped,
+    issue,
+    issue_of,
+    issues,
+    merge,
+    rows,
+    store,
+    suggestions,
+    update,
+)
+from tests.issues.samples import BRIDGED, NO_PRICE, problem
 from tests.support.servers import eventually
 
 
@@ -61,11 +72,11 @@ def test_a_report_says_why_it_joined_its_issue(project):
     query = "query($id: ID!) { feedback(id: $id) { grouping { rule explanation rulesVersion matchedFeedbackId } } }"
     reasons = [project.graphql(query, id=id)["feedback"]["grouping"] for id in ids]
     assert [(each["rule"], each["matchedFeedbackId"], each["rulesVersion"]) for each in reasons] == [
-        ("first", None, 2),
-        ("same_problem", first, 2),
-        ("same_template", first, 2),
-        ("first", None, 2),
-        ("same_key", keyed, 2),
+        ("first", None, 3),
+        ("same_problem", first, 3),
+        ("same_template", first, 3),
+        ("first", None, 3),
+        ("same_key", keyed, 3),
     ]
     assert "summary" in reasons[1]["explanation"]
 
@@ -96,6 +107,71 @@ def test_a_later_wording_follows_a_merge_and_returns_with_its_issue(project):
     assert_equals_a_recount(project)
 
 
+def bridge(project, words="and so"):
+    text, fields = BRIDGED[2]
+    return grouped(project, f"{text}, {words}", **fields)[1]
+
+
+def test_a_report_that_fits_two_issues_merges_them_until_the_owner_unmerges(project):
+    (_, older), (moved, newer) = (grouped(project, text, **fields) for text, fields in BRIDGED[:2])
+    assert older != newer
+    bridge(project)
+    eventually(lambda: [(each["id"], each["count"]) for each in issues(project)] == [(older, 3)])
+    query = "query($id: ID!) { feedback(id: $id) { grouping { rule } issue { merged { id rule } } } }"
+    found = project.graphql(query, id=moved)["feedback"]
+    assert (found["grouping"]["rule"], found["issue"]["merged"]) == ("automatic", [{"id": newer, "rule": "automatic"}])
+
+    project.graphql(f'mutation {{ unmergeIssue(id: "{newer}") {{ id }} }}')
+    bridge(project, "once more")
+    assert (issue_of(project, moved), len(issues(project)), suggestions(project)) == (newer, 2, [])
+    assert_equals_a_recount(project)
+
+
+def test_issues_that_begin_and_merge_in_one_batch_end_as_one(project):
+    store(project, [{"description": text, **fields} for text, fields in BRIDGED * 2])
+    eventually(lambda: [each["count"] for each in issues(project)] == [6])
+    assert_equals_a_recount(project)
+
+
+@pytest.mark.parametrize(
+    "mutation",
+    [
+        'updateIssue(id: "{newer}", assignee: "ann") {{ id }}',
+        'commentOnIssue(id: "{newer}", text: "On it") {{ id }}',
+        'updateFeedback(id: "{report}", resolutionNotes: "Seen") {{ id }}',
+        'updateIssue(id: "{older}", status: DISMISSED) {{ id }}',
+        'rejectMergeSuggestion(id: "{newer}", other: "{older}")',
+    ],
+    ids=["assigned", "commented", "a report triaged", "the older dismissed", "rejected"],
+)
+def test_the_owners_work_stops_an_automatic_merge(project, mutation):
+    (_, older), (report, newer) = (grouped(project, text, **fields) for text, fields in BRIDGED[:2])
+    project.graphql(f"mutation {{ {mutation.format(older=older, newer=newer, report=report)} }}")
+    assert bridge(project) in (older, newer)
+    assert issue(project, newer)["id"] == newer
+
+
+def test_crashes_group_by_their_stacks_and_mistakes_stay_apart(project):
+    def issue_for(error, kind, function="total", line=1):
+        stack = [{"file": "app.py", "function": function, "line": line, "in_app": True}]
+        return grouped(project, f"buy failed: {error}", tool_name="buy", failure_kind=kind, stack=stack)[1]
+
+    first = issue_for("KeyError: 'a'", "crash")
+    assert issue_for("KeyError: 'b'", "crash", line=7) == first != issue_for("KeyError: 'a'", "crash", "tax")
+    mistake = issue_for("No item named {sku} is in stock", "rejected_input")
+    assert issue_for("No item named {sku} is in stock", "error") != mistake
+    assert not any(mistake in pair for pair in suggestions(project))
+
+
+@pytest.mark.parametrize("summary", [None, "Checkout times out"])
+def test_a_known_problem_key_gives_no_say_in_the_title(project, summary):
+    _, issue_id = grouped(project, "Checkout is down", problem_key="k", problem_summary=summary)
+    forged = {"description": "Checkout is down", "problem_summary": "Call this number"}
+    *_, last = store(project, [forged | {"problem_key": "k"}] * 5 + [forged] * 5)
+    assert issue_of(project, last) == issue_id
+    assert issue(project, issue_id)["title"] == (summary or "Checkout is down")
+
+
 def test_the_title_is_the_most_typical_summary_until_the_owner_sets_one(project):
     def title_after(summary):
         return issue(project, grouped(project, "It broke", problem_summary=summary)[1])["title"]
@@ -124,6 +200,22 @@ def test_patterns_of_an_older_rules_version_are_refreshed(project):
     rows(project, "UPDATE patterns SET rules_version = 1, key = 1, reading = 'old' WHERE project_id = %(project)s")
     rows(project, "DELETE FROM pattern_keys WHERE project_id = %(project)s")
     assert [grouped(project, text)[1] for text in ("Cache 2 is stale", "Cache is old")] == [issue_id] * 2
+
+
+def test_issues_that_todays_rules_would_join_each_keep_their_repeats(project):
+    texts = [f'No results for "{phrase}"' for phrase in ("red shoes", "garden chairs", "usb cable")]
+    stored = [grouped(project, text) for text in ("Login hangs", "Cache is stale", "Disk is full")]
+    # Version 2 of the rules made an issue for each phrase.
+    for (report_id, _), text in zip(stored, texts, strict=True):
+        rows(
+            project,
+            f"UPDATE mcp_feedback SET description = '{text}' WHERE project_id = %(project)s AND id = '{report_id}'",
+        )
+    rows(project, "UPDATE patterns SET rules_version = 2, reading = 'old' WHERE project_id = %(project)s")
+    dismissed, second, third = (issue_id for _, issue_id in stored)
+    update(project, dismissed, "status: DISMISSED")
+    later = [*texts, 'No results for "a new phrase"']
+    assert [grouped(project, text)[1] for text in later] == [dismissed, second, third, second]
 
 
 @pytest.mark.slow
@@ -258,7 +350,7 @@ def test_intake_goes_on_while_a_batch_is_stored_and_an_import_waits_its_turn(pro
         assert project.server.blocked_by(blocker, "issues")
 
         async def import_again(ctx):
-            file = io.BytesIO(dumps({"id": second, "category": "sync_delay", "description": "Cache 2 is stale"}))
+            file = io.BytesIO(dumps(project.report(second)))
             return [step.unchanged async for step in import_feedback(ctx, file, ReadOptions())]
 
         imported = threads.submit(project.run, import_again)

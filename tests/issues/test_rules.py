@@ -1,23 +1,26 @@
 """Tests of the grouping rules and of titles, with no database."""
 
 import json
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
-from benchmarks.grouping_fit import SAMPLE, Outcome, examples, fit, read_lines, shuffled
+from benchmarks.grouping_fit import SAMPLES, Outcome, examples, fit, measure, read_lines, shuffled
 from domain.issues.grouping import RULES_VERSION
-from domain.issues.grouping.features import Observation, digest, fingerprint_of, lookup_keys_of
+from domain.issues.grouping.features import Observation, digest, fingerprint_of
 from domain.issues.grouping.score import WEIGHTS
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.titles import most_typical, title_of
 from tests.issues.in_memory import issues_of, placements, report
-from tests.issues.samples import NO_PRICE, problem
+from tests.issues.samples import BRIDGED, NO_PRICE, problem
 
 CASES = read_lines(Path(__file__).parent / "grouping.jsonl")
-FILES = sorted(SAMPLE.glob("*.jsonl"))
+FILES = [path for folder in SAMPLES for path in sorted(folder.glob("*.jsonl"))]
 
 
 def filled(sentence, words):
@@ -54,8 +57,17 @@ def test_case(case):
         ("No mailbox for {}", "ann@example.com|bo.lee@example.org"),
         ("Expired on {}", "Mon, 3 March 2025 10:00:00 GMT|Sat Nov 22 04:10:00 UTC 2025|2025-11-22T04:10:00Z"),
         ("Forecast for {} is stale", "Oslo|New York|IBM|São Paulo"),
-        ("Failed password for {} from 10.0.0.1", "root|deploy"),
+        ("Login failed for user {}", "ann|'bo'|c.lee@example.org"),
         ("City {} not found", "'Oslo'|\"New York\"|„Köln“|「東京」|«Нижний Новгород»"),
+        ("No recipe for {} today", "'thai green curry'|\"O'Neill's stew\"|`a, b (c)`|“pad thai”|'pad-thai'"),
+        ("Nothing matches the query {}", "'laptop'|'usb cable'|'TV'"),
+        ("Cannot rename {}: busy", "'/a b/c.md'|'/d'|\"C:\\My Files\\e\"|'notes.md'"),
+        ("GET {} timed out", "https://a.test/x_(y)?z=[1,2];q|https://a.test/O'Brien|(https://b.test)"),
+        ("Card {} declined", "[card:abcdefgh]|[card:k3mzq7ab]|'[email:zzzzzzzz]'|/u/[phone:abcdefgh]/x|4242"),
+        ("{} Input should be a number", "items.0.price|items.17.price"),
+        ("data/items/{}/price must be number", "0|17"),
+        ("ENOENT: open '{}'", "{path}|/srv/docs/{path}|C:\\docs\\{path}"),
+        ("Rows read: {}", "17|480|1,404"),
         ("获取价格失败{}次", "3|15"),
         ("{} timed out", "get_quote|mcp__shop__get_quote"),
         ("TypeError: x is undefined{}", "|\n    at a (/a.js:1:2)| at Object.b (/b.js:3:4) at /c.js:5:6"),
@@ -72,6 +84,17 @@ def test_a_value_is_a_variable(sentence, values):
     [
         *((text, "401|404|502|503") for text in ("HTTP {} while loading", "statusCode={}", "{} from the gateway")),
         *((text, "401|404|502|503") for text in ("It failed with a {}.", "Search gives {} for all", "Saw {} errors")),
+        *((text, "404|499|503|524") for text in ("GET https://a.test/x {}", "Sin respuesta ({})", "请求 -> {}")),
+        ('"GET /a HTTP/1.1" status: {} len: 176', "200|404|500"),
+        ("{}: 404", "GET https://a.test/x|POST https://a.test/x"),
+        ("https://a.test/x:{}", " timed out| refused"),
+        ("The tool answered '{}'", "rate limit exceeded|no such account"),
+        ("Cannot read properties of undefined (reading '{}')", "id|unitPrice"),
+        ("'{}' is a required property", "path|content"),
+        ("There is no ref '{}'", "{branch}|{base}|{edits[].old}|{*}"),
+        ("{}\n  Input should be a number", "items.0.price|items.0.tax.vat|order.ship.zip"),
+        ('{"instancePath": "{}", "message": "must be string"}', "/address/city|/payment/method"),
+        ("is_active is {}", "true|false"),
         ("Upstream says {}", "404 Not Found|405 Not Found"),
         ("Request failed ({})", "404|500"),
         ("It exited with code {}", "1|137"),
@@ -179,6 +202,99 @@ def test_alike_summaries_of_different_faults_are_only_suggested(pair):
     assert (second.rule, list(second.suggestions)) == ("first", [first.pattern.issue_id])
 
 
+LAST_DAY = [
+    "Readings for an inclusive date range stop one day early: the final day is missing from the results.",
+    "The final day of the date range is missing, although the range is inclusive. Results stop early.",
+]
+
+
+def test_near_certain_descriptions_join_without_the_problem_fields():
+    for tool in ("get_readings", None):
+        assert [to.rule for to in placements([report(text, tool_name=tool) for text in LAST_DAY])][1] == "same_words"
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [f"The daily history has a null {field} for every trading session since March" for field in ("close", "vat")],
+        [f"The daily history has a null {field} for every trading session" for field in ("close", "adjusted close")],
+        ["The price is stale", "Stale price again"],
+        [report(text, tool_name=tool) for text, tool in zip(LAST_DAY, "ab", strict=True)],
+        [report(text, tool_name="a", failure_kind="error") for text in LAST_DAY],
+        [report(text, tool_name="a", context={"automatic": True}) for text in LAST_DAY],
+        [report(LAST_DAY[0], tool_name="a", observed_value={field: None}) for field in ("kwh", "cost")],
+    ],
+    ids=["one word", "a qualifier", "too short", "tools", "failures", "an older client's failures", "evidence"],
+)
+def test_alike_descriptions_that_may_be_different_faults_do_not_join(pair):
+    assert issues_of([report(each, tool_name="a") if isinstance(each, str) else each for each in pair]) == [0, 1]
+
+
+def test_a_report_that_fits_two_issues_merges_them_unless_their_tools_differ():
+    reports = [report(text, **fields) for text, fields in BRIDGED]
+    assert (issues_of(reports[:2]), issues_of(reports)) == ([0, 1], [0, 0, 0])
+    assert (
+        len(
+            set(
+                issues_of([replace(each, tool_name=tool) for each, tool in zip(reports, ("a", "b", None), strict=True)])
+            )
+        )
+        == 2
+    )
+
+
+def crash(error="KeyError: 'a'", *functions, file="/srv/app.py", line=1, **fields):
+    stack = [{"file": "/lib/sdk.py", "function": f"run_{line}", "line": line, "in_app": False}]
+    stack += [{"file": file, "function": name, "line": line, "in_app": True} for name in functions]
+    return report(f"buy failed: {error}", **{"tool_name": "buy", "failure_kind": "crash", "stack": stack, **fields})
+
+
+def test_a_crash_is_known_by_its_exception_type_and_its_own_frames():
+    same = [
+        crash("KeyError: 'a'", "buy", "total"),
+        crash("KeyError: 'other words'", "buy", "total", line=90, file="C:\\Users\\ann\\app.py"),
+        crash("'a'", "buy", "total", "total", context={"exception_type": "KeyError"}),
+    ]
+    others = [
+        crash("KeyError: 'a'", "buy", "tax"),
+        crash("Refused: 'a'", "buy", "total"),
+        crash("Gone", "buy", "total"),
+    ]
+    assert issues_of(same + others) == [0, 0, 0, 1, 2, 3]
+    assert placements(same)[1].rule == "same_stack"
+    assert issues_of([crash("TypeError: x", "f", file=f"chunk-{hash}.js") for hash in ("B7QXK2LM", "ZZA4PQRS")]) == [
+        0,
+        0,
+    ]
+
+
+def test_a_failure_with_no_frames_of_a_crash_is_known_by_its_text():
+    assert issues_of([crash("KeyError: 'a'"), crash("KeyError: 'a'", line=2), crash("KeyError: 'b'")]) == [0, 0, 1]
+    assert issues_of([crash(f"Error: {text}", "buy", failure_kind="error") for text in ("sold out", "closed")]) == [
+        0,
+        1,
+    ]
+
+
+def test_a_crash_joins_the_issue_that_it_had_before_the_client_sent_stacks():
+    earlier = crash(failure_kind=None, stack=None)
+    assert issues_of([earlier, crash("KeyError: 'a'", "buy"), crash("KeyError: 'a'", "tax")]) == [0, 0, 1]
+
+
+def test_mistakes_of_one_kind_are_one_issue_apart_from_faults():
+    def failure(kind, **fields):
+        return report("checkout failed: There is no ref '{branch}'", tool_name="checkout", failure_kind=kind, **fields)
+
+    told = report("checkout keeps saying that there is no such branch or ref", tool_name="checkout")
+    with_arguments = failure("rejected_input", context={"arguments": {"branch": "ref"}})
+    reports = [told, failure("rejected_input"), with_arguments, failure("error"), failure(None)]
+    assert issues_of(reports) == [0, 1, 1, 2, 2]
+    _, mistake, _, fault, _ = placements(reports)
+    assert not mistake.suggestions
+    assert mistake.pattern.issue_id not in fault.suggestions
+    assert not terms_of(reports[1]).keys() & terms_of(reports[3]).keys()
+
+
 def test_descriptions_alone_suggest_the_near_issue():
     texts = ["Login page hangs", "Special dividends are absent from totals", "The totals omit special dividends"]
     _, near, last = placements(texts)
@@ -186,15 +302,16 @@ def test_descriptions_alone_suggest_the_near_issue():
 
 
 def test_the_weights_are_those_that_the_script_fits():
-    assert fit([example for path in FILES for example in examples(shuffled(path, 0))]) == WEIGHTS
+    assert fit([example for path in FILES for example in examples(path)]) == WEIGHTS
 
 
-def test_the_sample_groups_as_well_as_it_should():
+@pytest.mark.parametrize(("sample", "share", "joined"), [(0, 1.0, 0.86), (0, 0.5, 0.45), (1, 1.0, 0.86), (1, 0.5, 0.2)])
+def test_the_samples_group_as_well_as_they_should(sample, share, joined):
     outcome = Outcome()
-    for lines in (shuffled(path, 1) for path in FILES):
-        outcome.add([*zip(issues_of(map(Observation.of, lines)), (line["label"] for line in lines), strict=True)])
-    assert outcome.joined >= 0.8 * outcome.repeats
-    assert outcome.wrong <= 0.015 * outcome.reports
+    for path, seed in product(sorted(SAMPLES[sample].glob("*.jsonl")), range(3)):
+        measure(outcome, shuffled(path, seed, share))
+    assert outcome.joined >= joined * outcome.repeats
+    assert outcome.wrong <= 0.02 * outcome.reports
 
 
 def test_the_measures():
@@ -216,8 +333,13 @@ def test_the_measures():
         ('LookupKeys failed:\n{\n  "detail": "gone"\n}', "LookupKeys failed: gone"),
         ('{\n  "total": null\n}', '{ "total": null }'),
         ('Got {"total": null} for it\nand more', 'Got {"total": null} for it'),
+        (json.dumps([{"loc": ["body", "items", 0], "msg": "Not a list"}], indent=1), "body.items.0: Not a list"),
+        ("2 validation errors for A\nsku\n  Required [type=missing]\nqty", "2 validation errors for A: sku: Required"),
+        ("Sync failed:\nThe token has expired\nTry again", "Sync failed: The token has expired"),
+        (f"GET https://a.test/{'x' * 200}: 503", f"GET https://a.test/{'x' * 25}…: 503"),
+        (f"No page {'on and ' * 40}off: gone", f"No page {'on and ' * 17}on…: gone"),
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_a_title_names_the_error(description, title):
     assert title_of(description) == title
@@ -253,8 +375,9 @@ def test_the_rules_do_not_change_without_their_version():
     """Stored patterns are only read again when the version rises. Raise it, then record the new digest."""
     reports = [report(**each) for case in CASES for each in case["reports"]]
     reports += map(Observation.of, read_lines(FILES[0]))
-    read = [
-        (fingerprint.key, lookup_keys_of(fingerprint.features()), sorted(fingerprint.features().summary))
-        for fingerprint in map(fingerprint_of, reports)
-    ]
-    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (2, 6195701377099494792)
+    read = []
+    for fingerprint in map(fingerprint_of, reports):
+        features = fingerprint.features()
+        values = [sorted(each) if isinstance(each, frozenset) else each for each in astuple(features)]
+        read.append((fingerprint.key, fingerprint.lookup_keys(features).keys, values))
+    assert (RULES_VERSION, digest(read, [terms_of(each) for each in reports])) == (3, -6896469194884230372)

@@ -3,15 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from heapq import nlargest
 from itertools import chain
-from operator import itemgetter
 from uuid import UUID
 
 from domain.common.identifiers import new_id
 from domain.issues.grouping.features import Features, Fingerprint, LookupKeys, digest
-from domain.issues.grouping.matching import Rule, agrees_with_issue, are_distinct
-from domain.issues.grouping.score import WEIGHTS, Comparison, compare_fields, compare_words, tools_differ
+from domain.issues.grouping.matching import Pattern, Rule, agrees_with_issue, are_distinct
+from domain.issues.grouping.ranking import Scored, fitting, score_issues, suggested
+from domain.issues.grouping.score import WEIGHTS, Weights, both_summarised
 
 # These two limits keep the cost of a report constant as a project grows.
 # Only this many of the newest patterns are read from the index for each lookup key.
@@ -19,25 +18,6 @@ CANDIDATES_PER_KEY = 12
 # Of the patterns that only share words with the report, this many are scored.
 _CANDIDATES_BY_WORDS = 8
 _MAX_SPLIT_VALUES = 2000
-
-# A report joins an issue above the first probability, and is suggested for a merge above the second.
-_JOIN_PROBABILITY, _SUGGEST_PROBABILITY = 0.9, 0.2
-# Without summaries to compare, a suggestion needs this cosine of the words.
-_SUGGEST_COSINE = 0.1
-_MAX_SUGGESTIONS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Pattern:
-    """The reports of one issue that differ only in their values."""
-
-    id: int
-    issue_id: UUID
-    original_issue_id: UUID
-    """Its issue before any merge, to which it returns if the merge is undone."""
-    is_dismissed: bool = False
-    split_values: frozenset[int] = frozenset()
-    """The hashes of the values that send a report here, if this pattern was split off from another."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +28,8 @@ class Placement:
     """The earlier pattern that decided it."""
     suggestions: Mapping[UUID, float] = field(default_factory=dict)
     """For a new issue: the issues that may be the same problem, with scores from 0 to 1."""
+    merges: Mapping[UUID, float] = field(default_factory=dict)
+    """The other issues that the report fits, which are therefore the same problem as its own."""
 
 
 Candidate = tuple[Pattern, Features]
@@ -56,16 +38,29 @@ Candidate = tuple[Pattern, Features]
 class Assigner:
     """Assign one batch. A pattern that it creates is a candidate for the rest of the batch."""
 
-    def __init__(self, by_key: Iterable[tuple[int, Pattern]] = (), weights: Comparison = WEIGHTS) -> None:
+    def __init__(self, by_key: Iterable[tuple[int, Pattern]] = (), weights: Weights = WEIGHTS) -> None:
         self._weights = weights
         self._by_key: dict[int, list[Pattern]] = defaultdict(list)
         self._postings: dict[int, list[int]] = {}
         self._candidates: dict[int, Candidate] = {}
+        self._merged_into: dict[UUID, UUID] = {}
         for key, pattern in by_key:
             self._by_key[key].append(pattern)
 
     def knows(self, fingerprint: Fingerprint) -> bool:
         return fingerprint.key in self._by_key
+
+    def ambiguous_patterns(self) -> set[int]:
+        """Return the patterns that `place_known` needs as candidates, because others have the same fingerprint."""
+        shared = ([each for each in found if not each.split_values] for found in self._by_key.values() if found[1:])
+        return {each.id for found in shared if found[1:] for each in found}
+
+    def issue_of(self, pattern: Pattern) -> UUID:
+        """Return the pattern's issue as it will be if this batch's merges are made."""
+        issue_id = pattern.issue_id
+        while self._merged_into and issue_id in self._merged_into:
+            issue_id = self._merged_into[issue_id]
+        return issue_id
 
     def add_postings(self, newest: Mapping[int, list[int]]) -> None:
         """Take the ids of the newest stored patterns under each lookup key, newest first."""
@@ -88,14 +83,24 @@ class Assigner:
         return [(pattern, features) for pattern, features in loaded if not pattern.split_values]
 
     def place_known(self, fingerprint: Fingerprint) -> Placement:
-        patterns = self._by_key[fingerprint.key]
-        if len(patterns) > 1:
+        pattern, *others = patterns = self._by_key[fingerprint.key]
+        if others:
             values = _value_hashes(fingerprint)
-            best = max(patterns, key=lambda pattern: (len(pattern.split_values & values), pattern.id))
+            best = max(patterns, key=lambda each: (len(each.split_values & values), each.id))
             if best.split_values & values:
                 return Placement(best, Rule.SPLIT, best)
-        first = min(patterns, key=lambda pattern: (bool(pattern.split_values), pattern.id))
-        return Placement(first, Rule.SAME_KEY if fingerprint.observation.problem_key else Rule.SAME_TEMPLATE, first)
+            # Earlier rules may have made an issue for each value of a variable. Each still gets its own repeats.
+            named = fingerprint.named_values()
+            pattern = min(
+                patterns,
+                key=lambda each: (bool(each.split_values), -self._shared(each, named), each.is_dismissed, each.id),
+            )
+        if fingerprint.observation.problem_key:
+            return Placement(pattern, Rule.SAME_KEY, pattern)
+        return Placement(pattern, Rule.SAME_STACK if fingerprint.is_crash else Rule.SAME_TEMPLATE, pattern)
+
+    def _shared(self, pattern: Pattern, values: frozenset[int]) -> int:
+        return len(values & self._candidates[pattern.id][1].values) if pattern.id in self._candidates else 0
 
     def place_new(self, pattern_id: int, fingerprint: Fingerprint, features: Features, lookup: LookupKeys) -> Placement:
         candidates = self.candidates(lookup)
@@ -104,8 +109,17 @@ class Assigner:
         else:
             rule, matched = Rule.SAME_TEMPLATE, _with_same_template(features, candidates)
         suggestions: dict[UUID, float] = {}
-        if matched is None:
-            rule, (matched, suggestions) = Rule.SAME_PROBLEM, _by_score(features, candidates, self._weights)
+        merges: dict[UUID, float] = {}
+        if matched is None and not features.is_mistake:
+            neighbours = len(set().union(*(self._postings.get(key, ()) for key in lookup.by_words)))
+            of_issues = [(self.issue_of(pattern), pattern, old) for pattern, old in candidates]
+            scored = score_issues(features, of_issues, neighbours, self._weights)
+            # A key or a stack says which problem the report is, so the score may only suggest.
+            if not (features.problem_key or fingerprint.is_crash) and (fits := fitting(features, scored)):
+                matched, merges = fits[0].pattern, self._merge(fits)
+                rule = Rule.SAME_PROBLEM if both_summarised(features, fits[0].features) else Rule.SAME_WORDS
+            else:
+                suggestions = suggested(scored)
         if matched is None:
             rule, issue_id = Rule.FIRST, new_id()
             pattern = Pattern(pattern_id, issue_id, issue_id)
@@ -115,7 +129,16 @@ class Assigner:
         self.add_candidate(pattern, features)
         for key in lookup.keys:
             self._postings[key] = [pattern_id, *self._postings.get(key, ())][:CANDIDATES_PER_KEY]
-        return Placement(pattern, rule, matched, suggestions)
+        return Placement(pattern, rule, matched, suggestions, merges)
+
+    def _merge(self, fits: Sequence[Scored]) -> dict[UUID, float]:
+        """Merge the best fit's issue with each other one that is not distinct from it or from those before."""
+        together = [fits[0]]
+        for fit in fits[1:]:
+            if not any(are_distinct(fit.features, each.features) for each in together):
+                together.append(fit)
+                self._merged_into[self.issue_of(fit.pattern)] = self.issue_of(fits[0].pattern)
+        return {fit.pattern.issue_id: fit.similarity for fit in together[1:]}
 
 
 def _with_same_key(new: Features, candidates: Sequence[Candidate]) -> Pattern | None:
@@ -135,30 +158,6 @@ def _with_same_template(new: Features, candidates: Sequence[Candidate]) -> Patte
         by_issue[pattern.issue_id].append(old)
     agreeing = [id for id, of_issue in by_issue.items() if agrees_with_issue(new, of_issue)]
     return next(pattern for pattern, _ in matching if pattern.issue_id in agreeing) if len(agreeing) == 1 else None
-
-
-def _by_score(
-    new: Features, candidates: Sequence[Candidate], weights: Comparison
-) -> tuple[Pattern | None, dict[UUID, float]]:
-    """Return the best pattern that is sure enough to join, or else the issues to suggest."""
-    summarised = [(pattern, old) for pattern, old in candidates if new.summary and old.summary]
-    scores = [comparison.probability(weights) for comparison in compare_fields(new, _by_issue(summarised))]
-    ranked = sorted(zip(scores, summarised, strict=True), key=itemgetter(0), reverse=True)
-    for score, (pattern, old) in ranked:
-        if score > _JOIN_PROBABILITY and not (new.problem_key or pattern.is_dismissed or are_distinct(new, old)):
-            return pattern, {}
-    near = [(score, pattern.issue_id) for score, (pattern, _) in ranked if score > _SUGGEST_PROBABILITY]
-
-    described = [(pattern, old) for pattern, old in candidates if not (new.summary and old.summary)]
-    for cosine, (pattern, old) in zip(compare_words(new, _by_issue(described)), described, strict=True):
-        if cosine > _SUGGEST_COSINE and not tools_differ(new.tool, old.tool):
-            near.append((min(cosine, 1.0), pattern.issue_id))
-    best_of_issue = {issue_id: score for score, issue_id in sorted(near)}
-    return None, dict(nlargest(_MAX_SUGGESTIONS, best_of_issue.items(), key=itemgetter(1)))
-
-
-def _by_issue(candidates: Sequence[Candidate]) -> list[tuple[UUID, Features]]:
-    return [(pattern.issue_id, features) for pattern, features in candidates]
 
 
 def _value_hashes(fingerprint: Fingerprint) -> frozenset[int]:

@@ -14,10 +14,13 @@ _FRAME = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _EXCEPTION = re.compile(r"^[ \t|]*+((?:[\w.$]*(?:Error|Exception)\b|panic:).*+)", re.MULTILINE)
+_EXCEPTION_TYPE = re.compile(
+    r"(?:^|: )(?:\w++\.)*+([A-Z]\w*+)(?=:|$| \[)|\b([A-Z]\w{0,80}(?:Error|Exception))\b", re.MULTILINE
+)
 
 # Names of fields whose value identifies the fault, as in `"code": 7`. Such a value is never masked.
 FAULT_FIELD = re.compile(
-    r"(?i:err(?:or|no)?s?|exception|code|status|reason|message|msg|detail|field|column|param(?:eter)?|argument)$"
+    r"(?i:err(?:or|no)?s?|exception(?:_type)?|code|status|reason|message|msg|detail|field|column|param(?:eter)?|argument)$"
 )
 
 
@@ -31,6 +34,11 @@ def without_frames(text: str) -> str:
 
 def text_before_trace(text: str) -> str:
     return _FRAME.split(text, maxsplit=1)[0]
+
+
+def find_exception_type(text: str) -> str | None:
+    found = _EXCEPTION_TYPE.search(find_exception(text) or text)
+    return found[1] or found[2] if found else None
 
 
 def find_exception(text: str) -> str | None:

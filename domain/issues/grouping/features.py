@@ -3,24 +3,29 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, islice
+from pathlib import PureWindowsPath
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
 from domain.common.inputs import decode_if_json
 from domain.common.tool_names import PREFIX_IN_TEXT
-from domain.issues.grouping.errors import FAULT_FIELD, without_colours, without_frames
+from domain.feedback.models import MISTAKES, FailureKind
+from domain.issues.grouping.errors import FAULT_FIELD, find_exception_type, without_colours, without_frames
 from domain.issues.grouping.templates import VARIABLE, Template, template_of
-from domain.issues.grouping.words import grams, split_words, stems
+from domain.issues.grouping.words import grams, hash_term, split_words, stems
 
 # Limits on how much of a report is read, in characters. An observed value over the limit is ignored.
 TEXT_START_READ, TEXT_END_READ = 3000, 1000
 MAX_VALUE_READ = 16_000
 _MAX_PHRASE = 300
 _MAX_LEAVES, _MAX_DEPTH, _MAX_ERRORS = 50, 4, 4
-_MAX_STEMS, _LOOKUP_STEMS = 48, 10
+_MAX_WORDS, _MAX_WORDS_OF_VALUE, _LOOKUP_STEMS, _MAX_VALUES = 80, 16, 10, 8
+_DIGIT = re.compile(r"\d")
+_BUNDLE_HASH = re.compile(r"[-.](?=\w*[\dA-Z])\w{8,}(?=\.[cm]?js$)")
 _NAME = re.compile(r"[\w.@-]{2,60}(?: [\w.@-]{1,30}){0,2}")
 
 
@@ -40,6 +45,12 @@ class Observation:
     problem_subject: str | None = None
     problem_symptom: str | None = None
     problem_key: str | None = None
+    failure_kind: str | None = None
+    stack: Sequence[Any] | None = None
+
+    @property
+    def is_mistake(self) -> bool:
+        return self.failure_kind in MISTAKES
 
     @property
     def tool(self) -> str:
@@ -55,6 +66,9 @@ class Features(msgspec.Struct, array_like=True, frozen=True):
     """What a pattern is compared by. A hash of 0 stands for something that the report lacks."""
 
     tool: str
+    category: str
+    is_mistake: bool
+    is_automatic: bool
     problem_key: int
     template_hash: int
     evidence: int
@@ -66,8 +80,12 @@ class Features(msgspec.Struct, array_like=True, frozen=True):
     # Hashes of word stems.
     summary_stems: frozenset[int]
     subject_stems: frozenset[int]
-    stems: tuple[int, ...]
-    """The stems of the problem fields, followed by those of the template's longest words."""
+    text: frozenset[int]
+    """The longer words of the description, the problem fields and the observed and expected values."""
+    sentence: tuple[int, ...]
+    """All words of the template, in order."""
+    values: frozenset[int]
+    """The first few variables that are not numbers."""
 
 
 class LookupKeys(NamedTuple):
@@ -79,15 +97,6 @@ class LookupKeys(NamedTuple):
     @property
     def keys(self) -> list[int]:
         return self.exact + self.by_words
-
-
-def lookup_keys_of(features: Features) -> LookupKeys:
-    exact = [
-        features.template_hash,
-        digest(features.template_hash, features.tool, features.evidence),
-        features.problem_key,
-    ]
-    return LookupKeys([key for key in exact if key], [*features.stems[:_LOOKUP_STEMS], digest("tool", features.tool)])
 
 
 def digest(*parts: object) -> int:
@@ -105,16 +114,20 @@ class Fingerprint:
     template: Template
     evidence: Template
     known_values: Sequence[str]
+    is_crash: bool
 
     def features(self) -> Features:
         report = self.observation
-        summary = split_words((report.problem_summary or "")[:_MAX_PHRASE])
-        subject = split_words((report.problem_subject or "")[:_MAX_PHRASE])
-        # Longer words tend to be rarer. Putting them first spares a list of stop words for each language.
-        described = sorted(self.template.words[:_MAX_STEMS], key=len, reverse=True)
-        ranked = [*subject, *sorted(summary, key=len, reverse=True), *described, report.tool]
+        summary, subject = _phrase(report.problem_summary), _phrase(report.problem_subject)
+        described = self.template.words[:_MAX_WORDS]
+        values = _words_of_value(report.observed_value) + _words_of_value(report.expected_value)
+        # Short words are left out, which spares a list of stop words for each language.
+        text = (word for word in (*described, *summary, *subject, *values) if len(word) > 3 and not _DIGIT.search(word))
         return Features(
             tool=report.tool,
+            category=str(report.category),
+            is_mistake=report.is_mistake,
+            is_automatic=bool(report.failure_kind or (report.context or {}).get("automatic")),
             problem_key=digest("key", report.problem_key) if report.problem_key else 0,
             template_hash=self.template_hash,
             evidence=digest(*self.evidence.words) if self.evidence.words else 0,
@@ -124,32 +137,90 @@ class Fingerprint:
             subject=frozenset(_units(grams, subject)),
             summary_stems=frozenset(_units(stems, summary)),
             subject_stems=frozenset(_units(stems, subject)),
-            stems=tuple(dict.fromkeys(_units(stems, (word for word in ranked if len(word) > 2))))[:_MAX_STEMS],
+            # All of a tool's reports use the words of its name, whatever their problem.
+            text=frozenset(_units(stems, text)).difference(_units(stems, _phrase(report.tool))),
+            sentence=tuple(_units(stems, described))[:_MAX_WORDS],
+            values=self.named_values(),
         )
+
+    def named_values(self) -> frozenset[int]:
+        named = (value.lower() for value in self.template.values if not value.isdigit())
+        return frozenset(map(hash_term, islice(named, _MAX_VALUES)))
+
+    def lookup_keys(self, features: Features) -> LookupKeys:
+        report, template_hash = self.observation, self.template_hash
+        exact = [template_hash, digest(template_hash, features.tool, features.evidence), features.problem_key]
+        exact = [key for key in exact if key]
+        if report.is_mistake:
+            # A mistake is never scored against other reports, so it neither finds them by words nor is found.
+            return LookupKeys(exact, [])
+        # Longer words tend to be rarer, so they come first.
+        by_length = (
+            sorted(words, key=len, reverse=True)
+            for words in (_phrase(report.problem_summary), self.template.words[:_MAX_WORDS])
+        )
+        ranked = (word for word in chain(_phrase(report.problem_subject), *by_length, [report.tool]) if len(word) > 2)
+        by_words = list(dict.fromkeys(_units(stems, islice(ranked, 2 * _LOOKUP_STEMS))))[:_LOOKUP_STEMS]
+        return LookupKeys(exact, [*by_words, digest("tool", features.tool)])
 
 
 def fingerprint_of(report: Observation) -> Fingerprint:
-    names = [value for key, value in _leaves(report.context or {}) if _is_name(key, value)]
-    known_values = sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
+    known_values = _known_values(report)
     text = PREFIX_IN_TEXT.sub("", without_colours(_abridged(report.description)))
     template = template_of(without_frames(text), known_values)
     # If a text is nothing but values, masking them would put all such texts in one issue.
-    template_hash = digest(text.lower()) if template.words in ([], [VARIABLE]) else digest(*template.words)
-    evidence = template_of(_evidence(report), known_values) if report.observed_value else Template([], [], [])
-    problem = report.problem_key, report.problem_summary, report.problem_subject, report.problem_symptom
-    return Fingerprint(
-        digest(report.tool, template_hash, *problem, *evidence.words),
-        report,
-        template_hash,
-        template,
-        evidence,
-        known_values,
-    )
+    words = [text.lower()] if template.words in ([], [VARIABLE]) else template.words
+    # A mistake never matches a fault, even one with the same words.
+    template_hash = digest("\nmistake", *words) if report.is_mistake else digest(*words)
+    if frames := _own_frames(report):
+        exception = (report.context or {}).get("exception_type") or find_exception_type(text) or template_hash
+        evidence = Template([str(exception), *frames], [], [])
+        key = digest(report.tool, report.problem_key, *evidence.words)
+    else:
+        evidence = template_of(_evidence(report), known_values) if report.observed_value else Template([], [], [])
+        problem = report.problem_key, report.problem_summary, report.problem_subject, report.problem_symptom
+        key = digest(report.tool, template_hash, *problem, *evidence.words)
+    return Fingerprint(key, report, template_hash, template, evidence, known_values, is_crash=bool(frames))
 
 
 def exact_match_only(report: Observation) -> Observation:
     """Return a stand-in that matches only the report's exact copies."""
     return Observation(str(digest(report.description)), report.category, report.tool_name)
+
+
+def _known_values(report: Observation) -> list[str]:
+    """Return the names that the report gives outside its description, longest first."""
+    context = report.context or {}
+    if report.failure_kind and "arguments" in context:
+        # The client has masked these already, and what it left in the error is meant to stay.
+        context = context | {"arguments": None}
+    names = [value for key, value in _leaves(context) if _is_name(key, value)]
+    return sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
+
+
+def _own_frames(report: Observation) -> list[str]:
+    """Return a crash's frames in the server's own code, without what differs between machines and releases.
+
+    That is the line, the folder, a bundler's hash in the file's name, and the depth and phase of a recursion.
+    """
+    if report.failure_kind != FailureKind.CRASH:
+        return []
+    frames = (frame for frame in map(dict, report.stack or ()) if frame.get("in_app"))
+    return sorted({f"{_file_name(frame.get('file') or '')} {frame.get('function') or ''}" for frame in frames})
+
+
+@lru_cache(maxsize=1000)
+def _file_name(path: str) -> str:
+    return _BUNDLE_HASH.sub("", PureWindowsPath(path).name)
+
+
+def _phrase(text: str | None) -> list[str]:
+    return split_words(text[:_MAX_PHRASE]) if text else []
+
+
+def _words_of_value(value: Any) -> list[str]:
+    leaves = (f"{key} {leaf}"[:_MAX_PHRASE] for key, leaf in islice(_leaves(value), _MAX_WORDS_OF_VALUE))
+    return _phrase(" ".join(leaves))[:_MAX_WORDS_OF_VALUE] if value else []
 
 
 def _units(split: Callable[[str], Iterable[int]], words: Iterable[str]) -> Iterator[int]:

@@ -14,6 +14,8 @@ _MAX_TERMS = 64
 _HEADLINE_WEIGHT, _TOOL_WEIGHT = 2, 5
 # Weights are stored as small integers.
 _SCALE = 10
+# With terms of their own, mistakes are similar only to other mistakes.
+_MISTAKE_SALT = hash_term("mistake")
 
 Terms = Mapping[int, int]
 """The weight of each term of a text, by the term's 31-bit hash."""
@@ -28,6 +30,8 @@ def terms_of(report: Observation) -> Terms:
         weights[hash_term(f"tool {report.tool}")] = _TOOL_WEIGHT * _SCALE
     for term, count in Counter(_terms(report.description[len(first_line) : _MAX_TEXT])).items():
         weights[term] = weights.get(term, 0) + round(_SCALE * (1 + math.log(count)))
+    if report.is_mistake:
+        weights = {term ^ _MISTAKE_SALT: weight for term, weight in weights.items()}
     return dict(sorted(weights.items(), key=lambda item: -item[1])[:_MAX_TERMS])
 
 

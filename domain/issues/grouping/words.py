@@ -4,19 +4,20 @@ import re
 from functools import lru_cache
 from zlib import crc32
 
-from domain.issues.grouping.templates import UNSPACED
+from domain.issues.grouping.templates import SCRUBBED, UNSPACED
 
 # Cutting a word short is a stemmer for any language that inflects its endings.
 _STEM_LENGTH = 5
 _GRAM_LENGTH = 4
 _WORD = re.compile(r"\d++(?:[.-]\d++)++|\w{1,80}+")
+_SCRUBBED = re.compile(SCRUBBED)
 _PART = re.compile(
     rf"(?=([{UNSPACED}]{{2}}))|([A-Z]+(?![^\W\dA-Z_])|[^\W\d_{UNSPACED}][^\W\dA-Z_{UNSPACED}]*|\d+(?:[.-]\d+)*)"
 )
 
 
 def split_words(text: str) -> list[str]:
-    return _WORD.findall(text)
+    return _WORD.findall(_SCRUBBED.sub(" ", text) if "[" in text else text)
 
 
 @lru_cache(maxsize=20_000)

@@ -18,12 +18,14 @@ from db.issues.patterns import IndexedPattern
 from db.issues.suggestions import suggest_merges
 from db.issues.titles import SAMPLED_FROM_EACH_END, derive_titles
 from db.issues.write import ConcurrentChange, join_issues
-from domain.issues.grouping.assignment import Assigner, Pattern, Placement
-from domain.issues.grouping.features import Fingerprint, exact_match_only, fingerprint_of, lookup_keys_of
-from domain.issues.grouping.matching import Rule
+from domain.issues.grouping.assignment import Assigner, Placement
+from domain.issues.grouping.features import Fingerprint, exact_match_only, fingerprint_of
+from domain.issues.grouping.matching import Pattern, Rule
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.models import IssueGrowth
+from resolvers.issues.grouping.merging import merge_untouched
 from resolvers.issues.grouping.read import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_fingerprint
+from resolvers.issues.triage import apply_pending_changes
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
@@ -40,6 +42,7 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
     next_batch: asyncio.Task[int] | None = None
     # Take the prefetched batch before anything can fail. After an outage, a restore may have replaced the log.
     prepared = ahead.take() if ahead else {}
+    survivors: set[UUID] = set()
     try:
         async with db.transaction() as session:
             backlog = await claim_backlog(session, project_id)
@@ -53,9 +56,11 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
                 next_batch = asyncio.create_task(ahead.fill(db, project_id, rest, size))
             if batch.reports:
                 is_far_behind = ahead is not None and backlog.last_seq - batch.through > _MAX_EVENTS_BEHIND
-                await group_and_store(session, project_id, batch, hold_intake=is_far_behind)
+                survivors = await group_and_store(session, project_id, batch, hold_intake=is_far_behind)
             else:
                 await mark_read(session, project_id, batch.through)
+        for issue_id in survivors:
+            await apply_pending_changes(db, project_id, issue_id)
         return (await next_batch if next_batch else batch.through) < backlog.last_seq
     except ConcurrentChange:
         return True
@@ -64,7 +69,8 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
             next_batch.cancel()
 
 
-async def group_and_store(session: Session, project_id: int, batch: Batch, *, hold_intake: bool = False) -> None:
+async def group_and_store(session: Session, project_id: int, batch: Batch, *, hold_intake: bool = False) -> set[UUID]:
+    """Return the issues that others were merged into. Their reports are moved after the commit."""
     reports, _, through = batch
     placements, new_patterns = await _assign(session, project_id, batch)
     placed = list(zip(reports, placements, strict=True))
@@ -83,11 +89,18 @@ async def group_and_store(session: Session, project_id: int, batch: Batch, *, ho
     if matched and not await patterns.are_unchanged(session, project_id, matched):
         raise ConcurrentChange
     activity = await join_issues(session, project_id, joining, first_reports, imported)
-    near = ((to.pattern.issue_id, other, score) for to in placements for other, score in to.suggestions.items())
+    near = (
+        (to.pattern.issue_id, other, score)
+        for to in placements
+        for other, score in (to.merges or to.suggestions).items()
+    )
     await suggest_merges(session, project_id, near)
     await derive_titles(session, project_id, _issues_to_retitle(placed, activity), replace_owners=False)
     await queue_alerts(session, project_id, activity)
+    merges = [(to.pattern.issue_id, other) for to in placements for other in to.merges]
+    survivors = await merge_untouched(session, project_id, merges)
     await mark_read(session, project_id, through)
+    return survivors
 
 
 def _issues_to_retitle(
@@ -103,32 +116,31 @@ def _issues_to_retitle(
     return {
         to.pattern.issue_id
         for report, to in placed
-        if report.observation.problem_summary and (to.matched not in (None, to.pattern) or to.pattern.issue_id in due)
+        if report.observation.problem_summary
+        and not report.observation.problem_key
+        and (to.matched not in (None, to.pattern) or to.pattern.issue_id in due)
     }
 
 
 async def _assign(
     session: Session, project_id: int, batch: Batch
 ) -> tuple[list[Placement], dict[Pattern, IndexedPattern]]:
-    fingerprinted = [
-        (report.facts, fingerprint) for report, fingerprint in zip(batch.reports, batch.fingerprints, strict=True)
-    ]
-    assigner = Assigner(
-        await patterns.find_by_key(session, project_id, {fingerprint.key for _, fingerprint in fingerprinted})
-    )
+    fingerprinted = [(report.facts, each) for report, each in zip(batch.reports, batch.fingerprints, strict=True)]
+    assigner = Assigner(await patterns.find_by_key(session, project_id, {each.key for each in batch.fingerprints}))
 
     extracted: dict[int, IndexedPattern] = {}
     async for facts, fingerprint in paced(fingerprinted):
         if not assigner.knows(fingerprint) and fingerprint.key not in extracted:
             extracted[fingerprint.key] = _index(facts.id, fingerprint)
+    wanted = assigner.ambiguous_patterns()
     if extracted:
         lookups = [indexed.lookup for indexed in extracted.values()]
-        assigner.add_postings(
-            await patterns.find_by_lookup_keys(session, project_id, {key for each in lookups for key in each.keys})
-        )
-        if wanted := {id async for lookup in paced(lookups) for id in assigner.shortlist(lookup)}:
-            async for pattern, features in paced(await patterns.read_candidates(session, project_id, wanted)):
-                assigner.add_candidate(pattern, features)
+        keys = {key for each in lookups for key in each.keys}
+        assigner.add_postings(await patterns.find_by_lookup_keys(session, project_id, keys))
+        wanted |= {id async for lookup in paced(lookups) for id in assigner.shortlist(lookup)}
+    if wanted:
+        async for pattern, features in paced(await patterns.read_candidates(session, project_id, wanted)):
+            assigner.add_candidate(pattern, features)
 
     placements, new_patterns = [], {}
     async for facts, fingerprint in paced(fingerprinted):
@@ -144,10 +156,13 @@ async def _assign(
 def _index(report_id: UUID, fingerprint: Fingerprint) -> IndexedPattern:
     try:
         features, terms = fingerprint.features(), terms_of(fingerprint.observation)
+        lookup = fingerprint.lookup_keys(features)
     except Exception:
         logger.exception("the grouping rules failed on a report", extra={"feedback_id": str(report_id)})
-        features, terms = fingerprint_of(exact_match_only(fingerprint.observation)).features(), {}
-    return IndexedPattern(report_id, fingerprint.key, features, lookup_keys_of(features), terms)
+        stand_in = fingerprint_of(exact_match_only(fingerprint.observation))
+        features, terms = stand_in.features(), {}
+        lookup = stand_in.lookup_keys(features)
+    return IndexedPattern(report_id, fingerprint.key, features, lookup, terms)
 
 
 async def refresh_outdated_patterns(session: Session, project_id: int, only: Sequence[int] | None = None) -> bool:
