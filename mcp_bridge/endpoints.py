@@ -1,6 +1,5 @@
 """The MCP endpoints, their tools and their routes."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +13,7 @@ from mcp_bridge.tools import messages, owners, reputation
 from mcp_bridge.tools.base import Endpoint
 from mcp_bridge.tools.diagnostics import DIAGNOSTICS
 from mcp_bridge.tools.intake import submit_tool
-from resolvers.context import Context, Services
+from resolvers.context import Services
 
 
 def endpoints(policy: Policy) -> list[Endpoint]:
@@ -43,9 +42,5 @@ def routes(services: Services) -> list[BaseRoute]:
 
 def _finder_by_scope(endpoint: Endpoint, policy: Policy) -> EndpointFinder:
     """Give each caller the instructions for its scopes. The SDK takes one text for a server."""
-    variant = cache(lambda text: replace(endpoint, instructions=text))
-
-    def find(ctx: Context, parameters: Mapping[str, str]) -> Endpoint:
-        return variant(instructions_for(ctx.require().scopes, ask_first=policy.ask_first))
-
-    return find
+    variant = cache(lambda scopes: replace(endpoint, instructions=instructions_for(scopes, ask_first=policy.ask_first)))
+    return lambda ctx, parameters: variant(ctx.require().scopes)

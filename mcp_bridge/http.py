@@ -1,9 +1,9 @@
-"""The step in front of the SDK's HTTP app: authentication, the body limit, lenient parsing and session ids."""
+"""An endpoint over HTTP: authentication, the body limit, lenient parsing and session ids."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cache
 
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
@@ -11,18 +11,16 @@ from starlette.types import Receive, Scope, Send
 
 from domain.access.grants import RESOURCES
 from domain.common.errors import BackchannelError, Forbidden, InvalidInput, Unauthenticated
+from mcp_bridge.calls import answer_call, is_valid_call
 from mcp_bridge.jsonrpc import Request, parse_request, refusal_reply
-from mcp_bridge.lazy_import import import_in_thread
 from mcp_bridge.oauth.routes import challenge, resource_of
+from mcp_bridge.server import EndpointServer
 from mcp_bridge.sessions import clean_client_name, client_name_from, new_session_id
 from mcp_bridge.tools.base import Endpoint
 from resolvers.context import Context, Services
 from transport.authentication import authenticate_request
 from transport.bodies import read_body
 from transport.responses import HTTP_STATUS, error_headers, json_response, report_error
-
-if TYPE_CHECKING:
-    from mcp_bridge.server import EndpointServer
 
 # Picks the endpoint from the path's parameters, or raises.
 EndpointFinder = Callable[[Context, Mapping[str, str]], Endpoint]
@@ -32,7 +30,7 @@ class EndpointApp:
     def __init__(self, services: Services, find_endpoint: EndpointFinder) -> None:
         self._services = services
         self._find_endpoint = find_endpoint
-        self._servers: dict[Endpoint, EndpointServer] = {}
+        self._server_of = cache(EndpointServer)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._respond(HttpRequest(scope, receive))
@@ -72,15 +70,13 @@ class EndpointApp:
             headers = challenge(self._services, http, "insufficient_scope", needed)
             return json_response(refusal_reply(request, refusal), 403, headers)
         client_name = clean_client_name(request.client_name) or client_name_from(http.headers.get("mcp-session-id"))
-        ctx = replace(ctx, origin=replace(ctx.origin, client_type=ctx.origin.client_type or client_name))
-        server = self._servers.get(endpoint) or await self._load_server(endpoint)
-        status, reply = await server.respond(ctx, request, http.scope)
+        if client_name and not ctx.origin.client_type:
+            ctx = replace(ctx, origin=replace(ctx.origin, client_type=client_name))
+        if is_valid_call(request, http.headers):
+            return json_response(await answer_call(endpoint, ctx, request, http.headers))
+        status, reply = await self._server_of(endpoint).respond(ctx, request, http.scope)
         opens_session = request.method == "initialize" and "result" in reply
         return json_response(reply, status, {"Mcp-Session-Id": new_session_id(client_name)} if opens_session else None)
-
-    async def _load_server(self, endpoint: Endpoint) -> "EndpointServer":
-        module = await import_in_thread("mcp_bridge.server")
-        return self._servers.setdefault(endpoint, module.EndpointServer(endpoint))
 
 
 def _scope_to_request(endpoint: Endpoint, ctx: Context, request: Request) -> str | None:

@@ -7,6 +7,7 @@ The id grants no access: every request carries its own key.
 import base64
 import re
 import secrets
+from functools import lru_cache
 
 from domain.feedback.repairs import storable
 
@@ -25,6 +26,7 @@ def new_session_id(client_name: str | None) -> str:
     return f"mcp-{secrets.token_hex(12)}.{name}".rstrip(".")
 
 
+@lru_cache(maxsize=1024)
 def client_name_from(session_id: str | None) -> str | None:
     if not (match := _SESSION_ID.fullmatch(session_id or "")):
         return None

@@ -21,7 +21,7 @@ from benchmarks.service.crowds import measure_filters, measure_memory
 from benchmarks.service.dataset import prepare
 from benchmarks.service.growth import measure_growth
 from benchmarks.service.intake import measure_batches, measure_steady
-from benchmarks.service.servers import backchannel, postgraphile
+from benchmarks.service.servers import backchannel, npm_mcp_server, postgraphile
 from db.embedded import embedded_postgres
 
 PARTS = [*TARGETS, "batches", "steady", "growth", "ceilings", "filters", "memory", "start", "transfer"]
@@ -30,7 +30,7 @@ PARTS = [*TARGETS, "batches", "steady", "growth", "ceilings", "filters", "memory
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./scripts/bench", description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures, after each part")
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, "ratios"], default=PARTS, help="ratios: the first seven")
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "ratios"], default=PARTS, help="ratios: the first eight")
     parser.add_argument("--reports", type=int, default=1_000_000, help="stored before the runs (default: a million)")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs of each workload (default: 5)")
     parser.add_argument("--seconds", type=int, default=3, help="of each run (default: 3)")
@@ -58,8 +58,8 @@ def measure(options: argparse.Namespace, stack: ExitStack) -> Iterator[tuple[str
     )
 
     if workloads := [name for name in TARGETS if name in options.only]:
-        with postgraphile(folder, large_url, postgres) as peer:
-            comparison = Comparison(folder, ours, peer, stored)
+        with postgraphile(folder, large_url, postgres) as peer, npm_mcp_server(folder, ours) as mcp_peer:
+            comparison = Comparison(folder, ours, peer, mcp_peer, stored)
             for name in workloads:
                 yield name, comparison.measure(name, rounds, seconds)
     if "batches" in options.only:

@@ -1,4 +1,4 @@
-"""The workloads on which the two servers are compared."""
+"""The workloads on which Backchannel is compared with a peer."""
 
 import time
 from collections import defaultdict
@@ -14,17 +14,18 @@ from benchmarks.service.dataset import COPIES
 from benchmarks.service.figures import spread, typical
 from benchmarks.service.load import Audience, Run, cpu_since, fan_out, post
 from benchmarks.service.reports import submissions
-from benchmarks.service.servers import Ours, Target
+from benchmarks.service.servers import Ours, Target, in_mcp_session
 
 # Reads come first, while both tables still hold the same rows.
 TARGETS = {
-    "list": 1.3,
+    "list": 1.5,
     "list_total": 6,
     "summary": 130,
     "fanout": 4.5,
-    "rest_ingest": 3,
+    "rest_ingest": 2,
     "graphql_ingest": 1.8,
-    "sustained_ingest": 1.5,
+    "mcp_ingest": 1.4,
+    "sustained_ingest": 1.8,
 }
 WRITERS, READERS, SUBSCRIBERS = 64, 16, 1000
 
@@ -43,6 +44,7 @@ class Comparison:
     folder: Path
     ours: Ours
     peer: Target
+    mcp_peer: Target
     stored: int
     _seeds: Iterable[int] = field(default_factory=lambda: count(100))
     _grouping: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
@@ -60,7 +62,7 @@ class Comparison:
             for runner in (ours, peer) if number % 2 else (peer, ours):
                 runs[runner].append(runner(seconds))
         ratios = (mine.per_second / theirs.per_second for mine, theirs in zip(runs[ours], runs[peer], strict=True))
-        figures = {"ratio": spread(ratios), "backchannel": typical(runs[ours]), "postgraphile": typical(runs[peer])}
+        figures = {"ratio": spread(ratios), "backchannel": typical(runs[ours]), "peer": typical(runs[peer])}
         grouping = {name: spread(values) for name, values in self._grouping.items()}
         return {"target": TARGETS[workload], **figures, **({"grouping": grouping} if grouping else {})}
 
@@ -103,6 +105,14 @@ class Comparison:
     def _graphql_ingest(self) -> tuple[Runner, Runner]:
         return partial(self._write_ours, "/graphql", operations.our_mutation), self._write_peer
 
+    def _mcp_ingest(self) -> tuple[Runner, Runner]:
+        write = partial(self._write, path="/mcp", body=operations.tool_call, expected='"feedback_id"')
+        ours, peer = in_mcp_session(self.ours), in_mcp_session(self.mcp_peer)
+        return (
+            lambda seconds: write(ours, "mcp_feedback", seconds=seconds, afterwards=self._await_grouping),
+            lambda seconds: write(peer, "peer.reports", seconds=seconds, afterwards=lambda run: None),
+        )
+
     def _sustained_ingest(self) -> tuple[Runner, Runner]:
         def ours(seconds: int) -> Run:
             run = self._write_ours("/api/feedback", dict, seconds)
@@ -125,10 +135,11 @@ class Comparison:
         body: Callable[[Any], object],
         seconds: int,
         afterwards: Callable[[Run], None],
+        expected: str = '"id"',
     ) -> Run:
         began = self.ours.sql("SELECT clock_timestamp()::text")
         bodies = map(body, submissions(next(self._seeds), _BODIES_PER_SECOND * seconds))
-        afterwards(run := post(self.folder, target, path, bodies, '"id"', WRITERS, seconds))
+        afterwards(run := post(self.folder, target, path, bodies, expected, WRITERS, seconds))
         target.settle()
         since = f"project_id = {self.ours.project.id} AND created_at >= '{began}'"
         # Each connection may have had one more under way when the time was up.

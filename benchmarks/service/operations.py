@@ -1,7 +1,7 @@
 """The same requests, in each server's own words."""
 
 from collections.abc import Iterator, Mapping
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from random import Random
 from typing import Any
 
@@ -16,6 +16,7 @@ _PAGE = """nodes {
     id sessionId clientType category severity description ticker portfolioName toolName status observedValue createdAt
 }"""
 _EVENT = "feedback { id sessionId category severity description createdAt }"
+_CALL_IDS = count(1)
 _ENUMS = ("status", "severity", "category")
 
 OUR_SUMMARY = {
@@ -27,7 +28,7 @@ OUR_SUMMARY = {
 PEER_SUBSCRIPTION = {"query": f"subscription {{ feedbackAdded {{ {_EVENT} }} }}"}
 
 
-def filters(count: int, stored: int) -> Iterator[dict[str, str]]:
+def filters(number: int, stored: int) -> Iterator[dict[str, str]]:
     """Eight kinds in turn, with random values. Counter tables give our totals for the first five."""
     chance = Random(2)
     values = {
@@ -40,7 +41,7 @@ def filters(count: int, stored: int) -> Iterator[dict[str, str]]:
     }
     kinds = [("status",), ("severity",), ("category",), ("status", "severity"), ("status", "category")]
     kinds += [("toolName",), ("ticker",), ("sessionId",)]
-    for kind in islice(cycle(kinds), count):
+    for kind in islice(cycle(kinds), number):
         yield {name: chance.choice(values[name]) for name in kind}
 
 
@@ -69,6 +70,12 @@ def our_mutation(report: Mapping[str, Any]) -> Operation:
 def peer_mutation(project_id: int, report: Mapping[str, Any]) -> Operation:
     query = "mutation ($report: ReportInput!) { createReport(input: {report: $report}) { report { id: rowId } } }"
     return {"query": query, "variables": {"report": {"projectId": project_id, **_in_camel_case(report)}}}
+
+
+def tool_call(report: Mapping[str, Any]) -> Operation:
+    """Calls in one session need ids of their own."""
+    params = {"name": "submit_feedback", "arguments": report}
+    return {"jsonrpc": "2.0", "id": next(_CALL_IDS), "method": "tools/call", "params": params}
 
 
 def peer_summary(project_id: int) -> Operation:

@@ -7,9 +7,9 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx2
 import psutil
@@ -55,6 +55,9 @@ class Target:
         return answer.json()["data"]
 
 
+T = TypeVar("T", bound=Target)
+
+
 @dataclass(frozen=True)
 class Ours(Target):
     project: Project = field(kw_only=True)
@@ -90,6 +93,25 @@ def postgraphile(folder: Path, database_url: str, postgres: psutil.Process) -> I
     command = [*node_script(folder, _SCRIPTS / "peer" / "server.mjs"), str(port)]
     with _serving(command, port, postgres, libpq_variables(database_url) | variables) as target:
         yield target
+
+
+@contextmanager
+def npm_mcp_server(folder: Path, ours: Ours) -> Iterator[Target]:
+    port = free_port()
+    variables = {"NODE_ENV": "production", "POOL_SIZE": str(PEER_POOL_SIZE), "PROJECT_ID": str(ours.project.id)}
+    command = [*node_script(folder, _SCRIPTS / "peer" / "mcp.mjs"), str(port)]
+    with _serving(command, port, ours.postgres, libpq_variables(ours.project.database_url) | variables) as target:
+        yield target
+
+
+def in_mcp_session(target: T) -> T:
+    """The same server, with the headers of a session that has been opened on it."""
+    revision = "2025-11-25"
+    headers = {**target.headers, "Accept": "application/json, text/event-stream", "MCP-Protocol-Version": revision}
+    params = {"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+    opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}
+    opened = httpx2.post(f"{target.url}/mcp", json=opening, headers=headers, verify=False)
+    return replace(target, headers=headers | {"Mcp-Session-Id": opened.headers["mcp-session-id"]})
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from domain.access.grants import RESOURCES, default_scopes
 from domain.access.oauth_clients import MAX_METADATA_BYTES
-from mcp_bridge.lazy_import import import_in_thread
+from mcp_bridge.oauth.server import AuthorizationServer
 from resolvers.context import Services
 from transport.authentication import authenticate_page_request
 from transport.issuer import find_issuer, require_issuer
@@ -48,8 +48,7 @@ async def _respond(services: Services, handler: str, arguments: dict[str, str], 
     # This applies the rate limit. No handler here needs a key.
     ctx = await authenticate_page_request(services, request)
     issuer = require_issuer(services, request)
-    module = await import_in_thread("mcp_bridge.oauth.server")
-    response: Response = await getattr(module.AuthorizationServer(ctx, issuer, request), handler)(**arguments)
+    response: Response = await getattr(AuthorizationServer(ctx, issuer, request), handler)(**arguments)
     return response
 
 

@@ -1,4 +1,4 @@
-"""Declarations of tools and endpoints. They don't use the SDK, which is slow to import."""
+"""Declarations of tools and endpoints."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Tool:
     def ignored(self, arguments: Mapping[str, Any], content: Content) -> list[str]:
         """Return the names of the arguments that had no effect, as the caller spelt them."""
         unused = {*self.unused(content), *([] if self.keeps_unknown else [None])}
-        return [name for name in arguments if self.input.field_named(name) in unused]
+        return [name for name in arguments if self.input.field_named(name) in unused] if unused else []
 
     def allows(self, caller: Caller) -> bool:
         return not self.scopes or not caller.scopes.isdisjoint(self.scopes)

@@ -1,16 +1,15 @@
 """Streamable HTTP: revisions, sessions, workers and refusals."""
 
 import json
-import subprocess
-import sys
 
 import httpx2
 import pytest
+from mcp.types.methods import serialize_server_result
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from tests.mcp_api.wire import HANDSHAKE, MODERN, call_headers, envelope, error_text, initialize, message, tool_call
 from tests.support.mcp import connect
-from tests.support.servers import environment, eventually
+from tests.support.servers import eventually
 
 REPORT = {"category": "observation", "description": "x"}
 SUBMIT = tool_call("submit_feedback", json.dumps(REPORT))
@@ -152,6 +151,7 @@ def test_what_is_not_a_message_gets_a_protocol_error(project, content, code, req
         ("tools/list", {"_meta": envelope()}, [MODERN, "tools/call"], 400, -32020),
         ("tools/list", {"_meta": envelope()}, [MODERN, "tools/list", "tools/call"], 400, -32020),
         ("tools/call", {"_meta": envelope(), "name": "delete_feedback"}, [MODERN, "tools/call"], 400, -32020),
+        ("tools/call", {"name": "list_issues"}, [MODERN, "tools/call"], 400, -32602),
         ("tools/list", {"_meta": envelope(revision="2999-01-01")}, ["2999-01-01", "tools/list"], 400, -32022),
     ],
 )
@@ -183,6 +183,13 @@ def test_a_second_server_takes_over_a_session_and_applies_its_own_settings(proje
     assert error_text(limited.json()).startswith("RATE_LIMITED: ")
 
 
-def test_starting_the_server_does_not_import_the_sdk():
-    check = "import sys, backchannel.app; sys.exit('mcp_types' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], env=environment(), timeout=120).returncode == 0
+@pytest.mark.parametrize("revision", [*HANDSHAKE_PROTOCOL_VERSIONS, MODERN])
+@pytest.mark.parametrize("arguments", [REPORT, {}], ids=["result", "error"])
+def test_a_tools_answer_is_what_the_sdk_would_write(project, revision, arguments):
+    content = tool_call("submit_feedback", json.dumps(arguments), revision)
+    result = project.http.post("/mcp", content=content, headers=call_headers("submit_feedback", revision)).json()[
+        "result"
+    ]
+    assert result["isError"] is not bool(arguments)
+    assert serialize_server_result("tools/call", revision, result) == result
+    assert ("resultType" in result, "_meta" in result) == (revision == MODERN,) * 2
