@@ -18,7 +18,8 @@ from dashboard.page import View
 from dashboard.zones import viewer_zone
 from domain.access.keys import Scope
 from domain.access.sessions import project_path
-from domain.feedback.models import UNRESOLVED, Category, Severity, Status, Symptom
+from domain.feedback.failures import telling_frames
+from domain.feedback.models import UNRESOLVED, Category, FailureKind, Severity, Status, Symptom
 from domain.feedback.repairs import storable
 from transport.subpath import path_prefix
 
@@ -54,7 +55,9 @@ def _templates() -> Environment:
         {each.__name__: each for each in (asset_url, asset_urls, axis_top, percent, link, project_path, viewer_zone)}
     )
     templates.globals.update(Category=Category, Severity=Severity, Status=Status, Scope=Scope, UNRESOLVED=UNRESOLVED)
-    templates.globals.update(Symptom=Symptom, now=partial(datetime.now, UTC))
+    templates.globals.update(
+        Symptom=Symptom, FailureKind=FailureKind, telling_frames=telling_frames, now=partial(datetime.now, UTC)
+    )
     return templates
 
 

@@ -35,6 +35,7 @@ from resolvers.issues.suggestions import accept_merge_suggestion, list_merge_sug
 from resolvers.issues.triage import update_issue
 from resolvers.issues.wishes import list_wishes
 from resolvers.messages import delete_message, list_messages
+from resolvers.mistakes import list_tool_mistakes
 from resolvers.reputation.overview import get_agent_overview, list_agents
 from rest import reputation, stripe
 from rest.endpoints import also_under_v1, routes_for
@@ -92,6 +93,7 @@ ENDPOINTS = [
     endpoint_for("GET /api/diagnostics", get_diagnostics),
     endpoint_for("GET /api/releases", list_releases),
     endpoint_for("GET /api/wishes", list_wishes),
+    endpoint_for("GET /api/mistakes", list_tool_mistakes),
     endpoint_for("GET /api/repository", get_repository),
     endpoint_for("PUT /api/repository", set_repository),
     endpoint_for("GET /api/messages", list_messages),

@@ -31,6 +31,7 @@ from resolvers.issues.suggestions import accept_merge_suggestion, list_merge_sug
 from resolvers.issues.triage import update_issue
 from resolvers.issues.wishes import list_wishes
 from resolvers.messages import delete_message
+from resolvers.mistakes import list_tool_mistakes
 from resolvers.reputation.overview import get_agent_overview, list_agents
 from resolvers.reputation.query import as_operation
 from resolvers.reputation.tools import TOOLS
@@ -85,6 +86,7 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     call_trend = field_for(get_call_trend, _TREND)
     call_breakdown = field_for(get_call_breakdown, TABLE_SCAN)
     releases = field_for(list_releases, TABLE_SCAN)
+    tool_mistakes = field_for(list_tool_mistakes, _TREND)
     compare_releases = field_for(compare_releases, TABLE_SCAN)
     session_timeline = field_for(get_session_timeline, graphql_type=TimelineConnection)
 

@@ -14,14 +14,22 @@ from db.core.session import Session
 from db.feedback.filters import literals
 from db.set_aside import may_be_tried
 from db.tables.alerts import AlertRow, AlertTargetRow
+from db.tables.issues import IssueRow
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, MAX_RETRY_AGE, Alert, AlertKind, SpikeRule, Target
 from domain.common.identifiers import new_id
 from domain.feedback.models import UNRESOLVED
 from domain.issues.models import IssueGrowth
 from domain.jobs import Job
+from domain.mistakes import UnrecoveredRule
 
 _MAX_DIGEST_SIZE = 1000
 _RETENTION = timedelta(days=30)
+_OF_ISSUE = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = i.id"
+_IS_LIVE = f"NOT (SELECT imported FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq)"
+_ALERTS_IN_COOLDOWN = """
+    SELECT FROM alerts WHERE project_id = %(project)s AND target_id = %(target)s AND issue_id = i.id
+        AND created_at > now() - %(cooldown)s
+"""
 
 
 def _meets_minimum(severity: str) -> str:
@@ -48,6 +56,8 @@ async def queue_alerts(session: Session, project_id: int, activity: Sequence[Iss
         SELECT %(project)s, gen_random_uuid(), t.id, h.kind, h.id, NOT is_due, CASE WHEN is_due THEN now() END
         FROM activity h, t, LATERAL (SELECT {_meets_minimum("h.severity")} AS is_due) r WHERE h.kind IS NOT NULL
     """
+    # A mistake alerts only when agents do not recover from it.
+    activity = [each for each in activity if not each.issue.mistake]
     past_cap = await count_against_caps(session, project_id, [each.issue.id for each in activity if each.is_new])
     unresolved = [each for each in activity if each.issue.status in UNRESOLVED and each.issue.id not in past_cap]
     if unresolved:
@@ -68,35 +78,53 @@ def _kind(activity: IssueGrowth) -> str | None:
 
 async def queue_spikes(session: Session, target: Target, rule: SpikeRule) -> None:
     """Queue an alert for each spiking issue. The caller must hold `lock_target`, or a spike could be queued twice."""
-    of_issue = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = i.id"
     query = f"""
         INSERT INTO alerts (project_id, id, target_id, kind, issue_id, due_at)
         SELECT i.project_id, gen_random_uuid(), t.id, '{AlertKind.SPIKING}', i.id, now()
         FROM alert_targets t JOIN issues i USING (project_id),
         LATERAL (
-            SELECT count(*) AS reports, count(DISTINCT session_id) AS sessions FROM {of_issue}
-                AND f.created_at > now() - %(window)s
-                AND NOT (SELECT imported FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq)
+            SELECT count(*) AS reports, count(DISTINCT session_id) AS sessions FROM {_OF_ISSUE}
+                AND f.created_at > now() - %(window)s AND {_IS_LIVE}
         ) recent,
         LATERAL (SELECT greatest(i.first_seen, now() - %(baseline)s) AS since, now() - %(window)s AS until) usual
         WHERE t.project_id = %(project)s AND t.id = %(target)s AND {_meets_minimum("i.severity")}
             AND i.merged_into IS NULL AND i.last_seen > now() - %(window)s AND i.first_seen < now() - %(min_age)s
-            AND i.status IN ({literals(UNRESOLVED)}) AND i.count >= %(min_reports)s
-            AND NOT EXISTS (
-                SELECT FROM alerts WHERE project_id = %(project)s AND target_id = %(target)s AND issue_id = i.id
-                    AND created_at > now() - %(cooldown)s
-            )
+            AND i.status IN ({literals(UNRESOLVED)}) AND NOT i.mistake AND i.count >= %(min_reports)s
+            AND NOT EXISTS ({_ALERTS_IN_COOLDOWN})
             AND CASE WHEN recent.reports >= %(min_reports)s AND recent.sessions >= %(min_sessions)s THEN
                 recent.reports * extract(epoch FROM usual.until - usual.since) >= %(factor)s
                     * extract(epoch FROM %(window)s)
-                    * (SELECT count(*) FROM {of_issue} AND f.created_at BETWEEN usual.since AND usual.until)
+                    * (SELECT count(*) FROM {_OF_ISSUE} AND f.created_at BETWEEN usual.since AND usual.until)
             END
     """
     await session.run_sql(query, {"project": target.project_id, "target": target.id} | rule._asdict())
 
 
+async def mistakes_to_check(session: Session, target: Target, rule: UnrecoveredRule, limit: int) -> list[UUID]:
+    """Choose open mistakes that are still being made and have not alerted lately. Chance gives each its turn."""
+    query = f"""
+        SELECT i.id FROM alert_targets t JOIN issues i USING (project_id)
+        WHERE t.project_id = %(project)s AND t.id = %(target)s AND {_meets_minimum("i.severity")}
+            AND i.merged_into IS NULL AND i.last_seen > now() - %(recent)s AND i.mistake
+            AND i.status IN ({literals(UNRESOLVED)}) AND i.session_count >= %(min_sessions)s
+            AND EXISTS (SELECT FROM {_OF_ISSUE} AND f.created_at > now() - %(recent)s AND {_IS_LIVE})
+            AND NOT EXISTS ({_ALERTS_IN_COOLDOWN})
+        ORDER BY random() LIMIT {limit:d}
+    """
+    return await session.fetch_values(query, {"project": target.project_id, "target": target.id} | rule._asdict())
+
+
+async def queue_unrecovered(session: Session, target: Target, issue_id: UUID) -> None:
+    """The caller must have held `lock_target` since `mistakes_to_check`, or the alert could be queued twice."""
+    alert = {"id": new_id(), "kind": AlertKind.UNRECOVERED.value, "issue_id": issue_id, "due_at": func.now()}
+    await session.exec(insert(AlertRow).values(project_id=target.project_id, target_id=target.id, **alert))
+
+
 async def prune_alerts(session: Session, target: Target) -> None:
-    await session.exec(delete(AlertRow).where(_for_target(target), col(AlertRow.created_at) < func.now() - _RETENTION))
+    """Delete old alerts. A held one stays as long as its issue, which a graver report may join at any time."""
+    issue = select(IssueRow.id).where(in_project(IssueRow, target.project_id), IssueRow.id == AlertRow.issue_id)
+    old = delete(AlertRow).where(_for_target(target), col(AlertRow.created_at) < func.now() - _RETENTION)
+    await session.exec(old.where(~(col(AlertRow.held) & issue.exists())))
 
 
 async def collapse_backlog(session: Session, target: Target) -> None:

@@ -13,13 +13,13 @@ from db.issues.observations import ReportFacts
 from db.issues.tallies import ReportsByIssue, update_tallies
 from db.issues.titles import derive_titles
 from db.tables.issues import IssueRow
-from domain.feedback.models import Severity
+from domain.feedback.models import MISTAKES, Severity
 from domain.issues.activity import IssueChange, IssueEventKind
 from domain.issues.grouping.features import Observation
 from domain.issues.models import Issue
 from domain.issues.titles import title_of
 
-_COUNTED = ("severity", "count", "session_count", "first_seen", "last_seen")
+_COUNTED = ("severity", "count", "mistake_count", "session_count", "first_seen", "last_seen")
 _UPSERT_COLUMNS = column_types(IssueRow, "id", "title", "title_source", "tool_name", "category", *_COUNTED)
 # An issue that is being unmerged may be empty, and then its stored severity and times are those of other reports.
 _UPSERT_ISSUES = f"""
@@ -29,6 +29,7 @@ _UPSERT_ISSUES = f"""
         severity = CASE WHEN i.count = 0 OR i.severity = 'low' OR excluded.severity = 'high' THEN excluded.severity
             ELSE i.severity END,
         count = i.count + excluded.count,
+        mistake_count = i.mistake_count + excluded.mistake_count,
         session_count = i.session_count + excluded.session_count,
         first_seen = least(CASE WHEN i.count > 0 THEN i.first_seen END, excluded.first_seen),
         last_seen = greatest(CASE WHEN i.count > 0 THEN i.last_seen END, excluded.last_seen)
@@ -40,6 +41,7 @@ _REPORTS_OF_ISSUE = f"mcp_feedback WHERE project_id = {PROJECT_SQL} AND issue_id
 _SUBTRACT_FROM_ISSUES = f"""
     UPDATE issues i SET
         count = i.count - given.reports,
+        mistake_count = i.mistake_count - given.mistakes,
         session_count = i.session_count - given.sessions,
         severity = coalesce((
             SELECT value FROM issue_tallies WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND kind = 'severity'
@@ -49,7 +51,8 @@ _SUBTRACT_FROM_ISSUES = f"""
             THEN tool_name ELSE (SELECT tool_name FROM {_REPORTS_OF_ISSUE} ORDER BY created_at, seq LIMIT 1) END,
         first_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at LIMIT 1), first_seen),
         last_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at DESC LIMIT 1), last_seen)
-    FROM {records(id="uuid", reports="bigint", sessions="bigint")} WHERE {_GIVEN_ISSUES} AND i.id = given.id
+    FROM {records(id="uuid", reports="bigint", mistakes="bigint", sessions="bigint")}
+    WHERE {_GIVEN_ISSUES} AND i.id = given.id
     RETURNING i.id, i.title_source, i.merged_into, i.severity
 """
 # An empty issue is kept while a merge or an unmerge is still moving reports into it.
@@ -77,6 +80,7 @@ async def add_to_counts(
             "id": issue_id,
             "severity": _highest_severity(reports),
             "count": len(reports),
+            "mistake_count": count_mistakes(reports),
             "session_count": new_sessions[issue_id],
             "first_seen": min(report.created_at for report in reports),
             "last_seen": max(report.created_at for report in reports),
@@ -97,7 +101,10 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
     if not leaving:
         return
     lost_sessions = await update_tallies(session, project_id, leaving, -1)
-    rows = ({"id": id, "reports": len(left), "sessions": lost_sessions[id]} for id, left in leaving.items())
+    rows = (
+        {"id": id, "reports": len(left), "mistakes": count_mistakes(left), "sessions": lost_sessions[id]}
+        for id, left in leaving.items()
+    )
     counted = await session.fetch_all(_SUBTRACT_FROM_ISSUES, with_rows(project_id, rows) | {"ids": list(leaving)})
     await delete_empty_issues(session, project_id, {row["merged_into"] or row["id"] for row in counted})
     left = {report.id for report in reports}
@@ -111,6 +118,10 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
 async def delete_empty_issues(session: Session, project_id: int, ids: Collection[UUID]) -> None:
     deleted = await session.fetch_values(_DELETE_EMPTY_ISSUES, {"project": project_id, "ids": list(ids)})
     await record_changes(session, project_id, (IssueChange(id, IssueEventKind.DELETED) for id in deleted))
+
+
+def count_mistakes(reports: Iterable[ReportFacts]) -> int:
+    return sum(report.failure_kind in MISTAKES for report in reports)
 
 
 def _highest_severity(reports: Iterable[ReportFacts], at_least: Severity = Severity.LOW) -> Severity:

@@ -11,7 +11,6 @@ from db.issues.search import search_condition
 from db.issues.tallies import of_kind
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow
-from domain.common.tool_names import PREFIX_OF_NAME
 from domain.issues.models import IssueCriteria, IssueFilter
 
 Condition = ColumnElement[bool]
@@ -47,6 +46,8 @@ def _of_triage(criteria: IssueCriteria) -> Iterator[Condition]:
 def _of_issue(criteria: IssueCriteria) -> Iterator[Condition]:
     if criteria.category:
         yield col(IssueRow.category).in_(criteria.category)
+    if criteria.mistake is not None:
+        yield col(IssueRow.mistake) == criteria.mistake
     if criteria.tool_name:
         yield _has_tool([criteria.tool_name])
     if criteria.tool_names:
@@ -64,11 +65,16 @@ def _of_issue(criteria: IssueCriteria) -> Iterator[Condition]:
 def _has_tool(names: Sequence[str]) -> Condition:
     """Ignore a client's prefix, as grouping does. An issue has its first report's spelling of the name."""
     tool = col(IssueRow.tool_name)
-    return tool.in_(names) | func.regexp_replace(tool, PREFIX_OF_NAME.pattern, "").in_(names)
+    return tool.in_(names) | func.bare_tool_name(tool).in_(names)
 
 
 def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]:
-    tallied = {"release": [criteria.release], "client": [criteria.client_type], "symptom": criteria.symptom or ()}
+    tallied = {
+        "release": [criteria.release],
+        "client": [criteria.client_type],
+        "symptom": criteria.symptom or (),
+        "failure_kind": criteria.failure_kind or (),
+    }
     for kind, values in tallied.items():
         if any(values):
             ours = of_kind(project_id, kind), col(IssueTallyRow.issue_id) == IssueRow.id

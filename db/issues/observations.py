@@ -40,6 +40,7 @@ class ReportFacts(NamedTuple):
     created_at: datetime
     client_type: str
     problem_symptom: str | None
+    failure_kind: str | None
 
 
 _FACTS = ", ".join(f"f.{name}" for name in ReportFacts._fields)

@@ -31,6 +31,7 @@ class ExampleCandidate(NamedTuple):
     pattern_id: int
     text_digest: int
     has_expectation: bool
+    has_stack: bool
 
 
 async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -> dict[UUID, Issue]:
@@ -90,14 +91,16 @@ async def read_example_candidates(session: Session, project_id: int, issue_id: U
     has_expectation = col(FeedbackRow.expected_value).is_not(None).label("has_expectation")
     reports = (
         select(FeedbackRow.id, FeedbackRow.seq, digest, has_expectation)
-        .where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == issue_id)
+        .add_columns(col(FeedbackRow.stack).is_not(None).label("has_stack"))
+        .where(in_project(FeedbackRow, project_id), col(FeedbackRow.issue_id) == issue_id)
         .limit(_CANDIDATES_FROM_EACH_END)
     )
     ends = union(*(reports.order_by(by(FeedbackRow.created_at), by(FeedbackRow.seq)) for by in (asc, desc))).subquery()
     pattern_id = select(PatternMemberRow.pattern_id).where(
         in_project(PatternMemberRow, project_id), PatternMemberRow.feedback_id == ends.c.id
     )
-    query = select(ends.c.id, pattern_id.scalar_subquery(), ends.c.digest, ends.c.has_expectation)
+    query: Any = select(ends.c.id, pattern_id.scalar_subquery(), ends.c.digest, ends.c.has_expectation)
+    query = query.add_columns(ends.c.has_stack)
     return [ExampleCandidate(*row) for row in await session.exec(query.order_by(desc(ends.c.seq)))]
 
 
@@ -108,10 +111,16 @@ def _unmerged(project_id: int) -> ColumnElement[bool]:
 async def matching_ids(
     session: Session, project_id: int, filter: IssueFilter, among: Collection[UUID] | None = None
 ) -> Sequence[UUID]:
-    matches = await matching(session, project_id, filter)
-    query = select(IssueRow.id).where(matches, true() if among is None else in_ids(IssueRow.id, among))
-    return (await session.exec(query.order_by(col(IssueRow.id)))).all()
+    """Issues that are named in `among` have been chosen already, so they may be mistakes."""
+    if among is None:
+        matches = await matching(session, project_id, filter)
+    else:
+        matches = (
+            _unmerged(project_id) & in_ids(IssueRow.id, among) & await filter_condition(session, project_id, filter)
+        )
+    return (await session.exec(select(IssueRow.id).where(matches).order_by(col(IssueRow.id)))).all()
 
 
 async def matching(session: Session, project_id: int, filter: IssueFilter) -> ColumnElement[bool]:
-    return _unmerged(project_id) & await filter_condition(session, project_id, filter)
+    matches = _unmerged(project_id) & await filter_condition(session, project_id, filter)
+    return matches & ~col(IssueRow.mistake) if filter.hides_mistakes else matches

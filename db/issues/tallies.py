@@ -95,4 +95,5 @@ def _tallied_values(report: ReportFacts) -> dict[str, Any]:
         "release": report.release,
         "client": report.client_type,
         "symptom": report.problem_symptom,
+        "failure_kind": report.failure_kind,
     }

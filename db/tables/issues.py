@@ -2,7 +2,18 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, BigInteger, Column, ForeignKeyConstraint, Index, Integer, SmallInteger, Text
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    Column,
+    Computed,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    SmallInteger,
+    Text,
+)
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
@@ -10,7 +21,8 @@ from db.tables.columns import big_integer, json_value, one_of, project_key, seve
 from domain.feedback.models import Category, Severity, Status
 
 HAS_PENDING_CHANGE = "passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"
-_FILTERED_KINDS = "kind IN ('release', 'client', 'symptom', 'last_day')"
+_ONLY_MISTAKES = "mistake_count > 0 AND mistake_count = count"
+_FILTERED_KINDS = "kind IN ('release', 'client', 'symptom', 'failure_kind', 'last_day')"
 
 
 def _index(name: str, *columns: str, where: str) -> Index:
@@ -54,6 +66,8 @@ class IssueRow(SQLModel, table=True):
     severity: str = text()
     severity_rank: int = severity_rank()
     count: int = big_integer()
+    mistake_count: int = big_integer(default="0")
+    mistake: bool = Field(sa_column=Column(Boolean, Computed(_ONLY_MISTAKES, persisted=True), nullable=False))
     session_count: int = big_integer()
     first_seen: datetime = timestamp_now()
     last_seen: datetime = timestamp_now()
@@ -99,7 +113,7 @@ class IssueActivityRow(SQLModel, table=True):
 
 
 class IssueTallyRow(SQLModel, table=True):
-    """An issue's report counts by session, release, client, symptom, severity and day, in step with the reports.
+    """An issue's report counts by session, release, client, symptom, kind of failure, severity and day.
 
     The kind `last_day` counts sessions, by the day of their last report. A sum over days then has no session twice.
     """

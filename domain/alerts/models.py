@@ -22,6 +22,7 @@ class AlertKind(Choice):
     NEW = "issue.new"
     REGRESSED = "issue.regressed"
     SPIKING = "issue.spiking"
+    UNRECOVERED = "issue.unrecovered"
     RELEASE_WORSE = "release.worse"
     DIGEST = "digest"
     TEST = "test"

@@ -11,7 +11,12 @@ from domain.alerts.models import Alert, AlertFormat, AlertKind
 from domain.calls.regressions import ReleaseErrors, ToolRegression
 from domain.issues.models import Issue
 
-_HEADLINES = {AlertKind.NEW: "New issue", AlertKind.REGRESSED: "Issue is back", AlertKind.SPIKING: "Issue is spiking"}
+_HEADLINES = {
+    AlertKind.NEW: "New issue",
+    AlertKind.REGRESSED: "Issue is back",
+    AlertKind.SPIKING: "Issue is spiking",
+    AlertKind.UNRECOVERED: "Agents are stuck on a mistake",
+}
 _MAX_CHAT_LINES = 10
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # A zero-width space after these characters stops chat apps from parsing a mention, channel or link.

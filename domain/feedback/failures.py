@@ -1,6 +1,6 @@
-"""Repair of the fields in which a client describes a failed call. None of them can refuse a report."""
+"""The fields in which a client describes a failed call. They are repaired, so that none can refuse a report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -28,6 +28,12 @@ def pop_failure(fields: dict[str, Any], unknown: dict[str, Any], repairer: Repai
     if "failure_kind" in failure and "severity" not in fields:
         failure["severity"] = failure["failure_kind"].default_severity
     return failure
+
+
+def telling_frames(stack: Sequence[StackFrame], limit: int) -> list[StackFrame]:
+    """Shorten a stack, keeping its order. Libraries' frames are dropped first, and outer ones before inner ones."""
+    by_worth = sorted(range(len(stack)), key=lambda place: (stack[place].in_app, place), reverse=True)
+    return [stack[place] for place in sorted(by_worth[:limit])]
 
 
 def _read_stack(given: object, repairer: Repairer) -> list[StackFrame] | None:

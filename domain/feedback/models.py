@@ -100,6 +100,10 @@ class StackFrame(BaseModel):
     line: int | None = Field(None, description="The line in the file.")
     in_app: bool = Field(False, description="Whether it is the server's own code, and not a library's.")
 
+    @property
+    def place(self) -> str:
+        return f"{self.file or '?'}:{self.line}" if self.line else self.file or ""
+
 
 class Feedback(BaseModel):
     """A report: one observation by an agent. What the reporter wrote is untrusted text."""

@@ -12,7 +12,7 @@ from domain.common.inputs import AsText, Choice, Id, Input, Many, Text, Time
 from domain.common.paging import PageNumber
 from domain.feedback.differences import Difference
 from domain.feedback.filters import Search
-from domain.feedback.models import Category, Severity, Status, Symptom
+from domain.feedback.models import Category, FailureKind, Severity, StackFrame, Status, Symptom
 from domain.feedback.triage import check_expected_note
 from domain.issues.links import MAX_LINKS, Links
 
@@ -45,6 +45,8 @@ class Issue(BaseModel):
     links: tuple[str, ...] = Field(
         (), description="The http and https addresses that the team has attached, such as a pull request's."
     )
+    mistake: bool = Field(False, description="Whether all its reports are agents' mistakes in calling a tool.")
+    mistake_count: int = Field(default=0, exclude=True)
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
     number: int = Field(default=0, exclude=True)
 
@@ -74,6 +76,8 @@ class IssueCriteria(Criteria):
     release: Text | None = Field(None, description="Has a report from this release.")
     client_type: Text | None = Field(None, description="Has a report from this client.")
     symptom: Many[Symptom] | None = Field(None, description="Has a report with any of these symptoms.")
+    failure_kind: Many[FailureKind] | None = Field(None, description="Has a report of any of these kinds.")
+    mistake: bool | None = Field(None, description="Mistakes are left out unless this, a kind or search is given.")
     assignee: Text | None = Field(None, description="This assignee.")
     assigned: bool | None = Field(None, description="Whether it has an assignee.")
     since: Time | None = Field(None, description="Has a report received at or after this time.")
@@ -96,6 +100,12 @@ class IssueFilter(IssueCriteria):
     @classmethod
     def filter_fields(cls) -> frozenset[str]:
         return frozenset(IssueFilter.model_fields)
+
+    @property
+    def hides_mistakes(self) -> bool:
+        """Mistakes would crowd out the server's own faults, so they match only a filter that looks for them."""
+        is_named = any(exclusion.mistake is not None for exclusion in self.not_ or ())
+        return not is_named and self.narrowed_by.isdisjoint({"mistake", "failure_kind", "search"})
 
 
 class IssueQuery(PageNumber, IssueFilter):
@@ -183,6 +193,9 @@ class Example(BaseModel):
     observed_value: Any
     expected_value: Any
     differences: list[Difference]
+    failure_kind: FailureKind | None
+    stack: list[StackFrame] | None
+    argument_types: dict[str, str] | None
 
 
 class IssueBrief(Issue):

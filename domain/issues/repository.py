@@ -10,12 +10,15 @@ from pydantic import BaseModel, Field
 from domain.common.errors import InvalidInput
 from domain.common.inputs import MAX_SHORT_TEXT, Choice, Input
 from domain.common.jsontext import dumps
+from domain.feedback.failures import telling_frames
+from domain.feedback.models import StackFrame
 from domain.issues.links import WebAddress
 from domain.issues.models import Example, IssueBrief
 
 # GitHub and nginx refuse 8 KiB, and a redirect through a sign-in page makes an address longer.
 MAX_URL_LENGTH = 6000
 _MAX_TITLE = 200
+_MAX_FRAMES = 10
 
 
 class RepositoryKind(Choice):
@@ -91,9 +94,20 @@ def _sections(brief: IssueBrief) -> list[tuple[str, str]]:
     sections = [("Summary", "\n".join(f"{name}: {value}" for name, value in facts.items() if value))]
     for number, example in enumerate(brief.examples, 1):
         sections.append((f"Example {number}", example.description))
+        if example.stack and not any(other.stack == example.stack for other in brief.examples[: number - 1]):
+            frames = reversed(telling_frames(example.stack, _MAX_FRAMES))
+            sections.append((f"Stack of example {number}, innermost first", "\n".join(map(_frame, frames))))
+        if example.argument_types:
+            types = (f"{name}: {type}" for name, type in sorted(example.argument_types.items()))
+            sections.append((f"Argument types of example {number}", "\n".join(types)))
         if values := _values(example):
             sections.append((f"Values of example {number}", values))
     return sections
+
+
+def _frame(frame: StackFrame) -> str:
+    function = f" in {frame.function}" if frame.function else ""
+    return f"{frame.place}{function}{'' if frame.in_app else ' (library)'}"
 
 
 def _values(example: Example) -> str:

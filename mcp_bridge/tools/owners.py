@@ -39,6 +39,7 @@ from resolvers.issues.suggestions import list_merge_suggestions, reject_merge_su
 from resolvers.issues.triage import update_issue
 from resolvers.issues.wishes import list_wishes
 from resolvers.messages import list_messages
+from resolvers.mistakes import list_tool_mistakes
 from resolvers.operation import Operation
 
 # No tool returns a stream cursor for `up_to`, and the others go with a single id.
@@ -117,6 +118,7 @@ TOOLS = [
         "Split an issue",
         "A filter has the fields of list_feedback. Give it an issue_id, and try it there first.",
     ),
+    tool_for(list_tool_mistakes, "List agents' mistakes"),
     tool_for(list_wishes, "List wishes"),
     tool_for(list_changes, "List bulk changes", untrusted=False),
     tool_for(undo_change, "Undo a bulk change", untrusted=False),

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from domain.common.errors import BackchannelError
 from domain.common.inputs import Input
 from domain.common.jsontext import dumps
+from domain.feedback.failures import telling_frames
 from domain.feedback.repairs import storable
 from mcp_bridge.jsonrpc import error_text
 
@@ -92,7 +93,8 @@ def truncate_records(item: BaseModel, length: int, own_length: int | None = None
     shown = truncate_fields(fields | dict.fromkeys(lists), own_length or length)
     kept = length // _CUT_LENGTH_PER_RECORD
     for name, records in lists.items():
-        shown[name] = [truncate_records(record, length) for record in records[:kept]]
+        chosen = telling_frames(records, kept) if name == "stack" else records[:kept]
+        shown[name] = [truncate_records(record, length) for record in chosen]
         if len(records) > kept:
             shown["truncated"] = [*shown.get("truncated", ()), name]
     return shown

@@ -1,17 +1,20 @@
-"""Background jobs that deliver alerts and detect spikes. Any number of processes may run them."""
+"""Background jobs that deliver alerts, and detect spikes and mistakes that agents are stuck on."""
 
 import asyncio
 import logging
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from db.alerts import outbox, targets
 from db.core.session import Session
 from db.issues.read import get_issues
+from db.mistakes import read_outcomes
 from domain.alerts.models import Alert, AlertKind, SpikeRule, Target, pause_after, retry_delay
 from domain.alerts.payloads import AlertMessage
+from domain.feedback.filters import FeedbackFilter
 from domain.issues.models import Issue
 from domain.jobs import Job
+from domain.mistakes import UnrecoveredRule
 from providers.webhooks import DELIVERY_TIMEOUT, DeliveryFailed, deliver
 from resolvers.context import Services
 from resolvers.runtime.set_aside import process_item
@@ -19,6 +22,7 @@ from resolvers.runtime.set_aside import process_item
 logger = logging.getLogger("backchannel")
 
 _LEASE = timedelta(seconds=DELIVERY_TIMEOUT + 10)
+_MISTAKES_PER_CHECK = 10
 _POLL_INTERVAL = 1.0
 
 
@@ -100,4 +104,13 @@ async def _queue_spikes(services: Services, target: Target) -> None:
     async with services.db.transaction() as session:
         if await targets.lock_target(session, target):
             await outbox.queue_spikes(session, target, SpikeRule())
+            await _queue_unrecovered(session, target, UnrecoveredRule())
             await outbox.prune_alerts(session, target)
+
+
+async def _queue_unrecovered(session: Session, target: Target, rule: UnrecoveredRule) -> None:
+    if ids := await outbox.mistakes_to_check(session, target, rule, _MISTAKES_PER_CHECK):
+        filter = FeedbackFilter(since=datetime.now(UTC) - rule.window)
+        for issue_id, sessions in (await read_outcomes(session, target.project_id, filter, ids)).items():
+            if rule.is_met(sessions):
+                await outbox.queue_unrecovered(session, target, issue_id)

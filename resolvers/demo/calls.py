@@ -9,7 +9,7 @@ from typing import Any
 from db.calls.rollups import sum_calls
 from domain.calls.health import CallFilter
 from domain.calls.intake import MAX_CALLS_PER_REQUEST, CallOutcome
-from domain.feedback.models import Category
+from domain.feedback.models import MISTAKES, Category
 from resolvers.context import Context
 from resolvers.demo.problems import PROBLEMS, release_on
 from resolvers.demo.reports import CLIENTS, HISTORY, HOUR, demo_start, reports_in_hour, traffic_factor
@@ -28,6 +28,8 @@ _TOOLS = {
     "get_tax_report": (1, 2400),
 }
 _SHARES = [share for share, _ in _TOOLS.values()]
+_FAULTS = [each for each in PROBLEMS if each.category is Category.TOOL_ERROR and each.recovery is None]
+_RECOVERY = {each.tool: each.recovery for each in PROBLEMS if each.recovery}
 _CALLS_PER_HOUR = 35
 _USUAL_ERROR_RATE = 0.01
 _ERROR_RATE_OF_A_PROBLEM = 0.18
@@ -35,7 +37,7 @@ _ERROR_RATE_OF_A_PROBLEM = 0.18
 
 def _call(random: Random, at: datetime, start: datetime, tool: str | None = None, **fields: Any) -> dict[str, Any]:
     tool, day = tool or random.choices(list(_TOOLS), _SHARES)[0], (at - start) / timedelta(days=1)
-    is_broken = any(one.tool == tool and one.category is Category.TOOL_ERROR and one.occurs_on(day) for one in PROBLEMS)
+    is_broken = any(fault.tool == tool and fault.occurs_on(day) for fault in _FAULTS)
     fails = random.random() < (_ERROR_RATE_OF_A_PROBLEM if is_broken else _USUAL_ERROR_RATE)
     return {
         "id": f"{random.getrandbits(64):016x}",
@@ -49,12 +51,18 @@ def _call(random: Random, at: datetime, start: datetime, tool: str | None = None
 
 
 def calls_behind(random: Random, report: dict[str, Any], at: datetime, start: datetime) -> list[dict[str, Any]]:
-    """Return the calls of the report's session that led up to it."""
-    session = {name: report[name] for name in ("session_id", "client_type")}
-    outcome = CallOutcome.ERROR if report["category"] == Category.TOOL_ERROR else CallOutcome.OK
+    """Return the calls of the report's session that led up to it, and after a mistake the next one."""
+    session, tool = {name: report[name] for name in ("session_id", "client_type")}, report["tool_name"]
+    outcomes = {-3: CallOutcome.ERROR if report["category"] == Category.TOOL_ERROR else CallOutcome.OK}
+    if report.get("failure_kind") in MISTAKES:
+        next_outcome = CallOutcome.OK if random.random() < _RECOVERY[tool] else CallOutcome.MISTAKE
+        outcomes = {-3: CallOutcome.MISTAKE, 2: next_outcome}
     return [
         _call(random, at - timedelta(seconds=6), start, **session),
-        _call(random, at - timedelta(seconds=3), start, report["tool_name"], outcome=outcome, **session),
+        *(
+            _call(random, at + timedelta(seconds=seconds), start, tool, outcome=outcome, **session)
+            for seconds, outcome in outcomes.items()
+        ),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The bugs of a fictional portfolio server, as agents would report them."""
+"""The bugs of a fictional portfolio server, and agents' mistakes in calling it, as they would be reported."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,8 +7,10 @@ from math import inf
 from random import Random
 from typing import Any
 
-from domain.feedback.models import Category, Severity, Symptom
+from backchannel_client.definition import DEFINITION
+from domain.feedback.models import Category, FailureKind, Severity, Symptom
 
+_UNKNOWN_TOOL: dict[str, Any] = DEFINITION["failures"]["unknown_tool"]
 _TICKERS = ("AAPL", "MSFT", "NVDA", "BHP.AX", "CSL.AX", "VWRL.L", "ASML.AS", "SAP.DE", "SHOP.TO", "VTI")
 
 
@@ -35,7 +37,7 @@ class Details:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    tool: str
+    tool: str | None
     category: Category
     severity: Severity
     # A format string over the fields of `Details`.
@@ -48,6 +50,10 @@ class Problem:
     triage: dict[str, str] = field(default_factory=dict)
     # The summary, subject and symptom, unless the agents that report it give none.
     named: tuple[str, str, Symptom] | None = None
+    # The fields that a client adds when it reports a failed call.
+    failure: Callable[[Random], dict[str, Any]] = lambda _: {}
+    # For a mistake, the chance that the agent's next call succeeds.
+    recovery: float | None = None
 
     def occurs_on(self, day: float) -> bool:
         return any(first <= day < last for first, last in self.active_days)
@@ -65,6 +71,52 @@ def _holding(it: Details, units: int) -> dict[str, Any]:
         "market_value": round(units * it.price, 2),
         "last_split": {"date": it.day, "ratio": "2:1"},
     }
+
+
+_CRASH = {
+    "failure_kind": FailureKind.CRASH,
+    "argument_types": {"ticker": "string", "portfolio": "string", "as_of": "null"},
+    "stack": [
+        {"file": "mcp/server/mcpserver/server.py", "function": "call_tool", "line": 412},
+        {"file": "mcp/server/mcpserver/tools/base.py", "function": "run", "line": 109},
+        {"file": "portfolio/tools.py", "function": "get_holding", "line": 58, "in_app": True},
+        {"file": "portfolio/holdings.py", "function": "summarize", "line": 131, "in_app": True},
+        {"file": "portfolio/lots.py", "function": "average_cost", "line": 27, "in_app": True},
+    ],
+    "context": {"automatic": True, "exception_type": "KeyError"},
+}
+
+
+def _mistake(
+    tool: str | None,
+    error: str,
+    weight: float,
+    recovery: float,
+    argument: str | None,
+    tried: tuple[str, ...] = (),
+    *,
+    kind: FailureKind = FailureKind.INVALID_CALL,
+    since: float = -99,
+    until: float = inf,
+) -> Problem:
+    """Describe a mistake as the clients report it. With no tool, `tried` has the names of unknown tools."""
+
+    def failure(random: Random) -> dict[str, Any]:
+        names = random.choices(tried) if tried else []
+        context = {"automatic": True, "argument": argument, "tried_names": names}
+        fields = {"failure_kind": kind, "context": {name: value for name, value in context.items() if value}}
+        if tool is None:
+            return {
+                **fields,
+                **_UNKNOWN_TOOL["fields"],
+                "description": _UNKNOWN_TOOL["description"].format(tool=names[0]),
+            }
+        return fields | {"argument_types": dict.fromkeys(names or [argument or ""], "string")}
+
+    description, days = f"{tool} failed: {error}", ((since, until),)
+    return Problem(
+        tool, Category.TOOL_ERROR, Severity.LOW, description, weight, days, failure=failure, recovery=recovery
+    )
 
 
 PROBLEMS = [
@@ -221,11 +273,18 @@ PROBLEMS = [
         "get_holding",
         Category.TOOL_ERROR,
         Severity.HIGH,
-        "KeyError 'cost_base' while reading {ticker}",
+        "get_holding failed: KeyError: 'cost_base'",
         3,
         ((-2, inf),),
-        lambda it: ({"error": "internal error", "status": 500}, None),
+        failure=lambda _: _CRASH,
     ),
+    _mistake(
+        "get_quote", "ticker: Field required", 4, 0.95, "ticker", ("symbol", "symbol", "symbol", "stock"), until=-2
+    ),
+    _mistake("get_quote", "ticker: Field required", 0.2, 0.95, "ticker", ("symbol",), since=-2),
+    _mistake("get_price_history", "since: Input should be a valid date", 2, 0.7, "since"),
+    _mistake("get_portfolio", "There is no portfolio '{{name}}'", 1.5, 0.3, "name", kind=FailureKind.REJECTED_INPUT),
+    _mistake(None, "", 1, 0.6, None, ("get_price", "get_price", "list_portfolios", "place_order")),
     *(
         Problem(tool, Category.OBSERVATION, Severity.LOW, wish, weight, named=(summary, subject, Symptom.UNSUPPORTED))
         for tool, summary, subject, wish, weight in [

@@ -58,7 +58,7 @@ def generate_report(random: Random, session: int, at: datetime, start: datetime)
         "client_type": reporter.choice(CLIENTS),
         "portfolio_name": reporter.choice(_PORTFOLIOS),
         "context": {"region": reporter.choice(("eu-west", "us-east", "ap-south"))},
-    }
+    } | problem.failure(random)
 
 
 async def seed_reports(ctx: Context) -> None:

@@ -203,8 +203,8 @@ async def known_issues(ctx: Context) -> list[KnownIssue]:
 
 
 def _choose_examples(samples: list[queries.ExampleCandidate]) -> list[UUID]:
-    """Choose examples with different texts, preferring different patterns and a stated expected value."""
-    samples = sorted(samples, key=lambda sample: not sample.has_expectation)
+    """Choose examples with different texts, preferring different patterns, a stack and a stated expected value."""
+    samples = sorted(samples, key=lambda sample: (not sample.has_stack, not sample.has_expectation))
     chosen: list[queries.ExampleCandidate] = []
     for needs_new_pattern in (True, False):
         for sample in samples:

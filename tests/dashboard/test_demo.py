@@ -19,8 +19,12 @@ def test_the_demo_runs_admits_guests_and_is_seeded_once(start_server):
         assert "No calls" not in guest.get("/tools").text + guest.get("/tool?name=get_quote").text
         assert 'class="badge danger">Worse' in guest.get("/releases").text
         assert "Quotes cannot be fetched in bulk" in guest.get("/wishes").text
+        assert 'class="badge good">Less often' in guest.get("/mistakes").text
+        assert "Field required" not in guest.get("/").text + guest.get("/issues").text + guest.get("/suggestions").text
+        [(crash,)] = server.sql("SELECT id FROM issues WHERE title LIKE '%%KeyError%%'")
+        assert "portfolio/lots.py:27" in guest.get(f"/issues/{crash}").text
         assert count("mcp_feedback") > 1000
-        assert 10 <= count("issues") <= 24
+        assert 10 <= count("issues") <= 29
         assert count("mcp_feedback", "default") == count("messages", "default") == 0
 
         eventually(lambda: count("idempotency_keys"))

@@ -35,6 +35,18 @@ def submit_markup(project):
     return report
 
 
+def fail_with_markup(project):
+    """Return a mistake's report, which has a stack too."""
+    text = MARKUP + WIDE
+    failure = {
+        "failure_kind": "invalid_call",
+        "stack": [{"file": text, "function": text, "line": line, "in_app": line == 1} for line in range(12)],
+        "argument_types": {text: "string"},
+        "context": {"argument": text, "tried_names": [text, MARKUP]},
+    }
+    return project.grouped(project.submit(text, tool_name=text, release=text, problem_key="mistake", **failure))["id"]
+
+
 def rate_with_markup(project):
     """Store scores of 90, 90 and 30, and one out-of-range value."""
     text, common = MARKUP + WIDE, {"agent_id": AGENT, "timestamp": int(time.time()) - 3600}
@@ -71,6 +83,7 @@ def filled(server):
     named = dict.fromkeys(("tool_name", "session_id", "client_type"), MARKUP + WIDE)
     send(project, calls(12, 12, release=MARKUP + WIDE, **named) + calls(12, release=MARKUP, **named))
     paths += ["/tools", link("/tool", name=MARKUP + WIDE), "/releases", "/wishes"]
+    paths += [f"/feedback/{fail_with_markup(project)}", "/mistakes"]
     rate_with_markup(project)
     agents = [link("/agents", search=AGENT), f"/agents/{CHAIN}/{AGENT}"]
     yield project, [*paths, "/issues", f"/issues/{issue}", *agents, "/messages", "/keys"]

@@ -1,5 +1,7 @@
 """The fields in which a client describes a failed call."""
 
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 
 from tests.support.mcp import connect
@@ -111,3 +113,23 @@ def test_credentials_are_redacted(project):
 
     assert SECRET not in str(report)
     assert report["repairs"] == ["stack: a credential was redacted", "argument_types: a credential was redacted"]
+
+
+def test_an_issues_brief_has_the_line_of_a_crash_however_deep_its_stack(project):
+    library = [{"file": f"lib/{'deep/' * 40}{n}.py", "function": "call", "line": n + 1} for n in range(24)]
+    stack = [*library, FRAMES[1], *library]
+    project.graphql('mutation { setRepository(url: "https://github.com/acme/shop") { url } }')
+    project.submit("KeyError", **CRASH | {"stack": stack}, problem_key="k")
+    for number in range(4):
+        last = project.submit(f"An agent's words, {'and more ' * number}", expected_value=1, problem_key="k")
+    issue_id = project.grouped(last)["issue_id"]
+
+    with connect(f"{project.server.url}/mcp", project.keys["read"]) as agent:
+        example = agent.call("get_issue", id=issue_id)["examples"][0]
+    form = project.graphql("query ($id: ID!) { issue(id: $id) { newIssueUrl } }", id=issue_id)["issue"]["newIssueUrl"]
+
+    assert (example["stack"][0], example["stack"][-1]["line"], example["truncated"]) == (FRAMES[1], 24, ["stack"])
+    assert example["argument_types"] == CRASH["argument_types"]
+    [body] = parse_qs(urlsplit(form).query)["body"]
+    assert "shop/prices.py:42 in get_quote\n" in body
+    assert "api_key: boolean\ntail: null" in body

@@ -91,11 +91,12 @@ def rows(project, query):
 
 
 def assert_equals_a_recount(project):
-    columns = "issue_id, created_at, session_id, severity, release, client_type, problem_symptom"
+    columns = "issue_id, created_at, session_id, severity, release, client_type, problem_symptom, failure_kind"
     tallies, days = Counter(), defaultdict(Counter)
     for issue_id, at, *values in rows(project, f"SELECT {columns} FROM mcp_feedback WHERE project_id = %(project)s"):
         day = at.astimezone(UTC).date().isoformat()
-        kinds = zip(("day", "session", "severity", "release", "client", "symptom"), (day, *values), strict=True)
+        names = ("day", "session", "severity", "release", "client", "symptom", "failure_kind")
+        kinds = zip(names, (day, *values), strict=True)
         tallies.update((issue_id, kind, value) for kind, value in kinds if value)
         days[issue_id, "session", values[0]][day] += 1
     tallies.update((issue_id, "last_day", max(its_days)) for (issue_id, _, _), its_days in days.items())
@@ -107,11 +108,11 @@ def assert_equals_a_recount(project):
 
     recount = """
         SELECT issue_id, count(*), count(DISTINCT session_id), (ARRAY['low', 'medium', 'high'])[max(severity_rank)],
-            min(created_at), max(created_at)
+            min(created_at), max(created_at), count(*) FILTER (WHERE failure_kind IN ('invalid_call', 'rejected_input'))
         FROM mcp_feedback WHERE project_id = %(project)s GROUP BY 1 ORDER BY 1
     """
     listed = """
-        SELECT id, count, session_count, severity, first_seen, last_seen FROM issues
+        SELECT id, count, session_count, severity, first_seen, last_seen, mistake_count FROM issues
         WHERE project_id = %(project)s AND merged_into IS NULL ORDER BY 1
     """
     assert rows(project, listed) == rows(project, recount)
