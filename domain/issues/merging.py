@@ -84,5 +84,5 @@ class MergedIssue(BaseModel):
     title: str | None = Field(
         description="Untrusted text. Null if the report that gave the title is gone, or is not known."
     )
-    rule: str = Field(description="`merged` if the owner merged it, and `judge` if a language model did.")
+    rule: str = Field(description="Who merged it: `merged` for the owner, `automatic` for grouping, or `judge`.")
     merged_at: datetime | None = Field(description="When it was merged, if that is known.")

@@ -47,16 +47,17 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+# Backticks are left out, because they mark code, such as a field's name.
 _QUOTED = re.compile(
     rf"""(?=[{_QUOTES}])(?:
-        (?<!\w)(["'`])(?:\\.|(?!\1).|'(?=\w)){{1,300}}+\1(?!\w)
+        (?<!\w)(["'])(?:\\.|(?!\1).|'(?=\w)){{1,300}}+\1(?!\w)
       | [{_OPENING}][^{_OPENING}{_CLOSING}\n]{{1,300}}+[{_CLOSING}]
     )""",
     re.VERBOSE,
 )
 _WORD_BEFORE = re.compile(r"(\w*+)[:=]? ?\Z")
 _LOCATION = re.compile(f"{_URL_START}|{_PATH_START}")
-_IDENTIFIER = re.compile(r"(?:[-a-z_$]|[A-Z]\w*[A-Z_])(?:[\w$.\[\]]|(?<!\w)-)*", re.ASCII)
+_IDENTIFIER = re.compile(r"--?[a-z][\w-]*|(?:[a-z_$]|[A-Z]\w*[A-Z_])[\w$.\[\]]*", re.ASCII)
 # A client replaces an argument's value with its path in braces. The folder that a server puts before it is dropped.
 _ARGUMENT = r"\{[\w*][\w.\[\]*-]*+\}"
 _HAS_ARGUMENT = re.compile(_ARGUMENT)

@@ -22,9 +22,10 @@ async def merge_untouched(session: Session, project_id: int, pairs: Iterable[tup
     """
     survivors = set()
     for pair in pairs:
-        # An earlier pair may have merged one of them away.
+        # An earlier pair may have merged one of them away, and the owner may have deleted one.
         current = await get_issues(session, project_id, pair)
-        if waiting := await find_waiting(session, project_id, *(current[id].id for id in pair)):
+        ids = [current[id].id if id in current else id for id in pair]
+        if waiting := await find_waiting(session, project_id, *ids):
             newer, older = waiting
             is_possible = older.status in UNRESOLVED and not tools_differ(newer.tool_name or "", older.tool_name or "")
             if is_possible and await is_untouched(session, project_id, newer.id):
