@@ -133,12 +133,27 @@ def test_an_odd_address_still_shows_the_list(project, open_page, path):
     browser = open_page(project, path).request
     usable = ["period=24h&period=7d", "period=null", "not.tool_name=b", "tool_names=a,b", "since_date=0001-01-01"]
     unusable = ["period=1y", "sort=best", "since=soon", "before_date=2026-02-30", "not=b", f"search={'a' * 999}"]
+    unusable += ["serverity=high", "tool=b"]
     for query in usable + unusable:
         shown = browser.get(f"{path}?{query}").text()
         assert (">kept</a>" in shown, "is not applied" in shown) == (True, query in unusable), query
     for query in ("search=%00", "search=null", f"search={'a' * 300}"):
         assert browser.get(f"{path}?{query}").ok, query
     assert browser.get(f"{path}/menu/request").status == 400
+
+
+def test_mistakes_are_listed_only_on_request(project, open_page):
+    for text, kind in (("a crash", "crash"), ("a mistake", "invalid_call")):
+        project.grouped(project.submit(text, failure_kind=kind))
+    page = open_page(project, "/issues")
+    expect(headlines(page)).to_have_text(["a crash"])
+
+    menu(page, "more").get_by_label("Agents' mistakes").select_option("true")
+    page.get_by_role("button", name="Apply").click()
+    expect(headlines(page)).to_have_text(["a mistake"])
+    page.goto("/feedback?failure_kind=crash,timeout")
+    menu(page, "more").get_by_role("button", name="Apply").click()
+    expect(headlines(page)).to_have_text(["a crash"])
 
 
 def test_issues_are_filtered_and_sorted_from_menus(project, open_page):

@@ -80,8 +80,9 @@ def test_the_command_redacts_everything_that_was_stored_without_redaction(start_
     leak = f"login with password={secret} failed"
     everywhere = dict.fromkeys(["description", "tool_name", "session_id", "release", "problem_summary"], leak)
     exact = '{"category": "observation", "description": "exact", "context": {"pwd": "%s", "n": 0.10000000000000000001}}'
+    failure = {"stack": [{"file": leak, "line": 7}], "argument_types": {leak: "null", "api_key": "boolean"}}
     ids = [
-        project.submit(**everywhere, observed_value={"password": secret}),
+        project.submit(**everywhere, **failure, observed_value={"password": secret}),
         project.http.post("/api/feedback", content=exact % secret).json()["id"],
         project.submit("The token is case-sensitive", tool_name="other"),
     ]
@@ -108,6 +109,7 @@ def test_the_command_redacts_everything_that_was_stored_without_redaction(start_
     assert project.report(innocent["id"]) == innocent
     assert "0.10000000000000000001" in project.http.get(f"/api/feedback/{second['id']}").text
     assert "description: a credential was redacted" in project.report(first["id"])["repairs"]
+    assert project.report(first["id"])["argument_types"]["api_key"] == "boolean"
     assert project.get(search="login")["total"] == 1
     issue = project.graphql("query($id: ID!) { issue(id: $id) { count sessionCount } }", id=first["issue_id"])
     assert issue["issue"] == {"count": 1, "sessionCount": 1}

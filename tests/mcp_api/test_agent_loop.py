@@ -87,7 +87,7 @@ def test_a_result_names_the_arguments_that_were_ignored(project, agent):
     report_id, issue_id = grouped(project, "The price is null")
     updated = agent.call("update_issue", id=issue_id, status="resolved", resolution_notes="Fixed.")
     assert (updated["ignored_arguments"], updated["status"]) == (["resolution_notes"], "resolved")
-    assert agent.call("list_feedback", toolName="a", colour="red")["ignored_arguments"] == ["colour"]
+    assert agent.call("get_feedback", id=report_id, colour="red")["ignored_arguments"] == ["colour"]
     assert agent.call("get_diagnostics", feedbackStatus="new")["ignored_arguments"] == ["feedbackStatus"]
     for tool, arguments in {
         "get_diagnostics": {"include_feedback": True, "feedback_status": "new"},
