@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from domain.calls.health import CallFilter, Totals
-from domain.calls.releases import Verdict, verdicts
+from domain.calls.releases import Verdict, error_changes, verdict_of
 from domain.common.fields import LargeCount
 from domain.common.paging import Limit
 from domain.feedback.breakdown import Bucket
@@ -59,7 +59,7 @@ class ToolMistake(BaseModel):
 def latest_change(releases: list[ReleaseMistakes]) -> Verdict | None:
     if len(releases) < 2 or not (releases[0].calls and releases[1].calls):
         return None
-    return verdicts({"": releases[1].totals}, {"": releases[0].totals}).get("", Verdict.NO_CLEAR_CHANGE)
+    return verdict_of(list(error_changes({"": releases[1].totals}, {"": releases[0].totals}).values()))
 
 
 class SessionOutcome(NamedTuple):

@@ -1,5 +1,6 @@
 """The names that have rollups of their own."""
 
+from collections.abc import Collection
 from datetime import date
 
 from sqlalchemy import func
@@ -10,6 +11,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.calls import CallHourRow, CallLabelRow
+from db.tables.feedback import FeedbackRow
 from domain.calls.labels import IDLE_AFTER, OVERFLOW, Label, Names
 from domain.calls.releases import SeenRelease
 
@@ -20,6 +22,15 @@ def names_query(project_id: int, label: Label) -> SelectOfScalar[str]:
 
 async def called_tools(session: Session, project_id: int) -> set[str]:
     return set(await session.exec(names_query(project_id, Label.TOOL_NAME)))
+
+
+async def missed_tools(session: Session, project_id: int, release: str, among: Collection[str]) -> set[str]:
+    """Return those that agents called in a release that doesn't have them. Such a call is reported, and not counted."""
+    if not among:
+        return set()
+    requested = col(FeedbackRow.context)["requested_tool"].as_string()
+    query = select(requested).distinct().where(in_project(FeedbackRow, project_id), FeedbackRow.release == release)
+    return set(await session.exec(query.where(col(FeedbackRow.tool_name).is_(None), requested.in_(among))))
 
 
 async def recent_releases(session: Session, project_id: int, limit: int) -> list[SeenRelease]:

@@ -48,9 +48,10 @@ async def get_calls(session: Session, project_id: int, ids: list[str]) -> list[C
 async def calls_until(
     session: Session, project_id: int, moment: datetime, session_id: str, trace_id: str | None, limit: int
 ) -> list[Call]:
-    """Return the last calls of the session that started by this moment, and those of the trace, oldest first."""
-    calls = select(CallRow).where(in_project(CallRow, project_id)).order_by(col(CallRow.started_at).desc()).limit(limit)
-    parts = [calls.where(CallRow.session_id == session_id, CallRow.started_at <= moment)]
+    """Return the last calls of the session, and those of the trace, that started by this moment, oldest first."""
+    earlier = select(CallRow).where(in_project(CallRow, project_id), CallRow.started_at <= moment)
+    calls = earlier.order_by(col(CallRow.started_at).desc()).limit(limit)
+    parts = [calls.where(CallRow.session_id == session_id)]
     if trace_id:
         parts.append(calls.where(CallRow.trace_id == trace_id))
     found = aliased(CallRow, union(*parts).subquery())

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from domain.access.sessions import project_path
 from domain.alerts.models import Alert, AlertFormat, AlertKind
 from domain.calls.regressions import ReleaseErrors, ToolRegression
+from domain.calls.releases import ToolChange
 from domain.issues.models import Issue
 
 _HEADLINES = {
@@ -68,9 +69,9 @@ class AlertMessage:
         return _chat_list(f"[{project}] {len(lines):,} alerts", lines)
 
     def _regression_line(self, tool: ToolRegression) -> str:
-        rates = f"{_error_rate(tool.head)}, against {_error_rate(tool.base)} in {escape_for_chat(tool.base.release)}"
+        changes = " and ".join(_describe_change(tool, change) for change in tool.changes)
         link = self._comparison_link(tool).translate(_ESCAPES)
-        return f"{escape_for_chat(tool.tool_name)} fails {rates} (<{link}|compare>)"
+        return f"{escape_for_chat(tool.tool_name)} {changes} (<{link}|compare>)"
 
     def _chat_line(self, kind: AlertKind, issue: Issue) -> str:
         facts = [issue.severity, f"reports: {issue.count:,}", f"sessions: {issue.session_count:,}"]
@@ -83,6 +84,13 @@ def _chat_list(heading: str, lines: Sequence[str]) -> str:
     shown = lines[:_MAX_CHAT_LINES]
     footer = [f"and {len(lines) - len(shown):,} more"] if len(lines) > len(shown) else []
     return "\n".join([heading, *shown, *footer])
+
+
+def _describe_change(tool: ToolRegression, change: ToolChange) -> str:
+    base = escape_for_chat(tool.base.release)
+    if change is ToolChange.MORE_ERRORS:
+        return f"fails {_error_rate(tool.head)}, against {_error_rate(tool.base)} in {base}"
+    return f"is much slower than in {base}" if change is ToolChange.SLOWER else "is gone, but agents still call it"
 
 
 def _error_rate(counts: ReleaseErrors) -> str:

@@ -92,6 +92,14 @@ class ToolHealth(CallStatistics):
         return -self.errors, -self.reports, -self.calls, self.tool_name
 
 
+class Measured(NamedTuple):
+    """The tools that match a filter, by name. Only those with calls have totals."""
+
+    totals: dict[str, Totals]
+    # Most errors first.
+    health: dict[str, ToolHealth]
+
+
 def called_name(reported: str, called: Container[str]) -> str:
     """Return the tool that a report means: the longest called name that is left once a prefix is removed."""
     endings = (reported[end.end() :] for end in _PREFIX_END.finditer(reported))

@@ -6,6 +6,7 @@ stores no zeros at either end of a number, so only the range of buckets in use t
 """
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import accumulate
 
 # A bucket can count up to a trillion calls before it overflows into the next.
@@ -16,11 +17,22 @@ MIN_DURATION_MS = 0.001
 MAX_DURATION_MS = 10**9
 
 
-def percentile(packed: str, percent: int) -> float | None:
-    """Estimate the nearest-rank percentile in milliseconds, from the integer's decimal digits."""
-    running = list(accumulate(int(packed[max(end - DIGITS, 0) : end]) for end in range(len(packed), 0, -DIGITS)))
-    if not running[-1]:
+def percentile(packed: str, percent: int, skipped: int = 0) -> float | None:
+    """Estimate the nearest-rank percentile in milliseconds, without the `skipped` fastest calls."""
+    running = list(accumulate(_counts(packed)))
+    if running[-1] <= skipped:
         return None
-    bucket = bisect_left(running, -(-running[-1] * percent // 100))
-    estimate = MIN_DURATION_MS * GROWTH**bucket * 2 / (1 + GROWTH) if bucket else 0
-    return float(f"{estimate:.3g}")
+    rank = skipped - (-(running[-1] - skipped) * percent // 100)
+    return float(f"{_estimate(bisect_left(running, rank)):.3g}")
+
+
+def count_slower(packed: str, duration_ms: float) -> int:
+    return sum(count for bucket, count in enumerate(_counts(packed)) if count and _estimate(bucket) > duration_ms)
+
+
+def _counts(packed: str) -> Iterator[int]:
+    return (int(packed[max(end - DIGITS, 0) : end]) for end in range(len(packed), 0, -DIGITS))
+
+
+def _estimate(bucket: int) -> float:
+    return MIN_DURATION_MS * GROWTH**bucket * 2 / (1 + GROWTH) if bucket else 0

@@ -1,11 +1,12 @@
 """Decide which tools a new release has made clearly worse."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 from pydantic import BaseModel
 
 from domain.calls.health import Totals
+from domain.calls.releases import ToolChange, other_changes
 from domain.calls.significance import is_worse_at_any_time
 
 # A release is watched for this long after its first call.
@@ -27,10 +28,12 @@ class ToolRegression(BaseModel):
     tool_name: str
     base: ReleaseErrors
     head: ReleaseErrors
+    # An alert that was queued without this field is about errors.
+    changes: list[ToolChange] = [ToolChange.MORE_ERRORS]
 
 
 def find_regressions(
-    head: str, bases: Sequence[str], totals: Mapping[str, Mapping[str, Totals]]
+    head: str, bases: Sequence[str], totals: Mapping[str, Mapping[str, Totals]], missed: Collection[str]
 ) -> list[ToolRegression]:
     """Compare each tool with the nearest of `bases` that has enough of its calls. `totals` is by release, then tool."""
 
@@ -40,9 +43,14 @@ def find_regressions(
     def shown(release: str, tool: str) -> ReleaseErrors:
         return ReleaseErrors(release=release, calls=counts(release, tool).calls, errors=counts(release, tool).errors)
 
-    found = []
-    for tool in sorted(totals[head]):
+    # The tests of errors and of durations share the chance of a false alarm.
+    found, tests = [], 2 * max(len(totals[head]), 1)
+    for tool in sorted({*totals[head], *missed}):
         base = max(bases, key=lambda release: min(counts(release, tool).calls, _ENOUGH_CALLS))
-        if is_worse_at_any_time(counts(base, tool), counts(head, tool), tests=len(totals[head])):
-            found.append(ToolRegression(tool_name=tool, base=shown(base, tool), head=shown(head, tool)))
+        before, after = counts(base, tool), counts(head, tool)
+        changes = [ToolChange.MORE_ERRORS] if is_worse_at_any_time(before, after, tests) else []
+        if changes := changes + other_changes(before, after, is_missed=tool in missed, tests=tests):
+            found.append(
+                ToolRegression(tool_name=tool, base=shown(base, tool), head=shown(head, tool), changes=changes)
+            )
     return found

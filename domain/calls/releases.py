@@ -1,14 +1,14 @@
 """The order of releases, and the comparison of two."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from datetime import datetime
 from functools import cmp_to_key
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from domain.calls.health import ToolHealth, Totals
-from domain.calls.significance import fisher_p_value, holm, is_notably_higher
+from domain.calls.health import Measured, ToolHealth, Totals
+from domain.calls.significance import fisher_p_value, holm, is_much_slower, is_notably_higher
 from domain.common.inputs import Choice, ListInput, Text
 from domain.issues.releases import is_older
 
@@ -30,14 +30,20 @@ def newest_first(releases: Iterable[SeenRelease]) -> list[SeenRelease]:
 
 
 class Verdict(Choice):
-    """How a tool's error rate has changed, by Fisher's exact test at 5%, with Holm's correction over the tools."""
+    """How a tool has changed from `base` to `head`."""
 
-    WORSE = "worse", "It is clearly higher in `head`."
-    BETTER = "better", "It is clearly lower in `head`."
-    NO_CLEAR_CHANGE = (
-        "no_clear_change",
-        "The difference is small or could be chance, or a release has no calls of the tool.",
-    )
+    WORSE = "worse", "It fails more, is much slower, or was dropped while agents still call it."
+    BETTER = "better", "It fails less, and is not much slower."
+    NO_CLEAR_CHANGE = "no_clear_change", "The difference is small or could be chance, or there is nothing to compare."
+
+
+class ToolChange(Choice):
+    """A clear difference between two releases of a tool."""
+
+    MORE_ERRORS = "more_errors", "Its error rate is higher, by Fisher's exact test with Holm's correction."
+    FEWER_ERRORS = "fewer_errors", "Its error rate is lower, by the same test."
+    SLOWER = "slower", "Its median or 95th percentile has more than doubled, and grown by over 50 ms."
+    DROPPED = "dropped", "Agents called it in `head`, and were told that there is no such tool."
 
 
 class ReleasePair(ListInput):
@@ -51,14 +57,17 @@ class ToolComparison(BaseModel):
     tool_name: str = Field(description="The tool.")
     base: ToolHealth | None = Field(description="Null if that release has neither calls nor reports of the tool.")
     head: ToolHealth | None = Field(description="The same, for the release that is judged.")
-    verdict: Verdict = Field(description="Of the error rate in `head`, by Fisher's exact test with Holm's correction.")
+    comparable: bool = Field(description="Whether both releases have calls of it. If not, it is only ever `dropped`.")
+    verdict: Verdict = Field(description="What its changes amount to.")
+    changes: list[ToolChange] = Field(description="The reasons for the verdict.")
 
 
-def verdicts(base: Mapping[str, Totals], head: Mapping[str, Totals]) -> dict[str, Verdict]:
-    """Return the verdict of each tool whose error rate has clearly changed."""
+def error_changes(base: Mapping[str, Totals], head: Mapping[str, Totals]) -> dict[str, ToolChange]:
+    """Return each tool whose error rate has clearly changed."""
     p_values = {tool: _p_value(base[tool], head[tool]) for tool in base.keys() & head.keys()}
     return {
-        tool: Verdict.WORSE if is_notably_higher(head[tool], base[tool]) else Verdict.BETTER for tool in holm(p_values)
+        tool: ToolChange.MORE_ERRORS if is_notably_higher(head[tool], base[tool]) else ToolChange.FEWER_ERRORS
+        for tool in holm(p_values)
     }
 
 
@@ -69,15 +78,34 @@ def _p_value(base: Totals, head: Totals) -> float:
     return 1
 
 
-def compare(base: Mapping[str, ToolHealth], head: Mapping[str, ToolHealth]) -> list[ToolComparison]:
-    def totals(tools: Mapping[str, ToolHealth]) -> dict[str, Totals]:
-        return {name: Totals(tool.calls, tool.errors) for name, tool in tools.items() if tool.calls}
+def other_changes(base: Totals, head: Totals, *, is_missed: bool, tests: int) -> list[ToolChange]:
+    """Return the changes apart from the error rate's. A tool `is_missed` if `head` told an agent that it has none."""
+    if is_missed and not head.calls and base.calls > base.errors:
+        return [ToolChange.DROPPED]
+    return [ToolChange.SLOWER] if is_much_slower(base, head, tests) else []
 
-    changed = verdicts(totals(base), totals(head))
-    comparisons = [
-        ToolComparison(
-            tool_name=name, base=base.get(name), head=head.get(name), verdict=changed.get(name, Verdict.NO_CLEAR_CHANGE)
+
+def compare(base: Measured, head: Measured, missed: Container[str]) -> list[ToolComparison]:
+    shared, rates = base.totals.keys() & head.totals.keys(), error_changes(base.totals, head.totals)
+    comparisons = []
+    for name, _ in sorted((base.health | head.health).items(), key=lambda item: item[1].rank):
+        before, after = base.totals.get(name, Totals()), head.totals.get(name, Totals())
+        changes = [rates[name]] if name in rates else []
+        changes += other_changes(before, after, is_missed=name in missed, tests=max(len(shared), 1))
+        comparisons.append(
+            ToolComparison(
+                tool_name=name,
+                base=base.health.get(name),
+                head=head.health.get(name),
+                comparable=name in shared,
+                verdict=verdict_of(changes),
+                changes=changes,
+            )
         )
-        for name, _ in sorted({**base, **head}.items(), key=lambda item: item[1].rank)
-    ]
     return sorted(comparisons, key=lambda each: list(Verdict).index(each.verdict))
+
+
+def verdict_of(changes: list[ToolChange]) -> Verdict:
+    if not changes:
+        return Verdict.NO_CLEAR_CHANGE
+    return Verdict.BETTER if changes == [ToolChange.FEWER_ERRORS] else Verdict.WORSE

@@ -1,13 +1,17 @@
-"""Tests of whether two error rates differ."""
+"""Tests of whether two error rates, or two distributions of durations, differ."""
 
 from collections.abc import Mapping
 from math import exp, lgamma, log, pi
 
 from domain.calls.health import Totals
+from domain.calls.histogram import count_slower, percentile
 
 SIGNIFICANCE = 0.05
 # Over millions of calls, any shift in the mix of traffic is significant. A smaller change in the odds is not reported.
 MIN_ODDS_RATIO = 1.2
+# A tool is much slower when one of these percentiles has grown by both the factor and the milliseconds.
+_JUDGED_PERCENTILES = (50, 95)
+_SLOWER_FACTOR, _SLOWER_MS = 2, 50
 
 
 def is_notably_higher(one: Totals, other: Totals) -> bool:
@@ -51,6 +55,21 @@ def is_worse_at_any_time(base: Totals, head: Totals, tests: int) -> bool:
     return is_notably_higher(head, base) and _log_mixture(base) + _log_mixture(head) - shared >= log(
         tests / SIGNIFICANCE
     )
+
+
+def is_much_slower(base: Totals, head: Totals, tests: int) -> bool:
+    """Test for a much higher percentile. This too may be repeated after every call, as one of `tests` such tests."""
+    for percent in _JUDGED_PERCENTILES:
+        # Failures are often instant, and a release that mends them would otherwise look slower.
+        usual = percentile(base.durations, percent, skipped=base.errors)
+        if usual is None:
+            return False
+        limit = max(usual * _SLOWER_FACTOR, usual + _SLOWER_MS)
+        before, after = (Totals(each.calls, count_slower(each.durations, limit)) for each in (base, head))
+        is_past_limit = after.errors * 100 > after.calls * (100 - percent)
+        if is_past_limit and is_worse_at_any_time(before, after, tests * len(_JUDGED_PERCENTILES)):
+            return True
+    return False
 
 
 def _log_mixture(totals: Totals) -> float:

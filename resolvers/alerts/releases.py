@@ -5,7 +5,7 @@ from functools import partial
 
 from db.alerts.releases import queue_release_alert
 from db.alerts.targets import all_targets
-from db.calls.labels import recent_releases
+from db.calls.labels import missed_tools, recent_releases
 from db.calls.rollups import sum_calls
 from domain.calls.health import CallFilter, Totals
 from domain.calls.labels import LIMITS, Label
@@ -47,7 +47,9 @@ async def _check(services: Services, project_id: int, head: SeenRelease, bases: 
     async with services.db.transaction() as session:
         for release in (head.name, *bases):
             filter = CallFilter(since=head.first_hour - BASELINE, release=release)
-            sums = await sum_calls(session, project_id, filter, Label.TOOL_NAME, durations=False)
+            sums = await sum_calls(session, project_id, filter, Label.TOOL_NAME)
             totals[release] = {tool: each for (tool,), each in sums.items()}
-        if regressions := find_regressions(head.name, bases, totals):
+        absent = {tool for base in bases for tool in totals[base]} - totals[head.name].keys()
+        missed = await missed_tools(session, project_id, head.name, absent)
+        if regressions := find_regressions(head.name, bases, totals, missed):
             await queue_release_alert(session, project_id, regressions)

@@ -5,15 +5,16 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from db.calls.labels import called_tools
+from db.calls.labels import called_tools, missed_tools
 from db.calls.rollups import sum_calls
 from db.core.session import Session
 from db.feedback.breakdown import count_by
 from db.feedback.events import log_state
 from domain.access.keys import Scope
-from domain.calls.health import CallFilter, ToolHealth, Totals, called_name
+from domain.calls.health import CallFilter, Measured, ToolHealth, Totals, called_name
 from domain.calls.labels import Label
 from domain.calls.releases import ReleasePair, ToolComparison, compare
+from domain.common.errors import NotFound
 from domain.common.times import UNIX_EPOCH
 from domain.feedback.breakdown import Dimension
 from domain.feedback.filters import FeedbackFilter
@@ -29,17 +30,24 @@ MAX_REPORTED_NAMES = 2000
 async def get_tool_health(ctx: Context, filter: CallFilter) -> list[ToolHealth]:
     """Get each tool's calls, errors, durations and reports, most errors first. By default it covers 7 days."""
     async with ctx.db.session() as session:
-        return list((await _read_health(session, ctx.project_id, filter)).values())
+        return list((await _read_health(session, ctx.project_id, filter)).health.values())
 
 
 @operation(Scope.READ)
 async def compare_releases(ctx: Context, pair: ReleasePair) -> list[ToolComparison]:
     """Compare each tool over all the calls of two releases, worse ones first, by a statistical test."""
-    project_id = ctx.project_id
     async with ctx.db.session() as session:
-        base = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=pair.base))
-        head = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=pair.head))
-    return compare(base, head)
+        base = await _read_release(session, ctx.project_id, pair.base, "base")
+        head = await _read_release(session, ctx.project_id, pair.head, "head")
+        missed = await missed_tools(session, ctx.project_id, pair.head, base.totals.keys() - head.totals.keys())
+    return compare(base, head, missed)
+
+
+async def _read_release(session: Session, project_id: int, release: str, field: str) -> Measured:
+    measured = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=release))
+    if measured.health or await count_by(session, project_id, Dimension.RELEASE, FeedbackFilter(release=release), 1):
+        return measured
+    raise NotFound(f"No call or report names the release {release!r}.", field)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +61,7 @@ def watch_tool_health(ctx: Context, filter: CallFilter) -> AsyncGenerator[LiveHe
     """Yield the tools' health now, then whenever it changes. Calls send no notification, so polling finds them."""
 
     async def query(session: Session, project_id: int) -> LiveHealth:
-        return LiveHealth(list((await _read_health(session, project_id, filter)).values()))
+        return LiveHealth(list((await _read_health(session, project_id, filter)).health.values()))
 
     return watch_value(ctx, filter, query, _health_version)
 
@@ -65,14 +73,14 @@ async def _health_version(session: Session, project_id: int, filters: Sequence[C
     return period, totals, await log_state(session, project_id), CallFilter().first_hour()
 
 
-async def _read_health(session: Session, project_id: int, filter: CallFilter) -> dict[str, ToolHealth]:
+async def _read_health(session: Session, project_id: int, filter: CallFilter) -> Measured:
     totals = {name: each for (name,), each in (await sum_calls(session, project_id, filter, Label.TOOL_NAME)).items()}
     reports = await reports_by_tool(session, project_id, filter)
     tools = [
         ToolHealth.of(totals.get(name, Totals()), tool_name=name, reports=sum(reports.get(name, {}).values()))
         for name in totals.keys() | reports.keys()
     ]
-    return {tool.tool_name: tool for tool in sorted(tools, key=lambda tool: tool.rank)}
+    return Measured(totals, {tool.tool_name: tool for tool in sorted(tools, key=lambda tool: tool.rank)})
 
 
 async def reports_by_tool(session: Session, project_id: int, filter: CallFilter) -> dict[str, dict[str, int]]:

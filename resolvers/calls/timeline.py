@@ -53,7 +53,7 @@ async def timeline_page(
 
 
 async def calls_before(ctx: Context, report: Feedback) -> list[Call]:
-    """Return the last few calls of the report's session, and those of its trace, oldest first."""
+    """Return the last few calls before the report, of its session and of its trace, oldest first."""
     project_id = ctx.require(Scope.READ).project_id
     moment, trace = report.observed_at or report.created_at, report.context.get("trace_id")
     trace_id = trace if isinstance(trace, str) else None

@@ -2,7 +2,7 @@ import asyncio
 
 from resolvers.alerts.releases import check_releases
 from tests.alerts.receivers import add_receiver, wait_until_delivered
-from tests.calls.samples import ago, calls, send
+from tests.calls.samples import ago, calls, send, unknown_tool
 from tests.support.servers import eventually
 
 TOOL = "<!channel> get_quote"
@@ -31,13 +31,24 @@ def test_a_worse_release_alerts_once_for_each_tool_in_each_format(project, recei
     [tool] = webhook["data"]["tools"]
     assert tool.pop("url") == f"{project.server.url}/p/{project.name}/releases?base=1.0&head=1.2"
     base, head = {"release": "1.0", "calls": 500, "errors": 10}, {"release": "1.2", "calls": 500, "errors": 50}
-    assert tool == {"tool_name": TOOL, "base": base, "head": head}
+    assert tool == {"tool_name": TOOL, "base": base, "head": head, "changes": ["more_errors"]}
     assert "&lt;!channel&gt; get_quote fails 10.0% of 500 calls" in slack["text"]
 
     send(project, calls(300, 200, tool_name="search", release="1.2"))
     check_three_times_at_once(project)
     named = [tool["tool_name"] for alert in receiver.alerts() if "data" in alert for tool in alert["data"]["tools"]]
     assert named == [TOOL, "search"]
+
+
+def test_a_dropped_tool_and_a_much_slower_one_are_named(project, receiver):
+    add_receiver(project, receiver.start(), format="slack")
+    project.submit(**unknown_tool("gone"), release="1.1", severity="low", failure_kind="invalid_call")
+    send(project, [*calls(50, tool_name="gone", release="1.0"), *calls(50, tool_name="slow", release="1.0")])
+    send(project, calls(50, tool_name="slow", release="1.1", duration_ms=3000))
+    check_three_times_at_once(project)
+    [text] = [alert["text"] for alert in receiver.alerts() if "is worse" in alert["text"]]
+    assert "gone is gone, but agents still call it" in text
+    assert "slow is much slower than in 1" in text
 
 
 def test_an_older_version_that_appears_late_or_a_release_long_out_is_no_alert(project, receiver):

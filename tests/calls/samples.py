@@ -16,6 +16,11 @@ def calls(count, errors=0, **fields):
     return [call(outcome="error" if index < errors else "ok", **fields) for index in range(count)]
 
 
+def unknown_tool(name):
+    """The fields of a client's report that an agent called a tool which the server doesn't have."""
+    return {"problem_key": "backchannel:unknown-tool", "context": {"automatic": True, "requested_tool": name}}
+
+
 def send(project, batch):
     for start in range(0, len(batch), 1000):
         part = batch[start : start + 1000]

@@ -8,7 +8,7 @@ import pytest
 
 from domain.calls.health import called_name
 from domain.common.cursors import encode_cursor
-from tests.calls.samples import ago, call, calls, send
+from tests.calls.samples import ago, call, calls, send, unknown_tool
 from tests.graphql_api.clients import SSE
 from tests.support.mcp import connect
 
@@ -124,6 +124,66 @@ def test_releases_are_compared_tool_by_tool_over_all_their_calls(project):
     ]
 
 
+def changes(project):
+    found = project.http.get("/api/calls/compare", params={"base": "1.0", "head": "1.1"}).json()["items"]
+    return {each["tool_name"]: (each["verdict"], each["changes"], each["comparable"]) for each in found}
+
+
+def test_a_release_that_hangs_or_is_much_slower_is_worse(project):
+    # The errors and the duration in each release, and the outcome of the later one's other calls.
+    tools = {
+        "hangs": (20, 20, 60_000, "cancelled"),
+        "is_given_up": (20, 20, 9000, "cancelled"),
+        "crawls": (0, 200, 900, "ok"),
+        "a_little_slower": (0, 200, 300, "ok"),
+        "still_instant": (0, 2, 20, "ok"),
+        "mended": (100, 1, 500, "ok"),
+    }
+    for tool, (errors, before_ms, after_ms, outcome) in tools.items():
+        send(project, calls(100, errors, tool_name=tool, release="1.0", duration_ms=before_ms))
+        send(project, [call(tool, release="1.1", duration_ms=after_ms, outcome=outcome) for _ in range(100)])
+    send(project, calls(100, tool_name="slow_tail", release="1.0") + calls(70, tool_name="slow_tail", release="1.1"))
+    send(project, calls(30, tool_name="slow_tail", release="1.1", duration_ms=5000))
+    assert changes(project) == {
+        "hangs": ("worse", ["more_errors", "slower"], True),
+        "is_given_up": ("worse", ["fewer_errors", "slower"], True),
+        "crawls": ("worse", ["slower"], True),
+        "slow_tail": ("worse", ["slower"], True),
+        "a_little_slower": ("no_clear_change", [], True),
+        "still_instant": ("no_clear_change", [], True),
+        "mended": ("better", ["fewer_errors"], True),
+    }
+
+
+def test_a_tool_with_no_calls_on_one_side_is_judged_only_if_agents_miss_it(project):
+    for tool in ("dropped", "retired", "complained_of"):
+        send(project, calls(50, tool_name=tool, release="1.0"))
+    project.submit(tool_name="complained_of", release="1.1")
+    for tool, release in [("dropped", "1.1"), ("invented", "1.1"), ("retired", "0.9")]:
+        project.submit(**unknown_tool(tool), release=release)
+    assert changes(project) == {
+        "dropped": ("worse", ["dropped"], False),
+        "retired": ("no_clear_change", [], False),
+        "complained_of": ("no_clear_change", [], False),
+    }
+
+
+def test_a_misspelt_release_is_not_found(project):
+    send(project, calls(1, release="1.0"))
+    project.submit(release="only-reported")
+    for pair, field in [({"base": "1.O", "head": "1.0"}, "base"), ({"base": "only-reported", "head": "2"}, "head")]:
+        response = project.http.get("/api/calls/compare", params=pair)
+        assert (response.status_code, response.json()["code"], response.json()["field"]) == (404, "NOT_FOUND", field)
+
+
+def test_the_calls_before_a_report_leave_out_the_later_ones_of_its_trace(project):
+    send(project, [call(f"tool{n}", trace_id="t", started_at=ago(minutes=30 - n)) for n in range(20)])
+    report = project.submit(timestamp=ago(minutes=27.5), context={"trace_id": "t"})
+    with connect(f"{project.server.url}/mcp", project.keys["read"]) as agent:
+        [example] = agent.call("get_issue", id=project.grouped(report)["issue_id"])["examples"]
+    assert [each["tool_name"] for each in example["calls_before"]] == ["tool0", "tool1", "tool2"]
+
+
 def test_a_breakdown_counts_by_each_dimension(project):
     for tool, severity, symptom in [("a", "high", "slow"), ("a", "low", None), (None, "low", None)]:
         project.submit(tool_name=tool, severity=severity, problem_symptom=symptom, release="1", client_type="c")
@@ -163,7 +223,7 @@ def test_rest_and_mcp_give_the_same_answers(project):
     project.submit(tool_name="get_quote", session_id="a/b")
     questions = [
         ("/api/calls/health", "get_tool_health", {"release": "1"}, 1),
-        ("/api/calls/compare", "compare_releases", {"base": "1", "head": "2"}, 1),
+        ("/api/calls/compare", "compare_releases", {"base": "1", "head": "1"}, 1),
         ("/api/calls/timeline", "get_session_timeline", {"id": "a/b"}, 4),
         ("/api/feedback/breakdown", "get_feedback_breakdown", {"by": "tool_name"}, 1),
     ]

@@ -1,14 +1,15 @@
 """Seeded simulations of the tests behind verdicts and alerts."""
 
 from datetime import UTC, datetime, timedelta
-from math import comb
+from math import ceil, comb, log
 from random import Random
 
 import pytest
 
 from domain.calls.health import Totals
-from domain.calls.releases import Release, Verdict, newest_first, verdicts
-from domain.calls.significance import fisher_p_value, is_worse_at_any_time
+from domain.calls.histogram import DIGITS, GROWTH, MIN_DURATION_MS
+from domain.calls.releases import SeenRelease, ToolChange, error_changes, newest_first
+from domain.calls.significance import fisher_p_value, is_much_slower, is_worse_at_any_time
 
 TRIALS = 400
 
@@ -30,19 +31,39 @@ def test_the_p_value_is_the_hypergeometric_tail(higher, lower):
 def test_equal_releases_are_called_different_at_most_5_percent_of_the_time(tools, sizes, rate):
     random = Random(1)
     releases = ([{tool: draw(random, size, rate) for tool in range(tools)} for size in sizes] for _ in range(TRIALS))
-    assert sum(bool(verdicts(base, head)) for base, head in releases) <= 0.05 * TRIALS
+    assert sum(bool(error_changes(base, head)) for base, head in releases) <= 0.05 * TRIALS
 
 
 @pytest.mark.parametrize("other_tools", [0, 50])
 def test_a_rise_from_2_to_10_percent_over_500_calls_is_found_90_percent_of_the_time(other_tools):
     random, steady = Random(2), dict.fromkeys(range(other_tools), Totals(500, 10))
     pairs = ([steady | {"a": draw(random, 500, rate)} for rate in (0.02, 0.1)] for _ in range(TRIALS))
-    assert sum(verdicts(base, head) == {"a": Verdict.WORSE} for base, head in pairs) >= 0.9 * TRIALS
+    assert sum(error_changes(base, head) == {"a": ToolChange.MORE_ERRORS} for base, head in pairs) >= 0.9 * TRIALS
 
 
 def test_a_slight_change_over_very_many_calls_is_no_clear_change():
-    assert verdicts({"a": Totals(10**9, 2 * 10**7)}, {"a": Totals(10**9, 21 * 10**6)}) == {}
-    assert verdicts({"a": Totals(10**9, 2 * 10**7)}, {"a": Totals(10**9, 3 * 10**7)}) == {"a": Verdict.WORSE}
+    assert error_changes({"a": Totals(10**9, 2 * 10**7)}, {"a": Totals(10**9, 21 * 10**6)}) == {}
+    assert error_changes({"a": Totals(10**9, 2 * 10**7)}, {"a": Totals(10**9, 3 * 10**7)}) == {
+        "a": ToolChange.MORE_ERRORS
+    }
+
+
+def timed(random, calls, median_ms, spread):
+    durations = (median_ms * random.lognormvariate(0, spread) for _ in range(calls))
+    buckets = (max(ceil(log(each / MIN_DURATION_MS, GROWTH)), 0) for each in durations)
+    return Totals(calls, durations=str(sum(10 ** (DIGITS * bucket) for bucket in buckets)))
+
+
+@pytest.mark.parametrize(("sizes", "spread"), [((5, 300), 2), ((30, 30), 3), ((300, 300), 1.5)])
+def test_equal_durations_are_hardly_ever_called_slower(sizes, spread):
+    random = Random(4)
+    pairs = ([timed(random, size, 300, spread) for size in sizes] for _ in range(TRIALS // 2))
+    assert sum(is_much_slower(base, head, tests=1) for base, head in pairs) <= 0.005 * TRIALS
+
+
+def test_four_times_the_duration_over_100_calls_is_found_90_percent_of_the_time():
+    random = Random(5)
+    assert sum(is_much_slower(timed(random, 100, 80, 1), timed(random, 100, 320, 1), 10) for _ in range(100)) >= 90
 
 
 def alerts(random, base_rate, head_rate, looks):
@@ -66,5 +87,5 @@ def test_looking_again_and_again_raises_few_false_alerts_and_finds_a_rise():
 )
 def test_releases_are_ordered_by_version_or_else_by_first_call(seen, expected):
     now = datetime.now(UTC)
-    releases = [Release(now + timedelta(hours=index), now, name) for index, name in enumerate(seen)]
+    releases = [SeenRelease(now + timedelta(hours=index), now, name) for index, name in enumerate(seen)]
     assert [release.name for release in newest_first(releases)] == expected

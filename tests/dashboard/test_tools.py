@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from tests.calls.samples import ago, call, calls, send
+from tests.calls.samples import ago, call, calls, send, unknown_tool
 
 
 @pytest.fixture
@@ -49,6 +49,15 @@ def test_a_session_pages_through_calls_and_reports_and_a_report_shows_the_calls_
     assert shown(first + second + third) == [*tools[:9], "Late", *tools[9:]]
     assert (shown(turn(third, "prev")), shown(turn(second, "prev"))) == (shown(second), shown(first))
     assert re.findall(r">(tool\d+)</a>", read_page(f"/feedback/{report}")) == [*tools[4:9], "tool999"]
+
+
+def test_the_releases_page_gives_reasons_and_no_verdict_without_calls(project, read_page):
+    send(project, [each for tool in ("a", "b", "c") for each in calls(30, tool_name=tool, release="1")])
+    send(project, calls(30, tool_name="a", release="2", duration_ms=4000))
+    project.submit(**unknown_tool("b"), release="2")
+    project.submit(tool_name="c", release="2")
+    rows = re.sub(r"<[^>]*>|\s+", " ", read_page("/releases").partition("<tbody>")[2])
+    assert re.search(r"a +Worse +much slower.* b +Worse +gone, but still called.* c +No calls to compare", rows)
 
 
 def test_wishes_are_ranked_by_the_sessions_that_asked(project, read_page):
