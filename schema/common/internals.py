@@ -4,7 +4,7 @@ Both are capped in pyproject.toml for this reason, and tests/graphql_api/test_in
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeAlias, cast
@@ -13,6 +13,7 @@ import strawberry
 from graphql import (
     Executor,
     FieldNode,
+    GraphQLArgument,
     GraphQLError,
     GraphQLField,
     GraphQLFieldResolver,
@@ -21,14 +22,13 @@ from graphql import (
     GraphQLResolveInfo,
     GraphQLSchema,
     MiddlewareManager,
-    Undefined,
     VariableValues,
     assert_object_type,
     get_named_type,
 )
 from graphql.execution.collect_fields import CollectedFields, FieldDetails, FragmentDetails, collect_subfields
 from graphql.execution.get_variable_signature import GraphQLVariableSignature
-from graphql.execution.values import VariableValueSource
+from graphql.pyutils import Path
 from graphql.utilities.coerce_input_value import coerce_default_value
 from graphql.validation.rules import overlapping_fields_can_be_merged
 from graphql.validation.validate import ValidationAbortedError
@@ -66,7 +66,7 @@ def selections(info: strawberry.Info[Any, Any], *path: str) -> list[Selection]:
     fragments = {name: FragmentDetails(definition) for name, definition in raw.fragments.items()}
     collect = partial(collect_subfields, raw.schema, fragments, raw.variable_values, raw.operation)
     parent = assert_object_type(get_named_type(raw.return_type))
-    sets = [collect(parent, [FieldDetails(node, None, None) for node in raw.field_nodes], False).grouped_field_set]
+    sets = [collect(parent, field_group(raw.field_nodes), False).grouped_field_set]
     for name in path:
         parent = assert_object_type(get_named_type(parent.fields[name].type))
         groups = [group for fields in sets for group in fields.values() if group[0].node.name.value == name]
@@ -136,16 +136,26 @@ class UncachedExecutor(Executor[None]):
         return collect_subfields(*scope, return_type, field_details_list, self.hide_suggestions)
 
 
-def declared_variables(executor: Executor[Any]) -> list[Variable]:
-    return [source.signature for source in executor.variable_values.sources.values()]
+def lone_root_field(executor: Executor[Any]) -> GraphQLResolveInfo[Any] | None:
+    """If the operation selects one field, return what its resolver is told, without anything of this request."""
+    root = executor.schema.get_root_type(executor.operation.operation)
+    match executor.operation.selection_set.selections:
+        case [FieldNode() as node] if root and node.name.value in root.fields:
+            path = Path(None, (node.alias or node.name).value, root.name)
+            info = executor.build_resolve_info(root.fields[node.name.value], [node], root, path)
+            return info._replace(context=None, variable_values=VariableValues({}, {}), async_helpers=None)  # type: ignore[arg-type]
+    return None
 
 
-def variable_values(declared: Sequence[Variable], given: Mapping[str, Any], coerced: dict[str, Any]) -> VariableValues:
-    sources = {each.name: VariableValueSource(each, given.get(each.name, Undefined)) for each in declared}
-    return VariableValues(sources, coerced)
+def field_group(nodes: Sequence[FieldNode]) -> FieldGroup:
+    return [FieldDetails(node, None, None) for node in nodes]
 
 
-def default_value(declared: Variable | GraphQLInputField) -> Any:
+def declared_variables(executor: Executor[Any]) -> dict[str, Variable]:
+    return {name: source.signature for name, source in executor.variable_values.sources.items()}
+
+
+def default_value(declared: Variable | GraphQLInputField | GraphQLArgument) -> Any:
     """Return the coerced default, or `Undefined` if there is none."""
     return coerce_default_value(declared)
 

@@ -25,8 +25,8 @@ from domain.common.errors import InvalidInput, TooLarge
 from schema.common.context import Plans
 from schema.common.internals import is_parser_limit, is_validation_limit, set_validation_budget
 from schema.engine.errors import MAX_MESSAGE, OperationError, error_entry, validation_error
-from schema.engine.executor import Blueprint
 from schema.engine.limits import MAX_TOKENS, QueryCost
+from schema.engine.shortcut import Shortcut
 
 # Both sizes count characters of source. A syntax tree takes up to 300 bytes per character.
 _CACHE_SIZE = 200_000
@@ -45,7 +45,7 @@ class Document:
     tree: DocumentNode
     cost_needs_variables: bool
     # One for each operation that has run, by the request's `operationName`.
-    blueprints: dict[str | None, Blueprint] = field(default_factory=dict)
+    shortcuts: dict[str | None, Shortcut | None] = field(default_factory=dict)
     _plans: dict[Hashable, Plans] = field(default_factory=dict)
 
     def plans_for(self, variables: Mapping[str, Any]) -> Plans:

@@ -4,12 +4,11 @@ A field is plain if it is read from its parent alone, and all the fields selecte
 An object that Postgres has already written as JSON is output as it is.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from graphql import (
-    Executor,
     GraphQLEnumType,
     GraphQLList,
     GraphQLNonNull,
@@ -23,16 +22,15 @@ from graphql import (
 
 from domain.common.jsontext import Encoded
 from schema.common.context import FieldContext
-from schema.common.internals import FieldGroup, UncachedExecutor, declared_variables, getter_of
-from schema.engine.variables import coerce_variables
+from schema.common.internals import FieldGroup, UncachedExecutor, getter_of
 
-_Complete: TypeAlias = Callable[[Any], Any]
+Complete: TypeAlias = Callable[[Any], Any]
 
 
 class _Step(NamedTuple):
     response_name: str
     get: Callable[[Any], Any]
-    complete: _Complete
+    complete: Complete
     nullable: bool
     # Values of exactly this type are output as they are.
     passthrough_type: type | None
@@ -100,7 +98,7 @@ class FastPathExecutor(UncachedExecutor):
                 plan.template[response_name] = parent.name
                 continue
             field = parent.fields[name]
-            if (get := getter_of(field)) and (complete := self._completer(field.type, details)):
+            if (get := getter_of(field)) and (complete := self.completer(field.type, details)):
                 nullable = not isinstance(field.type, GraphQLNonNull)
                 passthrough_type = str if get_nullable_type(field.type) is GraphQLString else None
                 plan.plain_fields.append(_Step(response_name, get, complete, nullable, passthrough_type))
@@ -109,15 +107,15 @@ class FastPathExecutor(UncachedExecutor):
         plans[key] = plan
         return plan
 
-    def _completer(self, kind: GraphQLType, selection: FieldGroup) -> _Complete | None:
+    def completer(self, kind: GraphQLType, selection: FieldGroup) -> Complete | None:
         """Return a function that completes a non-null value, or None if the selection is not all plain."""
         if isinstance(kind, GraphQLNonNull):
-            return self._completer(kind.of_type, selection)
+            return self.completer(kind.of_type, selection)
         if isinstance(kind, GraphQLScalarType):
             return kind.coerce_output_value
         if isinstance(kind, GraphQLEnumType):
             return {choice.value: name for name, choice in kind.values.items()}.__getitem__
-        if isinstance(kind, GraphQLList) and (each := self._completer(kind.of_type, selection)):
+        if isinstance(kind, GraphQLList) and (each := self.completer(kind.of_type, selection)):
             return partial(_complete_list, each)
         if isinstance(kind, GraphQLObjectType):
             plan = self._plan(kind, selection)
@@ -125,32 +123,7 @@ class FastPathExecutor(UncachedExecutor):
         return None
 
 
-class Blueprint:
-    """Builds executors for an operation that has run before, so that `coerce_variables` can replace graphql-core's."""
-
-    def __init__(self, first: Executor[None]) -> None:
-        self._signatures = declared_variables(first)
-        self._build = partial(
-            FastPathExecutor,
-            first.schema,
-            first.fragment_definitions,
-            first.fragments,
-            first.root_value,
-            operation=first.operation,
-            field_resolver=first.field_resolver,
-            type_resolver=first.type_resolver,
-            subscribe_field_resolver=first.subscribe_field_resolver,
-            middleware_manager=first.middleware_manager,
-            is_awaitable=first.is_awaitable,
-        )
-
-    def build(self, context: FieldContext, variables: Mapping[str, Any]) -> FastPathExecutor | None:
-        """Return None if the variables need graphql-core's own coercion."""
-        values = coerce_variables(self._signatures, variables)
-        return values and self._build(context, variable_values=values)
-
-
-def _complete_list(complete: _Complete, items: object) -> list[Any]:
+def _complete_list(complete: Complete, items: object) -> list[Any]:
     if isinstance(items, list) and items and isinstance(items[0], Encoded):
         return items
     if not isinstance(items, (list, tuple)) or any(item is None for item in items):

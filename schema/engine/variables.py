@@ -1,6 +1,6 @@
 """A faster coercion of valid variables. It visits only the fields that were sent, whereas graphql-core visits all."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,32 +9,15 @@ from graphql import (
     GraphQLList,
     GraphQLNonNull,
     Undefined,
-    VariableValues,
     get_nullable_type,
     is_leaf_type,
 )
 
-from schema.common.internals import Variable, default_value, variable_values
+from schema.common.internals import default_value
 
 
-def coerce_variables(signatures: Sequence[Variable], given: Mapping[str, Any]) -> VariableValues | None:
-    """Return None for anything invalid or unusual, which graphql-core must then coerce or explain."""
-    coerced = {}
-    try:
-        for signature in signatures:
-            name = signature.name
-            if name in given:
-                coerced[name] = _coerce(given[name], signature.type)
-            elif signature.default:
-                coerced[name] = default_value(signature)
-            elif isinstance(signature.type, GraphQLNonNull):
-                return None
-    except Exception:
-        return None
-    return variable_values(signatures, given, coerced)
-
-
-def _coerce(value: Any, kind: Any) -> Any:
+def coerce(value: Any, kind: Any) -> Any:
+    """Raise for anything invalid or unusual, which graphql-core must then coerce or explain."""
     if isinstance(kind, GraphQLNonNull):
         if value is None:
             raise ValueError
@@ -42,14 +25,14 @@ def _coerce(value: Any, kind: Any) -> Any:
     elif value is None:
         return None
     if isinstance(kind, GraphQLList):
-        return [_coerce(item, kind.of_type) for item in (value if isinstance(value, list) else [value])]
+        return [coerce(item, kind.of_type) for item in (value if isinstance(value, list) else [value])]
     if not isinstance(kind, GraphQLInputObjectType):
         return kind.coerce_input_value(value)
     if kind.is_one_of or not _never_absent(kind) <= value.keys():
         raise ValueError
     leaves = _leaf_coercers(kind)
     return {
-        name: leaves[name](item) if item is not None and name in leaves else _coerce(item, kind.fields[name].type)
+        name: leaves[name](item) if item is not None and name in leaves else coerce(item, kind.fields[name].type)
         for name, item in value.items()
     }
 

@@ -3,13 +3,22 @@
 import asyncio
 import json
 import re
+from contextlib import suppress
 from datetime import UTC
 from decimal import Decimal
 from inspect import isawaitable
 from types import SimpleNamespace
 
 import pytest
-from graphql import get_named_type, get_variable_values, is_input_object_type, is_leaf_type, parse, validate
+from graphql import (
+    GraphQLError,
+    get_argument_values,
+    get_named_type,
+    is_input_object_type,
+    is_leaf_type,
+    parse,
+    validate,
+)
 from graphql.execution import Executor
 from graphql.execution.get_variable_signature import get_variable_signature
 from hypothesis import given, settings
@@ -23,14 +32,15 @@ from domain.feedback.projection import WHOLE
 from domain.transfer.feedback_rows import ExportFormat
 from resolvers.feedback.transfer import export_feedback
 from schema.common.context import FieldContext
-from schema.common.internals import core_schema, strawberry_field
+from schema.common.internals import DirectResolvers, core_schema, strawberry_field
 from schema.engine.documents import Document
 from schema.engine.executor import FastPathExecutor
-from schema.engine.variables import coerce_variables
+from schema.engine.shortcut import Shortcut
 from schema.feedback.selection import PagePlan
 from schema.root import SCHEMA
 
 GRAPHQL = core_schema(SCHEMA)
+RESOLVERS = DirectResolvers(GRAPHQL)
 GOOD = {
     "String": st.text(max_size=3),
     "ID": st.uuids(),
@@ -125,18 +135,54 @@ def inputs(kind):
     return st.integers(0, 9).flatmap(lambda roll: ODD if roll == 9 else good)
 
 
-@settings(max_examples=300)
-@given(st.data(), st.sampled_from(["FeedbackFilter", "FeedbackInput!", "[ID!]", "Int = 5", "Status! = NEW", "JSON"]))
-def test_variables_are_coerced_as_graphql_core_does_or_left_to_it(data, declared):
-    definitions = parse(f"query($v: {declared}) {{ __typename }}").definitions[0].variable_definitions
-    signature = get_variable_signature(GRAPHQL, definitions[0])
-    variables = data.draw(st.fixed_dictionaries({}, optional={"v": inputs(signature.type)}))
-    stock = get_variable_values(GRAPHQL, definitions, variables)
-    ours = coerce_variables([signature], variables)
-    if isinstance(stock, list):
-        assert ours is None
-    else:
-        assert (ours.coerced, ours.sources["v"].value) == (stock.coerced, stock.sources["v"].value)
+@settings(max_examples=400)
+@given(
+    st.data(),
+    st.sampled_from(
+        [
+            "query ($v: FeedbackFilter) { feedbackList(filter: $v, first: 3) { totalCount } }",
+            "query ($v: Int = 5) { feedbackList(first: $v) { totalCount } }",
+            "query ($v: Int) { usage(days: $v) { tool } }",
+            "query ($v: Int!) { usage(days: $v) { tool } }",
+            "query ($v: FeedbackSort) { feedbackList(sort: $v) { totalCount } }",
+            "query ($v: Dimension = STATUS) { feedbackBreakdown(by: $v) { count } }",
+            "mutation ($v: FeedbackInput!) { submitFeedback(input: $v) { id } }",
+            "mutation ($v: [ID!]) { bulkUpdateFeedback(ids: $v, status: NEW) { updated } }",
+        ]
+    ),
+)
+def test_a_shortcut_has_the_arguments_that_graphql_core_gives_or_leaves_them_to_it(data, text):
+    def executor_for(variables):
+        return FastPathExecutor.build(GRAPHQL, parse(text), None, FieldContext(None), variables)
+
+    first = {"FeedbackInput!": {"category": "OBSERVATION", "description": "x"}, "Int!": 1}
+    declared = get_variable_signature(GRAPHQL, parse(text).definitions[0].variable_definitions[0]).type
+    shortcut = Shortcut.of(executor_for({"v": first[str(declared)]} if str(declared) in first else {}), RESOLVERS)
+    variables = data.draw(st.fixed_dictionaries({}, optional={"v": inputs(declared)}))
+    field, stock = shortcut.info.parent_type.fields[shortcut.info.field_name], executor_for(variables)
+    expected = None
+    if not isinstance(stock, list):
+        with suppress(GraphQLError):
+            expected = get_argument_values(field, shortcut.info.field_nodes[0], stock.variable_values)
+    assert shortcut.arguments(variables) == expected
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        '{ issue(id: "none") { title } }',
+        '{ feedbackList(after: "no cursor") { totalCount } }',
+        "{ found: getAgentProfile(agentId: 987654321) { agentId } }",
+        'mutation { updateIssue(id: "none", status: NEW) { id } }',
+        "query ($n: Int = 2) { feedbackList(first: $n) { __typename nodes { ...Id } } } fragment Id on Feedback { id }",
+    ],
+)
+def test_a_repeated_operation_takes_the_shortcut_to_the_same_answer(project, query):
+    project.submit()
+    unseen = f"{query} # {project.name}"
+    first, second = (project.http.post("/graphql", json={"query": unseen}).json() for _ in range(2))
+    assert "data" in first
+    assert second == first
 
 
 TEXT = 'a "quote", a \\, %s, \t\x01\x7f\u2028, é and 🦉'
@@ -166,6 +212,9 @@ def page_queries(draw):
         st.sampled_from(["first: 9", "last: 2", "first: 0", "sort: SEVERITY_DESC", "filter: {minSeverity: MEDIUM}"])
     )
     page = f"feedbackList({arguments}) {{ {' '.join(parts)} }}"
+    if draw(st.booleans()):
+        # With one root field and no directive, its second run takes the shortcut.
+        return re.sub(r"@\w+\(.*?\)", "", f"{{ {page} }} fragment Fields on Feedback {fields}")
     return f"query($flag: Boolean!) {{ __typename @skip(if: $flag) {page} }} fragment Fields on Feedback {fields}"
 
 
