@@ -28,9 +28,11 @@ from resolvers.alerts.releases import watch_releases
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
+from resolvers.issues.escalation import end_dismissals, escalate_spikes
 from resolvers.issues.grouping.failures import retry_grouping
-from resolvers.issues.grouping.job import group_reports, resume_pending_changes
+from resolvers.issues.grouping.job import group_reports
 from resolvers.issues.judge import judge_suggestions
+from resolvers.issues.propagation import PropagationJob
 from resolvers.runtime.jobs import every, restart_on_error
 from resolvers.runtime.retention import flush_search_index, run_pruning, run_retention
 from rest.probes import probe_routes
@@ -49,14 +51,16 @@ def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
         load_providers,
         every(0.25, flush_search_index),
         every(1, lambda services: services.db.check_schema()),
+        every(1, PropagationJob()),
         every(1.5, lambda services: services.key_cache.recheck()),
+        every(2, end_dismissals),
         every(2, judge_suggestions),
         # This stays well within Stripe's rate limits, and batches a busy project's calls into one event.
         every(2, report_card_usage),
         every(5, retry_grouping),
+        every(15, escalate_spikes),
         every(15, partial(watch_releases, checked={})),
         every(30, find_spikes),
-        every(30, resume_pending_changes),
         every(60, lambda services: services.answers.expire()),
         every(60, run_retention),
         # Pruning runs some twenty statements for each project, idle or not, and what it deletes has lived for days.

@@ -38,7 +38,7 @@ TEXT_TABLES = (
     TextTable("status changes", StatusChangeRow, ("feedback_id", "seq"), ("resolution_notes",)),
     TextTable("issues", IssueRow, ("id",), ("title", "public_note", "tool_name", "resolved_in_release", "links")),
     TextTable("comments and changes", IssueActivityRow, ("issue_id", "id"), ("text",)),
-    TextTable("merged issues", IssueMergeRow, ("issue_id",), ("title", "public_note")),
+    TextTable("merged issues", IssueMergeRow, ("issue_id",), ("public_note", "resolved_in_release", "links")),
     TextTable(
         "states saved for undo",
         IssueStateRow,

@@ -6,7 +6,7 @@ from datetime import timedelta
 from time import monotonic
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, case, cast, delete, exists, func, literal_column, true
+from sqlalchemy import ColumnElement, Text, case, cast, delete, exists, func, true
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
@@ -16,9 +16,10 @@ from db.issues.expressions import in_ids
 from db.tables.alerts import AlertRow, AlertTargetRow
 from db.tables.billing import MeterOutboxRow
 from db.tables.feedback import FeedbackRow
-from db.tables.issues import HAS_PENDING_CHANGE, IssueRow, PatternRow
+from db.tables.issues import IssueRow, PatternRow
 from db.tables.merges import IssueMergeRow, MergeSuggestionRow
 from db.tables.set_aside import SetAsideRow
+from domain.feedback.models import Status
 from domain.jobs import Job, SetAsideItem
 
 _STARTED = monotonic()
@@ -40,10 +41,11 @@ def _is_waiting(project_id: int) -> ColumnElement[bool]:
     by_job = {
         Job.GROUPING: item(FeedbackRow),
         Job.PATTERN_REFRESH: item(PatternRow),
-        Job.ISSUE_CHANGE: item(IssueRow, literal_column(f"({HAS_PENDING_CHANGE})")),
-        Job.STATUS_PROPAGATION: item(FeedbackRow, *its_issue, col(IssueRow.passing_status).is_not(None)),
+        Job.ISSUE_CHANGE: item(IssueRow, col(IssueRow.reports_following)),
+        Job.STATUS_PROPAGATION: item(FeedbackRow, *its_issue, col(IssueRow.reports_following)),
         Job.MERGE: item(FeedbackRow, *its_issue, col(IssueRow.merged_into).is_not(None)),
         Job.UNMERGE: any_row(IssueMergeRow, col(IssueMergeRow.undoing)),
+        Job.ESCALATION: item(IssueRow, IssueRow.status == Status.DISMISSED),
         Job.JUDGE: any_row(MergeSuggestionRow, col(MergeSuggestionRow.judge_at).is_not(None)),
         Job.RETENTION: item(FeedbackRow),
         Job.ALERT_DELIVERY: item(AlertRow, col(AlertRow.due_at).is_not(None)),

@@ -21,6 +21,7 @@ class Job(StrEnum):
     STATUS_PROPAGATION = "status_propagation"
     MERGE = "merge"
     UNMERGE = "unmerge"
+    ESCALATION = "escalation"
     JUDGE = "judge"
     RETENTION = "retention"
     PRUNING = "pruning"

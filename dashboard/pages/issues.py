@@ -17,6 +17,7 @@ from domain.common.paging import MAX_PAGE_SIZE
 from domain.feedback.breakdown import Bucket
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.models import UNRESOLVED
+from domain.feedback.triage import CHUNK_SIZE
 from domain.issues.activity import ActivityQuery
 from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.grouping.score import tools_differ
@@ -103,6 +104,8 @@ async def show_issue(ctx: Context, request: Request) -> View:
     filter = FeedbackFilter(issue_id=str(issue.id))
     values = {
         "issue": issue,
+        # Only a large issue gets an event when its reports have followed, which is what takes the notice away.
+        "is_updating": issue.reports_following and issue.count > CHUNK_SIZE,
         "days": [{"label": day(point.start), "value": point.count} for point in trend],
         "comparisons": [(each, compare(each.observed_value, each.expected_value)) for each in issue.examples[:1]],
         "candidates": await _merge_candidates(ctx, issue),

@@ -50,7 +50,7 @@ async def queue_alerts(session: Session, project_id: int, activity: Sequence[Iss
                 AND a.issue_id = h.id AND a.target_id = t.id AND h.kind IS NULL AND {_meets_minimum("h.severity")}
         ), superseded AS (
             DELETE FROM alerts WHERE project_id = %(project)s AND held
-                AND issue_id IN (SELECT id FROM activity WHERE kind = '{AlertKind.REGRESSED}')
+                AND issue_id IN (SELECT id FROM activity WHERE kind IS NOT NULL)
         )
         INSERT INTO alerts (project_id, id, target_id, kind, issue_id, held, due_at)
         SELECT %(project)s, gen_random_uuid(), t.id, h.kind, h.id, NOT is_due, CASE WHEN is_due THEN now() END
@@ -73,6 +73,8 @@ async def queue_alerts(session: Session, project_id: int, activity: Sequence[Iss
 def _kind(activity: IssueGrowth) -> str | None:
     if activity.has_regressed:
         return AlertKind.REGRESSED.value
+    if activity.has_escalated:
+        return AlertKind.ESCALATED.value
     return AlertKind.NEW.value if activity.is_new else None
 
 

@@ -108,7 +108,8 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
     counted = await session.fetch_all(_SUBTRACT_FROM_ISSUES, with_rows(project_id, rows) | {"ids": list(leaving)})
     await delete_empty_issues(session, project_id, {row["merged_into"] or row["id"] for row in counted})
     left = {report.id for report in reports}
-    await derive_titles(session, project_id, [row["id"] for row in counted if row["title_source"] in left])
+    untitled = [row["id"] for row in counted if row["title_source"] in left and not row["merged_into"]]
+    await derive_titles(session, project_id, untitled)
     earlier = {row["id"]: _highest_severity(leaving[row["id"]], Severity(row["severity"])) for row in counted}
     await record_changes(
         session, project_id, (IssueChange(id, before={"severity": was}) for id, was in earlier.items())

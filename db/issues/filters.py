@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, and_, exists, func, true
+from sqlalchemy import ColumnElement, DateTime, and_, cast, exists, func, true
 from sqlmodel import col, select
 
 from db.core.scope import in_project
@@ -11,6 +11,7 @@ from db.issues.search import search_condition
 from db.issues.tallies import of_kind
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow
+from domain.feedback.models import Status
 from domain.issues.models import IssueCriteria, IssueFilter
 
 Condition = ColumnElement[bool]
@@ -35,6 +36,9 @@ def _of_triage(criteria: IssueCriteria) -> Iterator[Condition]:
         yield col(IssueRow.severity).in_(criteria.severity)
     if criteria.min_severity:
         yield col(IssueRow.severity).in_(criteria.min_severity.and_above())
+    if criteria.resolved_since:
+        yield col(IssueRow.status) == Status.RESOLVED
+        yield cast(col(IssueRow.closing)["at"].astext, DateTime(timezone=True)) >= criteria.resolved_since
     if criteria.regressed is not None:
         yield col(IssueRow.regressed) == criteria.regressed
     if criteria.assignee:

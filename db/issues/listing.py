@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import asc, desc, func, null, select, true
+from sqlalchemy import BigInteger, Text, asc, cast, desc, func, null, select, true
 from sqlmodel import col
 
 from db.core.keyset import in_keyset
@@ -44,9 +44,11 @@ async def read_page(
         matches = in_project(IssueRow, project_id) & col(IssueRow.id).in_(select(searched.c.id))
     issues = select(*ISSUE_COLUMNS).where(matches)
     if sort is IssueSort.RECENT_SESSIONS_DESC:
+        # A join could be planned as a loop that sums all the tallies again for each issue. A jsonb object cannot.
         recent = recent_sessions(project_id).subquery()
-        issues = issues.outerjoin_from(IssueRow, recent, recent.c.issue_id == IssueRow.id)
-        key: list[Any] = [func.coalesce(recent.c.sessions, 0), IssueRow.last_seen, IssueRow.number]
+        by_issue = select(func.jsonb_object_agg(recent.c.issue_id, recent.c.sessions).label("sessions")).cte()
+        sessions = select(by_issue.c.sessions).scalar_subquery().op("->>")(cast(IssueRow.id, Text))
+        key: list[Any] = [func.coalesce(cast(sessions, BigInteger), 0), IssueRow.last_seen, IssueRow.number]
     else:
         key = [*_SORT_COLUMNS[sort], IssueRow.number]
     page = in_keyset(

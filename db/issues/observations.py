@@ -38,6 +38,7 @@ class ReportFacts(NamedTuple):
     session_id: str
     release: str | None
     created_at: datetime
+    observed_at: datetime | None
     client_type: str
     problem_symptom: str | None
     failure_kind: str | None

@@ -13,13 +13,11 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.issues.expressions import in_ids, with_ids
 from db.issues.filters import filter_condition
-from db.set_aside import may_be_tried
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow, PatternMemberRow
 from domain.common.tool_names import well_formed
 from domain.feedback.models import UNRESOLVED, Status
 from domain.issues.models import Issue, IssueFilter, KnownIssue
-from domain.jobs import Job
 
 ISSUE_COLUMNS = [getattr(IssueRow, name) for name in Issue.model_fields]
 _REQUESTED = aliased(IssueRow, name="requested")
@@ -46,11 +44,12 @@ async def get_issues(session: Session, project_id: int, ids: Collection[UUID]) -
 
 
 async def read_known(session: Session, project_id: int, limit: int) -> list[KnownIssue]:
-    """Return the issues that have a public note and are not dismissed, open ones first. A merged issue has no note."""
-    # Agents must not be told of a fix that has not held.
-    release = case((~col(IssueRow.regressed), IssueRow.resolved_in_release)).label("resolved_in_release")
+    """Return the issues that have a public note and are not dismissed, open ones first."""
+    # Agents must not be told of a fix once the issue has been reopened, whatever reopened it.
+    fix_stands = (col(IssueRow.status) == Status.RESOLVED) | col(IssueRow.closing).is_(None)
+    release = case((fix_stands, IssueRow.resolved_in_release)).label("resolved_in_release")
     query: Any = select(IssueRow.id, IssueRow.tool_name, IssueRow.status, IssueRow.public_note).add_columns(release)
-    query = query.where(in_project(IssueRow, project_id), col(IssueRow.public_note).is_not(None))
+    query = query.where(_unmerged(project_id), col(IssueRow.public_note).is_not(None))
     query = query.where(IssueRow.status != Status.DISMISSED)
     order = (col(IssueRow.status).not_in(UNRESOLVED), desc(IssueRow.last_seen))
     rows = await session.exec(query.order_by(*order).limit(limit))
@@ -67,6 +66,11 @@ async def largest_tallies(
     return (await session.exec(query.order_by(desc(IssueTallyRow.reports), IssueTallyRow.value).limit(limit))).all()
 
 
+async def count_from_release(session: Session, project_id: int, issue_id: UUID, release: str) -> int:
+    query = select(IssueTallyRow.reports).where(in_project(IssueTallyRow, project_id))
+    return (await session.exec(query.filter_by(issue_id=issue_id, kind="release", value=release))).first() or 0
+
+
 async def count_by_day(
     session: Session, project_id: int, ids: Sequence[UUID], since: date
 ) -> dict[tuple[UUID, date], int]:
@@ -76,13 +80,6 @@ async def count_by_day(
         .where(IssueTallyRow.kind == "day", IssueTallyRow.value >= since.isoformat())
     )
     return {(issue_id, date.fromisoformat(day)): count for issue_id, day, count in await session.exec(query)}
-
-
-async def reports_to_merge(session: Session, project_id: int, issue_id: UUID, limit: int) -> Sequence[UUID]:
-    """Return the oldest reports that are still stored with the id of a merged issue."""
-    query = select(FeedbackRow.id).where(in_project(FeedbackRow, project_id), FeedbackRow.issue_id == issue_id)
-    query = query.where(may_be_tried(Job.MERGE, FeedbackRow))
-    return (await session.exec(query.order_by(asc(FeedbackRow.created_at), asc(FeedbackRow.seq)).limit(limit))).all()
 
 
 async def read_example_candidates(session: Session, project_id: int, issue_id: UUID) -> list[ExampleCandidate]:

@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import delete, or_
+from sqlalchemy import ColumnElement, delete, or_, update
 from sqlalchemy.dialects.postgresql import insert
-from sqlmodel import col
+from sqlmodel import col, select
 
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.issues.expressions import in_ids
+from db.tables.issues import IssueRow
 from db.tables.merges import MergeRejectionRow, MergeSuggestionRow
 
 
@@ -30,16 +31,19 @@ def _target_of(column: str) -> str:
     )"""
 
 
+_PAIRS = records(one="uuid", other="uuid", score="float8", with_dismissed="bool")
 _SUGGEST = f"""
-    INSERT INTO merge_suggestions AS stored (project_id, issue_id, other_id, score, with_dismissed)
+    INSERT INTO merge_suggestions AS stored (project_id, issue_id, other_id, score, with_dismissed, inherited)
     SELECT %(project)s, CASE WHEN a.number > b.number THEN a.id ELSE b.id END,
-        CASE WHEN a.number > b.number THEN b.id ELSE a.id END, max(score), bool_or('dismissed' IN (a.status, b.status))
-    FROM {records(one="uuid", other="uuid", score="float8")}, {_target_of("given.one")} a, {_target_of("given.other")} b
+        CASE WHEN a.number > b.number THEN b.id ELSE a.id END, max(score),
+        bool_or(coalesce(given.with_dismissed, 'dismissed' IN (a.status, b.status))), %(inherited)s
+    FROM {_PAIRS}, {_target_of("given.one")} a, {_target_of("given.other")} b
     WHERE a.id <> b.id AND (
         SELECT true FROM merge_rejections
         WHERE project_id = {PROJECT_SQL} AND issue_id = least(a.id, b.id) AND other_id = greatest(a.id, b.id)
     ) IS NULL GROUP BY 2, 3
-    ON CONFLICT (project_id, issue_id, other_id) DO UPDATE SET score = greatest(stored.score, excluded.score)
+    ON CONFLICT (project_id, issue_id, other_id) DO UPDATE
+    SET score = greatest(stored.score, excluded.score), inherited = false WHERE NOT excluded.inherited
 """
 
 # A rejection is followed through merges here, not rewritten by them, so that an unmerge has nothing to put back.
@@ -51,7 +55,7 @@ _WAITING = f"""
     )
     SELECT s.issue_id, s.other_id, s.score
     FROM merge_suggestions s, {_target_of("s.issue_id")} a, {_target_of("s.other_id")} b
-    WHERE s.project_id = {PROJECT_SQL} AND {{condition}}
+    WHERE s.project_id = {PROJECT_SQL} AND {{condition}} AND (a.id, b.id) = (s.issue_id, s.other_id)
     AND (least(s.issue_id, s.other_id), greatest(s.issue_id, s.other_id)) NOT IN (TABLE rejected)
     AND 'resolved' NOT IN (a.status, b.status)
     AND ('dismissed' NOT IN (a.status, b.status) OR (s.with_dismissed AND a.status <> b.status))
@@ -65,7 +69,7 @@ async def suggest_merges(session: Session, project_id: int, pairs: Iterable[tupl
     Call it after new issues have been inserted, since a pair with an unknown issue is left out.
     """
     if rows := [{"one": one, "other": other, "score": float(score)} for one, other, score in pairs]:
-        await session.run_sql(_SUGGEST, with_rows(project_id, rows))
+        await session.run_sql(_SUGGEST, with_rows(project_id, rows) | {"inherited": False})
 
 
 async def read_waiting(
@@ -77,21 +81,32 @@ async def read_waiting(
     return [SuggestedPair(*row) for row in rows]
 
 
-async def move_suggestions(session: Session, project_id: int, merged: Collection[UUID]) -> None:
-    """Pass the suggestions of issues that have just been merged away on to the survivor."""
+async def renew_inherited_suggestions(session: Session, project_id: int, ids: Collection[UUID]) -> None:
+    """Give the issues the suggestions of exactly those that are now merged into them. The originals stay, hidden."""
     row = MergeSuggestionRow
-    removed = delete(row).where(
-        in_project(row, project_id), or_(in_ids(row.issue_id, merged), in_ids(row.other_id, merged))
-    )
-    pairs = await session.exec(removed.returning(col(row.issue_id), col(row.other_id), col(row.score)))
-    await suggest_merges(session, project_id, pairs)
+    merged = select(IssueRow.id).where(in_project(IssueRow, project_id), in_ids(IssueRow.merged_into, ids))
+    family = [*ids, *await session.exec(merged)]
+    theirs = in_project(row, project_id) & or_(in_ids(row.issue_id, family), in_ids(row.other_id, family))
+    await session.exec(delete(row).where(theirs, col(row.inherited)))
+    originals = await session.exec(select(row.issue_id, row.other_id, row.score, row.with_dismissed).where(theirs))
+    if rows := [dict(zip(("one", "other", "score", "with_dismissed"), each, strict=True)) for each in originals]:
+        await session.run_sql(_SUGGEST, with_rows(project_id, rows) | {"inherited": True})
 
 
 async def delete_suggestions(session: Session, project_id: int, issue_id: UUID, others: Collection[UUID]) -> None:
+    await session.exec(delete(MergeSuggestionRow).where(_pairs(project_id, issue_id, others)))
+
+
+async def keep_from_judge(session: Session, project_id: int, issue_id: UUID, others: Collection[UUID]) -> None:
+    """Leave these pairs for the owner alone to answer."""
+    await session.exec(update(MergeSuggestionRow).where(_pairs(project_id, issue_id, others)).values(judge_at=None))
+
+
+def _pairs(project_id: int, issue_id: UUID, others: Collection[UUID]) -> ColumnElement[bool]:
     row = MergeSuggestionRow
     as_newer = (col(row.issue_id) == issue_id) & in_ids(row.other_id, others)
     as_older = (col(row.other_id) == issue_id) & in_ids(row.issue_id, others)
-    await session.exec(delete(row).where(in_project(row, project_id), as_newer | as_older))
+    return in_project(row, project_id) & (as_newer | as_older)
 
 
 async def reject_merges(session: Session, project_id: int, issue_id: UUID, others: Collection[UUID]) -> bool:

@@ -29,6 +29,10 @@ _SAMPLE = f"""
     WHERE {with_ids_sql("i", "uuid")} AND (i.title_source IS NOT NULL OR %(replace_owners)s)
     ORDER BY f.created_at, f.seq
 """
+_SOURCES = f"""
+    SELECT title_source, id FROM issues i WHERE {with_ids_sql("i", "uuid")}
+    AND id = (SELECT issue_id FROM mcp_feedback WHERE project_id = {PROJECT_SQL} AND id = i.title_source)
+"""
 _WRITE = f"""
     UPDATE issues i SET title = given.title, title_source = given.source
     FROM {records(id="uuid", source="uuid", title="text")} WHERE {with_ids_sql("i", "uuid")} AND i.id = given.id
@@ -70,3 +74,16 @@ async def derive_titles(
             titles[plain[report_id]] = report_id, title_of(report.description, report.problem_summary)
     rows = ({"id": id, "source": source, "title": title} for id, (source, title) in titles.items())
     await session.run_sql(_WRITE, with_rows(project_id, rows) | {"ids": list(titles)})
+
+
+async def restore_titles(session: Session, project_id: int, ids: Collection[UUID]) -> None:
+    """Give issues whose titles are blank the ones that their source reports gave them, or else derive new ones."""
+    if not ids:
+        return
+    sources = dict(await session.fetch_tuples(_SOURCES, {"project": project_id, "ids": list(ids)}))
+    rows = (
+        {"id": sources[id], "source": id, "title": title_of(report.description, report.problem_summary)}
+        for id, report in (await read_observations(session, project_id, list(sources))).items()
+    )
+    await session.run_sql(_WRITE, with_rows(project_id, rows) | {"ids": list(ids)})
+    await derive_titles(session, project_id, set(ids) - set(sources.values()))

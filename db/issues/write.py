@@ -2,30 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from uuid import UUID
 
-from sqlalchemy import update
-from sqlmodel import select
-
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.write import log_reports, set_issues, update_reports
 from db.issues.activity import record_changes
-from db.issues.counts import add_to_counts, subtract_from_counts
-from db.issues.expressions import with_ids
+from db.issues.counts import add_to_counts, count_mistakes, subtract_from_counts
 from db.issues.members import delete_members
-from db.issues.observations import ReportFacts
-from db.issues.statuses import NOT_CLOSED, follow_reports
+from db.issues.observations import ReportFacts, read_facts
+from db.issues.states import States, advance, apply_events, follow_departures, read_states, read_status_of_reports
 from db.issues.tallies import ReportsByIssue
-from db.tables.issues import IssueRow
 from domain.feedback.events import EventKind
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate
-from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
+from domain.issues.activity import IssueChange, IssueEventKind
 from domain.issues.grouping.features import Observation
-from domain.issues.models import IssueGrowth
-from domain.issues.regressions import IssueState, Outcome, outcome_of_joining
+from domain.issues.models import Issue, IssueGrowth
+from domain.issues.states import Reported, ReportsChanged, SplitOff, Verdict, verdict_on
 
-_CLOSES_AS = {Outcome.DISMISS_REPORT: Status.DISMISSED, Outcome.RESOLVE_REPORT: Status.RESOLVED}
+_ISSUES_OF_PATTERNS = f"""
+    SELECT feedback_id, (
+        SELECT coalesce(merged_into, id) FROM issues WHERE project_id = {PROJECT_SQL}
+        AND id = (SELECT issue_id FROM patterns WHERE project_id = {PROJECT_SQL} AND id = m.pattern_id)
+    ) FROM unnest(%(ids)b::uuid[]) AS wanted,
+    LATERAL (SELECT * FROM pattern_members WHERE project_id = {PROJECT_SQL} AND feedback_id = wanted LIMIT 1) m
+"""
 
 
 class ConcurrentChange(Exception):
@@ -39,39 +42,59 @@ async def join_issues(
     first_reports: Mapping[UUID, Observation],
     imported: Collection[UUID] = (),
 ) -> list[IssueGrowth]:
-    """Add reports to issues, creating each issue that has an entry in `first_reports`.
-
-    The events are appended last, since intake waits from the first of them until the commit.
-    """
-    issue_of = {report.id: issue_id for issue_id, reports in joining.items() for report in reports}
-    if len(statuses := await set_issues(session, project_id, issue_of)) < len(issue_of):
-        raise ConcurrentChange
-    existing = {issue_id: reports for issue_id, reports in joining.items() if issue_id not in first_reports}
-    severities, closed = await _read_states(session, project_id, existing) if existing else ({}, {})
-    regressed, closing = _outcomes(closed, joining, statuses, imported)
-    if regressed:
-        reopen = update(IssueRow).where(with_ids(IssueRow, project_id, regressed))
-        await session.exec(reopen.values(status=Status.NEW, regressed=True, **NOT_CLOSED))
-    issues = await add_to_counts(session, project_id, joining, first_reports)
-
-    await log_reports(session, project_id, EventKind.GROUPED, statuses)
-    for (status, change_id), ids in closing.items():
-        change = FeedbackUpdate.parse({"status": status})
-        await update_reports(session, project_id, ids, change, SYSTEM, change_id, with_issue=True)
-    created = [IssueChange(id, IssueEventKind.CREATED) for id in first_reports]
-    updated = [_growth(id, severities.get(id), has_regressed=id in regressed) for id in existing]
-    await record_changes(session, project_id, created + updated)
-    with_open_reports = {issue_of[id] for id, status in statuses.items() if status in UNRESOLVED}
-    auto_closed = {id for id, state in closed.items() if state.auto_closed_seq is not None}
-    await follow_reports(session, project_id, (joining.keys() - with_open_reports - closed.keys()) | auto_closed)
+    """Add new reports to issues, creating each issue that has an entry in `first_reports`."""
+    states = await read_states(session, project_id, joining.keys() - first_reports.keys())
+    statuses = await _assign(session, project_id, joining)
+    # The owner may have closed a report since its facts were read. `statuses` were read under the lock.
+    open_reports = {id: [each for each in joined if statuses[each.id] in UNRESOLVED] for id, joined in joining.items()}
+    issues, kinds = await _admit(session, project_id, joining, first_reports, states, statuses, open_reports, imported)
+    await _follow_reports(session, project_id, [id for id, reports in open_reports.items() if not reports])
     added = {issue_id: sum(report.id not in imported for report in reports) for issue_id, reports in joining.items()}
-    return [IssueGrowth(issues[id], id in first_reports, id in regressed, n) for id, n in added.items() if n]
+    return [
+        IssueGrowth(
+            issues[id],
+            is_new=id in first_reports or _has_first_fault(issues[id], joining[id]),
+            has_regressed=kinds[id] is IssueEventKind.REGRESSED,
+            has_escalated=kinds[id] is IssueEventKind.ESCALATED,
+            added=count,
+        )
+        for id, count in added.items()
+        if count
+    ]
 
 
-async def move_reports(
-    session: Session, project_id: int, reports: Sequence[ReportFacts], into: UUID, first: Observation | None = None
+async def move_to_patterns_issues(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
+    """Move each report to the issue that its pattern leads to, which a merge or an unmerge has changed."""
+    issue_of = dict(await session.fetch_tuples(_ISSUES_OF_PATTERNS, {"project": project_id, "ids": list(ids)}))
+    away = [each for each in await read_facts(session, project_id, ids) if each.issue_id != issue_of[each.id]]
+    if not away:
+        return
+    joining = defaultdict[UUID, list[ReportFacts]](list)
+    for report in away:
+        joining[issue_of[report.id]].append(report)
+    states = await read_states(session, project_id, joining)
+    # Reports that matched an unmerged issue while it was away are new to it. Its propagation deals with the others.
+    unseen = {
+        id: [each for each in joining[id] if each.status in UNRESOLVED and each.seq > state.propagation.through_seq]
+        for id, state in states.items()
+        if state.propagation
+    }
+    await _admit(session, project_id, joining, {}, states, await _assign(session, project_id, joining), unseen)
+    await _leave_issues(session, project_id, away)
+
+
+async def split_reports(
+    session: Session, project_id: int, reports: Sequence[ReportFacts], into: UUID, first: Observation | None
 ) -> None:
-    await join_issues(session, project_id, {into: reports}, {into: first} if first else {})
+    """Move reports to an issue, which is created if `first` is given. They keep their statuses, and it follows them."""
+    joining, source_id = {into: reports}, reports[0].issue_id
+    assert source_id is not None
+    states = await read_states(session, project_id, [into, source_id])
+    statuses = await _assign(session, project_id, joining)
+    await _admit(session, project_id, joining, {into: first} if first else {}, states, statuses, {})
+    await _follow_reports(session, project_id, [into], some_reopened=True)
+    if first:
+        await apply_events(session, project_id, {into: SplitOff(states[source_id])})
     await _leave_issues(session, project_id, reports)
 
 
@@ -82,49 +105,69 @@ async def remove_deleted_reports(session: Session, project_id: int, deleted: Seq
         await _leave_issues(session, project_id, grouped)
 
 
+def _has_first_fault(issue: Issue, joined: Sequence[ReportFacts]) -> bool:
+    """Return whether these are the issue's only reports that are not mistakes. It has not alerted before them."""
+    return 0 < len(joined) - count_mistakes(joined) == issue.count - issue.mistake_count
+
+
+async def _assign(session: Session, project_id: int, joining: ReportsByIssue) -> dict[UUID, Status]:
+    issue_of = {report.id: issue_id for issue_id, reports in joining.items() for report in reports}
+    if len(statuses := await set_issues(session, project_id, issue_of)) < len(issue_of):
+        raise ConcurrentChange
+    return statuses
+
+
+async def _admit(
+    session: Session,
+    project_id: int,
+    joining: ReportsByIssue,
+    first_reports: Mapping[UUID, Observation],
+    states: States,
+    statuses: Mapping[UUID, Status],
+    to_judge: ReportsByIssue,
+    imported: Collection[UUID] = (),
+) -> tuple[dict[UUID, Issue], dict[UUID, IssueEventKind]]:
+    """Count and log reports that have been assigned. Return their issues, and the kind of each one's event.
+
+    A closed issue closes the reports in `to_judge`, up to the first that reopens it. The events are appended last,
+    since intake waits from the first of them until the commit.
+    """
+    covered, reopening = defaultdict[Status, list[UUID]](list), {}
+    for issue_id, state in states.items():
+        for report in () if state.is_open else to_judge.get(issue_id, ()):
+            event = Reported(
+                report.seq,
+                report.created_at,
+                report.observed_at,
+                report.release,
+                report.severity,
+                report.id in imported,
+            )
+            if verdict_on(state, event) is not Verdict.COVERED:
+                reopening[issue_id] = event
+                break
+            covered[state.status].append(report.id)
+    changes = {id: IssueChange(id, IssueEventKind.CREATED) for id in first_reports}
+    reopened = {change.issue_id: change for change in await advance(session, project_id, states, reopening)}
+    for id in (id for id in joining if id not in first_reports):
+        change = reopened.get(id) or IssueChange(id)
+        changes[id] = replace(change, before={**change.before, "severity": states[id].severity})
+    issues = await add_to_counts(session, project_id, joining, first_reports)
+
+    await log_reports(session, project_id, EventKind.GROUPED, statuses)
+    for status, ids in covered.items():
+        await update_reports(session, project_id, ids, FeedbackUpdate(status=status), SYSTEM, with_issue=True)
+    await record_changes(session, project_id, changes.values())
+    return issues, {id: change.kind for id, change in changes.items()}
+
+
+async def _follow_reports(
+    session: Session, project_id: int, ids: Collection[UUID], *, some_reopened: bool = False
+) -> None:
+    statuses = await read_status_of_reports(session, project_id, ids)
+    await apply_events(session, project_id, {id: ReportsChanged(each, some_reopened) for id, each in statuses.items()})
+
+
 async def _leave_issues(session: Session, project_id: int, reports: Sequence[ReportFacts]) -> None:
     await subtract_from_counts(session, project_id, reports)
-    await follow_reports(
-        session, project_id, {each.issue_id for each in reports if each.issue_id and each.status in UNRESOLVED}
-    )
-
-
-def _growth(issue_id: UUID, severity_before: str | None, *, has_regressed: bool) -> IssueChange:
-    before: dict[str, object] = {"severity": severity_before}
-    if not has_regressed:
-        return IssueChange(issue_id, before=before)
-    before |= {"status": Status.RESOLVED, "regressed": False}
-    return IssueChange(issue_id, IssueEventKind.REGRESSED, [(ActivityKind.REGRESSED, None)], before)
-
-
-async def _read_states(
-    session: Session, project_id: int, ids: Collection[UUID]
-) -> tuple[dict[UUID, str], dict[UUID, IssueState]]:
-    """Return each issue's severity, and the states of those that are closed."""
-    query = select(IssueRow.id, IssueRow.severity, *(getattr(IssueRow, name) for name in IssueState._fields))
-    rows = (await session.exec(query.where(with_ids(IssueRow, project_id, ids)))).all()
-    closed = {id: IssueState(Status(status), *rest) for id, _, status, *rest in rows if status not in UNRESOLVED}
-    return {id: severity for id, severity, *_ in rows}, closed
-
-
-def _outcomes(
-    closed: Mapping[UUID, IssueState],
-    joining: ReportsByIssue,
-    statuses: Mapping[UUID, Status],
-    imported: Collection[UUID],
-) -> tuple[set[UUID], dict[tuple[Status, UUID | None], list[UUID]]]:
-    """Return the closed issues that reopen, and the reports that close instead, by status and bulk change.
-
-    `statuses` were read under the project lock. The owner may have changed a report since its facts were read.
-    """
-    closing = defaultdict[tuple[Status, UUID | None], list[UUID]](list)
-    regressed: set[UUID] = set()
-    for issue_id, state in closed.items():
-        for report in joining[issue_id]:
-            status = statuses[report.id]
-            outcome = outcome_of_joining(state, status, report.seq, report.release, imported=report.id in imported)
-            if outcome is Outcome.REOPEN_ISSUE:
-                regressed.add(issue_id)
-            elif outcome in _CLOSES_AS:
-                closing[_CLOSES_AS[outcome], state.status_change_id].append(report.id)
-    return regressed, closing
+    await follow_departures(session, project_id, {report.issue_id for report in reports if report.issue_id})

@@ -2,10 +2,10 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Index
+from sqlalchemy import ARRAY, BigInteger, Index, Text
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, json_value, project_key, text, timestamp_now
+from db.tables.columns import big_integer, flag, json_value, project_key, text, timestamp_now
 from db.tables.issues import issue_key
 
 
@@ -35,14 +35,14 @@ class IssueStateRow(SQLModel, table=True):
     # The ids of the issue's last activity, comments aside, before the change and after it.
     activity_before: int = big_integer()
     activity_after: int = big_integer()
-    restored: bool = Field(sa_column_kwargs={"server_default": "false"})
-    had_open_reports: bool
-    # Empty if the change set no status.
+    restored: bool = flag()
+    # The project's last event before the change, if the change passed a status on to the reports.
+    rewind_seq: int | None = Field(sa_type=BigInteger)
+    # The fields of `IssueState` that hold no text.
     status_columns: dict[str, Any] = json_value()
     # Null if it was derived from the reports.
     title: str | None = text(nullable=True)
     resolved_in_release: str | None = text(nullable=True)
     public_note: str | None = text(nullable=True)
     assignee: str | None = text(nullable=True)
-    # One on each line.
-    links: str = text()
+    links: list[str] = Field(sa_type=ARRAY(Text))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import BigInteger, CheckConstraint, Column, Computed, DateTime, SmallInteger, Text, func
+from sqlalchemy import ARRAY, BigInteger, CheckConstraint, Column, Computed, DateTime, SmallInteger, Text, func
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field
 
@@ -20,6 +20,14 @@ def text(*, nullable: bool = False, primary_key: bool = False) -> Any:
 def big_integer(*, primary_key: bool = False, default: str | None = None) -> Any:
     column = Column(BigInteger, nullable=False, primary_key=primary_key, autoincrement=False, server_default=default)
     return Field(default=None, sa_column=column)
+
+
+def flag() -> Any:
+    return Field(default=False, sa_column_kwargs={"server_default": "false"})
+
+
+def text_array() -> Any:
+    return Field(sa_column=Column(ARRAY(Text), nullable=False, server_default="{}"))
 
 
 def json_value(*, nullable: bool = False) -> Any:

@@ -12,15 +12,25 @@ from sqlalchemy import (
     Index,
     Integer,
     SmallInteger,
-    Text,
 )
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, json_value, one_of, project_key, severity_rank, text, timestamp_now
+from db.tables.columns import (
+    big_integer,
+    flag,
+    json_value,
+    one_of,
+    optional_timestamp,
+    project_key,
+    severity_rank,
+    text,
+    text_array,
+    timestamp_now,
+)
 from domain.feedback.models import Category, Severity, Status
 
-HAS_PENDING_CHANGE = "passing_status IS NOT NULL OR (merged_into IS NOT NULL AND count > 0)"
+MAY_ESCALATE = "status = 'dismissed' AND NOT dismiss_forever AND merged_into IS NULL"
 _ONLY_MISTAKES = "mistake_count > 0 AND mistake_count = count"
 _FILTERED_KINDS = "kind IN ('release', 'client', 'symptom', 'failure_kind', 'last_day')"
 
@@ -38,7 +48,7 @@ def _array(item: Any) -> Any:
 
 
 class IssueRow(SQLModel, table=True):
-    """A merged issue keeps its row, without its text, so that its id still leads to the target."""
+    """A merged issue keeps its row and its state, so that its id leads to the survivor and it can be brought back."""
 
     __tablename__ = "issues"
     __table_args__ = (
@@ -51,7 +61,9 @@ class IssueRow(SQLModel, table=True):
         _index("issues_severity", "severity_rank", "last_seen", "number", where="merged_into IS NULL"),
         _index("issues_known", "last_seen", where="public_note IS NOT NULL"),
         _index("issues_merged", "merged_into", where="merged_into IS NOT NULL"),
-        _index("issues_unsettled", where=HAS_PENDING_CHANGE),
+        _index("issues_following", where="reports_following AND merged_into IS NULL"),
+        _index("issues_dismiss_until", "dismiss_until", where="dismiss_until IS NOT NULL"),
+        _index("issues_may_escalate", "last_seen", where=MAY_ESCALATE),
     )
 
     project_id: int = project_key()
@@ -71,25 +83,22 @@ class IssueRow(SQLModel, table=True):
     session_count: int = big_integer()
     first_seen: datetime = timestamp_now()
     last_seen: datetime = timestamp_now()
-    regressed: bool = Field(sa_column_kwargs={"server_default": "false"})
-    resolved_seq: int | None = Field(sa_column=Column(BigInteger))
+    regressed: bool = flag()
     resolved_in_release: str | None = text(nullable=True)
     public_note: str | None = text(nullable=True)
     assignee: str | None = text(nullable=True)
-    links: list[str] = Field(sa_column=Column(ARRAY(Text), nullable=False, server_default="{}"))
+    links: list[str] = text_array()
     merged_into: UUID | None = None
-    # The project's last event before it was closed. Reopening it reopens the reports closed with it since then.
-    closed_seq: int | None = Field(sa_column=Column(BigInteger))
-    # Set while it is closed only because all of its reports were: the project's last event at that time.
-    auto_closed_seq: int | None = Field(sa_column=Column(BigInteger))
-    # The bulk change that gave it its status. The reports that follow that status are part of the change.
-    status_change_id: UUID | None = None
-    # A status still to be propagated to the reports up to event `passing_through`, and the key that set it.
-    passing_status: str | None = text(nullable=True)
-    passing_through: int | None = Field(sa_column=Column(BigInteger))
-    passing_by: str | None = text(nullable=True)
-    # The `closed_seq` that it had, if that status reopened it.
-    passing_from: int | None = Field(sa_column=Column(BigInteger))
+    # `IssueState` explains these three.
+    closing: dict[str, Any] | None = json_value(nullable=True)
+    kept_open: bool = flag()
+    propagation: dict[str, Any] | None = json_value(nullable=True)
+    # Copied from the terms of `closing` while the issue is dismissed, for callers and indexes.
+    dismiss_until: datetime | None = optional_timestamp()
+    dismiss_forever: bool = flag()
+    reports_following: bool = Field(
+        sa_column=Column(Boolean, Computed("propagation IS NOT NULL", persisted=True), nullable=False)
+    )
 
 
 def issue_key(column: str) -> ForeignKeyConstraint:

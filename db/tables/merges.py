@@ -1,12 +1,11 @@
 from datetime import date, datetime
-from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Column, DateTime, Double, Index, func
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, optional_timestamp, project_key, text
+from db.tables.columns import big_integer, flag, optional_timestamp, project_key, text, text_array
 from db.tables.issues import issue_key
 
 
@@ -15,12 +14,8 @@ def _index(table: str, name: str, column: str) -> Index:
     return Index(f"{table}_{name}", "project_id", column, postgresql_where=sql(f"{column} IS NOT NULL"))
 
 
-def _flag() -> Any:
-    return Field(default=False, sa_column_kwargs={"server_default": "false"})
-
-
 class MergeSuggestionRow(SQLModel, table=True):
-    """Two issues that may be one problem. `issue_id` is the newer, and neither has been merged away."""
+    """Two issues that may be one problem. `issue_id` is the newer. The pair is hidden while either is merged away."""
 
     __tablename__ = "merge_suggestions"
     __table_args__ = (
@@ -36,6 +31,8 @@ class MergeSuggestionRow(SQLModel, table=True):
     score: float = Field(sa_type=Double)
     # Whether one of them was already dismissed, so that the dismissal is no answer to this suggestion.
     with_dismissed: bool
+    # Whether it is a copy of a hidden pair, made for the survivor of a merge.
+    inherited: bool = flag()
     # How often the judge has taken it up, and when it next may; null for never.
     attempts: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
     judge_at: datetime | None = Field(sa_column=Column(DateTime(timezone=True), server_default=func.now()))
@@ -65,18 +62,17 @@ class IssueMergeRow(SQLModel, table=True):
     issue_id: UUID = Field(primary_key=True)
     # The issue that it was merged into. `issues.merged_into` has the end of the chain.
     parent_id: UUID
-    # The project's last event before the merge.
+    # The number of its event, which orders the merges.
     seq: int = big_integer()
     merged_at: datetime | None = optional_timestamp()
     rule: str = text()
-    # The owner's title, or else the report that the title came from.
-    title: str | None = text(nullable=True)
-    title_source: UUID | None = None
+    # What the parent had before it inherited from this issue.
+    resolved_in_release: str | None = text(nullable=True)
     public_note: str | None = text(nullable=True)
-    # Whether the parent had no note, and took this one.
-    gave_note: bool = _flag()
+    assignee: str | None = text(nullable=True)
+    links: list[str] = text_array()
     # Whether the issue is back, and some of its reports have yet to follow.
-    undoing: bool = _flag()
+    undoing: bool = flag()
 
 
 class JudgeUsageRow(SQLModel, table=True):

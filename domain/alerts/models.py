@@ -21,6 +21,7 @@ _MAX_RETRY_AFTER = timedelta(hours=1)
 class AlertKind(Choice):
     NEW = "issue.new"
     REGRESSED = "issue.regressed"
+    ESCALATED = "issue.escalated"
     SPIKING = "issue.spiking"
     UNRECOVERED = "issue.unrecovered"
     RELEASE_WORSE = "release.worse"

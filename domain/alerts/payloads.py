@@ -15,6 +15,7 @@ from domain.issues.models import Issue
 _HEADLINES = {
     AlertKind.NEW: "New issue",
     AlertKind.REGRESSED: "Issue is back",
+    AlertKind.ESCALATED: "Dismissed issue is back",
     AlertKind.SPIKING: "Issue is spiking",
     AlertKind.UNRECOVERED: "Agents are stuck on a mistake",
 }

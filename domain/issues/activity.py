@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -11,7 +11,9 @@ from pydantic import BaseModel, Field
 from domain.common.fields import Marker
 from domain.common.inputs import AsText, Choice, Input, ListInput
 from domain.common.paging import MAX_PAGE_SIZE, PageSize
+from domain.feedback.models import Status
 from domain.issues.models import Issue, IssueId
+from domain.issues.states import Event, IssueState, Merged, Reported, Spiked, Verdict, verdict_on
 
 MAX_COMMENT = 10_000
 
@@ -22,6 +24,7 @@ class IssueEventKind(Choice):
     CREATED = "created", "A report began it, it was split off, or an unmerge brought it back."
     UPDATED = "updated", "It gained or lost reports, one of its fields changed, or someone commented on it."
     REGRESSED = "regressed", "It was reported again after it had been resolved, and reopened."
+    ESCALATED = "escalated", "It was dismissed, and a spike or a report reopened it."
     MERGED = "merged", "It was merged into another."
     DELETED = "deleted", "Its last report was deleted or moved away."
 
@@ -36,7 +39,10 @@ class ActivityKind(Choice):
     PUBLIC_NOTE = "public_note", "A new public note."
     ASSIGNEE = "assignee", "A new assignee."
     LINKS = "links", "New links, one on each line."
-    REGRESSED = "regressed", "A report reopened the issue. There is no text."
+    DISMISS_UNTIL = "dismiss_until", "The time until which it is dismissed."
+    DISMISS_FOREVER = "dismiss_forever", "`true` if it is now dismissed for ever."
+    REGRESSED = "regressed", "A report reopened the resolved issue. There is no text."
+    ESCALATED = "escalated", "A spike or a report reopened the dismissed issue. There is no text."
     MERGED = "merged", "A merge, with the id of the issue that was merged away."
     UNMERGED = "unmerged", "An unmerge, with the id of the issue that came back."
     SPLIT_INTO = "split_into", "A split, with the id of the issue that took reports from this one."
@@ -53,6 +59,43 @@ class IssueChange:
     activity: Sequence[tuple[ActivityKind, str | None]] = ()
     # Earlier values of the changed fields, so that a filtered stream can tell that the issue has left the filter.
     before: Mapping[str, object] = field(default_factory=dict)
+
+
+def describe_change(issue_id: UUID, before: IssueState, event: Event, after: IssueState) -> IssueChange:
+    """Return the record of a transition. It has no activity if nothing that the team can see has changed."""
+    earlier = {"status": before.status, "regressed": before.regressed, "assignee": before.assignee}
+    kind = _kind_of_reopening(before, event, after) if after.is_open and not before.is_open else IssueEventKind.UPDATED
+    if kind is not IssueEventKind.UPDATED and not isinstance(event, Merged):
+        return IssueChange(issue_id, kind, [(ActivityKind(kind.value), None)], earlier)
+    names = ["status", "title", "resolved_in_release", "public_note", "assignee", "links"]
+    if after.status is Status.DISMISSED:
+        names += ["dismiss_until", "dismiss_forever"]
+    changed = {name: value for name in names if (value := getattr(after, name)) != getattr(before, name)}
+    if before.closing and after.closing and not after.is_open and before.closing.by_reports != after.closing.by_reports:
+        # The status is the same, but it now is the owner's decision, or no longer is.
+        changed = {"status": after.status} | changed
+    return IssueChange(
+        issue_id, kind, [(ActivityKind(name), _as_text(value)) for name, value in changed.items()], earlier
+    )
+
+
+def _kind_of_reopening(before: IssueState, event: Event, after: IssueState) -> IssueEventKind:
+    if isinstance(event, Reported | Merged) and after.regressed:
+        return IssueEventKind.REGRESSED
+    if isinstance(event, Spiked) or (isinstance(event, Reported) and verdict_on(before, event) is Verdict.ESCALATION):
+        return IssueEventKind.ESCALATED
+    return IssueEventKind.UPDATED
+
+
+def _as_text(value: str | tuple[str, ...] | datetime | bool | None) -> str | None:
+    match value:
+        case tuple():
+            return "\n".join(value) or None
+        case datetime():
+            return value.astimezone(UTC).isoformat()
+        case bool():
+            return "true" if value else None
+    return value or None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,12 +1,13 @@
 """Issues, each of which holds the reports of one problem, and the inputs that query and change them."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Annotated, Any, ClassVar
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, Self
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from domain.common.errors import InvalidInput
 from domain.common.filters import Criteria, Exclusions, ToolNames, exclusions_of
 from domain.common.inputs import AsText, Choice, Id, Input, Many, Text, Time
 from domain.common.paging import PageNumber
@@ -15,6 +16,7 @@ from domain.feedback.filters import Search
 from domain.feedback.models import Category, FailureKind, Severity, StackFrame, Status, Symptom
 from domain.feedback.triage import check_expected_note
 from domain.issues.links import MAX_LINKS, Links
+from domain.issues.releases import check_names_a_build
 
 MAX_PUBLIC_NOTE = 2000
 # A session is recent if it has reported within this many UTC days, counting today.
@@ -47,6 +49,11 @@ class Issue(BaseModel):
     )
     mistake: bool = Field(False, description="Whether all its reports are agents' mistakes in calling a tool.")
     mistake_count: int = Field(default=0, exclude=True)
+    dismiss_until: datetime | None = Field(None, description="When it reopens, if it is dismissed until a date.")
+    dismiss_forever: bool = Field(False, description="Whether it stays dismissed even if it escalates.")
+    reports_following: bool = Field(
+        False, description="Whether some of its reports have yet to follow its latest status, merge or unmerge."
+    )
     # Unique and constant, so that ties in a sort never repeat or skip an issue.
     number: int = Field(default=0, exclude=True)
 
@@ -84,6 +91,7 @@ class IssueCriteria(Criteria):
     before: Time | None = Field(None, description="Has a report received before this time; with since, between them.")
     first_seen_since: Time | None = Field(None, description="New at or after this time.")
     last_seen_before: Time | None = Field(None, description="Not reported at or after this time.")
+    resolved_since: Time | None = Field(None, description="Resolved at or after this time, and still is.")
     regressed: bool | None = Field(None, description="Whether it came back after being resolved.")
     search: Search | None = Field(
         None, description='Words of the title or a report. Takes "a phrase", or, -word and prefix*.'
@@ -124,13 +132,13 @@ class IssueFields(Input):
     """What the owner can change. An omitted field is kept."""
 
     clearable: ClassVar[frozenset[str]] = frozenset(
-        {"title", "resolved_in_release", "public_note", "assignee", "links", "expected_public_note"}
+        {"title", "resolved_in_release", "public_note", "assignee", "links", "dismiss_until", "expected_public_note"}
     )
     reject_typos: ClassVar[bool] = True
 
     status: Status | None = Field(None, description="Passed on to the issue's new and acknowledged reports.")
     title: Text | None = Field(None, description="Null or empty goes back to the title that its reports give.")
-    resolved_in_release: Text | None = Field(
+    resolved_in_release: Annotated[Text, AfterValidator(check_names_a_build)] | None = Field(
         None, description="The release with the fix. Reports from older releases do not reopen the issue."
     )
     public_note: Annotated[str, Field(max_length=MAX_PUBLIC_NOTE), AsText] | None = Field(
@@ -140,6 +148,8 @@ class IssueFields(Input):
     links: Links | None = Field(
         None, description=f"Replaces its links, such as a pull request's: {MAX_LINKS} http or https addresses at most."
     )
+    dismiss_until: Time | None = Field(None, description="Dismiss it until this time, or until it escalates.")
+    dismiss_forever: bool | None = Field(None, description="Dismiss it even if it spikes or gets a graver report.")
     expected_public_note: Annotated[str, Field(max_length=MAX_PUBLIC_NOTE), AsText] | None = Field(
         None, description="The note as you last read it, empty for none. If it has changed since, nothing changes."
     )
@@ -147,17 +157,25 @@ class IssueFields(Input):
     def check_note(self, issue: Issue) -> None:
         check_expected_note(self, "expected_public_note", issue.public_note, self.public_note)
 
-    def differences(self, issue: Issue) -> dict[str, Any]:
-        """Return the new value of each field that this changes."""
-        names = self.clearable & self.model_fields_set
-        given = {name: getattr(self, name) for name in Issue.model_fields if name in names}
-        if "links" in given:
-            given["links"] = self.links or ()
-        if self.status is Status.RESOLVED and issue.status is not Status.RESOLVED:
-            # The release of an earlier fix says nothing of this one.
-            given.setdefault("resolved_in_release", None)
-        given = {"status": self.status or issue.status} | given
-        return {name: value for name, value in given.items() if value != getattr(issue, name)}
+    @model_validator(mode="after")
+    def _check_dismissal(self) -> Self:
+        if self.dismiss_until and self.dismiss_forever:
+            raise InvalidInput("Give either dismiss_until or dismiss_forever.", "dismiss_until")
+        if self.dismiss_until and self.dismiss_until <= datetime.now(UTC):
+            raise InvalidInput("dismiss_until must be in the future.", "dismiss_until")
+        if (self.dismiss_until or self.dismiss_forever) and self.new_status is not Status.DISMISSED:
+            field = "dismiss_until" if self.dismiss_until else "dismiss_forever"
+            raise InvalidInput(f"{field} goes only with the status dismissed.", field)
+        return self
+
+    @property
+    def new_status(self) -> Status | None:
+        return self.status or (Status.DISMISSED if self.dismiss_until or self.dismiss_forever else None)
+
+    def given_values(self) -> dict[str, Any]:
+        """Return the texts and links that this sets or clears."""
+        cleared = {"title": "", "resolved_in_release": None, "public_note": None, "assignee": None, "links": ()}
+        return {name: getattr(self, name) or blank for name, blank in cleared.items() if name in self.model_fields_set}
 
 
 class IssueUpdate(IssueFields, IssueId):
@@ -220,6 +238,7 @@ class IssueGrowth:
     """The effect of one batch of reports on an issue. Imported reports are not counted."""
 
     issue: Issue
-    is_new: bool
-    has_regressed: bool
-    added: int
+    is_new: bool = False
+    has_regressed: bool = False
+    has_escalated: bool = False
+    added: int = 0

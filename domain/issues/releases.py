@@ -38,6 +38,14 @@ class _Release(NamedTuple):
         return dotted, (dotted and major in _YEARS) or major >= _YEARS.start * 10_000
 
 
+def check_names_a_build(release: str) -> str:
+    """Refuse words such as "next sprint", which no report's release could be compared with."""
+    text = release.strip().lower()
+    if not (_RELEASE.fullmatch(text) or any(map(_COMMIT.fullmatch, re.split(r"[\W_]+", text)))):
+        raise ValueError("must be a version, a date, a build number or a commit, such as 1.4.2")
+    return release
+
+
 def is_older(release: str | None, other: str | None) -> bool:
     ours, theirs = _parse(release), _parse(other)
     if ours is None or theirs is None or ours.scheme != theirs.scheme:

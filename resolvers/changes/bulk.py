@@ -37,9 +37,6 @@ class BulkTarget(Protocol):
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         """Write the change under the project's lock, and return the number of rows that it altered."""
 
-    async def follow_up(self, ids: list[UUID]) -> None:
-        """Do what is left for a chunk once it has been committed."""
-
 
 async def last_seq_of(ctx: Context, selection: BulkSelection, *, needs_events: bool = False) -> int:
     """Return the number of the last event whose arrivals the change may reach."""
@@ -90,7 +87,7 @@ async def _count(
 async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UUID]]) -> BulkResult:
     caller, change_id = ctx.require(Scope.TRIAGE), new_id()
     async with ctx.db.session() as session:
-        await start_change(session, caller.project_id, change_id, target.subject, caller.key.name)
+        await start_change(session, caller.project_id, change_id, target.subject, caller.name)
     result = BulkResult(change_id=change_id)
     try:
         async for ids in chunks:
@@ -101,7 +98,6 @@ async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UU
                 changed = await target.apply(session, matches.ids, change_id)
                 await count_changed(session, caller.project_id, change_id, changed)
             _add(result, matches)
-            await target.follow_up(matches.ids)
     except Exception as cause:
         error = public_error(cause)
         if result.updated:

@@ -1,6 +1,6 @@
 """Listing and undoing bulk changes."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from uuid import UUID
 
@@ -9,7 +9,7 @@ from db.core.session import Session
 from db.feedback.events import lock_project
 from db.feedback.history import altered_reports
 from db.feedback.write import restore_reports
-from db.issues.undo import close_finished_issues, follow_undo, restore_issues, saved_issues
+from db.issues.undo import follow_undo, restore_issues, saved_issues
 from domain.access.keys import Caller, Scope
 from domain.changes import Change, ChangeId, ChangeSubject, UndoResult
 from domain.common.errors import NotFound, public_error
@@ -17,6 +17,7 @@ from domain.common.identifiers import as_uuid
 from domain.feedback.chunks import chunks
 from domain.issues.bulk import issue_chunks
 from resolvers.context import Context
+from resolvers.issues.propagation import apply_pending_changes
 from resolvers.operation import Effect, operation
 
 
@@ -49,43 +50,29 @@ async def _restore_reports(ctx: Context, change_id: UUID) -> AsyncIterator[int]:
     """Yield each chunk's count once it is committed."""
     async for ids in _chunks_of_reports(ctx, change_id):
         async with _locked(ctx) as (session, caller):
-            restored = await restore_reports(session, caller.project_id, ids, change_id, caller.key.name)
-            await follow_undo(session, caller.project_id, restored, change_id, caller.key.name)
+            restored = await restore_reports(session, caller.project_id, ids, change_id, caller.name)
+            await follow_undo(session, caller.project_id, restored, change_id, caller.name)
         yield len(restored)
 
 
 async def _restore_issues(ctx: Context, change_id: UUID) -> AsyncIterator[int]:
-    """Restore the issues first, which stops their statuses from being passed on any further, and then their reports."""
-    for ids in issue_chunks(await _saved_issues(ctx, change_id, restored=False)):
-        async with _locked(ctx) as (session, caller):
-            count = await restore_issues(session, caller.project_id, ids, change_id, caller.key.name)
-        yield count
-    # The reports of a skipped issue stay in agreement with it.
-    restored = await _saved_issues(ctx, change_id, restored=True)
-    async for ids in _chunks_of_reports(ctx, change_id, of_issues=set(restored)):
-        async with _locked(ctx) as (session, caller):
-            await restore_reports(session, caller.project_id, ids, change_id, caller.key.name)
-    for ids in issue_chunks(restored):
-        async with _locked(ctx) as (session, caller):
-            await close_finished_issues(session, caller.project_id, ids, change_id)
-
-
-async def _saved_issues(ctx: Context, change_id: UUID, *, restored: bool) -> Sequence[UUID]:
     async with ctx.db.session() as session:
-        return await saved_issues(session, ctx.require().project_id, change_id, restored=restored)
+        saved = await saved_issues(session, ctx.project_id, change_id)
+    for ids in issue_chunks(saved):
+        async with _locked(ctx) as (session, caller):
+            count = await restore_issues(session, caller.project_id, ids, change_id, caller.name)
+        yield count
+    await apply_pending_changes(ctx.db, ctx.project_id, *saved)
 
 
-async def _chunks_of_reports(
-    ctx: Context, change_id: UUID, of_issues: set[UUID] | None = None
-) -> AsyncIterator[list[UUID]]:
+async def _chunks_of_reports(ctx: Context, change_id: UUID) -> AsyncIterator[list[UUID]]:
     after = UUID(int=0)
     while True:
         async with ctx.db.session() as session:
             page = await altered_reports(session, ctx.require().project_id, change_id, after)
         if not page:
             return
-        wanted = (report for report in page if of_issues is None or report.issue_id in of_issues)
-        for chunk in chunks(wanted, lambda report: report.size):
+        for chunk in chunks(page, lambda report: report.size):
             yield [report.id for report in chunk]
         after = page[-1].id
 

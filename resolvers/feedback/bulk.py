@@ -9,7 +9,7 @@ from db.feedback.chunks import chunk_ids
 from db.feedback.history import count_other_notes
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
-from db.issues.statuses import follow_changed_reports
+from db.issues.states import follow_changed_reports
 from db.issues.undo import issues_reached, saving_states
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
@@ -34,7 +34,7 @@ class _Reports:
 
     def __init__(self, ctx: Context, update: BulkUpdate, last_seq: int) -> None:
         caller = ctx.require()
-        self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.key.name
+        self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.name
         self._update, self._last_seq = update, last_seq
         self.found: set[UUID] = set()
 
@@ -65,10 +65,7 @@ class _Reports:
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         project_id, update = self._project_id, self._update
         issues = await issues_reached(session, project_id, ids, update.status) if update.status else ()
-        async with saving_states(session, project_id, issues, change_id, sets_status=True) if issues else nullcontext():
+        async with saving_states(session, project_id, issues, change_id) if issues else nullcontext():
             changed = await update_reports(session, project_id, ids, update, self._by, change_id)
             await follow_changed_reports(session, project_id, changed)
         return len(changed)
-
-    async def follow_up(self, ids: list[UUID]) -> None:
-        pass

@@ -11,7 +11,7 @@ from db.feedback.events import lock_project
 from db.feedback.read import get_reports, read_matches
 from db.feedback.write import delete_reports, update_reports
 from db.issues.observations import read_facts
-from db.issues.statuses import follow_changed_reports
+from db.issues.states import follow_changed_reports
 from db.issues.write import remove_deleted_reports
 from domain.access.keys import Scope
 from domain.common.identifiers import as_uuid
@@ -35,7 +35,7 @@ async def update_feedback(ctx: Context, update: SingleUpdate) -> Feedback:
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
         await check_notes(session, caller.project_id, ids, update)
-        changed = await update_reports(session, caller.project_id, ids, update, caller.key.name)
+        changed = await update_reports(session, caller.project_id, ids, update, caller.name)
         await follow_changed_reports(session, caller.project_id, changed)
         found = await get_reports(session, caller.project_id, ids)
     if not found:

@@ -6,16 +6,18 @@ from uuid import UUID
 from db.core.session import Session
 from db.feedback.events import log_state
 from db.issues.read import get_issues, matching_ids
-from db.issues.triage import change_issues
+from db.issues.states import apply_events
 from db.issues.undo import arrived_after, saving_states
 from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid
 from domain.issues.bulk import IssueBulkUpdate, issue_chunks
 from domain.issues.models import IssueFilter
+from domain.issues.states import Edited
 from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change
 from resolvers.context import Context
-from resolvers.issues.triage import apply_pending_changes, with_redacted_texts
+from resolvers.issues.propagation import apply_pending_changes
+from resolvers.issues.triage import with_checked_assignee, with_redacted_texts
 from resolvers.operation import Effect, operation
 
 
@@ -23,7 +25,10 @@ from resolvers.operation import Effect, operation
 async def bulk_update_issues(ctx: Context, update: IssueBulkUpdate) -> BulkResult:
     """Give many issues the same values. Choose them by ids or by a filter. It can be undone."""
     last_seq = await last_seq_of(ctx, update, needs_events=True)
-    return await run_bulk_change(ctx, update, _Issues(ctx, with_redacted_texts(ctx, update), last_seq))
+    target = _Issues(ctx, await with_checked_assignee(ctx, with_redacted_texts(ctx, update)), last_seq)
+    result = await run_bulk_change(ctx, update, target)
+    await apply_pending_changes(ctx.db, ctx.project_id, *target.reached)
+    return result
 
 
 class _Issues:
@@ -31,9 +36,10 @@ class _Issues:
 
     def __init__(self, ctx: Context, update: IssueBulkUpdate, last_seq: int) -> None:
         caller = ctx.require()
-        self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.key.name
+        self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.name
         self._update, self._last_seq = update, last_seq
         self.found: set[UUID] = set()
+        self.reached: list[UUID] = []
 
     async def candidates(self) -> AsyncIterator[list[UUID]]:
         async with self._db.session() as session:
@@ -58,18 +64,12 @@ class _Issues:
         issues = (await get_issues(session, self._project_id, chosen)).values()
         for issue in issues:
             update.check_note(issue)
-        return Matches(chosen, sum("public_note" in update.differences(each) for each in issues if each.public_note))
+        replaced = [each for each in issues if each.public_note not in (None, update.public_note)]
+        return Matches(chosen, len(replaced) if "public_note" in update.model_fields_set else 0)
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         project_id, update = self._project_id, self._update
-        issues = (await get_issues(session, project_id, ids)).values()
-        last_seq = (await log_state(session, project_id)).last_seq
-        async with saving_states(session, project_id, ids, change_id, sets_status=update.status is not None):
-            changed = await change_issues(
-                session, project_id, issues, update, last_seq=last_seq, by=self._by, change_id=change_id
-            )
-        return len(changed)
-
-    async def follow_up(self, ids: list[UUID]) -> None:
-        for id in ids if self._update.status else ():
-            await apply_pending_changes(self._db, self._project_id, id)
+        rewind_seq = (await log_state(session, project_id)).last_seq if update.new_status else None
+        self.reached += ids
+        async with saving_states(session, project_id, ids, change_id, rewind_seq):
+            return len(await apply_events(session, project_id, dict.fromkeys(ids, Edited(update)), self._by))

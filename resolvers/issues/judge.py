@@ -18,8 +18,8 @@ from domain.jobs import Job
 from providers.language_model import complete
 from resolvers.context import Services
 from resolvers.issues.merging import begin_merge
+from resolvers.issues.propagation import apply_pending_changes
 from resolvers.issues.suggestions import find_waiting
-from resolvers.issues.triage import apply_pending_changes
 from resolvers.runtime.set_aside import process_item
 
 _REPORTS_SHOWN = 2

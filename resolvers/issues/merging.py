@@ -1,26 +1,33 @@
 """Merge issues and undo merges. The issues change at once, and their reports follow in chunks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import accumulate, count
 from uuid import UUID
 
 from db.core.session import Session
+from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project, log_state
 from db.feedback.read import get_reports
 from db.issues import merges
-from db.issues.suggestions import move_suggestions, reject_merges
+from db.issues.activity import record_changes
+from db.issues.states import advance, read_open_reports, read_states
+from db.issues.suggestions import keep_from_judge, reject_merges, renew_inherited_suggestions
 from db.issues.titles import read_renamed
+from db.issues.write import move_to_patterns_issues
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput, Unavailable
 from domain.common.identifiers import as_uuid
 from domain.common.paging import MAX_PAGE_SIZE
-from domain.feedback.models import UNRESOLVED, Status
+from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
 from domain.issues.merging import IssueMerge, MergedIssue, MergeRule
 from domain.issues.models import Issue, IssueId
+from domain.issues.states import Merged, Restored, inherit
 from domain.issues.titles import title_of
+from domain.issues.unmerging import Merge, family_of, without_merges
 from resolvers.context import Context
+from resolvers.issues.propagation import apply_pending_changes
 from resolvers.issues.read import require_issue, require_issues
-from resolvers.issues.returning import finish_unmerges, return_chunk
-from resolvers.issues.triage import apply_pending_changes
 from resolvers.operation import Effect, operation
 
 
@@ -33,7 +40,7 @@ async def merge_issues(ctx: Context, merge: IssueMerge) -> Issue:
         await lock_project(session, project_id)
         [target] = await require_issues(session, project_id, [merge.into], "into")
         parts = await require_issues(session, project_id, merge.ids, "ids")
-        await begin_merge(session, project_id, parts, target, caller.key.name, keep_open=merge.keep_open)
+        await begin_merge(session, project_id, parts, target, caller.name, keep_open=merge.keep_open)
     await apply_pending_changes(ctx.db, project_id, target.id)
     return await require_issue(ctx, target.id)
 
@@ -49,27 +56,29 @@ async def begin_merge(
     rule: MergeRule = MergeRule.MERGED,
 ) -> None:
     """Record a merge under the project lock. After the commit, `apply_pending_changes` moves the reports."""
-    parts = {issue.id: issue for issue in issues if issue.id != target.id}
-    if not parts:
+    # The survivor inherits a note or an assignee from the most recently reported issue that has one.
+    latest_first = sorted(issues, key=lambda issue: issue.last_seen, reverse=True)
+    ids = list(dict.fromkeys(issue.id for issue in latest_first if issue.id != target.id))
+    if not ids:
         return
-    if await merges.find_unmerges(session, project_id, parts):
+    if await merges.find_unmerges(session, project_id, ids):
         raise Unavailable("An issue's reports are still returning from an earlier merge. Try again in a moment.")
-    log = await log_state(session, project_id)
-    await merges.mark_merged(session, project_id, parts.values(), target, rule, log.last_seq, by)
-    if keep_open:
-        await keep_open_for(session, project_id, target, parts.values(), by)
-    await move_suggestions(session, project_id, parts)
+    states = await read_states(session, project_id, [target.id, *ids])
+    state, parts = states[target.id], [states[id] for id in ids]
+    seqs = count((await log_state(session, project_id)).last_seq + 1)
+    saved = zip(ids, seqs, accumulate(parts, inherit, initial=state), strict=False)
+    await merges.save_merges(
+        session, project_id, (Merge(id, target.id, seq, rule, before) for id, seq, before in saved)
+    )
+    await merges.mark_merged(session, project_id, ids, target.id)
+    await record_changes(session, project_id, (IssueChange(id, IssueEventKind.MERGED) for id in ids), by)
 
-
-async def keep_open_for(session: Session, project_id: int, target: Issue, sources: Collection[Issue], by: str) -> None:
-    """Reopen a closed issue that is about to take reports from an open one."""
-    still_open = [source for source in sources if source.status in UNRESOLVED]
-    if still_open and target.status not in UNRESOLVED:
-        status = min((source.status for source in still_open), key=UNRESOLVED.index)
-        has_recurred = any(source.last_seen > target.last_seen for source in still_open)
-        await merges.reopen(
-            session, project_id, target, status, by, regressed=target.status is Status.RESOLVED and has_recurred
-        )
+    open_reports = []
+    if keep_open and state.closing and not state.is_open:
+        open_reports = await read_open_reports(session, project_id, ids, state.closing.at)
+    changes = await advance(session, project_id, states, {target.id: Merged(parts, keep_open, open_reports)}, by)
+    await _record(session, project_id, target.id, changes, ActivityKind.MERGED, ids, by)
+    await renew_inherited_suggestions(session, project_id, [target.id])
 
 
 @operation(Scope.TRIAGE, Effect.UPDATES)
@@ -77,23 +86,66 @@ async def unmerge_issue(ctx: Context, given: IssueId) -> Issue:
     """Bring back an issue that was merged away, by its own id, with its title, note, status and reports."""
     caller = ctx.require()
     project_id, issue_id = caller.project_id, as_uuid(given.id)
-    await apply_pending_changes(ctx.db, project_id, (await require_issue(ctx, issue_id)).id)
     async with ctx.db.transaction() as session:
         await lock_project(session, project_id)
         [target] = await require_issues(session, project_id, [given.id], "id")
-        all_merges = await merges.read_merges(session, project_id, target.id)
-        merge = next((each for each in all_merges if each.issue_id == issue_id), None)
-        if merge is None:
+        if target.id == issue_id:
             raise InvalidInput("This issue has not been merged into another. Give the id that was merged away.", "id")
-        await merges.mark_unmerged(session, project_id, merge, all_merges, target.id, caller.key.name)
-        await reject_merges(session, project_id, issue_id, {merge.parent_id, target.id})
-        # The first reports return in this transaction, so that the issue is never seen empty.
-        pattern_ids = await merges.read_pattern_ids(session, project_id, issue_id)
-        if not pattern_ids:
-            raise InvalidInput("All of this issue's reports have been deleted or split off, so it cannot return.", "id")
-        await return_chunk(session, project_id, merge, pattern_ids)
-    await finish_unmerges(ctx.db, project_id, [issue_id])
+        history = await merges.read_merges(session, project_id, target.id)
+        await begin_unmerge(session, project_id, {issue_id}, target.id, history, caller.name)
+    await apply_pending_changes(ctx.db, project_id, issue_id, target.id)
     return await require_issue(ctx, issue_id)
+
+
+async def begin_unmerge(
+    session: Session, project_id: int, ids: Collection[UUID], target_id: UUID, history: Sequence[Merge], by: str
+) -> None:
+    """Bring issues back under the project lock, given all the survivor's merges. Their reports follow later."""
+    states = await read_states(session, project_id, [target_id, *(merge.issue_id for merge in history)])
+    restored, corrected = without_merges(ids, history, states)
+    await merges.save_merges(session, project_id, set(corrected) - set(history))
+    leaving = [merge for merge in history if merge.issue_id in ids]
+    for merge in leaving:
+        await merges.mark_unmerged(session, project_id, merge.issue_id, family_of(merge.issue_id, history))
+    seqs = {merge.issue_id: merge.seq for merge in leaving}
+    events = {id: Restored(state, seqs.get(id)) for id, state in restored.items()}
+    changes = await advance(session, project_id, states, events, by)
+    returned = (IssueChange(id, IssueEventKind.CREATED, [(ActivityKind.UNMERGED, str(id))]) for id in ids)
+    await record_changes(session, project_id, returned, by)
+    await _record(session, project_id, target_id, changes, ActivityKind.UNMERGED, ids, by)
+    await renew_inherited_suggestions(session, project_id, [target_id, *ids])
+    for merge in leaving:
+        # Undoing one's own merge says nothing of the pair. Undoing another's does, or it would be made again.
+        separate = keep_from_judge if merge.rule == MergeRule.MERGED else reject_merges
+        await separate(session, project_id, merge.issue_id, {merge.parent_id, target_id})
+        await _return_first_reports(session, project_id, merge.issue_id)
+
+
+async def _return_first_reports(session: Session, project_id: int, issue_id: UUID) -> None:
+    """Move some reports in the unmerge's own transaction, so that the issue is never seen empty."""
+    members = await merges.read_members(
+        session, project_id, await merges.read_pattern_ids(session, project_id, issue_id)
+    )
+    if not members:
+        raise InvalidInput("All of this issue's reports have been deleted or split off, so it cannot return.", "id")
+    first_chunk, *_ = await chunk_ids(session, project_id, [member.feedback_id for member in members])
+    await move_to_patterns_issues(session, project_id, first_chunk)
+    await merges.describe_returned(session, project_id, issue_id, first_chunk[0])
+
+
+async def _record(
+    session: Session,
+    project_id: int,
+    target_id: UUID,
+    changes: Sequence[IssueChange],
+    kind: ActivityKind,
+    ids: Collection[UUID],
+    by: str,
+) -> None:
+    """Log one event for a survivor, with an entry of activity for each issue that came or went."""
+    change = next((each for each in changes if each.issue_id == target_id), IssueChange(target_id))
+    activity = [*((kind, str(id)) for id in ids), *change.activity]
+    await record_changes(session, project_id, [replace(change, activity=activity)], by)
 
 
 async def renamed_issues(ctx: Context, ids: Collection[UUID]) -> set[UUID]:
@@ -113,12 +165,12 @@ async def list_merged(ctx: Context, issue_id: UUID) -> list[MergedIssue]:
     """Return the issues that were merged into this one, newest first."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        found = await merges.read_merges(session, project_id, issue_id, MAX_PAGE_SIZE)
+        found = await merges.read_latest_merged(session, project_id, issue_id, MAX_PAGE_SIZE)
         sources = await get_reports(session, project_id, [each.title_source for each in found if each.title_source])
     titles: dict[UUID | None, str] = {each.id: title_of(each.description, each.problem_summary) for each in sources}
     return [
         MergedIssue(
-            id=each.issue_id,
+            id=each.id,
             title=each.title or titles.get(each.title_source),
             rule=each.rule,
             merged_at=each.merged_at,

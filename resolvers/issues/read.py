@@ -13,7 +13,7 @@ from db.issues.breakdown import count_issues_by
 from db.issues.listing import read_page
 from db.issues.members import read_groupings
 from db.issues.merges import read_merge_rules
-from db.issues.regressions import read_regressing_release
+from db.issues.states import read_open_reports, read_states
 from db.issues.tallies import count_recent_sessions
 from domain.access.keys import Scope
 from domain.access.sessions import project_path
@@ -39,6 +39,7 @@ from domain.issues.models import (
     KnownIssue,
     ReleaseCount,
 )
+from domain.issues.states import Verdict, verdict_on
 from resolvers.context import Context
 from resolvers.operation import operation
 
@@ -181,7 +182,16 @@ async def regressing_release(ctx: Context, issue: Issue) -> ReleaseCount | None:
     if not issue.regressed:
         return None
     async with ctx.db.session() as session:
-        return await read_regressing_release(session, project_id, issue)
+        state = (await read_states(session, project_id, [issue.id])).get(issue.id)
+        if not state or not state.closing:
+            return None
+        reports = await read_open_reports(session, project_id, [issue.id], state.closing.at)
+        release = next((each.release for each in reports if verdict_on(state, each) is Verdict.REGRESSION), None)
+        if release is None:
+            return None
+        return ReleaseCount(
+            release=release, count=await queries.count_from_release(session, project_id, issue.id, release)
+        )
 
 
 async def get_groupings(ctx: Context, feedback_ids: Sequence[UUID]) -> dict[UUID, Grouping]:

@@ -8,12 +8,12 @@ from db.core.database import Database
 from db.core.session import Session
 from db.feedback.chunks import chunk_ids
 from db.feedback.events import lock_project, log_state
-from db.issues import members
+from db.issues import members, merges
 from db.issues.activity import record_changes
 from db.issues.observations import ReportFacts, read_facts, read_observations
 from db.issues.read import get_issues
 from db.issues.suggestions import reject_merges
-from db.issues.write import move_reports
+from db.issues.write import split_reports
 from domain.access.keys import Caller, Scope
 from domain.changes import MAX_BULK_IDS
 from domain.common.errors import InvalidInput, NotFound, TooLarge
@@ -25,12 +25,13 @@ from domain.issues.grouping.assignment import distinguishing_values
 from domain.issues.grouping.matching import Rule
 from domain.issues.merging import MAX_SPLIT_REPORTS, IssueSplit
 from domain.issues.models import Issue
+from domain.issues.unmerging import covered_issues
 from resolvers.context import Context
 from resolvers.feedback.triage import matching_chunks
 from resolvers.issues.grouping.read import safe_fingerprint
-from resolvers.issues.merging import begin_merge, keep_open_for
+from resolvers.issues.merging import begin_merge, begin_unmerge
+from resolvers.issues.propagation import finish_pending_changes
 from resolvers.issues.read import require_issue
-from resolvers.issues.triage import apply_pending_changes
 from resolvers.operation import Effect, operation
 from resolvers.runtime.pacing import paced
 
@@ -45,11 +46,15 @@ async def split_issue(ctx: Context, split: IssueSplit) -> Issue:
     An issue that gives all its reports is kept, and takes the new one's place.
     """
     caller = ctx.require()
-    project_id, by = caller.project_id, caller.key.name
+    project_id, by = caller.project_id, caller.name
+    # Which issues give all their reports can be told only once every report is in its place.
+    await finish_pending_changes(ctx.db, project_id)
     if split.filter is not None:
         issue_of = await _find_matching(ctx.db, project_id, split.filter)
     else:
         issue_of = await _find_listed(ctx.db, project_id, split.feedback_ids or ())
+    if await _unmerge_whole_issues(ctx.db, project_id, issue_of, by):
+        issue_of = await _read_issues(ctx.db, project_id, list(issue_of))
     issue_id = await _merge_whole_issues(ctx.db, project_id, Counter(issue_of.values()), by) or new_id()
     ids = list(issue_of)
     parts: dict[int, int] = {}
@@ -101,18 +106,46 @@ def _issues_of(reports: Sequence[ReportFacts]) -> dict[UUID, UUID]:
     return {report.id: report.issue_id for report in reports if report.issue_id}
 
 
+async def _read_issues(db: Database, project_id: int, ids: Sequence[UUID]) -> dict[UUID, UUID]:
+    issue_of: dict[UUID, UUID] = {}
+    for start in range(0, len(ids), CHUNK_SIZE):
+        async with db.session() as session:
+            issue_of |= _issues_of(await read_facts(session, project_id, ids[start : start + CHUNK_SIZE]))
+    return issue_of
+
+
+async def _unmerge_whole_issues(db: Database, project_id: int, issue_of: dict[UUID, UUID], by: str) -> bool:
+    """Bring back the merged issues that give all their reports, so that their ids go on leading to those reports."""
+    taken, has_unmerged = Counter(issue_of.values()), False
+    async with db.session() as session:
+        divided = [
+            id for id, issue in (await get_issues(session, project_id, taken)).items() if taken[id] < issue.count
+        ]
+        coverage = await merges.read_coverage(session, project_id, divided, list(issue_of))
+    for survivor_id in {survivor_id for _, survivor_id, is_whole in coverage if is_whole}:
+        async with db.transaction() as session:
+            await lock_project(session, project_id)
+            history = await merges.read_merges(session, project_id, survivor_id)
+            if ids := covered_issues(history, {id: is_whole for id, _, is_whole in coverage}):
+                await begin_unmerge(session, project_id, ids, survivor_id, history, by)
+                await reject_merges(session, project_id, survivor_id, ids)
+                has_unmerged = True
+        await finish_pending_changes(db, project_id, ids)
+    return has_unmerged
+
+
 async def _merge_whole_issues(db: Database, project_id: int, taken: Counter[UUID], by: str) -> UUID | None:
     """Merge the issues that give all their reports into the largest of them, and return its id."""
     async with db.transaction() as session:
         await lock_project(session, project_id)
-        sources = await get_issues(session, project_id, taken)
-        whole = [issue for issue in sources.values() if taken[issue.id] >= issue.count]
+        whole = [
+            issue for issue in (await get_issues(session, project_id, taken)).values() if taken[issue.id] >= issue.count
+        ]
         if not whole:
             return None
         largest = max(whole, key=lambda issue: (issue.count, -issue.number))
-        await begin_merge(session, project_id, whole, largest, by, keep_open=False)
-        await keep_open_for(session, project_id, largest, sources.values(), by)
-    await apply_pending_changes(db, project_id, largest.id)
+        await begin_merge(session, project_id, whole, largest, by)
+    await finish_pending_changes(db, project_id, [largest.id])
     return largest.id
 
 
@@ -141,13 +174,13 @@ async def _split_chunk(
         # The move's own events take the next numbers, so no other pattern can get one of them as its id.
         parts = await members.split_patterns(session, project_id, moving, into, split_values, log.last_seq + 1, parts)
         await members.record_manual_move(session, project_id, moving, Rule.SPLIT)
-        await move_reports(session, project_id, reports, into, first)
+        await split_reports(session, project_id, reports, into, first)
         left = await get_issues(session, project_id, set(_issues_of(reports).values()))
         await reject_merges(session, project_id, into, left.keys() - {into})
         if sources := left.keys() - recorded - {into}:
             changes = [IssueChange(id, activity=[(ActivityKind.SPLIT_INTO, str(into))]) for id in sources]
             changes.append(IssueChange(into, activity=[(ActivityKind.SPLIT_FROM, str(id)) for id in sources]))
-            await record_changes(session, project_id, changes, caller.key.name)
+            await record_changes(session, project_id, changes, caller.name)
     return parts
 
 

@@ -15,8 +15,8 @@ from domain.issues.merging import IssuePair, MergeSuggestion
 from domain.issues.models import Issue
 from resolvers.context import Context
 from resolvers.issues.merging import begin_merge
+from resolvers.issues.propagation import apply_pending_changes
 from resolvers.issues.read import require_issue, require_issues
-from resolvers.issues.triage import apply_pending_changes
 from resolvers.operation import Effect, operation
 
 
@@ -53,7 +53,7 @@ async def accept_merge_suggestion(ctx: Context, pair: IssuePair) -> Issue:
         if waiting is None:
             raise NotFound("These issues are not suggested for a merge, or no longer are.", "id")
         newer, older = waiting
-        await begin_merge(session, project_id, [newer], older, caller.key.name)
+        await begin_merge(session, project_id, [newer], older, caller.name)
     await apply_pending_changes(ctx.db, project_id, older.id)
     return await require_issue(ctx, older.id)
 

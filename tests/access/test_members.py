@@ -177,3 +177,21 @@ def test_a_restore_revives_nobody(start_server, new_project, new_person, tmp_pat
     assert not works(project, key)
     assert new_person(at=server).accept(used["inviteMember"]["url"]).status_code == 404
     assert ("admin", "remove_member", left.email) in audit(project)
+
+
+def test_an_assignee_is_a_member_once_there_are_any(project, new_person):
+    issue = project.grouped(project.submit())["issue_id"]
+
+    def assign(assignee):
+        return project.http.patch(f"/api/issues/{issue}", json={"assignee": assignee}).json()
+
+    assert assign("Someone")["assignee"] == "Someone"
+    ada = new_person().join(project)
+    assert assign("Someone")["assignee"] == "Someone"
+    assert ada.email in assign("Nobody")["error"]
+    assert (
+        project.http.patch("/api/issues/bulk", json={"ids": [issue], "assignee": "Nobody"}).json()["field"]
+        == "assignee"
+    )
+    assert assign(ada.email.upper())["assignee"] == ada.email
+    assert assign("")["assignee"] is None

@@ -116,6 +116,23 @@ def test_undoing_a_dismissal_restores_the_reports_that_it_closed_and_those_that_
     assert undo(project, change) == {"restored": 0, "skipped": 1}
 
 
+def test_undoing_a_reopening_does_not_close_the_issue_over_a_report_that_came_since(project):
+    _, issue_id = grouped(project, "x", problem_key="a")
+    update(project, issue_id, "status: RESOLVED")
+    change = bulk(project, "issues", ids=[issue_id], status="new")
+    grouped(project, "x", problem_key="a")
+    before = states(project)
+    assert (undo(project, change), states(project)) == ({"restored": 0, "skipped": 1}, before)
+
+
+def test_undoing_the_dismissal_of_reports_leaves_no_repeat_dismissed(project):
+    report_id, _ = grouped(project, "x", problem_key="a")
+    change = bulk(project, "reports", ids=[report_id], status="dismissed")
+    grouped(project, "x", problem_key="a")
+    undo(project, change)
+    assert {state[0] for state in states(project).values()} == {"new"}
+
+
 def test_undoing_a_change_to_reports_restores_the_issue_that_followed_them(project):
     report_id, issue_id = grouped(project, "x", release="1.0")
     update(project, issue_id, 'status: RESOLVED, resolvedInRelease: "1.4.2"')

@@ -101,10 +101,8 @@ def test_a_server_that_is_killed_midway_leaves_a_change_that_can_be_undone(start
     killed_at(ids[-1], lambda: bulk(project, "issues", **selection, status="resolved"))
     eventually(lambda: count_by_status(project) == {"resolved": 12})
     change = {"change_id": project.http.get("/api/changes").json()["items"][0]["id"]}
-    killed_at(max(ids), lambda: undo(project, change))
-    assert count_by_status(project)["resolved"] == 2
-    undo(project, change)
-    assert states(project) == before
+    killed_at(ids[-1], lambda: undo(project, change))
+    eventually(lambda: states(project) == before)
 
     query = "subscription ($after: String) { feedbackChanged(after: $after) { feedbackId } }"
     with subscribe(project, SSE, query, after=cursor) as results:

@@ -65,18 +65,23 @@ def test_an_undo_restores_what_nobody_has_changed_since(project, subject):
         before = states(project)
         change = triage.bulk(subject)
         after = latest = states(project)
-        touched = set()
+        touched, with_new_status = set(), set()
         for _ in range(triage.random.choice([0, 1, 3])):
             triage.single()
             previous, latest = latest, states(project)
             touched |= {id for id in latest if latest[id] != previous[id]}
+            with_new_status |= {id for id in latest if latest[id][0] != previous[id][0]}
 
         result = undo(project, change)
 
         undone = states(project)
         for id, issue_id in triage.issue_of.items():
-            is_skipped = id in touched or (subject == "issues" and issue_id in touched)
-            assert undone[id] == (latest if is_skipped else before)[id]
+            if subject == "reports":
+                assert undone[id] == (latest if id in touched else before)[id]
+            else:
+                # A change to issues gives reports only a status, so a new note doesn't keep that from being restored.
+                is_skipped = id in with_new_status or issue_id in touched
+                assert undone[id] == ((latest if is_skipped else before)[id][0], latest[id][1])
         for id in triage.ids["issues"]:
             reports = triage.reports_of(id)
             if touched.isdisjoint([id, *reports]):

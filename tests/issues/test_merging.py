@@ -1,7 +1,8 @@
 import pytest
 
+from db.issues import merges
 from domain.issues.models import IssueId
-from resolvers.issues import merging, returning
+from resolvers.issues import merging
 from tests.issues.helpers import (
     ISSUE,
     assert_equals_a_recount,
@@ -19,6 +20,7 @@ from tests.issues.helpers import (
     update,
 )
 from tests.support.mcp import connect
+from tests.support.servers import eventually
 
 TEXTS = ["Cache 1 is stale", "Login 1 hangs", "Disk 1 is full", "Export 1 lost its header"]
 
@@ -89,12 +91,73 @@ def test_a_rejected_pair_never_returns(project):
     assert suggestions(project) == []
 
     unmerge(project, a)
-    suggest(project, (a, c, 1), (a, d, 1))
-    assert suggestions(project) == [(d, c, 0.8)]
+    suggest(project, (a, d, 1))
+    assert suggestions(project) == [(d, c, 0.8), (c, a, 0.7)]
 
     new = split(project, repeat(project, 2)[0])["id"]
     suggest(project, (new, c, 1))
-    assert suggestions(project) == [(d, c, 0.8)]
+    assert suggestions(project) == [(d, c, 0.8), (c, a, 0.7)]
+
+
+def test_undoing_a_suggested_merge_brings_back_every_suggestion_as_it_was(project):
+    a, b, c, d = begin(project, 4)
+    suggest(project, (b, a, 0.9), (c, b, 0.8), (d, b, 0.7), (d, a, 0.2))
+    before = suggestions(project)
+    answer(project, "accept", a, b)
+    assert suggestions(project) == [(c, a, 0.8), (d, a, 0.2)]
+    unmerge(project, b)
+    assert suggestions(project) == before
+
+
+@pytest.mark.parametrize(("release", "regressed"), [("1.0.0", False), ("2.0.0", True)])
+def test_a_merge_is_a_regression_only_if_a_report_would_have_been_one(project, release, regressed):
+    [a] = begin(project, 1)
+    fixed = update(project, a, 'status: RESOLVED, resolvedInRelease: "2.0.0"')
+    _, b = grouped(project, TEXTS[1], release=release)
+    assert [merge(project, a, b)[name] for name in ("status", "regressed")] == ["NEW", regressed]
+    unmerge(project, b)
+    assert issue(project, a) == fixed
+
+
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+def test_a_survivor_inherits_the_others_fields_and_gives_back_all_but_what_the_owner_has_changed(project, order):
+    ids = a, b, c = begin(project, 3)
+    for id, fields in zip(ids, ["", 'publicNote: "Retry"', 'assignee: "cy"'], strict=True):
+        links = f'links: ["https://example.com/{id}"]'
+        update(project, id, f'status: RESOLVED, resolvedInRelease: "{ids.index(id) + 1}.0", {links} {fields}')
+
+    def fields_of(id):
+        found = project.http.get(f"/api/issues/{id}").json()
+        return (
+            found["resolved_in_release"],
+            found["assignee"],
+            found["public_note"],
+            [link[-36:] for link in found["links"]],
+        )
+
+    merge(project, a, b)
+    merge(project, a, c)
+    assert fields_of(a) == ("3.0", "cy", "Retry", [a, b, c])
+    update(project, a, 'publicNote: "Mine"')
+    unmerge(project, ids[order[0]])
+    assert fields_of(a) == (("3.0", "cy", "Mine", [a, c]) if order[0] == 1 else ("2.0", None, "Mine", [a, b]))
+    unmerge(project, ids[order[1]])
+    assert list(map(fields_of, ids)) == [
+        ("1.0", None, "Mine", [a]),
+        ("2.0", None, "Retry", [b]),
+        ("3.0", "cy", None, [c]),
+    ]
+
+
+def test_splitting_off_all_the_reports_of_a_merged_issue_brings_it_back(project):
+    a, b, c = begin(project, 3)
+    repeat(project, 1)
+    update(project, b, 'title: "Mine"')
+    theirs, before = [report["id"] for report in project.get(issue_id=b)["items"]], issue(project, b)
+    merge(project, a, b, c)
+    assert split(project, *theirs) == issue(project, b) == before
+    assert issue(project, c)["count"] == 2
+    assert_equals_a_recount(project)
 
 
 def test_an_unmerge_brings_back_both_issues_as_they_were(project):
@@ -103,7 +166,8 @@ def test_an_unmerge_brings_back_both_issues_as_they_were(project):
     update(project, a, "status: DISMISSED")
     update(project, b, 'status: ACKNOWLEDGED, title: "Mine", publicNote: "Retry", resolvedInRelease: "2"')
     before = issues(project)
-    assert merge(project, a, b)["publicNote"] == "Retry"
+    merged = project.http.post("/api/issues/merge", json={"into": a, "ids": [b], "keep_open": False}).json()
+    assert merged["public_note"] == "Retry"
     assert (project.report(report)["status"], rule(project, report)) == ("dismissed", "merged")
     listed = project.graphql(f'{{ issue(id: "{a}") {{ merged {{ id title rule }} }} }}')["issue"]["merged"]
     assert listed == [{"id": b, "title": "Mine", "rule": "merged"}]
@@ -159,21 +223,22 @@ def test_an_issue_with_no_report_left_cannot_return(project):
 
 def test_an_interrupted_unmerge_is_finished(project, monkeypatch):
     a, b = begin(project, 2)
+    first = project.get(issue_id=b)["items"][0]["id"]
     later = [repeat(project, 1)[0] for _ in range(4)]
     merge(project, a, b)
 
     async def crash(*_):
         raise InterruptedError
 
-    monkeypatch.setattr(returning, "CHUNK_SIZE", 2)
-    monkeypatch.setattr(merging, "finish_unmerges", crash)
+    monkeypatch.setattr(merges, "CHUNK_SIZE", 2)
+    monkeypatch.setattr(merging, "apply_pending_changes", crash)
     with pytest.raises(InterruptedError):
         project.run(lambda ctx: merging.unmerge_issue(ctx, IssueId(id=b)))
     # Retention may empty the issue before the rest have returned.
-    for report in project.get(issue_id=b)["items"][-2:]:
-        project.http.delete(f"/api/feedback/{report['id']}")
+    for report in (first, later[0]):
+        project.http.delete(f"/api/feedback/{report}")
 
-    project.run(lambda ctx: returning.finish_unmerges(ctx.db, project.id))
+    eventually(lambda: not project.http.get(f"/api/issues/{b}").json()["reports_following"])
 
     assert [issue_of(project, id) for id in later[1:]] == [b] * 3
     assert issue(project, b)["title"] == "Login 77 hangs"

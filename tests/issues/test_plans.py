@@ -7,15 +7,16 @@ from string import ascii_lowercase
 import pytest
 
 from db.feedback.write import insert_reports
-from db.issues import listing, members, merges, read, terms, titles, triage, write
+from db.issues import listing, members, propagation, read, states, terms, titles, write
 from db.issues.observations import read_facts
 from db.migrations import migrate
 from domain.common.identifiers import new_id
 from domain.common.paging import Keyset
 from domain.feedback.intake import NewReport, Submission
-from domain.issues.merging import MergeRule
-from domain.issues.models import IssueFilter, IssueSort
+from domain.issues.models import IssueFields, IssueFilter, IssueSort
+from domain.issues.states import Edited
 from resolvers.issues.grouping import batch as grouping
+from resolvers.issues.merging import begin_merge
 from tests.support.projects import run_as_operator
 
 ISSUES = 2000
@@ -73,7 +74,15 @@ def page(sort=IssueSort.LAST_SEEN_DESC, **filter):
 
 async def merge(db, project, reports):
     part, into, _ = (await read.get_issues(db, project, [report.issue_id for report in reports])).values()
-    await merges.mark_merged(db, project, [part], into, MergeRule.JUDGE, 1)
+    await begin_merge(db, project, [part], into, "owner")
+    moving = await propagation.read_page(db, project, [part.id], None, closed_too=True)
+    await write.move_to_patterns_issues(db, project, ids(moving))
+
+
+async def resolve(db, project, reports):
+    await states.apply_events(db, project, {each.issue_id: Edited(IssueFields(status="resolved")) for each in reports})
+    await propagation.propagate_statuses(db, project, ids(reports))
+    await propagation.finish_propagations(db, project, await propagation.find_pending(db, project))
 
 
 OPERATIONS = {
@@ -85,11 +94,11 @@ OPERATIONS = {
     "releases": lambda db, project, reports: read.largest_tallies(db, project, reports[0].issue_id, "release", 5),
     "examples": lambda db, project, reports: read.read_example_candidates(db, project, reports[0].issue_id),
     "groupings": lambda db, project, reports: members.read_groupings(db, project, ids(reports)),
-    "pending": lambda db, project, _: triage.find_pending_changes(db, project),
+    "resolve": resolve,
     "issue terms": lambda db, project, reports: terms.read_issue_terms(db, project, reports[0].issue_id),
     "titles": lambda db, project, reports: titles.derive_titles(db, project, [reports[0].issue_id]),
     "merge": merge,
-    "move": lambda db, project, reports: write.move_reports(db, project, reports[:1], reports[1].issue_id),
+    "split": lambda db, project, reports: write.split_reports(db, project, reports[:1], reports[1].issue_id, None),
     "delete": lambda db, project, reports: write.remove_deleted_reports(db, project, reports),
 }
 
@@ -108,6 +117,19 @@ def test_an_operation_on_a_few_issues_reads_few_rows(unknown_project, name):
         return tables_scanned(before, after)
 
     assert run_as_operator(url, "unknown", measure) == {}
+
+
+def test_sorting_by_recent_sessions_reads_each_row_once(new_database):
+    migrate(url := new_database())
+
+    async def measure(ctx):
+        await fill(ctx, 300)
+        async with ctx.db.transaction() as session:
+            before = await rows_read(session)
+            await page(IssueSort.RECENT_SESSIONS_DESC)(session, ctx.caller.project_id, None)
+            return sum((await rows_read(session)).values()) - sum(before.values())
+
+    assert run_as_operator(url, "never-analysed", measure) < 300 * 10
 
 
 def test_grouping_a_batch_reads_few_rows(unknown_project, monkeypatch):

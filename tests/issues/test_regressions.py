@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from domain.issues.releases import is_older
-from tests.issues.helpers import grouped, issue, issue_of, issues, store, update
+from tests.issues.helpers import error_of, grouped, issue, issue_of, issues, store, update
 
 
 @pytest.mark.parametrize(
@@ -129,4 +130,22 @@ def test_a_report_committed_before_the_issue_was_resolved_becomes_resolved(proje
 def test_an_imported_report_is_grouped_but_reopens_nothing(project):
     _, issue_id = resolved_issue(project)
     [imported] = store(project, [{"description": "Cache 2 is stale"}], imported=True)
-    assert statuses(project, issue_id, imported) == ("RESOLVED", False, "new")
+    assert statuses(project, issue_id, imported) == ("RESOLVED", False, "resolved")
+
+
+def test_a_report_observed_before_the_fix_is_no_regression_unless_its_release_has_the_fix(project):
+    observed = datetime.now(UTC).isoformat()
+    _, issue_id = resolved_issue(project, 'resolvedInRelease: "2.0"')
+    spooled = project.submit("Cache 2 is stale", timestamp=observed)
+    assert statuses(project, issue_id, spooled) == ("RESOLVED", False, "resolved")
+    with_the_fix = project.submit("Cache 2 is stale", timestamp=observed, release="2.0")
+    assert statuses(project, issue_id, with_the_fix) == ("NEW", True, "new")
+
+
+def test_a_fixing_release_must_name_a_build(project):
+    _, issue_id = grouped(project, "Cache 1 is stale")
+    for release in ("next sprint", "latest", "TBD", "after 1.4 ships"):
+        query = f'mutation {{ updateIssue(id: "{issue_id}", resolvedInRelease: "{release}") {{ id }} }}'
+        assert error_of(project, query) == ("INVALID_INPUT", "resolvedInRelease")
+    for release in ("1a2b3c4", "main-fa4b632", "build-41", "2026-03-01", "quotes@1.4.2"):
+        assert update(project, issue_id, f'resolvedInRelease: "{release}"')["resolvedInRelease"] == release

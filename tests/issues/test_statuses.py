@@ -1,9 +1,17 @@
 """An issue's status and its reports' agree, whichever of them changes."""
 
+from datetime import UTC, datetime
+from uuid import UUID
+
 import psycopg
 import pytest
 
-from tests.issues.helpers import grouped, issue, issue_of, merge, rows, split, store, update
+from db.feedback.events import lock_project
+from db.issues.states import apply_events
+from domain.issues.models import IssueFields
+from domain.issues.states import Edited
+from tests.issues.helpers import grouped, issue, issue_of, issues, merge, split, store, update
+from tests.support.servers import eventually
 
 
 def reports_of_one_issue(project, count):
@@ -102,14 +110,52 @@ def test_closing_reports_does_not_close_one_that_was_waiting_to_be_grouped(proje
     assert not issue(project, id)["regressed"]
 
 
-def test_closing_during_an_interrupted_reopening_forgets_no_report(project):
+def edit_before_reports_follow(project, issue_id, *statuses):
+    """Set the statuses in one transaction, so that no report can follow one before the next is set."""
+
+    async def work(ctx):
+        async with ctx.db.transaction() as session:
+            await lock_project(session, project.id)
+            for status in statuses:
+                await apply_events(session, project.id, {UUID(issue_id): Edited(IssueFields(status=status))}, "owner")
+
+    project.run(work)
+
+
+def test_closing_during_an_unfinished_reopening_forgets_no_report(project):
     [report], id = reports_of_one_issue(project, 1)
     update(project, id, "status: RESOLVED")
-    reopening = "status = 'new', passing_status = 'new', passing_through = 0, passing_from = closed_seq"
-    rows(project, f"UPDATE issues SET {reopening}, closed_seq = NULL WHERE project_id = %(project)s")
-    update(project, id, "status: DISMISSED")
+    edit_before_reports_follow(project, id, "new", "resolved")
     update(project, id, "status: NEW")
     assert statuses(project, id, report) == ["new", "new"]
+
+
+def test_a_job_finishes_what_a_request_left_and_the_issue_shows_it_meanwhile(project):
+    (first, second), id = reports_of_one_issue(project, 2)
+    with psycopg.connect(project.database_url) as held:
+        held.execute("SELECT FROM mcp_feedback WHERE project_id = %s AND id = %s FOR UPDATE", [project.id, first])
+        edit_before_reports_follow(project, id, "acknowledged", "resolved")
+        assert project.http.get(f"/api/issues/{id}").json()["reports_following"]
+    eventually(lambda: not project.http.get(f"/api/issues/{id}").json()["reports_following"])
+    assert statuses(project, id, first, second) == ["resolved"] * 3
+
+
+def test_splitting_off_a_regression_leaves_the_issue_resolved_in_its_release(project):
+    (first, _), id = reports_of_one_issue(project, 2)
+    update(project, id, 'status: RESOLVED, resolvedInRelease: "2.0"')
+    later, _ = grouped(project, "Cache 9 is stale", release="2.1")
+    split(project, later)
+    for each in (issue(project, id), split(project, first)):
+        assert (each["status"], each["regressed"], each["resolvedInRelease"]) == ("RESOLVED", False, "2.0")
+
+
+def test_issues_are_found_by_when_they_were_resolved(project):
+    earlier, later, reopened = (grouped(project, "x", problem_key=key)[1] for key in "abc")
+    update(project, earlier, "status: RESOLVED")
+    since = datetime.now(UTC).isoformat()
+    for id, status in [(earlier, "RESOLVED"), (later, "RESOLVED"), (reopened, "RESOLVED"), (reopened, "NEW")]:
+        update(project, id, f"status: {status}")
+    assert [each["id"] for each in issues(project, f'filter: {{resolvedSince: "{since}"}}')] == [later]
 
 
 def known_issues(project):
@@ -125,6 +171,15 @@ def test_agents_are_not_told_of_a_fix_that_did_not_hold(project):
     grouped(project, "Cache 2 is stale", release="1.10.0")
     assert known_issues(project) == [("Refresh", None)]
     assert update(project, id, "status: RESOLVED")["resolvedInRelease"] is None
+
+
+def test_agents_are_told_of_a_coming_fix_but_not_of_one_that_the_owner_has_reopened(project):
+    _, id = grouped(project, "Cache 1 is stale")
+    update(project, id, 'status: RESOLVED, resolvedInRelease: "1.4.2", publicNote: "Refresh"')
+    update(project, id, "status: ACKNOWLEDGED")
+    assert known_issues(project) == [("Refresh", None)]
+    update(project, id, 'resolvedInRelease: "1.4.3"')
+    assert known_issues(project) == [("Refresh", "1.4.3")]
 
 
 def test_known_issues_have_the_open_ones_first_and_no_dismissed_one(project):

@@ -1,6 +1,5 @@
 import pytest
 
-from resolvers.issues.triage import apply_pending_changes
 from tests.issues.helpers import (
     assert_equals_a_recount,
     error_of,
@@ -28,13 +27,19 @@ def events(project, report_id):
     return [kind for (kind,) in rows(project, query)]
 
 
+def wait_until_followed(project):
+    eventually(lambda: not any(each["reports_following"] for each in project.http.get("/api/issues").json()["items"]))
+
+
 def test_a_status_reaches_every_open_report_and_no_closed_one(project):
     ids = store(project, [{"description": f"Quote {number} is stale"} for number in range(1100)])
     issue_id = issue_of(project, ids[-1])
     project.http.patch(f"/api/feedback/{ids[0]}", json={"status": "dismissed"})
 
     assert update(project, issue_id, "status: ACKNOWLEDGED")["status"] == "ACKNOWLEDGED"
+    wait_until_followed(project)
     update(project, issue_id, "status: RESOLVED")
+    wait_until_followed(project)
 
     assert project.get("/summary")["by_status"] == {"new": 0, "acknowledged": 0, "resolved": 1099, "dismissed": 1}
     assert history(project, ids[-1]) == [("admin", "ACKNOWLEDGED"), ("admin", "RESOLVED")]
@@ -83,7 +88,11 @@ def test_a_large_merge_into_a_dismissed_issue_dismisses_every_report(project):
     _, survivor = grouped(project, "Noise")
     update(project, survivor, "status: DISMISSED")
     ids = store(project, [{"description": f"Retry {n} began", "session_id": f"s{n % 7}"} for n in range(1100)])
-    merged = merge(project, survivor, issue_of(project, ids[-1]))
+    project.http.post(
+        "/api/issues/merge", json={"into": survivor, "ids": [issue_of(project, ids[-1])], "keep_open": False}
+    )
+    wait_until_followed(project)
+    merged = issue(project, survivor)
     assert (merged["count"], merged["sessionCount"]) == (1101, 8)
     assert project.get(status="dismissed")["total"] == 1101
     assert_equals_a_recount(project)
@@ -157,19 +166,6 @@ def test_the_owners_title_outlives_the_first_report(project):
     update(project, issue_id, 'title: "Mine"')
     project.http.delete(f"/api/feedback/{first}")
     assert issue(project, issue_id)["title"] == "Mine"
-
-
-def test_changes_interrupted_by_a_crash_are_finished(project):
-    (first, a), (second, b) = grouped(project, "Cache is stale"), grouped(project, "Login hangs")
-    passing = "status = 'dismissed', passing_status = 'dismissed', passing_through = 99, passing_by = 'owner'"
-    rows(project, f"UPDATE issues SET {passing} WHERE project_id = %(project)s AND id = '{a}'")
-    rows(project, f"UPDATE issues SET merged_into = '{a}' WHERE project_id = %(project)s AND id = '{b}'")
-
-    project.run(lambda ctx: apply_pending_changes(ctx.db, project.id))
-
-    eventually(lambda: history(project, first) == [("owner", "DISMISSED")])
-    assert (project.report(second)["issue_id"], project.report(second)["status"]) == (a, "dismissed")
-    assert_equals_a_recount(project)
 
 
 @pytest.mark.parametrize(

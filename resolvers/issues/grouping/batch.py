@@ -25,7 +25,7 @@ from domain.issues.grouping.similarity import terms_of
 from domain.issues.models import IssueGrowth
 from resolvers.issues.grouping.merging import merge_untouched
 from resolvers.issues.grouping.read import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_fingerprint
-from resolvers.issues.triage import apply_pending_changes
+from resolvers.issues.propagation import apply_pending_changes
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")

@@ -1,4 +1,4 @@
-"""The background jobs that group reports and finish interrupted changes to issues."""
+"""The background job that groups reports."""
 
 import asyncio
 import logging
@@ -8,13 +8,10 @@ from typing import NamedTuple
 from db.issues.backlog import projects_with_backlog
 from domain.common.errors import Unavailable
 from domain.feedback.triage import CHUNK_SIZE
-from resolvers.access.projects import list_projects
 from resolvers.context import Services
 from resolvers.feedback.batch_writer import BatchWriter
 from resolvers.issues.grouping.failures import group_batch_or_narrow
 from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead
-from resolvers.issues.returning import finish_unmerges
-from resolvers.issues.triage import apply_pending_changes
 
 logger = logging.getLogger("backchannel")
 
@@ -55,13 +52,6 @@ async def group_reports(services: Services) -> None:
                 await asyncio.sleep(min(min(map(next_run.__getitem__, behind)) - monotonic(), _BATCH_DELAY))
             else:
                 await waiter.wait()
-
-
-async def resume_pending_changes(services: Services) -> None:
-    """Finish the merges, unmerges and status changes that a crash or a dropped request interrupted."""
-    for project in await list_projects(services):
-        await apply_pending_changes(services.db, project.id)
-        await finish_unmerges(services.db, project.id)
 
 
 async def _run_batch(services: Services, project_id: int, lag: _Lag) -> float:

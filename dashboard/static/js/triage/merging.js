@@ -48,8 +48,9 @@ async function split(ids) {
   const reports = counted(ids.length, "report");
   if (!(await confirmed(`Move ${reports} to a new issue?`))) return false;
   const { id } = await save(SPLIT, { ids }, ids.length);
+  if (id === origin) throw new Error("Nothing was split off, since these are all of the issue’s reports.");
   clearSelection();
-  announceOnNextPage(`${reports} split off from ${quoted(name)}`, id === origin ? [] : [[MERGE, { into: origin, ids: [id] }]]);
+  announceOnNextPage(`${reports} split off from ${quoted(name)}`, [[MERGE, { into: origin, ids: [id] }]]);
   location.assign(pageTo(`/issues/${id}`));
   return false;
 }

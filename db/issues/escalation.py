@@ -1,0 +1,58 @@
+"""Queries that find the dismissed issues which are due to come back."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from db.core.scope import PROJECT_SQL
+from db.core.session import Session
+from db.issues.expressions import with_ids_sql
+from db.tables.issues import MAY_ESCALATE
+from domain.alerts.models import SpikeRule
+
+_EXPIRED = "SELECT project_id, id FROM issues WHERE dismiss_until <= now() AND merged_into IS NULL LIMIT 1000"
+_ACTIVE = f"""
+    SELECT project_id, id FROM issues
+    WHERE {MAY_ESCALATE} AND last_seen > now() - %(window)s AND count >= %(min_reports)s
+"""
+
+_REPORTS = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = i.id"
+# The usual number of reports in a window is the average of the baseline. It is at least the number in the window
+# before the dismissal, or an issue that is dismissed during a spike would come straight back.
+_SPIKING = f"""
+    SELECT i.id, live.first_seq - 1 FROM issues i,
+    LATERAL (
+        SELECT (closing ->> 'at')::timestamptz AS dismissed, greatest(first_seen, now() - %(baseline)s) AS since
+    ) t,
+    LATERAL (SELECT greatest(t.dismissed, now() - %(window)s) AS start) recent,
+    LATERAL (
+        SELECT count(*) AS reports, count(DISTINCT session_id) AS sessions, min(seq) AS first_seq FROM (
+            SELECT seq, session_id FROM {_REPORTS} AND f.created_at > recent.start
+                AND NOT (SELECT imported FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq)
+            ORDER BY f.created_at LIMIT 10000
+        ) sample
+    ) live
+    WHERE {with_ids_sql("i", "uuid")} AND {MAY_ESCALATE}
+    AND CASE WHEN live.reports >= %(min_reports)s AND live.sessions >= %(min_sessions)s THEN
+        (SELECT count(*) FROM {_REPORTS} AND f.created_at > recent.start) >= %(factor)s * greatest(
+            (SELECT count(*) FROM {_REPORTS} AND f.created_at BETWEEN t.since AND recent.start)
+                * extract(epoch FROM %(window)s) / extract(epoch FROM greatest(recent.start - t.since, %(window)s)),
+            (SELECT count(*) FROM {_REPORTS}
+                AND f.created_at BETWEEN greatest(t.dismissed - %(window)s, t.since) AND t.dismissed)
+        )
+    END
+"""
+
+
+async def find_expired(session: Session) -> list[tuple[int, UUID]]:
+    """Return the project and the id of issues whose dismissal has run out."""
+    return await session.fetch_tuples(_EXPIRED)
+
+
+async def find_active(session: Session, rule: SpikeRule) -> list[tuple[int, UUID]]:
+    """Return the project and the id of the dismissed issues that have been reported recently enough to spike."""
+    return await session.fetch_tuples(_ACTIVE, rule._asdict())
+
+
+async def find_spiking(session: Session, project_id: int, ids: Collection[UUID], rule: SpikeRule) -> dict[UUID, int]:
+    """Map those of the dismissed issues that are spiking to the last event before their spike."""
+    return dict(await session.fetch_tuples(_SPIKING, {"project": project_id, "ids": list(ids)} | rule._asdict()))
