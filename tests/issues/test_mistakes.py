@@ -1,5 +1,6 @@
 """Agents' mistakes stay out of the owner's way, and become advice."""
 
+from tests.alerts.receivers import Receiver, add_receiver, wait_until_delivered
 from tests.calls.samples import ago, call, calls, send
 from tests.issues.helpers import assert_equals_a_recount, grouped, issue_of, merge, split, update
 from tests.support.mcp import connect
@@ -130,3 +131,18 @@ def test_a_context_of_any_other_form_does_no_harm(project):
 
     assert (found["argument"], found["releases"][0]["mistakes"]) == ("9", 8)
     assert sorted(len(each["value"]) for each in found["triedNames"]) == [1] * 7 + [256]
+
+
+def test_the_first_fault_that_joins_a_mistake_alerts_as_new(project):
+    with Receiver() as receiver:
+        add_receiver(project, receiver.start())
+        seen = []
+        try:
+            for kind in ("rejected_input", "crash", "crash", "rejected_input"):
+                project.submit(failure_kind=kind, problem_key="read")
+                wait_until_delivered(project)
+                seen.append(receiver.types())
+        finally:
+            receiver.shutdown()
+
+    assert seen == [[], *[["issue.new"]] * 3]
