@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from resolvers.access.audit import list_audit_log
-from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, revoke_key, update_key
+from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, recognize_keys, revoke_key, update_key
 from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
 from resolvers.access.people import list_people, remove_person, reset_person
 from resolvers.billing.credits import get_account, get_usage, list_ledger
@@ -101,6 +101,7 @@ ENDPOINTS = [
     endpoint_for("GET /api/viewer", get_viewer),
     endpoint_for("GET /api/keys", list_keys),
     endpoint_for("POST /api/keys", create_key),
+    endpoint_for("POST /api/keys/recognize", recognize_keys),
     endpoint_for("PATCH /api/keys/{id}", update_key),
     endpoint_for("DELETE /api/keys/{id}", revoke_key),
     endpoint_for("POST /api/keys/{id}/keep", keep_key),

@@ -7,7 +7,7 @@ import strawberry
 from strawberry.schema.config import StrawberryConfig
 
 from resolvers.access.audit import list_audit_log
-from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, revoke_key, update_key
+from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, recognize_keys, revoke_key, update_key
 from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
 from resolvers.access.people import list_people, remove_person, reset_person
 from resolvers.billing.credits import get_account, get_usage, list_ledger
@@ -66,6 +66,7 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     viewer = field_for(get_viewer, {"cost": 1})
     diagnostics = field_for(get_diagnostics)
     keys = field_for(list_keys)
+    recognize_keys = field_for(recognize_keys)
     members = field_for(list_members)
     invitations = field_for(list_invitations)
     people = field_for(list_people)

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, func, update
@@ -44,6 +45,12 @@ async def active_keys(session: Session, project_id: int) -> list[Key]:
     query = select(KeyRow).where(in_project(KeyRow, project_id), col(KeyRow.revoked_at).is_(None))
     rows = await session.exec(query.where(_IS_NO_MEMBERSHIP).order_by(col(KeyRow.created_at), col(KeyRow.id)))
     return [Key.model_validate(row, from_attributes=True) for row in rows]
+
+
+async def matching_digests(session: Session, project_id: int, prefixes: Collection[str]) -> list[str]:
+    """Return the 16-digit prefixes that begin the digest of one of the project's keys, revoked or not."""
+    prefix = func.left(func.encode(KeyRow.digest, "hex"), 16)
+    return list(await session.exec(select(prefix).where(in_project(KeyRow, project_id), prefix.in_(prefixes))))
 
 
 async def update_key(session: Session, project_id: int, key_id: UUID, **columns: object) -> Key | None:

@@ -87,6 +87,18 @@ class KeyId(Input):
     id: Id = Field(description="The key's id.")
 
 
+class KeyDigests(Input):
+    digests: Many[Annotated[str, Field(pattern="^[0-9a-f]{16}$")]] = Field(
+        max_length=100, description="For each key, the first 16 hex digits of its SHA-256."
+    )
+
+
+class RecognizedKeys(BaseModel):
+    """Those of the given keys that are, or were, this project's."""
+
+    digests: list[str] = Field(description="Their digests, as given.")
+
+
 class KeyUpdate(KeyLimits, KeyId):
     pass
 

@@ -6,9 +6,11 @@ from domain.access.keys import (
     Caller,
     Key,
     KeyCreation,
+    KeyDigests,
     KeyId,
     KeyUpdate,
     NewKey,
+    RecognizedKeys,
     Revocation,
     Scope,
     Viewer,
@@ -91,3 +93,10 @@ async def revoke_key(ctx: Context, revocation: Revocation) -> bool:
 def _check_authority_over(ctx: Context, key: Key) -> None:
     if Scope.INSTANCE in key.scopes:
         ctx.require(Scope.INSTANCE)
+
+
+@operation(Scope.SUBMIT)
+async def recognize_keys(ctx: Context, asked: KeyDigests) -> RecognizedKeys:
+    """Say which keys are this project's. A client asks before it sends reports that wait under an earlier key."""
+    async with ctx.db.session() as session:
+        return RecognizedKeys(digests=await keys.matching_digests(session, ctx.project_id, asked.digests))

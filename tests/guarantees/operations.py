@@ -72,6 +72,7 @@ ARGUMENTS = {
     "get_session_timeline": {"id": "s"},
     "delete_message": {"id": "$message"},
     "create_key": {"name": "x", "scopes": [Scope.ADMIN]},
+    "recognize_keys": {"digests": ["0123456789abcdef"]},
     "update_key": {"id": "$key", "rate_limit": 5},
     "revoke_key": {"id": "$key"},
     "keep_key": {"id": "$key"},
