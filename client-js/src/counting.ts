@@ -1,11 +1,9 @@
 /** Sends the name, time, duration and outcome of each tool call, in batches. */
 
 import { definition } from "./definition";
-import type { ToolCall } from "./outcomes";
-import { backgroundTimer } from "./runtime";
+import { secondsOf, type ToolCall } from "./outcomes";
+import { backgroundTimer, monotonic } from "./runtime";
 import { Sender } from "./sender";
-
-export type Outcome = "ok" | "error" | "cancelled";
 
 /** Has a spool and a connection of its own, so that calls neither displace reports nor delay them. */
 export class CallSender extends Sender {
@@ -16,18 +14,23 @@ export class CallSender extends Sender {
   private batchTimer: NodeJS.Timeout | undefined;
 
   /** Queue a call that has just ended. The first call of a batch sets the timer that spools it. */
-  count(call: ToolCall, outcome: Outcome, origin: Record<string, string>): void {
+  count(call: ToolCall, outcome: string, origin: Record<string, string>): void {
     this.batchTimer ??= backgroundTimer(() => this.spoolBatch(), definition.calls.batch_seconds);
     this.batch.push({
       // Ids that start with the time are adjacent in the server's index.
       id: `${Date.now().toString(16)}-${crypto.randomUUID()}`,
       tool_name: call.name,
-      started_at: new Date(Date.now() - call.seconds * 1000),
-      duration_ms: Math.round(call.seconds * 1e6) / 1000,
+      started_at: new Date(Date.now() - (monotonic() - call.started) * 1000),
+      duration_ms: Math.round(secondsOf(call) * 1e6) / 1000,
       outcome,
       ...origin,
     });
     if (this.batch.length >= definition.calls.batch_size) this.spoolBatch();
+  }
+
+  /** The sender of reports moves both kinds of file. */
+  protected override findOtherKeys(): string[] {
+    return [];
   }
 
   spoolBatch(): void {

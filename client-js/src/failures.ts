@@ -1,114 +1,115 @@
-/** Automatic reports of failed tool calls. */
+/** Describes a failed call as a report, with the call's own arguments masked. */
 
-import { definition, escapePattern, format } from "./definition";
-import { asText, isObject, type JsonObject, parse, stringify, TooDeep } from "./json";
-import type { Failure, ToolCall } from "./outcomes";
-import { scrub } from "./privacy";
-import type { Draft } from "./reports";
-import { monotonic } from "./runtime";
+import { definition, format } from "./definition";
+import { asText, type JsonObject, parse, stringify, TooDeep } from "./json";
+import { classify, isUnknownTool } from "./kinds";
+import { Masker, replace } from "./masking";
+import { CALL_TOOL, type Failure, type Kind, labelOf, secondsOf, type ToolCall } from "./outcomes";
+import { scrub, scrubMasked } from "./privacy";
+import { redactJson } from "./redaction";
+import { jsonTypes, Schema, UNNAMED } from "./schemas";
+import * as stacks from "./stacks";
 
-export type Ignore = string | RegExp | readonly (string | RegExp)[];
-
-const { failures: rules } = definition;
-const BAD_ARGUMENTS = new RegExp(rules.bad_arguments.pattern, "i");
+const { failures: rules, kinds } = definition;
 const QUOTED_INPUT = new RegExp(rules.quoted_input.pattern, "gm");
 
-/** Recognize an SDK's answer to a name that it doesn't have. A listing would miss tools that are hidden from it. */
-export function isUnknownTool(call: ToolCall, failure: Failure): boolean {
-  return new RegExp(format(rules.unknown_tool.pattern, { tool: escapePattern(call.name) }), "i").test(failure.text);
+export type FailureReport = JsonObject & {
+  description: string;
+  failure_kind: Kind;
+  context: JsonObject;
+  problem_key?: string;
+  stack?: stacks.Frame[];
+};
+
+/** An early cancellation is a change of mind. A late one is a time-out. */
+export function ofCancellation(call: ToolCall): Failure | undefined {
+  const seconds = secondsOf(call);
+  if (seconds < rules.cancelled.after_seconds) return undefined;
+  return { text: format(rules.cancelled.error, { seconds: seconds.toFixed() }), kind: "timeout" };
 }
 
-/** Limits how often each distinct failure is reported. */
-export class RepeatLimiter {
-  private readonly windows = new Map<string, { ends: number; reported: number; skipped: number }>();
-
-  /** Return how many repeats were skipped since the last report, or undefined if this one is to be skipped too. */
-  admit(fingerprint: string): number | undefined {
-    const window = this.windows.get(fingerprint) ?? { ends: 0, reported: 0, skipped: 0 };
-    this.windows.delete(fingerprint);
-    this.windows.set(fingerprint, window);
-    if (this.windows.size > rules.fingerprints) this.windows.delete(this.windows.keys().next().value ?? "");
-    if (monotonic() >= window.ends) Object.assign(window, { ends: monotonic() + 60, reported: 0 });
-    if (window.reported >= rules.repeats_per_minute) {
-      window.skipped += 1;
-      return undefined;
-    }
-    const { skipped } = window;
-    Object.assign(window, { reported: window.reported + 1, skipped: 0 });
-    return skipped;
-  }
+export function unmaskedDescription(call: ToolCall, failure: Failure): string {
+  return description(call, failure, errorText(call, failure), true);
 }
 
-export class FailureReporter {
-  private readonly ignored: (string | RegExp)[];
-
-  constructor(
-    private readonly repeats: RepeatLimiter,
-    private readonly includeArguments: boolean,
-    ignore: Ignore,
-  ) {
-    this.ignored = [ignore].flat();
-    for (const entry of this.ignored as unknown[]) {
-      if (entry === "") throw new TypeError("ignore cannot take an empty text, which is found in every error.");
-      if (typeof entry !== "string" && !(entry instanceof RegExp)) {
-        throw new TypeError(`ignore takes texts and regular expressions, not ${stringify(entry)}.`);
-      }
-    }
+/** Return the fields of `POST /api/feedback`. None of them has an argument's value. */
+export function describe(call: ToolCall, given: Failure): FailureReport {
+  const [schema, masker] = [new Schema(call.schema), new Masker(call.arguments, call.schema)];
+  let text = errorText(call, given).replace(QUOTED_INPUT, rules.quoted_input.replacement);
+  // A credential that was cut in two would no longer be recognized.
+  if (text.length > rules.read_length) text = truncate(scrub(text), rules.read_length, text.length);
+  // Our own words for a time-out or an exit quote nothing.
+  const spans = given.kind ? [] : masker.find(text);
+  const masked = replace(text, spans);
+  // The masked text is read, since an argument may itself hold a stack trace.
+  const failure = { ...given, raised: given.raised ?? stacks.parse(masked) };
+  const quoted = spans.filter((span) => span.role !== "name").map((span) => span.path);
+  const misfit = schema.misfit(call.arguments);
+  const isUnknown = call.method === CALL_TOOL && isUnknownTool(call.name, text);
+  const evidence = { text, masked, quotesArgument: quoted.length > 0, fitsSchema: misfit === undefined };
+  const kind = isUnknown ? "invalid_call" : classify(call, failure, evidence);
+  const error = truncate(scrubMasked(masked, text), rules.error_length, failure.text.length);
+  const context: JsonObject = { automatic: true };
+  const report: FailureReport = {
+    category: "tool_error",
+    description: description(call, failure, error, kind === "crash"),
+    failure_kind: kind,
+    severity: kinds.severity[kind],
+    context,
+    ...(kind === "timeout" && rules.cancelled.fields),
+  };
+  if ([CALL_TOOL, "prompts/get"].includes(call.method))
+    report.argument_types = schema.safeTypes(jsonTypes(call.arguments));
+  if (isUnknown) {
+    Object.assign(context, { requested_tool: call.name, tried_names: [call.name] });
+    const { fields, description: template } = rules.unknown_tool;
+    return { ...report, ...fields, description: format(template, { tool: call.name }) };
   }
-
-  failed(call: ToolCall, failure: Failure): Draft | undefined {
-    const tool = call.name;
-    const data = failure.data === undefined ? undefined : bounded(failure.data);
-    const [text, prefix] = [failure.text.trim(), format(rules.sdk_prefix, { tool })];
-    let error = text.startsWith(prefix) ? text.slice(prefix.length) : text;
-    error ||= data === undefined ? rules.no_text : stringify(data);
-    const code = asText(failure.code);
-    if (code) error = format(rules.protocol_error, { message: error, code });
-    if (isUnknownTool(call, failure)) {
-      const { fields, description, context_name: name } = rules.unknown_tool;
-      const named = { tool_name: undefined, description: format(description, { tool }) };
-      return this.report(call, error, { observed_value: data, ...fields, ...named }, { [name]: tool });
-    }
-    const agentsFault = failure.code === rules.bad_arguments.code || BAD_ARGUMENTS.test(error);
-    return this.report(call, error, { observed_value: data, ...(agentsFault && rules.bad_arguments.fields) });
+  if (call.method === CALL_TOOL) report.tool_name = call.name;
+  else if (call.name) context.prompt = call.name;
+  if (failure.data !== undefined) report.observed_value = bounded(failure.data, masker);
+  if (kinds.outcome[kind] === "mistake") {
+    const named = masked.match(/[\w-]+/g)?.find((word) => schema.names.includes(word));
+    const argument = (kind === "invalid_call" ? [misfit, ...quoted, named] : quoted).find(
+      (one) => one && one !== UNNAMED,
+    );
+    const tried = schema.triedNames(call.arguments);
+    Object.assign(context, argument && { argument }, tried.length > 0 && { tried_names: tried });
+  } else if (failure.raised) {
+    report.stack = failure.raised.frames;
+    if (failure.raised.type) context.exception_type = failure.raised.type;
   }
+  return report;
+}
 
-  /** An early cancellation is a change of mind. A late one is a time-out. */
-  cancelled(call: ToolCall): Draft | undefined {
-    const { after_seconds: afterSeconds, error, fields } = rules.cancelled;
-    if (call.seconds < afterSeconds) return undefined;
-    return this.report(call, format(error, { seconds: call.seconds.toFixed() }), fields);
-  }
+function errorText(call: ToolCall, failure: Failure): string {
+  const [whole, prefix] = [failure.text.trim(), format(rules.sdk_prefix, { tool: call.name })];
+  const text = whole.startsWith(prefix) ? whole.slice(prefix.length) : whole;
+  return text || (failure.data === undefined ? "" : stringify(boundedDepth(failure.data)));
+}
 
-  private report(call: ToolCall, whole: string, fields: JsonObject, details: JsonObject = {}): Draft | undefined {
-    const describe = (error: string) => format(rules.description, { tool: call.name, error });
-    const searched = describe(whole);
-    const isFound = (entry: string | RegExp) =>
-      typeof entry === "string" ? searched.includes(entry) : searched.search(entry) >= 0;
-    if (this.ignored.some(isFound)) return undefined;
-    const unquoted = this.includeArguments ? whole : whole.replace(QUOTED_INPUT, rules.quoted_input.replacement);
-    // A credential that was cut in two would no longer be recognized.
-    const error = truncate(scrub(unquoted), rules.error_length);
-    // Ids, counts and times differ between repeats of one failure.
-    const pattern = error.replace(/\w+/g, (word) => (/\d/.test(word) ? "0" : word));
-    const skipped = this.repeats.admit(asText(fields.problem_key) ?? describe(pattern));
-    if (skipped === undefined) return undefined;
-    const context = {
-      automatic: true,
-      ...details,
-      ...(skipped > 0 && { skipped_repeats: skipped }),
-      ...(this.includeArguments && isObject(call.arguments) && { arguments: bounded(call.arguments) }),
-    };
-    return { category: "tool_error", tool_name: call.name, description: describe(error), ...fields, context };
+function description(call: ToolCall, { raised, code }: Failure, error: string, withType: boolean): string {
+  if (withType && raised && !error.includes(raised.type) && (raised.cause !== "deliberate" || !error)) {
+    error = error ? `${raised.type}: ${error}` : raised.type;
   }
+  const [message, number] = [error || rules.no_text, asText(code)];
+  const whole = number ? format(rules.protocol_error, { message, code: number }) : message;
+  return format(rules.description, { tool: labelOf(call), error: whole });
 }
 
 /** Truncate or replace a value that would push the report over a limit. */
-function bounded(given: unknown): unknown {
+export function bounded(given: unknown, masker?: Masker): unknown {
+  let value = boundedDepth(given);
+  const { length } = stringify(value);
+  if (length > rules.read_length) value = truncate(stringify(scrub(value)), rules.read_length, length);
+  value = scrub(masker ? masker.maskJson(redactJson(value)) : value);
+  const text = typeof value === "string" ? value : stringify(value);
+  return text.length <= rules.value_length ? value : truncate(text, rules.value_length, length);
+}
+
+function boundedDepth(value: unknown): unknown {
   try {
-    const value = scrub(parse(stringify(given, definition.limits.value_depth - 1)));
-    const text = stringify(value);
-    return text.length <= rules.value_length ? value : truncate(text, rules.value_length);
+    return parse(stringify(value, definition.limits.value_depth - 1));
   } catch (error) {
     if (error instanceof TooDeep) return rules.too_deep;
     throw error;
@@ -116,8 +117,9 @@ function bounded(given: unknown): unknown {
 }
 
 /** Cut out the middle, since a stack trace names its exception at one end or the other. */
-function truncate(text: string, maxLength: number): string {
+function truncate(text: string, maxLength: number, wholeLength: number): string {
   if (text.length <= maxLength) return text;
   const head = Math.floor(maxLength * rules.head_share);
-  return text.slice(0, head) + format(rules.cut, { length: text.length }) + text.slice(head - maxLength);
+  const cut = format(rules.cut, { length: Math.max(wholeLength, text.length) });
+  return text.slice(0, head) + cut + text.slice(head - maxLength);
 }

@@ -1,9 +1,10 @@
 /** Joins the channel to a server of either official SDK, at the `Transport` interface that both publish. */
 
 import { Channel, type Options } from "./channel";
+import { watchExceptions } from "./exceptions";
 import { asText, dig } from "./json";
 import { Relay } from "./relay";
-import type { HttpSource } from "./sessions";
+import type { HttpSource, TransportExtra } from "./sessions";
 
 /** An `McpServer` or a low-level `Server`, of `@modelcontextprotocol/sdk` 1 or `@modelcontextprotocol/server` 2. */
 export interface Host {
@@ -21,7 +22,7 @@ interface Transport {
   readonly sessionId?: string;
   start(): Promise<void>;
   send(message: unknown, options?: unknown): Promise<void>;
-  onmessage?: (message: unknown, extra?: unknown) => void;
+  onmessage?: (message: unknown, extra?: TransportExtra) => void;
   onclose?: () => void;
 }
 
@@ -37,7 +38,8 @@ export function instrument<Server extends Host>(server: Server, options: Options
   if (instrumented.has(lowLevel)) return server;
   const channel = new Channel(options);
   instrumented.add(lowLevel);
-  if (lowLevel.transport) intercept(lowLevel, lowLevel.transport, channel);
+  let relay = lowLevel.transport && intercept(lowLevel, lowLevel.transport, channel);
+  watchExceptions(server, lowLevel, (id, thrown) => relay?.noteException(id, thrown));
   const connect = lowLevel.connect.bind(lowLevel);
   lowLevel.connect = (transport, ...rest) => {
     // The server sets the transport's callbacks and then starts it. The SDK knows some transports by their identity,
@@ -45,7 +47,7 @@ export function instrument<Server extends Host>(server: Server, options: Options
     const start = transport.start.bind(transport);
     transport.start = () => {
       transport.start = start;
-      intercept(lowLevel, transport, channel);
+      relay = intercept(lowLevel, transport, channel);
       return start();
     };
     return connect(transport, ...rest);
@@ -58,16 +60,14 @@ function isLowLevelServer(candidate: unknown): candidate is LowLevelServer {
   return methods.every((name) => typeof dig(candidate, name) === "function");
 }
 
-function intercept(server: LowLevelServer, transport: Transport, channel: Channel): void {
+function intercept(server: LowLevelServer, transport: Transport, channel: Channel): Relay {
   const { onmessage, onclose } = transport;
   const send = transport.send.bind(transport);
-  const relay = new Relay(channel, send, () => ({
-    capabilities: server.getClientCapabilities(),
-    clientInfo: server.getClientVersion(),
-  }));
+  const knownClient = () => ({ capabilities: server.getClientCapabilities(), clientInfo: server.getClientVersion() });
+  const relay = new Relay(channel, send, { knownClient });
   transport.onmessage = (message, extra) => {
     const toServer = (passed: unknown) => onmessage?.call(transport, passed, extra);
-    relay.fromClient({ message, http: httpSource(extra, transport), toServer });
+    relay.fromClient({ message, http: httpSource(extra, transport), extra, toServer });
   };
   transport.send = (message, options) => {
     const outgoing = relay.fromServer(message);
@@ -78,6 +78,7 @@ function intercept(server: LowLevelServer, transport: Transport, channel: Channe
     relay.close();
     onclose?.call(transport);
   };
+  return relay;
 }
 
 /** Read what a transport passes along with a message: SDK 2 a `Request`, and SDK 1 a record of its headers. */

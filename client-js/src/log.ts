@@ -21,6 +21,16 @@ export class WarnOnce {
 /** The process's warnings. A stateless host has a new server for each request, so no server can own them. */
 export const warnings = new WarnOnce();
 
+/** Keep a fault of ours from failing the host's call. */
+export function guarded<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    warnings.warn("failure", `Backchannel could not record a tool call (${errorText(error)}).`);
+    return undefined;
+  }
+}
+
 export function errorText(error: unknown): string {
   // A failed connection to a name with several addresses has a code and an empty message.
   return error instanceof Error ? error.message || String((error as NodeJS.ErrnoException).code) : String(error);

@@ -2,9 +2,9 @@
 
 import { CallSender } from "./counting";
 import { definition } from "./definition";
-import { RepeatLimiter } from "./failures";
 import { spoolFolder } from "./folders";
 import { abortRequests } from "./http";
+import { CallMemory } from "./recorder";
 import { monotonic, nodeProcess, setting } from "./runtime";
 import { Sender } from "./sender";
 import type { Service } from "./service";
@@ -13,7 +13,7 @@ import { Spool } from "./spool";
 /** The senders for one address, key and spool. */
 export class Outbox {
   readonly reports: Sender;
-  readonly repeats = new RepeatLimiter();
+  readonly memory = new CallMemory();
   calls: CallSender | undefined;
   /** For a stateless server whose client hung up, and which can therefore no longer be asked. */
   lastServerVersion: unknown;
@@ -53,6 +53,7 @@ export function outboxFor(service: Service, spoolDir?: string, program?: string)
 /** Send reports and calls for up to `seconds`. Return false if reports remain. */
 export async function flushAll(seconds: number): Promise<boolean> {
   const deadline = monotonic() + seconds;
+  for (const { memory } of outboxes.values()) memory.settle();
   const flushed = [...outboxes.values()].map(({ reports, calls }) =>
     Promise.all([reports.flush(deadline), calls?.flush(deadline)]),
   );
@@ -64,6 +65,9 @@ function flushAtExit(): void {
   nodeProcess?.once?.("beforeExit", () => void flushAll(definition.sender.exit_flush_seconds).then(abortRequests));
   // `process.exit` leaves time for the disk alone.
   nodeProcess?.once?.("exit", () => {
-    for (const { calls } of outboxes.values()) calls?.spoolBatch();
+    for (const { memory, calls } of outboxes.values()) {
+      memory.settle();
+      calls?.spoolBatch();
+    }
   });
 }

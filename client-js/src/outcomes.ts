@@ -2,26 +2,53 @@
 
 import { definition } from "./definition";
 import { asText, dig, isObject, parse, stringify } from "./json";
+import { monotonic } from "./runtime";
+import type { Raised } from "./stacks";
+
+export type Kind = keyof typeof definition.kinds.severity;
 
 /** `data` is a result's `structuredContent` or an error's `data`, and `code` a JSON-RPC error's code. */
 export interface Failure {
   text: string;
   data?: unknown;
   code?: unknown;
+  raised?: Raised | undefined;
+  /** This is set where the kind is known without reading the text, as when the server exits. */
+  kind?: Kind;
 }
 
-/** A call of one of the host's tools that has ended. */
+/**
+ * A call of one of the host's tools. With another `method`, it is the reading of a resource or a prompt, whose failures
+ * are reported but not counted.
+ */
 export interface ToolCall {
+  method: string;
   name: string;
   arguments: unknown;
-  seconds: number;
+  schema?: unknown;
+  started: number;
+  ended?: number;
 }
 
 const { failures: rules } = definition;
 
-export function toolCall(params: unknown, seconds: number): ToolCall {
+export const CALL_TOOL = "tools/call";
+export const CALL_METHODS = [CALL_TOOL, ...rules.other_methods];
+
+/** Begin to time a call. */
+export function toolCall(method: string, params: unknown): ToolCall {
   const name = (asText(dig(params, "name")) ?? "").slice(0, definition.limits.label_length);
-  return { name, arguments: dig(params, "arguments"), seconds };
+  const given = method === "resources/read" ? { uri: dig(params, "uri") } : dig(params, "arguments");
+  return { method, name, arguments: given, schema: undefined, started: monotonic(), ended: undefined };
+}
+
+/** What failed, as a report's description names it. */
+export function labelOf(call: ToolCall): string {
+  return call.method === CALL_TOOL ? call.name : call.method;
+}
+
+export function secondsOf(call: ToolCall): number {
+  return (call.ended ?? monotonic()) - call.started;
 }
 
 export function failureOf(response: unknown): Failure | undefined {

@@ -55,7 +55,8 @@ export function normalize(given: JsonObject, ownFields: string[] = []): Draft {
   const report = new Map<string, unknown>();
   const others: [string, unknown][] = [];
   for (const [spelling, value] of Object.entries(given)) {
-    const name = ownFields.includes(spelling) ? undefined : FIELD_NAMES.get(squash(spelling));
+    const isOwn = ownFields.includes(spelling) && !fields.offered_on_request.includes(spelling);
+    const name = isOwn ? undefined : FIELD_NAMES.get(squash(spelling));
     if (name !== undefined && isBlank(report.get(name))) report.set(name, value);
     else if (name === undefined || !(isBlank(value) || value === report.get(name))) others.push([spelling, value]);
   }
@@ -76,9 +77,12 @@ function mergeContext(given: unknown, others: [string, unknown][]): JsonObject {
 
 /** Return a valid copy in JSON's types, with the timestamp and idempotency key that every retry will share. */
 export function complete(report: Draft): Report {
+  return parse(validated({ timestamp: timestamp(), idempotency_key: crypto.randomUUID(), ...report })) as Report;
+}
+
+export function timestamp(): string {
   const now = uniqueMicroseconds();
-  const timestamp = new Date(now / 1000).toISOString().replace("Z", `${String(now).slice(-3)}Z`);
-  return parse(validated({ timestamp, idempotency_key: crypto.randomUUID(), ...report })) as Report;
+  return new Date(now / 1000).toISOString().replace("Z", `${String(now).slice(-3)}Z`);
 }
 
 /** Build the request body, without credentials. */

@@ -22,12 +22,14 @@ export class Sender {
   private backoff = constants.first_backoff_seconds;
   private retryAt = 0;
   private rejected: boolean;
+  private otherKeys: string[];
 
   constructor(
     private readonly service: Service,
     readonly spool: Spool,
   ) {
     this.rejected = !service.hasKey || spool.wasRejected;
+    this.otherKeys = this.findOtherKeys();
     if (!service.hasKey) this.recordFailure(NO_KEY);
     if (spool.folder) {
       spool.folder.deletePartialFiles();
@@ -52,10 +54,15 @@ export class Sender {
   /** Wait for the files spooled so far. Give up if an attempt fails or `Retry-After` passes the deadline. */
   async flush(deadline: number): Promise<boolean> {
     const { failures } = this;
-    let pending = this.spool.names();
-    while (pending.length && this.failures === failures && Math.max(this.retryAt, monotonic()) < deadline) {
+    const hasTime = () => this.failures === failures && Math.max(this.retryAt, monotonic()) < deadline;
+    const step = () => {
       if (monotonic() >= this.retryAt) void this.run();
-      await new Promise((resolve) => setTimeout(resolve, FLUSH_POLL_MS));
+      return new Promise((resolve) => setTimeout(resolve, FLUSH_POLL_MS));
+    };
+    while (this.otherKeys.length && hasTime()) await step();
+    let pending = this.spool.names();
+    while (pending.length && hasTime()) {
+      await step();
       const waiting = new Set(this.spool.names());
       pending = pending.filter((name) => waiting.has(name));
     }
@@ -72,6 +79,19 @@ export class Sender {
       `Backchannel at ${this.service.url} is not taking ${this.contents} (${failure.reason}). ` +
         `They are kept in ${this.spool.place} until it does.`,
     );
+  }
+
+  protected findOtherKeys(): string[] {
+    return this.service.hasKey ? this.spool.otherKeys().slice(0, constants.keys_per_request) : [];
+  }
+
+  /** Take over what waits under other keys, such as an earlier release's, if the server knows them as ours. */
+  private async adoptFromOtherKeys(): Promise<Response | undefined> {
+    const response = await this.service.post(constants.keys_path, JSON.stringify({ digests: this.otherKeys }));
+    if (constants.outage_statuses.includes(response.status)) return response;
+    const known = [response.body.digests].flat();
+    for (const digest of this.otherKeys.splice(0)) if (known.includes(digest)) this.spool.adopt(digest);
+    return undefined;
   }
 
   private runAfter(seconds: number): void {
@@ -93,6 +113,8 @@ export class Sender {
   /** Send the files, and return the first failure. Those that failed before go last, to block no others. */
   private async drain(): Promise<Response | undefined> {
     this.arrived = false;
+    const unanswered = this.otherKeys.length ? await this.adoptFromOtherKeys() : undefined;
+    if (unanswered) return unanswered;
     const names = this.spool.names().sort((first, second) => this.attempts(first) - this.attempts(second));
     for (const batch of this.batches(names)) {
       const failure = await this.deliver(batch);

@@ -11,18 +11,24 @@ export interface HttpSource {
   sessionId: string | undefined;
 }
 
-/** The source of one tool call. */
+/** What an SDK's transport passes along with a message. */
+export interface TransportExtra {
+  authInfo?: { clientId: string; extra?: Record<string, unknown> };
+  [name: string]: unknown;
+}
+
+/** The source of one call. */
 export interface Origin {
-  clientName: unknown;
-  serverVersion: unknown;
+  clientName?: unknown;
+  serverVersion?: unknown;
   /** The `_meta` of the call's params. */
-  meta: unknown;
-  http: HttpSource | undefined;
+  meta?: unknown;
+  http?: HttpSource | undefined;
+  extra?: TransportExtra | undefined;
+  userId?: string;
 }
 
 const TRACEPARENT = new RegExp(definition.traceparent_pattern);
-// The SDKs do not pass on the peer's address, so these headers tell stateless clients apart.
-const CLIENT_HEADERS = ["user-agent", "x-forwarded-for", "forwarded", "x-real-ip", "authorization"];
 
 let session: string | undefined;
 
@@ -30,14 +36,12 @@ export function processSession(): string {
   return (session ??= crypto.randomUUID());
 }
 
-export function originFields(origin: Origin, secret: string): Record<string, string> {
-  const { http } = origin;
-  const client = http?.header("x-client-type") || asText(origin.clientName);
+export function originFields(origin: Origin, release: unknown, secret: string): Record<string, string> {
   const given = {
-    session_id: http ? httpSession(http, client, secret) : processSession(),
-    client_type: client,
-    release: asText(origin.serverVersion),
-    trace_id: traceId(dig(origin.meta, "traceparent")) ?? traceId(http?.header("traceparent")),
+    session_id: sessionId(origin, secret),
+    client_type: clientOf(origin),
+    release: asText(release),
+    trace_id: traceparentOf(origin)?.[1],
   };
   const fields: Record<string, string> = {};
   for (const [name, value] of Object.entries(given)) {
@@ -46,14 +50,36 @@ export function originFields(origin: Origin, secret: string): Record<string, str
   return fields;
 }
 
-function traceId(traceparent: unknown): string | undefined {
-  return typeof traceparent === "string" ? TRACEPARENT.exec(traceparent)?.[1] : undefined;
+/** Return the ids by which the server knows a failure that also arrives as a span. */
+export function traceOf(origin: Origin, withSpan: boolean): Record<string, string | undefined> {
+  const found = traceparentOf(origin);
+  return found ? { trace_id: found[1], ...(withSpan && { parent_span_id: found[2] }) } : {};
 }
 
-function httpSession(http: HttpSource, client: string | undefined, secret: string): string {
-  const named = http.header("x-session-id") || http.header("mcp-session-id") || http.sessionId;
-  if (named || !nodeCrypto) return named || processSession();
+/** Return what tells an HTTP session from the process's others: its name, or a stateless client's traits. */
+export function sessionKey(origin: Origin): string {
+  // The SDKs do not pass on the peer's address, so only headers tell stateless clients apart.
+  const traits = () => [clientOf(origin), ...definition.session_headers.map((name) => origin.http?.header(name))];
+  return namedSession(origin) ?? traits().join("\n");
+}
+
+function namedSession({ http }: Origin): string | undefined {
+  return http?.header("x-session-id") || http?.header("mcp-session-id") || http?.sessionId || undefined;
+}
+
+function sessionId(origin: Origin, secret: string): string {
+  const named = namedSession(origin);
+  if (named || !origin.http || !nodeCrypto) return named ?? processSession();
   // A stateless request has no session, so derive one from the client and the hour. The HMAC hides the headers.
-  const visit = [client, ...CLIENT_HEADERS.map((name) => http.header(name)), Math.floor(Date.now() / 3_600_000)];
-  return `auto-${nodeCrypto.createHmac("sha256", secret).update(JSON.stringify(visit)).digest("hex").slice(0, 24)}`;
+  const visit = `${sessionKey(origin)}\n${Math.floor(Date.now() / 3_600_000)}`;
+  return `auto-${nodeCrypto.createHmac("sha256", secret).update(visit).digest("hex").slice(0, 24)}`;
+}
+
+function clientOf({ http, clientName }: Origin): string | undefined {
+  return http?.header("x-client-type") || asText(clientName);
+}
+
+function traceparentOf({ meta, http }: Origin): RegExpExecArray | undefined {
+  const read = (given: unknown) => (typeof given === "string" ? TRACEPARENT.exec(given) : undefined);
+  return read(dig(meta, "traceparent")) ?? read(http?.header("traceparent")) ?? undefined;
 }

@@ -12,6 +12,8 @@ export interface Capacity {
 }
 
 const SUFFIX = ".json";
+/** Where a key's folder has its reports, and its calls. */
+const PARTS = [".", definition.calls.spool.folder];
 
 /**
  * A queue of files named `TIME-RANDOM-SIZE.json`. It falls back on memory while there is no disk to write to.
@@ -94,6 +96,23 @@ export class Spool {
         for (const name of sibling.list(SUFFIX)) sibling.moveTo(folder, name);
         sibling.remove(this.rejectionMarker);
       }
+    }
+  }
+
+  /** List the digests of the other keys under which reports or calls wait for the same server. */
+  otherKeys(): string[] {
+    const parent = this.folder?.at("..");
+    const waits = (other: Folder) => PARTS.some((part) => other.at(part).list(SUFFIX).length);
+    return parent?.list().filter((name) => parent.at(name).path !== this.place && waits(parent.at(name))) ?? [];
+  }
+
+  /** Move in the reports and calls that wait under another key of the same project. */
+  adopt(keyDigest: string): void {
+    const { folder } = this;
+    if (!folder) return;
+    for (const part of PARTS) {
+      const source = folder.at("..").at(keyDigest).at(part);
+      for (const name of source.list(SUFFIX)) source.moveTo(folder.at(part), name);
     }
   }
 

@@ -5,6 +5,7 @@ import { definition } from "./definition";
 import { errorText, warnings } from "./log";
 import { flushAll, outboxFor } from "./outbox";
 import * as reports from "./reports";
+import { setting } from "./runtime";
 import { Service } from "./service";
 import { processSession } from "./sessions";
 
@@ -19,7 +20,8 @@ export function report(category: string, description: string | Error, fields: Re
   try {
     const { url, key, spoolDir, ...rest } = fields;
     const given = Object.fromEntries(Object.entries(rest).filter(([, value]) => value != null));
-    const draft = { session_id: processSession(), ...reports.normalize({ category, description, ...given }) };
+    const defaults = { session_id: processSession(), environment: setting("BACKCHANNEL_ENVIRONMENT") || undefined };
+    const draft = { ...defaults, ...reports.normalize({ category, description, ...given }) };
     return outboxFor(new Service(url, key), spoolDir).reports.send(reports.encode(reports.complete(draft)));
   } catch (error) {
     const message = `Backchannel dropped a report (${errorText(error)}).`;

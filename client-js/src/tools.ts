@@ -19,7 +19,7 @@ export function candidate(name: unknown): string | undefined {
 }
 
 /** Prefix our tool's name until it differs from all of the host's. */
-export function listedName(tool: string, hostTools: ReadonlySet<string>): string {
+export function listedName(tool: string, hostTools: ReadonlyMap<string, unknown>): string {
   let listed = tool;
   while (hostTools.has(listed)) listed = CLASH_PREFIX + listed;
   if (listed !== tool) warnings.warn(tool, `The server has its own ${tool}, so Backchannel's is listed as ${listed}.`);
@@ -35,9 +35,9 @@ export function extendInstructions(hostInstructions: unknown, askFirst: boolean)
   return appended.length <= instructions.client_cut ? appended : ours + instructions.separator + hostInstructions;
 }
 
-export function definitions(fields: Fields | undefined, askFirst: boolean): (JsonObject & { name: string })[] {
+export function definitions(fields: Fields, askFirst: boolean): (JsonObject & { name: string })[] {
   const submit = definition.tools[SUBMIT];
-  const inputSchema = fields ? { ...submit.inputSchema, properties: withOwnFields(fields) } : submit.inputSchema;
+  const inputSchema = { ...submit.inputSchema, properties: withOwnFields(fields) };
   return [
     { name: SUBMIT, ...submit, description: withConsent(submit.description, askFirst), inputSchema },
     { name: DIAGNOSTICS, ...definition.tools[DIAGNOSTICS] },
@@ -46,7 +46,7 @@ export function definitions(fields: Fields | undefined, askFirst: boolean): (Jso
 
 function withOwnFields(fields: Fields): JsonObject {
   const properties = new Map<string, unknown>(Object.entries(definition.tools[SUBMIT].inputSchema.properties));
-  for (const name of definition.fields.replaced_by_own_fields) properties.delete(name);
+  for (const name of definition.fields.offered_on_request) properties.delete(name);
   for (const [name, declared] of Object.entries(fields)) {
     if (properties.has(name) || name === "context") {
       throw new TypeError(`The field '${name}' is already part of ${SUBMIT}; choose another name.`);

@@ -8,8 +8,8 @@ export const METHOD_NOT_FOUND = -32601;
 // From revision 2026-07-28 there is no handshake: each request and result carries these in `_meta`.
 const ENVELOPE = "io.modelcontextprotocol/";
 
-export function clientName(params: unknown): unknown {
-  return dig(params, "_meta", `${ENVELOPE}clientInfo`, "name");
+export function clientName(meta: unknown): unknown {
+  return dig(meta, `${ENVELOPE}clientInfo`, "name");
 }
 
 export function serverInfo(result: unknown): unknown {
@@ -18,11 +18,6 @@ export function serverInfo(result: unknown): unknown {
 
 export function hasEnvelope(params: unknown): boolean {
   return dig(params, "_meta", `${ENVELOPE}protocolVersion`) !== undefined;
-}
-
-export function toolNames(page: unknown): string[] {
-  const tools = dig(page, "tools");
-  return Array.isArray(tools) ? tools.map((tool) => dig(tool, "name")).filter((name) => typeof name === "string") : [];
 }
 
 /** Build params for our own `tools/list`, in the protocol revision of the client's request. */

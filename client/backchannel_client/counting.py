@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from backchannel_client.definition import DEFINITION
+from backchannel_client.outcomes import ToolCall
 from backchannel_client.sender import Sender, shared_sender
 from backchannel_client.spool import Spool
 
@@ -26,14 +27,20 @@ class CallSender(Sender):
         self._queue_lock = threading.Lock()
         self._queue: list[dict[str, Any]] = []
 
-    def count(self, tool: str, seconds: float, outcome: str, origin: dict[str, str]) -> None:
+    def _find_other_keys(self) -> list[str]:
+        """The sender of reports moves both kinds of file."""
+        return []
+
+    def count(self, call: ToolCall, outcome: str, origin: dict[str, str]) -> None:
         """Queue a call that has just ended. The first call of a batch sets the timer that spools it."""
-        call = {
+        counted = {
             # Ids that start with the time are adjacent in the server's index.
             "id": f"{time.time_ns() // 1_000_000:x}-{uuid.uuid4().hex}",
-            "tool_name": tool,
-            "started_at": datetime.fromtimestamp(time.time() - seconds, timezone.utc).isoformat(),
-            "duration_ms": round(seconds * 1000, 3),
+            "tool_name": call.label,
+            "started_at": datetime.fromtimestamp(
+                time.time() - (time.perf_counter() - call.started), timezone.utc
+            ).isoformat(),
+            "duration_ms": round(call.seconds * 1000, 3),
             "outcome": outcome,
             **origin,
         }
@@ -43,7 +50,7 @@ class CallSender(Sender):
                 timer.daemon = True
                 timer.start()
             if len(self._queue) < _CALLS["queue_size"]:
-                self._queue.append(call)
+                self._queue.append(counted)
             else:
                 self._warnings.warn("queue", "Tool calls come too fast for Backchannel to count them all.")
 

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from backchannel_client.channel import BeforeSend, Channel
-from backchannel_client.failures import Ignore
+from backchannel_client.channel import Channel
 from backchannel_client.log import logger
+from backchannel_client.recorder import Ignore
 from backchannel_client.sender import sender_for
 from backchannel_client.service import Service
+from backchannel_client.stamper import BeforeSend, UserId
 from backchannel_client.tools import Fields
 
 if TYPE_CHECKING:
@@ -35,11 +36,13 @@ class Backchannel(Extension):
         url: The Backchannel server. Defaults to `BACKCHANNEL_URL`.
         key: A key with the `submit` scope. Defaults to `BACKCHANNEL_KEY`.
         release: Defaults to the MCP server's version.
-        fields: Your own arguments of `submit_feedback`, in place of `ticker` and `portfolio_name`: for each name, a
-            description or a JSON Schema. Their values land in the report's `context`.
+        environment: Such as `production`. Defaults to `BACKCHANNEL_ENVIRONMENT`.
+        user_id: A text, or a function that returns the current call's user. The server stores only a keyed hash.
+        fields: Your own arguments of `submit_feedback`: for each name, a description or a JSON Schema. Their values
+            land in the report's `context`.
         ask_first: Tell agents to ask their user before each report. Defaults to `BACKCHANNEL_ASK_FIRST`.
         report_errors: Report failing tool calls.
-        include_arguments: Attach a failing call's arguments to its report.
+        include_arguments: Attach a call's arguments to its report, as `context.arguments`.
         ignore: Texts or compiled patterns. A failure is not reported if one is found in `TOOL failed: ERROR`.
         before_send: Called with each report as a dict. It returns the report to send, or None to drop it.
         count_calls: Send the tool, time, duration and outcome of every call, but never its arguments or result.
@@ -54,6 +57,8 @@ class Backchannel(Extension):
         key: str | None = None,
         *,
         release: str | None = None,
+        environment: str | None = None,
+        user_id: UserId | None = None,
         fields: Fields | None = None,
         ask_first: bool | None = None,
         report_errors: bool = True,
@@ -66,6 +71,8 @@ class Backchannel(Extension):
         self._channel = Channel(
             sender_for(Service.find(url, key), spool_dir),
             release=release,
+            environment=environment,
+            user_id=user_id,
             fields=fields,
             ask_first=ask_first,
             report_errors=report_errors,

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
+import fastmcp
 from fastmcp import FastMCP
-from fastmcp.exceptions import DisabledError, FastMCPError, NotFoundError, ToolError
+from fastmcp.exceptions import DisabledError, NotFoundError
 from fastmcp.server.dependencies import get_context
 from fastmcp.server.middleware import Middleware
 from fastmcp.server.providers import Provider
@@ -14,9 +16,10 @@ from fastmcp.tools import Tool, ToolResult
 
 from backchannel_client import outcomes, tools
 from backchannel_client.channel import Channel
-from backchannel_client.hosting import call_own_tool, watch_call
-from backchannel_client.outcomes import Failure, ToolCall
+from backchannel_client.hosting import as_json, call_own_tool, watch_call, watch_task
+from backchannel_client.outcomes import CALL_METHODS, CALL_TOOL, Failure, ToolCall
 from backchannel_client.sessions import Origin
+from backchannel_client.tasks import TASK_METHODS
 
 
 def attach(channel: Channel, host: FastMCP) -> None:
@@ -70,40 +73,56 @@ class _ChannelMiddleware(Middleware):
         # Middleware also runs when one tool calls another, which is no call by the agent.
         self._in_call = ContextVar("backchannel_in_call", default=False)
 
-    async def on_call_tool(self, context: Any, call_next: Any) -> Any:
-        name, arguments = context.message.name, context.message.arguments
-        if self._in_call.get() or (tools.candidate(name) and await self._provider.get_tool(name)):
+    async def __call__(self, context: Any, call_next: Any) -> Any:
+        if context.method in TASK_METHODS:
+            return await watch_task(self._channel, context.method, context.message, call_next(context))
+        # A plain dict is a request that the SDK has already refused as malformed.
+        if context.method not in CALL_METHODS or isinstance(context.message, dict) or self._in_call.get():
             return await call_next(context)
-        call, origin = ToolCall(name, arguments), _origin(self._host)
+        if context.method == CALL_TOOL:
+            call = ToolCall(context.message.name, context.message.arguments)
+            if tools.candidate(call.name) and await self._provider.get_tool(call.name):
+                return await call_next(context)
+        else:
+            call = ToolCall.of_request(context.method, context.message.model_dump(mode="json"))
+
+        async def find_schema() -> Any:
+            return (await self._host.get_tool(call.name)).parameters
+
         token = self._in_call.set(True)
         try:
+            origin, of_exception = _origin(self._host), partial(_of_exception, call)
             return await watch_call(
-                self._channel, call, origin, call_next(context), _of_result, lambda raised: _of_exception(name, raised)
+                self._channel, call, origin, call_next(context), _as_json, find_schema, of_exception
             )
         finally:
             self._in_call.reset(token)
 
 
-def _of_result(result: Any) -> Failure | None:
-    if not getattr(result, "is_error", False):
+def _as_json(result: Any) -> Any:
+    if not isinstance(result, ToolResult):
+        return as_json(result) if hasattr(result, "task_id") or hasattr(result, "task") else None
+    if type(result).__name__ == "InputRequiredToolResult":
+        return {"resultType": "input_required"}
+    if not result.is_error:
         return None
     content = [{"text": getattr(block, "text", None)} for block in result.content]
-    return outcomes.of_result({"isError": True, "content": content, "structuredContent": result.structured_content})
+    return {"isError": True, "content": content, "structuredContent": result.structured_content}
 
 
-def _of_exception(tool: str, raised: Exception) -> Failure | None:
+def _of_exception(call: ToolCall, raised: BaseException) -> Failure | None:
     """Describe what the client will be told, or the crash that fastmcp has wrapped and may have masked."""
-    if isinstance(raised, NotFoundError | DisabledError):
-        return Failure(f"Unknown tool: {tool}")
-    if isinstance(raised, ToolError) and raised.__cause__ and str(raised).startswith("Error calling tool "):
-        return outcomes.of_exception(raised.__cause__)
-    if isinstance(raised, FastMCPError):
-        return outcomes.of_result({"isError": True, "content": [{"text": str(raised)}]})
-    return outcomes.of_exception(raised)
+    if not isinstance(raised, NotFoundError | DisabledError):
+        return outcomes.of_exception(raised)
+    return (
+        Failure(f"Unknown tool: {call.name}") if call.method == CALL_TOOL else Failure(str(raised), kind="invalid_call")
+    )
 
 
 def _origin(host: FastMCP) -> Origin:
+    # A server with no version is given fastmcp's, which is no release of the owner's.
+    version = None if host.version == fastmcp.__version__ else host.version
     if (request := get_context().request_context) is None:
-        return Origin(server_version=host.version)
+        return Origin(server_version=version)
     client = request.session.client_params
-    return Origin(client.client_info.name if client else None, host.version, request.request, request.meta)
+    return Origin(client.client_info.name if client else None, version, request.request, request.meta)

@@ -69,5 +69,6 @@ def dumps(value: Any, levels: int = _MAX_WRITE_DEPTH) -> str:
 def dig(value: Any, *path: str) -> Any:
     """Return the nested member at `path`, or None if any step is missing or not an object."""
     for name in path:
-        value = value.get(name) if isinstance(value, Mapping) else None
+        # The check against an abstract class is slow, and every call passes here several times.
+        value = value.get(name) if type(value) is dict or (value is not None and isinstance(value, Mapping)) else None
     return value

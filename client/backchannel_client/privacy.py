@@ -7,12 +7,33 @@ from functools import cache
 from typing import Any
 
 from backchannel_client.definition import DEFINITION
-from backchannel_client.redaction import redact, redact_json
+from backchannel_client.redaction import REDACTED, redact, redact_json
+
+# A placeholder is one word, so that an argument's name in it is never taken for a credential.
+_WORD = re.compile(r"\{[\w.\[\]*-]+\}|\w+", re.ASCII)
 
 
 def scrub_report(report: Mapping[str, Any]) -> dict[str, Any]:
-    # The server stores the idempotency key as a hash, and redacting it would make distinct keys equal.
-    return {name: value if name == "idempotency_key" else scrub_json(value) for name, value in report.items()}
+    return {name: _scrub_field(name, value) for name, value in report.items()}
+
+
+def _scrub_field(name: str, value: Any) -> Any:
+    # The server stores these as hashes, and redacting them would make distinct ones equal.
+    if name in DEFINITION["fields"]["unredacted"]:
+        return value
+    # In `{"api_key": "string"}`, the value is no credential.
+    if name == "argument_types" and isinstance(value, dict):
+        return {argument: scrub_json(kind) for argument, kind in value.items()}
+    return scrub_json(value)
+
+
+def scrub_masked(masked: str, original: str) -> str:
+    """Scrub a masked text. Masking may have replaced the word, such as `password`, that marks a credential."""
+    text = scrub_text(masked)
+    if masked == original or (redacted := redact(original)) == original:
+        return text
+    removed = set(_WORD.findall(original)) - set(_WORD.findall(redacted))
+    return _WORD.sub(lambda word: REDACTED if word[0] in removed else word[0], text)
 
 
 def scrub_text(text: str) -> str:

@@ -46,7 +46,11 @@ def normalize(given: Mapping[str, Any], own_fields: Collection[str] = ()) -> dic
     report: dict[str, Any] = {}
     others: dict[str, Any] = {}
     for spelling, value in given.items():
-        name = None if spelling in own_fields else _FIELD_NAMES.get(squash(spelling))
+        name = (
+            None
+            if spelling in own_fields and spelling not in FIELDS["offered_on_request"]
+            else _FIELD_NAMES.get(squash(spelling))
+        )
         if name is not None and _is_blank(report.get(name)):
             report[name] = value
         elif name is None or not (_is_blank(value) or value == report[name]):

@@ -1,13 +1,14 @@
 """The background thread that sends spooled reports to the server."""
 
 import atexit
+import json
 import os
 import random
 import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar, cast
@@ -44,11 +45,13 @@ class Sender:
         self._retry_at = 0.0
         self._failed_attempts: Counter[str] = Counter()
         self._undeletable: set[str] = set()
+        self._other_keys: list[str] = []
         self.spool.reset()
 
     def start(self) -> None:
         with self._start_lock:
             if self._thread is None:
+                self._other_keys = self._find_other_keys()
                 thread = threading.Thread(target=self._run, name="backchannel-sender", daemon=True)
                 # No thread can start while the interpreter shuts down; the spool keeps the report for next time.
                 with suppress(RuntimeError):
@@ -74,8 +77,13 @@ class Sender:
 
     def flush(self, deadline: float) -> bool:
         """Wait for the reports spooled so far. Give up if an attempt fails or `Retry-After` passes the deadline."""
-        pending, failures = set(self.waiting()), self._failures
-        if pending and self._retry_at < deadline:
+        failures = self._failures
+        if self._find_other_keys() and self._retry_at < deadline:
+            self.start()
+            self._skip_backoff.set()
+            while self._other_keys and self._failures == failures and time.monotonic() < deadline:
+                time.sleep(_FLUSH_POLL_SECONDS)
+        if (pending := set(self.waiting())) and self._retry_at < deadline:
             self.start()
             self._skip_backoff.set()
             while pending and self._failures == failures and time.monotonic() < deadline:
@@ -93,7 +101,7 @@ class Sender:
         while True:
             self._arrived.clear()
             try:
-                failure = self._drain()
+                failure = self._adopt_from_other_keys() or self._drain()
             except Exception as error:
                 failure = Response(0, {"error": repr(error)})
             if failure is None:
@@ -101,6 +109,21 @@ class Sender:
                 self._arrived.wait(_SENDER["idle_poll_seconds"])
             else:
                 self._back_off(failure)
+
+    def _find_other_keys(self) -> list[str]:
+        return self.spool.other_keys()[: _SENDER["keys_per_request"]] if self.service.has_key else []
+
+    def _adopt_from_other_keys(self) -> Response | None:
+        """Take over what waits under other keys, such as an earlier release's, if the server knows them as ours."""
+        if self._other_keys:
+            response = self.service.post(_SENDER["keys_path"], json.dumps({"digests": self._other_keys}).encode())
+            if response.status in _SENDER["outage_statuses"]:
+                return response
+            for digest in self._other_keys:
+                if digest in response.body.get("digests", ()):
+                    self.spool.adopt(digest)
+            self._other_keys = []
+        return None
 
     def _drain(self) -> Response | None:
         """Send spooled reports, and return the first failure. Those that failed before go last, to block no others."""
@@ -181,6 +204,8 @@ class Sender:
 AnySender = TypeVar("AnySender", bound=Sender)
 
 _senders: dict[Path, Sender] = {}
+# These functions queue what they have been holding back.
+before_flush: list[Callable[[], None]] = []
 
 
 def sender_for(service: Service, spool_dir: str | os.PathLike[str] | None = None, program: str | None = None) -> Sender:
@@ -199,6 +224,8 @@ def shared_sender(kind: type[AnySender], service: Service, spool: Spool) -> AnyS
 def flush_all(timeout: float = _SENDER["exit_flush_seconds"]) -> bool:
     """Flush reports, then calls. The default fits the two seconds that MCP clients give a stdio server to exit."""
     deadline = time.monotonic() + timeout
+    for release_held in before_flush:
+        release_held()
     reports_first = sorted(_senders.copy().values(), key=lambda sender: sender.contents != Sender.contents)
     flushed = [sender.flush(deadline) for sender in reports_first]
     return all(flushed)

@@ -19,6 +19,7 @@ if sys.platform != "win32":
     import fcntl
 
 _SPOOL = DEFINITION["spool"]
+_CALLS_FOLDER = DEFINITION["calls"]["spool"]["folder"]
 
 
 def spool_folder(service: Service, root: str | os.PathLike[str] | None = None) -> Path:
@@ -127,11 +128,29 @@ class Spool:
         with suppress(OSError):
             for marker in list(self.folder.parent.glob(f"*/{self._rejection_marker}")):
                 if marker.parent != self.folder:
-                    self._make_folder()
-                    for name in _reports_in(marker.parent):
-                        with suppress(FileNotFoundError):
-                            (marker.parent / name).replace(self.folder / name)
+                    self._move_in(marker.parent, self.folder)
                     marker.unlink(missing_ok=True)
+
+    def other_keys(self) -> list[str]:
+        """List the digests of the other keys under which reports or calls wait for the same server."""
+        with suppress(OSError):
+            others = [other for other in self.folder.parent.iterdir() if other != self.folder]
+            return [other.name for other in others if _reports_in(other) or _reports_in(other / _CALLS_FOLDER)]
+        return []
+
+    def adopt(self, key_digest: str) -> None:
+        """Move in the reports and calls that wait under another key of the same project."""
+        for part in ("", _CALLS_FOLDER):
+            with suppress(OSError):
+                self._move_in(self.folder.parent / key_digest / part, self.folder / part)
+
+    def _move_in(self, source: Path, target: Path) -> None:
+        if names := _reports_in(source):
+            self._make_folder()
+            target.mkdir(mode=0o700, exist_ok=True)
+        for name in names:
+            with suppress(FileNotFoundError):
+                (source / name).replace(target / name)
 
     def delete_partial_files(self) -> None:
         """Delete the files that killed processes left half-written."""

@@ -30,7 +30,10 @@ def report(
     try:
         given = {name: value for name, value in fields.items() if value is not None}
         normalized = reports.normalize({"category": category, "description": description, **given})
-        body = reports.encode(reports.complete({"session_id": process_session(), **normalized}))
+        defaults = {"session_id": process_session()}
+        if environment := os.environ.get("BACKCHANNEL_ENVIRONMENT", "").strip():
+            defaults["environment"] = environment
+        body = reports.encode(reports.complete(defaults | normalized))
         return sender_for(Service.find(url, key), spool_dir).send(body)
     except Exception as error:
         _warnings.warn(str(error), f"Backchannel dropped a report ({error}).")

@@ -57,11 +57,12 @@ def extend_instructions(host_instructions: Any, *, ask_first: bool) -> str:
 
 
 def submit_definition(fields: Fields | None = None, *, ask_first: bool) -> dict[str, Any]:
+    """With no `fields`, return the tool as Backchannel's own endpoint lists it, with `ticker` and `portfolio_name`."""
     definition = _definition(SUBMIT)
     definition["description"] = _with_consent(definition["description"], ask_first)
     if fields is not None:
         properties = definition["inputSchema"]["properties"]
-        for name in FIELDS["replaced_by_own_fields"]:
+        for name in FIELDS["offered_on_request"]:
             del properties[name]
         for name, declared in fields.items():
             if name in properties or name == "context":

@@ -4,20 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from backchannel_client.channel import Channel
-from backchannel_client.definition import LIMITS
 from backchannel_client.jsontext import dig
 
 HANDSHAKE_METHODS = ("initialize", "server/discover")
 METHOD_NOT_FOUND = -32601
-# This bounds the wait on a host whose cursors never end.
-MAX_PAGES = LIMITS["tool_pages"]
 
 # From revision 2026-07-28 there is no handshake: each request and result carries these in `_meta`.
 _ENVELOPE = "io.modelcontextprotocol/"
 
 
-def client_name(params: Any) -> Any:
-    return dig(params, "_meta", f"{_ENVELOPE}clientInfo", "name")
+def client_name(meta: Any) -> Any:
+    return dig(meta, f"{_ENVELOPE}clientInfo", "name")
 
 
 def server_info(result: Any) -> Any:
@@ -31,12 +28,6 @@ def extend_handshake(channel: Channel, result: Mapping[str, Any]) -> dict[str, A
     return {**result, "capabilities": capabilities, "instructions": channel.instructions(result.get("instructions"))}
 
 
-def tool_names(page: Any) -> set[str]:
-    tools = dig(page, "tools")
-    names = [dig(tool, "name") for tool in tools] if isinstance(tools, list) else []
-    return {name for name in names if isinstance(name, str)}
-
-
 def listing_params(client_params: Any, cursor: Any = None) -> dict[str, Any]:
     """Build params for our own `tools/list`, in the protocol revision of the client's request."""
     meta = dig(client_params, "_meta")
@@ -46,16 +37,16 @@ def listing_params(client_params: Any, cursor: Any = None) -> dict[str, Any]:
 
 def empty_listing(params: Any, server: Any) -> dict[str, Any]:
     """Build the `tools/list` result for a host that doesn't implement the method."""
-    caching = {"ttlMs": 0, "cacheScope": "private"} if _has_envelope(params) else {}
+    caching = {"ttlMs": 0, "cacheScope": "private"} if has_envelope(params) else {}
     return with_envelope({"tools": [], **caching}, params, server)
 
 
 def with_envelope(result: dict[str, Any], params: Any, server: Any) -> dict[str, Any]:
     """Add the fields that revision 2026-07-28 requires of a result, if the request used that revision."""
-    if not _has_envelope(params):
+    if not has_envelope(params):
         return result
     return {**result, "resultType": "complete"} | ({"_meta": {f"{_ENVELOPE}serverInfo": server}} if server else {})
 
 
-def _has_envelope(params: Any) -> bool:
+def has_envelope(params: Any) -> bool:
     return dig(params, "_meta", f"{_ENVELOPE}protocolVersion") is not None

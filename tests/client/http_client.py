@@ -67,8 +67,8 @@ class HttpClient(StdioClient):
             }
             message = {**message, "params": {**params, "_meta": {**envelope, **params.get("_meta", {})}}}
             headers = {**headers, "Mcp-Method": message["method"]}
-            if "name" in params:
-                headers["Mcp-Name"] = params["name"]
+            if name := params.get("name") or params.get("uri"):
+                headers["Mcp-Name"] = name
         connection = HTTPConnection("127.0.0.1", self._port, timeout=60)
         connection.request("POST", "/mcp", json.dumps({"jsonrpc": "2.0", **message}).encode(), headers)
         return connection

@@ -18,6 +18,11 @@ def host(name, *arguments, python=sys.executable):
     return [python, str(HOSTS / f"{name}.py"), *arguments]
 
 
+def script(**members):
+    """The argument that tells the store's `fail` or `refuse` what to answer."""
+    return json.dumps(members).encode().hex()
+
+
 class StdioClient:
     def __init__(self, command, environment, stop=False):
         """Start `command`. Set `stop` for a program that does not exit when its input closes."""
@@ -81,6 +86,12 @@ class StdioClient:
     def call(self, name, /, **arguments):
         answer = self.request("tools/call", name=name, arguments=arguments)
         return answer.get("result") or answer["error"]
+
+    def fail(self, text, structured=None, /, **arguments):
+        return self.call("fail", script=script(text=text, structured=structured), **arguments)
+
+    def refuse(self, **error):
+        return self.call("refuse", script=script(**error))
 
     def submit(self, description, tool="submit_feedback", **arguments):
         return self.call(tool, category="observation", description=description, **arguments)

@@ -2,8 +2,9 @@
 
 import time
 
-from backchannel_client.failures import FailureReporter
+from backchannel_client.failures import bounded, describe
 from backchannel_client.outcomes import Failure, ToolCall
+from backchannel_client.repeats import RepeatCap, fingerprint
 from backchannel_client.spool import Spool
 
 
@@ -27,31 +28,30 @@ def test_the_spool_is_bounded_in_bytes_on_disk_and_in_memory(tmp_path):
 
 
 def test_repeats_of_a_failure_are_counted_and_hide_no_other(monkeypatch):
-    reporter = FailureReporter(include_arguments=False)
+    cap = RepeatCap()
 
-    def report(tool, error):
-        return reporter.failed(ToolCall(tool, {}), Failure(error))
+    def admit(tool, error):
+        return cap.admit(fingerprint(describe(ToolCall(tool, {}), Failure(error))), error)
 
-    trace = "Traceback (most recent call last):\n" + '  File "shop.py", in quote\n' * 50
-    made = [report("quote", f"{trace}timeout after {number} ms") for number in range(500)]
-    assert sum(report is not None for report in made) == 60
-    assert report("quote", f"{trace}no such ticker")
-    assert report("news", f"{trace}timeout after 3 ms")
+    assert sum(admit("quote", f"HTTP 404 after {number} ms") is not None for number in range(500)) == 60
+    assert sum(admit("news", f"HTTP 404 after {number} ms") is not None for number in range(70)) == 60
+    assert admit("quote", "HTTP 500 after 3 ms") == admit("quote", "no such ticker") == 0
+    assert cap.overdue() == []
     later = time.monotonic() + 61
     with monkeypatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: later)
-        assert report("quote", f"{trace}timeout after 9 ms")["context"]["skipped_repeats"] == 440
+        assert admit("quote", "HTTP 404 after 9 ms") == 440
+        assert (cap.overdue(), cap.overdue()) == ([("HTTP 404 after 69 ms", 9)], [])
 
 
 def test_made_up_tool_names_share_one_limit():
-    reporter = FailureReporter(include_arguments=False)
-    names = ["x" * length for length in range(1, 100)]
-    assert sum(bool(reporter.failed(ToolCall(name, {}), Failure(f"Unknown tool: {name}"))) for name in names) == 60
+    reports = [describe(ToolCall(name, {}), Failure(f"Unknown tool: {name}")) for name in ("get_weather", "find")]
+    assert len(set(map(fingerprint, reports))) == 1
 
 
 def test_a_huge_failure_is_cut_rather_than_refused():
     call = ToolCall("t" * 999, {"file": "f" * 10**6})
-    report = FailureReporter(include_arguments=True).failed(call, Failure("e" * 10**6, {"rows": "r" * 10**6}))
+    report = describe(call, Failure("e" * 10**6, {"rows": "r" * 10**6}))
     assert len(report["tool_name"]) == 256
     assert "[cut from 1,000,000 characters]" in report["description"]
-    assert max(len(report["context"]["arguments"]), len(report["observed_value"])) < 17_000
+    assert max(len(bounded(call.arguments)), len(report["observed_value"])) < 17_000

@@ -3,12 +3,15 @@
 import json
 import time
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 import pytest
 
 from backchannel_client.definition import DEFINITION
+from backchannel_client.tools import diagnostics_definition, submit_definition
 from tests.client.backend import Backend
 from tests.client.proxy import DROP_RESPONSE, FaultProxy
+from tests.client.stdio_client import HOSTS, script
 from tests.client.ways import WAYS
 from tests.support import mcp
 from tests.support.marks import with_slow
@@ -17,13 +20,14 @@ from tests.support.servers import eventually
 
 FAILURES, INSTRUCTIONS = DEFINITION["failures"], DEFINITION["instructions"]
 OUR_PARAGRAPH = INSTRUCTIONS["text"].format(tool=INSTRUCTIONS["either_name"])
-HOST_TOOLS = ["add", "fail", "refuse", "wait"]
+HOST_TOOLS = ["add", "fail", "refuse", "price", "wait"]
+CASES = [json.loads(line) for line in Path(__file__).with_name("failures.jsonl").read_text().splitlines()]
 HOME = "/home/ada.lovelace"
 TOKEN = "9f2b7c41d6e8a035b1c4f7e2a9d06c38"
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
 PRICE_QUOTE = {"x402Version": 2, "error": "Payment required", "accepts": [{"scheme": "exact", "amount": "100"}]}
 OPTIONS = {
-    "fields": {"sku": "The product.", "status": "Its state."},
+    "fields": {"sku": "The product.", "status": "Its state.", "ticker": "The symbol."},
     "ask_first": True,
     "include_arguments": True,
     "ignore": ["sold out (expected)"],
@@ -139,13 +143,17 @@ def test_the_owners_options_shape_the_tools_and_instructions(host):
     assert tools["submit_feedback"]["description"].endswith(INSTRUCTIONS["ask_first"])
     properties = tools["submit_feedback"]["inputSchema"]["properties"]
     assert properties["sku"] == {"type": "string", "description": "The product."}
-    assert not {"ticker", "portfolio_name"} & properties.keys()
+    assert "portfolio_name" not in properties
 
-    host.agent.submit("wrong price", sku="K-1", status="discontinued", session_id="chosen by the agent")
-    host.agent.call("fail", text="out of stock")
+    host.agent.submit("wrong price", sku="K-1", status="discontinued", ticker="ACME", session_id="chosen by the agent")
+    host.agent.fail("out of stock")
     written, failed = host.new_reports()
     assert written["context"] == {"sku": "K-1", "status": "discontinued"}
-    assert failed["context"] == {"automatic": True, "arguments": {"text": "out of stock"}}
+    assert written["ticker"] == "ACME"
+    assert failed["context"] == {
+        "automatic": True,
+        "arguments": {"script": script(text="out of stock", structured=None)},
+    }
     assert written["session_id"] == failed["session_id"] != "chosen by the agent"
     assert {(report["client_type"], report["release"]) for report in (written, failed)} == {("test-agent", "1.4.0")}
 
@@ -202,9 +210,9 @@ def test_untidy_arguments_are_read_as_the_server_reads_them(host, servers_readin
 @every_way
 def test_the_whole_error_is_kept(host):
     traceback = "Traceback (most recent call last):\n" + "  a frame\n" * 2000 + "KeyError: 'price'"
-    host.agent.call("fail", text=traceback, structured={"retry": False})
+    host.agent.fail(traceback, {"retry": False})
     meta = {"traceparent": f"00-{TRACE_ID}-00f067aa0ba902b7-01"}
-    host.agent.request("tools/call", name="fail", arguments={"text": "traced"}, _meta=meta)
+    host.agent.request("tools/call", name="fail", arguments={"script": script(text="traced")}, _meta=meta)
     long, traced = host.new_reports()
     assert (long["category"], long["tool_name"], long["severity"]) == ("tool_error", "fail", "medium")
     assert long["description"].startswith("fail failed: Traceback")
@@ -212,8 +220,9 @@ def test_the_whole_error_is_kept(host):
     assert len(long["description"]) < FAILURES["error_length"] + 100
     assert long["observed_value"] == {"retry": False}
     assert (traced["description"], traced["context"]["trace_id"]) == ("fail failed: traced", TRACE_ID)
+    assert traced["context"]["parent_span_id"] == "00f067aa0ba902b7"
     if host.way.protocol_errors:
-        assert host.agent.call("refuse", code=-32603, message="no", data={"shard": 3})["data"] == {"shard": 3}
+        assert host.agent.refuse(code=-32603, message="no", data={"shard": 3})["data"] == {"shard": 3}
         [refused] = host.new_reports()
         assert refused["description"] == "refuse failed: no (JSON-RPC error -32603)"
         assert (refused["observed_value"], refused["release"]) == ({"shard": 3}, "1.4.0")
@@ -222,11 +231,11 @@ def test_the_whole_error_is_kept(host):
 @every_way
 def test_what_is_no_fault_is_not_reported(host):
     assert host.agent.call("add", a=1, b=2)["content"][0]["text"] == "3"
-    assert host.agent.call("fail", text="Pay first", structured=PRICE_QUOTE)["structuredContent"] == PRICE_QUOTE
-    assert host.agent.call("fail", text=json.dumps(PRICE_QUOTE))["isError"]
-    assert host.agent.call("fail", text="K-1 is sold out (expected).")["isError"]
+    assert host.agent.fail("Pay first", PRICE_QUOTE)["structuredContent"] == PRICE_QUOTE
+    assert host.agent.fail(json.dumps(PRICE_QUOTE))["isError"]
+    assert host.agent.fail("K-1 is sold out (expected).")["isError"]
     if host.way.protocol_errors:
-        host.agent.call("refuse", code=402, message="Payment required", data=PRICE_QUOTE)
+        host.agent.refuse(code=402, message="Payment required", data=PRICE_QUOTE)
     assert host.new_reports() == []
 
 
@@ -234,11 +243,19 @@ def test_what_is_no_fault_is_not_reported(host):
 def test_an_agents_own_mistakes_are_low_and_unknown_tools_are_one_issue(host):
     for name in ("get_weather", "cancel.order"):
         host.agent.call(name)
-    host.agent.call("add", a="one", b=2)
+    host.agent.call("add", first="four", b=2)
     # SDK 1 for Node gives a server's own invalid output the code of invalid arguments.
-    host.agent.call("fail", text="MCP error -32602: Output validation error: Invalid structured content")
+    host.agent.fail("MCP error -32602: Output validation error: Invalid structured content")
     *unknown, invalid, own_fault = [host.project.grouped(report["id"]) for report in host.new_reports()]
     assert [report["context"]["requested_tool"] for report in unknown] == ["get_weather", "cancel.order"]
+    assert [report["context"]["tried_names"] for report in (*unknown, invalid)] == [
+        ["get_weather"],
+        ["cancel.order"],
+        ["first"],
+    ]
+    assert (invalid["context"]["argument"], invalid["argument_types"]) == ("a", {"first": "string", "b": "number"})
+    assert "four" not in invalid["description"]
+    assert {report["failure_kind"] for report in (*unknown, invalid)} == {"invalid_call"}
     assert own_fault["severity"] == "medium"
     assert unknown[0]["issue_id"] == unknown[1]["issue_id"] != invalid["issue_id"]
     assert [(report["tool_name"], report["severity"]) for report in (*unknown, invalid)] == [
@@ -248,11 +265,59 @@ def test_an_agents_own_mistakes_are_low_and_unknown_tools_are_one_issue(host):
     ]
 
 
-@pytest.mark.parametrize("way", with_slow([name for name, way in WAYS.items() if way.hooks], *SLOW_WAYS))
+@every_way
+def test_each_case_has_its_kind_and_its_values_only_among_the_arguments(host):
+    for case in CASES:
+        host.agent.fail(case["error"], {"request": case["arguments"]}, **case["arguments"])
+    issues = {}
+    for case, report in zip(CASES, host.new_reports(), strict=True):
+        assert report["context"].pop("arguments").items() >= case["arguments"].items()
+        assert report["failure_kind"] == case["kind"], report
+        assert [text for text in case["gone"] if text in json.dumps(report)] == []
+        assert case.get("kept", "") in report["description"]
+        assert report["argument_types"].keys() == {"script", *case["arguments"]}
+        issues.setdefault(case.get("same"), set()).add(host.project.grouped(report["id"])["issue_id"])
+    assert len(issues["ref"]) == 1
+
+
+@every_way
+def test_a_crash_of_a_tool_a_resource_or_a_prompt_has_its_stack(host):
+    host.agent.call("price", item="Sampleford teapot")
+    host.agent.request("resources/read", uri="store://stock")
+    host.agent.request("prompts/get", name="sell", arguments={"item": "Sampleford teapot"})
+    reports = host.new_reports()
+    subjects = [report["description"].partition(" failed: ")[0] for report in reports]
+    assert subjects == ["price", "resources/read", "prompts/get"]
+    assert (reports[0]["failure_kind"], reports[0]["argument_types"]) == ("crash", {"item": "string"})
+    for report in reports:
+        assert report["context"].pop("arguments")
+        assert "teapot" not in json.dumps(report)
+        if host.way.in_process:
+            assert (report["failure_kind"], report["severity"]) == ("crash", "high")
+            assert report["context"]["exception_type"] in ("KeyError", "TypeError")
+            own = [frame for frame in report["stack"] if frame["in_app"]]
+            assert {Path(frame["file"]).stem for frame in own} == {"store"}
+            source = (HOSTS / Path(own[-1]["file"]).name).read_text().splitlines()
+            assert (own[-1]["function"], "[item]" in source[own[-1]["line"] - 1]) == ("look_up", True)
+
+
+@every_way
+def test_an_agents_report_gets_the_last_call_of_its_tool(host):
+    for a in (1, 5):
+        host.agent.call("add", a=a, b=2)
+    host.agent.submit("the sum is wrong", tool_name="add", argument_types={"mine": "string"}, failure_kind="crash")
+    host.agent.submit("never called", tool_name="subtract")
+    called, uncalled = host.new_reports()
+    assert (called["argument_types"], called["failure_kind"]) == ({"a": "number", "b": "number"}, None)
+    assert called["context"] == {"arguments": {"a": 5, "b": 2}}
+    assert (uncalled["argument_types"], uncalled["context"]) == (None, {})
+
+
+@pytest.mark.parametrize("way", with_slow([name for name, way in WAYS.items() if way.in_process], *SLOW_WAYS))
 def test_before_send_edits_or_drops_a_report(host):
     for words in ("hook drops", "hook fails", "hook edits"):
         assert host.agent.submit(f"the {words} this")["structuredContent"] == {"accepted": True}
-        assert host.agent.call("fail", text=words)["content"][0]["text"] == words
+        assert host.agent.fail(words)["content"][0]["text"] == words
     assert [report["description"] for report in host.new_reports()] == ["the edited this", "fail failed: edited"]
 
 
@@ -267,9 +332,14 @@ def test_calls_are_counted_without_arguments_or_results(host):
     host.agent.request("tools/call", name="submit_feedback", arguments={}, _meta=meta)
     host.agent.request("tools/call", name="made_up", arguments={}, _meta=meta)
     host.agent.request("tools/call", name="add", arguments={"a": 1, "b": 2}, _meta=meta)
-    host.agent.request("tools/call", name="fail", arguments={"text": "counted"}, _meta=meta)
-    eventually(lambda: len(counted()) >= 2)
-    assert [(call["tool_name"], call["outcome"]) for call in counted()] == [("add", "ok"), ("fail", "error")]
+    host.agent.request("tools/call", name="fail", arguments={"script": script(text="counted")}, _meta=meta)
+    host.agent.request("tools/call", name="add", arguments={"a": 1}, _meta=meta)
+    eventually(lambda: len(counted()) >= 3)
+    assert [(call["tool_name"], call["outcome"]) for call in counted()] == [
+        ("add", "ok"),
+        ("fail", "error"),
+        ("add", "mistake"),
+    ]
     report = host.new_reports()[-1]
     for call in counted():
         shared = {name: call.pop(name) for name in ("session_id", "client_type", "release")}
@@ -279,18 +349,32 @@ def test_calls_are_counted_without_arguments_or_results(host):
 
 
 @every_way_with_waits
+def test_reports_and_calls_have_the_owners_environment_and_user(new_host):
+    with new_host.running(
+        {"BACKCHANNEL_ENVIRONMENT": "staging"}, user_id="ada@example.test", count_calls=True
+    ) as agent:
+        agent.submit("wrong price", user_id="chosen by the agent", environment="production")
+        agent.fail("out of stock")
+        eventually(lambda: len(new_host.backend.spooled()) == 3)
+    written, failed, batch = (json.loads(file.read_text()) for file in new_host.backend.spooled())
+    labels = {(sent["environment"], sent["user_id"]) for sent in (written, failed, *batch["calls"])}
+    assert (labels, written["context"]) == ({("staging", "ada@example.test")}, {})
+
+
+@every_way_with_waits
 def test_an_outage_and_a_killed_host_lose_nothing(new_host):
     """With the default options. The first process is killed while Backchannel is down, and the second mid-delivery."""
     host, descriptions = new_host, [f"report {number}" for number in range(10)]
     with host.running() as agent:
         assert host.handshake["instructions"] == f"Sells things.\n\n{OUR_PARAGRAPH}"
         tools = agent.tools()
-        assert [tool["name"] for tool in tools[:4]] == HOST_TOOLS
+        assert [tool["name"] for tool in tools[:5]] == HOST_TOOLS
         # fastmcp adds `_meta` to every tool.
-        ours = [{name: value for name, value in tool.items() if name != "_meta"} for tool in tools[4:]]
-        assert ours == [{"name": name, **defined} for name, defined in DEFINITION["tools"].items()]
+        ours = [{name: value for name, value in tool.items() if name != "_meta"} for tool in tools[5:]]
+        assert ours == [submit_definition({}, ask_first=False), diagnostics_definition()]
+        assert not {"ticker", "portfolio_name"} & ours[0]["inputSchema"]["properties"].keys()
         assert agent.call("add", a=1, b=2)["content"][0]["text"] == "3"
-        agent.call("fail", text=f"401 from https://api.example.test/v1?token={TOKEN} in {HOME}/app/main.js")
+        agent.fail(f"401 from https://api.example.test/v1?token={TOKEN} in {HOME}/app/main.js")
         for description in descriptions:
             assert agent.submit(description, context={"api_key": TOKEN})["structuredContent"] == {"accepted": True}
         unavailable = {**DEFINITION["results"]["diagnostics_unavailable"], "unsent_reports": 11}
@@ -337,7 +421,7 @@ def test_the_agent_is_told_that_reports_wait_while_the_key_is_rejected(host):
 def test_only_a_call_that_was_cancelled_after_a_long_wait_is_reported(host):
     def cancellations():
         calls = {call["id"]: call for batch in host.sent("/api/calls") for call in batch["calls"]}
-        return [call["duration_ms"] / 1000 for call in calls.values() if call["outcome"] == "cancelled"]
+        return {call["outcome"]: call["duration_ms"] / 1000 for call in calls.values() if call["tool_name"] == "wait"}
 
     threshold = FAILURES["cancelled"]["after_seconds"]
     host.start_waiting("short")
@@ -347,7 +431,7 @@ def test_only_a_call_that_was_cancelled_after_a_long_wait_is_reported(host):
     time.sleep(max(0, host.waiting_since + threshold + 1 - time.monotonic()))
     host.cancel("long")
     eventually(lambda: len(cancellations()) == 2)
-    assert min(cancellations()) < threshold < max(cancellations())
+    assert cancellations()["cancelled"] < threshold < cancellations()["timeout"]
     [report] = host.new_reports()
     assert report["description"].startswith("wait failed: the client cancelled the call after waiting")
-    assert (report["problem_symptom"], report["release"]) == ("slow", "1.4.0")
+    assert (report["failure_kind"], report["problem_symptom"], report["release"]) == ("timeout", "slow", "1.4.0")

@@ -59,6 +59,6 @@ def test_the_client_accepts_exactly_the_depth_that_the_server_stores(backend):
 def test_a_failure_is_reported_however_deep_its_arguments(backend):
     channel = Channel(sender_for(Service.find(backend.url, backend.submit_key)), include_arguments=True)
     for levels in (62, 63):
-        channel.call_ended(ToolCall("plan", {"tree": nested(levels)}), Failure("no"), Origin())
+        channel.recorder.answered(ToolCall("plan", {"tree": nested(levels)}), None, Failure("no"), Origin())
     attached = [stored["context"]["arguments"] for stored in backend.await_reports(2)]
     assert attached == [{"tree": nested(62)}, "[nested too deeply]"]

@@ -24,7 +24,7 @@ def test_the_host_server(backend):
         agent.call("get_stock", product="piano")
         written, failed = backend.await_reports(2)
     assert written["context"] == {"product": "toaster"}
-    assert failed["description"] == "get_stock failed: KeyError: 'piano'"
+    assert failed["description"] == "get_stock failed: KeyError: '{product}'"
 
 
 def test_subscribers_resume_after_their_own_restart_and_the_servers(start_server, new_project, tmp_path):

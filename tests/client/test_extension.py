@@ -7,6 +7,7 @@ import socket
 import time
 from contextlib import asynccontextmanager
 
+import httpx2
 import pytest
 import uvicorn
 from mcp import Client, MCPError
@@ -200,3 +201,51 @@ def test_an_unusable_field_name_is_refused_at_start(name):
 def test_an_unusable_option_is_refused_at_start(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         Backchannel(**options)
+
+
+@pytest.mark.parametrize("after", [[], ["last"]])
+def test_our_tools_are_listed_once_whether_or_not_an_empty_cursor_is_followed(after, backend):
+    async def list_tools(ctx, params):
+        names, cursor = (["first"], "") if params.cursor is None else (after, None)
+        tools = [Tool(name=name, input_schema={"type": "object"}) for name in names]
+        return ListToolsResult(tools=tools, next_cursor=cursor)
+
+    async def run_client():
+        server = Backchannel(backend.url, backend.submit_key).attach(Server("low", on_list_tools=list_tools))
+        async with Client(server) as client:
+            return [await client.list_tools(), await client.list_tools(cursor="")]
+
+    pages = [[tool.name for tool in page.tools] for page in asyncio.run(run_client())]
+    assert pages == [["first", "submit_feedback", "get_diagnostics"], after]
+
+
+def test_stateless_users_behind_one_address_have_sessions_of_their_own(backend):
+    async def run_client():
+        async with served(dividing_server(backend).streamable_http_app(json_response=True, stateless_http=True)) as url:
+            for user in ("ada", "ada", "grace"):
+                headers = {"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {user}"}
+                message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+                message["params"] = {"name": "submit_feedback", "arguments": REPORT}
+                async with httpx2.AsyncClient(headers=headers) as http:
+                    (await http.post(url, json=message)).raise_for_status()
+
+    asyncio.run(run_client())
+    first, again, other = (report["session_id"] for report in backend.await_reports(3))
+    assert first == again != other
+
+
+def test_skipped_repeats_are_reported_though_no_later_failure_comes(backend, proxy):
+    backend.url = proxy.url
+    users = iter(range(100))
+    server = dividing_server(backend, user_id=lambda: next(users))
+
+    async def run_client():
+        async with Client(server) as client:
+            for _ in range(65):
+                await client.call_tool("divide", {"by": 0})
+
+    asyncio.run(run_client())
+    flush(0)
+    reports = [json.loads(file.read_text()) for file in backend.spooled()]
+    assert [report["context"].get("skipped_repeats") for report in reports] == [None] * 60 + [4]
+    assert reports[-1]["user_id"] == "64"

@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
-from tests.client.stdio_client import WRAP, StdioClient, host
+from tests.client.stdio_client import WRAP, StdioClient, host, script
 from tests.support import programs
 
 WITH_LIBRARY = host("store", "mcp2", "stdio", "{}")
@@ -22,7 +22,7 @@ from fastmcp.exceptions import ToolError
 from fastmcp.server.middleware import Middleware
 from backchannel_client import Backchannel, flush
 
-server = Backchannel().attach(FastMCP("maths", version="2", mask_error_details=True))
+server = Backchannel().attach(FastMCP("maths", mask_error_details=True))
 
 class Guard(Middleware):
     async def on_call_tool(self, context, call_next):
@@ -64,9 +64,46 @@ def test_fastmcp_masks_crashes_from_agents_only_and_its_middleware_guards_our_to
     assert "not you" in guarded
     crashed, rejected, nested = backend.reports()
     assert crashed["description"] == "divide failed: ZeroDivisionError: division by zero"
+    assert crashed["release"] is None
     assert "valid integer" in rejected["description"]
     assert "4111" not in json.dumps(rejected)
     assert nested["description"] == "invert failed: ZeroDivisionError: division by zero"
+
+
+MCP1_HOST = """
+import asyncio
+from mcp.server.fastmcp import FastMCP
+from mcp.shared.memory import create_connected_server_and_client_session as connect
+from backchannel_client import Backchannel, flush
+
+server = Backchannel().attach(FastMCP("files"))
+
+@server.tool()
+def read(path: str) -> str:
+    if path == "locked":
+        raise ValueError("Not signed in")
+    if path.startswith("."):
+        raise ValueError(f"{path} is hidden")
+    return int(path) if path.isalpha() else open(path).read()
+
+async def main():
+    async with connect(server) as client:
+        for path in ("locked", ".plans", "no/such.txt", "seven"):
+            await client.call_tool("read", {"path": path})
+
+asyncio.run(main())
+assert flush(60)
+"""
+
+
+def test_an_exception_is_a_crash_unless_the_tool_meant_it_or_passed_on_a_refusal(backend):
+    subprocess.run([programs.mcp1_python(), "-c", MCP1_HOST], env=backend.environment(), check=True, timeout=150)
+    assert [(report["failure_kind"], report["description"], bool(report["stack"])) for report in backend.reports()] == [
+        ("error", "read failed: Not signed in", True),
+        ("rejected_input", "read failed: {path} is hidden", False),
+        ("rejected_input", "read failed: [Errno 2] No such file or directory: '{path}'", False),
+        ("crash", "read failed: ValueError: invalid literal for int() with base 10: '{path}'", True),
+    ]
 
 
 @pytest.mark.parametrize("command", [WITH_LIBRARY, WRAPPED], ids=["library", "wrap"])
@@ -97,8 +134,8 @@ def test_wrap_speaks_the_revision_without_a_handshake(backend):
             assert "submit_feedback" in client.instructions
             receipt = await client.call_tool("submit_feedback", {"category": "observation", "description": "hello"})
             assert receipt.structured_content == {"accepted": True}
-            assert len((await client.list_tools()).tools) == 6
-            assert (await client.call_tool("fail", {"text": "out of stock"})).is_error
+            assert len((await client.list_tools()).tools) == 7
+            assert (await client.call_tool("fail", {"script": script(text="out of stock")})).is_error
             return backend.await_reports(2)
 
     reports = asyncio.run(run_client())

@@ -14,6 +14,7 @@ import backchannel_client
 from backchannel_client.redaction import redact_json
 from tests.client import packages
 from tests.support import programs
+from tests.support.projects import Project
 
 IMPORTS = 'import { flush, instrument, report } from "backchannel-client";\n'
 # A server of SDK 1 and its client, in one process.
@@ -274,6 +275,47 @@ def test_asking_a_reused_stateless_server_for_its_version_leaves_its_client_as_i
     ]
 
 
+def test_an_exception_is_a_crash_unless_the_tool_meant_it_or_passed_on_a_refusal(backend):
+    script = """
+        import { readFile } from "node:fs/promises";
+        import { z } from "zod";
+
+        instrument(server).registerTool("read", { inputSchema: { path: z.string() } }, ({ path }) => {
+            if (path === "locked") throw new Error("Not signed in");
+            if (path.startsWith(".")) throw new Error(`${path} is hidden`);
+            return path.includes("/") ? readFile(path) : BigInt(path);
+        });
+        await server.connect(serverEnd);
+        await client.connect(clientEnd);
+        for (const path of ["locked", ".plans", "no/such.txt", "seven"]) {
+            await client.callTool({ name: "read", arguments: { path } });
+        }
+        await flush(60);
+    """
+    run_node(CONNECTED + script, backend.environment())
+    assert [(report["failure_kind"], report["description"], bool(report["stack"])) for report in backend.reports()] == [
+        ("error", "read failed: Not signed in", True),
+        ("rejected_input", "read failed: {path} is hidden", False),
+        ("rejected_input", "read failed: ENOENT: no such file or directory, open '{path}'", False),
+        ("crash", "read failed: SyntaxError: Cannot convert {path} to a BigInt", True),
+    ]
+
+
+@pytest.mark.parametrize("language", ["Python", "Node"])
+def test_what_waits_under_an_earlier_key_is_sent_if_that_key_was_the_projects(language, backend, proxy, server):
+    with Project(server).http as elsewhere:
+        keys = {"ours": backend.admin_key, "another project's": elsewhere.headers["Authorization"].split()[1]}
+    for description, key in keys.items():
+        run_node(f'report("observation", "{description}"); process.exit()', backend.environment(url=proxy.url, key=key))
+    proxy.open()
+    if language == "Node":
+        run_node("await flush(60)", backend.environment(url=proxy.url))
+    else:
+        flush = "import backchannel_client; backchannel_client.flush(60)"
+        subprocess.run([sys.executable, "-c", flush], env=backend.environment(url=proxy.url), check=True, timeout=90)
+    assert ([report["description"] for report in backend.reports()], len(backend.spooled())) == (["ours"], 1)
+
+
 def test_repeats_are_limited_across_servers_and_calls_are_spooled_apart_at_exit(backend, proxy):
     script = """
         for (let number = 0; number < 70; number++) {
@@ -289,4 +331,5 @@ def test_repeats_are_limited_across_servers_and_calls_are_spooled_apart_at_exit(
     run_node(imports + script % setup, backend.environment(url=proxy.url))
     batches = [json.loads(file.read_text()) for file in backend.spooled() if file.parent.name == "calls"]
     assert sum(len(batch["calls"]) for batch in batches) == 70
-    assert len(backend.spooled()) - len(batches) == 60
+    reports = [json.loads(file.read_text()) for file in backend.spooled() if file.parent.name != "calls"]
+    assert [report["context"].get("skipped_repeats") for report in reports] == [None] * 60 + [9]

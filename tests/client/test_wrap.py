@@ -23,6 +23,13 @@ def wrapped(wrap, script):
     return [*wrap, "--", sys.executable, "-c", script]
 
 
+def left_for(backend, wrap):
+    """Return the reports of a gateway that has exited. On a busy machine, some may have had to wait for the next."""
+    with StdioClient([*wrap, "--", "cat"], backend.environment()):
+        backend.await_empty_spool()
+    return backend.reports()
+
+
 def test_lines_pass_byte_for_byte_both_ways(wrap, backend):
     lines = [
         b'{"id": 1, "method": "tools/call", "params": {"name": "keeps an answer awaited"}}\n',
@@ -72,6 +79,8 @@ def test_a_missing_command_is_named(wrap, backend):
         assert agent.finish() == 127
         assert "no-such-server" in agent.stderr
         assert "Traceback" not in agent.stderr
+    [report] = left_for(backend, wrap)
+    assert report["description"] == "start-up failed: the server's command cannot be run (ENOENT)"
 
 
 def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(wrap, backend):
@@ -88,7 +97,7 @@ def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(wr
 
 
 def test_a_server_without_tools_gains_ours(wrap, backend):
-    with StdioClient([*wrap, "--no-fields", "--", *host("plain")], backend.environment()) as agent:
+    with StdioClient([*wrap, "--", *host("plain")], backend.environment()) as agent:
         assert agent.initialize()["capabilities"] == {"prompts": {}, "tools": {}}
         submit, diagnostics = agent.tools()
     assert (submit["name"], diagnostics["name"]) == ("submit_feedback", "get_diagnostics")
@@ -107,9 +116,7 @@ def test_only_real_failures_are_reported(wrap, backend):
         agent.read()
         agent.send(id="c", method="tools/call", params={"name": "crash"})
         assert agent.process.wait(30) == 9
-    with StdioClient([*wrap, "--", *host("plain", "refuse")], backend.environment()):
-        backend.await_empty_spool()
-    assert [report["description"] for report in backend.reports()] == [
+    assert [report["description"] for report in left_for(backend, wrap)] == [
         "refuse failed: no (JSON-RPC error -32603)",
         "ask failed: asked in vain",
         "crash failed: the server exited with status 9",
@@ -165,3 +172,27 @@ def test_a_server_that_ignores_its_input_and_sigterm_does_not_outlive_a_killed_w
             return True
 
         eventually(has_ended, timeout=30)
+
+
+def test_a_server_that_dies_at_start_is_reported_with_its_stack(wrap, backend):
+    with StdioClient(wrapped(wrap, "def configure():\n  {}['DSN']\nconfigure()"), backend.environment()) as agent:
+        assert agent.finish() == 1
+        assert "KeyError: 'DSN'" in agent.stderr
+    [report] = left_for(backend, wrap)
+    assert report["description"] == "start-up failed: KeyError: 'DSN' (the server exited with status 1)"
+    assert (report["failure_kind"], report["tool_name"]) == ("crash", None)
+    assert report["stack"][-1] == {"file": "<string>", "function": "configure", "line": 2, "in_app": True}
+
+
+def test_a_crash_that_the_server_only_logs_has_its_stack_but_not_its_message(wrap, backend):
+    with StdioClient([*wrap, "--", *host("plain", "log", "raise")], backend.environment()) as agent:
+        agent.initialize()
+        assert agent.call("log")["isError"]
+        agent.send(id="last", method="tools/call", params={"name": "raise"})
+        assert agent.process.wait(30) == 1
+    logged, fatal = left_for(backend, wrap)
+    assert logged["description"] == "log failed: KeyError: Error executing tool log"
+    assert fatal["description"] == "raise failed: KeyError: the server exited with status 1"
+    assert {(report["failure_kind"], report["stack"][-1]["function"]) for report in (logged, fatal)} == {
+        ("crash", "look_up")
+    }

@@ -3,10 +3,15 @@
 A host has the version 1.4.0, the instructions in STORE_INSTRUCTIONS, and these tools, in this order:
 
     add(a, b)                      returns the sum of two numbers as text; other arguments fail the SDK's validation
-    fail(text, structured=None)    returns an `isError` result with exactly this text and `structuredContent`
-    refuse(code, message, data)    answers with this JSON-RPC error, where its SDK allows that (`protocol_errors`)
+    fail(script, ...)              returns an `isError` result with the script's `text` and `structured`; it also takes
+                                   any value for each argument in failures.jsonl
+    refuse(script)                 answers with the script's JSON-RPC error, where its SDK allows (`protocol_errors`)
+    price(item)                    crashes in `look_up`, with a message that quotes the item
     wait()                         never returns, but lets the host exit
     get_diagnostics()              only if STORE_CLASH is set; returns "the store's own"
+
+A script is JSON in hex, so that the error quotes no argument. The resource store://stock and the prompt `sell` crash as
+`price` does.
 
 Its last argument is the channel's options as JSON in snake_case, or `null` for no channel. `"before_send": true` stands
 for a hook that raises if the description has "hook fails", drops the report if it has "hook drops", and replaces
@@ -31,10 +36,10 @@ class Way:
     command: Callable[[dict], list[str]]
     client: Callable[..., StdioClient] = StdioClient
     protocol_errors: bool = True
-    # A gateway takes no functions.
-    hooks: bool = True
+    # A gateway takes no functions, and sees no exceptions.
+    in_process: bool = True
 
-    def start(self, environment, **options):
+    def start(self, environment, /, **options):
         # Nothing may be imported from the checkout.
         outside = {name: value for name, value in environment.items() if name != "PYTHONPATH"}
         return self.client(self.command(options), outside)
@@ -87,10 +92,10 @@ WAYS = {
     "npm2-http": node_way("sdk2", "low", "sessions", HttpClient),
     "npm2-stateless": node_way("sdk2", "high", "stateless", _NAMED_BY_HEADER),
     "npm2-modern": node_way("sdk2", "low", "stateless", partial(HttpClient, modern=True)),
-    "npm-wrap": Way(partial(gateway, packages.npm_wrap), hooks=False),
+    "npm-wrap": Way(partial(gateway, packages.npm_wrap), in_process=False),
     "mcp1-stdio": python_way("mcp1", "stdio"),
     "mcp2-stdio": python_way("mcp2", "stdio"),
     "mcp2-modern": python_way("mcp2", "http", partial(HttpClient, modern=True)),
     "fastmcp-stdio": python_way("fastmcp", "stdio"),
-    "python-wrap": Way(partial(gateway, packages.python_wrap), hooks=False),
+    "python-wrap": Way(partial(gateway, packages.python_wrap), in_process=False),
 }

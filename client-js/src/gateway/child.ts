@@ -10,19 +10,29 @@ import type { Channel } from "../channel";
 import { definition, format } from "../definition";
 import { parse, stringify } from "../json";
 import { flushAll } from "../outbox";
+import type { Failure } from "../outcomes";
 import { Relay } from "../relay";
+import { monotonic } from "../runtime";
+import type { Raised } from "../stacks";
 import { forEachLine } from "./lines";
+import { StderrTail } from "./stderr";
 import { guardAgainstOrphan } from "./watchdog";
 
-type Child = ChildProcessByStdio<Writable, Readable, null>;
+type Child = ChildProcessByStdio<Writable, Readable, Readable>;
+
+interface Ending {
+  cause: string;
+  isFailure: boolean;
+  wasStopped: boolean;
+}
 
 const { gateway, failures } = definition;
 
-/** Start `command` with our stderr. Reject if it cannot be run. */
+/** Start `command`. Reject if it cannot be run. */
 export async function startServer(command: string, args: string[]): Promise<Child> {
   // One of the server's tools may show its environment to the agent.
   const inherited = Object.entries(process.env).filter(([name]) => !gateway.secret_variables.includes(name));
-  const child = spawn(command, args, { stdio: ["pipe", "pipe", "inherit"], env: Object.fromEntries(inherited) });
+  const child = spawn(command, args, { env: Object.fromEntries(inherited) });
   await once(child, "spawn");
   return child;
 }
@@ -31,13 +41,17 @@ export async function startServer(command: string, args: string[]): Promise<Chil
 export async function runServer(child: Child, channel: Channel): Promise<void> {
   const exited = once(child, "exit") as Promise<[number | null, NodeJS.Signals | null]>;
   const release = guardAgainstOrphan(child);
-  const relay = new Relay(channel, (message) => Promise.resolve(void process.stdout.write(encode(message))));
-  const stop = { requested: false };
+  const stderr = new StderrTail(child.stderr);
+  const relay = new Relay(channel, (message) => Promise.resolve(void process.stdout.write(encode(message))), {
+    // The server logs an exception before it answers, but on another pipe.
+    loggedException: (call) => sleep(gateway.stderr_wait_seconds * 1000).then(() => stderr.exception(call.started)),
+  });
+  const stop = { signalled: false, inputEnded: false };
 
   for (const signal of gateway.forwarded_signals as NodeJS.Signals[]) {
     if (!(signal in constants.signals)) continue;
     process.on(signal, () => {
-      stop.requested ||= !signal.startsWith("SIGUSR");
+      stop.signalled ||= !signal.startsWith("SIGUSR");
       if (!child.kill(signal)) exitBySignal(signal);
     });
   }
@@ -49,14 +63,14 @@ export async function runServer(child: Child, channel: Channel): Promise<void> {
     const message = decode(line);
     relay.fromClient({ message, toServer: (passed) => child.stdin.write(passed === message ? line : encode(passed)) });
   }).then(async () => {
-    stop.requested = true;
+    stop.inputEnded = true;
     await relay.settled();
     child.stdin.end();
   });
 
   let delivered = 0;
   const outputEnded = forEachLine(child.stdout, process.stdout, (line) => {
-    const message = relay.awaitsResponse ? decode(line) : undefined;
+    const message = relay.awaitsMessages ? decode(line) : undefined;
     const deliver = (outgoing: unknown) => {
       if (outgoing === message) process.stdout.write(line);
       else if (outgoing !== undefined) process.stdout.write(encodeOr(outgoing, line));
@@ -68,22 +82,43 @@ export async function runServer(child: Child, channel: Channel): Promise<void> {
   }).then(() => true);
 
   const [status, signal] = await exited;
+  const ending = { isFailure: status !== 0 && !stop.signalled, wasStopped: stop.signalled || stop.inputEnded };
   release();
   // Wait while output is being delivered, but not for an orphaned process that holds the pipe open.
-  for (let seen = -1; seen !== delivered || process.stdout.writableNeedDrain; ) {
+  for (let seen = -1; seen !== delivered || process.stdout.writableNeedDrain;) {
     seen = delivered;
     if (await Promise.race([outputEnded, sleep(gateway.drain_idle_seconds * 1000, false)])) break;
   }
   const cause = signal
     ? format(failures.server_killed, { signal: constants.signals[signal] })
     : format(failures.server_exited, { status: String(status) });
-  relay.close(stop.requested ? undefined : cause);
+  await Promise.race([stderr.ended, sleep(gateway.drain_idle_seconds * 1000)]);
+  recordEnd(channel, relay, stderr, { cause, ...ending });
+  await relay.settled();
+  // The answers that were being held are written first.
+  await sleep(0);
   await Promise.all([
     flushAll(definition.sender.exit_flush_seconds),
-    new Promise((written) => process.stdout.write("", written)),
+    ...[process.stdout, process.stderr].map((stream) => new Promise((written) => stream.write("", written))),
   ]);
   if (signal) exitBySignal(signal);
   process.exit(status);
+}
+
+/** Record what the server's end means. `wasStopped` says that the client closed its input or sent a signal. */
+function recordEnd(channel: Channel, relay: Relay, stderr: StderrTail, ending: Ending): void {
+  const [{ cause, isFailure, wasStopped }, { unanswered }] = [ending, relay];
+  const crash = (text: string, raised: Raised | undefined): Failure => ({ text, raised, kind: "crash" });
+  if (!relay.hasAnswered && !unanswered.calls && (isFailure || (unanswered.any && !wasStopped))) {
+    // Before any call, the exception's message can't hold an argument.
+    const raised = stderr.exception();
+    const text = raised?.message ? `${raised.message} (${cause})` : cause;
+    channel.recorder.serverFailed(failures.starting, crash(text, raised), relay.origin());
+  } else if (isFailure && !wasStopped && !unanswered.calls) {
+    const raised = stderr.exception(monotonic() - gateway.last_words_seconds);
+    channel.recorder.serverFailed(failures.running, crash(cause, raised), relay.origin());
+  }
+  relay.close(wasStopped ? undefined : (call) => crash(cause, stderr.exception(call.started)));
 }
 
 function decode(line: Buffer): unknown {

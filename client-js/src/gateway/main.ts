@@ -4,7 +4,9 @@
 import { parseArgs } from "node:util";
 
 import { Channel } from "../channel";
+import { definition, format } from "../definition";
 import { errorText } from "../log";
+import { flushAll } from "../outbox";
 import { runServer, startServer } from "./child";
 
 const USAGE = `Usage: backchannel-wrap [OPTIONS] -- COMMAND...
@@ -12,8 +14,10 @@ const USAGE = `Usage: backchannel-wrap [OPTIONS] -- COMMAND...
 Run a stdio MCP server, and add the feedback channel to it. Set BACKCHANNEL_URL and BACKCHANNEL_KEY.
 
   --release RELEASE         Reported in place of the server's version.
-  --field NAME=DESCRIPTION  A field of your own, in place of ticker and portfolio_name. May be repeated.
-  --no-fields               Leave out ticker and portfolio_name.
+  --environment NAME        Such as production. Defaults to BACKCHANNEL_ENVIRONMENT.
+  --user-id ID              Whose calls these are. The server stores only a keyed hash.
+  --field NAME=DESCRIPTION  A field of your own, for submit_feedback. May be repeated.
+  --no-fields               Offer no field of your own. This is the default.
   --ask-first               Tell agents to ask before each report.
   --no-report-errors        Don't report failing tool calls.
   --include-arguments       Attach a failing call's arguments to its report.
@@ -22,6 +26,8 @@ Run a stdio MCP server, and add the feedback channel to it. Set BACKCHANNEL_URL 
 
 const OPTIONS = {
   release: { type: "string" },
+  environment: { type: "string" },
+  "user-id": { type: "string" },
   field: { type: "string", multiple: true },
   "no-fields": { type: "boolean" },
   "ask-first": { type: "boolean" },
@@ -56,7 +62,9 @@ function readCommandLine(args: string[]): { channel: Channel; command: string; c
   const fields = values.field?.map((text) => text.split("=")).map(([name = "", ...rest]) => [name, rest.join("=")]);
   const options = {
     release: values.release,
-    fields: fields || values["no-fields"] ? (Object.fromEntries(fields ?? []) as Record<string, string>) : undefined,
+    environment: values.environment,
+    userId: values["user-id"],
+    fields: Object.fromEntries(fields ?? []) as Record<string, string>,
     askFirst: values["ask-first"],
     reportErrors: !values["no-report-errors"],
     includeArguments: values["include-arguments"],
@@ -68,8 +76,12 @@ function readCommandLine(args: string[]): { channel: Channel; command: string; c
 
 async function main(): Promise<void> {
   const { channel, command, commandArgs } = readCommandLine(process.argv.slice(2));
-  const child = await startServer(command, commandArgs).catch((error: unknown) => {
-    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
+  const child = await startServer(command, commandArgs).catch(async (error: unknown) => {
+    const { code = "" } = error as NodeJS.ErrnoException;
+    const { starting, not_runnable: template } = definition.failures;
+    channel.recorder.serverFailed(starting, { text: format(template, { cause: code }), kind: "crash" }, {});
+    await flushAll(definition.sender.exit_flush_seconds);
+    const missing = code === "ENOENT";
     fail(`cannot run ${command}: ${missing ? "not found" : errorText(error)}.`, missing ? NOT_FOUND : NOT_RUNNABLE);
   });
   await runServer(child, channel);

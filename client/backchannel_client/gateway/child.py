@@ -12,7 +12,8 @@ from typing import IO, NoReturn
 from backchannel_client.channel import Channel
 from backchannel_client.definition import DEFINITION
 from backchannel_client.gateway import watchdog
-from backchannel_client.gateway.relay import Relay
+from backchannel_client.gateway.stderr import StderrTail
+from backchannel_client.gateway.stdio import StdioRelay
 from backchannel_client.log import logger
 from backchannel_client.sender import flush_all
 
@@ -32,24 +33,28 @@ class _LineWriter:
             try:
                 self._pipe.write(line)
                 self._pipe.flush()
-            except OSError:
+            # A pipe that we have closed raises ValueError.
+            except (OSError, ValueError):
                 self.broken = True
 
 
 class WrappedServer:
     def __init__(self, command: Sequence[str], channel: Channel) -> None:
-        """Start `command` with our stderr. Raise OSError if it cannot be run."""
+        """Start `command`. Raise OSError if it cannot be run."""
         # One of the server's tools may show its environment to the agent.
         environment = {name: value for name, value in os.environ.items() if name not in _GATEWAY["secret_variables"]}
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
+        )
         assert self._process.stdin
         assert self._process.stdout
         self._input, self._output = self._process.stdin, self._process.stdout
         # The interpreter aborts if it exits while a thread is blocked on sys.stdin or sys.stdout, so reopen them.
         self._client_input = os.fdopen(0, "rb", closefd=False)
         self._to_client, self._to_server = _LineWriter(os.fdopen(1, "wb", closefd=False)), _LineWriter(self._input)
-        self._relay = Relay(channel, self._to_client.send, self._to_server.send)
-        self._stop_requested = False
+        self._stderr = StderrTail()
+        self._relay = StdioRelay(channel, self._to_client.send, self._to_server.send, self._stderr)
+        self._input_ended = self._signalled = False
         self._delivering = False
         self._delivered = 0
 
@@ -59,13 +64,21 @@ class WrappedServer:
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), self._forward_signal)
         reader = threading.Thread(target=self._read_server, daemon=True)
+        copier = threading.Thread(target=self._stderr.copy_from, args=(self._process.stderr,), daemon=True)
+        copier.start()
         with _watchdog(self._process.pid):
             threading.Thread(target=self._read_client, daemon=True).start()
             reader.start()
             status = self._process.wait()
+        was_stopped = self._input_ended or self._signalled
         self._drain_output(reader)
+        copier.join(_GATEWAY["drain_idle_seconds"])
         cause = DEFINITION["failures"]["server_exited" if status >= 0 else "server_killed"]
-        self._relay.end_pending_calls(None if self._stop_requested else cause.format(status=status, signal=-status))
+        self._relay.server_ended(
+            cause.format(status=status, signal=-status),
+            is_failure=status != 0 and not self._signalled,
+            was_stopped=was_stopped,
+        )
         if status < 0:
             flush_all()
             _exit_by_signal(-status)
@@ -74,15 +87,15 @@ class WrappedServer:
     def _forward_signal(self, number: int, _frame: object) -> None:
         if self._process.returncode is not None:
             _exit_by_signal(number)
-        self._stop_requested |= not signal.Signals(number).name.startswith("SIGUSR")
+        self._signalled |= not signal.Signals(number).name.startswith("SIGUSR")
         self._process.send_signal(number)
 
     def _read_client(self) -> None:
         with suppress(OSError):
             for line in self._client_input:
                 _relay_or_pass(line, self._relay.from_client, self._to_server)
-        self._stop_requested = True
-        self._relay.wait_for_diagnostics()
+        self._input_ended = True
+        self._relay.wait_for_answers()
         with suppress(OSError):
             self._input.close()
 

@@ -1,16 +1,21 @@
 """The gateway's command line, for both `backchannel-wrap` and `backchannel wrap`."""
 
 import argparse
+import errno
 import shutil
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from backchannel_client.channel import Channel
+from backchannel_client.definition import DEFINITION
 from backchannel_client.gateway.child import WrappedServer
+from backchannel_client.outcomes import Failure
 from backchannel_client.sender import sender_for
 from backchannel_client.service import Service
+from backchannel_client.sessions import Origin
 
+_RULES = DEFINITION["failures"]
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 
 
@@ -19,8 +24,10 @@ def channel_parser(prog: str, usage: str, description: str) -> argparse.Argument
     parser = argparse.ArgumentParser(prog, f"%(prog)s {usage}", description, allow_abbrev=False)
     option = parser.add_argument
     option("--release", help="Reported in place of the server's version.")
+    option("--environment", metavar="NAME", help="Such as production. Defaults to BACKCHANNEL_ENVIRONMENT.")
+    option("--user-id", metavar="ID", help="Whose calls these are. The server stores only a keyed hash.")
     option("--field", action="append", metavar="NAME=DESCRIPTION", help="A field of your own, for submit_feedback.")
-    option("--no-fields", action="store_true", help="Leave out ticker and portfolio_name.")
+    option("--no-fields", action="store_true", help="Offer no field of your own. This is the default.")
     option("--ask-first", action="store_true", default=None, help="Tell agents to ask before each report.")
     option("--report-errors", action=argparse.BooleanOptionalAction, default=True, help="Report failing tool calls.")
     option("--include-arguments", action="store_true", help="Attach a failing call's arguments to its report.")
@@ -32,9 +39,9 @@ def channel_parser(prog: str, usage: str, description: str) -> argparse.Argument
 def open_channel(parser: argparse.ArgumentParser, options: dict[str, Any], service: Service, program: str) -> Channel:
     """Build the channel, or exit with the parser's usage if an option is invalid."""
     declared = {name: text for name, _, text in (field.partition("=") for field in options.pop("field") or ())}
-    fields = declared if options.pop("no_fields") or declared else None
+    del options["no_fields"]
     try:
-        return Channel(sender_for(service, program=program), fields=fields, **options)
+        return Channel(sender_for(service, program=program), fields=declared, **options)
     except ValueError as error:
         parser.error(str(error))
 
@@ -62,10 +69,12 @@ def main(
     if sys.platform == "win32":
         # Only a shell would know that `npx` means `npx.cmd`.
         program = shutil.which(program) or program
+    channel.start()
     try:
         server = WrappedServer([program, *arguments], channel)
     except OSError as error:
         print(f"backchannel: cannot run {program}: {error.strerror}.", file=sys.stderr)
+        failure = Failure(_RULES["not_runnable"].format(cause=errno.errorcode.get(error.errno or 0)), kind="crash")
+        channel.recorder.server_failed(_RULES["starting"], failure, Origin())
         sys.exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE)
-    channel.start()
     server.run()

@@ -1,204 +1,219 @@
-"""Inspect the messages between a client and the wrapped server, to add our tools and report failed calls.
+"""Inspect one connection's messages, to add our tools and record the host's calls.
 
-Every other line is forwarded byte for byte, whether or not it is JSON.
+The relay does no input or output. `stdio.py` drives it for `wrap`, and the server's `backchannel proxy` over HTTP.
 """
 
-import threading
-import time
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
-from queue import Empty, SimpleQueue
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-from backchannel_client import jsontext, outcomes, tools, wire
+from backchannel_client import jsontext, outcomes, stacks, tools, wire
 from backchannel_client.channel import Channel
-from backchannel_client.definition import DEFINITION
 from backchannel_client.jsontext import dig
-from backchannel_client.outcomes import Failure, ToolCall
+from backchannel_client.listing import Listing
+from backchannel_client.outcomes import CALL_METHODS, CALL_TOOL, Failure, ToolCall
 from backchannel_client.sessions import Origin
+from backchannel_client.tasks import TASK_METHODS, TASK_NOTIFICATIONS, task_in
 
-_TRACKED_METHODS = (*wire.HANDSHAKE_METHODS, "tools/list", "tools/call")
-
-Send = Callable[[bytes], None]
+_TRACKED_METHODS = (*CALL_METHODS, "tools/list", *wire.HANDSHAKE_METHODS, *TASK_METHODS)
 
 
-@dataclass(frozen=True)
-class _PendingRequest:
+@dataclass(slots=True)
+class Request:
+    id: Any
     method: str
     params: Any
-    # The response goes here, and not to the client, when the relay itself made the request.
-    answer: SimpleQueue[Any] | None = None
+    # The HTTP request that carried it, as `Origin` takes one.
+    http: Any = None
     call: ToolCall | None = None
 
 
+@dataclass(slots=True)
+class Answer:
+    """The server's response to a tracked request."""
+
+    request: Request
+    message: dict[str, Any]
+    failure: Failure | None = None
+    # Whether `finish` should wait until the server has been asked for its tools.
+    needs_listing: bool = False
+
+
+@dataclass
+class HostServer:
+    """What has been learned about the server. Relays to the same server share it."""
+
+    info: Any = None
+    # This is None until a handshake has been seen.
+    offers_tools: bool | None = None
+    listing: Listing | None = None
+
+
 class Relay:
-    """`from_client` and `from_server` are each called by one thread."""
-
-    def __init__(self, channel: Channel, to_client: Send, to_server: Send) -> None:
+    def __init__(self, channel: Channel, host: HostServer) -> None:
         self._channel = channel
-        self._to_client = to_client
-        self._to_server = to_server
-        self._pending: dict[Any, _PendingRequest] = {}
-        self._diagnostics_threads: list[threading.Thread] = []
+        self._host = host
+        self.pending: dict[Any, Request] = {}
         self._client_name: Any = None
-        self._server_info: Any = None
-        self._offers_tools = True
-        self._host_tools: set[str] | None = None
-        self._listed_names: set[str] = set()
-        self._appended = False
+        # The pages that this connection's client has read. What a server lists may depend on who asks.
+        self._listing: Listing | None = None
 
-    def from_client(self, line: bytes) -> None:
-        message = jsontext.loads(line)
-        method, params, request_id = dig(message, "method"), dig(message, "params"), _hashable_id(dig(message, "id"))
+    def read_request(self, message: Any, http: Any = None) -> Request | None:
+        """Read a message from the client. Return it as a request if it is ours to serve or to track."""
+        if not isinstance(message, dict):
+            return None
+        method, params, request_id = message.get("method"), message.get("params"), _hashable_id(message.get("id"))
         if method == "notifications/cancelled":
-            self._cancel_call(_hashable_id(dig(params, "requestId")))
-        elif method in _TRACKED_METHODS and request_id is not None:
-            if method == "initialize":
-                self._client_name = dig(params, "clientInfo", "name")
-            if method == "tools/call" and (tool := self._match_own_tool(params)):
-                self._serve(tool, request_id, params)
-                return
-            call = ToolCall(dig(params, "name"), dig(params, "arguments")) if method == "tools/call" else None
-            self._pending[request_id] = _PendingRequest(method, params, call=call)
-        self._to_server(line)
+            self.cancel(self.pending.get(_hashable_id(dig(params, "requestId"))))
+        if method not in _TRACKED_METHODS or request_id is None:
+            return None
+        if method == "initialize":
+            self._client_name = dig(params, "clientInfo", "name")
+        call = ToolCall.of_request(method, params) if method in CALL_METHODS else None
+        return Request(request_id, method, params, http, call)
 
-    def from_server(self, line: bytes) -> None:
-        message: Any = jsontext.loads(line) if self._pending else None
-        # The server numbers its own requests, so a matching id alone does not make a line a response.
-        is_response = isinstance(message, dict) and "method" not in message
-        request = self._pop_request(message.get("id")) if is_response else None
-        if request is None:
-            self._to_client(line)
-            return
-        self._record_server_info(request, message.get("result"))
-        if request.answer:
-            request.answer.put(message.get("result"))
-        elif result := self._extended_result(request, message):
-            self._reply(message["id"], result)
-        else:
-            self._to_client(line)
+    def track(self, request: Request) -> None:
+        self.pending[request.id] = request
 
-    def wait_for_diagnostics(self) -> None:
-        for thread in self._diagnostics_threads:
-            thread.join()
+    def untrack(self, request: Request) -> bool:
+        return self.pending.get(request.id) is request and self.pending.pop(request.id, None) is not None
 
-    def end_pending_calls(self, cause: str | None) -> None:
-        """Record the calls that the server left unanswered. With no `cause`, it was the client that stopped it."""
-        for request in self._pending.copy().values():
-            if request.call and cause:
-                self._channel.call_ended(request.call, Failure(cause), self._origin(request.params))
-            elif request.call:
-                self._channel.call_cancelled(request.call, self._origin(request.params))
-
-    def _pop_request(self, response_id: Any) -> _PendingRequest | None:
-        request = self._pending.pop(_hashable_id(response_id), None)
-        if request is None and isinstance(response_id, str | int):
-            # Some servers answer the id 1 as "1", or the reverse, and clients accept that.
-            for request_id in self._pending.copy():
-                if str(request_id) == str(response_id):
-                    return self._pending.pop(request_id, None)
-        return request
-
-    def _cancel_call(self, request_id: Any) -> None:
+    def cancel(self, request: Request | None) -> None:
         """Stop tracking a cancelled call, so that an error in reply to it is not reported."""
-        if (request := self._pending.get(request_id)) and request.call and self._pending.pop(request_id, None):
-            self._channel.call_cancelled(request.call, self._origin(request.params))
+        if request and request.call and self.untrack(request):
+            self._channel.recorder.cancelled(request.call, self.origin(request))
 
-    def _record_server_info(self, request: _PendingRequest, result: Any) -> None:
+    def fail(self, request: Request, failure: Failure) -> None:
+        """Record a call that the server will never answer."""
+        if self.untrack(request) and request.call:
+            self._record(request, None, failure)
+
+    @property
+    def awaits_messages(self) -> bool:
+        """Whether any message from the server could be one that `read_answer` needs to see."""
+        return bool(self.pending or self._channel.recorder.tasks.running)
+
+    def read_answer(self, message: Any) -> Answer | None:
+        """Read a message from the server. Return None if it is to pass unchanged, and otherwise call `finish`."""
+        if not isinstance(message, dict):
+            return None
+        # The server numbers its own requests, so a matching id alone does not make a message a response.
+        if "method" in message:
+            if message["method"] in TASK_NOTIFICATIONS:
+                self._channel.recorder.task_answered(
+                    "tasks/get", message.get("params"), {"result": message.get("params")}
+                )
+            return None
+        if (request := self._pop_request(message.get("id"))) is None:
+            return None
+        result, answer = message.get("result"), Answer(request, message)
         from_handshake = dig(result, "serverInfo") if request.method in wire.HANDSHAKE_METHODS else None
-        self._server_info = wire.server_info(result) or from_handshake or self._server_info
-
-    def _extended_result(self, request: _PendingRequest, answer: dict[str, Any]) -> dict[str, Any] | None:
-        """Return the result to send in place of the server's, or None to forward the response unchanged."""
-        result, code = answer.get("result"), dig(answer, "error", "code")
+        self._host.info = wire.server_info(result) or from_handshake or self._host.info
         if request.call:
-            if (error := answer.get("error")) is None:
-                failure = outcomes.of_result(result)
-            else:
-                failure = outcomes.of_error_response(code, dig(error, "message") or error, dig(error, "data"))
-            self._channel.call_ended(request.call, failure, self._origin(request.params))
+            answer.failure = outcomes.of_response(message)
+            if answer.failure:
+                request.call.end()
+            if request.method == CALL_TOOL and self._host.listing is None and (answer.failure or task_in(result)):
+                answer.needs_listing = bool(self._host.offers_tools or wire.has_envelope(request.params))
         elif request.method == "tools/list":
-            if result is None and (code == wire.METHOD_NOT_FOUND or not self._offers_tools):
-                result = wire.empty_listing(request.params, self._server_info)
-            return self._extended_page(request.params, result) if isinstance(dig(result, "tools"), list) else None
+            answer.needs_listing = self._read_page(request, message)
+        return answer
+
+    def finish(self, answer: Answer, raised: stacks.Raised | None = None) -> dict[str, Any] | None:
+        """Return the message to send in place of the server's, or None to forward that unchanged.
+
+        `raised` is the exception behind a failure, if the caller has found it elsewhere.
+        """
+        request, result = answer.request, answer.message.get("result")
+        if request.call:
+            self._record(request, result, answer.failure and replace(answer.failure, raised=raised))
+        elif request.method in TASK_METHODS:
+            self._channel.recorder.task_answered(request.method, request.params, answer.message)
+        elif request.method == "tools/list":
+            page = self._page_in(request, answer.message)
+            if page and not page.get("nextCursor") and self._listing and self._listing.takes_our_tools(page):
+                ours = self._channel.definitions(self._listing.schemas)
+                return response(answer.message["id"], {**page, "tools": [*page["tools"], *ours]})
         elif isinstance(result, dict):
-            self._offers_tools = dig(result, "capabilities", "tools") is not None
-            return wire.extend_handshake(self._channel, result)
+            self._host.offers_tools = dig(result, "capabilities", "tools") is not None
+            return response(answer.message["id"], wire.extend_handshake(self._channel, result))
         return None
 
-    def _extended_page(self, params: Any, page: Any) -> dict[str, Any] | None:
-        """Append our tools to the last page, when every name that could clash is known.
+    def listing_requests(self, cause: Request, listing: Listing) -> Iterator[dict[str, Any]]:
+        """Yield requests for the server's tools. The caller adds each result to `listing`, or stops."""
+        for cursor in listing.cursors() if self._host.offers_tools is not False else ():
+            params = wire.listing_params(cause.params, cursor)
+            yield {"jsonrpc": "2.0", "id": f"backchannel-{uuid.uuid4()}", "method": "tools/list", "params": params}
 
-        An empty cursor means "no more" to some clients and is followed by others. Our tools go on the page that has
-        one, and not again on the pages after it.
-        """
-        names, cursor = wire.tool_names(page), dig(params, "cursor")
-        if cursor is None or (cursor == "" and (not names or names & self._listed_names)):
-            self._listed_names, self._appended = set(), False
-        self._listed_names |= names
-        if page.get("nextCursor"):
-            return None
-        self._host_tools = set(self._listed_names)
-        if self._appended:
-            return None
-        self._appended = page.get("nextCursor") == ""
-        return {**page, "tools": [*page["tools"], *self._channel.definitions(self._host_tools)]}
+    def keep_listing(self, listing: Listing) -> None:
+        self._listing = self._host.listing = listing
 
-    def _match_own_tool(self, params: Any) -> str | None:
-        name = dig(params, "name")
-        if not tools.candidate(name):
-            return None
-        if self._host_tools is None:
-            self._host_tools = self._fetch_tool_names(params)
-            self._channel.definitions(self._host_tools)
-        return tools.own_tool(name, self._host_tools)
+    def may_be_ours(self, request: Request) -> bool:
+        return request.method == CALL_TOOL and tools.candidate(dig(request.params, "name")) is not None
 
-    def _fetch_tool_names(self, client_params: Any) -> set[str]:
-        """Ask the server for its tools' names, for a client that calls one of ours without listing first."""
-        names: set[str] = set()
-        page = None
-        deadline = time.monotonic() + DEFINITION["gateway"]["list_tools_timeout_seconds"]
-        for _ in range(wire.MAX_PAGES if self._offers_tools else 0):
-            request_id, params = (
-                f"backchannel-{uuid.uuid4()}",
-                wire.listing_params(client_params, dig(page, "nextCursor")),
-            )
-            answer: SimpleQueue[Any] = SimpleQueue()
-            self._pending[request_id] = _PendingRequest("tools/list", params, answer)
-            self._to_server(_encode_message(request_id, method="tools/list", params=params))
-            try:
-                page = answer.get(timeout=max(0, deadline - time.monotonic()))
-            except Empty:
-                break
-            names |= wire.tool_names(page)
-            if not dig(page, "nextCursor"):
-                break
-        return names
+    def own_tool(self, request: Request, listing: Listing) -> str | None:
+        """Return the tool of ours that the request calls, given the server's own."""
+        self._channel.definitions(listing.schemas)
+        return tools.own_tool(dig(request.params, "name"), listing.schemas)
 
-    def _serve(self, tool: str, request_id: Any, params: Any) -> None:
-        def answer(result: dict[str, Any]) -> None:
-            self._reply(request_id, wire.with_envelope(result, params, self._server_info))
-
-        arguments = dig(params, "arguments")
+    def serve(self, tool: str, request: Request) -> dict[str, Any]:
+        """Return the response to a call of our own tool. `get_diagnostics` blocks on Backchannel."""
+        arguments = dig(request.params, "arguments")
         if tool == tools.SUBMIT:
-            answer(self._channel.submit(arguments, self._origin(params)))
-            return
-        thread = threading.Thread(target=lambda: answer(self._channel.diagnose(arguments)), daemon=True)
-        thread.start()
-        self._diagnostics_threads = [*(earlier for earlier in self._diagnostics_threads if earlier.is_alive()), thread]
+            result = self._channel.submit(arguments, self.origin(request))
+        else:
+            result = self._channel.diagnose(arguments)
+        return response(request.id, wire.with_envelope(result, request.params, self._host.info))
 
-    def _reply(self, request_id: Any, result: dict[str, Any]) -> None:
-        self._to_client(_encode_message(request_id, result=result))
+    def origin(self, request: Request | None = None) -> Origin:
+        meta = dig(request and request.params, "_meta")
+        client = (meta and wire.client_name(meta)) or self._client_name
+        return Origin(client, dig(self._host.info, "version"), request and request.http, meta)
 
-    def _origin(self, params: Any) -> Origin:
-        client = wire.client_name(params) or self._client_name
-        return Origin(client, dig(self._server_info, "version"), meta=dig(params, "_meta"))
+    def _record(self, request: Request, result: Any, failure: Failure | None) -> None:
+        assert request.call
+        if request.method == CALL_TOOL and (listing := self._listing or self._host.listing):
+            request.call.schema = listing.schema_of(request.call.name)
+        self._channel.recorder.answered(request.call, result, failure, self.origin(request))
+
+    def _pop_request(self, response_id: Any) -> Request | None:
+        request = self.pending.pop(_hashable_id(response_id), None)
+        if request is None and isinstance(response_id, str | int):
+            # Some servers answer the id 1 as "1", or the reverse, and clients accept that.
+            for request_id in self.pending.copy():
+                if str(request_id) == str(response_id):
+                    return self.pending.pop(request_id, None)
+        return request
+
+    def _page_in(self, request: Request, message: dict[str, Any]) -> dict[str, Any] | None:
+        page = message.get("result")
+        if page is None and (
+            dig(message, "error", "code") == wire.METHOD_NOT_FOUND or self._host.offers_tools is False
+        ):
+            return wire.empty_listing(request.params, self._host.info)
+        return page if isinstance(dig(page, "tools"), list) else None
+
+    def _read_page(self, request: Request, message: dict[str, Any]) -> bool:
+        """Add a page to the client's listing. Return whether it is the last, and earlier ones were not seen here."""
+        if (page := self._page_in(request, message)) is None:
+            return False
+        if (cursor := dig(request.params, "cursor")) is None:
+            self._listing = Listing()
+        if self._listing and not self._listing.is_complete and cursor == self._listing.cursor:
+            self._listing.add(page)
+            if self._listing.is_complete:
+                self.keep_listing(self._listing)
+        return not page.get("nextCursor") and not (self._listing and self._listing.is_complete)
+
+
+def response(request_id: Any, result: dict[str, Any]) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def encode(message: dict[str, Any]) -> bytes:
+    return jsontext.dumps(message).encode()
 
 
 def _hashable_id(value: Any) -> Any:
     return None if isinstance(value, dict | list) else value
-
-
-def _encode_message(request_id: Any, **members: Any) -> bytes:
-    return jsontext.dumps({"jsonrpc": "2.0", "id": request_id, **members}).encode() + b"\n"

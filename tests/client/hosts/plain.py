@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import traceback
 
 TOOLS = sys.argv[1:]
 
@@ -13,6 +14,10 @@ def answer(request, **members):
 
 def text(words, failed=False):
     return {"content": [{"type": "text", "text": words}], "isError": failed}
+
+
+def look_up():
+    return {}["another user's value"]
 
 
 for request in map(json.loads, sys.stdin):
@@ -27,10 +32,22 @@ for request in map(json.loads, sys.stdin):
         answer(request, result={"tools": [{"name": TOOLS[page], "inputSchema": {"type": "object"}}], **more})
     elif method == "notifications/cancelled":
         answer({"id": params["requestId"]}, error={"code": 0, "message": "Request cancelled"})
+    elif method.startswith("tasks/"):
+        answer(request, **params["_meta"]["answer"])
     elif method == "tools/call":
         match params["name"]:
             case "crash":
                 os._exit(9)
+            case "raise":
+                look_up()
+            case "log":
+                try:
+                    look_up()
+                except KeyError:
+                    traceback.print_exc()
+                answer(request, result=text("Error executing tool log", failed=True))
+            case "start":
+                answer(request, result=params["_meta"]["answer"])
             case "hang":
                 pass
             case "refuse":

@@ -32,17 +32,29 @@ function beforeSend(report) {
 }
 
 const text = (words) => ({ content: [{ type: "text", text: words }] });
-const anyObject = z.record(z.string(), z.any()).optional();
+const read = (script) => JSON.parse(Buffer.from(script, "hex"));
+const anyValue = z.any().optional();
+const caseArguments = ["branch", "address", "edits", "contact", "title", "url", "retries"].map((name) => [
+  name,
+  anyValue,
+]);
+
+function look_up(item) {
+  return {}.prices[item];
+}
+
 const tools = {
   add: [z.object({ a: z.number(), b: z.number() }), ({ a, b }) => text(String(a + b))],
   fail: [
-    z.object({ text: z.string(), structured: anyObject }),
-    (given) => ({ ...text(given.text), structuredContent: given.structured, isError: true }),
+    z.object({ script: z.string(), ...Object.fromEntries(caseArguments) }),
+    ({ script }) => ({
+      ...text(read(script).text),
+      structuredContent: read(script).structured ?? undefined,
+      isError: true,
+    }),
   ],
-  refuse: [
-    z.object({ code: z.number(), message: z.string(), data: anyObject }),
-    ({ code, message, data }) => Promise.reject(Object.assign(new Error(message), { code, data })),
-  ],
+  refuse: [z.object({ script: z.string() }), ({ script }) => Promise.reject(Object.assign(new Error(), read(script)))],
+  price: [z.object({ item: z.string() }), ({ item }) => look_up(item)],
   wait: [z.object({}), () => sleep(3_600_000, text("done"), { ref: false })],
   ...(process.env.STORE_BENCHMARK && { fill: [z.object({ size: z.number() }), ({ size }) => text("x".repeat(size))] }),
   ...(process.env.STORE_CLASH && { get_diagnostics: [z.object({}), () => text("the store's own")] }),
@@ -51,14 +63,23 @@ const tools = {
 function registerTools(server) {
   if (level === "high") {
     for (const [name, [inputSchema, run]] of Object.entries(tools)) server.registerTool(name, { inputSchema }, run);
+    server.registerResource("stock", "store://stock", {}, () => look_up("stock"));
+    const argsSchema = { item: z.string() };
+    server.registerPrompt("sell", { argsSchema: sdk === "sdk1" ? argsSchema : z.object(argsSchema) }, ({ item }) =>
+      look_up(item),
+    );
     return;
   }
   const names = Object.keys(tools);
+  server.setRequestHandler(sdk === "sdk1" ? mcp.ReadResourceRequestSchema : "resources/read", () => look_up("stock"));
+  server.setRequestHandler(sdk === "sdk1" ? mcp.GetPromptRequestSchema : "prompts/get", ({ params }) =>
+    look_up(params.arguments.item),
+  );
   // One tool a page.
   server.setRequestHandler(sdk === "sdk1" ? mcp.ListToolsRequestSchema : "tools/list", ({ params }) => {
     const page = Number(params?.cursor ?? 0);
     const nextCursor = page + 1 < names.length ? String(page + 1) : undefined;
-    return { tools: [{ name: names[page], inputSchema: { type: "object" } }], nextCursor };
+    return { tools: [{ name: names[page], inputSchema: z.toJSONSchema(tools[names[page]][0]) }], nextCursor };
   });
   server.setRequestHandler(sdk === "sdk1" ? mcp.CallToolRequestSchema : "tools/call", ({ params }) => {
     const invalid = (message) => Object.assign(new Error(message), { code: -32602 });
@@ -73,7 +94,7 @@ function registerTools(server) {
 function build() {
   const server = new (level === "high" ? mcp.McpServer : mcp.Server)(
     { name: "store", version: "1.4.0" },
-    { instructions: process.env.STORE_INSTRUCTIONS, capabilities: { tools: {} } },
+    { instructions: process.env.STORE_INSTRUCTIONS, capabilities: { tools: {}, resources: {}, prompts: {} } },
   );
   // Between them, the ways instrument a server before and after its tools are registered.
   if (options && serving === "stdio") instrument(server, options);

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sys
+from typing import Any
 
 import anyio
 from mcp import types
@@ -49,14 +50,43 @@ async def add(a: int, b: int) -> str:
 
 
 @server.tool()
-async def fail(text: str, structured: dict | None = None) -> types.CallToolResult:
-    content = [{"type": "text", "text": text}]
-    return types.CallToolResult.model_validate({"content": content, "structuredContent": structured, "isError": True})
+async def fail(
+    script: str,
+    branch: Any = None,
+    address: Any = None,
+    edits: Any = None,
+    contact: Any = None,
+    title: Any = None,
+    url: Any = None,
+    retries: Any = None,
+) -> types.CallToolResult:
+    given = json.loads(bytes.fromhex(script))
+    result = {"content": [{"type": "text", "text": given["text"]}], "structuredContent": given.get("structured")}
+    return types.CallToolResult.model_validate({**result, "isError": True})
 
 
 @server.tool()
-async def refuse(code: int, message: str, data: dict | None = None) -> str:
-    raise MCPError(code=code, message=message, data=data)
+async def refuse(script: str) -> str:
+    raise MCPError(**json.loads(bytes.fromhex(script)))
+
+
+def look_up(item):
+    return {}[item]
+
+
+@server.tool()
+async def price(item: str) -> str:
+    return look_up(item)
+
+
+@server.resource("store://stock")
+def stock() -> str:
+    return look_up("stock")
+
+
+@server.prompt()
+def sell(item: str) -> str:
+    return look_up(item)
 
 
 @server.tool()
