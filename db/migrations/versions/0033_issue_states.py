@@ -48,19 +48,22 @@ _HAS_OPEN_REPORT = """(i.merged_into IS NOT NULL OR (
     WHERE (f.project_id, f.issue_id) = (i.project_id, i.id) AND f.status IN ('new', 'acknowledged') LIMIT 1
 ) IS NOT NULL)"""
 
-# A change that set no status saved none of the old columns.
+# A change that set no status saved none of the old columns, which are then read from the issue.
+_SAVED = "(jsonb_populate_record(i, s.status_columns))"
 _HAD_OPEN_REPORT = "(s.had_open_reports OR s.status_columns = '{}')"
 
+# Citus allows `jsonb_build_object` in an UPDATE only inside a CTE that it runs separately.
 _STATEMENTS = [
     """ALTER TABLE issues ADD closing jsonb, ADD propagation jsonb, ADD kept_open boolean NOT NULL DEFAULT false,
         ADD dismiss_until timestamptz, ADD dismiss_forever boolean NOT NULL DEFAULT false""",
-    f"""UPDATE issues SET closing = n.closing, propagation = n.propagation, kept_open = n.kept_open FROM (
+    f"""WITH n AS MATERIALIZED (
         SELECT project_id, id, {_new_state("i", str(2**62), _HAS_OPEN_REPORT)}
         FROM issues i JOIN event_heads h USING (project_id)
-    ) n WHERE (issues.project_id, issues.id) = (n.project_id, n.id)
+    ) UPDATE issues SET closing = n.closing, propagation = n.propagation, kept_open = n.kept_open FROM n
+    WHERE (issues.project_id, issues.id) = (n.project_id, n.id)
         AND (n.closing IS NOT NULL OR n.propagation IS NOT NULL OR n.kept_open)""",
     # An unfinished merge or unmerge is now found through the issue that receives the reports.
-    """UPDATE issues SET propagation = n.propagation FROM (
+    """WITH n AS MATERIALIZED (
         SELECT i.project_id, i.id, jsonb_build_object(
             'status', CASE WHEN i.status IN ('resolved', 'dismissed') THEN i.status END,
             'through_seq', coalesce(m.seq, h.last_seq), 'rewind_seq', m.seq, 'by', 'system'
@@ -71,22 +74,25 @@ _STATEMENTS = [
             SELECT true FROM issues part
             WHERE (part.project_id, part.merged_into) = (i.project_id, i.id) AND part.count > 0 LIMIT 1
         )
-    ) n WHERE (issues.project_id, issues.id) = (n.project_id, n.id)""",
+    ) UPDATE issues SET propagation = n.propagation FROM n
+    WHERE (issues.project_id, issues.id) = (n.project_id, n.id)""",
     "ALTER TABLE issue_states ADD rewind_seq bigint",
     # The change began just before the first report that it reached.
-    f"""UPDATE issue_states saved SET status_columns = n.status_columns, rewind_seq = n.rewind_seq FROM (
-        SELECT s.project_id, s.change_id, s.issue_id,
-            (SELECT to_jsonb(state) FROM (
-                SELECT o.status, o.regressed, {_new_state("o", "s.activity_before", _HAD_OPEN_REPORT)}
-            ) state) AS status_columns,
+    f"""WITH state AS MATERIALIZED (
+        SELECT s.project_id, s.change_id, s.issue_id, {_SAVED}.status, {_SAVED}.regressed,
+            {_new_state(_SAVED, "s.activity_before", _HAD_OPEN_REPORT)},
             CASE WHEN c.subject = 'issues' AND s.status_columns <> '{{}}' THEN coalesce((
                 SELECT min(seq) - 1 FROM status_history r
                 WHERE (r.project_id, r.change_id) = (s.project_id, s.change_id)
             ), h.last_seq) END AS rewind_seq
         FROM issue_states s JOIN event_heads h USING (project_id)
         JOIN changes c ON (c.project_id, c.id) = (s.project_id, s.change_id)
-        JOIN issues i ON (i.project_id, i.id) = (s.project_id, s.issue_id), jsonb_populate_record(i, s.status_columns) o
-    ) n WHERE (saved.project_id, saved.change_id, saved.issue_id) = (n.project_id, n.change_id, n.issue_id)""",
+        JOIN issues i ON (i.project_id, i.id) = (s.project_id, s.issue_id)
+    ), n AS MATERIALIZED (
+        SELECT *, to_jsonb(state) - ARRAY['project_id', 'change_id', 'issue_id', 'rewind_seq'] AS status_columns
+        FROM state
+    ) UPDATE issue_states saved SET status_columns = n.status_columns, rewind_seq = n.rewind_seq FROM n
+    WHERE (saved.project_id, saved.change_id, saved.issue_id) = (n.project_id, n.change_id, n.issue_id)""",
     "ALTER TABLE issue_states DROP had_open_reports",
     "ALTER TABLE issue_states ALTER links TYPE text[] USING string_to_array(links, E'\\n')",
     # A merged issue now keeps its own title and note, and its merge keeps what its parent had before.
