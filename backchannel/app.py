@@ -33,6 +33,7 @@ from resolvers.issues.grouping.failures import retry_grouping
 from resolvers.issues.grouping.job import group_reports
 from resolvers.issues.judge import judge_suggestions
 from resolvers.issues.propagation import PropagationJob
+from resolvers.privacy.erasure import resume_erasures
 from resolvers.runtime.jobs import every, restart_on_error
 from resolvers.runtime.retention import flush_search_index, run_pruning, run_retention
 from rest.probes import probe_routes
@@ -60,6 +61,7 @@ def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
         every(5, retry_grouping),
         every(15, escalate_spikes),
         every(15, partial(watch_releases, checked={})),
+        every(10, resume_erasures),
         every(30, find_spikes),
         every(60, lambda services: services.answers.expire()),
         every(60, run_retention),

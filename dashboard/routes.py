@@ -21,6 +21,7 @@ from dashboard.pages import (
     mistakes,
     overview,
     people,
+    privacy,
     reports,
     sessions,
     suggestions,
@@ -52,6 +53,7 @@ PAGES = [
         billing,
         keys,
         people,
+        privacy,
     )
     for page in module.PAGES
 ]

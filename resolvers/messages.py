@@ -33,7 +33,9 @@ async def submit_message(ctx: Context, project: str, message: MessageInput) -> U
             raise NotFound(_NO_SUCH_PROJECT, "project")
         if not await messages.count_send(session, found.id, ctx.origin.peer, MESSAGES_A_MINUTE):
             raise RateLimited(f"One address may send {MESSAGES_A_MINUTE} messages a minute.", retry_after=60)
-        messages.add_message(session, found.id, message_id, message)
+        # The address was given so that the owner can reply.
+        scrubbed = {name: found.privacy.scrub(text) for name, text in message if text and name != "email"}
+        messages.add_message(session, found.id, message_id, message.model_copy(update=scrubbed))
     return message_id
 
 

@@ -19,11 +19,11 @@ from resolvers.changes.undo import list_changes, undo_change
 from resolvers.context import Services
 from resolvers.diagnostics import get_diagnostics
 from resolvers.feedback.breakdown import get_feedback_breakdown
-from resolvers.feedback.bulk import bulk_update_feedback
+from resolvers.feedback.bulk import bulk_delete_feedback, bulk_update_feedback
 from resolvers.feedback.read import get_feedback, get_feedback_history, list_feedback
 from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
 from resolvers.feedback.triage import delete_feedback, update_feedback
-from resolvers.issues.activity import comment_on_issue, list_issue_activity
+from resolvers.issues.activity import comment_on_issue, delete_comment, list_issue_activity
 from resolvers.issues.bulk import bulk_update_issues
 from resolvers.issues.details import get_issue_details
 from resolvers.issues.merging import list_merged_issues, merge_issues, unmerge_issue
@@ -36,6 +36,8 @@ from resolvers.issues.triage import update_issue
 from resolvers.issues.wishes import list_wishes
 from resolvers.messages import delete_message, list_messages
 from resolvers.mistakes import list_tool_mistakes
+from resolvers.privacy.erasure import erase_data
+from resolvers.privacy.settings import get_project, update_project
 from resolvers.reputation.overview import get_agent_overview, list_agents
 from rest import reputation, stripe
 from rest.endpoints import also_under_v1, routes_for
@@ -56,6 +58,7 @@ ENDPOINTS = [
         endpoint_for("GET /api/feedback/trend", get_feedback_trend),
         endpoint_for("GET /api/feedback/breakdown", get_feedback_breakdown, "Breakdown"),
         endpoint_for("PATCH /api/feedback/bulk", bulk_update_feedback),
+        endpoint_for("POST /api/feedback/bulk-delete", bulk_delete_feedback),
         endpoint_for("GET /api/feedback/{id}", get_feedback),
         endpoint_for("PATCH /api/feedback/{id}", update_feedback),
         endpoint_for("DELETE /api/feedback/{id}", delete_feedback),
@@ -79,6 +82,10 @@ ENDPOINTS = [
         endpoint_for("GET /api/issues/{id}/merged", list_merged_issues, "MergedIssues"),
         endpoint_for("POST /api/issues/{id}/comments", comment_on_issue),
         endpoint_for("POST /api/issues/{id}/unmerge", unmerge_issue),
+        endpoint_for("DELETE /api/comments/{id}", delete_comment),
+        endpoint_for("POST /api/erase", erase_data),
+        endpoint_for("GET /api/project", get_project),
+        endpoint_for("PATCH /api/project", update_project),
         endpoint_for("GET /api/changes", list_changes, "RecentChanges"),
         endpoint_for("POST /api/changes/{id}/undo", undo_change),
     ),

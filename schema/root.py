@@ -18,10 +18,10 @@ from resolvers.calls.trends import get_call_breakdown, get_call_trend, list_rele
 from resolvers.changes.undo import list_changes, undo_change
 from resolvers.diagnostics import get_diagnostics
 from resolvers.feedback.breakdown import get_feedback_breakdown
-from resolvers.feedback.bulk import bulk_update_feedback
+from resolvers.feedback.bulk import bulk_delete_feedback, bulk_update_feedback
 from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
 from resolvers.feedback.triage import delete_feedback, update_feedback
-from resolvers.issues.activity import comment_on_issue
+from resolvers.issues.activity import comment_on_issue, delete_comment
 from resolvers.issues.bulk import bulk_update_issues
 from resolvers.issues.merging import merge_issues, unmerge_issue
 from resolvers.issues.read import get_issue, get_issue_breakdown
@@ -32,6 +32,8 @@ from resolvers.issues.triage import update_issue
 from resolvers.issues.wishes import list_wishes
 from resolvers.messages import delete_message
 from resolvers.mistakes import list_tool_mistakes
+from resolvers.privacy.erasure import erase_data
+from resolvers.privacy.settings import get_project, update_project
 from resolvers.reputation.overview import get_agent_overview, list_agents
 from resolvers.reputation.query import as_operation
 from resolvers.reputation.tools import TOOLS
@@ -65,6 +67,7 @@ ReputationQueries = strawberry.type(type("ReputationQueries", (), _REPUTATION))
 class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, ReputationQueries):  # type: ignore[misc,valid-type]
     viewer = field_for(get_viewer, {"cost": 1})
     diagnostics = field_for(get_diagnostics)
+    project = field_for(get_project)
     keys = field_for(list_keys)
     recognize_keys = field_for(recognize_keys)
     members = field_for(list_members)
@@ -104,11 +107,13 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
 class Mutation(IntakeMutations, MessageMutations):
     update_feedback = field_for(update_feedback)
     bulk_update_feedback = field_for(bulk_update_feedback, TABLE_SCAN, BulkUpdate)
+    bulk_delete_feedback = field_for(bulk_delete_feedback, TABLE_SCAN)
     delete_feedback = field_for(delete_feedback)
 
     update_issue = field_for(update_issue, TABLE_SCAN)
     bulk_update_issues = field_for(bulk_update_issues, TABLE_SCAN, IssueBulkResult)
     comment_on_issue = field_for(comment_on_issue)
+    delete_comment = field_for(delete_comment)
     merge_issues = field_for(merge_issues, TABLE_SCAN)
     unmerge_issue = field_for(unmerge_issue, TABLE_SCAN)
     split_issue = field_for(split_issue, TABLE_SCAN)
@@ -118,6 +123,8 @@ class Mutation(IntakeMutations, MessageMutations):
     undo_change = field_for(undo_change, TABLE_SCAN)
 
     delete_message = field_for(delete_message)
+    erase_data = field_for(erase_data, TABLE_SCAN)
+    update_project = field_for(update_project)
 
     create_key = field_for(create_key)
     update_key = field_for(update_key)

@@ -11,6 +11,7 @@ from backchannel.cli import (
     credits,
     database,
     doctor,
+    erase,
     keys,
     mcp,
     projects,
@@ -56,6 +57,7 @@ app.add_typer(alerts.app, name="alert")
 app.command("export")(transfer.export_reports)
 app.command("import")(transfer.import_reports)
 app.command()(redact.redact)
+app.command()(erase.erase)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.add_typer(database.app, name="database")

@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
+from backchannel.cli.local import with_services
 from backchannel.settings import Settings
 from domain.common.errors import InvalidInput
 
@@ -34,10 +35,11 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `backup` wrote, or - for stdin.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first, as it does at a terminal.")] = False,
 ) -> None:
-    """Replace the whole database with a backup. Keys that were revoked since stay revoked."""
+    """Replace the whole database with a backup. Revoked keys stay revoked, and erased people erased."""
     from backchannel.storage import database_url
     from db.backup.archive import ArchiveReader
     from db.backup.restore import restore_backup
+    from resolvers.privacy.erasure import resume_erasures
 
     settings = Settings.load()
     with _translate_os_errors(f"Cannot read {file}"), _open_seekable(file) as source:
@@ -47,6 +49,7 @@ def restore(
             typer.confirm(f"Replace everything in the database with {contents}?", abort=True, err=True)
         with database_url(settings) as url:
             restore_backup(url, archive)
+            with_services(lambda services: resume_erasures(services, ignore_leases=True))
     print(f"Restored {contents}.", file=sys.stderr)
     print("Review the keys in force with: backchannel key list", file=sys.stderr)
 

@@ -4,7 +4,7 @@ import typer
 
 from backchannel.cli.local import ProjectOption, run_in_project, with_services
 from backchannel.cli.terminal import print_table
-from domain.access.keys import DEFAULT_PROJECT
+from domain.access.keys import DEFAULT_PROJECT, ProjectUpdate
 from domain.issues.repository import RepositoryKind, RepositoryRequest
 
 app = typer.Typer(help="Projects. Each has its own keys, reports and messages.", no_args_is_help=True)
@@ -26,6 +26,24 @@ def list_all() -> None:
 
     projects = with_services(list_projects)
     print_table(["NAME", "CREATED"], ([project.name, project.created_at.date()] for project in projects))
+
+
+@app.command()
+def update(
+    scrub: Annotated[bool | None, typer.Option(help="Whether to scrub personal data from what arrives.")] = None,
+    retention_days: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="How long reports are kept. 0 goes back to the setting.")
+    ] = None,
+    project: ProjectOption = DEFAULT_PROJECT,
+) -> None:
+    """Change a project's scrubbing or retention, and show both."""
+    from resolvers.privacy.settings import update_project
+
+    retention = {} if retention_days is None else {"retention_days": retention_days or None}
+    request = ProjectUpdate.parse({"scrub_personal_data": scrub, **retention})
+    saved = run_in_project(project, lambda ctx: update_project(ctx, request))
+    kept = f"{saved.retention_days} days" if saved.retention_days else "as BACKCHANNEL_RETENTION_DAYS says"
+    print(f"Scrubbing: {'on' if saved.scrub_personal_data else 'off'}. Retention: {kept}.")
 
 
 @app.command()

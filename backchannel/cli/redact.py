@@ -18,7 +18,7 @@ def redact(
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Only this project. By default, all.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would change, and change nothing.")] = False,
 ) -> None:
-    """Remove credentials from what is already stored, by today's rules. It cannot be undone."""
+    """Remove credentials and personal data from what is already stored, by today's rules. It cannot be undone."""
     from backchannel.storage import require_database
     from resolvers.access.projects import list_projects, operator_context
 
@@ -36,7 +36,7 @@ def redact(
 async def _redact_project(ctx: "Context", dry_run: bool) -> Counter[str]:
     from domain.feedback.filters import EVERYTHING
     from resolvers.feedback.summary import get_feedback_summary
-    from resolvers.redaction import redact_stored
+    from resolvers.privacy.redaction import redact_stored
 
     total = (await get_feedback_summary(ctx, EVERYTHING)).total
     read, changed = Counter[str](), Counter[str]()

@@ -15,11 +15,12 @@ from db.tables.sessions import SessionRow
 from domain.access.grants import OAuthTokenKind
 from domain.access.keys import MEMBERSHIP, Caller, Key, Scope, with_implied_scopes
 from domain.access.sessions import DIGEST_SIZE
+from domain.privacy.scrubbing import Privacy
 
 
-def _select_callers(digest: Any, scopes: Any = KeyRow.scopes) -> Select[Any, Any, KeyRow, str]:
+def _select_callers(digest: Any, scopes: Any = KeyRow.scopes) -> Select[Any, Any, KeyRow, ProjectRow]:
     return (
-        select(digest, scopes, KeyRow, ProjectRow.name)
+        select(digest, scopes, KeyRow, ProjectRow)
         .join_from(KeyRow, ProjectRow)
         .where(digest == any_(bindparam("digests", type_=ARRAY(LargeBinary))), col(KeyRow.revoked_at).is_(None))
     )
@@ -58,11 +59,12 @@ async def _find_people(session: Session, digests: Collection[bytes]) -> dict[byt
     for digest, scopes, row, project in (
         await session.exec(_BY_PERSON, params={"digests": sessions}) if sessions else ()
     ):
-        for name in (project, ""):
+        for name in (project.name, ""):
             callers.setdefault(digest + f"/{name}".encode(), _caller(scopes, row, project))
     return callers
 
 
-def _caller(scopes: list[str], row: KeyRow, project: str) -> Caller:
+def _caller(scopes: list[str], row: KeyRow, project: ProjectRow) -> Caller:
     key = Key.model_validate(row, from_attributes=True)
-    return Caller(row.project_id, project, key, row.digest, with_implied_scopes(map(Scope, scopes)))
+    privacy = Privacy(project.hash_key, project.scrub_personal_data)
+    return Caller(row.project_id, project.name, key, row.digest, with_implied_scopes(map(Scope, scopes)), privacy)

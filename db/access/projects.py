@@ -1,16 +1,19 @@
-from sqlalchemy import literal_column
+import secrets
+
+from sqlalchemy import func, literal_column, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
 from db.core.session import Session
 from db.tables.events import NEW_EPOCH, EventHeadRow
 from db.tables.keys import ProjectRow
-from domain.access.keys import Project
+from domain.access.keys import Project, ProjectUpdate
 
 
 async def add_project(session: Session, name: str) -> bool:
     """Insert a project and the head of its event log. Return False if the name is taken."""
-    statement = insert(ProjectRow).values(name=name).on_conflict_do_nothing()
+    hash_key = func.coalesce(select(ProjectRow.hash_key).limit(1).scalar_subquery(), secrets.token_bytes(32))
+    statement = insert(ProjectRow).values(name=name, hash_key=hash_key).on_conflict_do_nothing()
     project_id = await session.scalar(statement.returning(col(ProjectRow.id)))
     if project_id is not None:
         await session.exec(insert(EventHeadRow).values(project_id=project_id, epoch=literal_column(NEW_EPOCH)))
@@ -20,6 +23,15 @@ async def add_project(session: Session, name: str) -> bool:
 async def find_project(session: Session, name: str) -> Project | None:
     row = (await session.exec(select(ProjectRow).where(ProjectRow.name == name))).first()
     return None if row is None else Project.model_validate(row, from_attributes=True)
+
+
+async def get_project(session: Session, project_id: int) -> Project:
+    return Project.model_validate(await session.get_one(ProjectRow, project_id), from_attributes=True)
+
+
+async def set_settings(session: Session, project_id: int, settings: ProjectUpdate) -> None:
+    if values := settings.model_dump(exclude_unset=True):
+        await session.exec(update(ProjectRow).filter_by(id=project_id).values(values))
 
 
 async def all_projects(session: Session) -> list[Project]:

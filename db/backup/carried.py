@@ -84,6 +84,13 @@ CARRIED = [
         *_LIVE_TOKENS,
         "DELETE FROM api_keys WHERE granted_by IS NOT NULL AND id NOT IN (SELECT key_id FROM oauth_tokens)",
     ),
+    # `resume_erasures` repeats those that the backup does not have as done.
+    Carried(
+        "erasures",
+        """INSERT INTO erasures (project_id, id, created_at, due_at, hash_key, user_hash, phrases)
+        SELECT project_id, id, created_at, created_at, hash_key, user_hash, phrases FROM live ON CONFLICT DO NOTHING""",
+        "UPDATE erasures SET due_at = created_at WHERE due_at IS NOT NULL",
+    ),
     remove_again("alert_targets", Removed.ALERT_TARGET),
 ]
 

@@ -15,7 +15,8 @@ from domain.calls.histogram import DIGITS, GROWTH, MIN_DURATION_MS
 from domain.calls.intake import FAILED, CallOutcome, NewCall
 from domain.calls.labels import OVERFLOW, Label, Names
 
-_TYPES = dict.fromkeys(NewCall.model_fields, "text") | {"started_at": "timestamptz", "duration_ms": "float8"}
+_FIELDS = ["user_hash" if name == "user_id" else name for name in NewCall.model_fields]
+_TYPES = dict.fromkeys(_FIELDS, "text") | {"started_at": "timestamptz", "duration_ms": "float8"}
 _COLUMNS = ", ".join(_TYPES)
 _BUCKET = f"ceil(ln(greatest(duration_ms / {MIN_DURATION_MS}, 1)) / ln({GROWTH}::float8))::int"
 _LABELS = ", ".join(

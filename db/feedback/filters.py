@@ -10,6 +10,7 @@ from sqlalchemy import and_
 from db.core.scope import PROJECT_SQL
 from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.search import matches_search, matches_tsquery
+from db.privacy.users import user_hash_sql
 from domain.common.identifiers import as_uuid
 from domain.common.jsontext import dumps
 from domain.common.tool_names import without_prefix
@@ -74,6 +75,7 @@ _SPECIAL: dict[str, _Translation] = {
     "context": lambda context, bind: f"f.context @> {bind(dumps(context).decode())}::text::jsonb",
     "issue_id": _in_issue,
     "key_id": lambda key_id, bind: f"f.key_id = {bind(as_uuid(key_id))}",
+    "user_id": lambda user_id, _: f"f.user_hash = {user_hash_sql(user_id)}",
     "since": lambda since, bind: f"f.created_at >= {bind(since)}",
     "before": lambda before, bind: f"f.created_at < {bind(before)}",
 }

@@ -253,6 +253,7 @@ def to_record(number: int, report: NewReport) -> dict[str, Any]:
     for name in _REPORT_FIELDS:
         row[name] = getattr(report, name)
     row["observed_at"] = row.pop("timestamp")
+    del row["user_id"]
     if (key := row.pop("idempotency_key")) is not None:
         row["digest"] = "\\x" + hashlib.sha256(key.encode()).hexdigest()
         row["content_digest"] = "\\x" + hashlib.blake2b(dumps(vars(report.submission)), digest_size=8).hexdigest()

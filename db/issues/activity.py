@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
-from sqlalchemy import literal, true, union_all
+from sqlalchemy import delete, literal, true, union_all
 from sqlmodel import col, desc, select
 
 from db.core.recordsets import records, with_rows
@@ -12,6 +12,7 @@ from db.core.session import Session
 from db.feedback.events import reserve_numbers_sql
 from db.issues.expressions import NEXT_NUMBER
 from db.tables.issues import IssueActivityRow, IssueRow
+from domain.access.keys import Caller
 from domain.feedback.triage import SYSTEM
 from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueChange
 
@@ -31,13 +32,15 @@ _RECORD = f"""
         INSERT INTO events (project_id, seq, created_at, kind, issue_id, issue_before, issue_after)
         SELECT project_id, base + n, now, kind, issue_id, after || before, after FROM {PROJECT_ROW_SQL}, changed, head
     )
-    INSERT INTO issue_activity (project_id, issue_id, id, created_at, author, kind, text)
-    SELECT %(project)s, issue_id, {NEXT_NUMBER}, now, %(by)s, entry ->> 0, entry ->> 1
+    INSERT INTO issue_activity (project_id, issue_id, id, created_at, author, author_key_id, kind, text)
+    SELECT %(project)s, issue_id, {NEXT_NUMBER}, now, %(by)s, %(key)s::uuid, entry ->> 0, entry ->> 1
     FROM changed, head, jsonb_array_elements(activity) WITH ORDINALITY AS entries (entry, place) ORDER BY n, place
 """
 
 
-async def record_changes(session: Session, project_id: int, changes: Iterable[IssueChange], by: str = SYSTEM) -> None:
+async def record_changes(
+    session: Session, project_id: int, changes: Iterable[IssueChange], by: str = SYSTEM, key_id: UUID | None = None
+) -> None:
     """Append the events and the activity of changes that have just been made, in one statement.
 
     Every change to an issue goes through here. An update of an issue that is gone or merged away is left out.
@@ -54,12 +57,21 @@ async def record_changes(session: Session, project_id: int, changes: Iterable[Is
         for position, change in enumerate(changes)
     ]
     if rows:
-        await session.run_sql(_RECORD, with_rows(project_id, rows) | {"by": by})
+        await session.run_sql(_RECORD, with_rows(project_id, rows) | {"by": by, "key": key_id})
 
 
-async def add_comment(session: Session, project_id: int, issue_id: UUID, text: str, by: str) -> None:
+async def add_comment(session: Session, project_id: int, issue_id: UUID, text: str, author: Caller) -> None:
     """The caller must hold the project lock."""
-    await record_changes(session, project_id, [IssueChange(issue_id, activity=[(ActivityKind.COMMENT, text)])], by)
+    change = IssueChange(issue_id, activity=[(ActivityKind.COMMENT, text)])
+    await record_changes(session, project_id, [change], author.name, author.key_id)
+
+
+async def remove_comment(session: Session, project_id: int, comment_id: int) -> tuple[UUID, UUID | None] | None:
+    """Return the comment's issue and its author's key, or None if there was no such comment."""
+    row = IssueActivityRow
+    found = delete(row).where(in_project(row, project_id)).filter_by(id=comment_id, kind=ActivityKind.COMMENT.value)
+    removed = (await session.exec(found.returning(col(row.issue_id), col(row.author_key_id)))).first()
+    return (removed[0], removed[1]) if removed else None
 
 
 async def read_activity(

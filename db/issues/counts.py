@@ -19,7 +19,7 @@ from domain.issues.grouping.features import Observation
 from domain.issues.models import Issue
 from domain.issues.titles import title_of
 
-_COUNTED = ("severity", "count", "mistake_count", "session_count", "first_seen", "last_seen")
+_COUNTED = ("severity", "count", "mistake_count", "session_count", "user_count", "first_seen", "last_seen")
 _UPSERT_COLUMNS = column_types(IssueRow, "id", "title", "title_source", "tool_name", "category", *_COUNTED)
 # An issue that is being unmerged may be empty, and then its stored severity and times are those of other reports.
 _UPSERT_ISSUES = f"""
@@ -31,6 +31,7 @@ _UPSERT_ISSUES = f"""
         count = i.count + excluded.count,
         mistake_count = i.mistake_count + excluded.mistake_count,
         session_count = i.session_count + excluded.session_count,
+        user_count = i.user_count + excluded.user_count,
         first_seen = least(CASE WHEN i.count > 0 THEN i.first_seen END, excluded.first_seen),
         last_seen = greatest(CASE WHEN i.count > 0 THEN i.last_seen END, excluded.last_seen)
     RETURNING {", ".join(Issue.model_fields)}
@@ -43,6 +44,7 @@ _SUBTRACT_FROM_ISSUES = f"""
         count = i.count - given.reports,
         mistake_count = i.mistake_count - given.mistakes,
         session_count = i.session_count - given.sessions,
+        user_count = i.user_count - given.users,
         severity = coalesce((
             SELECT value FROM issue_tallies WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND kind = 'severity'
             ORDER BY value = 'high' DESC, value = 'medium' DESC LIMIT 1
@@ -51,7 +53,7 @@ _SUBTRACT_FROM_ISSUES = f"""
             THEN tool_name ELSE (SELECT tool_name FROM {_REPORTS_OF_ISSUE} ORDER BY created_at, seq LIMIT 1) END,
         first_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at LIMIT 1), first_seen),
         last_seen = coalesce((SELECT created_at FROM {_REPORTS_OF_ISSUE} ORDER BY created_at DESC LIMIT 1), last_seen)
-    FROM {records(id="uuid", reports="bigint", mistakes="bigint", sessions="bigint")}
+    FROM {records(id="uuid", reports="bigint", mistakes="bigint", sessions="bigint", users="bigint")}
     WHERE {_GIVEN_ISSUES} AND i.id = given.id
     RETURNING i.id, i.title_source, i.merged_into, i.severity
 """
@@ -74,14 +76,15 @@ async def add_to_counts(
     session: Session, project_id: int, joining: ReportsByIssue, first_reports: Mapping[UUID, Observation]
 ) -> dict[UUID, Issue]:
     """Count the reports, inserting each issue that has an entry in `first_reports`."""
-    new_sessions = await update_tallies(session, project_id, joining, 1)
+    gained = await update_tallies(session, project_id, joining, 1)
     rows = (
         {
             "id": issue_id,
             "severity": _highest_severity(reports),
             "count": len(reports),
             "mistake_count": count_mistakes(reports),
-            "session_count": new_sessions[issue_id],
+            "session_count": gained[issue_id, "session"],
+            "user_count": gained[issue_id, "user"],
             "first_seen": min(report.created_at for report in reports),
             "last_seen": max(report.created_at for report in reports),
             **_initial_columns(reports[0].id, first_reports.get(issue_id)),
@@ -100,9 +103,15 @@ async def subtract_from_counts(session: Session, project_id: int, reports: Seque
             leaving.setdefault(report.issue_id, []).append(report)
     if not leaving:
         return
-    lost_sessions = await update_tallies(session, project_id, leaving, -1)
+    lost = await update_tallies(session, project_id, leaving, -1)
     rows = (
-        {"id": id, "reports": len(left), "mistakes": count_mistakes(left), "sessions": lost_sessions[id]}
+        {
+            "id": id,
+            "reports": len(left),
+            "mistakes": count_mistakes(left),
+            "sessions": lost[id, "session"],
+            "users": lost[id, "user"],
+        }
         for id, left in leaving.items()
     )
     counted = await session.fetch_all(_SUBTRACT_FROM_ISSUES, with_rows(project_id, rows) | {"ids": list(leaving)})

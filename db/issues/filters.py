@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, DateTime, and_, cast, exists, func, true
+from sqlalchemy import ColumnElement, DateTime, and_, cast, exists, func, literal_column, true
 from sqlmodel import col, select
 
 from db.core.scope import in_project
 from db.core.session import Session
 from db.issues.search import search_condition
 from db.issues.tallies import of_kind
+from db.privacy.users import user_hash_sql
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow, IssueTallyRow
 from domain.feedback.models import Status
@@ -83,6 +84,9 @@ def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]
         if any(values):
             ours = of_kind(project_id, kind), col(IssueTallyRow.issue_id) == IssueRow.id
             yield exists().where(*ours, col(IssueTallyRow.value).in_(values)).correlate_except(IssueTallyRow)
+    if criteria.user_id:
+        is_theirs = col(FeedbackRow.user_hash) == literal_column(user_hash_sql(criteria.user_id))
+        yield col(IssueRow.id).in_(select(FeedbackRow.issue_id).where(in_project(FeedbackRow, project_id), is_theirs))
     if criteria.since and criteria.before:
         received = col(FeedbackRow.created_at) >= criteria.since, col(FeedbackRow.created_at) < criteria.before
         ours = in_project(FeedbackRow, project_id), col(FeedbackRow.issue_id) == IssueRow.id

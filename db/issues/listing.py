@@ -21,6 +21,7 @@ _SORT_COLUMNS: dict[IssueSort, tuple[Any, ...]] = {
     IssueSort.LAST_SEEN_DESC: (IssueRow.last_seen,),
     IssueSort.COUNT_DESC: (IssueRow.count,),
     IssueSort.SESSIONS_DESC: (IssueRow.session_count,),
+    IssueSort.USERS_DESC: (IssueRow.user_count,),
     IssueSort.SEVERITY_DESC: (IssueRow.severity_rank, IssueRow.last_seen),
 }
 

@@ -42,6 +42,7 @@ class ReportFacts(NamedTuple):
     client_type: str
     problem_symptom: str | None
     failure_kind: str | None
+    user_hash: str | None
 
 
 _FACTS = ", ".join(f"f.{name}" for name in ReportFacts._fields)

@@ -54,8 +54,10 @@ async def count_recent_sessions(session: Session, project_id: int, ids: Sequence
     return dict(rows.all())
 
 
-async def update_tallies(session: Session, project_id: int, reports: ReportsByIssue, step: int) -> Counter[UUID]:
-    """Add `step` to each report's tallies. Return how many sessions each issue gained or lost."""
+async def update_tallies(
+    session: Session, project_id: int, reports: ReportsByIssue, step: int
+) -> Counter[tuple[UUID, str]]:
+    """Add `step` to each report's tallies. Return how many of the kinds session and user each issue gained or lost."""
     changes: Counter[tuple[UUID, str, str]] = Counter()
     days = defaultdict[tuple[UUID, str, str], Counter[str]](Counter)
     for issue_id, its_reports in reports.items():
@@ -66,12 +68,12 @@ async def update_tallies(session: Session, project_id: int, reports: ReportsByIs
             if value is not None:
                 changes[issue_id, kind, value] = step * count
 
-    sessions: Counter[UUID] = Counter()
+    distinct: Counter[tuple[UUID, str]] = Counter()
     keys = ({"issue_id": id, "kind": kind, "value": value} for id, kind, value in days)
     for issue_id, session_id, stored in await session.fetch_tuples(_READ_DAYS, with_rows(project_id, keys)):
         key, before = (issue_id, "session", session_id), Counter[str](stored)
         days[key] = after = before + days[key]
-        sessions[issue_id] += bool(before) != bool(after)
+        distinct[issue_id, "session"] += bool(before) != bool(after)
         for its_days, change in ((before, -1), (after, 1)):
             if its_days:
                 changes[issue_id, "last_day", max(its_days)] += change
@@ -81,16 +83,22 @@ async def update_tallies(session: Session, project_id: int, reports: ReportsByIs
         for (id, kind, value), change in changes.items()
         if change
     ]
-    await session.run_sql(_UPSERT, with_rows(project_id, rows))
+    if others := [row for row in rows if row["kind"] != "user"]:
+        await session.run_sql(_UPSERT, with_rows(project_id, others))
+    if users := [row for row in rows if row["kind"] == "user"]:
+        upsert = f"{_UPSERT} RETURNING issue_id, value, reports"
+        for issue_id, user, total in await session.fetch_tuples(upsert, with_rows(project_id, users)):
+            distinct[issue_id, "user"] += total in (0, changes[issue_id, "user", user])
     if lowered := [row for row in rows if row["reports"] < 0]:
         await session.run_sql(_DROP_ZEROS, with_rows(project_id, lowered))
-    return sessions
+    return distinct
 
 
 def _tallied_values(report: ReportFacts) -> dict[str, Any]:
     return {
         "day": report.created_at.astimezone(UTC).date().isoformat(),
         "session": report.session_id,
+        "user": report.user_hash,
         "severity": report.severity.value,
         "release": report.release,
         "client": report.client_type,

@@ -40,6 +40,7 @@ class CallRow(SQLModel, table=True):
     client_type: str = text()
     release: str | None = text(nullable=True)
     trace_id: str | None = _name(nullable=True)
+    user_hash: str | None = text(nullable=True)
 
 
 class CallHourRow(SQLModel, table=True):

@@ -70,6 +70,7 @@ class FeedbackRow(SQLModel, table=True):
             "status",
             postgresql_where=sql(f"issue_id IS NOT NULL AND {ISSUE_STATUS_INDEXED}"),
         ),
+        _list_index("user", "user_hash", where="user_hash IS NOT NULL"),
         _list_index("key", "key_id", where="key_id IS NOT NULL"),
         Index(
             "mcp_feedback_wishes",
@@ -112,6 +113,7 @@ class FeedbackRow(SQLModel, table=True):
     failure_kind: str | None = text(nullable=True)
     stack: Any = json_value(nullable=True)
     argument_types: Any = json_value(nullable=True)
+    user_hash: str | None = text(nullable=True)
     content_bytes: int = Field(sa_column=Column(Integer, Computed(_CONTENT_BYTES, persisted=True), nullable=False))
 
 

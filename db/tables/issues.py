@@ -58,6 +58,7 @@ class IssueRow(SQLModel, table=True):
         _index("issues_last_seen", "last_seen", "number", where="merged_into IS NULL"),
         _index("issues_count", "count", "number", where="merged_into IS NULL"),
         _index("issues_sessions", "session_count", "number", where="merged_into IS NULL"),
+        _index("issues_users", "user_count", "number", where="merged_into IS NULL"),
         _index("issues_severity", "severity_rank", "last_seen", "number", where="merged_into IS NULL"),
         _index("issues_known", "last_seen", where="public_note IS NOT NULL"),
         _index("issues_merged", "merged_into", where="merged_into IS NOT NULL"),
@@ -81,6 +82,7 @@ class IssueRow(SQLModel, table=True):
     mistake_count: int = big_integer(default="0")
     mistake: bool = Field(sa_column=Column(Boolean, Computed(_ONLY_MISTAKES, persisted=True), nullable=False))
     session_count: int = big_integer()
+    user_count: int = big_integer(default="0")
     first_seen: datetime = timestamp_now()
     last_seen: datetime = timestamp_now()
     regressed: bool = flag()
@@ -117,12 +119,14 @@ class IssueActivityRow(SQLModel, table=True):
     id: int = big_integer(primary_key=True)
     created_at: datetime = timestamp_now()
     author: str = text()
+    # The key that wrote a comment, which may delete it.
+    author_key_id: UUID | None = None
     kind: str = text()
     text: str | None = text(nullable=True)
 
 
 class IssueTallyRow(SQLModel, table=True):
-    """An issue's report counts by session, release, client, symptom, kind of failure, severity and day.
+    """An issue's report counts by session, user, release, client, symptom, kind of failure, severity and day.
 
     The kind `last_day` counts sessions, by the day of their last report. A sum over days then has no session twice.
     """

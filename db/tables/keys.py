@@ -14,6 +14,10 @@ class ProjectRow(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     name: str = Field(sa_type=Text, unique=True)
     created_at: datetime = timestamp_now()
+    # The key of the hashes that stand for personal data. Every project has the same one.
+    hash_key: bytes
+    scrub_personal_data: bool = Field(default=True, sa_column_kwargs={"server_default": "true"})
+    retention_days: int | None = None
 
 
 class KeyRow(SQLModel, table=True):

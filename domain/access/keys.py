@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, computed_field
 
 from domain.common.errors import InvalidInput
 from domain.common.inputs import Choice, Id, Input, Many, Text
+from domain.privacy.scrubbing import Privacy
 
 DEFAULT_PROJECT = "default"
 MIN_KEY_LENGTH = 24
@@ -21,6 +22,8 @@ MEMBERSHIP = "member"
 # The id of the key with which commands and background jobs act. It is not stored.
 OPERATOR_KEY_ID = UUID(int=0)
 
+_SCRUBBING = "Whether e-mail addresses, phone numbers, card numbers and IBANs are scrubbed from what arrives."
+_RETENTION = "Reports are deleted after this many days. With null, the installation's setting applies."
 _MAX_LIMIT = 1_000_000_000
 _PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
@@ -44,9 +47,26 @@ def with_implied_scopes(scopes: Iterable[Scope]) -> frozenset[Scope]:
 
 
 class Project(BaseModel):
-    id: int
-    name: str
-    created_at: datetime
+    """A project, with its settings."""
+
+    id: int = Field(exclude=True)
+    name: str = Field(description="Its name.")
+    created_at: datetime = Field(description="When it was made.")
+    scrub_personal_data: bool = Field(description=_SCRUBBING)
+    retention_days: int | None = Field(description=_RETENTION)
+    hash_key: bytes = Field(exclude=True, repr=False)
+
+    @property
+    def privacy(self) -> Privacy:
+        return Privacy(self.hash_key, self.scrub_personal_data)
+
+
+class ProjectUpdate(Input):
+    clearable: ClassVar[frozenset[str]] = frozenset({"retention_days"})
+    reject_typos: ClassVar[bool] = True
+
+    scrub_personal_data: bool | None = Field(None, description=_SCRUBBING)
+    retention_days: int | None = Field(None, ge=1, le=36_500, description=_RETENTION)
 
 
 def check_project_name(name: str) -> str:
@@ -177,6 +197,7 @@ class Caller:
     digest: bytes
     # This includes implied scopes.
     scopes: frozenset[Scope]
+    privacy: Privacy
     revoked: bool = False
 
     @property

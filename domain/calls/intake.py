@@ -56,6 +56,7 @@ class NewCall(Input):
     session_id: Text | None = Field(None, description="The same as in the session's reports.")
     client_type: Text | None = Field(None, description="The calling program.")
     release: Text | None = Field(None, description="The version of the server that was called.")
+    user_id: Text | None = Field(None, description="The person who called. Only a keyed hash of it is stored.")
     trace_id: Text | None = Field(None, description="The same as a report's `context.trace_id`.")
 
 
@@ -74,6 +75,7 @@ class _PlainCall(msgspec.Struct, forbid_unknown_fields=True):
     session_id: _PlainText | None = None
     client_type: _PlainText | None = None
     release: _PlainText | None = None
+    user_id: _PlainText | None = None
     trace_id: _PlainText | None = None
 
 

@@ -45,6 +45,7 @@ class FeedbackCriteria(Criteria):
     ticker: Text | None = Field(None, description="This ticker, in any letter case.")
     portfolio_name: Text | None = Field(None, description="This portfolio.")
     session_id: Text | None = Field(None, description="This session.")
+    user_id: Text | None = Field(None, description="This user, by the plain id that was sent.")
     tool_name: Text | None = Field(None, description="This tool.")
     tool_names: ToolNames | None = Field(None, description="Any of these tools.")
     client_type: Text | None = Field(None, description="This client.")

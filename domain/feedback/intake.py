@@ -30,6 +30,8 @@ from domain.feedback.search.entries import search_entry
 _SERVER_OWNED = frozenset(map(normalize_name, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
 _CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
 _JSON_VALUES = frozenset({"observed_value", "expected_value"})
+# These are stored as hashes, and redacting them would make distinct values equal.
+_HASHED = frozenset({"idempotency_key", "user_id"})
 
 # `read_submission` has trimmed and repaired these.
 _Text = Annotated[str, Field(max_length=MAX_SHORT_TEXT)]
@@ -58,6 +60,7 @@ class Submission(Input):
     observed_value: Any = Field(None, description="What came back, as any JSON value.")
     expected_value: Any = Field(None, description="What should have come back, as any JSON value.")
     session_id: _Text | None = Field(None, description="Ties one conversation's reports together. Filled in if absent.")
+    user_id: Text | None = Field(None, description="The person affected. Only a keyed hash of it is stored.")
     client_type: _Text | None = Field(None, description="The reporting program. Filled in if absent.")
     timestamp: Time | None = Field(None, description="When the problem was seen.")
     release: _Text | None = Field(None, description="The version of the server that the report is about.")
@@ -82,6 +85,7 @@ class NewReport:
     created_at: datetime | None = None
     updated_at: datetime | None = None
     key_id: UUID | None = None
+    user_hash: str | None = None
     search_terms: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -114,13 +118,16 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
     failure = pop_failure(fields, unknown, repairer)
     context = _merge_context(fields.pop("context", None), unknown)
     timestamp = _parse_timestamp(fields.pop("timestamp", None), repairer)
+    if "user_id" in fields and not _is_user_id(fields["user_id"]):
+        del fields["user_id"]
+        repairer.record("user_id", "could not be read, and was dropped")
     problem = pop_problem(fields, repairer)
     for name, value in fields.items():
         if name in _JSON_VALUES:
             fields[name] = repairer.json(value, name)
-        # The idempotency key is stored as a hash, and redacting it would make distinct keys equal.
-        elif isinstance(value, str) and name != "idempotency_key" and value not in _CHOICES:
-            fields[name] = repairer.text(value.strip(), name)
+        elif isinstance(value, str) and name not in _HASHED and value not in _CHOICES:
+            limit = MAX_LONG_TEXT if name == "description" else MAX_SHORT_TEXT
+            fields[name] = repairer.text(value.strip(), name, limit)
     if fields.get("description") == "":
         del fields["description"]
     if context:
@@ -162,6 +169,10 @@ def _merge_context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
             name, suffix = name + suffix, f"{len(context)}"
         context[name] = value
     return context
+
+
+def _is_user_id(given: object) -> bool:
+    return type(given) in (str, int) and len(str(given)) <= MAX_SHORT_TEXT
 
 
 def _parse_timestamp(given: object, repairer: Repairer) -> datetime | None:

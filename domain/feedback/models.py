@@ -139,6 +139,7 @@ class Feedback(BaseModel):
     failure_kind: FailureKind | None = Field(None, description="How the call failed, if code reported it.")
     stack: list[StackFrame] | None = Field(None, description="Where the exception was raised, innermost frame last.")
     argument_types: dict[str, str] | None = Field(None, description="The JSON type of each of the call's arguments.")
+    user_hash: str | None = Field(None, description="A keyed hash of the `user_id` that it was sent with.")
     # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 

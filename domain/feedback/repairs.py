@@ -1,13 +1,14 @@
 """Sanitizing of text and JSON values for Postgres, with a record of each change."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from backchannel_client.redaction import has_hint, redact, redact_json
 from domain.common.errors import InvalidInput, TooLarge
 from domain.common.jsontext import MAX_DIGITS, OversizedNumber, dumps, printed_digits
+from domain.privacy.scrubbing import map_texts
 
 MAX_JSON_DEPTH = 64
 MAX_JSON_BYTES = 256 * 1024
@@ -17,6 +18,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _MIN_PLAIN_FLOAT, _MAX_PLAIN_FLOAT = 1e-4, 1e16
 _MIN_OVERSIZED_INTEGER = 10**MAX_DIGITS
 WAS_REDACTED = "a credential was redacted"
+WAS_SCRUBBED = "personal data was scrubbed"
 
 
 def storable(text: str) -> str:
@@ -27,30 +29,38 @@ def storable(text: str) -> str:
 
 
 class Repairer:
-    def __init__(self, *, redacting: bool) -> None:
+    def __init__(self, *, redacting: bool, scrub: Callable[[str], str] | None = None) -> None:
         self.repairs: list[str] = []
         # The approximate size in bytes of all the values processed.
         self.size = 0
         self._redacting = redacting
+        self._scrub = scrub
         self._bytes_left = 0
 
     def record(self, field: str, repair: str) -> None:
         if (entry := f"{field}: {repair}") not in self.repairs:
             self.repairs.append(entry)
 
-    def text(self, text: str, field: str) -> str:
+    def text(self, text: str, field: str, limit: int | None = None) -> str:
+        """A text that was within `limit` stays so, though what replaces a secret or an address may be longer."""
         self.size += len(text)
         repaired = self._storable(text, field)
         if self._redacting and (redacted := redact(repaired)) != repaired:
             self.record(field, WAS_REDACTED)
-            return redacted
-        return repaired
+            repaired = redacted
+        if self._scrub and (scrubbed := self._scrub(repaired)) != repaired:
+            self.record(field, WAS_SCRUBBED)
+            repaired = scrubbed
+        return repaired[:limit] if limit and len(text) <= limit else repaired
 
     def json(self, value: object, field: str) -> Any:
         repaired = self._within_limits(value, field)
         if self._redacting and has_hint(dumps(repaired).decode()) and (redacted := redact_json(repaired)) != repaired:
             self.record(field, WAS_REDACTED)
             repaired = self._within_limits(redacted, field)
+        if self._scrub and (scrubbed := map_texts(repaired, self._scrub)) != repaired:
+            self.record(field, WAS_SCRUBBED)
+            repaired = self._within_limits(scrubbed, field)
         self.size += MAX_JSON_BYTES - self._bytes_left
         return repaired
 

@@ -1,11 +1,12 @@
 """The owner's changes to reports."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from domain.changes import BulkSelection
 from domain.common.errors import InvalidInput
+from domain.common.fields import Marker
 from domain.common.filters import Criteria
 from domain.common.inputs import Input, LongText
 from domain.feedback.filters import FeedbackFilter
@@ -60,3 +61,18 @@ class BulkUpdate(FeedbackUpdate, BulkSelection):
             raise InvalidInput("status is required, unless you set only the note.", "status")
         self.require_single_id("expected_notes")
         return self
+
+
+class BulkDeletion(BulkSelection):
+    """Takes `ids` or a `filter`."""
+
+    filter_model: ClassVar[type[Criteria]] = FeedbackFilter
+
+    filter: FeedbackFilter | None = Field(None, description="In place of ids: every report that matches.")
+
+
+class DeletionResult(BaseModel):
+    """What a bulk deletion did, or in a dry run would do."""
+
+    deleted: int = Field(description="The number of reports.")
+    not_found: list[Annotated[str, Marker.ID]] = Field(description="The given ids that belong to no report.")

@@ -141,3 +141,9 @@ class Comment(Input):
 
 class IssueComment(Comment, IssueId):
     pass
+
+
+class CommentId(Input):
+    id: Annotated[int, Field(ge=0, lt=2**63), Marker.ID] = Field(
+        description="The id of the comment's entry of activity."
+    )

@@ -12,6 +12,7 @@ _KEY_TYPES: dict[IssueSort, tuple[type, ...]] = {
     IssueSort.LAST_SEEN_DESC: (datetime, int),
     IssueSort.COUNT_DESC: (int, int),
     IssueSort.SESSIONS_DESC: (int, int),
+    IssueSort.USERS_DESC: (int, int),
     IssueSort.SEVERITY_DESC: (int, datetime, int),
     IssueSort.RECENT_SESSIONS_DESC: (int, datetime, int),
 }

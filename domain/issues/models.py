@@ -36,6 +36,7 @@ class Issue(BaseModel):
     severity: Severity = Field(description="The highest among its reports.")
     count: int = Field(description="How many reports it has.")
     session_count: int = Field(description="How many distinct sessions those came from.")
+    user_count: int = Field(description="How many distinct users, of the reports that have a `user_id`.")
     first_seen: datetime = Field(description="When its oldest report was received.")
     last_seen: datetime = Field(description="When its newest report was received.")
     regressed: bool = Field(description="Whether a report has reopened it since it was last resolved.")
@@ -64,6 +65,7 @@ class IssueSort(Choice):
     LAST_SEEN_DESC = "last_seen_desc", "The most recently reported first."
     COUNT_DESC = "count_desc", "The most reports first."
     SESSIONS_DESC = "sessions_desc", "The most sessions first."
+    USERS_DESC = "users_desc", "The most users first."
     SEVERITY_DESC = "severity_desc", "The most severe first, then the most recently reported."
     RECENT_SESSIONS_DESC = (
         "recent_sessions_desc",
@@ -81,6 +83,7 @@ class IssueCriteria(Criteria):
     tool_name: Text | None = Field(None, description="This tool.")
     tool_names: ToolNames | None = Field(None, description="Any of these tools.")
     release: Text | None = Field(None, description="Has a report from this release.")
+    user_id: Text | None = Field(None, description="Has a report from this user, by the plain id that was sent.")
     client_type: Text | None = Field(None, description="Has a report from this client.")
     symptom: Many[Symptom] | None = Field(None, description="Has a report with any of these symptoms.")
     failure_kind: Many[FailureKind] | None = Field(None, description="Has a report of any of these kinds.")

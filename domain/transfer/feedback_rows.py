@@ -7,21 +7,24 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from backchannel_client.redaction import redact_json
 from domain.common.errors import InvalidInput
 from domain.common.identifiers import as_uuid
-from domain.common.inputs import Choice, decode_if_json, is_blank
+from domain.common.inputs import MAX_LONG_TEXT, Choice, decode_if_json, is_blank
 from domain.common.jsontext import dumps, loads
 from domain.feedback.intake import NewReport, Submission, read_submission
 from domain.feedback.models import Feedback, Status
 from domain.feedback.projection import PUBLIC_FIELDS, WHOLE, WHOLE_JSON, ReportForm
 from domain.feedback.repairs import Repairer, storable
 from domain.feedback.triage import FeedbackUpdate
+from domain.privacy.scrubbing import USER_HASH_BYTES, Privacy, map_texts
 from domain.transfer.cells import bad_value, read_time, refuse_future
 from domain.transfer.rows import Layout, Row, column_key
+
+T = TypeVar("T")
 
 _JSON_VALUES = ("observed_value", "expected_value")
 _JSON_COLUMNS = frozenset({*_JSON_VALUES, "context", "repairs", "stack", "argument_types"})
@@ -105,31 +108,34 @@ class ImportedReport(NamedTuple):
     # The id to use if another report has the row's. It is None for a UUID, which is meant to be unique.
     spare_id: UUID | None
 
-    def repeats(self, stored: Feedback) -> bool:
-        """Return whether this row is the stored report, which may have been triaged or redacted since."""
+    def repeats(self, stored: Feedback, privacy: Privacy) -> bool:
+        """Return whether this row is the stored report, which may have been triaged, redacted or scrubbed since."""
         report = self.report
         given = vars(report.submission) | {"session_id": report.session_id, "client_type": report.client_type}
         new, old = (loads(dumps([fields[name] for name in _CONTENT])) for fields in (given, vars(stored)))
-        is_same = new == old or redact_json(new) == redact_json(old)
-        return is_same and report.created_at in (None, stored.created_at)
+        if new != old:
+            new, old = (map_texts(redact_json(fields), Privacy(privacy.hash_key).scrub) for fields in (new, old))
+        is_same_time = report.created_at in (None, stored.created_at)
+        return new == old and is_same_time and report.user_hash in (None, stored.user_hash)
 
 
-def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]) -> ImportedReport:
+def read_report(row: Row, *, redacting: bool, privacy: Privacy, occurrence: Callable[[bytes], int]) -> ImportedReport:
     """Validate a row as a submission, but keep its id, status and times. `occurrence` counts equal rows."""
     fields = _fields(row)
     given_id = fields.pop("id", None)
     # Issues are not exported: imported reports are grouped anew.
     fields.pop("issue_id", None)
-    key_id = _pop_key_id(fields)
+    key_id, user_hash = _pop_exported(fields, "key_id", UUID), _pop_exported(fields, "user_hash", _read_user_hash)
     observed_at, created_at, updated_at = (
         None if is_blank(value := fields.pop(name, None)) else read_time(value, name, row.notation)
         for name in ("observed_at", "created_at", "updated_at")
     )
-    repairer = Repairer(redacting=redacting)
-    repairer.repairs = _read_repairs(fields.pop("repairs", None))
+    repairer = Repairer(redacting=redacting, scrub=privacy.scrub)
+    repairer.repairs = list(map(privacy.scrub, _read_repairs(fields.pop("repairs", None))))
+    known_repairs = len(repairer.repairs)
     notes = fields.pop("resolution_notes", None)
     if isinstance(notes, str):
-        notes = repairer.text(notes, "resolution_notes")
+        notes = repairer.text(notes, "resolution_notes", MAX_LONG_TEXT)
     try:
         triage = FeedbackUpdate.parse({"status": fields.get("status"), "resolution_notes": notes})
         submission = read_submission(fields | {"timestamp": observed_at}, repairer)
@@ -137,7 +143,11 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         raise _add_value_to_message(error, fields) from None
     dates = {"created_at": created_at, "observed_at": observed_at, "updated_at": updated_at}
     created_at = next((refuse_future(moment, name) for name, moment in dates.items() if moment), None)
-    report_id, spare_id = _ids(given_id, _content_digest(submission, created_at), occurrence)
+    content = submission
+    if len(repairer.repairs) > known_repairs:
+        # An id must not depend on whether the project scrubs.
+        content = read_submission(fields | {"timestamp": observed_at}, Repairer(redacting=redacting))
+    report_id, spare_id = _ids(given_id, _content_digest(content, created_at), occurrence)
     if submission.idempotency_key:
         submission = submission.model_copy(update={"idempotency_key": None})
     report = NewReport(
@@ -151,6 +161,7 @@ def read_report(row: Row, *, redacting: bool, occurrence: Callable[[bytes], int]
         created_at=created_at,
         updated_at=updated_at or created_at,
         key_id=key_id,
+        user_hash=privacy.user_hash(submission.user_id) if submission.user_id else user_hash,
     )
     return ImportedReport(report, row.place, spare_id)
 
@@ -198,14 +209,20 @@ def _ids(given: object, digest: bytes, occurrence: Callable[[bytes], int]) -> tu
         return report_id, as_uuid(f"row {digest.hex()} {report_id}")
 
 
-def _pop_key_id(fields: dict[str, Any]) -> UUID | None:
-    """Take an exported key id. Another program's column of this name stays, and goes into the context."""
-    given = fields.pop("key_id", None)
+def _pop_exported(fields: dict[str, Any], name: str, read: Callable[[str], T]) -> T | None:
+    """Take a field that only an export has. Another program's column of this name stays, and goes into the context."""
+    given = fields.pop(name, None)
     try:
-        return None if is_blank(given) else UUID(str(given))
+        return None if is_blank(given) else read(str(given))
     except ValueError:
-        fields["key_id"] = given
+        fields[name] = given
         return None
+
+
+def _read_user_hash(text: str) -> str:
+    if len(digest := bytes.fromhex(text)) != USER_HASH_BYTES:
+        raise ValueError(text)
+    return digest.hex()
 
 
 def _content_digest(submission: Submission, created_at: datetime | None) -> bytes:

@@ -91,7 +91,7 @@ TOOLS = [
     tool_for(
         list_issues,
         "List issues",
-        "Start here. Sort by sessions_desc for what affects the most users.",
+        "Start here. Sort by sessions_desc or users_desc for what affects the most users.",
         shorten=truncate_items,
     ),
     tool_for(

@@ -48,7 +48,9 @@ async def operator_context(services: Services, name: str) -> Context:
     if project is None:
         raise NotFound(f"There is no project named {name}. Make it with: backchannel project create {name}", "project")
     key = Key(id=OPERATOR_KEY_ID, name=SYSTEM, scopes=[Scope.INSTANCE], created_at=project.created_at)
-    return Context(services, Caller(project.id, project.name, key, b"", with_implied_scopes(key.scopes)))
+    return Context(
+        services, Caller(project.id, project.name, key, b"", with_implied_scopes(key.scopes), project.privacy)
+    )
 
 
 async def activate_admin_key(services: Services, secret: str) -> bool:

@@ -12,7 +12,7 @@ from resolvers.context import Context
 from resolvers.feedback.intake import UNKNOWN_CLIENT
 from resolvers.runtime.metrics import CALLS
 
-# Reports have these fields redacted, and calls must match them.
+# Reports have these fields redacted and scrubbed, and calls must match them.
 _REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release")
 
 
@@ -22,8 +22,8 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
     `given` is iterated only after the wait for the writer, so a lazy one costs no CPU for a batch that gets 503.
     """
     project_id = ctx.require(Scope.SUBMIT).project_id
-    writer, redact_once = ctx.services.call_writer, cache(redact)
-    redacted_fields = _REDACTED_FIELDS if ctx.services.policy.redact else ()
+    writer, privacy, redacting = ctx.services.call_writer, ctx.require().privacy, ctx.services.policy.redact
+    clean, user_hash = cache(lambda text: privacy.scrub(redact(text) if redacting else text)), cache(privacy.user_hash)
     calls: dict[str, dict[str, Any]] = {}
     receipt = CallReceipt(accepted=0, refused=[])
     async with writer.turn():
@@ -36,8 +36,9 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
             else:
                 call["outcome"] = stored_outcome(call["outcome"], call["duration_ms"])
                 call["client_type"] = call["client_type"] or UNKNOWN_CLIENT
-                for name in redacted_fields:
-                    call[name] = call[name] and redact_once(call[name])
+                for name in _REDACTED_FIELDS:
+                    call[name] = call[name] and clean(call[name])
+                call["user_hash"] = (user_id := call.pop("user_id")) and user_hash(user_id)
                 calls.setdefault(call["id"], call)
                 receipt.accepted += 1
         if calls:

@@ -25,6 +25,7 @@ class BulkTarget(Protocol):
     """The rows that a bulk change has selected, and what it does to them."""
 
     subject: ChangeSubject
+    can_be_undone: bool
     # The ids that `match` has found to exist.
     found: set[UUID]
 
@@ -86,8 +87,9 @@ async def _count(
 
 async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UUID]]) -> BulkResult:
     caller, change_id = ctx.require(Scope.TRIAGE), new_id()
-    async with ctx.db.session() as session:
-        await start_change(session, caller.project_id, change_id, target.subject, caller.name)
+    if target.can_be_undone:
+        async with ctx.db.session() as session:
+            await start_change(session, caller.project_id, change_id, target.subject, caller.name)
     result = BulkResult(change_id=change_id)
     try:
         async for ids in chunks:
@@ -101,7 +103,10 @@ async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UU
     except Exception as cause:
         error = public_error(cause)
         if result.updated:
-            progress = f"It stopped after {result.updated:,} of the {target.subject}. Change {change_id} can be undone."
+            progress = f"It stopped after {result.updated:,} of the {target.subject}."
+            if not target.can_be_undone:
+                raise error.with_progress(progress, deleted=result.updated) from None
+            progress += f" Change {change_id} can be undone."
             error = error.with_progress(progress, updated=result.updated, change_id=change_id)
         raise error from None
     return result

@@ -1,4 +1,4 @@
-"""Changing many reports at once."""
+"""Changing or deleting many reports at once."""
 
 from collections.abc import AsyncIterator
 from contextlib import nullcontext
@@ -15,10 +15,10 @@ from domain.access.keys import Scope
 from domain.changes import BulkResult, ChangeSubject
 from domain.common.identifiers import as_uuid
 from domain.feedback.filters import EVERYTHING
-from domain.feedback.triage import BulkUpdate
+from domain.feedback.triage import BulkDeletion, BulkUpdate, DeletionResult
 from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change
 from resolvers.context import Context
-from resolvers.feedback.triage import check_notes, matching_chunks, with_redacted_notes
+from resolvers.feedback.triage import check_notes, matching_chunks, remove_locked_reports, with_redacted_notes
 from resolvers.operation import Effect, operation
 
 
@@ -29,34 +29,55 @@ async def bulk_update_feedback(ctx: Context, update: BulkUpdate) -> BulkResult:
     return await run_bulk_change(ctx, update, _Reports(ctx, with_redacted_notes(ctx, update), last_seq))
 
 
-class _Reports:
+@operation(Scope.ADMIN, Effect.DELETES)
+async def bulk_delete_feedback(ctx: Context, deletion: BulkDeletion) -> DeletionResult:
+    """Delete many reports for good. Choose them by ids or by a filter. It cannot be undone."""
+    result = await run_bulk_change(ctx, deletion, _Deletion(ctx, deletion, await last_seq_of(ctx, deletion)))
+    return DeletionResult(deleted=result.updated, not_found=result.not_found)
+
+
+class _Selection:
     subject = ChangeSubject.REPORTS
 
-    def __init__(self, ctx: Context, update: BulkUpdate, last_seq: int) -> None:
-        caller = ctx.require()
-        self._db, self._project_id, self._by = ctx.db, caller.project_id, caller.name
-        self._update, self._last_seq = update, last_seq
+    def __init__(self, ctx: Context, selection: BulkUpdate | BulkDeletion, last_seq: int, added_bytes: int = 0) -> None:
+        self._db, self._project_id = ctx.db, ctx.project_id
+        self._selection, self._last_seq, self._added_bytes = selection, last_seq, added_bytes
         self.found: set[UUID] = set()
 
     async def candidates(self) -> AsyncIterator[list[UUID]]:
-        update = self._update
-        note_size = len((update.resolution_notes or "").encode())
-        if update.filter is not None:
-            async for ids in matching_chunks(self._db, self._project_id, update.filter, self._last_seq, note_size):
+        if (filter := self._selection.filter) is not None:
+            async for ids in matching_chunks(self._db, self._project_id, filter, self._last_seq, self._added_bytes):
                 yield ids
             return
-        given = list(dict.fromkeys(map(as_uuid, update.ids or ())))
+        given = list(dict.fromkeys(map(as_uuid, self._selection.ids or ())))
         async with self._db.session() as session:
-            planned = await chunk_ids(session, self._project_id, given, note_size)
+            planned = await chunk_ids(session, self._project_id, given, self._added_bytes)
         for ids in planned:
             yield ids
 
     async def match(self, session: Session, ids: list[UUID]) -> Matches:
-        update = self._update
-        seqs = await recheck_matches(session, self._project_id, ids, update.filter or EVERYTHING)
-        if update.ids:
+        seqs = await recheck_matches(session, self._project_id, ids, self._selection.filter or EVERYTHING)
+        if self._selection.ids:
             self.found.update(seqs)
-        chosen = [id for id, seq in seqs.items() if seq <= self._last_seq]
+        return Matches([id for id, seq in seqs.items() if seq <= self._last_seq], 0)
+
+
+class _Deletion(_Selection):
+    can_be_undone = False
+
+    async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
+        return await remove_locked_reports(session, self._project_id, ids)
+
+
+class _Reports(_Selection):
+    can_be_undone = True
+
+    def __init__(self, ctx: Context, update: BulkUpdate, last_seq: int) -> None:
+        super().__init__(ctx, update, last_seq, len((update.resolution_notes or "").encode()))
+        self._update, self._by = update, ctx.require().name
+
+    async def match(self, session: Session, ids: list[UUID]) -> Matches:
+        update, chosen = self._update, (await super().match(session, ids)).ids
         await check_notes(session, self._project_id, chosen, update)
         if not update.sets_notes:
             return Matches(chosen, 0)

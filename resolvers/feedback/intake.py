@@ -15,6 +15,7 @@ from domain.common.identifiers import new_id
 from domain.common.jsontext import dumps
 from domain.feedback.intake import NewReport, Receipt, read_submission
 from domain.feedback.repairs import Repairer
+from domain.privacy.detection import may_hold_personal_data
 from resolvers.access.authentication import apply_rate_limit
 from resolvers.context import Context, Origin
 from resolvers.runtime.pacing import paced
@@ -22,6 +23,8 @@ from resolvers.runtime.pacing import paced
 UNKNOWN_CLIENT = "unknown"
 # A larger report is repaired, redacted and indexed in a thread, so that other requests go on meanwhile.
 _MAX_BYTES_ON_LOOP = 32 * 1024
+# Text that is full of what look like phone numbers or IBANs is far slower to read.
+_MAX_BYTES_SCRUBBED_ON_LOOP = 2 * 1024
 
 
 async def submit_feedback(ctx: Context, fields: object) -> Receipt:
@@ -65,17 +68,16 @@ def _for_report(ctx: Context, fields: object, occurrences: Counter[str]) -> Cont
 
 
 async def _queue(ctx: Context, caller: Caller, fields: object) -> tuple[NewReport, asyncio.Future[UUID]]:
-    repairer = Repairer(redacting=ctx.services.policy.redact)
-    read = partial(_read_report, caller, ctx.origin, fields, repairer)
-    report = await asyncio.to_thread(read) if _is_large(fields) else read()
-    return report, ctx.services.writer.write(caller.project_id, report, repairer.size + len(report.search_terms))
-
-
-def _is_large(fields: object) -> bool:
     try:
-        return len(dumps(fields)) > _MAX_BYTES_ON_LOOP
+        encoded = dumps([fields, ctx.origin.session_id, ctx.origin.client_type])
+        scrubbing = caller.privacy.scrubs and may_hold_personal_data(encoded)
+        is_large = len(encoded) > (_MAX_BYTES_SCRUBBED_ON_LOOP if scrubbing else _MAX_BYTES_ON_LOOP)
     except (TypeError, ValueError, RecursionError):
-        return True
+        scrubbing = is_large = True
+    repairer = Repairer(redacting=ctx.services.policy.redact, scrub=caller.privacy.scrub if scrubbing else None)
+    read = partial(_read_report, caller, ctx.origin, fields, repairer)
+    report = await asyncio.to_thread(read) if is_large else read()
+    return report, ctx.services.writer.write(caller.project_id, report, repairer.size + len(report.search_terms))
 
 
 def _read_report(caller: Caller, origin: Origin, fields: object, repairer: Repairer) -> NewReport:
@@ -87,7 +89,10 @@ def _read_report(caller: Caller, origin: Origin, fields: object, repairer: Repai
     submission = read_submission(fields, repairer, fallbacks)
     client_type = submission.client_type or UNKNOWN_CLIENT
     session_id = submission.session_id or _default_session_id(caller, client_type, origin.peer)
-    return NewReport(new_id(), submission, session_id, client_type, repairer.repairs, key_id=caller.key.id)
+    user_hash = submission.user_id and caller.privacy.user_hash(submission.user_id)
+    return NewReport(
+        new_id(), submission, session_id, client_type, repairer.repairs, key_id=caller.key.id, user_hash=user_hash
+    )
 
 
 def _default_session_id(caller: Caller, client_type: str, peer: str) -> str:

@@ -56,7 +56,12 @@ async def import_feedback(ctx: Context, file: BinaryIO, options: ReadOptions) ->
         closing(Occurrences()) as occurrences,
         closing(read_batches(file, FEEDBACK_LAYOUT, options, CHUNK_SIZE)) as batches,
     ):
-        read = partial(read_report, redacting=ctx.services.policy.redact, occurrence=occurrences.count)
+        read = partial(
+            read_report,
+            redacting=ctx.services.policy.redact,
+            privacy=ctx.require().privacy,
+            occurrence=occurrences.count,
+        )
         for batch in batches:
             for rows in chunks(batch.convert(read), lambda row: record_size(row.report)):
                 await _store(ctx, project_id, rows, batch.step)
@@ -73,7 +78,7 @@ async def _store(ctx: Context, project_id: int, rows: Sequence[ImportedReport], 
         stored = {each.id: each for each in await get_reports(session, project_id, [id for _, id in skipped])}
     renumbered = []
     for row in (rows[position] for position, _ in sorted(skipped)):
-        if (other := stored.get(row.report.id)) and row.repeats(other):
+        if (other := stored.get(row.report.id)) and row.repeats(other, ctx.require().privacy):
             step.unchanged += 1
         elif row.spare_id:
             renumbered.append(ImportedReport(replace(row.report, id=row.spare_id), row.place, None))

@@ -44,8 +44,9 @@ async def update_feedback(ctx: Context, update: SingleUpdate) -> Feedback:
 
 
 def with_redacted_notes(ctx: Context, update: Update) -> Update:
-    if update.resolution_notes and ctx.services.policy.redact:
-        return update.model_copy(update={"resolution_notes": redact(update.resolution_notes)})
+    if notes := update.resolution_notes:
+        notes = ctx.require().privacy.scrub(redact(notes) if ctx.services.policy.redact else notes)
+        return update.model_copy(update={"resolution_notes": notes})
     return update
 
 
@@ -65,9 +66,13 @@ async def remove_reports(db: Database, project_id: int, ids: Sequence[UUID]) -> 
     """Delete reports and update their issues, for an owner or for retention. Return how many existed."""
     async with db.transaction() as session:
         await lock_project(session, project_id)
-        reports = await read_facts(session, project_id, ids)
-        await delete_reports(session, project_id, ids)
-        await remove_deleted_reports(session, project_id, reports)
+        return await remove_locked_reports(session, project_id, ids)
+
+
+async def remove_locked_reports(session: Session, project_id: int, ids: Sequence[UUID]) -> int:
+    reports = await read_facts(session, project_id, ids)
+    await delete_reports(session, project_id, ids)
+    await remove_deleted_reports(session, project_id, reports)
     return len(reports)
 
 

@@ -5,9 +5,17 @@ from uuid import UUID
 
 from backchannel_client.redaction import redact
 from db.feedback.events import lock_project
-from db.issues.activity import add_comment, read_activity
+from db.issues.activity import add_comment, read_activity, record_changes, remove_comment
 from domain.access.keys import Scope
-from domain.issues.activity import ActivityEntry, ActivityKind, ActivityQuery, IssueActivityQuery, IssueComment
+from domain.issues.activity import (
+    ActivityEntry,
+    ActivityKind,
+    ActivityQuery,
+    CommentId,
+    IssueActivityQuery,
+    IssueChange,
+    IssueComment,
+)
 from domain.issues.models import Issue
 from resolvers.context import Context
 from resolvers.issues.read import get_issue, require_issues
@@ -22,8 +30,25 @@ async def comment_on_issue(ctx: Context, comment: IssueComment) -> Issue:
     async with ctx.db.transaction() as session:
         await lock_project(session, caller.project_id)
         [issue] = await require_issues(session, caller.project_id, [comment.id], "id")
-        await add_comment(session, caller.project_id, issue.id, text, caller.name)
+        await add_comment(session, caller.project_id, issue.id, text, caller)
     return issue
+
+
+@operation(Scope.TRIAGE, Effect.DELETES, "deleted")
+async def delete_comment(ctx: Context, comment: CommentId) -> bool:
+    """Delete a comment for good: your own, or with `admin` anyone's. The answer is false if there was none."""
+    caller = ctx.require()
+    async with ctx.db.transaction() as session:
+        await lock_project(session, caller.project_id)
+        if not (removed := await remove_comment(session, caller.project_id, comment.id)):
+            return False
+        issue_id, author_key_id = removed
+        if author_key_id != caller.key.id:
+            # The error rolls the deletion back.
+            ctx.require(Scope.ADMIN)
+        [issue] = await require_issues(session, caller.project_id, [str(issue_id)], "id")
+        await record_changes(session, caller.project_id, [IssueChange(issue.id)])
+    return True
 
 
 @operation(Scope.READ)

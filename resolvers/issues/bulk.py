@@ -33,6 +33,7 @@ async def bulk_update_issues(ctx: Context, update: IssueBulkUpdate) -> BulkResul
 
 class _Issues:
     subject = ChangeSubject.ISSUES
+    can_be_undone = True
 
     def __init__(self, ctx: Context, update: IssueBulkUpdate, last_seq: int) -> None:
         caller = ctx.require()

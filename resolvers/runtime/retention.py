@@ -27,24 +27,17 @@ _REPORTS_PER_FLUSH = 1000
 
 
 async def run_retention(services: Services) -> None:
-    if services.policy.retention_days is not None:
-        await _run_steps(services, {"reports": _delete_expired_reports})
+    for project in await list_projects(services):
+        if days := project.retention_days or services.policy.retention_days:
+            step = partial(delete_older_than, services, project.id, timedelta(days=days))
+            await process_item(services.db, Job.PRUNING, project.id, "reports", step)
 
 
 async def run_pruning(services: Services) -> None:
-    await _run_steps(services, _PRUNING_STEPS)
-    await forget_obsolete_items(services.db)
-
-
-async def _run_steps(services: Services, steps: dict[str, Step]) -> None:
     for project in await list_projects(services):
-        for name, step in steps.items():
+        for name, step in _PRUNING_STEPS.items():
             await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
-
-
-async def _delete_expired_reports(services: Services, project_id: int) -> None:
-    if services.policy.retention_days is not None:
-        await delete_older_than(services, project_id, timedelta(days=services.policy.retention_days))
+    await forget_obsolete_items(services.db)
 
 
 async def delete_older_than(services: Services, project_id: int, age: timedelta) -> None:

@@ -70,6 +70,7 @@ def add_reports(project, alerts_go_to):
             commentOnIssue(id: $merged, text: "The same as the other") { id }
             setRepository(url: "https://github.com/acme/shop") { url }
             mergeIssues(into: $into, ids: [$merged]) { id }
+            eraseData(text: "Nobody at all") { total }
             deleteFeedback(id: $doomed)
             submitMessage(input: {message: "Hello", name: "A visitor", email: "visitor@example.com"})
         }""",

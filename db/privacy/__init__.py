@@ -1,0 +1,1 @@
+"""The stored texts that redaction and erasure go through, and the record of erasures."""

@@ -1,0 +1,1 @@
+"""Personal data: keeping it out of what is stored, and erasing a person."""

@@ -1,0 +1,1 @@
+"""Redacting stored data, and erasing a person."""
