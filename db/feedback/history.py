@@ -32,7 +32,6 @@ EARLIER_STATE_SQL = f"""LEFT JOIN LATERAL (
 
 class AlteredReport(NamedTuple):
     id: UUID
-    issue_id: UUID | None
     # In bytes, including the note that an undo would write.
     size: int
 
@@ -40,7 +39,7 @@ class AlteredReport(NamedTuple):
 async def altered_reports(session: Session, project_id: int, change_id: UUID, after: UUID) -> list[AlteredReport]:
     """Return the next reports that the change altered, in the order of their ids."""
     query = f"""
-        SELECT f.id, f.issue_id, {SIZE_SQL} + coalesce(octet_length(earlier.resolution_notes), 0) FROM (
+        SELECT f.id, {SIZE_SQL} + coalesce(octet_length(earlier.resolution_notes), 0) FROM (
             SELECT DISTINCT feedback_id FROM status_history
             WHERE project_id = {PROJECT_SQL} AND change_id = %(change)s AND feedback_id > %(after)s
             ORDER BY feedback_id LIMIT {CHUNK_SIZE:d}

@@ -107,6 +107,33 @@ def test_changes_on_an_issues_page_are_undone(project, open_page):
     expect(headlines(page)).to_have_count(2)
 
 
+def test_an_issue_is_dismissed_until_a_date_or_for_ever(project, open_page):
+    id = project.grouped(project.submit("Quotes time out"))["issue_id"]
+    page = open_page(project, f"/issues/{id}")
+
+    page.get_by_text("Dismiss until…").click()
+    page.get_by_label("Reopen it on").fill("2999-06-15")
+    assert_accessible(page)
+    page.get_by_role("button", name="Dismiss until then").click()
+    expect(page.locator(".traits")).to_contain_text("2999")
+
+    page.get_by_text("Dismiss until…").click()
+    page.get_by_role("button", name="Dismiss for ever").click()
+    expect(page.locator(".traits")).to_contain_text("For ever")
+    expect(page.locator("#activity")).to_contain_text("dismissed it for ever")
+    undo(page, "dismissed for ever")
+    expect(page.locator(".traits")).to_contain_text("2999")
+
+
+def test_splitting_off_every_report_says_that_nothing_happened(project, open_page):
+    report = project.grouped(project.submit("Quotes time out"))
+    page = open_page(project, f"/issues/{report['issue_id']}")
+    row(page, report["id"]).get_by_role("checkbox").click()
+    page.get_by_role("button", name="Split off").click()
+    confirm(page)
+    expect(notice(page, "Nothing was split off")).to_be_visible()
+
+
 def test_a_draft_outlasts_leaving_and_is_saved_with_the_status(project, open_page):
     ids = submit_rows(project, 2)
     page = open_page(project, "/feedback")
