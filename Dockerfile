@@ -6,7 +6,7 @@ COPY requirements.txt ./
 RUN pip install --no-deps --requirement requirements.txt
 COPY . .
 # Every extra goes in, because nobody can add one to a running container.
-RUN pip install --constraint requirements-dev.txt ".[chain,coinbase,llm,payments]"
+RUN pip install --constraint requirements-dev.txt ".[apprise,chain,coinbase,llm,payments]"
 
 FROM python:3.13-slim
 RUN groupadd --gid 10001 backchannel \

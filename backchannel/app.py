@@ -23,8 +23,9 @@ from backchannel.process.signals import on_stop_signal
 from backchannel.settings import Settings
 from db.core.database import Database
 from domain.common.errors import BackchannelError, InvalidInput, NotFound
-from resolvers.alerts.delivery import deliver_alerts, find_spikes
+from resolvers.alerts.delivery import deliver_alerts
 from resolvers.alerts.releases import watch_releases
+from resolvers.alerts.watching import find_spikes, queue_summaries
 from resolvers.billing.jobs import load_providers, report_card_usage
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
@@ -64,6 +65,7 @@ def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
         every(10, resume_erasures),
         every(30, find_spikes),
         every(60, lambda services: services.answers.expire()),
+        every(60, queue_summaries),
         every(60, run_retention),
         # Pruning runs some twenty statements for each project, idle or not, and what it deletes has lived for days.
         every(15 * 60, run_pruning),

@@ -14,6 +14,7 @@ from dashboard.lists.listing import leave_empty_page
 from dashboard.page import Page, Redirect, Section, View
 from dashboard.pages import (
     agents,
+    alerts,
     billing,
     issues,
     keys,
@@ -51,6 +52,7 @@ PAGES = [
         messages,
         agents,
         billing,
+        alerts,
         keys,
         people,
         privacy,

@@ -24,6 +24,11 @@ class FetchFailed(Exception):
     pass
 
 
+class NotPublic(FetchFailed):
+    def __init__(self) -> None:
+        super().__init__("not a public address")
+
+
 def is_public(address: str) -> bool:
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
@@ -39,17 +44,18 @@ async def system_resolver(host: str) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-class PublicHttp:
-    def __init__(
-        self,
-        *,
-        max_bytes: int,
-        seconds: float,
-        redirects: int = 3,
-        resolve: Resolver = system_resolver,
-        transport: httpx2.AsyncBaseTransport | None = None,
-    ) -> None:
-        self._max_bytes, self._seconds, self._redirects, self._resolve = max_bytes, seconds, redirects, resolve
+async def public_address(name: str, resolve: Resolver = system_resolver) -> str:
+    addresses = await resolve(name)
+    if not addresses or not all(map(is_public, addresses)):
+        raise NotPublic
+    return addresses[0]
+
+
+class PublicTransport(httpx2.AsyncBaseTransport):
+    """Checks the address of each request, unless the request has the extension `trusted`."""
+
+    def __init__(self, resolve: Resolver = system_resolver, transport: httpx2.AsyncBaseTransport | None = None) -> None:
+        self._resolve = resolve
         # Connections aren't reused, since two names may share an address.
         self._transport = transport or httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
         self._proxy = None
@@ -60,6 +66,37 @@ class PublicHttp:
         await self._transport.aclose()
         if self._proxy:
             await self._proxy.aclose()
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        url, name, trusted = request.url, request.url.raw_host.decode(), request.extensions.get("trusted")
+        # A proxy resolves the name for itself, so only the certificate then proves who answers. Plain HTTP has none.
+        if self._proxy and url.scheme == "https" and not proxy_bypass(name):
+            if not trusted:
+                with suppress(socket.gaierror, TimeoutError):
+                    await asyncio.wait_for(public_address(name, self._resolve), _PROXIED_LOOKUP_SECONDS)
+            return await self._proxy.handle_async_request(request)
+        if not trusted:
+            # Connect to the address that was checked: the name could resolve to another by now.
+            request.url = url.copy_with(host=await public_address(name, self._resolve))
+        request.extensions = {**request.extensions, "sni_hostname": name}
+        return await self._transport.handle_async_request(request)
+
+
+class PublicHttp:
+    def __init__(
+        self,
+        *,
+        max_bytes: int,
+        seconds: float,
+        redirects: int = 3,
+        resolve: Resolver = system_resolver,
+        transport: httpx2.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._max_bytes, self._seconds, self._redirects = max_bytes, seconds, redirects
+        self._transport = PublicTransport(resolve, transport)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
 
     async def get(self, url: str, *, trusted: bool = False) -> bytes:
         """`trusted` skips the address check for a host that the operator chose. Its redirects are still checked."""
@@ -85,25 +122,9 @@ class PublicHttp:
     async def _send(self, url: httpx2.URL, trusted: bool) -> httpx2.Response:
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise FetchFailed("not an http or https URL")
-        name = url.raw_host.decode()
         headers = {"Host": url.netloc.decode(), "Accept": "application/json", "User-Agent": "backchannel"}
-        # A proxy resolves the name for itself, so only the certificate then proves who answers. Plain HTTP has none.
-        if self._proxy and url.scheme == "https" and not proxy_bypass(name):
-            if not trusted:
-                with suppress(socket.gaierror, TimeoutError):
-                    await asyncio.wait_for(self._public_address(name), _PROXIED_LOOKUP_SECONDS)
-            return await self._proxy.handle_async_request(httpx2.Request("GET", url, headers=headers))
-        if not trusted:
-            # Connect to the address that was checked: the name could resolve to another by now.
-            url = url.copy_with(host=await self._public_address(name))
-        request = httpx2.Request("GET", url, headers=headers, extensions={"sni_hostname": name})
+        request = httpx2.Request("GET", url, headers=headers, extensions={"trusted": trusted})
         return await self._transport.handle_async_request(request)
-
-    async def _public_address(self, name: str) -> str:
-        addresses = await self._resolve(name)
-        if not addresses or not all(map(is_public, addresses)):
-            raise FetchFailed("not a public address")
-        return addresses[0]
 
     async def _body(self, response: httpx2.Response) -> bytes:
         if not response.is_success:

@@ -5,12 +5,14 @@ import secrets
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 from domain.common.jsontext import dumps
 from domain.common.policy import VERSION
 
 # The specification recommends 15 to 30 seconds.
 DELIVERY_TIMEOUT = 20.0
+_LOOKUP_SECONDS = 2
 
 
 class DeliveryFailed(Exception):
@@ -27,9 +29,28 @@ def new_signing_secret() -> str:
     return f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
 
 
-async def deliver(url: str, secret: str, message_id: str, body: object) -> None:
+async def is_known_private(url: str) -> bool:
+    """Whether a delivery would be refused now. A name that does not resolve yet is not, since each is checked anew."""
+    from providers.public_http import NotPublic, public_address
+
+    try:
+        await asyncio.wait_for(public_address(urlsplit(url).hostname or ""), _LOOKUP_SECONDS)
+    except NotPublic:
+        return True
+    except (OSError, ValueError):
+        pass
+    return False
+
+
+async def deliver(url: str, secret: str, message_id: str, body: object, *, trusted: bool) -> None:
+    """Post the message, and follow no redirect. Only a `trusted` URL may lead to a private address."""
     import httpx2
     from standardwebhooks import Webhook
+
+    from providers.public_http import NotPublic, PublicTransport
+
+    def new_client() -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(timeout=None, transport=None if trusted else PublicTransport())
 
     content, now = dumps(body), datetime.now(UTC)
     headers = {
@@ -43,7 +64,7 @@ async def deliver(url: str, secret: str, message_id: str, body: object) -> None:
         # The response is streamed so that its body is never read.
         async with (
             asyncio.timeout(DELIVERY_TIMEOUT),
-            await asyncio.to_thread(httpx2.AsyncClient, timeout=None) as client,
+            await asyncio.to_thread(new_client) as client,
             client.stream("POST", url, content=content, headers=headers) as response,
         ):
             if not response.is_success:
@@ -53,5 +74,7 @@ async def deliver(url: str, secret: str, message_id: str, body: object) -> None:
                 raise DeliveryFailed(f"it answered HTTP {response.status_code}", retry_after, is_gone=is_gone)
     except TimeoutError:
         raise DeliveryFailed(f"it did not answer within {DELIVERY_TIMEOUT:.0f} s") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except NotPublic:
+        raise DeliveryFailed("its address is not a public one") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
         raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None

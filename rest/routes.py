@@ -10,6 +10,7 @@ from resolvers.access.audit import list_audit_log
 from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, recognize_keys, revoke_key, update_key
 from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
 from resolvers.access.people import list_people, remove_person, reset_person
+from resolvers.alerts.rules import delete_alert_rule, list_alert_rules, set_alert_rule, test_alert_rule
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
@@ -39,6 +40,7 @@ from resolvers.mistakes import list_tool_mistakes
 from resolvers.privacy.erasure import erase_data
 from resolvers.privacy.settings import get_project, update_project
 from resolvers.reputation.overview import get_agent_overview, list_agents
+from resolvers.weekly import get_weekly_summary
 from rest import reputation, stripe
 from rest.endpoints import also_under_v1, routes_for
 from rest.intake import count_calls, leave_message, submit_many, submit_one
@@ -101,6 +103,11 @@ ENDPOINTS = [
     endpoint_for("GET /api/releases", list_releases),
     endpoint_for("GET /api/wishes", list_wishes),
     endpoint_for("GET /api/mistakes", list_tool_mistakes),
+    endpoint_for("GET /api/weekly-summary", get_weekly_summary),
+    endpoint_for("GET /api/alert-rules", list_alert_rules),
+    endpoint_for("PUT /api/alert-rules/{name}", set_alert_rule),
+    endpoint_for("DELETE /api/alert-rules/{name}", delete_alert_rule),
+    endpoint_for("POST /api/alert-rules/{name}/test", test_alert_rule),
     endpoint_for("GET /api/repository", get_repository),
     endpoint_for("PUT /api/repository", set_repository),
     endpoint_for("GET /api/messages", list_messages),

@@ -10,6 +10,7 @@ from resolvers.access.audit import list_audit_log
 from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, recognize_keys, revoke_key, update_key
 from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
 from resolvers.access.people import list_people, remove_person, reset_person
+from resolvers.alerts.rules import delete_alert_rule, list_alert_rules, set_alert_rule, test_alert_rule
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
@@ -37,6 +38,7 @@ from resolvers.privacy.settings import get_project, update_project
 from resolvers.reputation.overview import get_agent_overview, list_agents
 from resolvers.reputation.query import as_operation
 from resolvers.reputation.tools import TOOLS
+from resolvers.weekly import get_weekly_summary
 from schema.calls import HealthSubscriptions
 from schema.common.declare import LOOKUP, TABLE_SCAN
 from schema.common.enums import describe_enums
@@ -69,6 +71,7 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     diagnostics = field_for(get_diagnostics)
     project = field_for(get_project)
     keys = field_for(list_keys)
+    alert_rules = field_for(list_alert_rules)
     recognize_keys = field_for(recognize_keys)
     members = field_for(list_members)
     invitations = field_for(list_invitations)
@@ -81,6 +84,7 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
 
     issue = field_for(get_issue, null_if_missing=True)
     issue_breakdown = field_for(get_issue_breakdown, TABLE_SCAN)
+    weekly_summary = field_for(get_weekly_summary, _TREND)
     wishes = field_for(list_wishes, TABLE_SCAN)
     merge_suggestions = field_for(list_merge_suggestions, LOOKUP)
     repository = field_for(get_repository)
@@ -136,6 +140,10 @@ class Mutation(IntakeMutations, MessageMutations):
     remove_member = field_for(remove_member)
     remove_person = field_for(remove_person)
     reset_person = field_for(reset_person)
+
+    set_alert_rule = field_for(set_alert_rule, TABLE_SCAN)
+    delete_alert_rule = field_for(delete_alert_rule)
+    test_alert_rule = field_for(test_alert_rule, TABLE_SCAN)
 
     buy_credits = field_for(buy_credits, TABLE_SCAN)
     subscribe_by_card = field_for(subscribe_by_card, TABLE_SCAN)

@@ -1,62 +1,107 @@
-from typing import Annotated
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from backchannel.cli.local import ProjectOption, run_in_project
 from backchannel.cli.terminal import print_table
 from domain.access.keys import DEFAULT_PROJECT
-from domain.alerts.models import AlertFormat, TargetRequest
+from domain.alerts.models import AlertFormat, AlertType
+from domain.alerts.rules import AlertRule, RuleName, RuleRequest, RuleSettings
+from domain.common.errors import InvalidInput, NotFound, Unavailable
+from domain.common.inputs import decode_if_json
+from domain.common.jsontext import dumps
 from domain.feedback.models import Severity
 
-app = typer.Typer(help="Where to send alerts of new, regressed and spiking issues.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from resolvers.context import Context
 
-FormatOption = Annotated[AlertFormat, typer.Option(case_sensitive=False, help="Signed JSON, or a chat message.")]
+T = TypeVar("T")
+
+app = typer.Typer(help="The rules that say which alerts go where.", no_args_is_help=True)
+
+FormatOption = Annotated[
+    AlertFormat, typer.Option(case_sensitive=False, help="Signed JSON, a Slack message, or any of Apprise's services.")
+]
 SeverityOption = Annotated[Severity, typer.Option(case_sensitive=False, help="Lesser issues stay silent.")]
-TargetId = Annotated[str, typer.Argument(metavar="ID", help="As `alert list` shows it.")]
+TypesOption = Annotated[
+    list[str] | None, typer.Option("--type", help=f"Only these: {', '.join(AlertType)}. It can be repeated.")
+]
+RuleArgument = Annotated[str, typer.Argument(metavar="RULE", help="Its id or its name, as `alert list` shows them.")]
 
 
 @app.command()
 def add(
-    url: Annotated[str, typer.Argument(help="Where to POST each alert.")],
+    url: Annotated[str, typer.Argument(help="Where to send each alert.")],
+    name: Annotated[str | None, typer.Option(help="A rule of this name is replaced.")] = None,
     format: FormatOption = AlertFormat.WEBHOOK,
+    types: TypesOption = None,
     min_severity: SeverityOption = Severity.LOW,
+    tool_name: Annotated[list[str] | None, typer.Option(help="Only this tool. It can be repeated.")] = None,
+    filter: Annotated[str, typer.Option(metavar="JSON", help="Any other criteria of the issues' filter.")] = "{}",
     project: ProjectOption = DEFAULT_PROJECT,
 ) -> None:
-    """Add a target, and print its id and signing secret."""
-    from resolvers.alerts.targets import add_target
+    """Add a rule, and print its id and signing secret. Repeating the command changes nothing."""
+    from resolvers.alerts.rules import add_unnamed_rule, set_alert_rule
 
-    request = TargetRequest.parse({"url": url, "format": format, "min_severity": min_severity})
-    target = run_in_project(project, lambda ctx: add_target(ctx, request))
-    print(f"id      {target.id}\nsecret  {target.secret}")
+    if not isinstance(criteria := decode_if_json(filter), dict):
+        raise InvalidInput("--filter must be a JSON object.", "filter")
+    if min_severity is not Severity.LOW:
+        criteria["min_severity"] = min_severity
+    if tool_name:
+        criteria |= {"tool_names": tool_name} if tool_name[1:] else {"tool_name": tool_name[0]}
+    given = {"name": name, "url": url, "format": format, "types": ",".join(types or ()), "filter": criteria}
+    if name is None:
+        rule = run_in_project(project, lambda ctx: add_unnamed_rule(ctx, RuleSettings.parse(given)))
+    else:
+        rule = run_in_project(project, lambda ctx: set_alert_rule(ctx, RuleRequest.parse(given)))
+    print(f"id      {rule.id}\nsecret  {rule.secret}")
 
 
 @app.command("list")
 def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
-    """List a project's targets, and how delivery is going."""
-    from resolvers.alerts.targets import list_targets
+    """List a project's rules, and how delivery is going."""
+    from resolvers.alerts.rules import list_alert_rules
 
     print_table(
-        ["ID", "HOST", "FORMAT", "MIN-SEVERITY", "WAITING", "LAST-ERROR"],
-        (
-            [target.id, target.host, target.format, target.min_severity, waiting, target.last_error or "-"]
-            for target, waiting in run_in_project(project, list_targets)
-        ),
+        ["ID", "HOST", "FORMAT", "MIN-SEVERITY", "WAITING", "NAME", "TYPES", "FILTER", "LAST-ERROR"],
+        map(_row, run_in_project(project, list_alert_rules)),
     )
 
 
-@app.command()
-def remove(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
-    """Remove a target, with the alerts that are waiting for it."""
-    from resolvers.alerts.targets import remove_target
+def _row(rule: AlertRule) -> list[object]:
+    criteria = dict(rule.filter)
+    severity = criteria.pop("min_severity", Severity.LOW)
+    wants = [",".join(rule.types or ["all"]), dumps(criteria).decode() if criteria else "-"]
+    return [rule.id, rule.destination, rule.format, severity, rule.waiting, rule.name, *wants, rule.last_error or "-"]
 
-    run_in_project(project, lambda ctx: remove_target(ctx, target_id))
+
+@app.command()
+def remove(rule: RuleArgument, project: ProjectOption = DEFAULT_PROJECT) -> None:
+    """Remove a rule, with the alerts that are waiting for it."""
+    from resolvers.alerts.rules import delete_alert_rule
+
+    _run_on_rule(project, rule, delete_alert_rule)
     print("Removed.")
 
 
 @app.command("test")
-def send_test(target_id: TargetId, project: ProjectOption = DEFAULT_PROJECT) -> None:
+def send_test(rule: RuleArgument, project: ProjectOption = DEFAULT_PROJECT) -> None:
     """Send a test message now."""
-    from resolvers.alerts.targets import send_test_alert
+    from resolvers.alerts.rules import test_alert_rule
 
-    run_in_project(project, lambda ctx: send_test_alert(ctx, target_id))
+    if error := _run_on_rule(project, rule, test_alert_rule).error:
+        raise Unavailable(f"The test did not arrive: {error}.")
     print("Delivered.")
+
+
+def _run_on_rule(project: str, id_or_name: str, work: Callable[["Context", RuleName], Awaitable[T]]) -> T:
+    from resolvers.alerts.rules import list_alert_rules
+
+    async def run(ctx: "Context") -> T:
+        for rule in await list_alert_rules(ctx):
+            if id_or_name == rule.name or id_or_name.lower() == str(rule.id):
+                return await work(ctx, RuleName(name=rule.name))
+        raise NotFound(f"The project {project} has no alert rule with this id or name.", "id")
+
+    return run_in_project(project, run)

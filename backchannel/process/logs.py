@@ -42,6 +42,6 @@ def configure_logging() -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("backchannel").setLevel(logging.INFO)
-    # These loggers quote requests or rows. Their errors are logged, without the data, where they are handled.
-    for name in ("psycopg", "strawberry.execution", "mcp"):
+    # These loggers quote requests, rows or URLs. Their errors are logged, without the data, where they are handled.
+    for name in ("psycopg", "strawberry.execution", "mcp", "apprise", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

@@ -1,4 +1,4 @@
-"""The front page: report counts, the trend, and the top and regressed issues."""
+"""The front page: report counts, the trend, and the top and regressed issues, or the summary of one week."""
 
 from datetime import UTC, datetime
 
@@ -9,16 +9,18 @@ from dashboard.links import link
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
 from domain.access.keys import Scope
-from domain.common.inputs import Choice, Input
+from domain.common.inputs import Choice, Input, Text
 from domain.feedback.filters import EVERYTHING
 from domain.feedback.models import UNRESOLVED, Severity
 from domain.feedback.summary import Granularity, TrendQuery
 from domain.issues.models import IssueQuery, IssueSort
+from domain.weekly import Week
 from resolvers.access.members import list_members
 from resolvers.context import Context
 from resolvers.diagnostics import get_job_health
 from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
 from resolvers.issues.read import list_issues
+from resolvers.weekly import get_weekly_summary
 from transport.queries import read_query
 
 
@@ -30,6 +32,7 @@ class Period(Choice):
 
 class _OverviewQuery(Input):
     period: Period = Period.MONTH
+    week: Text | None = None
 
 
 _BUCKETS = {
@@ -40,7 +43,11 @@ _BUCKETS = {
 
 
 async def show_overview(ctx: Context, request: Request) -> View:
-    period = read_query(request, _OverviewQuery).period
+    query = read_query(request, _OverviewQuery)
+    if query.week:
+        weekly = await get_weekly_summary.perform(ctx, {"week": query.week})
+        return View("week.html", {"summary": weekly, "week": Week.starting(weekly.week)})
+    period = query.period
     summary = await get_feedback_summary(ctx, EVERYTHING)
     offer = {"offers_account": ctx.allows(Scope.ADMIN) and not await list_members(ctx)}
     if not summary.total:
@@ -51,6 +58,7 @@ async def show_overview(ctx: Context, request: Request) -> View:
         "jobs": await get_job_health(ctx),
         "period": period,
         "periods": Period,
+        "last_week": Week.last_whole().start.date(),
         "trend": await _trend(ctx, *_BUCKETS[period]),
         "open_issues": top.total,
         "top": await with_sparklines(ctx, top.items),

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, literal
-from sqlalchemy.dialects.postgresql import JSONB, insert
-from sqlmodel import col, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col
 
-from db.core.scope import in_project
+from db.alerts.outbox import add_alert, targets_to_alert
 from db.core.session import Session
-from db.tables.alerts import AlertRow, AlertTargetRow, ReleaseAlertRow
-from domain.alerts.models import AlertKind
+from db.tables.alerts import ReleaseAlertRow
+from domain.alerts.models import AlertType
+from domain.alerts.routing import covers_tool
 from domain.calls.regressions import ToolRegression
 
 
-async def queue_release_alert(session: Session, project_id: int, regressions: Sequence[ToolRegression]) -> None:
+async def queue_release_alert(
+    session: Session, project_id: int, regressions: Sequence[ToolRegression], environment: str | None = None
+) -> None:
     """Queue one alert to each target, for the tools that no earlier alert of the release named. Use a transaction.
 
     The regressions must be sorted by tool, so that two processes lock the rows in the same order and cannot deadlock.
@@ -21,10 +23,9 @@ async def queue_release_alert(session: Session, project_id: int, regressions: Se
     rows = [{"project_id": project_id, "release": one.head.release, "tool_name": one.tool_name} for one in regressions]
     record = insert(ReleaseAlertRow).values(rows).on_conflict_do_nothing().returning(col(ReleaseAlertRow.tool_name))
     first_named = set((await session.exec(record)).scalars())
-    if new := [one.model_dump() for one in regressions if one.tool_name in first_named]:
-        targets = select(AlertTargetRow.project_id, AlertTargetRow.id).where(in_project(AlertTargetRow, project_id))
-        values = targets.with_for_update(read=True, key_share=True).add_columns(
-            func.gen_random_uuid(), literal(AlertKind.RELEASE_WORSE.value), func.now(), literal(new, JSONB)
-        )
-        columns = ["project_id", "target_id", "id", "kind", "due_at", "tools"]
-        await session.exec(insert(AlertRow).from_select(columns, values))
+    new = [one for one in regressions if one.tool_name in first_named]
+    for target in await targets_to_alert(session, project_id) if new else ():
+        tools = [one for one in new if covers_tool(target.filter, environment, one.tool_name, one.head.release)]
+        if tools and target.wants(AlertType.RELEASE_WORSE):
+            about = {"environment": environment, "tools": [one.model_dump() for one in tools]}
+            await add_alert(session, target, AlertType.RELEASE_WORSE, **about)

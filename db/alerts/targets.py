@@ -1,17 +1,19 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import Update, delete, exists, func, update
+from sqlalchemy import Update, delete, exists, func, true, update
+from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from db.alerts.outbox import is_due
+from db.alerts.outbox import add_alert, is_due
 from db.core.scope import in_project
 from db.core.session import Session
 from db.removals import Removed, record_removal
 from db.tables.alerts import AlertRow, AlertTargetRow
 from db.tables.keys import ProjectRow
-from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, Target
+from domain.alerts.models import MAX_MESSAGES_PER_MINUTE, AlertType, Target
+from domain.weekly import Week
 
 
 def _count_alerts(project_id: int) -> SelectOfScalar[int]:
@@ -19,25 +21,36 @@ def _count_alerts(project_id: int) -> SelectOfScalar[int]:
     return select(func.count()).where(in_project(AlertRow, project_id), AlertRow.target_id == AlertTargetRow.id)
 
 
-def add_target(session: Session, target: Target) -> None:
-    session.add(AlertTargetRow(**target.model_dump()))
+async def store_target(session: Session, target: Target) -> None:
+    values = dict(target) | {"filter": target.stored_filter}
+    changed = {name: value for name, value in values.items() if name not in ("project_id", "id")}
+    await session.exec(insert(AlertTargetRow).values(values).on_conflict_do_update("alert_targets_pkey", set_=changed))
 
 
-async def read_targets(session: Session, project_id: int) -> list[tuple[Target, int]]:
-    """Return each of the project's targets with its number of pending alerts."""
-    pending = _count_alerts(project_id).where(col(AlertRow.due_at).is_not(None)).scalar_subquery()
-    query = select(AlertTargetRow, pending).where(in_project(AlertTargetRow, project_id)).order_by("created_at")
-    return [(Target.model_validate(row), count) for row, count in await session.exec(query)]
+async def read_targets(session: Session, project_id: int) -> list[Target]:
+    query = select(AlertTargetRow).where(in_project(AlertTargetRow, project_id)).order_by("created_at", "name")
+    return [Target.model_validate(row) for row in await session.exec(query)]
 
 
-async def all_targets(session: Session) -> list[Target]:
-    return [Target.model_validate(row) for row in await session.exec(select(AlertTargetRow))]
+async def count_waiting(session: Session, project_id: int) -> dict[UUID, int]:
+    query = select(AlertRow.target_id, func.count()).where(in_project(AlertRow, project_id))
+    rows = await session.exec(query.where(col(AlertRow.due_at).is_not(None)).group_by(col(AlertRow.target_id)))
+    return dict(rows.all())
 
 
-async def remove_target(session: Session, project_id: int, target_id: UUID) -> None:
-    statement = delete(AlertTargetRow).where(in_project(AlertTargetRow, project_id)).filter_by(id=target_id)
-    if (await session.exec(statement)).rowcount:
+async def all_targets(session: Session, *, summarized_before: datetime | None = None) -> list[Target]:
+    is_wanted = col(AlertTargetRow.summarized_at) < summarized_before if summarized_before else true()
+    return [Target.model_validate(row) for row in await session.exec(select(AlertTargetRow).where(is_wanted))]
+
+
+async def remove_targets(session: Session, project_id: int, name: str | None = None) -> bool:
+    """Delete the project's target of this name, or all of them. Return whether there was any."""
+    statement = delete(AlertTargetRow).where(in_project(AlertTargetRow, project_id))
+    statement = statement if name is None else statement.filter_by(name=name)
+    removed = (await session.exec(statement.returning(col(AlertTargetRow.id)))).scalars().all()
+    for target_id in removed:
         await record_removal(session, Removed.ALERT_TARGET, target_id)
+    return bool(removed)
 
 
 async def lock_target(session: Session, target: Target) -> bool:
@@ -69,11 +82,23 @@ async def end_lease(session: Session, target: Target) -> None:
 
 
 async def disable_target(session: Session, target: Target) -> None:
-    await session.exec(_update(target).values(disabled=True))
+    await session.exec(_update(target).filter_by(url=target.url).values(disabled=True))
 
 
-async def enable_target(session: Session, target: Target) -> None:
-    await session.exec(_update(target).filter_by(disabled=True).values(disabled=False, last_error=None))
+async def record_test(session: Session, target: Target, error: str | None) -> None:
+    arrived = {} if error else {"disabled": False, "last_delivered_at": func.now()}
+    await session.exec(_update(target).filter_by(url=target.url).values(last_error=error, **arrived))
+
+
+async def queue_summary(session: Session, target: Target, week: Week) -> None:
+    """Queue the week's summary, unless the target has had it or is newer. Use a transaction.
+
+    Of several processes, only the first to update the target finds its row.
+    """
+    statement = _update(target).where(col(AlertTargetRow.summarized_at) < week.end).values(summarized_at=week.end)
+    if (await session.exec(statement)).rowcount and target.wants(AlertType.SUMMARY_WEEKLY):
+        environment = target.filter.criteria.get("environment")
+        await add_alert(session, target, AlertType.SUMMARY_WEEKLY, environment=environment, week=week.start.date())
 
 
 def _update(target: Target) -> Update:

@@ -92,6 +92,12 @@ CARRIED = [
         "UPDATE erasures SET due_at = created_at WHERE due_at IS NOT NULL",
     ),
     remove_again("alert_targets", Removed.ALERT_TARGET),
+    # A rule's earlier URL may have been replaced because it leaked, and a week's summary goes only once.
+    Carried(
+        "alert_targets",
+        """UPDATE alert_targets t SET url = live.url, format = live.format, privileged = live.privileged,
+        summarized_at = live.summarized_at FROM live WHERE (live.project_id, live.id) = (t.project_id, t.id)""",
+    ),
 ]
 
 

@@ -68,7 +68,7 @@ TEXT_TABLES = (
     TextTable("hourly counts", CallHourRow, _CALL_NAMES, is_rollup=True),
     TextTable("hourly counts", ToolHourRow, ("tool_name",), is_rollup=True),
     TextTable("hourly counts", CallLabelRow, ("name",)),
-    TextTable("alerts", AlertRow, ("tools",)),
+    TextTable("alerts", AlertRow, ("tools", "environment")),
     TextTable("alerts", ReleaseAlertRow, ("release", "tool_name")),
 )
 # In a JSON column of those tables, only members with these names hold text. The others hold choices and numbers.

@@ -1,8 +1,8 @@
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ForeignKeyConstraint, Index
+from sqlalchemy import ARRAY, Column, ForeignKeyConstraint, Index, Text
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
@@ -10,19 +10,30 @@ from db.tables.columns import big_integer, json_value, optional_timestamp, proje
 
 
 class AlertTargetRow(SQLModel, table=True):
+    """An alert rule, with its destination."""
+
     __tablename__ = "alert_targets"
+    __table_args__ = (Index("alert_targets_name", "project_id", "name", unique=True),)
 
     project_id: int = project_key()
     id: UUID = Field(primary_key=True)
+    name: str = text()
     url: str = text()
     format: str = text()
-    min_severity: str = text()
+    # Null means all types, those of later releases too.
+    types: list[str] | None = Field(None, sa_column=Column(ARRAY(Text)))
+    filter: dict[str, Any] = json_value()
+    # Whether a caller with the `instance` scope gave the URL. Any other URL must lead to a public address.
+    privileged: bool
     # Stored unhashed, because it signs each message.
     secret: str = text()
     created_at: datetime = timestamp_now()
     # One process has the exclusive right to deliver until this time.
     leased_until: datetime = timestamp_now()
     last_error: str | None = text(nullable=True)
+    last_delivered_at: datetime | None = optional_timestamp()
+    # The weeks that had ended by this time need no summary.
+    summarized_at: datetime = timestamp_now()
     # True after a 410. Alerts are still queued, but none is sent.
     disabled: bool = Field(False, sa_column_kwargs={"server_default": "false"})
 
@@ -46,10 +57,13 @@ class AlertRow(SQLModel, table=True):
     target_id: UUID
     kind: str = text()
     issue_id: UUID | None = None
+    environment: str | None = text(nullable=True)
+    # The Monday of the week that a summary is about.
+    week: date | None = None
     # The digest that replaced this alert.
     digest_id: UUID | None = None
     created_at: datetime = timestamp_now()
-    # True while the issue is below the target's minimum severity.
+    # True while the issue does not match the rule's filter.
     held: bool = Field(sa_column_kwargs={"server_default": "false"})
     # Null while held, and once finished.
     due_at: datetime | None = optional_timestamp()

@@ -1,15 +1,17 @@
 """Alerts, their targets, and the rules for spikes and retries."""
 
-from datetime import datetime, timedelta
-from typing import Annotated, NamedTuple
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
 from domain.calls.regressions import ToolRegression
-from domain.common.inputs import AsText, Choice, Input
-from domain.feedback.models import Severity
+from domain.common.inputs import Choice
+from domain.issues.models import IssueFilter
 
 # The rate limit of each target. A larger backlog is sent as one digest.
 MAX_MESSAGES_PER_MINUTE = 20
@@ -18,20 +20,31 @@ _MAX_BACKOFF = timedelta(minutes=15)
 _MAX_RETRY_AFTER = timedelta(hours=1)
 
 
-class AlertKind(Choice):
-    NEW = "issue.new"
-    REGRESSED = "issue.regressed"
-    ESCALATED = "issue.escalated"
-    SPIKING = "issue.spiking"
-    UNRECOVERED = "issue.unrecovered"
-    RELEASE_WORSE = "release.worse"
+class AlertType(Choice):
+    """What an alert is about."""
+
+    ISSUE_NEW = "issue.new", "A report started an issue, or was its first from an environment."
+    ISSUE_REGRESSED = "issue.regressed", "A report reopened a resolved issue."
+    ISSUE_ESCALATED = "issue.escalated", "A spike or a report reopened a dismissed issue."
+    ISSUE_SPIKING = "issue.spiking", "An open issue is reported far more than usual."
+    ISSUE_UNRECOVERED = "issue.unrecovered", "Most agents that make a mistake do not recover from it."
+    RELEASE_WORSE = "release.worse", "A new release is clearly worse for a tool."
+    SUMMARY_WEEKLY = "summary.weekly", "The summary of the week that has just ended."
+
+
+class Envelope(StrEnum):
+    """The types of message that no rule asks for."""
+
     DIGEST = "digest"
     TEST = "test"
 
 
 class AlertFormat(Choice):
-    WEBHOOK = "webhook"
-    SLACK = "slack"
+    """How alerts are sent."""
+
+    WEBHOOK = "webhook", "Signed JSON."
+    SLACK = "slack", "A message for one of Slack's incoming webhooks."
+    APPRISE = "apprise", "Text, to e-mail or any other service that an Apprise URL names."
 
 
 class SpikeRule(NamedTuple):
@@ -48,43 +61,56 @@ class SpikeRule(NamedTuple):
     min_age: timedelta = timedelta(hours=1)
 
 
-def _check_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must start with http:// or https:// and name a host")
-    return url
-
-
-class TargetRequest(Input):
-    url: Annotated[str, Field(max_length=2000), AsText, AfterValidator(_check_url)]
-    format: AlertFormat = AlertFormat.WEBHOOK
-    min_severity: Severity = Severity.LOW
-
-
 class Target(BaseModel, from_attributes=True):
+    """An alert rule as it is stored, secrets included. Callers see an `AlertRule`."""
+
     project_id: int
     id: UUID
-    url: str
-    format: AlertFormat
-    min_severity: Severity
-    secret: str
-    last_error: str | None
+    name: str
+    url: str = Field(repr=False)
+    secret: str = Field(repr=False)
+    privileged: bool
+    format: AlertFormat = AlertFormat.WEBHOOK
+    types: tuple[AlertType, ...] | None = None
+    filter: IssueFilter = IssueFilter()
+    disabled: bool = False
+    last_error: str | None = None
+    last_delivered_at: datetime | None = None
 
     @property
-    def host(self) -> str:
-        """The only part of the URL that is safe to show, because a Slack URL's path is a secret."""
+    def address(self) -> tuple[str, AlertFormat]:
+        return self.url, self.format
+
+    @property
+    def destination(self) -> str:
+        """The part of the URL that is safe to show. Slack's secret is in the path, and Apprise's can be the host."""
+        if self.format is AlertFormat.APPRISE:
+            return f"{self.url.partition('://')[0]}://"
         return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def stored_filter(self) -> dict[str, Any]:
+        return dict(to_jsonable_python(self.filter.criteria))
+
+    def wants(self, type: AlertType) -> bool:
+        return self.types is None or type in self.types
+
+    def is_like(self, other: "Target") -> bool:
+        ours, theirs = ((each.address, each.privileged, each.types, each.filter.key) for each in (self, other))
+        return ours == theirs
 
 
 class Alert(BaseModel, from_attributes=True):
     """An alert stores only its issue's id, so no text of a deleted report remains in the outbox."""
 
     id: UUID
-    kind: AlertKind
-    issue_id: UUID | None
+    kind: AlertType | Envelope
     created_at: datetime
     attempts: int = 0
+    environment: str | None = None
+    issue_id: UUID | None = None
     tools: list[ToolRegression] | None = None
+    week: date | None = None
 
 
 def retry_delay(attempts: int) -> timedelta:
@@ -92,6 +118,6 @@ def retry_delay(attempts: int) -> timedelta:
 
 
 def pause_after(target: Target, retry_after: timedelta | None) -> timedelta:
-    """Return how long the target gets no message of any kind. Slack takes one a second."""
-    least = timedelta(seconds=1 if target.format is AlertFormat.SLACK else 0)
+    """Return how long the target gets no message of any kind. Chat services take about one a second."""
+    least = timedelta(seconds=0 if target.format is AlertFormat.WEBHOOK else 1)
     return max(least, min(retry_after or least, _MAX_RETRY_AFTER))

@@ -58,6 +58,8 @@ COUNTS = Totals._fields[:-1]
 
 
 class CallStatistics(BaseModel):
+    """The number, outcomes and durations of some calls."""
+
     calls: LargeCount = Field(description="How many calls there were.")
     errors: LargeCount = Field(description="The calls that failed. One that was cancelled early is no error.")
     timeouts: LargeCount = Field(description="The errors in which the caller gave up after 10 seconds or more.")

@@ -1,34 +1,37 @@
-"""Background jobs that deliver alerts, and detect spikes and mistakes that agents are stuck on."""
+"""The background job that delivers alerts. Any number of processes may run it."""
 
 import asyncio
 import logging
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from db.alerts import outbox, targets
 from db.core.session import Session
 from db.issues.read import get_issues
-from db.mistakes import read_outcomes
-from domain.alerts.models import Alert, AlertKind, SpikeRule, Target, pause_after, retry_delay
+from domain.alerts.models import Alert, AlertFormat, Envelope, Target, pause_after, retry_delay
 from domain.alerts.payloads import AlertMessage
-from domain.feedback.filters import FeedbackFilter
+from domain.alerts.wording import slack_body, title_and_text
 from domain.issues.models import Issue
 from domain.jobs import Job
-from domain.mistakes import UnrecoveredRule
+from domain.weekly import Week
+from providers import apprise_services
 from providers.webhooks import DELIVERY_TIMEOUT, DeliveryFailed, deliver
 from resolvers.context import Services
 from resolvers.runtime.set_aside import process_item
+from resolvers.weekly import summarize
 
 logger = logging.getLogger("backchannel")
 
 _LEASE = timedelta(seconds=DELIVERY_TIMEOUT + 10)
-_MISTAKES_PER_CHECK = 10
 _POLL_INTERVAL = 1.0
 
 
 async def send(target: Target, message: AlertMessage) -> None:
-    """Send one message. Its id is the same on every attempt, so that the receiver can deduplicate."""
-    await deliver(target.url, target.secret, f"msg_{message.alert.id.hex}", message.body(target.format))
+    """Send one message. A webhook's id is the same on every attempt, so that the receiver can deduplicate."""
+    if target.format is AlertFormat.APPRISE:
+        return await apprise_services.notify(target.url, partial(title_and_text, message))
+    body = slack_body(message) if target.format is AlertFormat.SLACK else message.as_json()
+    return await deliver(target.url, target.secret, f"msg_{message.alert.id.hex}", body, trusted=target.privileged)
 
 
 async def deliver_alerts(services: Services) -> None:
@@ -69,15 +72,20 @@ async def _collapse_backlog(services: Services, target: Target) -> None:
 async def _deliver(services: Services, target: Target, project: str, row: object) -> None:
     alert = Alert.model_validate(row)
     async with services.db.session() as session:
-        issues = await _load_issues(session, target.project_id, alert)
+        issues, week = await _load_issues(session, target.project_id, alert), alert.week
+        summary = await summarize(session, target.project_id, Week.starting(week), target.filter) if week else None
+        message = AlertMessage(alert, project, services.policy.public_url, issues, summary)
+        if not message.has_content:
+            await outbox.drop_alert(session, target, alert)
+            await targets.end_lease(session, target)
+            return
     error = retry_in = retry_after = None
     try:
-        if issues or alert.tools:
-            await send(target, AlertMessage(alert, project, services.policy.public_url, issues))
+        await send(target, message)
     except DeliveryFailed as failure:
         error, retry_in, retry_after = str(failure), retry_delay(alert.attempts), failure.retry_after
         if failure.is_gone:
-            error += ", so nothing is sent until `alert test` succeeds"
+            error += ", so nothing is sent until a test succeeds"
             async with services.db.session() as session:
                 await targets.disable_target(session, target)
         logger.warning("an alert was not delivered", extra={"target": target.id, "cause": error})
@@ -85,32 +93,8 @@ async def _deliver(services: Services, target: Target, project: str, row: object
         await outbox.record_attempt(session, target, alert, error, retry_in, pause_after(target, retry_after))
 
 
-async def _load_issues(session: Session, project_id: int, alert: Alert) -> list[tuple[AlertKind, Issue]]:
+async def _load_issues(session: Session, project_id: int, alert: Alert) -> list[tuple[Alert, Issue]]:
     """Return the issues that the alert refers to, except deleted ones."""
-    parts = await outbox.digest_members(session, project_id, alert.id) if alert.kind is AlertKind.DIGEST else [alert]
+    parts = await outbox.digest_members(session, project_id, alert.id) if alert.kind is Envelope.DIGEST else [alert]
     found = await get_issues(session, project_id, [part.issue_id for part in parts if part.issue_id])
-    return [(part.kind, found[part.issue_id]) for part in parts if part.issue_id in found]
-
-
-async def find_spikes(services: Services) -> None:
-    async with services.db.session() as session:
-        all_targets = await targets.all_targets(session)
-    for target in all_targets:
-        work = partial(_queue_spikes, services, target)
-        await process_item(services.db, Job.SPIKE_DETECTION, target.project_id, target.id, work)
-
-
-async def _queue_spikes(services: Services, target: Target) -> None:
-    async with services.db.transaction() as session:
-        if await targets.lock_target(session, target):
-            await outbox.queue_spikes(session, target, SpikeRule())
-            await _queue_unrecovered(session, target, UnrecoveredRule())
-            await outbox.prune_alerts(session, target)
-
-
-async def _queue_unrecovered(session: Session, target: Target, rule: UnrecoveredRule) -> None:
-    if ids := await outbox.mistakes_to_check(session, target, rule, _MISTAKES_PER_CHECK):
-        filter = FeedbackFilter(since=datetime.now(UTC) - rule.window)
-        for issue_id, sessions in (await read_outcomes(session, target.project_id, filter, ids)).items():
-            if rule.is_met(sessions):
-                await outbox.queue_unrecovered(session, target, issue_id)
+    return [(part, found[part.issue_id]) for part in parts if part.issue_id in found]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from uuid import UUID
 
-from db.alerts.outbox import queue_alerts
+from db.alerts.issues import queue_alerts
 from db.core.database import Database
 from db.feedback.events import lock_project
 from db.issues.escalation import find_active, find_expired, find_spiking

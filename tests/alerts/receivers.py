@@ -4,9 +4,9 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
-from domain.alerts.models import TargetRequest
-from resolvers.alerts.targets import add_target, list_targets
+from resolvers.alerts.rules import list_alert_rules, set_alert_rule
 from tests.support.servers import eventually
 
 
@@ -30,6 +30,9 @@ class Receiver(ThreadingHTTPServer):
     def alerts(self):
         return [json.loads(body) for _, body in self.accepted]
 
+    def titles(self):
+        return [alert["data"]["issue"]["title"] for alert in self.alerts()]
+
     def types(self):
         return [alert["type"] for alert in self.alerts()]
 
@@ -42,18 +45,24 @@ class Handler(BaseHTTPRequestHandler):
         self.server.failures_left -= 1
         if self.server.failures_left < 0:
             self.server.accepted.append(message)
-        status, headers = (204, {}) if self.server.failures_left < 0 else self.server.failure
+        status, headers = (200, {}) if self.server.failures_left < 0 else self.server.failure
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(b"ok")
 
     def log_message(self, *_):
         pass
 
 
+def add_rule(project, url, **options):
+    """As the command line would, so that it may lead to loopback."""
+    return project.run(lambda ctx: set_alert_rule.perform(ctx, {"name": uuid4().hex, "url": url, **options}))
+
+
 def add_receiver(project, receiver, **options):
-    return project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": receiver.url, **options})))
+    return add_rule(project, receiver.url, **options)
 
 
 def wait_until_grouped(project):
@@ -63,4 +72,17 @@ def wait_until_grouped(project):
 
 def wait_until_delivered(project):
     wait_until_grouped(project)
-    eventually(lambda: not any(waiting for _, waiting in project.run(list_targets)), timeout=120)
+    eventually(lambda: not any(rule.waiting for rule in project.run(list_alert_rules)), timeout=120)
+
+
+def try_rule(project, scope="admin", name="rule", **settings):
+    """The answer to setting a rule over REST."""
+    return project.http.put(f"/api/alert-rules/{name}", json=settings, headers=project.auth(scope))
+
+
+def rules_of(project):
+    return project.http.get("/api/alert-rules").json()["items"]
+
+
+def send_test(project, name):
+    return project.http.post(f"/api/alert-rules/{name}/test").json()

@@ -4,10 +4,9 @@ import re
 from standardwebhooks import Webhook
 
 from domain.alerts.models import MAX_MESSAGES_PER_MINUTE
-from resolvers.alerts.delivery import find_spikes
-from resolvers.alerts.targets import list_targets
+from resolvers.alerts.watching import find_spikes
 from resolvers.feedback.intake import submit_feedback
-from tests.alerts.receivers import add_receiver, wait_until_delivered, wait_until_grouped
+from tests.alerts.receivers import add_receiver, rules_of, wait_until_delivered, wait_until_grouped
 from tests.support.servers import eventually
 
 
@@ -31,7 +30,7 @@ def test_a_burst_of_reports_makes_one_signed_alert_although_the_receiver_is_down
             for number in range(3000)
         ),
     )
-    eventually(lambda: project.run(list_targets)[0][0].last_error)
+    eventually(lambda: rules_of(project)[0]["last_error"])
     receiver.failures_left = 1
     receiver.start()
     wait_until_delivered(project)
@@ -48,7 +47,7 @@ def test_a_burst_of_reports_makes_one_signed_alert_although_the_receiver_is_down
 
 
 def test_an_issue_alerts_at_the_minimum_severity_and_again_when_it_regresses(project, receiver):
-    add_receiver(project, receiver.start(), min_severity="high")
+    add_receiver(project, receiver.start(), filter={"min_severity": "high"})
     first = project.submit("the cache is stale", severity="low")
     wait_until_delivered(project)
     assert receiver.types() == []
@@ -139,10 +138,20 @@ def test_the_commands_add_test_list_and_remove_a_target(project, receiver):
     assert Webhook(secret).verify(body, headers)["type"] == "test"
 
     host = f"127.0.0.1:{receiver.server_port}"
-    assert alert("list").stdout.splitlines()[1].split() == [target_id, host, "webhook", "high", "0", "-"]
+    assert alert("list").stdout.splitlines()[1].split() == [
+        target_id,
+        host,
+        "webhook",
+        "high",
+        "0",
+        "webhook-1",
+        "all",
+        "-",
+        "-",
+    ]
     assert "url must start with http" in alert("add", "ftp://example.com").stderr
     assert alert("remove", target_id).returncode == 0
-    assert project.run(list_targets) == []
+    assert rules_of(project) == []
 
 
 def test_a_keys_new_issues_alert_only_up_to_its_daily_limit(project, receiver):

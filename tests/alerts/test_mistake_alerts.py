@@ -1,6 +1,6 @@
 """A mistake alerts only when agents do not recover from it."""
 
-from resolvers.alerts.delivery import find_spikes
+from resolvers.alerts.watching import find_spikes
 from tests.alerts.receivers import add_receiver, wait_until_delivered, wait_until_grouped
 from tests.calls.samples import ago, call, send
 from tests.issues.helpers import grouped, update
@@ -56,7 +56,7 @@ def test_a_mistake_is_neither_new_nor_back_nor_a_spike(project, receiver):
 
 
 def test_an_alert_waits_for_a_graver_report_however_long_that_takes(project, receiver):
-    add_receiver(project, receiver.start(), min_severity="high")
+    add_receiver(project, receiver.start(), filter={"min_severity": "high"})
     grouped(project, "the cache is stale", severity="low")
     gone, _ = grouped(project, "deleted soon", severity="low")
     project.http.delete(f"/api/feedback/{gone}")

@@ -3,8 +3,7 @@
 from itertools import pairwise
 
 from providers.webhooks import DELIVERY_TIMEOUT
-from resolvers.alerts.targets import list_targets, send_test_alert
-from tests.alerts.receivers import Receiver, add_receiver, wait_until_delivered
+from tests.alerts.receivers import Receiver, add_receiver, rules_of, send_test, wait_until_delivered
 from tests.support.servers import eventually
 
 
@@ -32,7 +31,7 @@ def test_a_410_stops_delivery_until_a_test_message_gets_through(project, receive
     receiver.failures_left, receiver.failure = 1, (410, {})
     gone = add_receiver(project, receiver.start())
     start_issues(project, "a")
-    assert "410" in eventually(lambda: project.run(list_targets)[0][0].last_error)
+    assert "410" in eventually(lambda: rules_of(project)[0]["last_error"])
 
     # A second target shows when the next alerts have had their turn.
     with Receiver() as other:
@@ -44,7 +43,7 @@ def test_a_410_stops_delivery_until_a_test_message_gets_through(project, receive
             other.shutdown()
     assert len(receiver.attempts) == 1
 
-    project.run(lambda ctx: send_test_alert(ctx, str(gone.id)))
+    assert send_test(project, gone.name)["delivered"]
     wait_until_delivered(project)
     assert receiver.types() == ["test", *["issue.new"] * 3]
 

@@ -15,7 +15,7 @@ def check_three_times_at_once(project):
 
 def test_a_worse_release_alerts_once_for_each_tool_in_each_format(project, receiver):
     for format in ("webhook", "slack"):
-        add_receiver(project, receiver, format=format, min_severity="high")
+        add_receiver(project, receiver, format=format, filter={"min_severity": "high"})
     receiver.start()
     for tool in (TOOL, "search"):
         send(project, calls(500, 10, tool_name=tool, release="1.0", started_at=ago(days=3)))

@@ -6,8 +6,7 @@ import httpx2
 import pytest
 
 from db.migrations import migration_transaction, upgrade
-from domain.alerts.models import TargetRequest
-from resolvers.alerts.targets import add_target, remove_target
+from tests.alerts.receivers import add_rule
 from tests.calls.samples import calls, send
 from tests.db.test_backup import backup_of, restore_from, sql
 from tests.oauth.flows import App, Owner, grants, revoke
@@ -29,15 +28,15 @@ def test_what_was_revoked_or_removed_since_the_backup_stays_so(start_server, new
         each.open(server.url)
     cookies = httpx2.Cookies(signed_out.http.cookies)
     for path in ("kept", "removed"):
-        project.run(lambda ctx, path=path: add_target(ctx, TargetRequest.parse({"url": f"{server.url}/{path}"})))
+        add_rule(project, f"{server.url}/leaked", name=path)
     server.command("backup", file := tmp_path / "backup.zip")
 
     for key_id in (project.key_ids["read"], ended_grant["id"]):
         revoke(project, key_id)
     signed_out.http.post(f"{server.url}/logout")
     renewed = app.refresh(kept)
-    [(target,)] = server.sql("SELECT id::text FROM alert_targets WHERE url LIKE '%/removed'")
-    project.run(lambda ctx: remove_target(ctx, target))
+    project.http.delete("/api/alert-rules/removed")
+    add_rule(project, f"{server.url}/kept", name="kept")
 
     for _ in range(2):
         server.command("restore", file)

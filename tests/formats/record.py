@@ -17,14 +17,13 @@ from db.embedded import embedded_postgres
 from db.issues.judge import spend_question
 from db.reputation.ingest.sync import SyncState
 from domain.access.sessions import TokenKind
-from domain.alerts.models import TargetRequest
 from domain.common.jsontext import dumps
 from domain.reputation.ingest.sync import Checkpoint
 from domain.reputation.samples import FIRST_SAMPLE_AGENT, SAMPLE_CHAIN, sample_records
 from resolvers.access.sessions import issue_token
 from resolvers.alerts.releases import check_releases
-from resolvers.alerts.targets import add_target
 from tests.access.people import Person, invite
+from tests.alerts.receivers import add_rule
 from tests.billing.customers import SUMMARY, Customer
 from tests.billing.facilitator import BASE, FacilitatorStandIn, Wallet
 from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
@@ -40,7 +39,7 @@ CONTRACT = f"0x{1:040x}"
 
 
 def add_reports(project, alerts_go_to):
-    project.run(lambda ctx: add_target(ctx, TargetRequest.parse({"url": alerts_go_to})))
+    add_rule(project, alerts_go_to)
     # A later version repeats an idempotency key, and has only this API key to do it with.
     project.http.headers["Authorization"] = f"Bearer {KEY}"
     stale = [project.submit(f"The quote is {hours} hours old", idempotency_key=hours, **STALE) for hours in (3, 17)]

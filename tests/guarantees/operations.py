@@ -14,6 +14,7 @@ from backchannel.settings import Settings
 from db.access.members import add_member
 from domain.access.keys import Scope
 from domain.access.people import Role
+from domain.alerts.models import AlertType
 from domain.feedback.breakdown import Dimension
 from domain.feedback.models import Status
 from mcp_bridge.endpoints import endpoints
@@ -23,6 +24,7 @@ from rest import reputation
 from rest.routes import ENDPOINTS
 from schema.common.internals import core_schema, strawberry_field
 from schema.root import SCHEMA
+from tests.alerts.receivers import add_rule
 from tests.calls.samples import call
 from tests.calls.samples import send as send_calls
 from tests.graphql_api.clients import SSE, stream_cursor
@@ -85,6 +87,9 @@ ARGUMENTS = {
     "remove_member": {"email": "$member@example.org"},
     "reset_person": {"email": "$member@example.org"},
     "remove_person": {"email": "$member@example.org"},
+    "set_alert_rule": {"name": "$rule", "types": [AlertType.RELEASE_WORSE]},
+    "delete_alert_rule": {"name": "$rule"},
+    "test_alert_rule": {"name": "$rule"},
     "buy_credits": {"amount": 5_000_000},
 }
 
@@ -237,5 +242,9 @@ def populate(project):
         "INSERT INTO people (id, email) VALUES (gen_random_uuid(), %s)", [email := f"{member}@example.org"]
     )
     project.run(lambda ctx: _add_member(ctx, email))
+    add_rule(
+        project, f"{project.server.url}/nowhere", name="rule", types=["issue.escalated"], filter={"search": SECRET}
+    )
+    project.ids |= {"rule": "rule"}
     project.private_values = [SECRET, str(BALANCE), project.name, project.report(reports[0])["created_at"]]
     return project

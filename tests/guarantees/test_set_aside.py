@@ -4,11 +4,9 @@ from datetime import timedelta
 
 import httpx2
 
-from domain.alerts.models import TargetRequest
-from resolvers.alerts.delivery import find_spikes
-from resolvers.alerts.targets import add_target
+from resolvers.alerts.watching import find_spikes
 from resolvers.runtime.retention import delete_older_than
-from tests.alerts.receivers import Receiver
+from tests.alerts.receivers import Receiver, add_rule
 from tests.dashboard.test_signin import call, sign_in
 from tests.issues.helpers import grouped, issue_of, store
 from tests.support.servers import eventually
@@ -89,11 +87,7 @@ def test_every_job_sets_a_failing_item_aside_shows_it_and_tries_it_after_a_resta
 def test_a_failing_alert_or_target_holds_up_no_other(project):
     server, receiver = project.server, Receiver().start()
     try:
-        broken, _ = (
-            project.run(lambda ctx, url=url: add_target(ctx, TargetRequest.parse({"url": url})))
-            for url in (f"{server.url}/nowhere", receiver.url)
-        )
-        [(target,)] = server.sql("SELECT id FROM alert_targets WHERE url = %s", [receiver.url])
+        broken, target = add_rule(project, f"{server.url}/nowhere"), add_rule(project, receiver.url).id
         # No release of ours knows this kind of alert. It is the oldest, so it is always the next to be sent.
         insert = """
             INSERT INTO alerts (project_id, id, target_id, kind, due_at, created_at)

@@ -25,6 +25,12 @@ const AFTER_SUBMIT = {
     dialog.showModal();
     refresh({ now: true });
   },
+  saveRule: (rule) => AFTER_SUBMIT[rule.secret && rule.format === "WEBHOOK" ? "reveal" : "stay"](rule),
+  tested({ error }) {
+    if (error) throw new Error(`The test did not arrive: ${error}.`);
+    announce("The test arrived");
+    refresh({ now: true });
+  },
 };
 
 // Each form's last error notice, which is removed on the next attempt.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
-from db.alerts.outbox import queue_alerts
+from db.alerts.issues import queue_alerts
 from db.core.database import Database
 from db.core.session import Session
 from db.feedback.events import lock_project, lock_project_except_log
