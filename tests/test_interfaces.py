@@ -18,6 +18,7 @@ REPORTS = {
         "problem_subject": "units",
         "problem_symptom": "wrong_value",
         "problem_key": "units-check",
+        "user_id": "u1",
         "observed_value": {"units": 5594, "id": 2**70},
         "expected_value": [7470, 7.4],
         "release": "1.2.0",
@@ -112,7 +113,7 @@ class GraphQL:
     ENUMS = ("category", "severity", "min_severity", "status", "sort", "problem_symptom")
     FIELDS = """id sessionId clientType category severity description ticker portfolioName toolName observedValue
         expectedValue release context repairs status resolutionNotes observedAt createdAt updatedAt
-        problemSummary problemSubject problemSymptom problemKey failureKind argumentTypes stack { file }"""
+        userHash problemSummary problemSubject problemSymptom problemKey failureKind argumentTypes stack { file }"""
 
     def __init__(self, project):
         self._http = project.http

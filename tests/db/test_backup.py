@@ -140,6 +140,9 @@ def test_a_backup_of_the_first_schema_is_migrated(new_database, database_url):
     assert ArchiveReader(io.BytesIO(backup)).manifest.revision != known_revisions()[0]
     restore_from(database_url, backup)
     migrate(old)
+    # Each migration draws a key of its own.
+    for url in (old, database_url):
+        sql(url, "UPDATE projects SET hash_key = ''")
     assert contents(database_url) == contents(old)
     submit(database_url, "newer")
 

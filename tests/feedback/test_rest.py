@@ -46,6 +46,7 @@ def test_a_submitted_report_reads_back(project, path):
     assert stored == sent | {
         "id": report_id,
         "key_id": project.key_ids["admin"],
+        "user_hash": None,
         "status": "new",
         "resolution_notes": None,
         "repairs": [],
