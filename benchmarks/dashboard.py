@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.service.dataset import PROJECT, prepare
+from benchmarks.service.dataset import COMMON, PROJECT, RARE, RETIRED, prepare
 from benchmarks.service.reports import TOOLS, submissions
 from db.embedded import embedded_postgres
 from domain.common.jsontext import dumps
@@ -62,7 +62,9 @@ def background_load(project, rate):
                     number, report = next(reports, (0, None))
                 if report is None or stopped.wait(began + number / rate - time.monotonic()):
                     return
-                connection.request("POST", "/api/feedback", dumps(report), project.auth("submit"))
+                connection.request(
+                    "POST", "/api/feedback", dumps(report | {"environment": COMMON}), project.auth("submit")
+                )
                 response = connection.getresponse()
                 receipt = response.read()
                 assert response.status == 202, receipt
@@ -83,7 +85,7 @@ def pages(page):
         page.goto(path)
         return page.locator(links).first.get_attribute("href")
 
-    return {
+    lists = {
         "Overview": "/",
         "Issues": "/issues",
         "Issues, searched": "/issues?search=dividend",
@@ -92,9 +94,17 @@ def pages(page):
         "Reports, unresolved and high": "/feedback?status=new,acknowledged&severity=high",
         "Reports of one tool": f"/feedback?tool_name={TOOLS[0]}",
         "Reports, searched": "/feedback?search=dividend",
-        "A report": first_link("/feedback", ".headline"),
-        "A session": first_link("/feedback", ".origin a"),
     }
+    narrowed = {
+        f"{name}, in {environment}": f"{path}{'&' if '?' in path else '?'}environment={environment}"
+        for environment in (COMMON, RARE, RETIRED)
+        for name, path in lists.items()
+    }
+    return (
+        lists
+        | {"A report": first_link("/feedback", ".headline"), "A session": first_link("/feedback", ".origin a")}
+        | narrowed
+    )
 
 
 def load_time(page, path):
@@ -121,6 +131,9 @@ def measure(page, paths, runs):
     page.goto("/feedback")
     wait_until_live(page)
     yield "Age of the newest row shown", LAG_TARGET_MS, page.evaluate(WATCH_LAG, WATCH_SECONDS)
+    page.goto(f"/feedback?environment={COMMON}")
+    wait_until_live(page)
+    yield f"Age of the newest row shown, in {COMMON}", LAG_TARGET_MS, page.evaluate(WATCH_LAG, WATCH_SECONDS)
     page.evaluate(WATCH_KEYS)
     for _ in range(30):
         page.keyboard.press("j")

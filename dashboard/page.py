@@ -38,6 +38,8 @@ class Section:
     needs_billing: bool = False
     # An optional feature's section appears in the navigation only if this returns true. Its pages always open.
     is_in_use: Callable[[Context], Awaitable[bool]] | None = None
+    # Whether its pages follow the environment picker, which only they show.
+    by_environment: bool = False
 
     def is_visible_to(self, ctx: Context) -> bool:
         is_listed = ctx.services.policy.billing is not None or not self.needs_billing

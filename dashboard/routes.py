@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from html import escape, unescape
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from dashboard.assets import serve_asset
+from dashboard.environments import chosen_environment, keep_environment, use_environment_of, without_environment
 from dashboard.links import link
 from dashboard.lists.listing import leave_empty_page
 from dashboard.page import Page, Redirect, Section, View
@@ -35,6 +37,7 @@ from dashboard.zones import use_zone_of
 from domain.access.sessions import project_path
 from domain.common.errors import NotFound, Unauthenticated
 from resolvers.context import Context, Services
+from resolvers.environments import list_environments
 from transport.authentication import authenticate_page_request, browser_projects
 from transport.responses import HTTP_STATUS, report_error
 
@@ -64,6 +67,8 @@ _SECTIONS = list(dict.fromkeys(page.section for page in PAGES))
 _BEFORE_PAGE = re.compile(
     BEFORE_PATH.pattern + f'(?=/(?:{"|".join({re.escape(page.path.split("/")[1]) for page in PAGES})})["/?#])'
 )
+# The same, with the link's path and query. The picker's own links say which environment they mean.
+_PAGE_LINK = re.compile(_BEFORE_PAGE.pattern + '([^"#]*+)(?!" data-environment)')
 _BOUND = project_path("{project}")
 _PROJECT_OF_PATH = re.compile(project_path("[^/]+") + "/")
 
@@ -89,6 +94,9 @@ async def _respond(services: Services, page: Page, asked: Request) -> Response:
     named = asked.path_params.pop("project", None)
     request = _unbound(asked, named)
     use_zone_of(request)
+    use_environment_of(request)
+    if not page.section.by_environment:
+        request = without_environment(request)
     ctx, missing, projects = Context(services, None), None, []
     try:
         projects = await browser_projects(services, request)
@@ -127,25 +135,41 @@ async def _show(ctx: Context, page: Page, request: Request, projects: list[str])
         for section in filter(lambda section: section.is_visible_to(ctx), _SECTIONS):
             return RedirectResponse(home + section.path, 303, HEADERS)
     ctx.require(*page.section.scopes)
+    environments = await list_environments(ctx) if page.section.by_environment else []
     try:
         if isinstance(shown := await page.show(ctx, request), Response):
             return shown
         leave_empty_page(request, shown)
     except Redirect as redirect:
-        return RedirectResponse(home + redirect.url, 303, HEADERS)
+        return RedirectResponse(home + keep_environment(redirect.url), 303, HEADERS)
     in_use = [each for each in _SECTIONS if each.is_in_use and each.is_visible_to(ctx) and await each.is_in_use(ctx)]
-    return _render_page(ctx, page, request, projects, shown, in_use)
+    return _render_page(ctx, page, request, projects, shown, in_use, environments)
+
+
+def _bind_links(home: str, page: str) -> str:
+    """Make every link to a page stay in the project and in the chosen environment."""
+    if chosen_environment():
+        page = _PAGE_LINK.sub(lambda found: found[1] + escape(keep_environment(unescape(found[2]))), page)
+    return _BEFORE_PAGE.sub(rf"\g<1>{home}", page)
 
 
 def _render_page(
-    ctx: Context, page: Page, request: Request, projects: list[str], view: View, in_use: Sequence[Section] = ()
+    ctx: Context,
+    page: Page,
+    request: Request,
+    projects: list[str],
+    view: View,
+    in_use: Sequence[Section] = (),
+    environments: Sequence[str] = (),
 ) -> Response:
     listed = [each for each in _SECTIONS if not each.is_in_use or each in (*in_use, page.section)]
     home = project_path(ctx.caller.project) if ctx.caller else ""
     return render(
         request,
         view,
-        partial(_BEFORE_PAGE.sub, rf"\g<1>{home}"),
+        partial(_bind_links, home),
+        environment=chosen_environment(),
+        environments=environments,
         viewer=ctx.caller,
         projects=projects,
         allows=ctx.allows,

@@ -14,6 +14,7 @@ app = typer.Typer(help="Keys. Each belongs to one project and has scopes.", no_a
 
 RateLimitOption = Annotated[str | None, typer.Option(metavar="N", help="Requests a minute, or none for the server's.")]
 AlertLimitOption = Annotated[str | None, typer.Option(metavar="N", help="New issues a day that may alert, or none.")]
+EnvironmentOption = Annotated[str | None, typer.Option(metavar="NAME", help="For what it sends without one, or none.")]
 
 
 @app.command()
@@ -23,12 +24,13 @@ def create(
     name: Annotated[str | None, typer.Option(help="Shown in histories. By default, the scopes.")] = None,
     rate_limit: RateLimitOption = None,
     daily_alert_limit: AlertLimitOption = None,
+    environment: EnvironmentOption = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
     from resolvers.access.keys import create_key
 
-    limits = _given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
-    request = KeyCreation.parse({"name": name or "+".join(scope), "scopes": ",".join(scope), **limits})
+    settings = _given(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit, environment=environment)
+    request = KeyCreation.parse({"name": name or "+".join(scope), "scopes": ",".join(scope), **settings})
     print(run_in_project(project, lambda ctx: create_key(ctx, request)).secret)
 
 
@@ -43,11 +45,12 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
             ",".join(key.scopes),
             key.created_at.date(),
             f"{key.created_by or '-'}{' (left: review)' if key.needs_review else ''}",
+            key.environment or "-",
             key.name,
         ]
         for key in run_in_project(project, list_keys)
     )
-    print_table(["ID", "SCOPES", "CREATED", "BY", "NAME"], rows)
+    print_table(["ID", "SCOPES", "CREATED", "BY", "ENVIRONMENT", "NAME"], rows)
 
 
 @app.command()
@@ -56,17 +59,18 @@ def update(
     project: ProjectOption = DEFAULT_PROJECT,
     rate_limit: RateLimitOption = None,
     daily_alert_limit: AlertLimitOption = None,
+    environment: EnvironmentOption = None,
 ) -> None:
-    """Change a key's limits, and print them."""
+    """Change a key's limits or environment, and print them."""
     from resolvers.access.keys import update_key
 
-    limits = _given_limits(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit)
-    key = run_in_project(project, lambda ctx: update_key.perform(ctx, {"id": key_id, **limits}))
-    row = ["none" if limit is None else limit for limit in (key.rate_limit, key.daily_alert_limit)]
-    print_table(["RATE_LIMIT", "DAILY_ALERT_LIMIT", "NAME"], [[*row, key.name]])
+    settings = _given(rate_limit=rate_limit, daily_alert_limit=daily_alert_limit, environment=environment)
+    key = run_in_project(project, lambda ctx: update_key.perform(ctx, {"id": key_id, **settings}))
+    row = ["none" if each is None else each for each in (key.rate_limit, key.daily_alert_limit, key.environment)]
+    print_table(["RATE_LIMIT", "DAILY_ALERT_LIMIT", "ENVIRONMENT", "NAME"], [[*row, key.name]])
 
 
-def _given_limits(**options: str | None) -> dict[str, str | None]:
+def _given(**options: str | None) -> dict[str, str | None]:
     return {name: None if value.lower() == "none" else value for name, value in options.items() if value is not None}
 
 

@@ -1,6 +1,7 @@
 """The benchmark's two databases: a tenth of the reports, and all of them with a copy for the peer."""
 
 import io
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
@@ -20,6 +21,8 @@ PROJECT = "bench"
 STORED_SEED = 1
 COPIES = 10
 SPAN = timedelta(days=60)
+# The environments of nearly all reports, of one in a thousand, and of the oldest 2%.
+COMMON, RARE, RETIRED = "production", "staging", "canary"
 
 _SCRIPTS = Path(__file__).parent
 
@@ -39,12 +42,13 @@ def prepare(postgres: str, reports: int) -> tuple[str, str]:
 def history(count: int) -> bytes:
     """A file to import: reports of every status, spread over the time up to now."""
     chance, now = Random(STORED_SEED), datetime.now(UTC) - timedelta(minutes=1)
-    return b"\n".join(
-        dumps(
-            report | {"status": chance.choices(STATUSES, (4, 2, 3, 1))[0], "created_at": now - SPAN * (1 - n / count)}
-        )
-        for n, report in enumerate(submissions(STORED_SEED, count))
-    )
+
+    def stored(number: int) -> dict[str, object]:
+        status, created_at = chance.choices(STATUSES, (4, 2, 3, 1))[0], now - SPAN * (1 - number / count)
+        environment = RARE if number % 1000 == 999 else RETIRED if number < count / 50 else COMMON
+        return {"status": status, "created_at": created_at, "environment": environment}
+
+    return b"\n".join(dumps(report | stored(n)) for n, report in enumerate(submissions(STORED_SEED, count)))
 
 
 def _fill(url: str, count: int) -> None:
@@ -70,8 +74,8 @@ def _multiply(url: str) -> None:
         connection.execute((_SCRIPTS / "peer" / "schema.sql").read_text())
         for definition in indexes.values():
             connection.execute(definition)
-            # The peer's table has no sizes, and none of its queries would use their index.
-            if "public.mcp_feedback" in definition and "content_bytes" not in definition:
+            # The peer's table has no sizes or environments, and none of its queries would use their indexes.
+            if "public.mcp_feedback" in definition and not re.search("content_bytes|environment", definition):
                 connection.execute(_for_peer(definition))
     _run(url, "VACUUM (ANALYZE, FREEZE)")
 

@@ -10,13 +10,13 @@ TRUNCATE mcp_feedback, feedback_search, pattern_members, events;
 
 INSERT INTO mcp_feedback (
     project_id, id, seq, created_at, updated_at, issue_id, category, severity, status, session_id, client_type, ticker,
-    portfolio_name, tool_name, release, description, observed_value, expected_value, context, repairs
+    portfolio_name, tool_name, release, description, observed_value, expected_value, context, repairs, environment
 )
 SELECT project_id, pg_temp.copy_id(id, copy), seq * :copies + copy, created_at + copy * interval '1 ms',
     updated_at + copy * interval '1 ms', issue_id, category, severity, status, session_id, client_type, ticker,
     portfolio_name, tool_name, release,
     translate(description, '0123456789', substr('01234567890123456789', copy + 1, 10)),
-    observed_value, expected_value, context, repairs
+    observed_value, expected_value, context, repairs, environment
 FROM originals, generate_series(0, :copies - 1) AS copy ORDER BY 3;
 
 INSERT INTO feedback_search (project_id, feedback_id, terms)
@@ -31,8 +31,9 @@ FROM members, generate_series(0, :copies - 1) AS copy;
 
 UPDATE feedback_counts SET reports = reports * :copies;
 TRUNCATE feedback_hours;
-INSERT INTO feedback_hours (project_id, hour, severity, reports)
-SELECT project_id, date_trunc('hour', created_at, 'UTC'), severity, count(*) FROM mcp_feedback GROUP BY 1, 2, 3;
+INSERT INTO feedback_hours (project_id, environment, hour, severity, reports)
+SELECT project_id, scope, date_trunc('hour', created_at, 'UTC'), severity, count(*)
+FROM mcp_feedback, unnest(ARRAY['', environment]) AS scope GROUP BY 1, 2, 3, 4;
 UPDATE issue_tallies SET reports = reports * :copies,
     days = (SELECT jsonb_object_agg(key, value::bigint * :copies) FROM jsonb_each_text(days))
 WHERE kind <> 'last_day';

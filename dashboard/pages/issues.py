@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
+from uuid import UUID
 
 from starlette.requests import Request
 
 from dashboard.comparison import compare
+from dashboard.environments import chosen_environment
 from dashboard.formats import day
 from dashboard.lists.filters import read_filters, show_menu
 from dashboard.lists.listing import PAGE_SIZE, read_listing, read_stream, requested_ids
@@ -33,12 +35,13 @@ from resolvers.issues.read import (
     issue_trends,
     list_issues,
     regressing_release,
+    reports_in_environment,
 )
 from resolvers.issues.repository import filled_with, get_repository
 from resolvers.issues.similar import similar_issues
 from resolvers.issues.suggestions import count_suggestions
 
-SECTION = Section("Issues", "/issues", "issue")
+SECTION = Section("Issues", "/issues", "issue", by_environment=True)
 
 _SPARKLINE_DAYS = 14
 _MERGE_CANDIDATES = 4
@@ -48,9 +51,17 @@ _ACTIVITY_ENTRIES = 30
 FilterT = TypeVar("FilterT", bound=IssueFilter)
 
 
-async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[Issue, list[int]]]:
-    trends = await issue_trends(ctx, [issue.id for issue in issues], _SPARKLINE_DAYS)
-    return [(issue, [point.count for point in trends[issue.id]]) for issue in issues]
+async def with_sparklines(ctx: Context, issues: Sequence[Issue]) -> list[tuple[Issue, list[int], int]]:
+    """Add each issue's reports on its last days, and the number of its reports in the chosen environment."""
+    ids = [issue.id for issue in issues]
+    trends, here = await issue_trends(ctx, ids, _SPARKLINE_DAYS), await _count_here(ctx, issues)
+    return [(issue, [point.count for point in trends[issue.id]], here[issue.id]) for issue in issues]
+
+
+async def _count_here(ctx: Context, issues: Sequence[Issue]) -> dict[UUID, int]:
+    if environment := chosen_environment():
+        return await reports_in_environment(ctx, [issue.id for issue in issues], environment)
+    return {issue.id: issue.count for issue in issues}
 
 
 def _unresolved_by_default(filter: FilterT) -> FilterT:
@@ -74,7 +85,7 @@ async def show_issues(ctx: Context, request: Request) -> View:
         "stream": stream,
         "issues": await with_sparklines(ctx, page.items),
         "members": await member_addresses(ctx),
-        "suggested": await count_suggestions(ctx, MAX_PAGE_SIZE),
+        "suggested": await count_suggestions(ctx, MAX_PAGE_SIZE, query.environment),
         "most_suggested": MAX_PAGE_SIZE,
     }
     return View("issues.html", values)
@@ -101,7 +112,8 @@ async def show_issue(ctx: Context, request: Request) -> View:
     if str(issue.id) != request.path_params["id"]:
         raise Redirect(f"/issues/{issue.id}")
     trend = (await issue_trends(ctx, [issue.id]))[issue.id]
-    filter = FeedbackFilter(issue_id=str(issue.id))
+    filter = FeedbackFilter(issue_id=str(issue.id), environment=chosen_environment())
+    total = (await _count_here(ctx, [issue]))[issue.id]
     values = {
         "issue": issue,
         # Only a large issue gets an event when its reports have followed, which is what takes the notice away.
@@ -110,7 +122,7 @@ async def show_issue(ctx: Context, request: Request) -> View:
         "comparisons": [(each, compare(each.observed_value, each.expected_value)) for each in issue.examples[:1]],
         "candidates": await _merge_candidates(ctx, issue),
         "merged": await list_merged(ctx, issue.id),
-        "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_DESC, total=issue.count),
+        "listing": await read_listing(ctx, request, filter, FeedbackSort.CREATED_AT_DESC, total=total),
     }
     return View("issue.html", values | await _releases(ctx, issue) | await _teamwork(ctx, request, issue))
 

@@ -20,12 +20,14 @@ _DAYS = {Period.DAY: 1, Period.WEEK: 7, Period.MONTH: 30}
 class _Query(ListInput):
     period: Period = Period.WEEK
     tool_name: Text | None = None
+    environment: Text | None = None
 
 
 async def show_mistakes(ctx: Context, request: Request) -> View:
     query = read_query(request, _Query)
     since = datetime.now(UTC) - timedelta(days=_DAYS[query.period])
-    mistakes = await list_tool_mistakes(ctx, MistakeQuery(since=since, tool_name=query.tool_name, first=_SHOWN))
+    wanted = MistakeQuery(since=since, tool_name=query.tool_name, environment=query.environment, first=_SHOWN)
+    mistakes = await list_tool_mistakes(ctx, wanted)
     by_tool = defaultdict[str | None, list[ToolMistake]](list)
     for mistake in mistakes:
         by_tool[mistake.tool_name].append(mistake)
@@ -33,4 +35,4 @@ async def show_mistakes(ctx: Context, request: Request) -> View:
     return View("mistakes.html", values)
 
 
-PAGES = [Page("/mistakes", Section("Mistakes", "/mistakes", "again"), show_mistakes)]
+PAGES = [Page("/mistakes", Section("Mistakes", "/mistakes", "again", by_environment=True), show_mistakes)]

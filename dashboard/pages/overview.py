@@ -1,16 +1,18 @@
 """The front page: report counts, the trend, and the top and regressed issues, or the summary of one week."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from starlette.requests import Request
 
+from dashboard.environments import chosen_environment
 from dashboard.formats import bucket_names, counted
 from dashboard.links import link
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
 from domain.access.keys import Scope
 from domain.common.inputs import Choice, Input, Text
-from domain.feedback.filters import EVERYTHING
+from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Severity
 from domain.feedback.summary import Granularity, TrendQuery
 from domain.issues.models import IssueQuery, IssueSort
@@ -43,16 +45,17 @@ _BUCKETS = {
 
 
 async def show_overview(ctx: Context, request: Request) -> View:
-    query = read_query(request, _OverviewQuery)
+    query, environment = read_query(request, _OverviewQuery), chosen_environment()
     if query.week:
-        weekly = await get_weekly_summary.perform(ctx, {"week": query.week})
+        weekly = await get_weekly_summary.perform(ctx, {"week": query.week, "environment": environment})
         return View("week.html", {"summary": weekly, "week": Week.starting(weekly.week)})
     period = query.period
-    summary = await get_feedback_summary(ctx, EVERYTHING)
+    summary = await get_feedback_summary(ctx, FeedbackFilter(environment=environment))
     offer = {"offers_account": ctx.allows(Scope.ADMIN) and not await list_members(ctx)}
-    if not summary.total:
+    if not (summary.total or environment):
         return View("welcome.html", {"address": ctx.services.policy.public_url, **offer})
-    top = await list_issues(ctx, IssueQuery(status=UNRESOLVED, sort=IssueSort.COUNT_DESC, per_page=8))
+    unresolved = partial(IssueQuery, status=UNRESOLVED, environment=environment)
+    top = await list_issues(ctx, unresolved(sort=IssueSort.COUNT_DESC, per_page=8))
     values = {
         "summary": summary,
         "jobs": await get_job_health(ctx),
@@ -62,15 +65,16 @@ async def show_overview(ctx: Context, request: Request) -> View:
         "trend": await _trend(ctx, *_BUCKETS[period]),
         "open_issues": top.total,
         "top": await with_sparklines(ctx, top.items),
-        "regressed": await list_issues(ctx, IssueQuery(status=UNRESOLVED, regressed=True, per_page=3)),
+        "regressed": await list_issues(ctx, unresolved(regressed=True, per_page=3)),
     }
     return View("overview.html", values | offer)
 
 
 async def _trend(ctx: Context, buckets: int, granularity: Granularity) -> list[dict[str, object]]:
     since = granularity.start_of(datetime.now(UTC)) - (buckets - 1) * granularity.span
-    everything = await get_feedback_trend(ctx, TrendQuery(since=since, granularity=granularity))
-    high = await get_feedback_trend(ctx, TrendQuery(since=since, severity=(Severity.HIGH,), granularity=granularity))
+    query = partial(TrendQuery, since=since, granularity=granularity, environment=chosen_environment())
+    everything = await get_feedback_trend(ctx, query())
+    high = await get_feedback_trend(ctx, query(severity=(Severity.HIGH,)))
     points: list[dict[str, object]] = []
     for point, urgent in zip(everything, high, strict=False):
         label, name = bucket_names(point.start, hourly=granularity is Granularity.HOUR)
@@ -87,4 +91,4 @@ async def _trend(ctx: Context, buckets: int, granularity: Granularity) -> list[d
     return points
 
 
-PAGES = [Page("/", Section("Overview", "/", "overview"), show_overview)]
+PAGES = [Page("/", Section("Overview", "/", "overview", by_environment=True), show_overview)]

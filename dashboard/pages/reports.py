@@ -27,7 +27,7 @@ from resolvers.feedback.transfer import export_feedback
 from resolvers.issues.read import find_issue, get_groupings
 from resolvers.issues.similar import similar_feedback
 
-SECTION = Section("Reports", "/feedback", "report")
+SECTION = Section("Reports", "/feedback", "report", by_environment=True)
 
 
 class _Export(FeedbackFilter):

@@ -3,15 +3,16 @@
 from pydantic import Field
 from starlette.requests import Request
 
+from dashboard.environments import chosen_environment
 from dashboard.page import Page, View
 from dashboard.pages.issues import SECTION
 from domain.common.inputs import Input
-from domain.common.paging import MAX_PAGE_SIZE, Limit
+from domain.common.paging import MAX_PAGE_SIZE
 from domain.issues.models import IssueId
 from resolvers.context import Context
 from resolvers.issues.merging import renamed_issues
 from resolvers.issues.read import get_issue_brief
-from resolvers.issues.suggestions import list_merge_suggestions
+from resolvers.issues.suggestions import read_suggestions
 from transport.queries import read_query
 
 
@@ -21,7 +22,7 @@ class _Position(Input):
 
 async def show_suggestions(ctx: Context, request: Request) -> View:
     skipped = read_query(request, _Position).skip
-    waiting = (await list_merge_suggestions(ctx, Limit(first=MAX_PAGE_SIZE)))[skipped:]
+    waiting = (await read_suggestions(ctx, MAX_PAGE_SIZE, chosen_environment()))[skipped:]
     sides = [
         await get_issue_brief(ctx, IssueId(id=str(side.id)))
         for first in waiting[:1]

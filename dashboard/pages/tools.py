@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from starlette.requests import Request
 
+from dashboard.environments import chosen_environment
 from dashboard.formats import bucket_names, counted, milliseconds, rate
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
@@ -19,7 +20,7 @@ from resolvers.calls.trends import call_trend, call_trends, get_call_breakdown, 
 from resolvers.context import Context
 from transport.queries import read_query
 
-SECTION = Section("Tools", "/tools", "pulse")
+SECTION = Section("Tools", "/tools", "pulse", by_environment=True)
 
 
 class Period(Choice):
@@ -46,7 +47,7 @@ class _PeriodQuery(Input):
     def filter(self, tool_name: str | None = None) -> CallFilter:
         """Return the filter whose last point ends with the current hour."""
         since = datetime.now(UTC) + timedelta(hours=1) - _POINTS[self.period][0] * self.span
-        return CallFilter(since=since, tool_name=tool_name)
+        return CallFilter(since=since, tool_name=tool_name, environment=chosen_environment())
 
 
 class _ToolsQuery(_PeriodQuery):
@@ -112,10 +113,14 @@ def _latency(calls: CallTrendPoint, period: Period) -> dict[str, Any]:
 async def show_releases(ctx: Context, request: Request) -> View:
     """Compare the newest release, unless another is named, with the one before it."""
     query = read_query(request, _ReleasesQuery)
-    names = [release.name for release in await seen_releases(ctx)]
+    names = [release.name for release in await seen_releases(ctx, chosen_environment())]
     head = query.head or next(iter(names), None)
     base = query.base or next(iter(names[names.index(head) + 1 :] if head in names else names), None)
-    tools = await compare_releases(ctx, ReleasePair(base=base, head=head)) if base and head else []
+    tools = (
+        await compare_releases(ctx, ReleasePair(base=base, head=head, environment=chosen_environment()))
+        if base and head
+        else []
+    )
     choices = list(dict.fromkeys(filter(None, [*names, base, head])))
     return View("releases.html", {"names": choices, "base": base, "head": head, "tools": tools})
 
@@ -123,5 +128,5 @@ async def show_releases(ctx: Context, request: Request) -> View:
 PAGES = [
     Page("/tools", SECTION, show_tools),
     Page("/tool", SECTION, show_tool),
-    Page("/releases", Section("Releases", "/releases", "tag"), show_releases),
+    Page("/releases", Section("Releases", "/releases", "tag", by_environment=True), show_releases),
 ]

@@ -22,4 +22,4 @@ async def show_wishes(ctx: Context, request: Request) -> View:
     return View("wishes.html", {"closed": query.closed, "page": page, "issues": issues})
 
 
-PAGES = [Page("/wishes", Section("Wishes", "/wishes", "bulb"), show_wishes)]
+PAGES = [Page("/wishes", Section("Wishes", "/wishes", "bulb", by_environment=True), show_wishes)]

@@ -11,7 +11,7 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.removals import Removed, record_removal
 from db.tables.keys import KeyRow
-from domain.access.keys import MEMBERSHIP, Grant, Key, KeyLimits, KeyRequest
+from domain.access.keys import MEMBERSHIP, Grant, Key, KeyRequest, KeySettings
 from domain.common.identifiers import new_id
 
 _IS_NO_MEMBERSHIP = col(KeyRow.source).is_distinct_from(MEMBERSHIP)
@@ -33,7 +33,7 @@ async def add_key(
     row = {"project_id": project_id, "name": request.name, "scopes": scopes, "source": source, "revoked_at": None}
     statement = (
         insert(KeyRow)
-        .values(id=new_id(), digest=digest, **row, **request.model_dump(include=set(KeyLimits.model_fields)))
+        .values(id=new_id(), digest=digest, **row, **request.model_dump(include=set(KeySettings.model_fields)))
         .values(granted_by=granted_by, oauth_grant=grant and dict(grant), **maker)
         .on_conflict_do_update(index_elements=["digest"], set_=row)
         .returning(KeyRow)
@@ -47,10 +47,15 @@ async def active_keys(session: Session, project_id: int) -> list[Key]:
     return [Key.model_validate(row, from_attributes=True) for row in rows]
 
 
-async def matching_digests(session: Session, project_id: int, prefixes: Collection[str]) -> list[str]:
+async def matching_digests(
+    session: Session, project_id: int, environment: str | None, prefixes: Collection[str]
+) -> list[str]:
     """Return the 16-digit prefixes that begin the digest of one of the project's keys, revoked or not."""
     prefix = func.left(func.encode(KeyRow.digest, "hex"), 16)
-    return list(await session.exec(select(prefix).where(in_project(KeyRow, project_id), prefix.in_(prefixes))))
+    # What waits under a key of another environment would be filed under this one. A revoked key with none was replaced.
+    named = col(KeyRow.environment)
+    fits = named.is_not_distinct_from(environment) | (named.is_(None) & col(KeyRow.revoked_at).is_not(None))
+    return list(await session.exec(select(prefix).where(in_project(KeyRow, project_id), fits, prefix.in_(prefixes))))
 
 
 async def update_key(session: Session, project_id: int, key_id: UUID, **columns: object) -> Key | None:

@@ -14,13 +14,14 @@ from domain.calls.regressions import ToolRegression
 
 
 async def queue_release_alert(
-    session: Session, project_id: int, regressions: Sequence[ToolRegression], environment: str | None = None
+    session: Session, project_id: int, regressions: Sequence[ToolRegression], environment: str | None
 ) -> None:
     """Queue one alert to each target, for the tools that no earlier alert of the release named. Use a transaction.
 
     The regressions must be sorted by tool, so that two processes lock the rows in the same order and cannot deadlock.
     """
-    rows = [{"project_id": project_id, "release": one.head.release, "tool_name": one.tool_name} for one in regressions]
+    key = {"project_id": project_id, "environment": environment or ""}
+    rows = [key | {"release": one.head.release, "tool_name": one.tool_name} for one in regressions]
     record = insert(ReleaseAlertRow).values(rows).on_conflict_do_nothing().returning(col(ReleaseAlertRow.tool_name))
     first_named = set((await session.exec(record)).scalars())
     new = [one for one in regressions if one.tool_name in first_named]

@@ -27,7 +27,7 @@ async def sum_calls(
     Histograms cost the most to sum, so leave out `durations` where no percentile is needed.
     """
     first_hour = filter.first_hour()
-    wanted = {label: name for label in Label if (name := getattr(filter, label))}
+    wanted = {label: name for label in Label if (name := getattr(filter, label)) is not None}
     table: Any = ToolHourRow if {Label.RELEASE, Label.CLIENT_TYPE}.isdisjoint([*wanted, *by]) else CallHourRow
     keys = [
         getattr(table, key) if isinstance(key, Label) else func.date_bin(key, table.hour, origin or first_hour)

@@ -17,7 +17,7 @@ from domain.common.paging import Keyset
 
 
 async def timeline_ids(
-    session: Session, project_id: int, session_id: str, keyset: Keyset
+    session: Session, project_id: int, session_id: str, environment: str | None, keyset: Keyset
 ) -> list[tuple[TimelineKey, str]]:
     """Return the keys and ids of the session's next calls and reports, in the direction of paging."""
     direction, limit = desc if keyset.backwards else asc, keyset.limit
@@ -26,6 +26,8 @@ async def timeline_ids(
         key = at.label("at"), literal(table is FeedbackRow).label("is_report"), tiebreaker.label("tiebreaker")
         query = select(*key, cast(table.id, Text).collate("C"))
         query = query.where(in_project(table, project_id), table.session_id == session_id)
+        if environment:
+            query = query.where(table.environment == environment)
         for bound, reaches, passes in ((keyset.after, ge, gt), (keyset.before, le, lt)):
             if bound:
                 values = literal(bound[0]), literal(bound[1]), literal(bound[2], BigInteger)

@@ -25,6 +25,7 @@ _LABELS = ", ".join(
     for label in Label
 )
 _FAILED = ", ".join(f"'{outcome}'" for outcome in FAILED)
+_PROJECT_PARAMETER = "(SELECT %(project)s::int AS project_id) project"
 # What one call adds to each column of a rollup.
 _AMOUNTS = {
     "calls": "1",
@@ -57,8 +58,8 @@ _STORE = f"""
         SELECT date_bin('1 hour', started_at, 'epoch') AS hour, {_LABELS},
             {", ".join(f"{amount} AS {name}" for name, amount in _AMOUNTS.items())}
         FROM stored
-    ), by_tool AS ({_add_to("tool_hours", "hour, tool_name", PROJECT_ROW_SQL)})
-    {_add_to("call_hours", "release, hour, tool_name, client_type", "(SELECT %(project)s::int AS project_id) project")}
+    ), by_tool AS ({_add_to("tool_hours", "hour, tool_name, environment", PROJECT_ROW_SQL)})
+    {_add_to("call_hours", "release, hour, tool_name, client_type, environment", _PROJECT_PARAMETER)}
 """
 
 

@@ -1,7 +1,7 @@
 """Counting reports by one field."""
 
 from db.core.session import Session
-from db.feedback.counts import counters_query
+from db.feedback.counts import counters_query, total_query
 from db.feedback.filters import Bindings, where_sql
 from domain.feedback.breakdown import Bucket, Dimension
 from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
@@ -14,6 +14,11 @@ async def count_by(
     bindings = Bindings(project=project_id)
     if filter.is_by_kind and by in KIND_FIELDS:
         counts = f"SELECT {by}, sum(reports) FROM ({counters_query(filter, bindings)}) c WHERE reports > 0"
+    elif filter.is_by_kind and by is Dimension.ENVIRONMENT and not filter.environment:
+        named = f"({counters_query(filter, bindings, each_environment=True)}) named"
+        unnamed = f"({total_query(filter, bindings)}) - (SELECT coalesce(sum(reports), 0) FROM {named})"
+        rows_of_each = f"SELECT environment, reports FROM {named} UNION ALL SELECT NULL, {unnamed}"
+        counts = f"SELECT environment, sum(reports) FROM ({rows_of_each}) c WHERE reports > 0"
     else:
         column = "problem_symptom" if by is Dimension.SYMPTOM else by
         counts = f"SELECT {column}, count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"

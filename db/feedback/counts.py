@@ -5,20 +5,30 @@ from datetime import datetime, timedelta
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.filters import Bindings, can_prepare, entry_sql, literals, where_sql
+from db.tables.feedback import ALL_ENVIRONMENTS
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import FeedbackSummary, Granularity
 
-_HOURLY_FIELDS = frozenset({"severity", "min_severity", "since", "before"})
+_HOURLY_FIELDS = frozenset({"severity", "min_severity", "environment", "since", "before"})
 _BUCKETS = {"status": tuple(Status), "severity": tuple(Severity), "category": tuple(Category)}
 _CONDITIONS = [f"{column} = '{value}'" for column, values in _BUCKETS.items() for value in values]
 _CONDITIONS.append(f"severity = '{Severity.HIGH}' AND status IN ({literals(UNRESOLVED)})")
 _SUMS = ", ".join(f"coalesce(sum(reports) FILTER (WHERE {condition}), 0)" for condition in _CONDITIONS)
+_RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
+# Whether the report `f` is of the kind that the counter `k` counts.
+OF_KIND = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
 
 
-def counters_query(filter: FeedbackFilter, bindings: Bindings) -> str:
+def _counters_of(filter: FeedbackFilter, bindings: Bindings) -> str:
+    """Return the condition on a counter table for the filter's environment, or else for the whole project."""
+    return f"project_id = {PROJECT_SQL} AND environment = {bindings.bind(filter.environment or ALL_ENVIRONMENTS)}"
+
+
+def counters_query(filter: FeedbackFilter, bindings: Bindings, *, each_environment: bool = False) -> str:
     """Return a query for the rows of `feedback_counts` that match a filter by kind."""
-    conditions = [f"project_id = {PROJECT_SQL}"]
+    of_each = f"project_id = {PROJECT_SQL} AND environment > '{ALL_ENVIRONMENTS}'"
+    conditions = [of_each if each_environment else _counters_of(filter, bindings)]
     for column, values in filter.kinds.items():
         # The subquery hides the values from the planner, so that one prepared plan serves them all.
         conditions.append(f"{column} = ANY((SELECT string_to_array({bindings.bind(','.join(values))}, ','))::text[])")
@@ -45,6 +55,11 @@ async def read_summary(session: Session, project_id: int, filter: FeedbackFilter
         counts = f"SELECT status, severity, category, count(*) AS reports FROM {reports} GROUP BY 1, 2, 3"
     # With one subquery for each status, each reads only the first entry of an index.
     oldest = ", ".join(f"(SELECT min(f.created_at) FROM {reports} AND f.status = '{status}')" for status in UNRESOLVED)
+    if filter.environment and filter.is_by_kind:
+        # An environment's index is in order only within each kind.
+        kinds = f"({counts} AND reports > 0 AND status IN ({literals(UNRESOLVED)})) k"
+        first = f"SELECT created_at FROM mcp_feedback f WHERE {where_sql(filter.any_kind, bindings)} AND {OF_KIND}"
+        oldest = f"(SELECT min(created_at) FROM {kinds}, LATERAL ({first} ORDER BY created_at LIMIT 1) f)"
     query = f"SELECT least({oldest}) AS oldest, (SELECT ARRAY[{_SUMS}]::bigint[] FROM ({counts}) c) AS sums"
     [row] = await session.fetch_all(query, bindings, prepare=can_prepare(filter))
     sums = iter(row["sums"])
@@ -69,7 +84,7 @@ async def count_by_time(
         end = bindings.bind(Granularity.HOUR.start_of(filter.before)) if filter.before else "'infinity'"
         rows = f"""
             {rows} AND created_at < {first} UNION ALL {rows} AND created_at >= greatest({first}, {end}) UNION ALL
-            SELECT hour, reports FROM feedback_hours WHERE project_id = {PROJECT_SQL}
+            SELECT hour, reports FROM feedback_hours WHERE {_counters_of(filter, bindings)}
                 AND severity IN ({literals(filter.severities) or "NULL"}) AND hour >= {first} AND hour < {end}
         """
     query = f"SELECT date_bin(%(span)s, created_at, %(origin)s), sum(reports)::bigint FROM ({rows}) r GROUP BY 1"

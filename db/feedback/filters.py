@@ -145,4 +145,7 @@ def entry_sql(search: str | None, context_query: str | None = None) -> str:
 
 def can_prepare(filter: FeedbackFilter) -> bool:
     """Return False if the best plan depends on the filter's values, as it does with the GIN index."""
+    # One environment may have nearly every report, and another a handful.
+    if filter.environment and not filter.is_by_kind:
+        return False
     return not any(part.narrowed_by & CONTENT_FIELDS for part in (filter, *(filter.not_ or ())))

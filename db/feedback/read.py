@@ -12,19 +12,18 @@ from db.core.scope import in_project
 from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL
 from db.feedback.columns import KEY_COLUMNS, columns_of
-from db.feedback.counts import counters_query, total_query
+from db.feedback.counts import OF_KIND, counters_query, total_query
 from db.feedback.filters import BARE_TOOL, CONTENT_FIELDS, IN_PROJECT, Bindings, can_prepare, filter_sql, where_sql
 from db.feedback.positions import LOG_STATE_SQL
 from db.tables.feedback import StatusChangeRow
 from domain.common.paging import Keyset
 from domain.common.tool_names import without_prefix
 from domain.feedback.events import Position
-from domain.feedback.filters import EVERYTHING, FeedbackFilter, FeedbackSort
+from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.listing import SortKey
-from domain.feedback.models import Severity, StatusChange
+from domain.feedback.models import StatusChange
 from domain.feedback.projection import WHOLE, Report, ReportForm
 
-_RANKS = " ".join(f"WHEN '{severity}' THEN {severity.rank}" for severity in Severity)
 _MAX_MERGED_ROWS = 300
 _MAX_CACHED_FILTER_BYTES = 1024
 
@@ -73,7 +72,8 @@ async def read_page(
     """Read the rows, their total and the event log's position in one statement, so that they share a snapshot."""
     compile = _compile_page_cached if _is_common(filter, window) else _compile_page
     query, bindings, to_feedback = compile(project_id, filter, sort, window, with_total, with_position, projection)
-    rows = await session.fetch_tuples(query, bindings, prepare=can_prepare(filter))
+    prepare = can_prepare(filter) and (not filter.environment or _needs_merge(filter, sort, window))
+    rows = await session.fetch_tuples(query, bindings, prepare=prepare)
     if not (with_total or with_position):
         return Snapshot(list(map(to_feedback, rows)), None, None)
     *position, counted, first_seq = rows[0][:5]
@@ -159,16 +159,18 @@ def _needs_merge(filter: FeedbackFilter, sort: FeedbackSort, window: Keyset) -> 
         return False
     if not filter.is_by_kind:
         return bool(filter.tool_names) and sort is not FeedbackSort.SEVERITY_DESC and can_prepare(filter)
+    if filter.environment:
+        return sort is not FeedbackSort.SEVERITY_DESC or not (window.after or window.before)
     if sort is FeedbackSort.SEVERITY_DESC:
         return bool(filter.status or filter.category or filter.not_) and not (window.after or window.before)
     return bool(filter.not_) or sum(map(len, filter.kinds.values())) > 1
 
 
 def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, window: Keyset, bindings: Bindings) -> str:
-    """Merge the first rows of each kind, read from `mcp_feedback_kind`, or of each tool, from `mcp_feedback_tool`."""
+    """Merge the first rows of each kind or of each tool, which their indexes have in order."""
     if filter.is_by_kind:
-        parts, rest = f"{counters_query(filter, bindings)} AND reports > 0", EVERYTHING
-        of_part = f"f.status = k.status AND f.category = k.category AND f.severity_rank = CASE k.severity {_RANKS} END"
+        parts, rest = f"{counters_query(filter, bindings)} AND reports > 0", filter.any_kind
+        of_part = OF_KIND
     else:
         names = filter.tool_names or ()
         bare = set(map(without_prefix, names))

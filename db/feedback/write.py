@@ -13,35 +13,41 @@ from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.events import reserve_numbers_sql
 from db.feedback.filters import IN_PROJECT
 from db.feedback.history import EARLIER_STATE_SQL, LAST_CHANGE_SQL
+from db.tables.feedback import ALL_ENVIRONMENTS
 from domain.common.jsontext import dumps
 from domain.feedback.events import EventKind
 from domain.feedback.intake import NewReport
 from domain.feedback.models import Status
 from domain.feedback.triage import IMPORT, FeedbackUpdate
 
+# A report is counted once for the whole project, and again for its environment if it has one.
+_SCOPES = f"LATERAL (VALUES ('{ALL_ENVIRONMENTS}'), (changed.environment)) counted_in (scope)"
+
 
 def _log_and_count(kind: EventKind, imported: str = "false") -> str:
-    """Return CTEs that log and count `changed (event, id, severity, category, status_before, status_after)`."""
+    """Return CTEs to log and count `changed (event, id, environment, severity, category, status_before/after)`."""
     return f"""logged AS (
         INSERT INTO events (project_id, seq, created_at, feedback_id, imported, kind, status_before, status_after)
         SELECT project_id, event, head.now, id, {imported}, '{kind}', status_before, status_after
         FROM {PROJECT_ROW_SQL}, changed, head
     ), counted AS (
-        INSERT INTO feedback_counts AS counter (project_id, status, severity, category, reports)
-        SELECT project_id, status, severity, category, sum(change)
-        FROM {PROJECT_ROW_SQL}, changed, LATERAL (VALUES (status_before, -1), (status_after, 1)) moved (status, change)
-        WHERE status IS NOT NULL GROUP BY project_id, status, severity, category HAVING sum(change) <> 0
-        ON CONFLICT (project_id, status, severity, category) DO UPDATE SET reports = counter.reports + excluded.reports
+        INSERT INTO feedback_counts AS counter (project_id, environment, status, severity, category, reports)
+        SELECT project_id, scope, status, severity, category, sum(change)
+        FROM {PROJECT_ROW_SQL}, changed, {_SCOPES},
+            LATERAL (VALUES (status_before, -1), (status_after, 1)) moved (status, change)
+        WHERE status IS NOT NULL AND scope IS NOT NULL GROUP BY 1, 2, 3, 4, 5 HAVING sum(change) <> 0
+        ON CONFLICT (project_id, environment, status, severity, category)
+        DO UPDATE SET reports = counter.reports + excluded.reports
     )"""
 
 
 def _count_hours(change: int) -> str:
-    """Return a CTE that updates the hourly counters from `changed (created_at, severity)`."""
+    """Return a CTE that updates the hourly counters from `changed (created_at, environment, severity)`."""
     return f"""counted_hours AS (
-        INSERT INTO feedback_hours AS counter (project_id, hour, severity, reports)
-        SELECT project_id, date_trunc('hour', created_at, 'UTC'), severity, {change} * count(*)
-        FROM {PROJECT_ROW_SQL}, changed GROUP BY 1, 2, 3
-        ON CONFLICT (project_id, hour, severity) DO UPDATE SET reports = counter.reports + excluded.reports
+        INSERT INTO feedback_hours AS counter (project_id, environment, hour, severity, reports)
+        SELECT project_id, scope, date_trunc('hour', created_at, 'UTC'), severity, {change} * count(*)
+        FROM {PROJECT_ROW_SQL}, changed, {_SCOPES} WHERE scope IS NOT NULL GROUP BY 1, 2, 3, 4
+        ON CONFLICT (project_id, environment, hour, severity) DO UPDATE SET reports = counter.reports + excluded.reports
     )"""
 
 
@@ -78,7 +84,8 @@ def _insert(imported: bool) -> str:
         SELECT project_id, seq, coalesce(created_at, now), coalesce(updated_at, created_at, now), {_NAMES}
         FROM {PROJECT_ROW_SQL}, given WHERE digest IS NULL OR id IN (SELECT feedback_id FROM claimed)
         ON CONFLICT (project_id, id) DO NOTHING
-        RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after, created_at
+        RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after, created_at,
+            environment
     ), indexed AS (
         INSERT INTO feedback_search (project_id, feedback_id, terms)
         SELECT project_id, id, search_terms FROM {PROJECT_ROW_SQL}, given WHERE seq IN (SELECT event FROM changed)
@@ -98,7 +105,7 @@ def _set_states(states: str) -> str:
         UPDATE mcp_feedback f SET status = new_status, resolution_notes = new_notes, updated_at = now
         FROM old, head WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.id = old.id
         RETURNING base + n AS event, f.id, severity, category, old.status AS status_before, f.status AS status_after,
-            resolution_notes, now, change_id, with_issue, issue_id
+            resolution_notes, now, change_id, with_issue, issue_id, environment
     ), {_log_and_count(EventKind.UPDATED)}, recorded AS (
         INSERT INTO status_history (
             project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes, change_id, with_issue
@@ -151,13 +158,13 @@ _LOG_WITHOUT_STATUS_CHANGE = f"""
 _DELETE = f"""
     WITH deleted AS (
         DELETE FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b)
-        RETURNING id, seq, severity, category, status, created_at
+        RETURNING id, seq, environment, severity, category, status, created_at
     ), deleted_entries AS (
         DELETE FROM feedback_search WHERE project_id = {PROJECT_SQL} AND feedback_id = ANY(%(ids)b)
     ), deleted_history AS (
         DELETE FROM status_history WHERE project_id = %(project)s AND feedback_id = ANY(%(ids)b)
     ), {reserve_numbers_sql("(SELECT count(*) FROM deleted)")}, changed AS (
-        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, severity, category,
+        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, environment, severity, category,
             status AS status_before, NULL::text AS status_after, created_at
         FROM deleted, head
     ), {_log_and_count(EventKind.DELETED)}, {_count_hours(-1)}

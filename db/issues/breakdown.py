@@ -10,11 +10,15 @@ from db.tables.issues import IssueRow, IssueTallyRow
 from domain.feedback.breakdown import Bucket
 from domain.issues.breakdown import IssueBreakdownQuery, IssueDimension
 
-_TALLY_KINDS = {IssueDimension.RELEASE: "release", IssueDimension.CLIENT_TYPE: "client"}
+_TALLY_KINDS = {
+    IssueDimension.RELEASE: "release",
+    IssueDimension.CLIENT_TYPE: "client",
+    IssueDimension.ENVIRONMENT: "environment",
+}
 
 
 async def count_issues_by(session: Session, project_id: int, query: IssueBreakdownQuery) -> list[Bucket]:
-    """Return the largest buckets. An issue counts under each release or client that has reported it."""
+    """Return the largest buckets. An issue counts under each release, client or environment that has reported it."""
     kind = _TALLY_KINDS.get(query.by)
     column = col(IssueTallyRow.value) if kind else getattr(IssueRow, query.by)
     counts = select(column, func.count()).select_from(IssueRow).where(await matching(session, project_id, query))

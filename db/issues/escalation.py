@@ -1,6 +1,7 @@
 """Queries that find the dismissed issues which are due to come back."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 from uuid import UUID
 
 from db.core.scope import PROJECT_SQL
@@ -19,14 +20,17 @@ _REPORTS = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = 
 # The usual number of reports in a window is the average of the baseline. It is at least the number in the window
 # before the dismissal, or an issue that is dismissed during a spike would come straight back.
 _SPIKING = f"""
-    SELECT i.id, live.first_seq - 1 FROM issues i,
+    SELECT i.id, live.first_seq - 1, live.commonest, live.environments FROM issues i,
     LATERAL (
         SELECT (closing ->> 'at')::timestamptz AS dismissed, greatest(first_seen, now() - %(baseline)s) AS since
     ) t,
     LATERAL (SELECT greatest(t.dismissed, now() - %(window)s) AS start) recent,
     LATERAL (
-        SELECT count(*) AS reports, count(DISTINCT session_id) AS sessions, min(seq) AS first_seq FROM (
-            SELECT seq, session_id FROM {_REPORTS} AND f.created_at > recent.start
+        SELECT count(*) AS reports, count(DISTINCT session_id) AS sessions, min(seq) AS first_seq,
+            nullif(mode() WITHIN GROUP (ORDER BY coalesce(environment, '')), '') AS commonest,
+            array_agg(DISTINCT environment) AS environments
+        FROM (
+            SELECT seq, session_id, environment FROM {_REPORTS} AND f.created_at > recent.start
                 AND NOT (SELECT imported FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq)
             ORDER BY f.created_at LIMIT 10000
         ) sample
@@ -43,6 +47,14 @@ _SPIKING = f"""
 """
 
 
+class Spike(NamedTuple):
+    # The last event before the spike.
+    after_seq: int
+    # The environment with the most of its reports, and all those with any.
+    commonest: str | None
+    environments: list[str | None]
+
+
 async def find_expired(session: Session) -> list[tuple[int, UUID]]:
     """Return the project and the id of issues whose dismissal has run out."""
     return await session.fetch_tuples(_EXPIRED)
@@ -53,6 +65,7 @@ async def find_active(session: Session, rule: SpikeRule) -> list[tuple[int, UUID
     return await session.fetch_tuples(_ACTIVE, rule._asdict())
 
 
-async def find_spiking(session: Session, project_id: int, ids: Collection[UUID], rule: SpikeRule) -> dict[UUID, int]:
-    """Map those of the dismissed issues that are spiking to the last event before their spike."""
-    return dict(await session.fetch_tuples(_SPIKING, {"project": project_id, "ids": list(ids)} | rule._asdict()))
+async def find_spiking(session: Session, project_id: int, ids: Collection[UUID], rule: SpikeRule) -> dict[UUID, Spike]:
+    """Return the spikes of those of the dismissed issues that have one."""
+    rows = await session.fetch_tuples(_SPIKING, {"project": project_id, "ids": list(ids)} | rule._asdict())
+    return {id: Spike(*spike) for id, *spike in rows}

@@ -76,6 +76,7 @@ def _has_tool(names: Sequence[str]) -> Condition:
 def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]:
     tallied = {
         "release": [criteria.release],
+        "environment": [criteria.environment],
         "client": [criteria.client_type],
         "symptom": criteria.symptom or (),
         "failure_kind": criteria.failure_kind or (),

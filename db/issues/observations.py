@@ -42,6 +42,7 @@ class ReportFacts(NamedTuple):
     client_type: str
     problem_symptom: str | None
     failure_kind: str | None
+    environment: str | None
     user_hash: str | None
 
 

@@ -61,6 +61,10 @@ _WAITING = f"""
     AND ('dismissed' NOT IN (a.status, b.status) OR (s.with_dismissed AND a.status <> b.status))
     ORDER BY s.score DESC, s.issue_id, s.other_id LIMIT %(limit)s
 """
+_IN_ENVIRONMENT = f"""EXISTS (
+    SELECT FROM issue_tallies t WHERE t.project_id = {PROJECT_SQL} AND t.issue_id IN (s.issue_id, s.other_id)
+        AND t.kind = 'environment' AND t.value = %(environment)s
+)"""
 
 
 async def suggest_merges(session: Session, project_id: int, pairs: Iterable[tuple[UUID, UUID, float]]) -> None:
@@ -73,11 +77,12 @@ async def suggest_merges(session: Session, project_id: int, pairs: Iterable[tupl
 
 
 async def read_waiting(
-    session: Session, project_id: int, limit: int | None, issue_id: UUID | None = None
+    session: Session, project_id: int, limit: int | None, issue_id: UUID | None = None, environment: str | None = None
 ) -> list[SuggestedPair]:
     """Return the suggestions that await an answer, best first. `issue_id` narrows them to one newer issue's."""
-    query = _WAITING.format(condition="s.issue_id = %(issue)s" if issue_id else "s.score >= 0")
-    rows = await session.fetch_tuples(query, {"project": project_id, "issue": issue_id, "limit": limit})
+    conditions = ["s.issue_id = %(issue)s" if issue_id else "s.score >= 0", *([_IN_ENVIRONMENT] if environment else [])]
+    parameters = {"project": project_id, "issue": issue_id, "environment": environment, "limit": limit}
+    rows = await session.fetch_tuples(_WAITING.format(condition=" AND ".join(conditions)), parameters)
     return [SuggestedPair(*row) for row in rows]
 
 

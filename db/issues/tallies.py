@@ -1,7 +1,7 @@
 """Each issue's report counts by session, release, client and so on. A writer must hold the project lock."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -12,7 +12,7 @@ from sqlmodel import col, select
 from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL, ROUTE_SQL, in_project
 from db.core.session import Session
-from db.issues.expressions import in_ids
+from db.issues.expressions import in_ids, with_ids_sql
 from db.issues.observations import ReportFacts
 from db.tables.issues import IssueTallyRow
 from domain.issues.models import RECENT_DAYS
@@ -35,6 +35,12 @@ _DROP_ZEROS = f"""
         SELECT (SELECT ctid FROM {_STORED}) FROM {_TALLIES}
     ))
 """
+_BY_ENVIRONMENT = f"""
+    SELECT id, count, (
+        SELECT jsonb_object_agg(value, reports) FROM issue_tallies
+        WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND kind = 'environment'
+    ) FROM issues i WHERE {with_ids_sql("i", "uuid")}
+"""
 
 
 def of_kind(project_id: int, kind: str) -> ColumnElement[bool]:
@@ -52,6 +58,18 @@ def recent_sessions(project_id: int) -> Any:
 async def count_recent_sessions(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[UUID, int]:
     rows = await session.exec(recent_sessions(project_id).where(in_ids(IssueTallyRow.issue_id, ids)))
     return dict(rows.all())
+
+
+async def count_by_environment(
+    session: Session, project_id: int, ids: Collection[UUID]
+) -> defaultdict[UUID, Counter[str | None]]:
+    """Count each issue's reports in each of its environments. None stands for the reports that have none."""
+    counts = defaultdict[UUID, Counter[str | None]](Counter)
+    rows = await session.fetch_tuples(_BY_ENVIRONMENT, {"project": project_id, "ids": list(ids)}) if ids else ()
+    for issue_id, total, named in rows:
+        counts[issue_id].update(named or {})
+        counts[issue_id][None] = total - counts[issue_id].total()
+    return counts
 
 
 async def update_tallies(
@@ -101,6 +119,7 @@ def _tallied_values(report: ReportFacts) -> dict[str, Any]:
         "user": report.user_hash,
         "severity": report.severity.value,
         "release": report.release,
+        "environment": report.environment,
         "client": report.client_type,
         "symptom": report.problem_symptom,
         "failure_kind": report.failure_kind,

@@ -15,11 +15,13 @@ from domain.feedback.models import Status, Symptom
 
 
 async def rank_wishes(
-    session: Session, project_id: int, statuses: Collection[Status], limit: int, offset: int
+    session: Session, project_id: int, statuses: Collection[Status], environment: str | None, limit: int, offset: int
 ) -> list[tuple[UUID, int, int]]:
     """Return each issue's id, the number of sessions that asked, and the number of such issues on all pages."""
     # The literal is the condition of a partial index.
     is_wish = col(FeedbackRow.problem_symptom) == literal_column(literals([Symptom.UNSUPPORTED]))
+    if environment:
+        is_wish &= col(FeedbackRow.environment) == environment
     asked = (
         select(FeedbackRow.issue_id, func.count(distinct(col(FeedbackRow.session_id))).label("sessions"))
         .where(in_project(FeedbackRow, project_id), is_wish)

@@ -13,7 +13,7 @@ from db.issues.counts import add_to_counts, count_mistakes, subtract_from_counts
 from db.issues.members import delete_members
 from db.issues.observations import ReportFacts, read_facts
 from db.issues.states import States, advance, apply_events, follow_departures, read_states, read_status_of_reports
-from db.issues.tallies import ReportsByIssue
+from db.issues.tallies import ReportsByIssue, count_by_environment
 from domain.feedback.events import EventKind
 from domain.feedback.models import UNRESOLVED, Status
 from domain.feedback.triage import SYSTEM, FeedbackUpdate
@@ -44,23 +44,31 @@ async def join_issues(
 ) -> list[IssueGrowth]:
     """Add new reports to issues, creating each issue that has an entry in `first_reports`."""
     states = await read_states(session, project_id, joining.keys() - first_reports.keys())
+    earlier = await count_by_environment(session, project_id, states)
     statuses = await _assign(session, project_id, joining)
     # The owner may have closed a report since its facts were read. `statuses` were read under the lock.
     open_reports = {id: [each for each in joined if statuses[each.id] in UNRESOLVED] for id, joined in joining.items()}
-    issues, kinds = await _admit(session, project_id, joining, first_reports, states, statuses, open_reports, imported)
+    issues, kinds, reopened_by = await _admit(
+        session, project_id, joining, first_reports, states, statuses, open_reports, imported
+    )
     await _follow_reports(session, project_id, [id for id, reports in open_reports.items() if not reports])
-    added = {issue_id: sum(report.id not in imported for report in reports) for issue_id, reports in joining.items()}
-    return [
-        IssueGrowth(
+
+    def growth(id: UUID, live: Sequence[ReportFacts]) -> IssueGrowth:
+        is_new = id in first_reports or _has_first_fault(issues[id], joining[id])
+        environments = tuple(dict.fromkeys(report.environment for report in live))
+        return IssueGrowth(
             issues[id],
-            is_new=id in first_reports or _has_first_fault(issues[id], joining[id]),
+            is_new=is_new,
             has_regressed=kinds[id] is IssueEventKind.REGRESSED,
             has_escalated=kinds[id] is IssueEventKind.ESCALATED,
-            added=count,
+            added=len(live),
+            environments=environments,
+            new_in=tuple(name for name in environments if is_new or not earlier[id][name]),
+            reopened_in=reopened_by[id].environment if id in reopened_by else None,
         )
-        for id, count in added.items()
-        if count
-    ]
+
+    live = {id: [report for report in reports if report.id not in imported] for id, reports in joining.items()}
+    return [growth(id, reports) for id, reports in live.items() if reports]
 
 
 async def move_to_patterns_issues(session: Session, project_id: int, ids: Sequence[UUID]) -> None:
@@ -126,13 +134,13 @@ async def _admit(
     statuses: Mapping[UUID, Status],
     to_judge: ReportsByIssue,
     imported: Collection[UUID] = (),
-) -> tuple[dict[UUID, Issue], dict[UUID, IssueEventKind]]:
-    """Count and log reports that have been assigned. Return their issues, and the kind of each one's event.
+) -> tuple[dict[UUID, Issue], dict[UUID, IssueEventKind], dict[UUID, ReportFacts]]:
+    """Count and log reports that have been assigned. Return each issue, its event's kind and what reopened it.
 
     A closed issue closes the reports in `to_judge`, up to the first that reopens it. The events are appended last,
     since intake waits from the first of them until the commit.
     """
-    covered, reopening = defaultdict[Status, list[UUID]](list), {}
+    covered, reopening, reopened_by = defaultdict[Status, list[UUID]](list), {}, {}
     for issue_id, state in states.items():
         for report in () if state.is_open else to_judge.get(issue_id, ()):
             event = Reported(
@@ -144,7 +152,7 @@ async def _admit(
                 report.id in imported,
             )
             if verdict_on(state, event) is not Verdict.COVERED:
-                reopening[issue_id] = event
+                reopening[issue_id], reopened_by[issue_id] = event, report
                 break
             covered[state.status].append(report.id)
     changes = {id: IssueChange(id, IssueEventKind.CREATED) for id in first_reports}
@@ -158,7 +166,7 @@ async def _admit(
     for status, ids in covered.items():
         await update_reports(session, project_id, ids, FeedbackUpdate(status=status), SYSTEM, with_issue=True)
     await record_changes(session, project_id, changes.values())
-    return issues, {id: change.kind for id, change in changes.items()}
+    return issues, {id: change.kind for id, change in changes.items()}, reopened_by
 
 
 async def _follow_reports(

@@ -8,7 +8,7 @@ from db.tables.alerts import AlertRow, ReleaseAlertRow
 from db.tables.calls import CallHourRow, CallLabelRow, CallRow, ToolHourRow
 from db.tables.changes import IssueStateRow
 from db.tables.events import EventRow
-from db.tables.feedback import FeedbackRow, StatusChangeRow
+from db.tables.feedback import FeedbackCountRow, FeedbackHourRow, FeedbackRow, StatusChangeRow
 from db.tables.issues import IssueActivityRow, IssueRow
 from db.tables.merges import IssueMergeRow
 from db.tables.messages import MessageRow
@@ -45,7 +45,7 @@ class TextTable:
         return [column.name for column in self.row.__table__.c if self.is_rollup and not column.primary_key]
 
 
-_CALL_NAMES = ("tool_name", "release", "client_type")
+_CALL_NAMES = ("tool_name", "release", "client_type", "environment")
 _TRIAGE = ("title", "public_note", "resolved_in_release", "assignee", "links")
 
 REPORTS = TextTable("reports", FeedbackRow, (*REDACTED_FIELDS, "repairs"))
@@ -66,10 +66,12 @@ TEXT_TABLES = (
     TextTable("states saved for undo", IssueStateRow, written=_TRIAGE, page_size=200),
     TextTable("events", EventRow, written=("issue_before", "issue_after")),
     TextTable("hourly counts", CallHourRow, _CALL_NAMES, is_rollup=True),
-    TextTable("hourly counts", ToolHourRow, ("tool_name",), is_rollup=True),
+    TextTable("hourly counts", ToolHourRow, ("tool_name", "environment"), is_rollup=True),
+    TextTable("hourly counts", FeedbackHourRow, ("environment",), is_rollup=True),
+    TextTable("counts", FeedbackCountRow, ("environment",), is_rollup=True),
     TextTable("hourly counts", CallLabelRow, ("name",)),
     TextTable("alerts", AlertRow, ("tools", "environment")),
-    TextTable("alerts", ReleaseAlertRow, ("release", "tool_name")),
+    TextTable("alerts", ReleaseAlertRow, ("release", "tool_name", "environment")),
 )
 # In a JSON column of those tables, only members with these names hold text. The others hold choices and numbers.
 NAME_MEMBERS = frozenset({*_CALL_NAMES, "assignee"})
@@ -86,7 +88,8 @@ def is_note(table: TextTable, row: Mapping[str, Any], changed: Collection[str]) 
 NO_PERSONAL_TEXT = {
     "Choices and names that the code sets": """
         alerts.kind call_labels.label calls.outcome changes.subject event_readers.name events.kind events.status_before
-        events.status_after feedback_counts.* feedback_hours.* issue_activity.kind issue_merges.rule
+        events.status_after feedback_counts.category feedback_counts.severity feedback_counts.status
+        feedback_hours.severity issue_activity.kind issue_merges.rule
         issue_states.status_columns issues.category issues.severity issues.status issues.closing
         mcp_feedback.category mcp_feedback.failure_kind mcp_feedback.problem_symptom mcp_feedback.severity
         mcp_feedback.status pattern_members.rule set_aside_items.* status_history.status

@@ -6,7 +6,15 @@ from sqlalchemy import ARRAY, Column, ForeignKeyConstraint, Index, Text
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, json_value, optional_timestamp, project_key, text, timestamp_now
+from db.tables.columns import (
+    big_integer,
+    environment_key,
+    json_value,
+    optional_timestamp,
+    project_key,
+    text,
+    timestamp_now,
+)
 
 
 class AlertTargetRow(SQLModel, table=True):
@@ -81,3 +89,4 @@ class ReleaseAlertRow(SQLModel, table=True):
     project_id: int = project_key()
     release: str = text(primary_key=True)
     tool_name: str = text(primary_key=True)
+    environment: str = environment_key()

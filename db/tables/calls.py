@@ -6,7 +6,7 @@ from sqlalchemy import Column, DateTime, Double, Index, Numeric, Text
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, project_key, text, timestamp_now
+from db.tables.columns import big_integer, environment_key, project_key, text, timestamp_now
 
 
 def _name(*, primary_key: bool = False, nullable: bool = False) -> Any:
@@ -39,6 +39,7 @@ class CallRow(SQLModel, table=True):
     session_id: str | None = _name(nullable=True)
     client_type: str = text()
     release: str | None = text(nullable=True)
+    environment: str | None = text(nullable=True)
     trace_id: str | None = _name(nullable=True)
     user_hash: str | None = text(nullable=True)
 
@@ -47,6 +48,7 @@ class CallHourRow(SQLModel, table=True):
     """The calls that started in a UTC hour, updated in the statement that stores them."""
 
     __tablename__ = "call_hours"
+    __table_args__ = (Index("call_hours_environment", "project_id", "release", "environment", "hour"),)
 
     project_id: int = project_key()
     # Empty for calls that name no release.
@@ -54,6 +56,7 @@ class CallHourRow(SQLModel, table=True):
     hour: datetime = _moment(primary_key=True)
     tool_name: str = _name(primary_key=True)
     client_type: str = _name(primary_key=True)
+    environment: str = environment_key()
     calls: int = big_integer()
     errors: int = big_integer()
     timeouts: int = big_integer(default="0")
@@ -70,6 +73,7 @@ class ToolHourRow(SQLModel, table=True):
     project_id: int = project_key()
     hour: datetime = _moment(primary_key=True)
     tool_name: str = _name(primary_key=True)
+    environment: str = environment_key()
     calls: int = big_integer()
     errors: int = big_integer()
     timeouts: int = big_integer(default="0")
@@ -78,7 +82,7 @@ class ToolHourRow(SQLModel, table=True):
 
 
 class CallLabelRow(SQLModel, table=True):
-    """A tool, release or client that has rollups of its own."""
+    """A tool, release, client or environment that has rollups of its own."""
 
     __tablename__ = "call_labels"
 

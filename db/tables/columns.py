@@ -17,6 +17,11 @@ def text(*, nullable: bool = False, primary_key: bool = False) -> Any:
     return Field(default=None, sa_column=Column(Text, nullable=nullable, primary_key=primary_key))
 
 
+def environment_key() -> Any:
+    """Define an environment's name as part of a primary key, where the empty text takes the place of null."""
+    return Field(default="", sa_column=Column(Text(collation="C"), primary_key=True, server_default=""))
+
+
 def big_integer(*, primary_key: bool = False, default: str | None = None) -> Any:
     column = Column(BigInteger, nullable=False, primary_key=primary_key, autoincrement=False, server_default=default)
     return Field(default=None, sa_column=column)

@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel
 
 from db.tables.columns import (
     big_integer,
+    environment_key,
     json_value,
     one_of,
     optional_timestamp,
@@ -27,6 +28,9 @@ _LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
 # This is always true. Only a query that repeats it can use the partial index `mcp_feedback_issue_status`, so the
 # planner never picks that index for a query that needs an issue's reports in order.
 ISSUE_STATUS_INDEXED = "content_bytes >= 0"
+
+# In the counter tables, the rows with this environment count every report. An environment's rows count its own again.
+ALL_ENVIRONMENTS = ""
 
 
 def _list_index(name: str, *columns: Any, where: str | None = None, **options: Any) -> Index:
@@ -80,6 +84,9 @@ class FeedbackRow(SQLModel, table=True):
             postgresql_where=sql("problem_symptom = 'unsupported'"),
         ),
         _list_index("kind", "category", "severity_rank", "status"),
+        _list_index(
+            "environment", "environment", "category", "severity_rank", "status", where="environment IS NOT NULL"
+        ),
     )
 
     project_id: int = project_key()
@@ -114,6 +121,7 @@ class FeedbackRow(SQLModel, table=True):
     stack: Any = json_value(nullable=True)
     argument_types: Any = json_value(nullable=True)
     user_hash: str | None = text(nullable=True)
+    environment: str | None = text(nullable=True)
     content_bytes: int = Field(sa_column=Column(Integer, Computed(_CONTENT_BYTES, persisted=True), nullable=False))
 
 
@@ -168,6 +176,7 @@ class FeedbackCountRow(SQLModel, table=True):
     __tablename__ = "feedback_counts"
 
     project_id: int = project_key()
+    environment: str = environment_key()
     status: str = text(primary_key=True)
     severity: str = text(primary_key=True)
     category: str = text(primary_key=True)
@@ -180,6 +189,7 @@ class FeedbackHourRow(SQLModel, table=True):
     __tablename__ = "feedback_hours"
 
     project_id: int = project_key()
+    environment: str = environment_key()
     hour: datetime = Field(sa_column=Column(DateTime(timezone=True), primary_key=True))
     severity: str = text(primary_key=True)
     reports: int = big_integer()

@@ -32,7 +32,7 @@ from domain.feedback.models import Category, Severity, Status
 
 MAY_ESCALATE = "status = 'dismissed' AND NOT dismiss_forever AND merged_into IS NULL"
 _ONLY_MISTAKES = "mistake_count > 0 AND mistake_count = count"
-_FILTERED_KINDS = "kind IN ('release', 'client', 'symptom', 'failure_kind', 'last_day')"
+_FILTERED_KINDS = "kind IN ('release', 'client', 'symptom', 'failure_kind', 'environment', 'last_day')"
 
 
 def _index(name: str, *columns: str, where: str) -> Index:

@@ -38,6 +38,7 @@ class KeyRow(SQLModel, table=True):
     revoked_at: datetime | None = optional_timestamp()
     rate_limit: int | None = None
     daily_alert_limit: int | None = None
+    environment: str | None = text(nullable=True)
     # The number of new issues that have counted against the daily limit, and their UTC day.
     issues_counted: int = big_integer(default="0")
     counted_on: date | None = None

@@ -81,18 +81,20 @@ def check_project_name(name: str) -> str:
 
 _RATE_LIMIT = "Requests a minute, in each process. Null means the server's own limit."
 _DAILY_ALERT_LIMIT = "How many new issues its reports may alert on in a UTC day. Null means no limit."
+_ENVIRONMENT = "The environment of the reports and calls that it sends without one."
 
 
-class KeyLimits(Input):
-    """What a key that is handed to strangers may do. Null means that the key has no limit of its own."""
+class KeySettings(Input):
+    """What a key that is handed to strangers may do, and its environment. Null means that it has none of its own."""
 
-    clearable: ClassVar[frozenset[str]] = frozenset({"rate_limit", "daily_alert_limit"})
+    clearable: ClassVar[frozenset[str]] = frozenset({"rate_limit", "daily_alert_limit", "environment"})
 
     rate_limit: Annotated[int, Field(ge=1, le=_MAX_LIMIT)] | None = Field(None, description=_RATE_LIMIT)
     daily_alert_limit: Annotated[int, Field(ge=0, le=_MAX_LIMIT)] | None = Field(None, description=_DAILY_ALERT_LIMIT)
+    environment: Text | None = Field(None, description=_ENVIRONMENT)
 
 
-class KeyRequest(KeyLimits):
+class KeyRequest(KeySettings):
     name: Text = Field(description="What it is for.")
     scopes: Many[Scope] = Field(description="What it allows; at least one.")
 
@@ -119,7 +121,7 @@ class RecognizedKeys(BaseModel):
     digests: list[str] = Field(description="Their digests, as given.")
 
 
-class KeyUpdate(KeyLimits, KeyId):
+class KeyUpdate(KeySettings, KeyId):
     pass
 
 
@@ -147,6 +149,7 @@ class Key(BaseModel):
     created_at: datetime = Field(description="When it was made.")
     rate_limit: int | None = Field(None, description=_RATE_LIMIT)
     daily_alert_limit: int | None = Field(None, description=_DAILY_ALERT_LIMIT)
+    environment: str | None = Field(None, description=_ENVIRONMENT)
     created_by: str | None = Field(None, description="The person or key that made it, if that was recorded.")
     created_by_key: UUID | None = Field(None, description="The id of the key that made it.")
     owner: str | None = Field(None, description="The person for whom it acts. It ends if they are removed or demoted.")

@@ -28,10 +28,15 @@ class CallFilter(ListInput):
     before: Time | None = Field(None, description="Started before this time.")
     tool_name: Text | None = Field(None, description="This tool.")
     release: Text | None = Field(None, description="This release.")
+    environment: Text | None = Field(None, description="This environment.")
     client_type: Text | None = Field(None, description="This client.")
 
     def first_hour(self) -> datetime:
         return Granularity.HOUR.start_of(self.since or datetime.now(UTC) - DEFAULT_SPAN)
+
+    def within(self, environment: str | None) -> Self:
+        """Narrow it to an environment. This may be `UNNAMED`, which parsing would take for no filter."""
+        return self.model_copy(update={"environment": environment})
 
     def report_criteria(self) -> dict[str, object]:
         """Return the criteria for the reports that belong beside these calls, in the same whole hours."""

@@ -57,6 +57,7 @@ class NewCall(Input):
     client_type: Text | None = Field(None, description="The calling program.")
     release: Text | None = Field(None, description="The version of the server that was called.")
     user_id: Text | None = Field(None, description="The person who called. Only a keyed hash of it is stored.")
+    environment: Text | None = Field(None, description="Where that server runs. By default, the key's environment.")
     trace_id: Text | None = Field(None, description="The same as a report's `context.trace_id`.")
 
 
@@ -76,6 +77,7 @@ class _PlainCall(msgspec.Struct, forbid_unknown_fields=True):
     client_type: _PlainText | None = None
     release: _PlainText | None = None
     user_id: _PlainText | None = None
+    environment: _PlainText | None = None
     trace_id: _PlainText | None = None
 
 

@@ -49,12 +49,14 @@ class ToolChange(Choice):
 class ReleasePair(ListInput):
     base: Text = Field(description="The release to compare with, usually the earlier one.")
     head: Text = Field(description="The release to judge.")
+    environment: Text | None = Field(None, description="By default, where both have the most calls.")
 
 
 class ToolComparison(BaseModel):
     """One tool in two releases."""
 
     tool_name: str = Field(description="The tool.")
+    environment: str | None = Field(description="Whose calls were compared. Null for those that name none.")
     base: ToolHealth | None = Field(description="Null if that release has neither calls nor reports of the tool.")
     head: ToolHealth | None = Field(description="The same, for the release that is judged.")
     comparable: bool = Field(description="Whether both releases have calls of it. If not, it is only ever `dropped`.")
@@ -85,7 +87,16 @@ def other_changes(base: Totals, head: Totals, *, is_missed: bool, tests: int) ->
     return [ToolChange.SLOWER] if is_much_slower(base, head, tests) else []
 
 
-def compare(base: Measured, head: Measured, missed: Container[str]) -> list[ToolComparison]:
+def busiest_environment(base: Mapping[str, int], head: Mapping[str, int]) -> str | None:
+    """Given two releases' calls by environment, return the one that allows the best comparison."""
+
+    def evidence(name: str) -> tuple[int, int, str]:
+        return min(base.get(name, 0), head.get(name, 0)), head.get(name, 0), name
+
+    return max(base.keys() | head.keys(), key=evidence, default=None)
+
+
+def compare(base: Measured, head: Measured, missed: Container[str], environment: str | None) -> list[ToolComparison]:
     shared, rates = base.totals.keys() & head.totals.keys(), error_changes(base.totals, head.totals)
     comparisons = []
     for name, _ in sorted((base.health | head.health).items(), key=lambda item: item[1].rank):
@@ -95,6 +106,7 @@ def compare(base: Measured, head: Measured, missed: Container[str]) -> list[Tool
         comparisons.append(
             ToolComparison(
                 tool_name=name,
+                environment=environment,
                 base=base.health.get(name),
                 head=head.health.get(name),
                 comparable=name in shared,

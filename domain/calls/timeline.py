@@ -27,6 +27,7 @@ class Call(BaseModel, from_attributes=True):
     session_id: str | None = Field(description="Its session.")
     client_type: str = Field(description="The calling program, or `unknown`.")
     release: str | None = Field(description="The version of the server that was called.")
+    environment: str | None = Field(description="Where that server ran.")
     trace_id: str | None = Field(description="Its trace.")
 
 

@@ -24,6 +24,7 @@ class CallDimension(Choice):
     """A field to count calls by."""
 
     RELEASE = "release", "The release."
+    ENVIRONMENT = "environment", "The environment."
     CLIENT_TYPE = "client_type", "The client."
 
 

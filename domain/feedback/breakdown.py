@@ -12,6 +12,7 @@ class Dimension(Choice):
 
     TOOL_NAME = "tool_name", "The tool, as the report spells it."
     RELEASE = "release", "The release."
+    ENVIRONMENT = "environment", "The environment."
     CLIENT_TYPE = "client_type", "The client."
     CATEGORY = "category", "The category."
     SEVERITY = "severity", "The severity."

@@ -50,6 +50,7 @@ class FeedbackCriteria(Criteria):
     tool_names: ToolNames | None = Field(None, description="Any of these tools.")
     client_type: Text | None = Field(None, description="This client.")
     release: Text | None = Field(None, description="This release.")
+    environment: Text | None = Field(None, description="This environment.")
     context: ContextPart | None = Field(None, description="Reports whose context contains this object.")
     issue_id: Id | None = Field(None, description="The reports of this issue.")
     key_id: Id | None = Field(None, description="The reports sent with this key, by its id.")
@@ -89,9 +90,14 @@ class FeedbackFilter(FeedbackCriteria):
 
     @cached_property
     def is_by_kind(self) -> bool:
-        """Whether it depends on nothing but a report's kind, so that the counters can answer for it."""
-        by_kind = self.narrowed_by - {"not_"} <= KIND_FIELDS
+        """Whether it depends on nothing but a report's kind and environment, so that the counters can answer."""
+        by_kind = self.narrowed_by - {"not_", "environment"} <= KIND_FIELDS
         return by_kind and (not self.not_ or all(exclusion.narrowed_by <= KIND_FIELDS for exclusion in self.not_))
+
+    @cached_property
+    def any_kind(self) -> "FeedbackFilter":
+        """The filter for all the reports of its environment."""
+        return FeedbackFilter(environment=self.environment)
 
 
 _FIELDS = frozenset(FeedbackFilter.model_fields)

@@ -64,6 +64,7 @@ class Submission(Input):
     client_type: _Text | None = Field(None, description="The reporting program. Filled in if absent.")
     timestamp: Time | None = Field(None, description="When the problem was seen.")
     release: _Text | None = Field(None, description="The version of the server that the report is about.")
+    environment: _Text | None = Field(None, description="Where that server runs. By default, the key's environment.")
     context: dict[str, Any] = Field(default_factory=dict, description="Any further dimensions, as an object.")
     idempotency_key: Text | None = Field(None, description="A repeat with this key within 7 days stores nothing.")
 
@@ -111,14 +112,19 @@ def read_submission(given: object, repairer: Repairer, fallbacks: Mapping[str, s
     if not isinstance(given, Mapping):
         raise InvalidInput("A report must be a JSON object with at least a category and a description.")
     fields, unknown = _split_known_fields(given)
+    if "environment" in fields and not _is_short_text(fields["environment"]):
+        unknown["environment"] = fields.pop("environment")
+        repairer.record("environment", "could not be read, and went into context")
     for name, fallback in fallbacks.items():
         if fallback is not None and name not in fields and not is_blank(fallback):
             fields[name] = fallback
 
     failure = pop_failure(fields, unknown, repairer)
     context = _merge_context(fields.pop("context", None), unknown)
+    if "environment" not in fields and (environment := _environment_in(context)):
+        fields["environment"] = environment
     timestamp = _parse_timestamp(fields.pop("timestamp", None), repairer)
-    if "user_id" in fields and not _is_user_id(fields["user_id"]):
+    if "user_id" in fields and not _is_short_text(fields["user_id"]):
         del fields["user_id"]
         repairer.record("user_id", "could not be read, and was dropped")
     problem = pop_problem(fields, repairer)
@@ -171,8 +177,13 @@ def _merge_context(given: object, unknown: dict[str, Any]) -> dict[str, Any]:
     return context
 
 
-def _is_user_id(given: object) -> bool:
+def _is_short_text(given: object) -> bool:
     return type(given) in (str, int) and len(str(given)) <= MAX_SHORT_TEXT
+
+
+def _environment_in(context: Mapping[str, Any]) -> str | None:
+    named = context.get("environment")
+    return named if isinstance(named, str) and _is_short_text(named) and not is_blank(named) else None
 
 
 def _parse_timestamp(given: object, repairer: Repairer) -> datetime | None:

@@ -140,6 +140,7 @@ class Feedback(BaseModel):
     stack: list[StackFrame] | None = Field(None, description="Where the exception was raised, innermost frame last.")
     argument_types: dict[str, str] | None = Field(None, description="The JSON type of each of the call's arguments.")
     user_hash: str | None = Field(None, description="A keyed hash of the `user_id` that it was sent with.")
+    environment: str | None = Field(None, description="Where the server ran, such as `production`.")
     # The number of the event that added the report, which gives its commit order.
     seq: int = Field(default=0, exclude=True)
 
@@ -158,4 +159,4 @@ class StatusChange(BaseModel):
 
 
 class FeedbackId(Input):
-    id: Id = Field(description="The report's id. An imported report also answers to its old one.")
+    id: Id = Field(description="The report's id, or an imported one's old id.")

@@ -12,6 +12,7 @@ class IssueDimension(Choice):
 
     TOOL_NAME = "tool_name", "The tool."
     RELEASE = "release", "Each release that has reported it."
+    ENVIRONMENT = "environment", "Each environment that has reported it."
     CLIENT_TYPE = "client_type", "Each client that has reported it."
     ASSIGNEE = "assignee", "The assignee."
 

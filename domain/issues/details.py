@@ -10,7 +10,7 @@ from domain.calls.timeline import Call
 from domain.feedback.models import Status
 from domain.issues.activity import ActivityEntry
 from domain.issues.merging import MergedIssue
-from domain.issues.models import ClientCount, Example, Issue, ReleaseCount
+from domain.issues.models import ClientCount, EnvironmentCount, Example, Issue, ReleaseCount
 
 
 class DetailedExample(Example):
@@ -31,6 +31,7 @@ class SimilarIssue(BaseModel):
 class IssueDetails(Issue):
     releases: list[ReleaseCount]
     clients: list[ClientCount]
+    environments: list[EnvironmentCount]
     examples: list[DetailedExample]
     # Newest first.
     comments: list[ActivityEntry]

@@ -83,7 +83,8 @@ class IssueCriteria(Criteria):
     tool_name: Text | None = Field(None, description="This tool.")
     tool_names: ToolNames | None = Field(None, description="Any of these tools.")
     release: Text | None = Field(None, description="Has a report from this release.")
-    user_id: Text | None = Field(None, description="Has a report from this user, by the plain id that was sent.")
+    user_id: Text | None = Field(None, description="Has a report from this user, by the plain id.")
+    environment: Text | None = Field(None, description="Has a report from this environment.")
     client_type: Text | None = Field(None, description="Has a report from this client.")
     symptom: Many[Symptom] | None = Field(None, description="Has a report with any of these symptoms.")
     failure_kind: Many[FailureKind] | None = Field(None, description="Has a report of any of these kinds.")
@@ -205,6 +206,11 @@ class ClientCount(BaseModel):
     count: int
 
 
+class EnvironmentCount(BaseModel):
+    environment: str
+    count: int
+
+
 class Example(BaseModel):
     id: UUID
     description: str
@@ -224,6 +230,7 @@ class IssueBrief(Issue):
 
     releases: list[ReleaseCount]
     clients: list[ClientCount]
+    environments: list[EnvironmentCount]
     examples: list[Example]
 
 
@@ -245,3 +252,8 @@ class IssueGrowth:
     has_regressed: bool = False
     has_escalated: bool = False
     added: int = 0
+    # The environments of the reports, and those that had never reported the issue. None stands for no environment.
+    environments: tuple[str | None, ...] = ()
+    new_in: tuple[str | None, ...] = ()
+    # The environment of the report that made it regress or escalate.
+    reopened_in: str | None = None

@@ -2,13 +2,14 @@
 
 from pydantic import BaseModel, Field
 
-from domain.common.inputs import Input
+from domain.common.inputs import Input, Text
 from domain.common.paging import Limit
 from domain.issues.models import Issue
 
 
 class WishFilter(Input):
     closed: bool = Field(False, description="List the resolved and dismissed ones, in place of the open ones.")
+    environment: Text | None = Field(None, description="Only this environment's.")
 
 
 class WishQuery(WishFilter, Limit):

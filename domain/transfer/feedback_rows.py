@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
@@ -112,7 +112,7 @@ class ImportedReport(NamedTuple):
         """Return whether this row is the stored report, which may have been triaged, redacted or scrubbed since."""
         report = self.report
         given = vars(report.submission) | {"session_id": report.session_id, "client_type": report.client_type}
-        new, old = (loads(dumps([fields[name] for name in _CONTENT])) for fields in (given, vars(stored)))
+        new, old = (loads(dumps(_content(fields))) for fields in (given, vars(stored)))
         if new != old:
             new, old = (map_texts(redact_json(fields), Privacy(privacy.hash_key).scrub) for fields in (new, old))
         is_same_time = report.created_at in (None, stored.created_at)
@@ -147,7 +147,7 @@ def read_report(row: Row, *, redacting: bool, privacy: Privacy, occurrence: Call
     if len(repairer.repairs) > known_repairs:
         # An id must not depend on whether the project scrubs.
         content = read_submission(fields | {"timestamp": observed_at}, Repairer(redacting=redacting))
-    report_id, spare_id = _ids(given_id, _content_digest(content, created_at), occurrence)
+    report_id, spare_id = _ids(given_id, _content_digest(content, row, created_at), occurrence)
     if submission.idempotency_key:
         submission = submission.model_copy(update={"idempotency_key": None})
     report = NewReport(
@@ -225,7 +225,26 @@ def _read_user_hash(text: str) -> str:
     return digest.hex()
 
 
-def _content_digest(submission: Submission, created_at: datetime | None) -> bytes:
+def _environments(fields: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in fields.items() if column_key(name) == "environment"]
+
+
+def _content(fields: Mapping[str, Any]) -> list[Any]:
+    """A report that was stored before the field existed has its environment in its context."""
+    named = dict(_environments(fields["context"]))
+    context = {name: value for name, value in fields["context"].items() if name not in named}
+    environment = fields["environment"] or next((str(value).strip() for value in named.values()), None)
+    return [{**fields, "context": context, "environment": environment}[name] for name in _CONTENT]
+
+
+def _content_digest(submission: Submission, row: Row, created_at: datetime | None) -> bytes:
     # Absent fields are left out, so that adding a field changes no id.
     content = submission.model_dump(exclude_defaults=True) | {"created_at": created_at}
+    # Stored ids were derived while this column still went into the context.
+    if content.pop("environment", None):
+        cells = {
+            name: _from_cell(None, cell) if row.notation.untyped else cell for name, cell in _environments(row.fields)
+        }
+        if given := {name: value for name, value in cells.items() if value is not None}:
+            content["context"] = given | submission.context
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).digest()[:16]

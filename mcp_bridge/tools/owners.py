@@ -66,9 +66,13 @@ def _fit_timeline(page: dict[str, Any]) -> Content:
     }
 
 
-def _bulk_tool(operation: Operation[..., Any], title: str, list_tool: str) -> Tool:
-    advice = f"A filter has the fields of {list_tool}. Try it there first, and pass its total as expected_count."
-    arguments = dict.fromkeys(name for name in operation.input.model_fields if name not in _NOT_FOR_BULK_TOOLS)
+def _bulk_tool(operation: Operation[..., Any], title: str, list_tool: str, single: Operation[..., Any]) -> Tool:
+    advice = f"A filter has the fields of {list_tool}. Try it there, and pass its total as expected_count."
+    arguments = {
+        name: f"As in {single.name}." if name in single.input.model_fields else None
+        for name in operation.input.model_fields
+        if name not in _NOT_FOR_BULK_TOOLS
+    }
     return tool_for(operation, title, advice, arguments=arguments, untrusted=False)
 
 
@@ -86,12 +90,12 @@ TOOLS = [
         arguments={"by": None, "first": None, **_FILTERS},
     ),
     tool_for(update_feedback, "Update a report", shorten=_fit_report),
-    _bulk_tool(bulk_update_feedback, "Update many reports", "list_feedback"),
-    tool_for(delete_feedback, "Delete a report", "To set one aside and keep it, dismiss it instead.", untrusted=False),
+    _bulk_tool(bulk_update_feedback, "Update many reports", "list_feedback", update_feedback),
+    tool_for(delete_feedback, "Delete a report", "To keep it, dismiss it instead.", untrusted=False),
     tool_for(
         list_issues,
         "List issues",
-        "Start here. Sort by sessions_desc or users_desc for what affects the most users.",
+        "Start here. sessions_desc and users_desc sort by reach.",
         shorten=truncate_items,
     ),
     tool_for(
@@ -103,7 +107,7 @@ TOOLS = [
         offers_whole=True,
     ),
     tool_for(update_issue, "Update an issue", "A resolved issue reopens if it is reported again."),
-    _bulk_tool(bulk_update_issues, "Update many issues", "list_issues"),
+    _bulk_tool(bulk_update_issues, "Update many issues", "list_issues", update_issue),
     tool_for(comment_on_issue, "Comment on an issue", "To tell them of a workaround, set the issue's public_note."),
     tool_for(
         list_merge_suggestions,
@@ -118,12 +122,16 @@ TOOLS = [
         "Split an issue",
         "A filter has the fields of list_feedback. Give it an issue_id, and try it there first.",
     ),
-    tool_for(list_tool_mistakes, "List agents' mistakes"),
+    tool_for(
+        list_tool_mistakes,
+        "List agents' mistakes",
+        arguments=dict.fromkeys(["since", "tool_name", "release", "environment", "first"]),
+    ),
     tool_for(list_wishes, "List wishes"),
     tool_for(list_changes, "List bulk changes", untrusted=False),
     tool_for(undo_change, "Undo a bulk change", untrusted=False),
     tool_for(get_tool_health, "Get the tools' health"),
-    tool_for(list_releases, "List releases", arguments=dict.fromkeys(["since", "tool_name"])),
+    tool_for(list_releases, "List releases", arguments=dict.fromkeys(["since", "tool_name", "environment"])),
     tool_for(compare_releases, "Compare two releases"),
     tool_for(
         get_session_timeline,

@@ -13,7 +13,7 @@ from domain.access.grants import (
     StoredToken,
     series_of,
 )
-from domain.access.keys import KeyLimits, KeyRequest, Scope, digest_of, new_secret
+from domain.access.keys import KeyRequest, KeySettings, Scope, digest_of, new_secret
 from domain.access.oauth_clients import Client
 from domain.common.errors import InvalidInput, Unauthenticated
 from domain.common.inputs import MAX_SHORT_TEXT
@@ -36,7 +36,7 @@ async def approve_request(ctx: Context, request: AuthorizationRequest, scopes: S
     # A person's grant is shown after their address, so its name need not say whose it is.
     maker = "" if caller.key.owner else f", by {caller.key.name}"
     name = f"{client.client_name} (OAuth{maker})"[:MAX_SHORT_TEXT]
-    limits = caller.key.model_dump(include=set(KeyLimits.model_fields))
+    limits = caller.key.model_dump(include=set(KeySettings.model_fields))
     wanted = KeyRequest.parse({"name": name, "scopes": scopes, **limits})
     request.check_scopes(wanted.scopes)
     for scope in wanted.scopes:

@@ -57,7 +57,7 @@ def made_by(caller: Caller) -> dict[str, Any]:
 
 @operation(Scope.ADMIN, Effect.UPDATES)
 async def update_key(ctx: Context, update: KeyUpdate) -> Key:
-    """Change a key's limits, within 5 seconds. What is left out is kept."""
+    """Change a key's limits or environment, within 5 seconds. What is left out is kept."""
     return await _update(ctx, update, **update.model_dump(exclude={"id"}, exclude_unset=True))
 
 
@@ -97,6 +97,8 @@ def _check_authority_over(ctx: Context, key: Key) -> None:
 
 @operation(Scope.SUBMIT)
 async def recognize_keys(ctx: Context, asked: KeyDigests) -> RecognizedKeys:
-    """Say which keys are this project's. A client asks before it sends reports that wait under an earlier key."""
+    """Say which keys are of this project and environment. A client asks before it sends an earlier key's reports."""
     async with ctx.db.session() as session:
-        return RecognizedKeys(digests=await keys.matching_digests(session, ctx.project_id, asked.digests))
+        return RecognizedKeys(
+            digests=await keys.matching_digests(session, ctx.project_id, ctx.require().key.environment, asked.digests)
+        )

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from db.calls.labels import called_tools, missed_tools
+from db.calls.labels import called_tools, missed_tools, reports_beside
 from db.calls.rollups import sum_calls
 from db.core.session import Session
 from db.feedback.breakdown import count_by
@@ -13,7 +13,7 @@ from db.feedback.events import log_state
 from domain.access.keys import Scope
 from domain.calls.health import CallFilter, Measured, ToolHealth, Totals, called_name
 from domain.calls.labels import Label
-from domain.calls.releases import ReleasePair, ToolComparison, compare
+from domain.calls.releases import ReleasePair, ToolComparison, busiest_environment, compare
 from domain.common.errors import NotFound
 from domain.common.times import UNIX_EPOCH
 from domain.feedback.breakdown import Dimension
@@ -35,18 +35,25 @@ async def get_tool_health(ctx: Context, filter: CallFilter) -> list[ToolHealth]:
 
 @operation(Scope.READ)
 async def compare_releases(ctx: Context, pair: ReleasePair) -> list[ToolComparison]:
-    """Compare each tool over all the calls of two releases, worse ones first, by a statistical test."""
+    """Compare each tool over all the calls of two releases in one environment, worse ones first."""
     async with ctx.db.session() as session:
-        base = await _read_release(session, ctx.project_id, pair.base, "base")
-        head = await _read_release(session, ctx.project_id, pair.head, "head")
-        missed = await missed_tools(session, ctx.project_id, pair.head, base.totals.keys() - head.totals.keys())
-    return compare(base, head, missed)
+        base_calls = await _calls_by_environment(session, ctx.project_id, pair.base, "base")
+        head_calls = await _calls_by_environment(session, ctx.project_id, pair.head, "head")
+        environment = pair.environment or busiest_environment(base_calls, head_calls)
+        of_base, of_head = (
+            CallFilter(since=UNIX_EPOCH, release=name).within(environment) for name in (pair.base, pair.head)
+        )
+        base = await _read_health(session, ctx.project_id, of_base)
+        head = await _read_health(session, ctx.project_id, of_head)
+        missed = await missed_tools(session, ctx.project_id, of_head, base.totals.keys() - head.totals.keys())
+    return compare(base, head, missed, environment or None)
 
 
-async def _read_release(session: Session, project_id: int, release: str, field: str) -> Measured:
-    measured = await _read_health(session, project_id, CallFilter(since=UNIX_EPOCH, release=release))
-    if measured.health or await count_by(session, project_id, Dimension.RELEASE, FeedbackFilter(release=release), 1):
-        return measured
+async def _calls_by_environment(session: Session, project_id: int, release: str, field: str) -> dict[str, int]:
+    filter = CallFilter(since=UNIX_EPOCH, release=release)
+    sums = await sum_calls(session, project_id, filter, Label.ENVIRONMENT, durations=False)
+    if sums or await count_by(session, project_id, Dimension.RELEASE, FeedbackFilter(release=release), 1):
+        return {name: totals.calls for (name,), totals in sums.items()}
     raise NotFound(f"No call or report names the release {release!r}.", field)
 
 
@@ -85,7 +92,7 @@ async def _read_health(session: Session, project_id: int, filter: CallFilter) ->
 
 async def reports_by_tool(session: Session, project_id: int, filter: CallFilter) -> dict[str, dict[str, int]]:
     """Count each tool's reports in the filter's hours, by the spelling of its name that they use."""
-    matching = FeedbackFilter.parse(filter.report_criteria() | {"tool_name": None})
+    matching = await reports_beside(session, project_id, filter)
     buckets = await count_by(session, project_id, Dimension.TOOL_NAME, matching, MAX_REPORTED_NAMES)
     called = await called_tools(session, project_id)
     reports = defaultdict[str, dict[str, int]](dict)

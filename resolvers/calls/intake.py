@@ -13,7 +13,7 @@ from resolvers.feedback.intake import UNKNOWN_CLIENT
 from resolvers.runtime.metrics import CALLS
 
 # Reports have these fields redacted and scrubbed, and calls must match them.
-_REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release")
+_REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release", "environment")
 
 
 async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceipt:
@@ -24,6 +24,7 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
     project_id = ctx.require(Scope.SUBMIT).project_id
     writer, privacy, redacting = ctx.services.call_writer, ctx.require().privacy, ctx.services.policy.redact
     clean, user_hash = cache(lambda text: privacy.scrub(redact(text) if redacting else text)), cache(privacy.user_hash)
+    default_environment = ctx.require().key.environment
     calls: dict[str, dict[str, Any]] = {}
     receipt = CallReceipt(accepted=0, refused=[])
     async with writer.turn():
@@ -36,6 +37,7 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
             else:
                 call["outcome"] = stored_outcome(call["outcome"], call["duration_ms"])
                 call["client_type"] = call["client_type"] or UNKNOWN_CLIENT
+                call["environment"] = call["environment"] or default_environment
                 for name in _REDACTED_FIELDS:
                     call[name] = call[name] and clean(call[name])
                 call["user_hash"] = (user_id := call.pop("user_id")) and user_hash(user_id)

@@ -24,13 +24,13 @@ async def get_session_timeline(ctx: Context, query: TimelineQuery) -> Page[Timel
 
 
 async def timeline_page(
-    ctx: Context, session_id: str, request: PageRequest, projection: Projection = WHOLE
+    ctx: Context, session_id: str, request: PageRequest, projection: Projection = WHOLE, environment: str | None = None
 ) -> Page[TimelineEntry]:
     """Return a page, oldest first."""
     project_id = ctx.require(Scope.READ).project_id
     keyset = request.keyset(partial(TimelineKey.from_cursor, project_id))
     async with ctx.db.session() as session:
-        found = await timeline_ids(session, project_id, session_id, keyset)
+        found = await timeline_ids(session, project_id, session_id, environment, keyset)
         keys = Page.of(found, request, lambda row: row[0].cursor(project_id))
         page = keys.nodes
         calls = await get_calls(session, project_id, [row_id for key, row_id in page if not key.is_report])

@@ -58,7 +58,7 @@ async def call_trends(ctx: Context, filter: CallFilter, span: timedelta) -> defa
 
 @operation(Scope.READ)
 async def get_call_breakdown(ctx: Context, query: CallBreakdownQuery) -> list[CallBucket]:
-    """Get calls, errors and durations by release or by client, the most called first."""
+    """Get calls, errors and durations by release, environment or client, the most called first."""
     async with ctx.db.session() as session:
         sums = await sum_calls(session, ctx.project_id, query, Label(query.by))
     buckets = (CallBucket.of(totals, value=name or None) for (name,), totals in sums.items())
@@ -71,15 +71,22 @@ async def issues_of_tool(ctx: Context, filter: CallFilter) -> list[Issue]:
     async with ctx.db.session() as session:
         spellings = [each for names in (await reports_by_tool(session, project_id, filter)).values() for each in names]
     names = [filter.tool_name, *spellings[:_SPELLINGS_SEARCHED]]
-    query = IssueQuery.parse({"tool_names": names, "sort": IssueSort.LAST_SEEN_DESC, "per_page": _ISSUES_SHOWN})
+    query = IssueQuery.parse(
+        {
+            "tool_names": names,
+            "environment": filter.environment,
+            "sort": IssueSort.LAST_SEEN_DESC,
+            "per_page": _ISSUES_SHOWN,
+        }
+    )
     return (await list_issues(ctx, query)).items
 
 
-async def seen_releases(ctx: Context) -> list[SeenRelease]:
+async def seen_releases(ctx: Context, environment: str | None) -> list[SeenRelease]:
     """Return the releases that have calls, newest first."""
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return newest_first(await recent_releases(session, project_id, LIMITS[Label.RELEASE]))
+        return newest_first(await recent_releases(session, project_id, LIMITS[Label.RELEASE], environment))
 
 
 @operation(Scope.READ)
@@ -99,6 +106,6 @@ async def list_releases(ctx: Context, filter: CallFilter) -> list[Release]:
             errors=totals.errors,
             reports=reports.get(seen.name, 0),
         )
-        for seen in await seen_releases(ctx)
+        for seen in await seen_releases(ctx, filter.environment)
         if (totals := sums.get((seen.name,)))
     ]

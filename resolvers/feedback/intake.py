@@ -85,6 +85,7 @@ def _read_report(caller: Caller, origin: Origin, fields: object, repairer: Repai
         "session_id": origin.session_id,
         "client_type": origin.client_type,
         "idempotency_key": origin.idempotency_key,
+        "environment": caller.key.environment,
     }
     submission = read_submission(fields, repairer, fallbacks)
     client_type = submission.client_type or UNKNOWN_CLIENT

@@ -56,6 +56,17 @@ async def _reopen_spiking(db: Database, project_id: int, ids: Sequence[UUID]) ->
         return
     async with db.transaction() as session:
         await lock_project(session, project_id)
-        changes = await apply_events(session, project_id, {id: Spiked(seq) for id, seq in spiking.items()})
+        changes = await apply_events(
+            session, project_id, {id: Spiked(spike.after_seq) for id, spike in spiking.items()}
+        )
         issues = await get_issues(session, project_id, [change.issue_id for change in changes])
-        await queue_alerts(session, project_id, [IssueGrowth(issue, has_escalated=True) for issue in issues.values()])
+        growth = [
+            IssueGrowth(
+                issue,
+                has_escalated=True,
+                environments=tuple(spiking[id].environments),
+                reopened_in=spiking[id].commonest,
+            )
+            for id, issue in issues.items()
+        ]
+        await queue_alerts(session, project_id, growth)

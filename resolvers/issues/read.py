@@ -14,7 +14,7 @@ from db.issues.listing import read_page
 from db.issues.members import read_groupings
 from db.issues.merges import read_merge_rules
 from db.issues.states import read_open_reports, read_states
-from db.issues.tallies import count_recent_sessions
+from db.issues.tallies import count_by_environment, count_recent_sessions
 from domain.access.keys import Scope
 from domain.access.sessions import project_path
 from domain.common.errors import NotFound
@@ -28,6 +28,7 @@ from domain.issues.breakdown import IssueBreakdownQuery
 from domain.issues.cursors import cursor_of_key, key_of_cursor
 from domain.issues.models import (
     ClientCount,
+    EnvironmentCount,
     Example,
     Grouping,
     Issue,
@@ -109,7 +110,7 @@ async def list_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
 
 @operation(Scope.READ)
 async def get_issue_breakdown(ctx: Context, query: IssueBreakdownQuery) -> list[Bucket]:
-    """Count the matching issues by tool, release, client or assignee, largest first."""
+    """Count the matching issues by tool, release, environment, client or assignee, largest first."""
     async with ctx.db.session() as session:
         return await count_issues_by(session, ctx.project_id, query)
 
@@ -119,6 +120,13 @@ async def recent_session_counts(ctx: Context, issue_ids: Sequence[UUID]) -> dict
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         return await count_recent_sessions(session, project_id, issue_ids)
+
+
+async def reports_in_environment(ctx: Context, issue_ids: Sequence[UUID], environment: str) -> dict[UUID, int]:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        counts = await count_by_environment(session, project_id, issue_ids)
+    return {id: counts[id][environment] for id in issue_ids}
 
 
 async def issue_trends(ctx: Context, issue_ids: Sequence[UUID], days: int = 30) -> dict[UUID, list[TrendPoint]]:
@@ -139,7 +147,9 @@ async def get_issue_trend(ctx: Context, given: IssueId) -> list[TrendPoint]:
     return (await issue_trends(ctx, [issue.id]))[issue.id]
 
 
-async def commonest_values(ctx: Context, issue_id: UUID, kind: Literal["release", "client"]) -> list[Bucket]:
+async def commonest_values(
+    ctx: Context, issue_id: UUID, kind: Literal["release", "client", "environment"]
+) -> list[Bucket]:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
         tallies = await queries.largest_tallies(session, project_id, issue_id, kind, _MAX_TALLIES)
@@ -159,16 +169,16 @@ def issue_url(ctx: Context, issue_id: UUID) -> str:
 
 @operation(Scope.READ)
 async def get_issue_brief(ctx: Context, given: IssueId) -> IssueBrief:
-    """Get an issue with its releases, its clients and a few distinct examples."""
+    """Get an issue with its releases, clients and environments, and a few distinct examples."""
     issue = await get_issue(ctx, given)
-    releases, clients = (
-        await commonest_values(ctx, issue.id, "release"),
-        await commonest_values(ctx, issue.id, "client"),
-    )
+    releases = await commonest_values(ctx, issue.id, "release")
+    clients = await commonest_values(ctx, issue.id, "client")
+    environments = await commonest_values(ctx, issue.id, "environment")
     return IssueBrief(
         **dict(issue),
         releases=[ReleaseCount(release=each.value, count=each.count) for each in releases],
         clients=[ClientCount(client_type=each.value, count=each.count) for each in clients],
+        environments=[EnvironmentCount(environment=each.value, count=each.count) for each in environments],
         examples=[
             Example(**dict(report), differences=differences(report.observed_value, report.expected_value))
             for report in await example_reports(ctx, issue.id)

@@ -23,9 +23,13 @@ from resolvers.operation import Effect, operation
 @operation(Scope.READ)
 async def list_merge_suggestions(ctx: Context, query: Limit) -> list[MergeSuggestion]:
     """List pairs of issues that may be one problem, best first."""
-    project_id = ctx.project_id
+    return await read_suggestions(ctx, query.first, None)
+
+
+async def read_suggestions(ctx: Context, limit: int, environment: str | None) -> list[MergeSuggestion]:
+    project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        pairs = await read_waiting(session, project_id, query.first)
+        pairs = await read_waiting(session, project_id, limit, environment=environment)
         issues = await get_issues(session, project_id, {id for pair in pairs for id in (pair.issue_id, pair.other_id)})
     suggestions = []
     for *ids, score in pairs:
@@ -36,10 +40,10 @@ async def list_merge_suggestions(ctx: Context, query: Limit) -> list[MergeSugges
     return suggestions
 
 
-async def count_suggestions(ctx: Context, at_most: int) -> int:
+async def count_suggestions(ctx: Context, at_most: int, environment: str | None) -> int:
     project_id = ctx.require(Scope.READ).project_id
     async with ctx.db.session() as session:
-        return len(await read_waiting(session, project_id, at_most))
+        return len(await read_waiting(session, project_id, at_most, environment=environment))
 
 
 @operation(Scope.TRIAGE, Effect.UPDATES)

@@ -18,7 +18,7 @@ async def page_wishes(ctx: Context, filter: WishFilter, page: PageNumber) -> Num
     project_id = ctx.require(Scope.READ).project_id
     statuses = [status for status in Status if (status in UNRESOLVED) != filter.closed]
     async with ctx.db.session() as session:
-        ranked = await rank_wishes(session, project_id, statuses, page.per_page, page.offset)
+        ranked = await rank_wishes(session, project_id, statuses, filter.environment, page.per_page, page.offset)
         issues = await get_issues(session, project_id, [issue_id for issue_id, _, _ in ranked])
     wishes = [Wish(issue=issues[id], session_count=count) for id, count, _ in ranked if id in issues]
     return NumberedPage[Wish].of(wishes, ranked[0][2] if ranked else 0, page)

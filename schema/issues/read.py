@@ -65,6 +65,11 @@ class Issue(Node):
     async def clients(issue: Parent[models.Issue], info: Info) -> list[Bucket]:
         return await commonest_values(info.context.ctx, issue.id, "client")
 
+    @resolved("The 20 environments with the most of its reports, largest first.")
+    @staticmethod
+    async def environments(issue: Parent[models.Issue], info: Info) -> list[Bucket]:
+        return await commonest_values(info.context.ctx, issue.id, "environment")
+
     @resolved("A few of its reports that differ from each other.")
     @staticmethod
     async def examples(issue: Parent[models.Issue], info: Info) -> list[Feedback]:

@@ -96,6 +96,17 @@ def test_a_clash_on_an_early_page_is_found_even_by_a_client_that_never_listed(wr
     assert (report["description"], report["release"]) == ("for us", "r7")
 
 
+def test_the_environment_reaches_the_stored_reports_and_calls(wrap, backend, project):
+    command = [*wrap, "--environment", "staging", "--count-calls", "--", *host("plain", "b")]
+    with StdioClient(command, backend.environment()) as agent:
+        agent.initialize()
+        agent.call("b")
+        agent.submit("wrong", environment="chosen by the agent")
+    assert [report["environment"] for report in backend.await_reports(1)] == ["staging"]
+    query = '{ toolHealth(filter: {environment: "staging"}) { toolName calls } }'
+    assert eventually(lambda: project.graphql(query)["toolHealth"]) == [{"toolName": "b", "calls": 1}]
+
+
 def test_a_server_without_tools_gains_ours(wrap, backend):
     with StdioClient([*wrap, "--", *host("plain")], backend.environment()) as agent:
         assert agent.initialize()["capabilities"] == {"prompts": {}, "tools": {}}

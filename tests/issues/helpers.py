@@ -91,11 +91,13 @@ def rows(project, query):
 
 
 def assert_equals_a_recount(project):
-    columns = "issue_id, created_at, session_id, severity, release, client_type, problem_symptom, failure_kind"
+    columns = (
+        "issue_id, created_at, session_id, severity, release, client_type, problem_symptom, failure_kind, environment"
+    )
     tallies, days = Counter(), defaultdict(Counter)
     for issue_id, at, *values in rows(project, f"SELECT {columns} FROM mcp_feedback WHERE project_id = %(project)s"):
         day = at.astimezone(UTC).date().isoformat()
-        names = ("day", "session", "severity", "release", "client", "symptom", "failure_kind")
+        names = ("day", "session", "severity", "release", "client", "symptom", "failure_kind", "environment")
         kinds = zip(names, (day, *values), strict=True)
         tallies.update((issue_id, kind, value) for kind, value in kinds if value)
         days[issue_id, "session", values[0]][day] += 1

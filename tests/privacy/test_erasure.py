@@ -43,7 +43,7 @@ def mention_everywhere(project):
     # It answers 404, so the alerts stay in their outbox.
     server.command("alert", "add", f"{server.url}/nowhere")
     texts = ["description", "tool_name", "session_id", "client_type", "release", "ticker", "portfolio_name"]
-    texts += ["problem_summary", "problem_subject", "problem_key", "observed_value", "expected_value"]
+    texts += ["problem_summary", "problem_subject", "problem_key", "observed_value", "expected_value", "environment"]
     values = {"context": {"a": [{NAME: 1}]}, "stack": [{"function": NAME}], "argument_types": {NAME: "string"}}
     # The first gives the issue its title, and the issue outlives it.
     doomed = [project.submit(f"No invoice for {NAME}", problem_key="invoice", tool_name=NAME)]
@@ -66,7 +66,8 @@ def mention_everywhere(project):
     merge(project, issue, other_issue)
     project.http.patch(f"/api/feedback/{kept}", json={"resolution_notes": f"Told {NAME}"}).raise_for_status()
     send(project, [call(**{name: NAME}) for name in ("id", "session_id", "client_type", "trace_id")])
-    send(project, calls(20, tool_name=NAME, release="1.0.0") + calls(20, 20, tool_name=NAME, release=f"2.0 {NAME}"))
+    named = {"tool_name": NAME, "environment": NAME}
+    send(project, calls(20, release="1.0.0", **named) + calls(20, 20, release=f"2.0 {NAME}", **named))
     project.run(lambda ctx: check_releases(ctx.services, project.id))
     with connect(f"{server.url}/mcp/visitors/default", None) as visitor:
         visitor.call("submit_feedback", message="Hello", name=NAME)

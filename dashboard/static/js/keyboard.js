@@ -3,7 +3,7 @@
 import { closeMenus } from "./controls.js";
 import { pauseList, resumeList } from "./live/pausing.js";
 import { undoLatest } from "./notices.js";
-import { pageTo } from "./paths.js";
+import { openPage } from "./paths.js";
 import { currentRow, rowOf } from "./rows.js";
 import { isEdited } from "./triage/drafts.js";
 import { hasPlace, makeCurrent, step } from "./triage/place.js";
@@ -57,7 +57,7 @@ export function handleKeyboard() {
 
 function search() {
   const field = document.getElementById("search");
-  if (!field) return location.assign(pageTo("/feedback#search"));
+  if (!field) return openPage("/feedback#search");
   field.focus();
   field.select();
 }

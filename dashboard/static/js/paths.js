@@ -6,6 +6,9 @@ const root = new URL("../../..", import.meta.url).pathname.slice(0, -1);
 /** The project that the page was rendered for. Every request names it, whatever other tabs sign in to. */
 export const { project } = document.querySelector("main").dataset;
 
+/** The environment that the picker has chosen, or the empty text for all. */
+export const { environment } = document.querySelector("main").dataset;
+
 /** Returns the browser's path for one of the application's that belongs to no project, such as `/login`. */
 export function pathTo(path) {
   return root + path;
@@ -14,6 +17,13 @@ export function pathTo(path) {
 /** Returns the browser's path for one of this project's pages, such as `/issues`. */
 export function pageTo(path) {
   return pathTo(`/p/${project}${path}`);
+}
+
+/** Opens one of this project's pages, in the chosen environment. */
+export function openPage(path) {
+  const address = new URL(pageTo(path), location.href);
+  if (environment) address.searchParams.set("environment", environment);
+  location.assign(address);
 }
 
 export const graphqlPath = pathTo(`/graphql?project=${project}`);

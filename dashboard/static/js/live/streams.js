@@ -1,6 +1,7 @@
 // Refreshes the page on subscription events. `data-follows` names the subscriptions and their variables.
 
 import { showConnection, showFailure, signedOut } from "../notices.js";
+import { environment } from "../paths.js";
 import { refresh } from "./refresh.js";
 import { Socket } from "./socket.js";
 
@@ -10,7 +11,7 @@ const SUBSCRIPTIONS = {
   }`,
   issues: "subscription { issueEvents { issueId } }",
   health: "subscription($filter: CallFilter) { toolHealth(filter: $filter) { calls reports } }",
-  summary: "subscription { feedbackSummary { unresolvedHigh total byStatus { count } } }",
+  summary: "subscription($filter: FeedbackFilter) { feedbackSummary(filter: $filter) { unresolvedHigh total byStatus { count } } }",
 };
 // Reconnecting fixes these errors, so only the connection indicator shows them.
 const TRANSIENT_ERRORS = new Set([undefined, "UNAVAILABLE", "UNAUTHENTICATED", "RATE_LIMITED", "CURSOR_EXPIRED"]);
@@ -25,7 +26,8 @@ export function followStreams(follows, onEvent) {
     if (!subscribing) showConnection(state);
     if (state === "ended") signedOut();
   });
-  const { summary = {}, ...others } = follows;
+  const { summary: _, ...others } = follows;
+  const summary = environment ? { filter: { environment } } : {};
 
   for (const [name, variables] of Object.entries({ ...others, summary })) {
     socket.subscribe({

@@ -2,7 +2,7 @@
 
 import { readDocument, refresh } from "../live/refresh.js";
 import { confirmed, counted, quoted } from "../notices.js";
-import { pageTo } from "../paths.js";
+import { openPage, pageTo } from "../paths.js";
 import { announce, announceFailure, announceOnNextPage, save } from "./changes.js";
 import { clearSelection, withSelection } from "./selection.js";
 
@@ -51,6 +51,6 @@ async function split(ids) {
   if (id === origin) throw new Error("Nothing was split off, since these are all of the issue’s reports.");
   clearSelection();
   announceOnNextPage(`${reports} split off from ${quoted(name)}`, [[MERGE, { into: origin, ids: [id] }]]);
-  location.assign(pageTo(`/issues/${id}`));
+  openPage(`/issues/${id}`);
   return false;
 }
