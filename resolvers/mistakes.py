@@ -20,7 +20,7 @@ from resolvers.operation import operation
 
 @operation(Scope.READ)
 async def list_tool_mistakes(ctx: Context, query: MistakeQuery) -> list[ToolMistake]:
-    """List what agents get wrong when they call tools, most sessions first. By default it covers 7 days."""
+    """List what agents get wrong when they call tools, most sessions first."""
     project_id, most_releases = ctx.project_id, LIMITS[Label.RELEASE]
     filter = FeedbackFilter.parse(query.report_criteria() | {"failure_kind": MISTAKES})
     async with ctx.db.session() as session:

@@ -73,6 +73,7 @@ def _bulk_tool(operation: Operation[..., Any], title: str, list_tool: str, singl
         for name in operation.input.model_fields
         if name not in _NOT_FOR_BULK_TOOLS
     }
+    arguments["dry_run"] = "Only count what would change."
     return tool_for(operation, title, advice, arguments=arguments, untrusted=False)
 
 
@@ -125,7 +126,7 @@ TOOLS = [
     tool_for(
         list_tool_mistakes,
         "List agents' mistakes",
-        arguments=dict.fromkeys(["since", "tool_name", "release", "environment", "first"]),
+        arguments=dict.fromkeys(["since", "tool_name", "environment", "first"]),
     ),
     tool_for(list_wishes, "List wishes"),
     tool_for(list_changes, "List bulk changes", untrusted=False),

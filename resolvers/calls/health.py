@@ -28,7 +28,7 @@ MAX_REPORTED_NAMES = 2000
 
 @operation(Scope.READ)
 async def get_tool_health(ctx: Context, filter: CallFilter) -> list[ToolHealth]:
-    """Get each tool's calls, errors, durations and reports, most errors first. By default it covers 7 days."""
+    """Get each tool's calls, errors, durations and reports, most errors first."""
     async with ctx.db.session() as session:
         return list((await _read_health(session, ctx.project_id, filter)).health.values())
 

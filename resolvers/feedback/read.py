@@ -70,7 +70,7 @@ async def page_feedback(
 
 @operation(Scope.READ)
 async def list_feedback(ctx: Context, query: FeedbackQuery) -> NumberedPage[Feedback]:
-    """List and search the reports that agents have sent, newest first. Every filter given must match."""
+    """List and search the reports that agents have sent, newest first."""
     async with ctx.db.session() as session:
         found = await queries.read_page(
             session, ctx.project_id, query, query.sort, query.keyset, with_total=True, projection=WHOLE

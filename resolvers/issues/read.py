@@ -102,7 +102,7 @@ async def page_issues(
 
 @operation(Scope.READ)
 async def list_issues(ctx: Context, query: IssueQuery) -> NumberedPage[Issue]:
-    """List issues, each of which holds the reports of one problem. Every filter given must match."""
+    """List issues, each of which holds the reports of one problem."""
     async with ctx.db.session() as session:
         found = await read_page(session, ctx.project_id, query, query.sort, query.keyset, with_total=True)
     return NumberedPage[Issue].of(found.issues, found.total or 0, query)
