@@ -22,9 +22,10 @@ from benchmarks.service.dataset import prepare
 from benchmarks.service.growth import measure_growth
 from benchmarks.service.intake import measure_batches, measure_steady
 from benchmarks.service.servers import backchannel, npm_mcp_server, postgraphile
+from benchmarks.service.wide import measure_wide
 from db.embedded import embedded_postgres
 
-PARTS = [*TARGETS, "batches", "steady", "growth", "ceilings", "filters", "memory", "start", "transfer"]
+PARTS = [*TARGETS, "batches", "steady", "growth", "wide", "ceilings", "filters", "memory", "start", "transfer"]
 
 
 def read_options() -> argparse.Namespace:
@@ -69,6 +70,9 @@ def measure(options: argparse.Namespace, stack: ExitStack) -> Iterator[tuple[str
     if "growth" in options.only:
         with backchannel(folder / "small", small_url, postgres) as small:
             yield "growth", measure_growth(small, ours, stored)
+    if "wide" in options.only:
+        with backchannel(folder / "wide", small_url, postgres) as small:
+            yield "wide", measure_wide(small, ours, stored)
     if "ceilings" in options.only:
         yield "ceilings", measure_ceilings(folder, ours, min(rounds, 3), seconds)
     if "filters" in options.only:

@@ -17,6 +17,7 @@ from domain.access.people import Role
 from domain.alerts.models import AlertType
 from domain.feedback.breakdown import Dimension
 from domain.feedback.models import Status
+from domain.reputation.samples import FIRST_SAMPLE_AGENT
 from mcp_bridge.endpoints import endpoints
 from resolvers.billing.credits import grant_credits
 from resolvers.reputation.tools import TOOLS as REPUTATION_TOOLS
@@ -38,9 +39,9 @@ ISSUE, PAIR = {"id": "$issue"}, {"id": "$issue", "other": "$other_issue"}
 
 # What a declared operation is called with, if it needs anything. `$name` is one of the owner's ids or cursors.
 ARGUMENTS = {
-    **{tool.name: {"agent_id": 1} for tool in REPUTATION_TOOLS},
-    "compareToBaseline": {"agent_id": 1, "category": "trade"},
-    "analyzeDispute": {"agent_id": 1, "feedback_index": 1},
+    **{tool.name: {"agent_id": FIRST_SAMPLE_AGENT} for tool in REPUTATION_TOOLS},
+    "compareToBaseline": {"agent_id": FIRST_SAMPLE_AGENT, "category": "trade"},
+    "analyzeDispute": {"agent_id": FIRST_SAMPLE_AGENT, "feedback_index": 1},
     "get_diagnostics": {"include_feedback": True},
     "list_feedback": {"issue_id": "$issue"},
     "get_feedback": {"id": "$report"},
@@ -52,7 +53,7 @@ ARGUMENTS = {
     "list_similar_feedback": {"id": "$report"},
     "get_issue_breakdown": {"by": Dimension.RELEASE},
     "get_call_breakdown": {"by": Dimension.RELEASE},
-    "get_agent_overview": {"agent_id": 1},
+    "get_agent_overview": {"agent_id": FIRST_SAMPLE_AGENT},
     "bulk_delete_feedback": {"ids": ["$report"]},
     "delete_comment": {"id": "0"},
     "erase_data": {"text": SECRET},
@@ -214,7 +215,9 @@ async def _add_member(ctx, email):
 def populate(project):
     """Give the project one of everything, and put the secret in all that could leak."""
     stream = stream_cursor(project)
-    reports = [project.submit(SECRET, tool_name=tool) for tool in ("a", "a", "b", "c")]
+    # The keys make new issues each time, for the benchmark, which calls this again and again.
+    unique = uuid4().hex
+    reports = [project.submit(SECRET, tool_name=tool, problem_key=tool + unique) for tool in ("a", "a", "b", "c")]
     issue, _, other_issue, merged_issue = (project.grouped(id)["issue_id"] for id in reports)
     merge(project, issue, merged_issue)
     suggest(project, (issue, other_issue, 0.5))
