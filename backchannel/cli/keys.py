@@ -44,13 +44,13 @@ def list_all(project: ProjectOption = DEFAULT_PROJECT) -> None:
             key.id,
             ",".join(key.scopes),
             key.created_at.date(),
+            key.name,
             f"{key.created_by or '-'}{' (left: review)' if key.needs_review else ''}",
             key.environment or "-",
-            key.name,
         ]
         for key in run_in_project(project, list_keys)
     )
-    print_table(["ID", "SCOPES", "CREATED", "BY", "ENVIRONMENT", "NAME"], rows)
+    print_table(["ID", "SCOPES", "CREATED", "NAME", "BY", "ENVIRONMENT"], rows)
 
 
 @app.command()

@@ -232,7 +232,9 @@ def test_openapi_describes_payment_and_the_webhook(customer):
     assert [parameter["name"] for parameter in described["parameters"]] == ["PAYMENT-SIGNATURE"]
     assert list(described["responses"]["402"]["headers"]) == ["PAYMENT-REQUIRED"]
     keyless = {path for path, methods in paths.items() if {} in methods.get("post", {}).get("security", ())}
-    assert keyless == {path for path in paths if path.startswith(("/api/v1/query/", "/api/v1/stripe/"))}
+    assert keyless == {
+        path for path in paths if path.startswith(("/api/v1/query/", "/api/v1/stripe/", "/api/visitors/"))
+    }
 
 
 def test_solana_pays_once_with_any_fee_payer_and_keyless_callers_are_limited(

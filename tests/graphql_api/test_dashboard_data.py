@@ -90,7 +90,8 @@ def test_diagnostics(project):
 def test_keys_and_messages_over_rest(project, server, new_project):
     made = project.http.post("/api/keys", json={"name": "ci", "scopes": ["read"]}).json()
     path, as_new = f"/api/keys/{made['key']['id']}", {"Authorization": f"Bearer {made['secret']}"}
-    assert project.http.get("/api/viewer", headers=as_new).json() == {"project": project.name, "scopes": ["read"]}
+    viewer = project.http.get("/api/viewer", headers=as_new).json()
+    assert viewer == {"project": project.name, "scopes": ["read"], "email": None}
     assert project.http.patch(path, json={"daily_alert_limit": 3}).json()["new_issues_today"] == 0
     assert project.http.patch(f"{path}?rate_limit=1", json={}).status_code == 400
     assert project.http.delete(path).status_code == 204

@@ -120,7 +120,7 @@ def test_separate_servers_behind_pgbouncer_behave_as_one(new_database, start_ser
         eventually(lambda: project.get()["items"][0]["issue_id"])
         report = project.submit(idempotency_key="once")
         repeat = httpx2.post(
-            f"{second.url}/api/feedback", json=REPORT | {"idempotency_key": "once"}, headers=project.auth("submit")
+            f"{second.url}/api/feedback", json=REPORT | {"idempotency_key": "once"}, headers=project.auth("admin")
         )
         assert repeat.json()["id"] == report
 
