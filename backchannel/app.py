@@ -23,6 +23,7 @@ from backchannel.process.signals import on_stop_signal
 from backchannel.settings import Settings
 from db.core.database import Database
 from domain.common.errors import BackchannelError, InvalidInput, NotFound
+from resolvers.access.purging import purge_deleted_projects
 from resolvers.alerts.delivery import deliver_alerts
 from resolvers.alerts.releases import watch_releases
 from resolvers.alerts.watching import find_spikes, queue_summaries
@@ -60,6 +61,7 @@ def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
         # This stays well within Stripe's rate limits, and batches a busy project's calls into one event.
         every(2, report_card_usage),
         every(5, retry_grouping),
+        every(5, purge_deleted_projects),
         every(15, escalate_spikes),
         every(15, partial(watch_releases, checked={})),
         every(10, resume_erasures),

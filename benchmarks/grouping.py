@@ -32,7 +32,8 @@ from domain.common.policy import Policy
 from domain.feedback.filters import EVERYTHING, FeedbackSort
 from domain.feedback.models import Feedback, Symptom
 from domain.issues.models import IssueQuery
-from resolvers.access.projects import create_project, operator_context
+from resolvers.access.project_management import create_project
+from resolvers.access.projects import operator_context
 from resolvers.context import Context, Services
 from resolvers.feedback.intake import submit_feedback
 from resolvers.feedback.read import page_feedback
@@ -45,7 +46,7 @@ TIMED_REPORTS = 2_000
 
 
 async def new_project(services: Services, name: str) -> Context:
-    await create_project(services, name)
+    await create_project.perform(await operator_context(services, "default"), {"name": name})
     return await operator_context(services, name)
 
 

@@ -17,6 +17,7 @@ from dashboard.page import Page, Redirect, Section, View
 from dashboard.pages import (
     agents,
     alerts,
+    all_projects,
     billing,
     issues,
     keys,
@@ -57,6 +58,7 @@ PAGES = [
         billing,
         alerts,
         keys,
+        all_projects,
         people,
         privacy,
     )

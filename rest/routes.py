@@ -10,6 +10,13 @@ from resolvers.access.audit import list_audit_log
 from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, recognize_keys, revoke_key, update_key
 from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
 from resolvers.access.people import list_people, remove_person, reset_person
+from resolvers.access.project_management import (
+    create_project,
+    delete_project,
+    list_project_overviews,
+    list_visible_projects,
+    rename_project,
+)
 from resolvers.alerts.rules import delete_alert_rule, list_alert_rules, set_alert_rule, test_alert_rule
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
@@ -103,6 +110,11 @@ ENDPOINTS = [
     endpoint_for("GET /api/releases", list_releases),
     endpoint_for("GET /api/wishes", list_wishes),
     endpoint_for("GET /api/mistakes", list_tool_mistakes),
+    endpoint_for("GET /api/projects", list_visible_projects),
+    endpoint_for("POST /api/projects", create_project),
+    endpoint_for("PATCH /api/projects/{name}", rename_project),
+    endpoint_for("DELETE /api/projects/{name}", delete_project),
+    endpoint_for("GET /api/project-overviews", list_project_overviews),
     endpoint_for("GET /api/weekly-summary", get_weekly_summary),
     endpoint_for("GET /api/alert-rules", list_alert_rules),
     endpoint_for("PUT /api/alert-rules/{name}", set_alert_rule),

@@ -10,6 +10,13 @@ from resolvers.access.audit import list_audit_log
 from resolvers.access.keys import create_key, get_viewer, keep_key, list_keys, recognize_keys, revoke_key, update_key
 from resolvers.access.members import invite_member, list_invitations, list_members, remove_member, update_member
 from resolvers.access.people import list_people, remove_person, reset_person
+from resolvers.access.project_management import (
+    create_project,
+    delete_project,
+    list_project_overviews,
+    list_visible_projects,
+    rename_project,
+)
 from resolvers.alerts.rules import delete_alert_rule, list_alert_rules, set_alert_rule, test_alert_rule
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
@@ -70,6 +77,8 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     viewer = field_for(get_viewer, {"cost": 1})
     diagnostics = field_for(get_diagnostics)
     project = field_for(get_project)
+    projects = field_for(list_visible_projects)
+    project_overviews = field_for(list_project_overviews, TABLE_SCAN)
     keys = field_for(list_keys)
     alert_rules = field_for(list_alert_rules)
     recognize_keys = field_for(recognize_keys)
@@ -140,6 +149,10 @@ class Mutation(IntakeMutations, MessageMutations):
     remove_member = field_for(remove_member)
     remove_person = field_for(remove_person)
     reset_person = field_for(reset_person)
+
+    create_project = field_for(create_project)
+    rename_project = field_for(rename_project)
+    delete_project = field_for(delete_project)
 
     set_alert_rule = field_for(set_alert_rule, TABLE_SCAN)
     delete_alert_rule = field_for(delete_alert_rule)

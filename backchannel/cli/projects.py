@@ -1,4 +1,5 @@
-from typing import Annotated
+import asyncio
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,16 +8,49 @@ from backchannel.cli.terminal import print_table
 from domain.access.keys import DEFAULT_PROJECT, ProjectUpdate
 from domain.issues.repository import RepositoryKind, RepositoryRequest
 
+if TYPE_CHECKING:
+    from resolvers.context import Context
+
 app = typer.Typer(help="Projects. Each has its own keys, reports and messages.", no_args_is_help=True)
 
 
 @app.command()
 def create(name: Annotated[str, typer.Argument(help="Letters, digits, dots, hyphens and underscores.")]) -> None:
-    """Make a project."""
-    from resolvers.access.projects import create_project
+    """Make a project, unless it exists."""
+    from resolvers.access.project_management import create_project
 
-    with_services(lambda services: create_project(services, name))
-    print(f"Made the project {name}. Give it a key with: backchannel key create --project {name} --scope submit")
+    run_in_project(DEFAULT_PROJECT, lambda ctx: create_project.perform(ctx, {"name": name}))
+    print(f"The project {name} is ready. Give it a key with: backchannel key create --project {name} --scope submit")
+
+
+@app.command()
+def rename(
+    name: Annotated[str, typer.Argument(help="Its present name.")],
+    to: Annotated[str, typer.Argument(help="Its new name.")],
+) -> None:
+    """Rename a project. Its keys go on working."""
+    from resolvers.access.project_management import rename_project
+
+    run_in_project(DEFAULT_PROJECT, lambda ctx: rename_project.perform(ctx, {"name": name, "to": to}))
+    print(f"The project is now named {to}.")
+
+
+@app.command()
+def delete(
+    name: Annotated[str, typer.Argument(help="The project.")],
+    confirm: Annotated[str, typer.Option(metavar="NAME", help="Its name again, since this cannot be undone.")],
+) -> None:
+    """Delete a project with all its data. If this is interrupted, the server finishes it."""
+    from resolvers.access.project_management import delete_project
+    from resolvers.access.purging import GRACE, purge_deleted_projects
+
+    async def delete_and_purge(ctx: "Context") -> bool:
+        if is_deleted := await delete_project.perform(ctx, {"name": name, "confirm": confirm}):
+            await asyncio.sleep(GRACE.total_seconds())
+        await purge_deleted_projects(ctx.services)
+        return is_deleted
+
+    print("Deleted." if run_in_project(DEFAULT_PROJECT, delete_and_purge) else f"There is no project named {name}.")
 
 
 @app.command("list")

@@ -21,12 +21,16 @@ async def add_project(session: Session, name: str) -> bool:
 
 
 async def find_project(session: Session, name: str) -> Project | None:
-    row = (await session.exec(select(ProjectRow).where(ProjectRow.name == name))).first()
+    row = (await session.exec(select(ProjectRow).filter_by(name=name, deleted_at=None))).first()
     return None if row is None else Project.model_validate(row, from_attributes=True)
 
 
 async def get_project(session: Session, project_id: int) -> Project:
     return Project.model_validate(await session.get_one(ProjectRow, project_id), from_attributes=True)
+
+
+async def set_name(session: Session, project_id: int, name: str) -> None:
+    await session.exec(update(ProjectRow).filter_by(id=project_id).values(name=name))
 
 
 async def set_settings(session: Session, project_id: int, settings: ProjectUpdate) -> None:
@@ -35,7 +39,7 @@ async def set_settings(session: Session, project_id: int, settings: ProjectUpdat
 
 
 async def all_projects(session: Session) -> list[Project]:
-    rows = await session.exec(select(ProjectRow).order_by(col(ProjectRow.id)))
+    rows = await session.exec(select(ProjectRow).filter_by(deleted_at=None).order_by(col(ProjectRow.id)))
     return [Project.model_validate(row, from_attributes=True) for row in rows]
 
 

@@ -1,7 +1,7 @@
 """Queries that read issues."""
 
 from collections.abc import Collection, Sequence
-from datetime import date
+from datetime import date, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -121,3 +121,9 @@ async def matching_ids(
 async def matching(session: Session, project_id: int, filter: IssueFilter) -> ColumnElement[bool]:
     matches = _unmerged(project_id) & await filter_condition(session, project_id, filter)
     return matches & ~col(IssueRow.mistake) if filter.hides_mistakes else matches
+
+
+async def count_unresolved(session: Session, project_id: int) -> tuple[int, datetime | None]:
+    """Return the number of unresolved issues that are no mistakes, and when any issue was last reported."""
+    unresolved = func.count().filter(col(IssueRow.status).in_(UNRESOLVED), ~col(IssueRow.mistake))
+    return (await session.exec(select(unresolved, func.max(IssueRow.last_seen)).where(_unmerged(project_id)))).one()

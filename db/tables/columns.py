@@ -9,7 +9,7 @@ from sqlmodel import Field
 
 
 def project_key() -> Any:
-    """Define the first column of a primary key. Projects are never deleted, so it has no foreign key to check."""
+    """Define the first column of a primary key. A project's row is never deleted, so there is no foreign key."""
     return Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
 
 

@@ -18,6 +18,9 @@ class ProjectRow(SQLModel, table=True):
     hash_key: bytes
     scrub_personal_data: bool = Field(default=True, sa_column_kwargs={"server_default": "true"})
     retention_days: int | None = None
+    # A deleted project keeps this row, nameless, so that a restore can tell which project its erasures were for.
+    deleted_at: datetime | None = optional_timestamp()
+    is_purged: bool = Field(default=False, sa_column_kwargs={"server_default": "false"})
 
 
 class KeyRow(SQLModel, table=True):

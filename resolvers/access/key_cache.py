@@ -28,7 +28,7 @@ class KeyCache:
             # After a restore, the same secret may belong to another project.
             current = active.get(digest)
             if current and (current.project_id, current.scopes) == (caller.project_id, caller.scopes):
-                caller.key, caller.privacy = current.key, current.privacy
+                caller.key, caller.privacy, caller.project = current.key, current.privacy, current.project
             elif not caller.revoked:
                 caller.revoked = True
                 del self._callers[digest]

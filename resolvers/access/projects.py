@@ -17,7 +17,7 @@ from domain.access.keys import (
     new_secret,
     with_implied_scopes,
 )
-from domain.common.errors import InvalidInput, NotFound
+from domain.common.errors import NotFound
 from domain.feedback.triage import SYSTEM
 from resolvers.context import Context, Services
 
@@ -28,12 +28,6 @@ _FROM_FIRST_START = "first start"
 class FirstKeys(NamedTuple):
     admin: str
     submit: str
-
-
-async def create_project(services: Services, name: str, *, exist_ok: bool = False) -> None:
-    async with services.db.transaction() as session:
-        if not await projects.add_project(session, check_project_name(name)) and not exist_ok:
-            raise InvalidInput(f"A project named {name} already exists.", "name")
 
 
 async def list_projects(services: Services) -> list[Project]:

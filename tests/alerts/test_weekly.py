@@ -15,7 +15,9 @@ TIMES = {"mcp_feedback": ["created_at"], "issues": ["first_seen", "last_seen"], 
 
 def pass_a_week(project, tables=TIMES):
     for table, columns in tables.items():
-        earlier = ", ".join(f"{column} = {column} - interval '168 hours'" for column in columns)
+        earlier = ", ".join(
+            f"{column} = timezone('UTC', timezone('UTC', {column}) - interval '7 days')" for column in columns
+        )
         project.server.sql(f"UPDATE {table} SET {earlier} WHERE project_id = %s", [project.id])
 
 

@@ -59,3 +59,19 @@ def test_the_overview_shows_any_week(project, open_page, assert_accessible):
     page.get_by_role("link", name="Next week").click()
     expect(page.get_by_role("link", name="the cache is stale")).to_be_visible()
     assert_accessible(page)
+
+
+def test_projects_are_made_renamed_and_deleted(project, open_page, assert_accessible):
+    page = open_page(project, "/projects", "instance")
+    page.get_by_label("Name", exact=True).fill(other := f"{project.name}-other")
+    page.get_by_role("button", name="Create project").click()
+    page.get_by_label(f"Manage {other}").click()
+    assert_accessible(page)
+    (row := page.locator(f"#project-{other}")).get_by_label("type its name").fill(other)
+    row.get_by_role("button", name="Delete").click()
+    expect(row).to_have_count(0)
+
+    page.get_by_label(f"Manage {project.name}").click()
+    (row := page.locator(f"#project-{project.name}")).get_by_label("New name").fill(other)
+    row.get_by_role("button", name="Rename").click()
+    expect(page.locator("#project")).to_have_text(other)

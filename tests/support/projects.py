@@ -6,11 +6,12 @@ from uuid import uuid4
 
 import httpx2
 
+from db.access.projects import add_project
 from db.core.database import Database
 from domain.access.keys import KeyCreation, Scope
 from domain.common.policy import Policy
 from resolvers.access.keys import create_key
-from resolvers.access.projects import create_project, operator_context
+from resolvers.access.projects import operator_context
 from resolvers.context import Services
 from tests.support.servers import eventually
 
@@ -21,7 +22,8 @@ def run_as_operator(database_url, project, work, policy=None):
     async def run():
         async with Database(database_url).opened() as db:
             services = Services(db, policy or Policy())
-            await create_project(services, project, exist_ok=True)
+            async with db.transaction() as session:
+                await add_project(session, project)
             return await work(await operator_context(services, project))
 
     # In a thread of its own, since a browser test's thread already has an event loop.

@@ -6,6 +6,7 @@
 import { closeMenus } from "./controls.js";
 import { refresh, suspendUpdates } from "./live/refresh.js";
 import { confirmed } from "./notices.js";
+import { pathTo } from "./paths.js";
 import { announce, announceFailure, announceOnNextPage, save, undoOf } from "./triage/changes.js";
 import { markSaved, saveOverBase } from "./triage/drafts.js";
 
@@ -25,6 +26,8 @@ const AFTER_SUBMIT = {
     dialog.showModal();
     refresh({ now: true });
   },
+  // The page's project has gone, or has another name.
+  reopen: () => location.assign(pathTo("/projects")),
   saveRule: (rule) => AFTER_SUBMIT[rule.secret && rule.format === "WEBHOOK" ? "reveal" : "stay"](rule),
   tested({ error }) {
     if (error) throw new Error(`The test did not arrive: ${error}.`);
