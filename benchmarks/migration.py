@@ -1,4 +1,4 @@
-"""Time the upgrade of a database of format 0007, and then some searches in it."""
+"""Time the upgrade of a database of format 0007 to each later release, and then some searches in it."""
 
 import argparse
 import tempfile
@@ -10,7 +10,7 @@ import psycopg
 
 from benchmarks.service.reports import submissions
 from db.embedded import embedded_postgres
-from db.migrations import migrate, migration_transaction, upgrade
+from db.migrations import migration_transaction, upgrade
 from domain.common.identifiers import new_id
 from domain.common.jsontext import dumps
 from domain.feedback.listing import FeedbackQuery
@@ -28,6 +28,8 @@ _FILTERS = [
     {"search": "absent"},
     {"context": {"region": "eu-west"}},
     {"context": {"region": "absent"}},
+    {"environment": "production"},
+    {"environment": "staging"},
 ]
 
 
@@ -40,7 +42,7 @@ def fill(url: str, reports: int) -> None:
         connection.execute(f"DROP INDEX {', '.join(indexes)}")
         with connection.cursor().copy(f"COPY mcp_feedback ({columns}) FROM STDIN") as copy:
             for seq, report in enumerate(submissions(1, reports), 1):
-                report.setdefault("context", {})
+                report.setdefault("context", {})["environment"] = "production" if seq % 1000 else "staging"
                 values = [dumps(report[name]).decode() if name in report else None for name in _VALUES]
                 copy.write_row([1, new_id(), seq, "new", "{}", *map(report.get, _TEXTS), *values])
         for definition in indexes.values():
@@ -63,9 +65,11 @@ def main() -> None:
     reports = parser.parse_args().reports
     with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
         fill(url, reports)
-        began = time.perf_counter()
-        migrate(url)
-        print(f"Migrated {reports:,} reports in {time.perf_counter() - began:.1f} s.")
+        for revision in ("0022", "head"):
+            began = time.perf_counter()
+            with migration_transaction(url) as migrating:
+                upgrade(migrating, revision)
+            print(f"Migrated {reports:,} reports to {revision} in {time.perf_counter() - began:.1f} s.")
         with psycopg.connect(url) as connection:
             whole = "SELECT count(*) FROM mcp_feedback JOIN feedback_search ON feedback_id = id"
             assert connection.execute(whole).fetchone() == (reports,)

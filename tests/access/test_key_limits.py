@@ -32,7 +32,7 @@ def test_a_keys_own_rate_limit_holds_for_it_alone_until_it_is_lifted(project):
 
     options = ("--project", project.name, "--rate-limit", "none", "--daily-alert-limit", 0)
     printed = project.server.command("key", "update", made["key"]["id"], *options).stdout
-    assert printed.splitlines()[1].split() == ["none", "0", "x"]
+    assert printed.splitlines()[1].split() == ["none", "0", "none", "x"]
     eventually(lambda: all(send(project, made["secret"]).is_success for _ in range(3)))
 
 

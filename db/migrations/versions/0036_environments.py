@@ -1,10 +1,15 @@
 """Give reports, calls and keys an environment. A stored report takes that of its context, which stays as it is."""
 
+import logging
+
 import sqlalchemy
 from alembic import op
 
 revision = "0036"
 down_revision = "0035"
+
+# Progress is logged as a warning, which every command prints.
+logger = logging.getLogger("backchannel")
 
 _NAME = r"btrim(context ->> 'environment', E' \t\r\n')"
 _IN_CONTEXT = f"""
@@ -38,6 +43,7 @@ _COPY_FROM_CONTEXT = [
     SELECT project_id, issue_id, 'environment', environment, count(*) FROM {_NAMED} AND issue_id IS NOT NULL
     GROUP BY 1, 2, 4
     """,
+    "ANALYZE mcp_feedback",
 ]
 _INDEXES = [
     """
@@ -51,11 +57,11 @@ _INDEXES = [
     CREATE INDEX issue_tallies_value ON issue_tallies (project_id, kind, value, issue_id)
     WHERE kind IN ('release', 'client', 'symptom', 'failure_kind', 'environment', 'last_day')
     """,
-    "ANALYZE mcp_feedback",
 ]
 
 
 def upgrade() -> None:
+    op.execute("SET LOCAL statement_timeout = 0")
     for table in ("mcp_feedback", "calls", "api_keys"):
         op.execute(f"ALTER TABLE {table} ADD environment text")
     for table, key in _KEYS.items():
@@ -63,5 +69,7 @@ def upgrade() -> None:
         op.execute(f"ALTER TABLE {table} DROP CONSTRAINT {table}_pkey")
         op.execute(f"ALTER TABLE {table} ADD CONSTRAINT {table}_pkey PRIMARY KEY (project_id, {key})")
     has_any = op.get_bind().scalar(sqlalchemy.text(f"SELECT true FROM mcp_feedback WHERE {_IN_CONTEXT} > '' LIMIT 1"))
+    if has_any:
+        logger.warning("Upgrading reports: copying their environments from their contexts.")
     for statement in [*(_COPY_FROM_CONTEXT if has_any else ()), *_INDEXES]:
         op.execute(statement)
