@@ -21,7 +21,7 @@ _FOLLOW = """subscription ($filter: FeedbackFilter, $after: String) { feedbackAd
     cursor
     feedback {
         id createdAt category severity status description toolName ticker portfolioName sessionId clientType release
-        observedValue expectedValue context
+        environment observedValue expectedValue context
     }
 } }"""
 _RECOVERABLE = {"UNAVAILABLE": Unavailable, "RATE_LIMITED": Unavailable, "CURSOR_EXPIRED": CursorExpired}
@@ -43,6 +43,7 @@ def tail(
     session_id: ValueOption = None,
     client_type: ValueOption = None,
     release: ValueOption = None,
+    environment: ValueOption = None,
     search: Annotated[str | None, typer.Option(help="Words of the description.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each report as a line of JSON.")] = False,
 ) -> None:
@@ -52,6 +53,7 @@ def tail(
         {name: ",".join(values or ()) for name, values in lists.items()}
         | {"min_severity": min_severity, "tool_name": tool_name, "ticker": ticker, "portfolio_name": portfolio_name}
         | {"session_id": session_id, "client_type": client_type, "release": release, "search": search}
+        | {"environment": environment}
     )
     criteria = {to_camel(name): _as_graphql(getattr(filter, name)) for name in filter.narrowed_by}
     for report in _follow(find_remote(Scope.ADMIN), criteria):
