@@ -1,16 +1,20 @@
 """The issues to which something happened in a week."""
 
-from sqlalchemy import ColumnElement, func
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, true
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlmodel import col, desc, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from db.core.scope import in_project
 from db.core.session import Session
 from db.issues.read import get_issues
+from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueActivityRow, IssueRow
 from domain.feedback.models import Status
 from domain.issues.activity import ActivityKind
-from domain.weekly import TOP, CountedIssues, Week
+from domain.weekly import TOP, CountedIssues, Environments, Week
 
 Condition = ColumnElement[bool]
 
@@ -19,14 +23,35 @@ def _during(week: Week, moment: object) -> Condition:
     return (col(moment) >= week.start) & (col(moment) < week.end)
 
 
-def was_new(week: Week) -> Condition:
-    return _during(week, IssueRow.first_seen)
+def _reports(project_id: int, environments: Environments) -> SelectOfScalar[datetime]:
+    """Select when the enclosing statement's issue was reported from these environments."""
+    environment = func.coalesce(FeedbackRow.environment, "")
+    query = select(FeedbackRow.created_at).where(
+        in_project(FeedbackRow, project_id), FeedbackRow.issue_id == IssueRow.id
+    )
+    query = query.where(FeedbackRow.environment == environments.only) if environments.only else query
+    return query.where(environment.not_in(environments.excluded)).correlate(IssueRow)
 
 
-def has_regressed(project_id: int, week: Week) -> Condition:
+def is_in(project_id: int, environments: Environments) -> Condition:
+    return _reports(project_id, environments).exists() if environments.excluded else true()
+
+
+def was_new(project_id: int, week: Week, environments: Environments) -> Condition:
+    if environments.are_all:
+        return _during(week, IssueRow.first_seen)
+    first = _reports(project_id, environments).order_by(col(FeedbackRow.created_at)).limit(1).scalar_subquery()
+    is_possible = (col(IssueRow.first_seen) < week.end) & (col(IssueRow.last_seen) >= week.start)
+    return is_possible & (func.date_bin(week.end - week.start, first, week.start) == week.start)
+
+
+def has_regressed(project_id: int, week: Week, environments: Environments) -> Condition:
+    """An issue is reopened for all environments, but is back only in those that reported it in that week."""
     entry = IssueActivityRow
     entries = select(entry.issue_id).where(in_project(entry, project_id), _during(week, entry.created_at))
-    return col(IssueRow.id).in_(entries.where(entry.kind == ActivityKind.REGRESSED))
+    reported = _reports(project_id, environments).where(_during(week, FeedbackRow.created_at)).offset(0).exists()
+    is_reopened = col(IssueRow.id).in_(entries.where(entry.kind == ActivityKind.REGRESSED))
+    return is_reopened if environments.are_all else is_reopened & reported
 
 
 def was_resolved(project_id: int, week: Week) -> Condition:

@@ -1,6 +1,6 @@
 """The summary of a week."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, NamedTuple, Self
 
@@ -40,6 +40,25 @@ class Week(NamedTuple):
     @property
     def previous(self) -> "Week":
         return Week(self.start - timedelta(weeks=1))
+
+
+class Environments(NamedTuple):
+    """The environments whose reports and calls a summary is about."""
+
+    only: str | None
+    excluded: list[str]
+
+    @classmethod
+    def split_from(cls, filter: IssueFilter) -> tuple[Self, IssueFilter]:
+        """Return these, and the rest of the filter. Leaving out staging keeps an issue that is in production too."""
+        whole = [each for each in filter.not_ or () if each.narrowed_by == {"environment"}]
+        others = [each.criteria for each in filter.not_ or () if each not in whole]
+        rest = IssueFilter.parse(filter.criteria | {"not": others})
+        return cls(filter.environment, [each.environment for each in whole if each.environment]), rest
+
+    @property
+    def are_all(self) -> bool:
+        return not (self.only or self.excluded)
 
 
 def _check_year(moment: datetime) -> datetime:
@@ -92,6 +111,12 @@ class WeeklySummary(BaseModel):
     def is_empty(self) -> bool:
         counts = self.new.count, self.regressed.count, self.resolved.count
         return not any((*counts, self.worse_tools, self.mistakes, self.wishes))
+
+
+def add_up(parts: Iterable[Totals]) -> Totals:
+    """A packed histogram adds up as a number does."""
+    calls, errors, timeouts, mistakes, durations = (sum(map(int, column)) for column in zip(*parts, strict=True))
+    return Totals(calls, errors, timeouts, mistakes, str(durations))
 
 
 def worse_tools(base: Mapping[str, Totals], head: Mapping[str, Totals]) -> list[WorseTool]:

@@ -36,6 +36,7 @@ def add(
     name: Annotated[str | None, typer.Option(help="A rule of this name is replaced.")] = None,
     format: FormatOption = AlertFormat.WEBHOOK,
     types: TypesOption = None,
+    environment: Annotated[str | None, typer.Option(help="Only alerts from this environment.")] = None,
     min_severity: SeverityOption = Severity.LOW,
     tool_name: Annotated[list[str] | None, typer.Option(help="Only this tool. It can be repeated.")] = None,
     filter: Annotated[str, typer.Option(metavar="JSON", help="Any other criteria of the issues' filter.")] = "{}",
@@ -46,6 +47,8 @@ def add(
 
     if not isinstance(criteria := decode_if_json(filter), dict):
         raise InvalidInput("--filter must be a JSON object.", "filter")
+    if environment:
+        criteria["environment"] = environment
     if min_severity is not Severity.LOW:
         criteria["min_severity"] = min_severity
     if tool_name:

@@ -40,12 +40,13 @@ _IS_PAST_COOLDOWN = f"""NOT EXISTS (
 async def queue_alerts(session: Session, project_id: int, activity: Sequence[IssueGrowth]) -> None:
     """Queue alerts in the grouping transaction, so that they commit together with their cause."""
     # A mistake alerts only when agents do not recover from it.
-    activity = [each for each in activity if not each.issue.mistake]
-    past_cap = await count_against_caps(session, project_id, [each.issue.id for each in activity if each.is_new])
-    activity = [each for each in activity if each.issue.status in UNRESOLVED and each.issue.id not in past_cap]
+    activity = [each for each in activity if each.issue.status in UNRESOLVED and not each.issue.mistake]
+    fresh = [cause for each in activity for cause in causes_of(each)]
+    new = [cause.subject for cause in fresh if cause.type is AlertType.ISSUE_NEW]
+    past_cap = await count_against_caps(session, project_id, new)
     if not activity or not (targets := await targets_to_alert(session, project_id)):
         return
-    fresh = [cause for each in activity for cause in causes_of(each)]
+    fresh = [cause for cause in fresh if cause.type is not AlertType.ISSUE_NEW or cause.subject not in past_cap]
     held = await _read_held(session, project_id, [each.issue.id for each in activity])
     for target in targets:
         earlier = held[target.id]
@@ -90,7 +91,7 @@ async def find_spiking(session: Session, target: Target, rule: SpikeRule) -> set
     query = f"""
         SELECT i.id, recent.environment FROM issues i,
         LATERAL (
-            SELECT NULL::text AS environment, count(*) AS reports, count(DISTINCT session_id) AS sessions
+            SELECT environment, count(*) AS reports, count(DISTINCT session_id) AS sessions
             FROM {_OF_ISSUE} AND f.created_at > now() - %(window)s AND {_IS_LIVE} GROUP BY 1
         ) recent,
         LATERAL (SELECT greatest(i.first_seen, now() - %(baseline)s) AS since, now() - %(window)s AS until) usual
@@ -99,7 +100,10 @@ async def find_spiking(session: Session, target: Target, rule: SpikeRule) -> set
             AND CASE WHEN recent.reports >= %(min_reports)s AND recent.sessions >= %(min_sessions)s THEN
                 recent.reports * extract(epoch FROM usual.until - usual.since) >= %(factor)s
                     * extract(epoch FROM %(window)s)
-                    * (SELECT count(*) FROM {_OF_ISSUE} AND f.created_at BETWEEN usual.since AND usual.until)
+                    * (
+                        SELECT count(*) FROM {_OF_ISSUE} AND f.created_at BETWEEN usual.since AND usual.until
+                            AND f.environment IS NOT DISTINCT FROM recent.environment
+                    )
             END
     """
     return await _find(session, target, query, rule)
@@ -109,7 +113,7 @@ async def find_current_mistakes(session: Session, target: Target, rule: Unrecove
     """Return the open mistakes that are still being made, and have not alerted lately. Hold `lock_target`."""
     query = f"""
         SELECT i.id, recent.environment FROM issues i, LATERAL (
-            SELECT DISTINCT NULL::text AS environment
+            SELECT DISTINCT environment
             FROM {_OF_ISSUE} AND f.created_at > now() - %(recent)s AND {_IS_LIVE}
         ) recent
         WHERE {_IS_OPEN} AND i.mistake AND i.last_seen > now() - %(recent)s AND i.session_count >= %(min_sessions)s

@@ -97,8 +97,8 @@ async def queue_summary(session: Session, target: Target, week: Week) -> None:
     """
     statement = _update(target).where(col(AlertTargetRow.summarized_at) < week.end).values(summarized_at=week.end)
     if (await session.exec(statement)).rowcount and target.wants(AlertType.SUMMARY_WEEKLY):
-        environment = target.filter.criteria.get("environment")
-        await add_alert(session, target, AlertType.SUMMARY_WEEKLY, environment=environment, week=week.start.date())
+        about = {"environment": target.filter.environment, "week": week.start.date()}
+        await add_alert(session, target, AlertType.SUMMARY_WEEKLY, **about)
 
 
 def _update(target: Target) -> Update:

@@ -29,6 +29,10 @@ class Cause(NamedTuple):
     issue_id: UUID
     environment: str | None
 
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.issue_id, self.environment)
+
 
 def for_environment(filter: IssueFilter, environment: str | None) -> IssueFilter | None:
     """Return what the filter asks of an alert from this environment, or None if it takes none from there."""
@@ -57,11 +61,11 @@ def covers_tool(filter: IssueFilter, environment: str | None, tool: str, release
 
 def causes_of(growth: IssueGrowth) -> Iterator[Cause]:
     if growth.has_regressed:
-        yield Cause(AlertType.ISSUE_REGRESSED, growth.issue.id, None)
+        yield Cause(AlertType.ISSUE_REGRESSED, growth.issue.id, growth.reopened_in)
     if growth.has_escalated:
-        yield Cause(AlertType.ISSUE_ESCALATED, growth.issue.id, None)
-    if growth.is_new:
-        yield Cause(AlertType.ISSUE_NEW, growth.issue.id, None)
+        yield Cause(AlertType.ISSUE_ESCALATED, growth.issue.id, growth.reopened_in)
+    for environment in growth.new_in:
+        yield Cause(AlertType.ISSUE_NEW, growth.issue.id, environment)
 
 
 def chances(target: Target, causes: Iterable[Cause], activity: Sequence[IssueGrowth]) -> dict[Cause, list[Subject]]:
@@ -70,7 +74,7 @@ def chances(target: Target, causes: Iterable[Cause], activity: Sequence[IssueGro
     An issue is new in one environment. But it is reopened for all, so a rule hears of that with the first report from
     an environment that it takes.
     """
-    reported = {each.issue.id: (None,) for each in activity}
+    reported = {each.issue.id: each.environments for each in activity}
     found: dict[Cause, list[Subject]] = {}
     for cause in filter(lambda cause: target.wants(cause.type), causes):
         own = [each for each in reported[cause.issue_id] if each == cause.environment]

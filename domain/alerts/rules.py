@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from domain.alerts.models import AlertFormat, AlertType, Target
 from domain.common.errors import InvalidInput
@@ -41,6 +41,13 @@ class RuleSettings(Input):
     format: AlertFormat | None = Field(None, description="A new rule's default is the webhook format.")
     types: Many[AlertType] | None = Field(None, description="The alerts that it wants. Null means all.")
     filter: IssueFilter | None = Field(None, description="The issues that it is about. Null means all.")
+
+    @field_validator("filter")
+    @classmethod
+    def _refuse_user_id(cls, filter: IssueFilter | None) -> IssueFilter | None:
+        if filter and any(each.user_id for each in (filter, *(filter.not_ or ()))):
+            raise ValueError("cannot have a user_id, which is never stored as it is")
+        return filter
 
     def changes(self) -> dict[str, Any]:
         """Return the fields that were given, in a form that is equal for equal settings."""

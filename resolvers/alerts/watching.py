@@ -43,7 +43,7 @@ async def _queue_unrecovered(session: Session, target: Target, rule: Unrecovered
     current = list(await issues.find_current_mistakes(session, target, rule))
     # Chance gives each mistake its turn.
     for issue_id, environment in random.sample(current, min(len(current), _MISTAKES_PER_CHECK)):
-        filter = FeedbackFilter.parse({"since": datetime.now(UTC) - rule.window})
+        filter = FeedbackFilter.parse({"since": datetime.now(UTC) - rule.window, "environment": environment})
         if rule.is_met((await read_outcomes(session, target.project_id, filter, [issue_id]))[issue_id]):
             await issues.add_issue_alerts(session, target, [Cause(AlertType.ISSUE_UNRECOVERED, issue_id, environment)])
 

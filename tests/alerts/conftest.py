@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from tests.alerts.mail import Mailbox
@@ -5,18 +7,15 @@ from tests.alerts.receivers import Receiver
 
 
 @pytest.fixture
-def new_receiver():
-    made = []
-    yield lambda: made.append(Receiver()) or made[-1]
-    for server in made:
-        if server.running:
-            server.shutdown()
-        server.server_close()
+def receiver():
+    with Receiver() as server:
+        yield server
 
 
 @pytest.fixture
-def receiver(new_receiver):
-    return new_receiver()
+def new_receiver():
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(Receiver())
 
 
 @pytest.fixture

@@ -27,6 +27,11 @@ class Receiver(ThreadingHTTPServer):
         self.running = True
         return self
 
+    def server_close(self):
+        if self.running:
+            self.shutdown()
+        super().server_close()
+
     def alerts(self):
         return [json.loads(body) for _, body in self.accepted]
 

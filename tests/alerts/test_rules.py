@@ -44,6 +44,7 @@ def test_setting_a_rule_twice_changes_nothing_and_an_omitted_field_is_kept(proje
         ({"url": "nothing://secret-path", "format": "apprise"}, "url"),
         ({"types": ["digest"]}, "types"),
         ({"filter": {"tool": "x"}}, "tool"),
+        ({"filter": {"not": {"user_id": "secret-path"}}}, "filter"),
         ({"filters": {"tool_name": "x"}}, "filter"),
     ],
 )

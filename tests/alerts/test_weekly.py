@@ -104,3 +104,28 @@ def test_the_summary_goes_once_to_each_rule_and_can_be_asked_for(busy, new_recei
     current = busy.http.get("/api/weekly-summary", params={"week": datetime.now(UTC).isoformat()}).json()
     assert outline(current) == {"new": ["later one"], "wishes": [("export to CSV", 1)]}
     assert busy.http.get("/api/weekly-summary?week=0001-01-01").status_code == 400
+
+
+def test_a_summary_keeps_to_its_environments(project):
+    def report(text, environment, **fields):
+        sent = project.submit(text, tool_name=text, environment=environment, **fields)
+        return project.grouped(sent)["issue_id"]
+
+    report("spreads", "staging")
+    back, _ = report("back", "production"), report("back", "staging")
+    pass_a_week(project)
+    project.http.patch(f"/api/issues/{back}", json={"status": "resolved"}).raise_for_status()
+    report("back", "staging")
+    report("spreads", "production")
+    report("wish", "staging", problem_symptom="unsupported")
+    pass_a_week(project)
+    week = Week.last_whole()
+    for start, errors in ((week.previous.start, 0), (week.start, 40)):
+        send(project, calls(100, errors, started_at=(start + timedelta(days=6)).isoformat(), environment="staging"))
+
+    def summary(**filter):
+        return outline(project.http.get("/api/weekly-summary", params=filter).json())
+
+    assert summary(environment="production") == summary(**{"not.environment": "staging"}) == {"new": ["spreads"]}
+    in_staging = {"new": ["wish"], "regressed": ["back"], "worse": ["get_quote"], "wishes": [("wish", 1)]}
+    assert summary(environment="staging") == summary() == in_staging

@@ -12,6 +12,7 @@ def test_a_rule_is_added_tested_edited_and_deleted(project, open_page, assert_ac
         page.get_by_label("Name", exact=True).fill("pager")
         page.get_by_label("URL").fill(receiver.url)
         page.get_by_label("Severity").select_option("HIGH")
+        page.get_by_role("textbox", name="Environment").fill("production")
         page.get_by_label("issue.regressed").check()
         page.get_by_role("button", name="Add rule").click()
         expect(page.locator("#reveal pre")).to_contain_text("whsec_")
@@ -22,11 +23,8 @@ def test_a_rule_is_added_tested_edited_and_deleted(project, open_page, assert_ac
         expect(rule).to_contain_text("could not be reached")
         assert_accessible(page)
         receiver.start()
-        try:
-            rule.get_by_role("button", name="Send a test").click()
-            expect(rule.locator("time")).to_be_visible()
-        finally:
-            receiver.shutdown()
+        rule.get_by_role("button", name="Send a test").click()
+        expect(rule.locator("time")).to_be_visible()
 
     rule.get_by_role("link", name="Edit").click()
     expect(page.get_by_label("issue.regressed")).to_be_checked()
@@ -34,7 +32,7 @@ def test_a_rule_is_added_tested_edited_and_deleted(project, open_page, assert_ac
     page.get_by_role("button", name="Save rule").click()
     expect(rule).to_contain_text("pay")
     assert [(each["types"], each["filter"]) for each in rules_of(project)] == [
-        (["issue.regressed"], {"min_severity": "high", "tool_name": "pay"})
+        (["issue.regressed"], {"environment": "production", "min_severity": "high", "tool_name": "pay"})
     ]
     rule.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="Confirm").click()
