@@ -85,7 +85,7 @@ class Target(BaseModel, from_attributes=True):
     def destination(self) -> str:
         """The part of the URL that is safe to show. Slack's secret is in the path, and Apprise's can be the host."""
         if self.format is AlertFormat.APPRISE:
-            return f"{self.url.partition('://')[0]}://"
+            return f"{self.url.partition(':')[0]}://"
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
     @property
