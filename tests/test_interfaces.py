@@ -112,7 +112,7 @@ class GraphQL:
 
     ENUMS = ("category", "severity", "min_severity", "status", "sort", "problem_symptom")
     FIELDS = """id sessionId clientType category severity description ticker portfolioName toolName observedValue
-        expectedValue release context repairs status resolutionNotes observedAt createdAt updatedAt
+        expectedValue release environment context repairs status resolutionNotes observedAt createdAt updatedAt
         userHash problemSummary problemSubject problemSymptom problemKey failureKind argumentTypes stack { file }"""
 
     def __init__(self, project):
