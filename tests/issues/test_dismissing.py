@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from resolvers.issues.escalation import escalate_spikes
-from tests.alerts.conftest import receiver  # noqa: F401
+from tests.alerts.conftest import new_receiver, receiver  # noqa: F401
 from tests.alerts.receivers import add_receiver, wait_until_delivered
 from tests.changes.helpers import bulk, imported, undo
 from tests.graphql_api.clients import stream_cursor

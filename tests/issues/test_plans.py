@@ -1,10 +1,12 @@
 """Grouping and issue look-ups read few rows, even in a project that is missing from the planner's statistics."""
 
+import re
 from functools import partial
 from itertools import product
 from string import ascii_lowercase
 
 import pytest
+from sqlalchemy import event
 
 from db.feedback.write import insert_reports
 from db.issues import listing, members, propagation, read, states, terms, titles, write
@@ -119,17 +121,24 @@ def test_an_operation_on_a_few_issues_reads_few_rows(unknown_project, name):
     assert run_as_operator(url, "unknown", measure) == {}
 
 
-def test_sorting_by_recent_sessions_reads_each_row_once(new_database):
+def test_sorting_by_recent_sessions_does_not_compare_each_issue_with_every_other(new_database):
     migrate(url := new_database())
 
-    async def measure(ctx):
-        await fill(ctx, 300)
+    async def explain(ctx):
+        async with ctx.db.session() as session:
+            for table in TABLES:
+                await session.run_sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+        await fill(ctx, ISSUES)
         async with ctx.db.transaction() as session:
-            before = await rows_read(session)
+            sent, connection = [], (await session.connection()).sync_connection
+            event.listen(connection, "before_cursor_execute", lambda *arguments: sent.append(arguments[2:4]), once=True)
             await page(IssueSort.RECENT_SESSIONS_DESC)(session, ctx.caller.project_id, None)
-            return sum((await rows_read(session)).values()) - sum(before.values())
+            [(statement, parameters)] = sent
+            return "\n".join(await session.fetch_values(f"EXPLAIN ANALYZE {statement}", parameters))
 
-    assert run_as_operator(url, "never-analysed", measure) < 300 * 10
+    plan = run_as_operator(url, "never-analysed", explain)
+    assert "issue_tallies" in plan
+    assert sum(map(int, re.findall(r"Rows Removed by Join Filter: (\d+)", plan))) < ISSUES
 
 
 def test_grouping_a_batch_reads_few_rows(unknown_project, monkeypatch):
