@@ -61,3 +61,12 @@ async def claim_backlog(session: Session, project_id: int) -> Backlog | None:
 async def mark_read(session: Session, project_id: int, through: int) -> None:
     """Advance the position, and on to the next report, so that the events which grouping wrote are no backlog."""
     await session.run_sql(_MARK_READ, {"project": project_id, "through": through})
+
+
+async def was_any_report_rewritten(session: Session, project_id: int, after: int) -> bool:
+    """Return whether a later event changed a report and left its status, as a redaction of its text does."""
+    query = f"""
+        SELECT seq FROM events WHERE project_id = {PROJECT_SQL} AND seq > %(after)s
+        AND kind = 'updated' AND status_before = status_after ORDER BY seq LIMIT 1
+    """
+    return bool(await session.fetch_values(query, {"project": project_id, "after": after}))

@@ -1,7 +1,10 @@
 """Group commit: a project's reports that arrive together are stored in one transaction."""
 
 import asyncio
+import math
 from collections import deque
+from collections.abc import Mapping
+from time import monotonic
 from typing import NamedTuple
 from uuid import UUID
 
@@ -28,7 +31,8 @@ class BatchWriter:
     """Batch without a timer: a single report commits at once, and those that arrive meanwhile form the next batch."""
 
     def __init__(self, db: Database) -> None:
-        self.received = 0
+        # Backpressure from grouping: the seconds to wait after a commit, for each of its reports, by project.
+        self.pauses: Mapping[int, float] = {}
         # Reports received since the search index's pending list was last flushed.
         self.not_flushed = 0
         self._db = db
@@ -36,11 +40,11 @@ class BatchWriter:
         self._tasks: set[asyncio.Task[None]] = set()
         self._queued_reports = 0
         self._queued_bytes = 0
+        self._crowded_at = -math.inf
 
-    @property
-    def is_saturated(self) -> bool:
-        """Whether reports are arriving faster than Postgres stores them."""
-        return self._queued_reports > 2 * _MIN_SPLIT_REPORTS
+    def was_crowded_within(self, seconds: float) -> bool:
+        """Return whether a crowd of reports has lately had to wait, which means that intake has no time to spare."""
+        return monotonic() - self._crowded_at < seconds
 
     def write(self, project_id: int, report: NewReport, size: int) -> asyncio.Future[UUID]:
         """Queue the report. Its commit resolves the future to its id, or that of the first with its idempotency key."""
@@ -52,10 +56,11 @@ class BatchWriter:
             task.add_done_callback(self._tasks.discard)
         queued = _QueuedReport(report, size, asyncio.get_running_loop().create_future())
         self._queues[project_id].append(queued)
-        self.received += 1
         self.not_flushed += 1
         self._queued_reports += 1
         self._queued_bytes += size
+        if self._queued_reports >= _MIN_SPLIT_REPORTS:
+            self._crowded_at = monotonic()
         return queued.future
 
     async def finish(self) -> None:
@@ -82,6 +87,8 @@ class BatchWriter:
                     _resolve_future(queued, Unavailable(outage.message, outage.retry_after))
             self._queued_reports -= len(batch)
             self._queued_bytes -= sum(queued.size for queued in batch)
+            if pause := self.pauses.get(project_id):
+                await asyncio.sleep(pause * len(batch))
         del self._queues[project_id]
         QUEUED_REPORTS.set(self._queued_reports)
 

@@ -20,6 +20,7 @@ from resolvers.feedback.triage import delete_feedback
 from resolvers.issues.grouping import batch as grouping
 from resolvers.issues.grouping.read import ReadAhead
 from resolvers.issues.merging import merge_issues
+from resolvers.privacy.redaction import redact_stored
 from tests.issues.helpers import (
     assert_equals_a_recount,
     grouped,
@@ -319,6 +320,20 @@ def test_a_batch_that_was_read_ahead_is_used_only_while_it_is_current(database_u
     assert read_in_turn == [0, 4, 6, 8]
     assert len(issue_ids := group_all(project)) == 11
     assert set(issue_ids) == {issue_ids[0]}
+
+
+def test_text_that_is_redacted_after_it_was_read_ahead_reaches_no_title(database_url, new_project):
+    project = project_without_server(database_url, new_project)
+    store(project, [{"description": text} for text in ("Cache is stale", "No mail reached ann@example.com")])
+
+    async def work(ctx):
+        await grouping.group_batch(ctx.db, project.id, 1, ahead := ReadAhead())
+        assert sum([step.changed async for step in redact_stored(ctx, dry_run=False)]) == 1
+        await grouping.group_batch(ctx.db, project.id, 1, ahead)
+
+    project.run(work)
+    _, (title,) = rows(project, "SELECT title FROM issues WHERE project_id = %(project)s ORDER BY title")
+    assert title.startswith("No mail reached [email:")
 
 
 def test_a_batch_fetches_each_report_once_in_a_project_without_statistics(new_database, new_project):

@@ -9,7 +9,7 @@ from uuid import UUID
 from db.alerts.issues import queue_alerts
 from db.core.database import Database
 from db.core.session import Session
-from db.feedback.events import lock_project, lock_project_except_log
+from db.feedback.events import lock_project_except_log
 from db.issues import patterns
 from db.issues.backlog import claim_backlog, mark_read
 from db.issues.members import newest_members
@@ -18,13 +18,14 @@ from db.issues.patterns import IndexedPattern
 from db.issues.suggestions import suggest_merges
 from db.issues.titles import SAMPLED_FROM_EACH_END, derive_titles
 from db.issues.write import ConcurrentChange, join_issues
+from domain.feedback.triage import CHUNK_SIZE
 from domain.issues.grouping.assignment import Assigner, Placement
 from domain.issues.grouping.features import Fingerprint, exact_match_only, fingerprint_of
 from domain.issues.grouping.matching import Pattern, Rule
 from domain.issues.grouping.similarity import terms_of
 from domain.issues.models import IssueGrowth
 from resolvers.issues.grouping.merging import merge_untouched
-from resolvers.issues.grouping.read import BATCH_SIZE, Batch, ReadAhead, read_batch, safe_fingerprint
+from resolvers.issues.grouping.read import Batch, ReadAhead, read_batch, safe_fingerprint
 from resolvers.issues.propagation import apply_pending_changes
 from resolvers.runtime.pacing import paced
 
@@ -33,15 +34,12 @@ logger = logging.getLogger("backchannel")
 # One pattern of earlier rules may hold reports that now have different fingerprints. A refresh indexes the
 # fingerprints of this many of its reports, so that repeats of each still find the issue.
 _REPORTS_REFRESHED = 12
-# Backpressure: when grouping is more events behind than this, intake waits while a batch is stored.
-_MAX_EVENTS_BEHIND = 3000
+PATTERNS_PER_REFRESH = 200
 
 
-async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahead: ReadAhead | None = None) -> bool:
+async def group_batch(db: Database, project_id: int, size: int = CHUNK_SIZE, ahead: ReadAhead | None = None) -> bool:
     """Group a batch and return whether reports are still unread. Only one process at a time groups a project."""
-    next_batch: asyncio.Task[int] | None = None
-    # Take the prefetched batch before anything can fail. After an outage, a restore may have replaced the log.
-    prepared = ahead.take() if ahead else {}
+    next_batch: asyncio.Task[None] | None = None
     survivors: set[UUID] = set()
     try:
         async with db.transaction() as session:
@@ -50,18 +48,20 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
                 return False
             if await refresh_outdated_patterns(session, project_id):
                 return True
-            batch = prepared.get(backlog.read_through) or await read_batch(session, project_id, backlog, size)
-            if ahead and batch.through < backlog.last_seq:
+            prepared = await ahead.take(session, project_id, backlog) if ahead else None
+            batch = prepared or await read_batch(session, project_id, backlog, size)
+            if ahead and backlog.last_seq - batch.through >= size:
                 rest = backlog._replace(read_through=batch.through)
                 next_batch = asyncio.create_task(ahead.fill(db, project_id, rest, size))
             if batch.reports:
-                is_far_behind = ahead is not None and backlog.last_seq - batch.through > _MAX_EVENTS_BEHIND
-                survivors = await group_and_store(session, project_id, batch, hold_intake=is_far_behind)
+                survivors = await group_and_store(session, project_id, batch)
             else:
                 await mark_read(session, project_id, batch.through)
         for issue_id in survivors:
             await apply_pending_changes(db, project_id, issue_id)
-        return (await next_batch if next_batch else batch.through) < backlog.last_seq
+        if next_batch:
+            await next_batch
+        return batch.through < backlog.last_seq
     except ConcurrentChange:
         return True
     finally:
@@ -69,7 +69,7 @@ async def group_batch(db: Database, project_id: int, size: int = BATCH_SIZE, ahe
             next_batch.cancel()
 
 
-async def group_and_store(session: Session, project_id: int, batch: Batch, *, hold_intake: bool = False) -> set[UUID]:
+async def group_and_store(session: Session, project_id: int, batch: Batch) -> set[UUID]:
     """Return the issues that others were merged into. Their reports are moved after the commit."""
     reports, _, through = batch
     placements, new_patterns = await _assign(session, project_id, batch)
@@ -85,7 +85,7 @@ async def group_and_store(session: Session, project_id: int, batch: Batch, *, ho
     imported = {report.facts.id for report in reports if report.imported}
     matched = {to.matched for to in placements if to.matched and to.matched not in new_patterns}
 
-    await (lock_project if hold_intake else lock_project_except_log)(session, project_id)
+    await lock_project_except_log(session, project_id)
     if matched and not await patterns.are_unchanged(session, project_id, matched):
         raise ConcurrentChange
     activity = await join_issues(session, project_id, joining, first_reports, imported)
@@ -167,7 +167,7 @@ def _index(report_id: UUID, fingerprint: Fingerprint) -> IndexedPattern:
 
 async def refresh_outdated_patterns(session: Session, project_id: int, only: Sequence[int] | None = None) -> bool:
     """Extract features again after a deletion, a split or a change of rules. Return whether any pattern needed it."""
-    sources = await patterns.find_outdated(session, project_id, BATCH_SIZE, only)
+    sources = await patterns.find_outdated(session, project_id, PATTERNS_PER_REFRESH, only)
     if not sources:
         return False
     members = await newest_members(session, project_id, sources, _REPORTS_REFRESHED)

@@ -11,31 +11,35 @@ from db.issues.backlog import EVENTS_SCANNED, Backlog, claim_backlog
 from db.issues.observations import read_added_ids, read_ungrouped_by_id
 from db.issues.patterns import find_outdated
 from db.issues.write import ConcurrentChange
+from domain.feedback.triage import CHUNK_SIZE
 from domain.jobs import Job
 from resolvers.context import Services
-from resolvers.issues.grouping.batch import group_and_store, group_batch, refresh_outdated_patterns
-from resolvers.issues.grouping.read import BATCH_SIZE, ReadAhead, fingerprinted
+from resolvers.issues.grouping.batch import (
+    PATTERNS_PER_REFRESH,
+    group_and_store,
+    group_batch,
+    refresh_outdated_patterns,
+)
+from resolvers.issues.grouping.read import ReadAhead, fingerprinted
 from resolvers.runtime.set_aside import due_items, is_outage, process_batch
 
 _CLAIM_INTERVAL = 0.1
 
 
-async def group_batch_or_narrow(
-    db: Database, project_id: int, size: int = BATCH_SIZE, ahead: ReadAhead | None = None
-) -> bool:
+async def group_batch_or_narrow(db: Database, project_id: int, ahead: ReadAhead) -> bool:
     """Group a batch and return whether more reports are waiting. Reports that fail are set aside."""
     try:
         with short_time_limits():
-            return await group_batch(db, project_id, size, ahead)
+            return await group_batch(db, project_id, ahead=ahead)
     except Exception as error:
         if is_outage(error):
             raise
         async with db.transaction() as session:
             if (backlog := await claim_backlog(session, project_id)) is None:
                 return False
-            outdated = list(await find_outdated(session, project_id, BATCH_SIZE))
+            outdated = list(await find_outdated(session, project_id, PATTERNS_PER_REFRESH))
             after = backlog.read_through
-            added = await read_added_ids(session, project_id, after, after + EVENTS_SCANNED, size)
+            added = await read_added_ids(session, project_id, after, after + EVENTS_SCANNED, CHUNK_SIZE)
         if not outdated and not added:
             raise
     await _refresh(db, project_id, outdated)

@@ -8,14 +8,12 @@ from uuid import UUID
 
 from db.core.database import Database
 from db.core.session import Session
-from db.issues.backlog import EVENTS_SCANNED, Backlog
+from db.issues.backlog import EVENTS_SCANNED, Backlog, was_any_report_rewritten
 from db.issues.observations import UngroupedReport, read_ungrouped
 from domain.issues.grouping.features import Fingerprint, Observation, exact_match_only, fingerprint_of
 from resolvers.runtime.pacing import paced
 
 logger = logging.getLogger("backchannel")
-
-BATCH_SIZE = 200
 
 
 class Batch(NamedTuple):
@@ -25,25 +23,33 @@ class Batch(NamedTuple):
     through: int
 
 
+class _HeldBatch(NamedTuple):
+    batch: Batch
+    read_from: Backlog
+
+
 class ReadAhead:
     """A project's next batch, prepared while Postgres stores the current one and this process would be idle."""
 
     def __init__(self) -> None:
-        self._by_position: dict[int, Batch] = {}
+        self._held: _HeldBatch | None = None
 
-    async def fill(self, db: Database, project_id: int, backlog: Backlog, size: int) -> int:
-        """Return the last event that has been read. After a failure, the batch is read in its turn and fails there."""
+    async def fill(self, db: Database, project_id: int, backlog: Backlog, size: int) -> None:
+        """Read the batch. After a failure, the batch is read in its turn and fails there."""
         with suppress(Exception):
             async with db.session() as session:
                 batch = await read_batch(session, project_id, backlog, size)
-            self._by_position = {backlog.read_through: batch}
-            return batch.through
-        return backlog.read_through
+            self._held = _HeldBatch(batch, backlog)
 
-    def take(self) -> dict[int, Batch]:
-        """Return the batch, once, under the position that it follows. Another process may have moved on from there."""
-        held, self._by_position = self._by_position, {}
-        return held
+    async def take(self, session: Session, project_id: int, backlog: Backlog) -> Batch | None:
+        """Return the batch, once, unless another process has grouped it or a redaction may have changed its text."""
+        held, self._held = self._held, None
+        if held is None or held.read_from.read_through != backlog.read_through:
+            return None
+        return None if await was_any_report_rewritten(session, project_id, held.read_from.last_seq) else held.batch
+
+    def discard(self) -> None:
+        self._held = None
 
 
 async def read_batch(session: Session, project_id: int, backlog: Backlog, size: int) -> Batch:
