@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from typing import Any
+from uuid import UUID
+
+import msgspec
 
 from domain.common.jsontext import dumps
 
@@ -12,10 +15,15 @@ def records(**columns: str) -> str:
     return f"json_to_recordset(%(rows)s::json) AS given ({declared})"
 
 
-def with_rows(project_id: int, rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def with_rows(project_id: int, rows: Iterable[Mapping[str, Any] | msgspec.Struct]) -> dict[str, Any]:
     return {"project": project_id, "rows": dumps(list(rows)).decode()}
 
 
 def integers(values: Iterable[int]) -> str:
     """Format the values as a Postgres array literal."""
     return "{" + ",".join(map(str, values)) + "}"
+
+
+def uuids(values: Iterable[UUID]) -> str:
+    """Format the values as a Postgres array literal."""
+    return "{" + dumps(list(values)).decode()[1:-1] + "}"

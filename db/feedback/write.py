@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from db.core.recordsets import records, with_rows
+from db.core.recordsets import records, uuids, with_rows
 from db.core.scope import PROJECT_ROW_SQL, PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
@@ -140,7 +140,7 @@ _NEW_ISSUE = "(%(issue_of)s::jsonb ->> f.id::text)::uuid"
 _SET_ISSUES = f"""
     WITH moved AS (
         UPDATE mcp_feedback f SET issue_id = {_NEW_ISSUE}
-        WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.issue_id IS DISTINCT FROM {_NEW_ISSUE}
+        WHERE {IN_PROJECT} AND f.id = ANY(%(ids)s::uuid[]) AND f.issue_id IS DISTINCT FROM {_NEW_ISSUE}
         RETURNING f.id, seq, status
     )
     SELECT id, status FROM moved ORDER BY seq
@@ -234,7 +234,7 @@ async def restore_reports(
 
 async def set_issues(session: Session, project_id: int, issue_of: Mapping[UUID, UUID]) -> dict[UUID, Status]:
     """Assign reports to issues, and return the status of each that moved, oldest first. The caller must log them."""
-    parameters = {"project": project_id, "ids": list(issue_of), "issue_of": dumps(issue_of).decode()}
+    parameters = {"project": project_id, "ids": uuids(issue_of), "issue_of": dumps(issue_of).decode()}
     return {id: Status(status) for id, status in await session.fetch_tuples(_SET_ISSUES, parameters)}
 
 

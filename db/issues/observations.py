@@ -1,20 +1,18 @@
 """Queries that read the parts of reports that grouping needs, cut to a bounded size."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from db.core.scope import PROJECT_SQL
-from db.core.session import Row, Session
+from db.core.session import Session
 from db.feedback.chunks import in_first_chunk_sql
 from db.set_aside import not_set_aside_sql
 from domain.feedback.models import Severity, Status
 from domain.issues.grouping.features import MAX_VALUE_READ, TEXT_END_READ, TEXT_START_READ, Observation
 from domain.jobs import Job
 
-_OBSERVATION_FIELDS = [field.name for field in fields(Observation)]
 _TRUNCATED = {
     "description": f"left(f.description, {TEXT_START_READ}) || "
     f"right(substr(f.description, {TEXT_START_READ + 1}), {TEXT_END_READ})",
@@ -24,7 +22,7 @@ _TRUNCATED = {
         for name in ("observed_value", "expected_value", "context")
     },
 }
-_OBSERVATION = ", ".join(f"{_TRUNCATED.get(name, f'f.{name}')} AS {name}" for name in _OBSERVATION_FIELDS)
+_OBSERVATION = ", ".join(f"{_TRUNCATED.get(name, f'f.{name}')} AS {name}" for name in Observation._fields)
 
 
 class ReportFacts(NamedTuple):
@@ -47,6 +45,9 @@ class ReportFacts(NamedTuple):
 
 
 _FACTS = ", ".join(f"f.{name}" for name in ReportFacts._fields)
+_UNGROUPED = f"{_FACTS}, {_OBSERVATION}"
+# A look-up is several times faster than calling the enum.
+_STATUSES, _SEVERITIES = {each.value: each for each in Status}, {each.value: each for each in Severity}
 
 
 class UngroupedReport(NamedTuple):
@@ -77,9 +78,9 @@ async def read_added_ids(session: Session, project_id: int, after: int, through:
 
 async def read_ungrouped_by_id(session: Session, project_id: int, ids: Sequence[UUID]) -> list[UngroupedReport]:
     imported = f"EXISTS (SELECT FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq AND e.imported)"
-    rows = await _read(session, project_id, f"{imported} AS imported, {_FACTS}, {_OBSERVATION}", ids)
-    ungrouped = sorted((row for row in rows if row["issue_id"] is None), key=lambda row: row["seq"])
-    return [UngroupedReport(_facts(row), _observation(row), row["imported"]) for row in ungrouped]
+    rows = await _read(session, project_id, f"{imported}, {_UNGROUPED}", ids)
+    reports = (_ungrouped(imported, columns) for imported, *columns in rows)
+    return sorted((each for each in reports if each.facts.issue_id is None), key=lambda each: each.facts.seq)
 
 
 async def read_ungrouped(
@@ -91,18 +92,20 @@ async def read_ungrouped(
             SELECT e.seq AS event, e.imported, f.*, count(*) OVER () AS events, {in_first_chunk_sql("e.seq")} AS fits
             FROM added e LEFT JOIN {_report_by_id("e.feedback_id")} ON f.seq = e.seq AND f.issue_id IS NULL
         )
-        SELECT event, events, imported, {_FACTS}, {_OBSERVATION}
+        SELECT event, events, imported, {_UNGROUPED}
         FROM sized f WHERE fits ORDER BY event
     """
-    rows = await session.fetch_all(query, {"project": project_id, "after": after, "through": through})
-    if rows and (len(rows) == limit or len(rows) < rows[0]["events"]):
-        through = rows[-1]["event"]
-    return [UngroupedReport(_facts(row), _observation(row), row["imported"]) for row in rows if row["id"]], through
+    rows = await session.fetch_tuples(query, {"project": project_id, "after": after, "through": through})
+    if rows:
+        last_event, events = rows[-1][:2]
+        if len(rows) == limit or len(rows) < events:
+            through = last_event
+    return [_ungrouped(imported, columns) for _, _, imported, *columns in rows if columns[0]], through
 
 
 async def read_observations(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[UUID, Observation]:
     rows = await _read(session, project_id, f"f.id, {_OBSERVATION}", ids)
-    return {row["id"]: _observation(row) for row in rows}
+    return {id: Observation._make(columns) for id, *columns in rows}
 
 
 async def read_facts(session: Session, project_id: int, ids: Sequence[UUID]) -> list[ReportFacts]:
@@ -111,15 +114,16 @@ async def read_facts(session: Session, project_id: int, ids: Sequence[UUID]) -> 
     return sorted(map(_facts, rows), key=lambda facts: (facts.created_at, facts.seq))
 
 
-async def _read(session: Session, project_id: int, columns: str, ids: Sequence[UUID]) -> list[Row]:
+async def _read(session: Session, project_id: int, columns: str, ids: Sequence[UUID]) -> list[Any]:
     query = f"SELECT {columns} FROM unnest(%(ids)b::uuid[]) AS wanted, {_report_by_id('wanted')}"
-    return await session.fetch_all(query, {"project": project_id, "ids": list(set(ids))})
+    return await session.fetch_tuples(query, {"project": project_id, "ids": list(set(ids))})
 
 
-def _facts(row: Row) -> ReportFacts:
-    id, seq, issue_id, status, severity, *rest = map(row.__getitem__, ReportFacts._fields)
-    return ReportFacts(id, seq, issue_id, Status(status), Severity(severity), *rest)
+def _facts(columns: Sequence[Any]) -> ReportFacts:
+    id, seq, issue_id, status, severity, *rest = columns
+    return ReportFacts(id, seq, issue_id, _STATUSES[status], _SEVERITIES[severity], *rest)
 
 
-def _observation(row: Row) -> Observation:
-    return Observation(*map(row.__getitem__, _OBSERVATION_FIELDS))
+def _ungrouped(imported: bool, columns: Sequence[Any]) -> UngroupedReport:
+    end = len(ReportFacts._fields)
+    return UngroupedReport(_facts(columns[:end]), Observation._make(columns[end:]), imported)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import msgspec
 
-from db.core.recordsets import records, with_rows
+from db.core.recordsets import records, uuids, with_rows
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.events import log_state
@@ -59,7 +59,7 @@ _OPEN_REPORTS_BY_RELEASE = f"""
 
 async def read_states(session: Session, project_id: int, ids: Collection[UUID]) -> dict[UUID, IssueState]:
     """An issue that has been merged away still has the state that it had then."""
-    rows = await session.fetch_tuples(_READ, {"project": project_id, "ids": list(ids)}) if ids else ()
+    rows = await session.fetch_tuples(_READ, {"project": project_id, "ids": uuids(ids)}) if ids else ()
     return {id: decode_state(state) for id, state in rows}
 
 

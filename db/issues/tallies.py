@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from sqlalchemy import BigInteger, ColumnElement, cast, func
 from sqlmodel import col, select
 
-from db.core.recordsets import records, with_rows
+from db.core.recordsets import records, uuids, with_rows
 from db.core.scope import PROJECT_SQL, ROUTE_SQL, in_project
 from db.core.session import Session
 from db.issues.expressions import in_ids, with_ids_sql
@@ -19,11 +22,21 @@ from domain.issues.models import RECENT_DAYS
 
 ReportsByIssue = Mapping[UUID, Sequence[ReportFacts]]
 
+# The field of a report that each kind of tally counts. Days and sessions are tallied too.
+_TALLIED_FIELDS = {
+    "user": "user_hash",
+    "severity": "severity",
+    "release": "release",
+    "environment": "environment",
+    "client": "client_type",
+    "symptom": "problem_symptom",
+    "failure_kind": "failure_kind",
+}
 _TALLIES = records(issue_id="uuid", kind="text", value="text", reports="bigint", days="jsonb")
 # Each row is looked up in a subquery, because a join might be planned as a scan of the project.
 _STORED = f"""issue_tallies WHERE project_id = {PROJECT_SQL}
     AND issue_id = given.issue_id AND kind = given.kind AND value = given.value"""
-_READ_DAYS = f"SELECT issue_id, value, (SELECT days FROM {_STORED}) FROM {_TALLIES}"
+_READ_DAYS = f"SELECT to_json(ARRAY(SELECT (SELECT days FROM {_STORED}) FROM {_TALLIES}))"
 _UPSERT = f"""
     INSERT INTO issue_tallies AS stored (project_id, issue_id, kind, value, reports, days)
     SELECT %(project)s, * FROM {_TALLIES}
@@ -41,6 +54,16 @@ _BY_ENVIRONMENT = f"""
         WHERE project_id = {PROJECT_SQL} AND issue_id = i.id AND kind = 'environment'
     ) FROM issues i WHERE {with_ids_sql("i", "uuid")}
 """
+
+
+class _Tally(msgspec.Struct, omit_defaults=True):
+    """A change to one row of `issue_tallies`."""
+
+    issue_id: UUID
+    kind: str
+    value: str
+    reports: int
+    days: dict[str, int] | None = None
 
 
 def of_kind(project_id: int, kind: str) -> ColumnElement[bool]:
@@ -65,7 +88,7 @@ async def count_by_environment(
 ) -> defaultdict[UUID, Counter[str | None]]:
     """Count each issue's reports in each of its environments. None stands for the reports that have none."""
     counts = defaultdict[UUID, Counter[str | None]](Counter)
-    rows = await session.fetch_tuples(_BY_ENVIRONMENT, {"project": project_id, "ids": list(ids)}) if ids else ()
+    rows = await session.fetch_tuples(_BY_ENVIRONMENT, {"project": project_id, "ids": uuids(ids)}) if ids else ()
     for issue_id, total, named in rows:
         counts[issue_id].update(named or {})
         counts[issue_id][None] = total - counts[issue_id].total()
@@ -76,51 +99,57 @@ async def update_tallies(
     session: Session, project_id: int, reports: ReportsByIssue, step: int
 ) -> Counter[tuple[UUID, str]]:
     """Add `step` to each report's tallies. Return how many of the kinds session and user each issue gained or lost."""
-    changes: Counter[tuple[UUID, str, str]] = Counter()
-    days = defaultdict[tuple[UUID, str, str], Counter[str]](Counter)
-    for issue_id, its_reports in reports.items():
-        tallied = list(map(_tallied_values, its_reports))
-        for values in tallied:
-            days[issue_id, "session", values["session"]][values["day"]] += step
-        for (kind, value), count in Counter(pair for values in tallied for pair in values.items()).items():
-            if value is not None:
-                changes[issue_id, kind, value] = step * count
+    # Reports are counted a column at a time, and under their issue's place in `ids`, since a UUID is slow to hash.
+    ids = list(reports)
+    places = [place for place, its_reports in enumerate(reports.values()) for _ in its_reports]
+    facts = list(chain.from_iterable(reports.values()))
+    days = [report.created_at.astimezone(UTC).date().isoformat() for report in facts]
+    columns = {"day": days, **{kind: map(attrgetter(field), facts) for kind, field in _TALLIED_FIELDS.items()}}
+    changes = {
+        kind: [
+            _Tally(ids[place], kind, value, step * count)
+            for (place, value), count in Counter(zip(places, values, strict=True)).items()
+            if value is not None
+        ]
+        for kind, values in columns.items()
+    }
+    by_day = defaultdict[tuple[int, str], dict[str, int]](dict)
+    for place, report, day in zip(places, facts, days, strict=True):
+        its_days = by_day[place, report.session_id]
+        its_days[day] = its_days.get(day, 0) + step
+    sessions = [_Tally(ids[place], "session", id, sum(each.values()), each) for (place, id), each in by_day.items()]
+    last_days, distinct = await _add_stored_days(session, project_id, sessions)
 
-    distinct: Counter[tuple[UUID, str]] = Counter()
-    keys = ({"issue_id": id, "kind": kind, "value": value} for id, kind, value in days)
-    for issue_id, session_id, stored in await session.fetch_tuples(_READ_DAYS, with_rows(project_id, keys)):
-        key, before = (issue_id, "session", session_id), Counter[str](stored)
-        days[key] = after = before + days[key]
-        distinct[issue_id, "session"] += bool(before) != bool(after)
-        for its_days, change in ((before, -1), (after, 1)):
-            if its_days:
-                changes[issue_id, "last_day", max(its_days)] += change
-
-    rows: list[dict[str, Any]] = [
-        {"issue_id": id, "kind": kind, "value": value, "reports": change, "days": days.get((id, kind, value))}
-        for (id, kind, value), change in changes.items()
-        if change
-    ]
-    if others := [row for row in rows if row["kind"] != "user"]:
-        await session.run_sql(_UPSERT, with_rows(project_id, others))
-    if users := [row for row in rows if row["kind"] == "user"]:
+    users = changes.pop("user")
+    others = [*sessions, *last_days, *chain.from_iterable(changes.values())]
+    await session.run_sql(_UPSERT, with_rows(project_id, others))
+    if users:
+        change_of = {(each.issue_id, each.value): each.reports for each in users}
         upsert = f"{_UPSERT} RETURNING issue_id, value, reports"
         for issue_id, user, total in await session.fetch_tuples(upsert, with_rows(project_id, users)):
-            distinct[issue_id, "user"] += total in (0, changes[issue_id, "user", user])
-    if lowered := [row for row in rows if row["reports"] < 0]:
+            distinct[issue_id, "user"] += total in (0, change_of[issue_id, user])
+    if lowered := [each for each in chain(others, users) if each.reports < 0]:
         await session.run_sql(_DROP_ZEROS, with_rows(project_id, lowered))
     return distinct
 
 
-def _tallied_values(report: ReportFacts) -> dict[str, Any]:
-    return {
-        "day": report.created_at.astimezone(UTC).date().isoformat(),
-        "session": report.session_id,
-        "user": report.user_hash,
-        "severity": report.severity.value,
-        "release": report.release,
-        "environment": report.environment,
-        "client": report.client_type,
-        "symptom": report.problem_symptom,
-        "failure_kind": report.failure_kind,
-    }
+async def _add_stored_days(
+    session: Session, project_id: int, sessions: Sequence[_Tally]
+) -> tuple[list[_Tally], Counter[tuple[UUID, str]]]:
+    """Turn each session's `days` from a change into a total.
+
+    Return the changes to the tallies of last days, and how many sessions each issue gained or lost.
+    """
+    [stored] = await session.fetch_values(_READ_DAYS, with_rows(project_id, sessions))
+    moved, gained_or_lost = defaultdict[tuple[UUID, str], int](int), []
+    for tally, before in zip(sessions, stored, strict=True):
+        if before:
+            tally.days = Counter[str](before) + Counter(tally.days)
+            moved[tally.issue_id, max(before)] -= 1
+        if tally.days:
+            moved[tally.issue_id, max(tally.days)] += 1
+        if not (before and tally.days):
+            gained_or_lost.append((tally.issue_id, "session"))
+    return [_Tally(id, "last_day", day, change) for (id, day), change in moved.items() if change], Counter(
+        gained_or_lost
+    )

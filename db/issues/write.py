@@ -54,21 +54,22 @@ async def join_issues(
     await _follow_reports(session, project_id, [id for id, reports in open_reports.items() if not reports])
 
     def growth(id: UUID, live: Sequence[ReportFacts]) -> IssueGrowth:
-        is_new = id in first_reports or _has_first_fault(issues[id], joining[id])
+        issue, kind = issues[id], kinds[id]
+        is_new = id in first_reports or _has_first_fault(issue, joining[id])
         environments = tuple(dict.fromkeys(report.environment for report in live))
         return IssueGrowth(
-            issues[id],
+            issue,
             is_new=is_new,
-            has_regressed=kinds[id] is IssueEventKind.REGRESSED,
-            has_escalated=kinds[id] is IssueEventKind.ESCALATED,
+            has_regressed=kind is IssueEventKind.REGRESSED,
+            has_escalated=kind is IssueEventKind.ESCALATED,
             added=len(live),
             environments=environments,
             new_in=tuple(name for name in environments if is_new or not earlier[id][name]),
             reopened_in=reopened_by[id].environment if id in reopened_by else None,
         )
 
-    live = {id: [report for report in reports if report.id not in imported] for id, reports in joining.items()}
-    return [growth(id, reports) for id, reports in live.items() if reports]
+    live = ((id, [each for each in joined if each.id not in imported]) for id, joined in joining.items())
+    return [growth(id, reports) for id, reports in (live if imported else joining.items()) if reports]
 
 
 async def move_to_patterns_issues(session: Session, project_id: int, ids: Sequence[UUID]) -> None:

@@ -1,7 +1,6 @@
 """Tests of the grouping rules and of titles, with no database."""
 
 import json
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -237,7 +236,7 @@ def test_a_report_that_fits_two_issues_merges_them_unless_their_tools_differ():
     assert (
         len(
             set(
-                issues_of([replace(each, tool_name=tool) for each, tool in zip(reports, ("a", "b", None), strict=True)])
+                issues_of([each._replace(tool_name=tool) for each, tool in zip(reports, ("a", "b", None), strict=True)])
             )
         )
         == 2

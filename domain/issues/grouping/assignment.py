@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from uuid import UUID
+
+import msgspec
 
 from domain.common.identifiers import new_id
 from domain.issues.grouping.features import Features, Fingerprint, LookupKeys, digest
@@ -20,15 +21,14 @@ _CANDIDATES_BY_WORDS = 8
 _MAX_SPLIT_VALUES = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(msgspec.Struct, frozen=True):
     pattern: Pattern
     rule: Rule
     matched: Pattern | None = None
     """The earlier pattern that decided it."""
-    suggestions: Mapping[UUID, float] = field(default_factory=dict)
+    suggestions: Mapping[UUID, float] = msgspec.field(default_factory=dict)
     """For a new issue: the issues that may be the same problem, with scores from 0 to 1."""
-    merges: Mapping[UUID, float] = field(default_factory=dict)
+    merges: Mapping[UUID, float] = msgspec.field(default_factory=dict)
     """The other issues that the report fits, which are therefore the same problem as its own."""
 
 

@@ -5,12 +5,13 @@ import re
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033|\ufffd)\[[\d;]{0,20}+[A-Za-z]")
 _FRAME = re.compile(
     r"""
+    (?:(?=[ETa])|^)(?:  # Most positions are ruled out by this alone.
       (?:Exception\ Group\ )?Traceback\ \(most\ recent\ call\ last\):?
     | ^[ \t|]*+File\ "[^"\n]*+",\ line\ \d.*+(?:\n[ \t|]{3,}+(?![\w.]++:\ ).*+)*+   # Python, with its source lines
     | ^[ \t]++(?:at\ \S|from\ \S+:\d|\.\.\.\ \d++\ ).*+                             # JavaScript, Java, .NET, Ruby
     | \bat\ (?:[^\s(]{1,200}+\ ?\([^\s()]{1,200}:\d++\)|[^\s(:]{1,200}+:\d++:\d++)  # the same on one line
     | ^(?:.{0,200}\n\t\S+\.go:\d|goroutine\ \d|\#\d++\ +[/{0]).*+                   # Go, PHP, C
-    """,
+    )""",
     re.VERBOSE | re.MULTILINE,
 )
 _EXCEPTION = re.compile(r"^[ \t|]*+((?:[\w.$]*(?:Error|Exception)\b|panic:).*+)", re.MULTILINE)

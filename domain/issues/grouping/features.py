@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, islice
@@ -29,8 +28,7 @@ _BUNDLE_HASH = re.compile(r"[-.](?=\w*[\dA-Z])\w{8,}(?=\.[cm]?js$)")
 _NAME = re.compile(r"[\w.@-]{2,60}(?: [\w.@-]{1,30}){0,2}")
 
 
-@dataclass(frozen=True, slots=True)
-class Observation:
+class Observation(NamedTuple):
     """The parts of a report that bear on grouping."""
 
     description: str
@@ -59,7 +57,7 @@ class Observation:
 
     @classmethod
     def of(cls, report: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: report[field.name] for field in fields(cls) if field.name in report})
+        return cls(**{name: report[name] for name in cls._fields if name in report})
 
 
 class Features(msgspec.Struct, array_like=True, frozen=True):
@@ -104,8 +102,7 @@ def digest(*parts: object) -> int:
     return int.from_bytes(blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest(), signed=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Fingerprint:
+class Fingerprint(NamedTuple):
     """Reports with equal keys belong to one pattern. The other fields are kept to compute the features."""
 
     key: int
@@ -194,7 +191,7 @@ def _known_values(report: Observation) -> list[str]:
     if report.failure_kind and "arguments" in context:
         # The client has masked these already, and what it left in the error is meant to stay.
         context = context | {"arguments": None}
-    names = [value for key, value in _leaves(context) if _is_name(key, value)]
+    names = [value for key, value in _leaves(context) if _is_name(key, value)] if context else []
     return sorted(filter(None, [report.ticker, report.portfolio_name, *names]), key=len, reverse=True)
 
 

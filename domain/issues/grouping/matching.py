@@ -1,10 +1,11 @@
 """The rules that put a report in its issue, and the differences that keep two patterns apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import StrEnum
 from uuid import UUID
+
+import msgspec
 
 from domain.issues.grouping.features import Features
 from domain.issues.grouping.score import both_summarised, tools_differ
@@ -16,8 +17,7 @@ _MIN_SHARED_WORDS = 5
 _SAME_SENTENCE, _COPIED_RUN = 0.65, 10
 
 
-@dataclass(frozen=True, slots=True)
-class Pattern:
+class Pattern(msgspec.Struct, frozen=True, cache_hash=True):
     """The reports of one issue that differ only in their values."""
 
     id: int

@@ -30,6 +30,8 @@ _URL_START, _PATH_START = r"[A-Za-z][\w+.]{1,20}+://", r"(?:[A-Za-z]:[\\/]|\\\\|
 _TOKEN = re.compile(
     rf"""
     (?!\ )(?:
+    # Most tokens are plain words, which this spares the many alternatives below.
+    (?:(?![a-z]++\ )|(?<=for\ user\ ))
     (   # Variables that span punctuation or several words.
         {_URL_START}(?:[,.:;']*+[^\s,.:;<>{_QUOTES}{UNSPACED}]++)*+
       | {_PATH_START}[^\s<>()\[\]{{}},;:{_QUOTES}{UNSPACED}]*+
@@ -127,10 +129,12 @@ def template_of(text: str, known_values: Iterable[str] = ()) -> Template:
             word = _LIST_INDEX.sub("", token).lower()
         else:
             word = VARIABLE if match[1] or token.isdigit() else _compound_word(previous, token, following)
-        if word == VARIABLE:
-            values.append(token)
-        if word != VARIABLE or words[-1:] != [VARIABLE]:
+        if word != VARIABLE:
             words.append(word)
+        else:
+            values.append(token)
+            if not words or words[-1] != VARIABLE:
+                words.append(word)
     return template
 
 
