@@ -28,6 +28,7 @@ from resolvers.alerts.delivery import deliver_alerts
 from resolvers.alerts.releases import watch_releases
 from resolvers.alerts.watching import find_spikes, queue_summaries
 from resolvers.billing.jobs import load_providers, report_card_usage
+from resolvers.calls.span_reports import send_skipped_repeats
 from resolvers.context import Services
 from resolvers.demo.traffic import send_demo_traffic
 from resolvers.issues.escalation import end_dismissals, escalate_spikes
@@ -63,6 +64,7 @@ def _jobs() -> list[Callable[[Services], Awaitable[None]]]:
         every(5, retry_grouping),
         every(5, purge_deleted_projects),
         every(15, escalate_spikes),
+        every(10, send_skipped_repeats),
         every(15, partial(watch_releases, checked={})),
         every(10, resume_erasures),
         every(30, find_spikes),
@@ -141,6 +143,7 @@ async def _lifespan(services: Services) -> AsyncIterator[None]:
             with on_stop_signal(services.streams.close):
                 yield
         finally:
+            await send_skipped_repeats(services, everything=True)
             await services.writer.finish()
             for task in tasks:
                 task.cancel()

@@ -12,6 +12,7 @@ from domain.common.errors import Forbidden, Unauthenticated
 from domain.common.policy import Policy
 from resolvers.access.key_cache import KeyCache
 from resolvers.billing.service import PaymentService
+from resolvers.calls.span_state import SpanIntake
 from resolvers.calls.writer import CallWriter
 from resolvers.feedback.batch_writer import BatchWriter
 from resolvers.issues.idf_cache import IdfCache
@@ -35,6 +36,7 @@ class Services:
         self.idf_cache = IdfCache()
         self.writer = BatchWriter(db)
         self.call_writer = CallWriter(db)
+        self.span_intake = SpanIntake()
         self.answers = AnswerCache(db, policy)
         self.payments = PaymentService(db, policy.billing) if policy.billing else None
 

@@ -21,6 +21,7 @@ from resolvers.alerts.rules import delete_alert_rule, list_alert_rules, set_aler
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
+from resolvers.calls.spans import get_span_arrivals
 from resolvers.calls.timeline import get_session_timeline
 from resolvers.calls.trends import get_call_breakdown, get_call_trend, list_releases
 from resolvers.changes.undo import list_changes, undo_change
@@ -102,6 +103,7 @@ ENDPOINTS = [
     count_calls,
     export_traces,
     endpoint_for("GET /api/calls/health", get_tool_health, "ToolHealthList"),
+    endpoint_for("GET /api/calls/spans", get_span_arrivals),
     endpoint_for("GET /api/calls/trend", get_call_trend),
     endpoint_for("GET /api/calls/breakdown", get_call_breakdown),
     endpoint_for("GET /api/calls/compare", compare_releases, "ToolComparisonList"),

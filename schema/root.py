@@ -21,6 +21,7 @@ from resolvers.alerts.rules import delete_alert_rule, list_alert_rules, set_aler
 from resolvers.billing.credits import get_account, get_usage, list_ledger
 from resolvers.billing.stripe import buy_credits, cancel_subscription, list_checkouts, subscribe_by_card
 from resolvers.calls.health import compare_releases, get_tool_health
+from resolvers.calls.spans import get_span_arrivals
 from resolvers.calls.timeline import get_session_timeline
 from resolvers.calls.trends import get_call_breakdown, get_call_trend, list_releases
 from resolvers.changes.undo import list_changes, undo_change
@@ -100,6 +101,7 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     recent_changes = field_for(list_changes)
 
     tool_health = field_for(get_tool_health, TABLE_SCAN)
+    span_arrivals = field_for(get_span_arrivals)
     call_trend = field_for(get_call_trend, _TREND)
     call_breakdown = field_for(get_call_breakdown, TABLE_SCAN)
     releases = field_for(list_releases, TABLE_SCAN)

@@ -110,6 +110,11 @@ def _check_contents(facts: DatabaseFacts, settings: Settings, saved_keys: dict[s
                 f"The {scope} key in {SavedAccess.path(settings.data_dir)} is revoked, or is another database's.",
                 f"Put a new one there, from: backchannel key create --scope {scope}",
             )
+    for name in facts.projects_counting_no_span:
+        yield warn(
+            f"Spans are arriving in the project {name}, but none is a tool call, so nothing is counted.",
+            "Export the MCP server's own spans, whose mcp.method.name is tools/call. See docs/calls.md.",
+        )
     for project, health in facts.jobs.items():
         yield from _check_jobs(project, health)
 

@@ -16,6 +16,7 @@ from domain.calls.releases import ReleasePair
 from domain.calls.trends import CallBreakdownQuery, CallDimension, CallTrendPoint
 from domain.common.inputs import Choice, Input, Text
 from resolvers.calls.health import compare_releases, get_tool_health
+from resolvers.calls.spans import get_span_arrivals
 from resolvers.calls.trends import call_trend, call_trends, get_call_breakdown, issues_of_tool, seen_releases
 from resolvers.context import Context
 from transport.queries import read_query
@@ -74,6 +75,7 @@ async def show_tools(ctx: Context, request: Request) -> View:
         "tools": sorted(tools, key=lambda tool: value(tool) or 0, reverse=query.sort != "tool_name"),
         "trends": await call_trends(ctx, filter, query.span),
         "overflow": OVERFLOW,
+        "spans": await get_span_arrivals(ctx),
     }
     return View("tools.html", values)
 

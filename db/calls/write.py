@@ -17,6 +17,7 @@ from domain.calls.labels import OVERFLOW, Label, Names
 
 _FIELDS = ["user_hash" if name == "user_id" else name for name in NewCall.model_fields]
 _TYPES = dict.fromkeys(_FIELDS, "text") | {"started_at": "timestamptz", "duration_ms": "float8"}
+_TYPES |= {"weight": "int", "ancestor_span_id": "bigint", "span_ids": "bigint[]"}
 _COLUMNS = ", ".join(_TYPES)
 _BUCKET = f"ceil(ln(greatest(duration_ms / {MIN_DURATION_MS}, 1)) / ln({GROWTH}::float8))::int"
 _LABELS = ", ".join(
@@ -26,13 +27,15 @@ _LABELS = ", ".join(
 )
 _FAILED = ", ".join(f"'{outcome}'" for outcome in FAILED)
 _PROJECT_PARAMETER = "(SELECT %(project)s::int AS project_id) project"
-# What one call adds to each column of a rollup.
+# What a row that stands for `n` calls adds to each column of a rollup.
 _AMOUNTS = {
-    "calls": "1",
-    "errors": f"(outcome IN ({_FAILED}))::int",
-    "timeouts": f"(outcome = '{CallOutcome.TIMEOUT}')::int",
-    "mistakes": f"(outcome = '{CallOutcome.MISTAKE}')::int",
-    "durations": f"('1e' || {DIGITS} * {_BUCKET})::numeric",
+    "calls": "n",
+    "errors": f"n * (outcome IN ({_FAILED}))::int",
+    "timeouts": f"n * (outcome = '{CallOutcome.TIMEOUT}')::int",
+    "mistakes": f"n * (outcome = '{CallOutcome.MISTAKE}')::int",
+    "calls_variance": "n * (n - 1::bigint)",
+    "errors_variance": f"n * (n - 1::bigint) * (outcome IN ({_FAILED}))::int",
+    "durations": f"(n || 'e' || {DIGITS} * {_BUCKET})::numeric",
 }
 
 
@@ -57,7 +60,7 @@ _STORE = f"""
     ), counted AS (
         SELECT date_bin('1 hour', started_at, 'epoch') AS hour, {_LABELS},
             {", ".join(f"{amount} AS {name}" for name, amount in _AMOUNTS.items())}
-        FROM stored
+        FROM (SELECT *, coalesce(weight, 1) AS n FROM stored) weighted
     ), by_tool AS ({_add_to("tool_hours", "hour, tool_name, environment", PROJECT_ROW_SQL)})
     {_add_to("call_hours", "release, hour, tool_name, client_type, environment", _PROJECT_PARAMETER)}
 """

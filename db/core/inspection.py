@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import select
 
 from db.access.callers import find_callers
+from db.calls.spans import read_arrivals
 from db.core.connections import first_line, is_behind_pooler
 from db.core.database import Database
 from db.core.schema_version import SCHEMA
@@ -55,6 +56,7 @@ class DatabaseFacts:
     # These are read only if `has_contents`.
     projects: list[str] = field(default_factory=list)
     jobs: dict[str, JobHealth] = field(default_factory=dict)
+    projects_counting_no_span: list[str] = field(default_factory=list)
     active_keys: Collection[bytes] = ()
 
     @property
@@ -96,5 +98,8 @@ async def inspect_database(url: str, key_digests: Collection[bytes]) -> Database
             projects = dict((await session.exec(select(ProjectRow.name, ProjectRow.id))).all())
             facts.projects = list(projects)
             facts.jobs = {name: await read_job_health(session, id, with_items=True) for name, id in projects.items()}
+            facts.projects_counting_no_span = [
+                name for name, id in projects.items() if (await read_arrivals(session, id)).nothing_counts
+            ]
             facts.active_keys = set(await find_callers(session, key_digests))
         return facts

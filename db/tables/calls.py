@@ -2,11 +2,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import Column, DateTime, Double, Index, Numeric, Text
+from sqlalchemy import ARRAY, BigInteger, Column, DateTime, Double, Index, Numeric, Text
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, environment_key, project_key, text, timestamp_now
+from db.tables.columns import big_integer, environment_key, optional_timestamp, project_key, text, timestamp_now
 
 
 def _name(*, primary_key: bool = False, nullable: bool = False) -> Any:
@@ -42,6 +42,10 @@ class CallRow(SQLModel, table=True):
     environment: str | None = text(nullable=True)
     trace_id: str | None = _name(nullable=True)
     user_hash: str | None = text(nullable=True)
+    # Only a call that came as a span has these. See `domain.calls.sampling` and `domain.calls.span_links`.
+    weight: int | None = None
+    ancestor_span_id: int | None = Field(default=None, sa_type=BigInteger)
+    span_ids: list[int] | None = Field(default=None, sa_column=Column(ARRAY(BigInteger)))
 
 
 class CallHourRow(SQLModel, table=True):
@@ -61,6 +65,8 @@ class CallHourRow(SQLModel, table=True):
     errors: int = big_integer()
     timeouts: int = big_integer(default="0")
     mistakes: int = big_integer(default="0")
+    calls_variance: int = big_integer(default="0")
+    errors_variance: int = big_integer(default="0")
     # See `domain.calls.histogram`.
     durations: Decimal = Field(sa_type=Numeric)
 
@@ -78,6 +84,8 @@ class ToolHourRow(SQLModel, table=True):
     errors: int = big_integer()
     timeouts: int = big_integer(default="0")
     mistakes: int = big_integer(default="0")
+    calls_variance: int = big_integer(default="0")
+    errors_variance: int = big_integer(default="0")
     durations: Decimal = Field(sa_type=Numeric)
 
 
@@ -92,3 +100,11 @@ class CallLabelRow(SQLModel, table=True):
     created_at: datetime = timestamp_now()
     # The last UTC day on which a call with this name arrived.
     used_on: date
+
+
+class SpanArrivalRow(SQLModel, table=True):
+    __tablename__ = "span_arrivals"
+
+    project_id: int = project_key()
+    last_span_at: datetime = _moment()
+    last_call_at: datetime | None = optional_timestamp()

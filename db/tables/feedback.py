@@ -18,6 +18,7 @@ from db.tables.columns import (
     text,
     timestamp_now,
 )
+from domain.calls.duplicates import SPAN_SOURCE
 from domain.feedback.models import Category, Severity, Status
 
 _CONTENT_BYTES = """
@@ -28,6 +29,7 @@ _LEXEMES = "array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))"
 # This is always true. Only a query that repeats it can use the partial index `mcp_feedback_issue_status`, so the
 # planner never picks that index for a query that needs an issue's reports in order.
 ISSUE_STATUS_INDEXED = "content_bytes >= 0"
+IS_FROM_SPAN = f"context ->> 'source' = '{SPAN_SOURCE}'"
 
 # In the counter tables, the rows with this environment count every report. An environment's rows count its own again.
 ALL_ENVIRONMENTS = ""
@@ -83,6 +85,7 @@ class FeedbackRow(SQLModel, table=True):
             "session_id",
             postgresql_where=sql("problem_symptom = 'unsupported'"),
         ),
+        Index("mcp_feedback_from_span", "project_id", "observed_at", postgresql_where=sql(IS_FROM_SPAN)),
         _list_index("kind", "category", "severity_rank", "status"),
         _list_index(
             "environment", "environment", "category", "severity_rank", "status", where="environment IS NOT NULL"

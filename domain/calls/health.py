@@ -55,6 +55,9 @@ class Totals(NamedTuple):
     errors: int = 0
     timeouts: int = 0
     mistakes: int = 0
+    # The variances that sampling gives these two counts: the sum of `weight * (weight - 1)`, or 0 if they are exact.
+    calls_variance: int = 0
+    errors_variance: int = 0
     # See `domain.calls.histogram`.
     durations: str = "0"
 
@@ -69,6 +72,7 @@ class CallStatistics(BaseModel):
     errors: LargeCount = Field(description="The calls that failed. One that was cancelled early is no error.")
     timeouts: LargeCount = Field(description="The errors in which the caller gave up after 10 seconds or more.")
     mistakes: LargeCount = Field(description="The errors that the caller's arguments caused.")
+    estimated: bool = Field(description="Whether sampled spans went into these figures. If not, the counts are exact.")
     error_rate: float | None = Field(description="From 0 to 1. This and the percentiles are null without calls.")
     p50_ms: float | None = Field(description="The median duration, within 10%; null without calls.")
     p95_ms: float | None = Field(description="The 95th percentile of the duration, within 10%; null without calls.")
@@ -80,6 +84,7 @@ class CallStatistics(BaseModel):
             errors=totals.errors,
             timeouts=totals.timeouts,
             mistakes=totals.mistakes,
+            estimated=totals.calls_variance > 0,
             error_rate=totals.errors / totals.calls if totals.calls else None,
             p50_ms=percentile(totals.durations, 50),
             p95_ms=percentile(totals.durations, 95),

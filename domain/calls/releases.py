@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from domain.calls.health import Measured, ToolHealth, Totals
-from domain.calls.significance import fisher_p_value, holm, is_much_slower, is_notably_higher
+from domain.calls.significance import as_evidence, fisher_p_value, holm, is_much_slower, is_notably_higher
 from domain.common.inputs import Choice, ListInput, Text
 from domain.issues.releases import is_older
 
@@ -66,7 +66,7 @@ class ToolComparison(BaseModel):
 
 def error_changes(base: Mapping[str, Totals], head: Mapping[str, Totals]) -> dict[str, ToolChange]:
     """Return each tool whose error rate has clearly changed."""
-    p_values = {tool: _p_value(base[tool], head[tool]) for tool in base.keys() & head.keys()}
+    p_values = {tool: _p_value(as_evidence(base[tool]), as_evidence(head[tool])) for tool in base.keys() & head.keys()}
     return {
         tool: ToolChange.MORE_ERRORS if is_notably_higher(head[tool], base[tool]) else ToolChange.FEWER_ERRORS
         for tool in holm(p_values)

@@ -14,6 +14,22 @@ _JUDGED_PERCENTILES = (50, 95)
 _SLOWER_FACTOR, _SLOWER_MS = 2, 50
 
 
+def as_evidence(totals: Totals) -> Totals:
+    """Return the unsampled calls and errors that would give the same error rate just as precisely.
+
+    A span that stands for ten calls is still one observation. The counts are divided by the design effect, which is
+    the factor by which sampling has widened the variance of the rate.
+    """
+    if not totals.calls_variance:
+        return totals
+    # The mean weight of each kind of call. A kind that was never seen is taken to be sampled like the other.
+    overall, others = 1 + totals.calls_variance / totals.calls, totals.calls - totals.errors
+    of_errors = 1 + totals.errors_variance / totals.errors if totals.errors else overall
+    of_others = 1 + (totals.calls_variance - totals.errors_variance) / others if others else overall
+    effect = (of_errors * others + of_others * totals.errors) / totals.calls
+    return Totals(round(totals.calls / effect), round(totals.errors / effect))
+
+
 def is_notably_higher(one: Totals, other: Totals) -> bool:
     """Return whether the odds of an error in `one` exceed those in `other` by more than `MIN_ODDS_RATIO`."""
     return one.errors * (other.calls - other.errors) > MIN_ODDS_RATIO * other.errors * (one.calls - one.errors)
@@ -50,6 +66,7 @@ def is_worse_at_any_time(base: Totals, head: Totals, tests: int) -> bool:
     of one shared rate. If the rates are equal it never exceeds a martingale of mean 1, so by Ville's inequality the
     chance that it ever reaches 1/alpha is at most alpha.
     """
+    base, head = as_evidence(base), as_evidence(head)
     calls, errors = base.calls + head.calls, base.errors + head.errors
     shared = sum(count * log(count / calls) for count in (errors, calls - errors) if count)
     return is_notably_higher(head, base) and _log_mixture(base) + _log_mixture(head) - shared >= log(
@@ -65,11 +82,18 @@ def is_much_slower(base: Totals, head: Totals, tests: int) -> bool:
         if usual is None:
             return False
         limit = max(usual * _SLOWER_FACTOR, usual + _SLOWER_MS)
-        before, after = (Totals(each.calls, count_slower(each.durations, limit)) for each in (base, head))
+        before, after = _slow_as_errors(base, limit), _slow_as_errors(head, limit)
         is_past_limit = after.errors * 100 > after.calls * (100 - percent)
         if is_past_limit and is_worse_at_any_time(before, after, tests * len(_JUDGED_PERCENTILES)):
             return True
     return False
+
+
+def _slow_as_errors(totals: Totals, limit_ms: float) -> Totals:
+    """The histogram has no weights, so slow calls are taken to be sampled like the rest."""
+    slow = count_slower(totals.durations, limit_ms)
+    slow_variance = totals.calls_variance * slow // max(totals.calls, 1)
+    return Totals(totals.calls, slow, calls_variance=totals.calls_variance, errors_variance=slow_variance)
 
 
 def _log_mixture(totals: Totals) -> float:

@@ -45,4 +45,5 @@ class Release(BaseModel):
     first_seen: datetime = Field(description="The start of the UTC hour of its first call.")
     calls: LargeCount = Field(description="Its calls that match.")
     errors: LargeCount = Field(description="Those that failed.")
+    estimated: bool = Field(description="Whether sampled spans went into these two counts.")
     reports: int = Field(description="Its reports that match.")

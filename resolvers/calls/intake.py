@@ -1,6 +1,6 @@
 """Submitting calls."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Collection
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,7 @@ from domain.common.errors import BackchannelError
 from resolvers.context import Context
 from resolvers.feedback.intake import UNKNOWN_CLIENT
 from resolvers.runtime.metrics import CALLS
+from resolvers.runtime.pacing import paced
 
 # Reports have these fields redacted and scrubbed, and calls must match them.
 _REDACTED_FIELDS = ("tool_name", "session_id", "client_type", "release", "environment")
@@ -21,13 +22,10 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
 
     `given` is iterated only after the wait for the writer, so a lazy one costs no CPU for a batch that gets 503.
     """
-    project_id = ctx.require(Scope.SUBMIT).project_id
-    writer, privacy, redacting = ctx.services.call_writer, ctx.require().privacy, ctx.services.policy.redact
-    clean, user_hash = cache(lambda text: privacy.scrub(redact(text) if redacting else text)), cache(privacy.user_hash)
-    default_environment = ctx.require().key.environment
+    ctx.require(Scope.SUBMIT)
     calls: dict[str, dict[str, Any]] = {}
     receipt = CallReceipt(accepted=0, refused=[])
-    async with writer.turn():
+    async with ctx.services.call_writer.turns.take():
         async for fields in given:
             try:
                 call = read_call(fields)
@@ -35,15 +33,24 @@ async def submit_calls(ctx: Context, given: AsyncIterable[object]) -> CallReceip
                 index = receipt.accepted + len(receipt.refused)
                 receipt.refused.append(RefusedCall(index=index, error=error.message))
             else:
-                call["outcome"] = stored_outcome(call["outcome"], call["duration_ms"])
-                call["client_type"] = call["client_type"] or UNKNOWN_CLIENT
-                call["environment"] = call["environment"] or default_environment
-                for name in _REDACTED_FIELDS:
-                    call[name] = call[name] and clean(call[name])
-                call["user_hash"] = (user_id := call.pop("user_id")) and user_hash(user_id)
                 calls.setdefault(call["id"], call)
                 receipt.accepted += 1
         if calls:
-            await writer.write(project_id, list(calls.values()))
-    CALLS.inc(receipt.accepted)
+            await store_calls(ctx, calls.values())
     return receipt
+
+
+async def store_calls(ctx: Context, calls: Collection[dict[str, Any]]) -> None:
+    """Store what `read_call` has returned. The caller must have taken one of the writer's turns."""
+    privacy, redacting = ctx.require().privacy, ctx.services.policy.redact
+    clean, user_hash = cache(lambda text: privacy.scrub(redact(text) if redacting else text)), cache(privacy.user_hash)
+    default_environment = ctx.require().key.environment
+    async for call in paced(calls):
+        call["outcome"] = stored_outcome(call["outcome"], call["duration_ms"])
+        call["client_type"] = call["client_type"] or UNKNOWN_CLIENT
+        call["environment"] = call["environment"] or default_environment
+        for name in _REDACTED_FIELDS:
+            call[name] = call[name] and clean(call[name])
+        call["user_hash"] = (user_id := call.pop("user_id")) and user_hash(user_id)
+    await ctx.services.call_writer.write(ctx.project_id, list(calls))
+    CALLS.inc(len(calls))

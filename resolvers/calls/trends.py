@@ -104,6 +104,7 @@ async def list_releases(ctx: Context, filter: CallFilter) -> list[Release]:
             first_seen=seen.first_hour,
             calls=totals.calls,
             errors=totals.errors,
+            estimated=totals.calls_variance > 0,
             reports=reports.get(seen.name, 0),
         )
         for seen in await seen_releases(ctx, filter.environment)

@@ -1,9 +1,7 @@
 """Write calls on a few connections only, and keep the number of names in their rollups within the limits."""
 
-import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from time import monotonic
@@ -13,8 +11,7 @@ from db.calls.labels import lock_active_names, mark_used
 from db.calls.write import store_calls
 from db.core.database import Database
 from domain.calls.labels import LIMITS, Label, Names
-from domain.common import time_limits
-from domain.common.errors import Unavailable
+from resolvers.calls.turns import Turns
 
 # One batch can be parsed while two are in the database. More would only delay reports.
 _CONCURRENT_BATCHES = 3
@@ -41,21 +38,9 @@ class _KnownNames:
 class CallWriter:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._turns = asyncio.Semaphore(_CONCURRENT_BATCHES)
+        # Take one to parse and write a batch.
+        self.turns = Turns(_CONCURRENT_BATCHES)
         self._known: dict[int, _KnownNames] = {}
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Wait for the right to parse and write a batch."""
-        try:
-            async with asyncio.timeout(time_limits.QUEUE):
-                await self._turns.acquire()
-        except TimeoutError:
-            raise Unavailable("Too many calls are waiting to be stored. Try again shortly.", retry_after=2) from None
-        try:
-            yield
-        finally:
-            self._turns.release()
 
     async def write(self, project_id: int, calls: Sequence[Mapping[str, Any]]) -> None:
         given = {label: Counter(filter(None, (call[label] for call in calls))) for label in Label}

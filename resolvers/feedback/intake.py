@@ -18,6 +18,7 @@ from domain.feedback.repairs import Repairer
 from domain.privacy.detection import may_hold_personal_data
 from resolvers.access.authentication import apply_rate_limit
 from resolvers.context import Context, Origin
+from resolvers.feedback.replacing import is_clients_failure, replace_spans_reports
 from resolvers.runtime.pacing import paced
 
 UNKNOWN_CLIENT = "unknown"
@@ -31,7 +32,10 @@ async def submit_feedback(ctx: Context, fields: object) -> Receipt:
     """Store a report, and return after the commit. Every interface passes raw fields, so that all parse alike."""
     caller = ctx.require(Scope.SUBMIT)
     report, commit = await _queue(ctx, caller, fields)
-    return Receipt(await commit, report.session_id, report.repairs)
+    receipt = Receipt(await commit, report.session_id, report.repairs)
+    if is_clients_failure(report) and receipt.id == report.id:
+        await replace_spans_reports(ctx, [report])
+    return receipt
 
 
 async def submit_batch(ctx: Context, batch: Sequence[object]) -> list[Receipt | BackchannelError]:
@@ -52,6 +56,9 @@ async def submit_batch(ctx: Context, batch: Sequence[object]) -> list[Receipt | 
     stored = await asyncio.gather(*commits, return_exceptions=True)
     for (index, report), id in zip(reports.items(), stored, strict=True):
         outcomes[index] = Receipt(id, report.session_id, report.repairs) if isinstance(id, UUID) else public_error(id)
+    new = (report for report, id in zip(reports.values(), stored, strict=True) if id == report.id)
+    if failures := list(filter(is_clients_failure, new)):
+        await replace_spans_reports(ctx, failures)
     return [outcomes[index] for index in range(len(batch))]
 
 

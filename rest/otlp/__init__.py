@@ -1,1 +1,1 @@
-"""OTLP over HTTP, through which OpenTelemetry spans become tool calls."""
+"""OTLP over HTTP, through which OpenTelemetry spans become tool calls and reports."""

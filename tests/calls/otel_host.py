@@ -1,18 +1,16 @@
-"""An MCP server whose SDK traces two tool calls. The exporter is configured by its environment variables."""
+"""An MCP server that the mcp package traces."""
 
 import asyncio
+import sys
+from contextlib import suppress
 
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.server import MCPServer
-from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from otel_setup import provider
 
-provider = TracerProvider()
-provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-trace.set_tracer_provider(provider)
-server = MCPServer("shop")
+from backchannel_client import Backchannel, flush
+
+server = MCPServer("shop", extensions=[Backchannel()] if "--with-client" in sys.argv else [])
 
 
 @server.tool()
@@ -20,11 +18,20 @@ def divide(by: int) -> float:
     return 1 / by
 
 
+@server.tool()
+def refuse(code: int) -> None:
+    raise MCPError(code, "Not now")
+
+
 async def main():
     async with Client(server) as client:
         for by in (1, 0):
             await client.call_tool("divide", {"by": by})
+        for code in (-32042, -32602):
+            with suppress(MCPError):
+                await client.call_tool("refuse", {"code": code})
 
 
 asyncio.run(main())
 provider.shutdown()
+flush()

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.calls.samples import ago, call, calls, send, unknown_tool
+from tests.calls.spans import CLIENT, export, span
 
 
 @pytest.fixture
@@ -58,6 +59,15 @@ def test_the_releases_page_gives_reasons_and_no_verdict_without_calls(project, r
     project.submit(tool_name="c", release="2")
     rows = re.sub(r"<[^>]*>|\s+", " ", read_page("/releases").partition("<tbody>")[2])
     assert re.search(r"a +Worse +much slower.* b +Worse +gone, but still called.* c +No calls to compare", rows)
+
+
+def test_the_tools_page_says_when_no_span_counts_and_marks_estimates(project, read_page):
+    export(project, [span(kind=CLIENT)])
+    assert "none is a tool call" in read_page("/tools")
+    export(project, [span(traceState="ot=th:c")])
+    page = read_page("/tools")
+    assert "none is a tool call" not in page
+    assert "≈</span>4</td>" in page
 
 
 def test_wishes_are_ranked_by_the_sessions_that_asked(project, read_page):

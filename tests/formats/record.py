@@ -28,6 +28,7 @@ from tests.billing.customers import SUMMARY, Customer
 from tests.billing.facilitator import BASE, FacilitatorStandIn, Wallet
 from tests.billing.stripe_stand_in import Sale, StripeStandIn, deliver, subscription
 from tests.calls.samples import calls, send
+from tests.calls.spans import export, span
 from tests.formats.questions import EVERYTHING, KEY, STALE
 from tests.issues.helpers import suggest
 from tests.oauth.flows import App, Owner, revoke
@@ -91,6 +92,7 @@ async def count_a_question(ctx):
 
 def add_calls(project):
     send(project, calls(20, release="1.0.0", session_id="s", trace_id="t") + calls(20, 20, release="1.1.0"))
+    export(project, [span()])
     project.run(lambda ctx: check_releases(ctx.services, project.id))
 
 

@@ -75,7 +75,7 @@ ARGUMENTS = {
     "reject_merge_suggestion": PAIR,
     "set_repository": {"url": "https://github.com/acme/shop"},
     "undo_change": {"id": "$change"},
-    "compare_releases": {"base": "1", "head": "2"},
+    "compare_releases": {"base": "1", "head": "1"},
     "get_session_timeline": {"id": "s"},
     "delete_message": {"id": "$message"},
     "create_key": {"name": "x", "scopes": [Scope.ADMIN]},

@@ -88,6 +88,10 @@ def relay_modules():
     return npm_packages("relay", TESTS / "graphql_api" / "relay" / "package.json")
 
 
+def sentry_modules():
+    return npm_packages("sentry", TESTS / "calls" / "sentry" / "package.json")
+
+
 def example_modules():
     return npm_packages("dashboard", TESTS.parent / "examples" / "dashboard" / "package.json")
 
@@ -165,6 +169,7 @@ def _run_installer(command, **options):
 if __name__ == "__main__":
     node_modules()
     relay_modules()
+    sentry_modules()
     example_modules()
     for pins in sorted((TESTS / "tools").glob("*.txt")):
         _python_tools(pins.stem)
