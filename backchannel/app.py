@@ -82,10 +82,11 @@ def create_app(settings: Settings, database_url: str) -> Starlette:
     services = Services(Database(database_url), settings.policy())
     metrics_token = settings.metrics_token.get_secret_value() if settings.metrics_token else None
     app = Starlette(
+        # Starlette tries the routes in turn, and REST has hundreds, so the other ways to report come before them.
         routes=[
             *schema.routes.routes(services),
-            *rest.routes.routes(services),
             *mcp_bridge.endpoints.routes(services),
+            *rest.routes.routes(services),
             *mcp_bridge.oauth.routes.routes(services),
             *dashboard.consent.routes(services),
             *dashboard.routes.routes(services),

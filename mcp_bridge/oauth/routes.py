@@ -1,4 +1,4 @@
-"""The OAuth routes, and the challenge that leads a client to them. The SDK is imported on first use."""
+"""The OAuth routes, and the challenge that leads a client to them."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -10,12 +10,11 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from domain.issues.grouping.errors import FAULT_FIELD
+from domain.privacy.scrubbing import PLACEHOLDER
 
 VARIABLE = "*"
 # Scripts that are written without spaces.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-# What scrubbing leaves in place of personal data.
-SCRUBBED = r"\[(?:email|phone|card|iban):[a-z2-7]{8}\]"
 
 _MASKED = "\0"
 _LETTER = rf"[^\W{UNSPACED}]"
@@ -42,7 +41,7 @@ _TOKEN = re.compile(
       | \d[\d.,:]{{0,30}}+\ ?(?:{_UNIT})\b                                                 # a quantity
       | (?<=[a-z]\ for\ )(?:{_CAPITALISED}|[A-Z]{{1,5}}+)(?=\ [a-z])                       # "Quote for IBM is stale"
       | (?<=for\ user\ )[\w.@-]++
-      | {SCRUBBED} | {_MASKED}
+      | {PLACEHOLDER} | {_MASKED}
     ) | (   # A word with any punctuation inside it, or a run of a script without spaces.
         {_LETTER}++(?:[-./\\@$~+%\#&]{{1,3}}+{_LETTER}++)*+ | [{UNSPACED}]++
     ))

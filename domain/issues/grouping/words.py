@@ -4,13 +4,14 @@ import re
 from functools import lru_cache
 from zlib import crc32
 
-from domain.issues.grouping.templates import SCRUBBED, UNSPACED
+from domain.issues.grouping.templates import UNSPACED
+from domain.privacy.scrubbing import PLACEHOLDER
 
 # Cutting a word short is a stemmer for any language that inflects its endings.
 _STEM_LENGTH = 5
 _GRAM_LENGTH = 4
 _WORD = re.compile(r"\d++(?:[.-]\d++)++|\w{1,80}+")
-_SCRUBBED = re.compile(SCRUBBED)
+_SCRUBBED = re.compile(PLACEHOLDER)
 _PART = re.compile(
     rf"(?=([{UNSPACED}]{{2}}))|([A-Z]+(?![^\W\dA-Z_])|[^\W\d_{UNSPACED}][^\W\dA-Z_{UNSPACED}]*|\d+(?:[.-]\d+)*)"
 )
