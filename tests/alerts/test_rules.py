@@ -127,7 +127,7 @@ def test_a_script_of_commands_can_be_run_twice(project, receiver):
     assert (rules_of(project)[2]["types"], rules_of(project)[2]["filter"]) == (None, {})
 
 
-def test_released_targets_become_rules(new_database):
+def test_released_targets_become_rules(databases, new_database):
     with migration_transaction(url := new_database()) as migrating:
         upgrade(migrating, "0022")
     with psycopg.connect(url) as connection:
@@ -137,6 +137,7 @@ def test_released_targets_become_rules(new_database):
                 VALUES (1, gen_random_uuid(), 'http://127.0.0.1/x', %s, %s, 'whsec_AAAA', clock_timestamp())""",
                 [format, severity],
             )
+    databases.shard_unmigrated(url)
     migrate(url)
     rules = run_as_operator(url, "default", list_alert_rules)
     assert [(rule.name, json.dumps(rule.filter), rule.types, rule.privileged) for rule in rules] == [

@@ -5,7 +5,6 @@ from uuid import UUID
 import psycopg
 
 from db.migrations import migrate, migration_transaction, upgrade
-from db.sharding import tables
 from tests.issues.helpers import issue, update
 from tests.support.servers import eventually
 
@@ -52,18 +51,12 @@ FILL = f"""
 """
 
 
-def test_old_changes_are_finished_and_can_be_undone(databases, new_database, start_server, new_project, monkeypatch):
+def test_old_changes_are_finished_and_can_be_undone(databases, new_database, start_server, new_project):
     with migration_transaction(url := new_database()) as migrating:
         upgrade(migrating, "0022")
     with psycopg.connect(url) as connection:
         connection.execute(FILL)
-    if databases.nodes:
-        with psycopg.connect(url) as connection, monkeypatch.context() as patch:
-            existing = {name for (name,) in connection.execute("SELECT tablename FROM pg_tables")}
-            names = [name for name in tables.tables_to_shard() if name in existing]
-            patch.setattr(tables, "tables_to_shard", lambda: names)
-            connection.execute(tables.ONE_CONNECTION_PER_NODE)
-            tables.shard_tables(connection, 2)
+    databases.shard_unmigrated(url)
     migrate(url)
     project = new_project(start_server(database_url=url), "old")
 

@@ -1,11 +1,13 @@
 """Make and drop databases, on one Postgres or on every node of a Citus cluster."""
 
+from unittest.mock import patch
 from uuid import uuid4
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from db.migrations import migrate
+from db.sharding import tables
 from db.sharding.distribute import distribute
 from db.sharding.tables import has_citus
 
@@ -57,6 +59,16 @@ class Databases:
         """Without Citus, this only migrates."""
         (distribute if self.nodes else migrate)(url)
         return url
+
+    def shard_unmigrated(self, url):
+        """On Citus, shard the tables that an older format has, so that the later migrations meet shards."""
+        if self.nodes:
+            with psycopg.connect(url) as connection:
+                existing = {name for (name,) in connection.execute("SELECT tablename FROM pg_tables")}
+                names = [name for name in tables.tables_to_shard() if name in existing]
+                connection.execute(tables.ONE_CONNECTION_PER_NODE)
+                with patch.object(tables, "tables_to_shard", lambda: names):
+                    tables.shard_tables(connection, 2)
 
     def drop(self, name):
         self.names.remove(name)

@@ -14,7 +14,7 @@ _STATEMENTS = [
     """,
     """
     UPDATE alert_targets t SET name = format || '-' || (
-        SELECT count(*) FROM alert_targets earlier WHERE earlier.project_id = t.project_id
+        SELECT count(*)::text FROM alert_targets earlier WHERE earlier.project_id = t.project_id
             AND earlier.format = t.format AND (earlier.created_at, earlier.id) <= (t.created_at, t.id)
     )
     """,
