@@ -115,8 +115,8 @@ class WeeklySummary(BaseModel):
 
 def add_up(parts: Iterable[Totals]) -> Totals:
     """A packed histogram adds up as a number does."""
-    calls, errors, timeouts, mistakes, durations = (sum(map(int, column)) for column in zip(*parts, strict=True))
-    return Totals(calls, errors, timeouts, mistakes, str(durations))
+    *counts, durations = (sum(map(int, column)) for column in zip(*parts, strict=True))
+    return Totals._make([*counts, str(durations)])
 
 
 def worse_tools(base: Mapping[str, Totals], head: Mapping[str, Totals]) -> list[WorseTool]:
