@@ -66,7 +66,7 @@ ARGUMENTS = {
     "list_similar_issues": ISSUE,
     "list_merged_issues": ISSUE,
     "update_issue": ISSUE | {"status": Status.DISMISSED},
-    "bulk_update_issues": {"ids": ["$issue"], "assignee": "x"},
+    "bulk_update_issues": {"ids": ["$issue"], "assignee": "$member@example.org"},
     "comment_on_issue": ISSUE | {"text": "x"},
     "merge_issues": {"into": "$issue", "ids": ["$other_issue"]},
     "unmerge_issue": {"id": "$merged_issue"},
@@ -169,7 +169,7 @@ GRAPHQL = [
     ("read", 'subscription { issueEvents(after: "$stream") { issue { title activity { text } } } }'),
     ("submit", 'mutation { submitFeedback(input: {category: OBSERVATION, description: "x"}) { id } }'),
     ("triage", 'mutation { bulkUpdateFeedback(filter: {status: NEW}, upTo: "$latest", status: RESOLVED) { updated } }'),
-    ("triage", 'mutation { bulkUpdateIssues(filter: {status: NEW}, upTo: "$latest", assignee: "x") { updated } }'),
+    ("triage", 'mutation { bulkUpdateIssues(filter: {status: NEW}, upTo: "$latest", status: RESOLVED) { updated } }'),
     *with_scopes(derived_fields()),
 ]
 REST = [

@@ -1,5 +1,7 @@
 """Every triage operation of every interface is cut off by `kill -9` as it logs its events, and then sent again."""
 
+import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -50,7 +52,13 @@ def test_no_change_is_stored_without_its_event(start_server, new_project, interf
 
     def prepare(operation):
         project = populate(new_project(server))
-        return project, with_ids(operation, project), states(project), stream_cursor(project)
+        # The access tests delete no real comment, since only its author or an admin may.
+        query = "SELECT id FROM issue_activity WHERE project_id = %(project)s AND kind = 'comment'"
+        [(comment,)] = rows(project, query)
+        text = re.sub(
+            r'(comments/|deleteComment\(id: \\")0', rf"\g<1>{comment}", json.dumps(with_ids(operation, project))
+        )
+        return project, json.loads(text), states(project), stream_cursor(project)
 
     with ThreadPoolExecutor(len(operations)) as threads, psycopg.connect(server.database_url) as holder:
         cases = list(threads.map(prepare, operations))
