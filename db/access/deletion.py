@@ -3,8 +3,9 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Table, delete, func, null, select, true, tuple_, update
-from sqlmodel import col
+from sqlalchemy import Table, delete, func, null, true, tuple_, update
+from sqlalchemy import select as sql_select
+from sqlmodel import col, select
 
 from db.access.keys import revoke_key
 from db.access.links import drop_links
@@ -25,7 +26,7 @@ Key = tuple[Any, ...]
 
 async def mark_deleted(session: Session, project_id: int) -> None:
     """Its keys and rules are recorded as removed, so that a restore brings back its data and none of those."""
-    for key_id in await session.scalars(select(col(KeyRow.id)).where(in_project(KeyRow, project_id))):
+    for key_id in (await session.exec(select(KeyRow.id).where(in_project(KeyRow, project_id)))).all():
         await revoke_key(session, project_id, key_id)
     await drop_links(session, project_id=project_id)
     await remove_targets(session, project_id)
@@ -35,8 +36,8 @@ async def mark_deleted(session: Session, project_id: int) -> None:
 
 
 async def projects_to_purge(session: Session, at_least: timedelta) -> list[int]:
-    query = select(col(ProjectRow.id)).where(col(ProjectRow.deleted_at) <= func.now() - at_least)
-    return list(await session.scalars(query.filter_by(is_purged=False)))
+    query = select(ProjectRow.id).where(col(ProjectRow.deleted_at) <= func.now() - at_least)
+    return list(await session.exec(query.filter_by(is_purged=False)))
 
 
 async def close_project(session: Session, project_id: int) -> None:
@@ -66,7 +67,7 @@ async def delete_chunk(session: Session, table: Table, project_id: int, after: K
     key = [column for column in table.primary_key if column.name != "project_id"] or list(table.primary_key)
     rest = in_project(table.c, project_id), tuple_(*key) > after if after else true()
     found = await (await session.connection()).execute(
-        select(*key).where(*rest).order_by(*key).offset(_ROWS_AT_ONCE - 1).limit(1)
+        sql_select(*key).where(*rest).order_by(*key).offset(_ROWS_AT_ONCE - 1).limit(1)
     )
     last = tuple(found.first() or ()) or None
     await session.exec(delete(table).where(*rest, tuple_(*key) <= last if last else true()))

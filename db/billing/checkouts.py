@@ -6,7 +6,6 @@ from sqlmodel import col, select
 from db.core.scope import in_project
 from db.core.session import Session
 from db.tables.billing import CheckoutRow
-from db.tables.keys import ProjectRow
 from domain.billing.checkouts import LIFETIMES, CheckoutState, CheckoutStatus
 
 _STATE, _CHANGED_AT = col(CheckoutRow.state), col(CheckoutRow.changed_at)
@@ -32,9 +31,8 @@ async def advance_session(session: Session, session_id: str, state: CheckoutStat
     await session.exec(_advance(state).filter_by(session_id=session_id))
 
 
-async def advance_subscription(session: Session, project: str, state: CheckoutState) -> None:
+async def advance_subscription(session: Session, project_id: int, state: CheckoutState) -> None:
     """Advance the project's one unfinished subscription checkout. Subscription events don't name their session."""
-    project_id = select(ProjectRow.id).filter_by(name=project).scalar_subquery()
     await session.exec(_advance(state).filter_by(project_id=project_id, is_subscription=True).where(~_IS_LAPSED))
 
 

@@ -48,11 +48,22 @@ async def list_reversals(session: Session, payment_intent: str) -> list[Reversal
     ]
 
 
-async def save_subscription(session: Session, subscription: Subscription, project: str | None) -> bool:
+async def find_owner(session: Session, subscription: Subscription) -> ProjectRow | None:
+    """Return the project that had the subscription's name when it was first seen. It may be renamed or deleted."""
+    known = (await session.exec(select(SubscriptionRow.project_ids).filter_by(id=subscription.id))).first() or {}
+    name = subscription.project or ""
+    wanted = {"id": known[name]} if name in known else {"name": name}
+    return (await session.exec(select(ProjectRow).filter_by(**wanted))).first()
+
+
+async def save_subscription(
+    session: Session, subscription: Subscription, owner: ProjectRow | None, *, pays: bool
+) -> bool:
     """Return False if a newer state is stored. An ended subscription is kept, so that a late event can't revive it."""
     row = insert(SubscriptionRow).values(id=subscription.id, customer=subscription.customer)
-    project_id = select(ProjectRow.id).filter_by(name=project).scalar_subquery()
-    return await _upsert_if_newer(session, row, subscription.version, project_id=project_id)
+    project_id = owner.id if owner and pays else None
+    project_ids = {subscription.project: owner.id} if owner else {}
+    return await _upsert_if_newer(session, row, subscription.version, project_id=project_id, project_ids=project_ids)
 
 
 async def detach_subscriptions(session: Session, project_id: int) -> list[SubscriptionRow]:

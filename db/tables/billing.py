@@ -3,8 +3,9 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import Index
+from sqlalchemy import Column, Index
 from sqlalchemy import text as sql
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
 from db.tables.columns import big_integer, optional_timestamp, project_key, text, timestamp_now
@@ -101,6 +102,8 @@ class SubscriptionRow(SQLModel, table=True):
     customer: str = text()
     as_of: int = big_integer()
     stage: int = big_integer()
+    # Stripe's events name a project. This maps that name to the project which had it first, so it outlasts a rename.
+    project_ids: dict[str, int] = Field(sa_column=Column(JSONB, nullable=False, server_default="{}"))
 
 
 class MeterOutboxRow(SQLModel, table=True):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from db.access.projects import project_name
 from db.billing import checkouts, meter
 from db.billing import stripe as stripe_db
 from db.billing.credits import append_entry, read_funds
@@ -56,13 +57,15 @@ async def subscribe_by_card(ctx: Context) -> Checkout:
     async with ctx.db.session() as session:
         if (await read_funds(session, caller.project_id)).customer:
             raise InvalidInput("The project already pays by card.")
+        # The caller's copy of the name may be from just before a rename.
+        name = await project_name(session, caller.project_id)
     urls = {each.state: each.url for each in await list_checkouts(ctx) if each.is_subscription}
     if CheckoutState.PROCESSING in urls:
         raise InvalidInput("The project has subscribed already, and is waiting for Stripe to confirm it.")
     # An open page is reused, so that only one can be paid.
     if CheckoutState.OPEN in urls:
         return Checkout(url=urls[CheckoutState.OPEN])
-    checkout = await stripe.create_subscription_checkout(caller.project, plan, _return_url(ctx))
+    checkout = await stripe.create_subscription_checkout(name, plan, _return_url(ctx))
     async with ctx.db.session() as session:
         await checkouts.add_checkout(session, caller.project_id, *checkout, is_subscription=True)
     return Checkout(url=checkout.url)
@@ -135,11 +138,12 @@ async def receive_event(services: Services, body: bytes, signature: str | None) 
 
 
 async def _save_subscription(session: Session, subscription: Subscription, plan: CardPlan | None) -> None:
+    owner = await stripe_db.find_owner(session, subscription)
     # Without our price, the usage that we report would never reach an invoice.
-    project = subscription.project if plan and plan.price in subscription.prices else None
-    is_newest = await stripe_db.save_subscription(session, subscription, project if subscription.is_paying else None)
-    if is_newest and project:
-        await checkouts.advance_subscription(session, project, subscription.checkout_state)
+    can_pay = bool(owner and not owner.deleted_at and plan and plan.price in subscription.prices)
+    is_newest = await stripe_db.save_subscription(session, subscription, owner, pays=can_pay and subscription.is_paying)
+    if is_newest and owner and can_pay:
+        await checkouts.advance_subscription(session, owner.id, subscription.checkout_state)
 
 
 async def _reconcile_payment(session: Session, snapshot: PaidCheckout | Reversal) -> None:
