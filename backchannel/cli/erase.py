@@ -20,9 +20,10 @@ def erase(
 ) -> None:
     """Erase a person's reports, calls and messages, and their name in notes. It cannot be undone."""
     from backchannel.storage import require_database
+    from domain.access.keys import DEFAULT_PROJECT
     from domain.privacy.erasure import ErasureRequest
     from resolvers.access.projects import list_projects, operator_context
-    from resolvers.privacy.erasure import erase_data
+    from resolvers.privacy.erasure import erase_data, remember_for_all_projects
 
     request = ErasureRequest.parse({"user_id": user_id, "text": text, "dry_run": dry_run})
     if bool(request.user_id) == bool(request.text):
@@ -30,6 +31,8 @@ def erase(
     require_database(Settings.load())
 
     async def run(services: "Services") -> None:
+        if project is None and not dry_run:
+            await remember_for_all_projects(await operator_context(services, DEFAULT_PROJECT), request)
         for name in [project] if project is not None else [each.name for each in await list_projects(services)]:
             erased = await erase_data(await operator_context(services, name), request)
             counts = ", ".join(f"{kind}: {count}" for kind, count in erased if count)

@@ -16,6 +16,7 @@ from psycopg.types.json import Jsonb
 
 from db.backup.catalog import Connection
 from db.removals import Removed
+from db.tables.erasures import ALL_PROJECTS
 from domain.access.keys import MEMBERSHIP
 
 # `{table}` stands for the entry's table.
@@ -45,6 +46,7 @@ _LIVE_TOKENS = (
 )
 
 _DELETE_IF_SAME_INSTALLATION = "DELETE FROM {table} WHERE cardinality(%(shared)s::int[]) > 0"
+_REPEAT_ERASURES = "INSERT INTO erasures (project_id, id, created_at, due_at, hash_key, user_hash, phrases)"
 
 CARRIED = [
     Carried("removals", ADD_MISSING),
@@ -87,8 +89,13 @@ CARRIED = [
     # `resume_erasures` repeats those that the backup does not have as done.
     Carried(
         "erasures",
-        """INSERT INTO erasures (project_id, id, created_at, due_at, hash_key, user_hash, phrases)
-        SELECT project_id, id, created_at, created_at, hash_key, user_hash, phrases FROM live ON CONFLICT DO NOTHING""",
+        f"""{_REPEAT_ERASURES} SELECT p.id, e.id, e.created_at, e.created_at, e.hash_key, user_hash, phrases
+        FROM live e, projects p WHERE e.project_id = {ALL_PROJECTS} AND p.deleted_at IS NULL
+        AND e.id NOT IN (SELECT id FROM erasures WHERE project_id = {ALL_PROJECTS}) ON CONFLICT DO NOTHING""",
+        # One whose project is not in the restored data is kept, and has nothing to erase.
+        f"""{_REPEAT_ERASURES} SELECT project_id, e.id, e.created_at,
+            CASE WHEN p.id IS NOT NULL THEN e.created_at END, e.hash_key, user_hash, phrases
+        FROM live e LEFT JOIN projects p ON p.id = e.project_id AND p.deleted_at IS NULL ON CONFLICT DO NOTHING""",
         "UPDATE erasures SET due_at = created_at WHERE due_at IS NOT NULL",
     ),
     remove_again("alert_targets", Removed.ALERT_TARGET),

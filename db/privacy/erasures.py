@@ -9,7 +9,7 @@ from sqlmodel import col, select
 
 from db.core.scope import in_project
 from db.core.session import Session
-from db.tables.erasures import ErasureRow
+from db.tables.erasures import ALL_PROJECTS, ErasureRow
 from domain.common.identifiers import new_id
 from domain.privacy.erasure import Erasure
 
@@ -22,6 +22,10 @@ async def record_erasure(session: Session, project_id: int, erasure: Erasure) ->
     values = {"project_id": project_id, "id": (id := new_id()), "due_at": func.now() + _LEASE}
     await session.exec(insert(ErasureRow).values(values | erasure.model_dump()))
     return id
+
+
+async def record_erasure_for_all(session: Session, erasure: Erasure) -> None:
+    await session.exec(insert(ErasureRow).values(project_id=ALL_PROJECTS, id=new_id(), **erasure.model_dump()))
 
 
 def _is_due(ignore_leases: bool) -> ColumnElement[bool]:

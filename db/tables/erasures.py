@@ -6,6 +6,9 @@ from sqlmodel import Field, SQLModel
 
 from db.tables.columns import json_value, optional_timestamp, project_key, text, timestamp_now
 
+# An erasure under this id was for every project. It is never due itself: a restore copies it to each project.
+ALL_PROJECTS = 0
+
 
 class ErasureRow(SQLModel, table=True):
     """A `domain.privacy.erasure.Erasure`. It is kept for good, since a backup of any age may be restored."""

@@ -8,7 +8,13 @@ from db.core.database import Database
 from db.feedback.events import lock_project, log_state
 from db.feedback.read import get_reports
 from db.privacy.columns import CALLS, MESSAGES, REPORTS, TEXT_TABLES, TextTable, is_note
-from db.privacy.erasures import claim_due_erasures, finish_erasures, projects_with_due_erasures, record_erasure
+from db.privacy.erasures import (
+    claim_due_erasures,
+    finish_erasures,
+    projects_with_due_erasures,
+    record_erasure,
+    record_erasure_for_all,
+)
 from db.privacy.texts import Prefilter, TextRow, prefilter_reports, rewrite_reports
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
@@ -42,6 +48,13 @@ async def erase_data(ctx: Context, request: ErasureRequest) -> Erased:
             erasure_id = await record_erasure(session, ctx.project_id, erasure)
         await sweep.erase([erasure_id])
     return found
+
+
+async def remember_for_all_projects(ctx: Context, request: ErasureRequest) -> None:
+    """Have a restore erase the person from every project of an earlier backup, which may hold some that are gone."""
+    erasure = Erasure.of(request, ctx.require(Scope.INSTANCE).privacy.hash_key)
+    async with ctx.db.session() as session:
+        await record_erasure_for_all(session, erasure)
 
 
 async def resume_erasures(services: Services, *, ignore_leases: bool = False) -> None:

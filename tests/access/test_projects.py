@@ -123,6 +123,27 @@ def test_a_deletion_survives_a_crash_spares_other_projects_and_a_restore_revives
     assert {doomed.http.get("/api/viewer", headers=doomed.auth(scope)).status_code for scope in doomed.keys} == {401}
 
 
+def test_an_erasure_from_all_projects_reaches_those_that_a_restore_brings_back(start_server, new_project, tmp_path):
+    server, users = start_server(), "SELECT description FROM mcp_feedback ORDER BY 1"
+    kept = new_project(server)
+    server.command("backup", without := tmp_path / "without.zip")
+    doomed = new_project(server)
+    for user in ("ann", "bob"):
+        doomed.submit(f"By {user}", user_id=user)
+    server.command("backup", before := tmp_path / "before.zip")
+    server.command("erase", "--user-id", "cy", "--project", doomed.name)
+    assert as_operator(kept).graphql(DELETE, name=doomed.name)["deleteProject"]
+    server.command("erase", "--user-id", "ann")
+    kept.submit("By ann, since", user_id="ann")
+    server.command("backup", after := tmp_path / "after.zip")
+
+    server.command("restore", after)
+    assert ("By ann, since",) in server.sql(users)
+    server.command("restore", without)
+    server.command("restore", before)
+    assert server.sql(users) == [("By bob",)]
+
+
 def test_the_command_deletes_the_data_and_frees_the_name(project, new_project):
     project.grouped(project.submit())
     assert project.server.command("project", "delete", project.name, check=False).returncode
