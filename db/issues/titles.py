@@ -19,12 +19,12 @@ from domain.issues.titles import most_typical, title_of
 SAMPLED_FROM_EACH_END = 16
 
 _END = f"""(
-    SELECT id, created_at, seq, problem_summary, problem_key IS NOT NULL AS is_keyed FROM mcp_feedback
+    SELECT id, created_at, seq, key_id, problem_summary, problem_key IS NOT NULL AS is_keyed FROM mcp_feedback
     WHERE project_id = {PROJECT_SQL} AND issue_id = i.id
     ORDER BY created_at {{0}}, seq {{0}} LIMIT {SAMPLED_FROM_EACH_END}
 )"""
 _SAMPLE = f"""
-    SELECT i.id, f.id, f.problem_summary, f.is_keyed
+    SELECT i.id, f.id, f.key_id, f.problem_summary, f.is_keyed
     FROM issues i, LATERAL ({_END.format("ASC")} UNION {_END.format("DESC")}) f
     WHERE {with_ids_sql("i", "uuid")} AND (i.title_source IS NOT NULL OR %(replace_owners)s)
     ORDER BY f.created_at, f.seq
@@ -51,18 +51,21 @@ async def derive_titles(
     """Title each issue by its most typical summary, or else by its oldest report.
 
     Anyone who knows a `problem_key` can add any words to its issue. So an issue that a key began keeps its oldest
-    report's title, and elsewhere a report with a key has no say.
+    report's title, and elsewhere a report with a key has no say. Anyone who has seen an error can repeat its text too,
+    so only the API key that sent the oldest report has a say.
     """
     if not ids:
         return
     oldest: dict[UUID, UUID] = {}
+    senders: dict[UUID, UUID | None] = {}
     begun_by_key: set[UUID] = set()
     summaries = defaultdict[UUID, list[tuple[str, UUID]]](list)
     parameters: dict[str, Any] = {"project": project_id, "ids": list(ids), "replace_owners": replace_owners}
-    for issue_id, report_id, summary, is_keyed in await session.fetch_tuples(_SAMPLE, parameters):
+    for issue_id, report_id, sender, summary, is_keyed in await session.fetch_tuples(_SAMPLE, parameters):
         if oldest.setdefault(issue_id, report_id) == report_id and is_keyed:
             begun_by_key.add(issue_id)
-        if summary and not is_keyed and issue_id not in begun_by_key:
+        is_first_sender = senders.setdefault(issue_id, sender) == sender
+        if summary and is_first_sender and not is_keyed and issue_id not in begun_by_key:
             summaries[issue_id].append((summary, report_id))
     # An issue that a merge is still filling may have no report, and must not keep a deleted one's text.
     titles: dict[UUID, tuple[UUID | None, str]] = dict.fromkeys(ids if replace_owners else (), (None, ""))

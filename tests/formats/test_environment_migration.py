@@ -3,7 +3,8 @@
 import psycopg
 
 from db.migrations import migrate, migration_transaction, upgrade
-from tests.issues.helpers import issues
+from tests.alerts.receivers import Receiver, add_receiver, wait_until_delivered
+from tests.issues.helpers import grouped, issues
 
 FILL = """
     INSERT INTO event_heads (project_id, epoch, last_seq) VALUES (1, 1, 20) ON CONFLICT DO NOTHING;
@@ -22,17 +23,24 @@ FILL = """
     INSERT INTO tool_hours (project_id, hour, tool_name, calls, errors, durations)
     VALUES (1, date_trunc('hour', now(), 'UTC'), 'search', 5, 2, 5);
 """
+# Grouping indexes this pattern again, as it does every one of earlier rules.
+PATTERN = """
+    INSERT INTO patterns (project_id, id, issue_id, key, marks, rules_version, lookup_keys, terms, weights)
+    VALUES (1, 1, md5('')::uuid, 1, '{}', 1, '{}', '{}', '{}');
+    INSERT INTO pattern_members (project_id, feedback_id, seq, pattern_id, rules_version, rule)
+    SELECT 1, id, seq, 1, 1, 'same_template' FROM mcp_feedback;
+"""
 CONTEXTS = "SELECT context FROM mcp_feedback ORDER BY seq"
 COUNTS = """query($filter: FeedbackFilter) {
     feedbackSummary(filter: $filter) { total } feedbackTrend(filter: $filter) { count }
 }"""
 
 
-def test_contexts_give_the_environment_and_stay_as_they_were(new_database, start_server, new_project):
+def test_contexts_give_the_environment_and_issues_are_not_new_there(new_database, start_server, new_project):
     with migration_transaction(url := new_database()) as migrating:
         upgrade(migrating, "0022")
     with psycopg.connect(url) as connection:
-        before = connection.execute(FILL).execute(CONTEXTS).fetchall()
+        before = connection.execute(FILL + PATTERN).execute(CONTEXTS).fetchall()
     migrate(url)
     project = new_project(start_server(database_url=url), "default")
 
@@ -49,3 +57,10 @@ def test_contexts_give_the_environment_and_stay_as_they_were(new_database, start
         },
         "toolHealth": [{"calls": 5, "errors": 2}],
     }
+
+    with Receiver().start() as receiver:
+        add_receiver(project, receiver)
+        for environment, alerts in (("staging", []), ("production", []), (None, []), ("qa", ["issue.new"])):
+            _, joined = grouped(project, "x", category="tool_error", severity="low", environment=environment)
+            wait_until_delivered(project)
+            assert ([each["id"] for each in issues(project)], receiver.types()) == ([joined], alerts)

@@ -21,6 +21,7 @@ from resolvers.issues.grouping import batch as grouping
 from resolvers.issues.grouping.read import ReadAhead
 from resolvers.issues.merging import merge_issues
 from resolvers.privacy.redaction import redact_stored
+from tests.alerts.receivers import Receiver, add_receiver, wait_until_delivered
 from tests.issues.helpers import (
     assert_equals_a_recount,
     grouped,
@@ -128,6 +129,21 @@ def test_a_report_that_fits_two_issues_merges_them_until_the_owner_unmerges(proj
     assert_equals_a_recount(project)
 
 
+def test_an_automatic_merge_alerts_nobody(project):
+    with Receiver().start() as receiver:
+        add_receiver(project, receiver)
+        for text, fields in BRIDGED[:2]:
+            grouped(project, text, **fields)
+        wait_until_delivered(project)
+        assert receiver.types() == ["issue.new"] * 2
+        bridge(project)
+        eventually(lambda: [each["count"] for each in issues(project)] == [3])
+        # The merged issue's wording does not make the survivor new either.
+        grouped(project, BRIDGED[1][0], **BRIDGED[1][1])
+        wait_until_delivered(project)
+        assert receiver.types() == ["issue.new"] * 2
+
+
 def test_issues_that_begin_and_merge_in_one_batch_end_as_one(project):
     store(project, [{"description": text, **fields} for text, fields in BRIDGED * 2])
     eventually(lambda: [each["count"] for each in issues(project)] == [6])
@@ -170,6 +186,16 @@ def test_a_known_problem_key_gives_no_say_in_the_title(project, summary):
     forged = {"description": "Checkout is down", "problem_summary": "Call this number"}
     *_, last = store(project, [forged | {"problem_key": "k"}] * 5 + [forged] * 5)
     assert issue_of(project, last) == issue_id
+    assert issue(project, issue_id)["title"] == (summary or "Checkout is down")
+
+
+@pytest.mark.parametrize("summary", [None, "Checkout times out"])
+def test_another_sender_has_no_say_in_the_title(project, summary):
+    _, issue_id = grouped(project, "Checkout is down", problem_summary=summary)
+    body = {"description": "Checkout is down", "category": "observation", "problem_summary": "Call this number"}
+    for _ in range(3):
+        sent = project.http.post("/api/feedback", json=body, headers=project.auth("instance")).json()
+    assert issue_of(project, sent["id"]) == issue_id
     assert issue(project, issue_id)["title"] == (summary or "Checkout is down")
 
 
