@@ -1,10 +1,13 @@
 """Counting reports by one field."""
 
 from db.core.session import Session
-from db.feedback.counts import counters_query, total_query
-from db.feedback.filters import Bindings, where_sql
+from db.feedback.counts import counters_query, kinds_query, total_query
+from db.feedback.filters import BARE_TOOL, Bindings, where_sql
 from domain.feedback.breakdown import Bucket, Dimension
 from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
+
+# A tool is counted under the name that, as a filter, finds the same reports.
+_EXPRESSIONS = {Dimension.TOOL_NAME: BARE_TOOL, Dimension.SYMPTOM: "problem_symptom"}
 
 
 async def count_by(
@@ -12,15 +15,14 @@ async def count_by(
 ) -> list[Bucket]:
     """Return the largest buckets. They come from the counter table when the field and the filter allow it."""
     bindings = Bindings(project=project_id)
-    if filter.is_by_kind and by in KIND_FIELDS:
-        counts = f"SELECT {by}, sum(reports) FROM ({counters_query(filter, bindings)}) c WHERE reports > 0"
+    if by in KIND_FIELDS:
+        counts = f"SELECT {by}, sum(reports) FROM ({kinds_query(filter, bindings)}) c"
     elif filter.is_by_kind and by is Dimension.ENVIRONMENT and not filter.environment:
         named = f"({counters_query(filter, bindings, each_environment=True)}) named"
         unnamed = f"({total_query(filter, bindings)}) - (SELECT coalesce(sum(reports), 0) FROM {named})"
         rows_of_each = f"SELECT environment, reports FROM {named} UNION ALL SELECT NULL, {unnamed}"
-        counts = f"SELECT environment, sum(reports) FROM ({rows_of_each}) c WHERE reports > 0"
+        counts = f"SELECT environment, sum(reports) FROM ({rows_of_each}) c"
     else:
-        column = "problem_symptom" if by is Dimension.SYMPTOM else by
-        counts = f"SELECT {column}, count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
+        counts = f"SELECT {_EXPRESSIONS.get(by, by)}, count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
     rows = await session.fetch_tuples(f"{counts} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {limit:d}", bindings)
-    return [Bucket(value=value, count=count) for value, count in rows]
+    return [Bucket(value=value, count=count) for value, count in rows if count]

@@ -1,12 +1,15 @@
-"""Totals, summaries and trends. They read the counter tables when the filter allows it, and count rows otherwise."""
+"""Totals, summaries and trends. They read the counter tables when the filter allows it, and count rows otherwise.
+
+A `not` usually leaves out a small part, so that part is counted and subtracted from the counters.
+"""
 
 from datetime import datetime, timedelta
 
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.feedback.filters import Bindings, can_prepare, entry_sql, literals, where_sql
+from db.feedback.filters import Bindings, can_prepare, entry_sql, excluded_sql, literals, where_sql
 from db.tables.feedback import ALL_ENVIRONMENTS
-from domain.feedback.filters import FeedbackFilter
+from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import FeedbackSummary, Granularity
 
@@ -38,9 +41,29 @@ def counters_query(filter: FeedbackFilter, bindings: Bindings, *, each_environme
     return f"SELECT * FROM feedback_counts WHERE {' AND '.join(conditions)}"
 
 
+def kinds_query(filter: FeedbackFilter, bindings: Bindings) -> str:
+    """Return a query whose rows add up to the number of matching reports of each kind."""
+    kind = "status, severity, category"
+    if filter.is_by_kind:
+        return f"SELECT {kind}, reports FROM ({counters_query(filter, bindings)}) counters"
+    if (whole := filter.without("not")).is_by_kind:
+        excluded = f"SELECT {kind}, -count(*) FROM mcp_feedback f WHERE {excluded_sql(filter, bindings)}"
+        return f"{kinds_query(whole, bindings)} UNION ALL {excluded} GROUP BY {kind}"
+    if (ever := filter.without("since", "before")).is_by_kind:
+        # An index has each kind's reports in the order of time, so the table is not read.
+        period = where_sql(filter.without(*KIND_FIELDS, "not"), bindings)
+        kinds = f"{counters_query(ever, bindings)} AND reports > 0"
+        count = f"SELECT count(*) AS reports FROM mcp_feedback f WHERE {period} AND {OF_KIND}"
+        return f"SELECT {kind}, counted.reports FROM ({kinds}) k, LATERAL ({count}) counted"
+    return f"SELECT {kind}, count(*) AS reports FROM mcp_feedback f WHERE {where_sql(filter, bindings)} GROUP BY {kind}"
+
+
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
     if filter.is_by_kind:
         return f"SELECT coalesce(sum(reports), 0)::bigint FROM ({counters_query(filter, bindings)}) counters"
+    if filter.not_ and (whole := filter.without("not")).is_by_kind:
+        excluded = f"SELECT count(*) FROM mcp_feedback f WHERE {excluded_sql(filter, bindings)}"
+        return f"SELECT ({total_query(whole, bindings)}) - ({excluded})"
     if filter.narrowed_by == {"search"}:
         return f"SELECT count(*) FROM feedback_search s WHERE project_id = {PROJECT_SQL} AND {entry_sql(filter.search)}"
     return f"SELECT count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
@@ -49,15 +72,12 @@ def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
 async def read_summary(session: Session, project_id: int, filter: FeedbackFilter) -> FeedbackSummary:
     bindings = Bindings(project=project_id)
     reports = f"mcp_feedback f WHERE {where_sql(filter, bindings)}"
-    if filter.is_by_kind:
-        counts = counters_query(filter, bindings)
-    else:
-        counts = f"SELECT status, severity, category, count(*) AS reports FROM {reports} GROUP BY 1, 2, 3"
+    counts = kinds_query(filter, bindings)
     # With one subquery for each status, each reads only the first entry of an index.
     oldest = ", ".join(f"(SELECT min(f.created_at) FROM {reports} AND f.status = '{status}')" for status in UNRESOLVED)
     if filter.environment and filter.is_by_kind:
         # An environment's index is in order only within each kind.
-        kinds = f"({counts} AND reports > 0 AND status IN ({literals(UNRESOLVED)})) k"
+        kinds = f"({counters_query(filter, bindings)} AND reports > 0 AND status IN ({literals(UNRESOLVED)})) k"
         first = f"SELECT created_at FROM mcp_feedback f WHERE {where_sql(filter.any_kind, bindings)} AND {OF_KIND}"
         oldest = f"(SELECT min(created_at) FROM {kinds}, LATERAL ({first} ORDER BY created_at LIMIT 1) f)"
     query = f"SELECT least({oldest}) AS oldest, (SELECT ARRAY[{_SUMS}]::bigint[] FROM ({counts}) c) AS sums"
@@ -73,19 +93,26 @@ async def count_by_time(
 ) -> dict[datetime, int]:
     """Count the reports in buckets of `span` from `origin`. Both must be whole hours."""
     bindings = Bindings(project=project_id, origin=origin, span=span)
-    rows = f"""
-        SELECT created_at, 1 AS reports FROM mcp_feedback f
-        WHERE {where_sql(filter, bindings)} AND created_at >= %(origin)s
-    """
-    if filter.narrowed_by <= _HOURLY_FIELDS:
-        # Whole hours come from the counter table. Only the partial hours at the two ends are counted from rows.
-        first = bindings.bind(Granularity.HOUR.start_of(filter.since or origin))
-        first += " + interval '1 hour'" if filter.since else ""
-        end = bindings.bind(Granularity.HOUR.start_of(filter.before)) if filter.before else "'infinity'"
-        rows = f"""
-            {rows} AND created_at < {first} UNION ALL {rows} AND created_at >= greatest({first}, {end}) UNION ALL
-            SELECT hour, reports FROM feedback_hours WHERE {_counters_of(filter, bindings)}
-                AND severity IN ({literals(filter.severities) or "NULL"}) AND hour >= {first} AND hour < {end}
-        """
+    rows = _timed_rows(filter, bindings, origin)
     query = f"SELECT date_bin(%(span)s, created_at, %(origin)s), sum(reports)::bigint FROM ({rows}) r GROUP BY 1"
-    return dict(await session.fetch_tuples(query, bindings))
+    return dict(await session.fetch_tuples(f"{query} HAVING sum(reports) > 0", bindings))
+
+
+def _timed_rows(filter: FeedbackFilter, bindings: Bindings, origin: datetime) -> str:
+    """Return a query whose rows add up to the number of matching reports in each hour from `origin`."""
+    since_origin = "FROM mcp_feedback f WHERE created_at >= %(origin)s"
+    if filter.not_ and filter.narrowed_by - {"not_"} <= _HOURLY_FIELDS:
+        excluded = f"SELECT created_at, -1 {since_origin} AND {excluded_sql(filter, bindings)}"
+        return f"{_timed_rows(filter.without('not'), bindings, origin)} UNION ALL {excluded}"
+    rows = f"SELECT created_at, 1 AS reports {since_origin} AND {where_sql(filter, bindings)}"
+    if not filter.narrowed_by <= _HOURLY_FIELDS:
+        return rows
+    # Whole hours come from the counter table. Only the partial hours at the two ends are counted from rows.
+    first = bindings.bind(Granularity.HOUR.start_of(filter.since or origin))
+    first += " + interval '1 hour'" if filter.since else ""
+    end = bindings.bind(Granularity.HOUR.start_of(filter.before)) if filter.before else "'infinity'"
+    return f"""
+        {rows} AND created_at < {first} UNION ALL {rows} AND created_at >= greatest({first}, {end}) UNION ALL
+        SELECT hour, reports FROM feedback_hours WHERE {_counters_of(filter, bindings)}
+            AND severity IN ({literals(filter.severities) or "NULL"}) AND hour >= {first} AND hour < {end}
+    """

@@ -97,6 +97,12 @@ def where_sql(filter: FeedbackFilter, bindings: Bindings) -> str:
     return f"{IN_PROJECT} AND {filter_sql(filter, bindings)}"
 
 
+def excluded_sql(filter: FeedbackFilter, bindings: Bindings) -> str:
+    """Return the condition for the reports that would match, if the filter's `not` did not leave them out."""
+    excluded = " OR ".join(f"({_criteria_sql(exclusion, bindings, 'f.status')})" for exclusion in filter.not_ or ())
+    return f"{IN_PROJECT} AND {_criteria_sql(filter, bindings, 'f.status')} AND ({excluded})"
+
+
 def filter_sql(filter: FeedbackFilter, bindings: Bindings, *, on_event: bool = False) -> str:
     """With `on_event`, the statement must join the report's row of `feedback_search s` and a row of `events e`.
 

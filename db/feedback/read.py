@@ -130,7 +130,7 @@ async def recheck_matches(
 ) -> dict[UUID, int]:
     """Check reports that have matched the filter once more, and return the `seq` of each that still matches."""
     bindings = Bindings(project=project_id, ids=list(ids))
-    changeable = FeedbackFilter.parse(filter.criteria | dict.fromkeys(CONTENT_FIELDS))
+    changeable = filter.without(*CONTENT_FIELDS)
     # In the select list, the filter cannot make the planner choose another index than the primary key.
     query = f"""
         SELECT f.id, f.seq, {filter_sql(changeable, bindings)} FROM mcp_feedback f
@@ -175,7 +175,7 @@ def _merged_query(columns: str, filter: FeedbackFilter, sort: FeedbackSort, wind
         names = filter.tool_names or ()
         bare = set(map(without_prefix, names))
         parts = f"SELECT unnest({bindings.bind(list(bare))}::text[]) AS tool_name"
-        rest = FeedbackFilter.parse(filter.criteria | {"tool_names": None}) if bare == set(names) else filter
+        rest = filter.without("tool_names") if bare == set(names) else filter
         of_part = f"{BARE_TOOL} = k.tool_name"
     from_start = window._replace(limit=window.offset + window.limit, offset=0)
     first_rows = _window_query(KEY_COLUMNS, rest, sort, from_start, bindings, of_part)

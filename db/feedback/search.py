@@ -1,14 +1,13 @@
 """Conditions on reports' search entries, and the upkeep of those entries."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from sqlalchemy import ColumnElement, Text, and_, cast, exists, false, func, literal, or_
+from sqlalchemy import ColumnElement, Text, and_, cast, false, func, literal, or_
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import class_mapper
 
 from db.core.recordsets import records, with_rows
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.tables.feedback import SearchEntryRow
 from domain.feedback.models import Feedback
@@ -16,12 +15,6 @@ from domain.feedback.search.entries import search_entry
 from domain.feedback.search.query import SearchQuery, Term
 
 ENTRIES = class_mapper(SearchEntryRow, configure=False).local_table.alias("s")
-
-
-def has_entry(report: Any, project_id: int, condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Turn a condition on `ENTRIES` into one on these columns of a report."""
-    ours = in_project(ENTRIES.c, project_id), ENTRIES.c.feedback_id == report.id
-    return exists().where(*ours, condition).correlate_except(ENTRIES)
 
 
 def matches_tsquery(tsquery: str) -> ColumnElement[bool]:

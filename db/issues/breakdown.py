@@ -1,5 +1,7 @@
 """Counting issues by one field."""
 
+from typing import Any
+
 from sqlalchemy import func
 from sqlmodel import col, select
 
@@ -20,7 +22,9 @@ _TALLY_KINDS = {
 async def count_issues_by(session: Session, project_id: int, query: IssueBreakdownQuery) -> list[Bucket]:
     """Return the largest buckets. An issue counts under each release, client or environment that has reported it."""
     kind = _TALLY_KINDS.get(query.by)
-    column = col(IssueTallyRow.value) if kind else getattr(IssueRow, query.by)
+    column: Any = col(IssueTallyRow.value) if kind else getattr(IssueRow, query.by)
+    if query.by is IssueDimension.TOOL_NAME:
+        column = func.bare_tool_name(column)
     counts = select(column, func.count()).select_from(IssueRow).where(await matching(session, project_id, query))
     if kind:
         counts = counts.join(IssueTallyRow, of_kind(project_id, kind) & (col(IssueTallyRow.issue_id) == IssueRow.id))

@@ -99,6 +99,10 @@ class FeedbackFilter(FeedbackCriteria):
         """The filter for all the reports of its environment."""
         return FeedbackFilter(environment=self.environment)
 
+    def without(self, *fields: str) -> "FeedbackFilter":
+        """Return the wider filter that lacks these fields, named as callers name them."""
+        return FeedbackFilter.parse(self.criteria | dict.fromkeys(fields))
+
 
 _FIELDS = frozenset(FeedbackFilter.model_fields)
 EVERYTHING = FeedbackFilter.parse({})

@@ -67,3 +67,11 @@ def test_a_tool_matches_with_a_clients_prefix(project, matching):
     assert matching(f'toolNames: ["{shop}", "other"]', tool_names=f"{shop},other") == [shop, "other"]
     assert matching(f'toolNames: ["{shop}", "quote"]', tool_names=f"{shop},quote") == [plain, shop, bank]
     assert matching('not: { toolName: "quote" }', **{"not": '{"tool_name": "quote"}'}) == rest
+
+
+def test_a_breakdown_counts_a_tool_once_whatever_a_client_puts_before_its_name(project):
+    for name, key in (("get_quote", "a"), ("mcp__shop__get_quote", "b"), ("mcp__shop__get_quote", "b")):
+        project.grouped(project.submit(key, tool_name=name, problem_key=key))
+    for path, count in (("feedback", 3), ("issues", 2)):
+        buckets = project.http.get(f"/api/{path}/breakdown?by=tool_name").json()["items"]
+        assert buckets == [{"value": "get_quote", "count": count}]

@@ -7,16 +7,18 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from db.feedback.counts import count_by_time
+from db.feedback.counts import count_by_time, read_summary
 from db.feedback.write import insert_reports
 from domain.common.identifiers import new_id
 from domain.common.paging import PageRequest
+from domain.feedback.breakdown import BreakdownQuery
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.intake import NewReport, Submission
 from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
 from domain.feedback.summary import Granularity
 from domain.feedback.triage import BulkUpdate
+from resolvers.feedback.breakdown import get_feedback_breakdown
 from resolvers.feedback.bulk import bulk_update_feedback
 from resolvers.feedback.read import list_feedback, page_feedback
 from resolvers.feedback.summary import get_feedback_summary
@@ -115,6 +117,8 @@ def test_counts_and_pages_agree_with_a_plain_model(database_url, first, rest, wa
             for name in ("status", "severity", "category"):
                 recount = Counter(reports[report_id][name] for report_id in matching(reports, narrowing))
                 assert Counter(getattr(summary, f"by_{name}")) == recount
+                buckets = await get_feedback_breakdown(ctx, BreakdownQuery.parse(narrowing | {"by": name}))
+                assert {bucket.value: bucket.count for bucket in buckets} == dict(recount)
             counted = [reports[report_id] for report_id in matching(reports, narrowing)]
             urgent = [each for each in counted if each["severity"] == "high" and each["status"] in UNRESOLVED]
             assert (summary.total, summary.unresolved_high) == (len(counted), len(urgent))
@@ -142,34 +146,42 @@ moments = st.builds(
     st.integers(-3, 3),
     st.sampled_from([0, 0, -1e-6, 1200, 2400]),
 )
+environments = st.sampled_from(["production", "staging"])
+sent = {"severity": severities, "tool_name": tools | st.none(), "environment": environments | st.none()}
+exclusion = st.fixed_dictionaries({"tool_name": tools}) | st.fixed_dictionaries({"severity": severities})
+left_out = st.lists(exclusion, min_size=1, max_size=2)
 
 
-@settings(max_examples=60)
+@settings(max_examples=100)
 @given(
-    received=st.lists(st.tuples(moments, severities), min_size=6, max_size=20),
+    received=st.lists(st.tuples(moments, st.fixed_dictionaries(sent)), min_size=6, max_size=20),
     deleted=st.integers(0, 3),
-    wanted=st.fixed_dictionaries({}, optional={"since": moments, "before": moments, "severity": severities}),
+    period=st.fixed_dictionaries({}, optional={"since": moments, "before": moments}),
+    wanted=st.fixed_dictionaries({}, optional={"severity": severities, "environment": environments, "not": left_out}),
     granularity=st.sampled_from(Granularity),
 )
-def test_a_trend_from_the_hourly_counters_equals_a_recount(database_url, received, deleted, wanted, granularity):
+def test_a_period_s_trend_and_summary_equal_a_recount(database_url, received, deleted, period, wanted, granularity):
     async def check(ctx):
+        project_id, filter = ctx.caller.project_id, FeedbackFilter.parse(wanted | period)
         rows = [
-            NewReport(new_id(), Submission.parse(REPORT | {"severity": severity}), "s", "c", [], created_at=moment)
-            for moment, severity in received
+            NewReport(new_id(), Submission.parse(REPORT | fields), "s", "c", [], created_at=moment)
+            for moment, fields in received
         ]
         async with ctx.db.session() as session:
-            await insert_reports(session, ctx.caller.project_id, rows)
+            await insert_reports(session, project_id, rows)
             for row in rows[:deleted]:
                 await delete_feedback.perform(ctx, {"id": str(row.id)})
-            origin = granularity.start_of(wanted.get("since", datetime(2026, 2, 1, tzinfo=UTC)))
-            filter = FeedbackFilter.parse(wanted)
-            return await count_by_time(session, ctx.caller.project_id, filter, origin, granularity.span)
+            origin = granularity.start_of(period.get("since", datetime(2026, 2, 1, tzinfo=UTC)))
+            trend = await count_by_time(session, project_id, filter, origin, granularity.span)
+            return trend, await read_summary(session, project_id, filter)
 
-    recount = Counter(
-        granularity.start_of(moment)
-        for moment, severity in received[deleted:]
-        if moment >= wanted.get("since", moment)
-        and ("before" not in wanted or moment < wanted["before"])
-        and severity == wanted.get("severity", severity)
-    )
-    assert Counter(run_as_operator(database_url, uuid4().hex, check)) == recount
+    counted = [
+        (moment, fields)
+        for moment, fields in received[deleted:]
+        if period.get("since", moment) <= moment
+        and ("before" not in period or moment < period["before"])
+        and matches(fields, wanted)
+    ]
+    trend, summary = run_as_operator(database_url, uuid4().hex, check)
+    assert trend == dict(Counter(granularity.start_of(moment) for moment, _ in counted))
+    assert Counter(summary.by_severity) == Counter(fields["severity"] for _, fields in counted)
