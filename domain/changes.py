@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar, Self, cast
+from typing import Annotated, ClassVar, NamedTuple, Self, cast
 from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field, model_validator
 from domain.common.errors import InvalidInput
 from domain.common.fields import Marker
 from domain.common.filters import Criteria
+from domain.common.identifiers import as_uuid
 from domain.common.inputs import MAX_SHORT_TEXT, AsList, Choice, Id, Input, Text, items_of, parse_if_json
+from domain.feedback.models import Status
 from domain.feedback.repairs import storable
 
 UNDO_LIFETIME = timedelta(hours=24)
@@ -65,6 +67,30 @@ class BulkSelection(BulkChange):
             raise InvalidInput(f"{field} goes with exactly one id.", field)
 
 
+class BulkEdit(BulkSelection):
+    """A bulk change that sets fields, and can be undone."""
+
+    expected_statuses: Annotated[tuple[Status, ...], Field(max_length=MAX_BULK_IDS), AsList] | None = Field(
+        None, description="Each id's status as you read it. One that has changed is left alone."
+    )
+
+    @model_validator(mode="after")
+    def _require_a_status_for_each_id(self) -> Self:
+        if self.expected_statuses is not None and len(self.expected_statuses) != len(self.ids or ()):
+            raise InvalidInput("expected_statuses must have one status for each of the ids.", "expected_statuses")
+        return self
+
+    def expected_by_id(self) -> dict[UUID, Status]:
+        return dict(zip(map(as_uuid, self.ids or ()), self.expected_statuses or (), strict=False))
+
+
+class Edit(NamedTuple):
+    """What a change sets. It holds no text, so erasure need not reach it."""
+
+    status: Status | None
+    other_fields: list[str]
+
+
 def _refuse_blanks(filter: Criteria, given: Mapping[str, object]) -> None:
     """Refuse each part of `given` that did not get into the filter that was parsed from it."""
     if not given:
@@ -108,6 +134,10 @@ class Change(BaseModel):
     by: str = Field(description="The name of the key that made it.")
     at: datetime = Field(description="When it began.")
     changed: int = Field(description="The reports or issues that it has changed so far.")
+    status: Status | None = Field(description="The status that it set, if any.")
+    other_fields: list[str] = Field(description="The names of the other fields that it set.")
+    example_id: UUID | None = Field(description="One of the reports or issues that it changed.")
+    undone: bool = Field(description="Whether an undo of it has finished.")
 
 
 class ChangeId(Input):
@@ -118,6 +148,8 @@ class BulkResult(BaseModel):
     """What a bulk change did."""
 
     updated: int = Field(0, description="The reports or issues matched, changed or not.")
+    changed: int = Field(0, description="Those that it altered. Zero after a dry run.")
+    conflicts: list[UUID] = Field([], description="Those left alone for an unexpected status.")
     not_found: list[Annotated[str, Marker.ID]] = Field([], description="The given ids that belong to nothing.")
     notes_replaced: int = Field(0, description="How many of them had another note, which this one replaced.")
     change_id: UUID | None = Field(None, description="Undoes this change for 24 hours. Null after a dry run.")

@@ -35,7 +35,7 @@ from resolvers.feedback.triage import delete_feedback, update_feedback
 from resolvers.issues.activity import comment_on_issue, delete_comment, list_issue_activity
 from resolvers.issues.bulk import bulk_update_issues
 from resolvers.issues.details import get_issue_details
-from resolvers.issues.merging import list_merged_issues, merge_issues, unmerge_issue
+from resolvers.issues.merging import list_merged_issues, merge_issues, preview_merge, unmerge_issue
 from resolvers.issues.read import get_issue, get_issue_breakdown, get_issue_brief, get_issue_trend, list_issues
 from resolvers.issues.repository import get_repository, set_repository
 from resolvers.issues.similar import list_similar_feedback, list_similar_issues
@@ -77,6 +77,7 @@ ENDPOINTS = [
         endpoint_for("GET /api/issues", list_issues),
         endpoint_for("GET /api/issues/breakdown", get_issue_breakdown),
         endpoint_for("PATCH /api/issues/bulk", bulk_update_issues),
+        endpoint_for("GET /api/issues/merge", preview_merge),
         endpoint_for("POST /api/issues/merge", merge_issues),
         endpoint_for("POST /api/issues/split", split_issue),
         endpoint_for("GET /api/issues/suggestions", list_merge_suggestions, "Suggestions"),

@@ -32,7 +32,7 @@ from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
 from resolvers.feedback.triage import delete_feedback, update_feedback
 from resolvers.issues.activity import comment_on_issue, delete_comment
 from resolvers.issues.bulk import bulk_update_issues
-from resolvers.issues.merging import merge_issues, unmerge_issue
+from resolvers.issues.merging import merge_issues, preview_merge, unmerge_issue
 from resolvers.issues.read import get_issue, get_issue_breakdown
 from resolvers.issues.repository import get_repository, set_repository
 from resolvers.issues.splitting import split_issue
@@ -96,6 +96,7 @@ class Query(NodeQueries, FeedbackQueries, IssueQueries, MessageQueries, Reputati
     issue_breakdown = field_for(get_issue_breakdown, TABLE_SCAN)
     weekly_summary = field_for(get_weekly_summary, _TREND)
     wishes = field_for(list_wishes, TABLE_SCAN)
+    merge_preview = field_for(preview_merge, LOOKUP)
     merge_suggestions = field_for(list_merge_suggestions, LOOKUP)
     repository = field_for(get_repository)
     recent_changes = field_for(list_changes)

@@ -9,14 +9,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Uuid, any_, func, literal
+from sqlalchemy import func
 from sqlmodel import col, select
 
-from db.core.scope import PROJECT_SQL, in_project
+from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.feedback.chunks import SIZE_SQL
 from db.feedback.filters import IN_PROJECT
+from db.issues.expressions import with_ids
 from db.tables.feedback import FeedbackRow
+from domain.feedback.models import Status
 from domain.feedback.triage import CHUNK_SIZE
 
 _HISTORY = f"status_history WHERE project_id = {PROJECT_SQL} AND feedback_id = f.id"
@@ -51,10 +53,13 @@ async def altered_reports(session: Session, project_id: int, change_id: UUID, af
     return [AlteredReport(*row) for row in rows]
 
 
+async def read_statuses(session: Session, project_id: int, ids: Sequence[UUID]) -> dict[UUID, Status]:
+    query = select(FeedbackRow.id, FeedbackRow.status).where(with_ids(FeedbackRow, project_id, ids))
+    return {id: Status(status) for id, status in await session.exec(query)}
+
+
 async def count_other_notes(session: Session, project_id: int, ids: Sequence[UUID], notes: str | None) -> int:
     """Count the reports that have a note other than this one."""
     stored = col(FeedbackRow.resolution_notes)
-    query = select(func.count().filter(stored.is_not(None), stored.is_distinct_from(notes))).where(
-        in_project(FeedbackRow, project_id), col(FeedbackRow.id) == any_(literal(list(ids), ARRAY(Uuid)))
-    )
-    return (await session.exec(query)).one()
+    query = select(func.count().filter(stored.is_not(None), stored.is_distinct_from(notes)))
+    return (await session.exec(query.where(with_ids(FeedbackRow, project_id, ids)))).one()

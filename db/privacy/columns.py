@@ -89,7 +89,7 @@ NO_PERSONAL_TEXT = {
     "Choices and names that the code sets": """
         alerts.kind call_labels.label calls.outcome changes.subject event_readers.name events.kind events.status_before
         events.status_after feedback_counts.category feedback_counts.severity feedback_counts.status
-        feedback_hours.severity issue_activity.kind issue_merges.rule
+        changes.status changes.other_fields feedback_hours.severity issue_activity.kind issue_merges.rule
         issue_states.status_columns issues.category issues.severity issues.status issues.closing
         mcp_feedback.category mcp_feedback.failure_kind mcp_feedback.problem_symptom mcp_feedback.severity
         mcp_feedback.status pattern_members.rule set_aside_items.* status_history.status

@@ -5,7 +5,7 @@ from uuid import UUID
 from sqlalchemy import ARRAY, BigInteger, Index, Text
 from sqlmodel import Field, SQLModel
 
-from db.tables.columns import big_integer, flag, json_value, project_key, text, timestamp_now
+from db.tables.columns import big_integer, flag, json_value, project_key, text, text_array, timestamp_now
 from db.tables.issues import issue_key
 
 
@@ -20,6 +20,9 @@ class ChangeRow(SQLModel, table=True):
     subject: str = text()
     changed_by: str = text()
     changed: int = big_integer(default="0")
+    status: str | None = text(nullable=True)
+    other_fields: list[str] = text_array()
+    undone: bool = flag()
 
 
 class IssueStateRow(SQLModel, table=True):

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from domain.changes import BulkSelection
+from domain.changes import BulkEdit, BulkSelection, Edit
 from domain.common.errors import InvalidInput
 from domain.common.fields import Marker
 from domain.common.filters import Criteria
@@ -48,7 +48,7 @@ def check_expected_note(update: Input, field: str, stored: str | None, written: 
         raise InvalidInput("The note has been changed since you read it. Nothing was changed.", field)
 
 
-class BulkUpdate(FeedbackUpdate, BulkSelection):
+class BulkUpdate(FeedbackUpdate, BulkEdit):
     """Takes `ids` or a `filter`, and a status, a note or both."""
 
     filter_model: ClassVar[type[Criteria]] = FeedbackFilter
@@ -61,6 +61,9 @@ class BulkUpdate(FeedbackUpdate, BulkSelection):
             raise InvalidInput("status is required, unless you set only the note.", "status")
         self.require_single_id("expected_notes")
         return self
+
+    def as_edit(self) -> Edit:
+        return Edit(self.status, ["resolution_notes"] if self.sets_notes else [])
 
 
 class BulkDeletion(BulkSelection):

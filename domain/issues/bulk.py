@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
-from domain.changes import BulkSelection
+from domain.changes import BulkEdit, Edit
 from domain.common.errors import InvalidInput
 from domain.common.filters import Criteria
 from domain.issues.models import IssueFields, IssueFilter
@@ -19,7 +19,7 @@ def issue_chunks(ids: Sequence[UUID]) -> list[list[UUID]]:
     return [list(ids[start : start + ISSUES_PER_CHUNK]) for start in range(0, len(ids), ISSUES_PER_CHUNK)]
 
 
-class IssueBulkUpdate(IssueFields, BulkSelection):
+class IssueBulkUpdate(IssueFields, BulkEdit):
     """Takes `ids` or a `filter`, and at least one field to change. An omitted field is kept."""
 
     filter_model: ClassVar[type[Criteria]] = IssueFilter
@@ -33,3 +33,6 @@ class IssueBulkUpdate(IssueFields, BulkSelection):
         for field in ("title", "links", "expected_public_note"):
             self.require_single_id(field)
         return self
+
+    def as_edit(self) -> Edit:
+        return Edit(self.new_status, list(self.given_values()))

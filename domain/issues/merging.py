@@ -12,6 +12,7 @@ from domain.common.filters import Criteria
 from domain.common.inputs import Choice, Id, Input
 from domain.common.paging import Limit
 from domain.feedback.filters import FeedbackFilter
+from domain.feedback.models import Status
 from domain.issues.models import Issue, IssueId
 
 # A split holds its reports' ids in memory.
@@ -39,6 +40,18 @@ class IssueMerge(Input):
     into: Id = Field(description="The id of the issue that survives.")
     ids: Ids = Field(description="The ids of the issues to merge away.")
     keep_open: bool = Field(True, description="Reopen a closed survivor if any of the others is open.")
+
+
+class MergePreview(BaseModel):
+    """The survivor of a merge, as it would be."""
+
+    status: Status = Field(description="Its status.")
+    regressed: bool = Field(description="Whether it would count as having come back.")
+    count: int = Field(description="The number of its reports.")
+    public_note: str | None = Field(description="The note that any agent could read: its own, or an inherited one.")
+    assignee: str | None = Field(description="Its own assignee, or an inherited one.")
+    resolved_in_release: str | None = Field(description="The release with the fix.")
+    links: list[str] = Field(description="Its links, and those of the others.")
 
 
 class IssueSplit(BulkChange):

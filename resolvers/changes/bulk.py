@@ -1,6 +1,6 @@
 """The steps of a bulk change that reports and issues share: counting, writing in chunks, and reporting progress."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 from uuid import UUID
 
@@ -9,23 +9,26 @@ from db.core.session import Session
 from db.feedback.events import lock_project, log_state
 from db.feedback.positions import check_history
 from domain.access.keys import Scope
-from domain.changes import BulkResult, BulkSelection, ChangeSubject
+from domain.changes import BulkResult, BulkSelection, ChangeSubject, Edit
 from domain.common.errors import InvalidInput, public_error
 from domain.common.identifiers import as_uuid, new_id
 from domain.feedback.events import Position
+from domain.feedback.models import Status
 from resolvers.context import Context
 
 
 class Matches(NamedTuple):
     ids: list[UUID]
     notes_replaced: int
+    conflicts: Sequence[UUID] = ()
 
 
 class BulkTarget(Protocol):
     """The rows that a bulk change has selected, and what it does to them."""
 
     subject: ChangeSubject
-    can_be_undone: bool
+    # None for a deletion, which cannot be undone.
+    edit: Edit | None
     # The ids that `match` has found to exist.
     found: set[UUID]
 
@@ -37,6 +40,12 @@ class BulkTarget(Protocol):
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         """Write the change under the project's lock, and return the number of rows that it altered."""
+
+
+def split_conflicts(stored: Mapping[UUID, Status], expected: Mapping[UUID, Status], new: Status | None) -> Matches:
+    """Leave out the rows whose status the sender has not seen. One that has the new status already is no conflict."""
+    conflicts = {id for id, status in stored.items() if status not in (expected.get(id, status), new)}
+    return Matches([id for id in stored if id not in conflicts], 0, sorted(conflicts))
 
 
 async def last_seq_of(ctx: Context, selection: BulkSelection, *, needs_events: bool = False) -> int:
@@ -61,8 +70,9 @@ async def run_bulk_change(ctx: Context, selection: BulkSelection, target: BulkTa
         result = await _write(ctx, target, chunks)
     else:
         # Only the rows that were counted may change, and not those that begin to match meanwhile.
-        _, counted = await _count(ctx, target, chunks, selection.expected_count)
+        planned, counted = await _count(ctx, target, chunks, selection.expected_count)
         result = await _write(ctx, target, _unpack(counted))
+        result.conflicts += planned.conflicts
     given = {as_uuid(id): id for id in selection.ids or ()}
     missing = given.keys() - target.found - set(map(as_uuid, selection.exclude_ids))
     result.not_found = [spelling for id, spelling in given.items() if id in missing]
@@ -87,9 +97,9 @@ async def _count(
 
 async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UUID]]) -> BulkResult:
     caller, change_id = ctx.require(Scope.TRIAGE), new_id()
-    if target.can_be_undone:
+    if target.edit:
         async with ctx.db.session() as session:
-            await start_change(session, caller.project_id, change_id, target.subject, caller.name)
+            await start_change(session, caller.project_id, change_id, target.subject, target.edit, caller.name)
     result = BulkResult(change_id=change_id)
     try:
         async for ids in chunks:
@@ -100,11 +110,12 @@ async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UU
                 changed = await target.apply(session, matches.ids, change_id)
                 await count_changed(session, caller.project_id, change_id, changed)
             _add(result, matches)
+            result.changed += changed
     except Exception as cause:
         error = public_error(cause)
         if result.updated:
             progress = f"It stopped after {result.updated:,} of the {target.subject}."
-            if not target.can_be_undone:
+            if not target.edit:
                 raise error.with_progress(progress, deleted=result.updated) from None
             progress += f" Change {change_id} can be undone."
             error = error.with_progress(progress, updated=result.updated, change_id=change_id)
@@ -115,6 +126,7 @@ async def _write(ctx: Context, target: BulkTarget, chunks: AsyncIterator[list[UU
 def _add(result: BulkResult, matches: Matches) -> None:
     result.updated += len(matches.ids)
     result.notes_replaced += matches.notes_replaced
+    result.conflicts += matches.conflicts
 
 
 async def _without(chunks: AsyncIterator[list[UUID]], excluded: set[UUID]) -> AsyncIterator[list[UUID]]:

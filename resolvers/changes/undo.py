@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from uuid import UUID
 
-from db.changes import read_changes
+from db.changes import mark_undone, read_changes
 from db.core.session import Session
 from db.feedback.events import lock_project
 from db.feedback.history import altered_reports
@@ -40,6 +40,8 @@ async def undo_change(ctx: Context, given: ChangeId) -> UndoResult:
     try:
         async for count in restore(ctx, change.id):
             restored += count
+        async with ctx.db.session() as session:
+            await mark_undone(session, ctx.project_id, change.id)
     except Exception as cause:
         progress = f"It stopped after {restored:,} of the {change.subject}. Undo it again to restore the rest."
         raise public_error(cause).with_progress(progress, restored=restored) from None

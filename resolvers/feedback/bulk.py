@@ -6,17 +6,17 @@ from uuid import UUID
 
 from db.core.session import Session
 from db.feedback.chunks import chunk_ids
-from db.feedback.history import count_other_notes
+from db.feedback.history import count_other_notes, read_statuses
 from db.feedback.read import recheck_matches
 from db.feedback.write import update_reports
 from db.issues.states import follow_changed_reports
 from db.issues.undo import issues_reached, saving_states
 from domain.access.keys import Scope
-from domain.changes import BulkResult, ChangeSubject
+from domain.changes import BulkResult, ChangeSubject, Edit
 from domain.common.identifiers import as_uuid
 from domain.feedback.filters import EVERYTHING
 from domain.feedback.triage import BulkDeletion, BulkUpdate, DeletionResult
-from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change
+from resolvers.changes.bulk import Matches, last_seq_of, run_bulk_change, split_conflicts
 from resolvers.context import Context
 from resolvers.feedback.triage import check_notes, matching_chunks, remove_locked_reports, with_redacted_notes
 from resolvers.operation import Effect, operation
@@ -63,25 +63,28 @@ class _Selection:
 
 
 class _Deletion(_Selection):
-    can_be_undone = False
+    edit: Edit | None = None
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         return await remove_locked_reports(session, self._project_id, ids)
 
 
 class _Reports(_Selection):
-    can_be_undone = True
-
     def __init__(self, ctx: Context, update: BulkUpdate, last_seq: int) -> None:
         super().__init__(ctx, update, last_seq, len((update.resolution_notes or "").encode()))
         self._update, self._by = update, ctx.require().name
+        self.edit: Edit | None = update.as_edit()
 
     async def match(self, session: Session, ids: list[UUID]) -> Matches:
-        update, chosen = self._update, (await super().match(session, ids)).ids
-        await check_notes(session, self._project_id, chosen, update)
+        update, matches = self._update, await super().match(session, ids)
+        if expected := update.expected_by_id():
+            stored = await read_statuses(session, self._project_id, matches.ids)
+            matches = split_conflicts(stored, expected, update.status)
+        await check_notes(session, self._project_id, matches.ids, update)
         if not update.sets_notes:
-            return Matches(chosen, 0)
-        return Matches(chosen, await count_other_notes(session, self._project_id, chosen, update.resolution_notes))
+            return matches
+        replaced = await count_other_notes(session, self._project_id, matches.ids, update.resolution_notes)
+        return matches._replace(notes_replaced=replaced)
 
     async def apply(self, session: Session, ids: list[UUID], change_id: UUID) -> int:
         project_id, update = self._project_id, self._update

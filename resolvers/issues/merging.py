@@ -1,9 +1,12 @@
 """Merge issues and undo merges. The issues change at once, and their reports follow in chunks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import accumulate, count
 from uuid import UUID
+
+from msgspec.structs import asdict
 
 from db.core.session import Session
 from db.feedback.chunks import chunk_ids
@@ -19,15 +22,16 @@ from domain.access.keys import Scope
 from domain.common.errors import InvalidInput, Unavailable
 from domain.common.identifiers import as_uuid
 from domain.common.paging import MAX_PAGE_SIZE
+from domain.feedback.triage import SYSTEM
 from domain.issues.activity import ActivityKind, IssueChange, IssueEventKind
-from domain.issues.merging import IssueMerge, MergedIssue, MergeRule
+from domain.issues.merging import IssueMerge, MergedIssue, MergePreview, MergeRule
 from domain.issues.models import Issue, IssueId
-from domain.issues.states import Merged, Restored, inherit
+from domain.issues.states import IssueState, Merged, Moment, Restored, inherit, next_state
 from domain.issues.titles import title_of
 from domain.issues.unmerging import Merge, family_of, without_merges
 from resolvers.context import Context
 from resolvers.issues.propagation import apply_pending_changes
-from resolvers.issues.read import require_issue, require_issues
+from resolvers.issues.read import no_such_issue, require_issue, require_issues
 from resolvers.operation import Effect, operation
 
 
@@ -45,6 +49,53 @@ async def merge_issues(ctx: Context, merge: IssueMerge) -> Issue:
     return await require_issue(ctx, target.id)
 
 
+@operation(Scope.READ)
+async def preview_merge(ctx: Context, merge: IssueMerge) -> MergePreview:
+    """Get the survivor of a merge as it would be, and change nothing."""
+    async with ctx.db.session() as session:
+        [target] = await require_issues(session, ctx.project_id, [merge.into], "into")
+        parts = await require_issues(session, ctx.project_id, merge.ids, "ids")
+    return (await preview_survivors(ctx, [target, *parts], [target], keep_open=merge.keep_open))[target.id]
+
+
+async def preview_survivors(
+    ctx: Context, issues: Collection[Issue], targets: Collection[Issue], *, keep_open: bool = True
+) -> dict[UUID, MergePreview]:
+    """Return what each of `targets` would become if the rest of `issues` were merged into it."""
+    project_id, previews = ctx.require(Scope.READ).project_id, {}
+    counts = {issue.id: issue.count for issue in issues}
+    async with ctx.db.session() as session:
+        states = await read_states(session, project_id, counts)
+        if len(states) < len(counts):
+            raise no_such_issue("ids")
+        now = Moment(datetime.now(UTC), (await log_state(session, project_id)).last_seq, SYSTEM)
+        for target in targets:
+            event = await _merged(session, project_id, states, target.id, _ids_to_merge(issues, target), keep_open)
+            state = next_state(states[target.id], event, now)
+            previews[target.id] = MergePreview.model_validate(asdict(state) | {"count": sum(counts.values())})
+    return previews
+
+
+def _ids_to_merge(issues: Collection[Issue], target: Issue) -> list[UUID]:
+    """The survivor inherits a note or an assignee from the most recently reported issue that has one."""
+    latest_first = sorted(issues, key=lambda issue: (issue.last_seen, issue.id), reverse=True)
+    return list(dict.fromkeys(issue.id for issue in latest_first if issue.id != target.id))
+
+
+async def _merged(
+    session: Session,
+    project_id: int,
+    states: Mapping[UUID, IssueState],
+    target_id: UUID,
+    ids: Sequence[UUID],
+    keep_open: bool,
+) -> Merged:
+    state, open_reports = states[target_id], []
+    if keep_open and state.closing and not state.is_open:
+        open_reports = await read_open_reports(session, project_id, ids, state.closing.at)
+    return Merged([states[id] for id in ids], keep_open, open_reports)
+
+
 async def begin_merge(
     session: Session,
     project_id: int,
@@ -56,27 +107,21 @@ async def begin_merge(
     rule: MergeRule = MergeRule.MERGED,
 ) -> None:
     """Record a merge under the project lock. After the commit, `apply_pending_changes` moves the reports."""
-    # The survivor inherits a note or an assignee from the most recently reported issue that has one.
-    latest_first = sorted(issues, key=lambda issue: issue.last_seen, reverse=True)
-    ids = list(dict.fromkeys(issue.id for issue in latest_first if issue.id != target.id))
+    ids = _ids_to_merge(issues, target)
     if not ids:
         return
     if await merges.find_unmerges(session, project_id, ids):
         raise Unavailable("An issue's reports are still returning from an earlier merge. Try again in a moment.")
     states = await read_states(session, project_id, [target.id, *ids])
-    state, parts = states[target.id], [states[id] for id in ids]
+    event = await _merged(session, project_id, states, target.id, ids, keep_open)
     seqs = count((await log_state(session, project_id)).last_seq + 1)
-    saved = zip(ids, seqs, accumulate(parts, inherit, initial=state), strict=False)
+    saved = zip(ids, seqs, accumulate(event.parts, inherit, initial=states[target.id]), strict=False)
     await merges.save_merges(
         session, project_id, (Merge(id, target.id, seq, rule, before) for id, seq, before in saved)
     )
     await merges.mark_merged(session, project_id, ids, target.id)
     await record_changes(session, project_id, (IssueChange(id, IssueEventKind.MERGED) for id in ids), by)
-
-    open_reports = []
-    if keep_open and state.closing and not state.is_open:
-        open_reports = await read_open_reports(session, project_id, ids, state.closing.at)
-    changes = await advance(session, project_id, states, {target.id: Merged(parts, keep_open, open_reports)}, by)
+    changes = await advance(session, project_id, states, {target.id: event}, by)
     await _record(session, project_id, target.id, changes, ActivityKind.MERGED, ids, by)
     await renew_inherited_suggestions(session, project_id, [target.id])
 

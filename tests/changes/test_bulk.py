@@ -195,3 +195,23 @@ def test_graphql_and_mcp_change_and_undo(project, subject, ids):
         assert agent.call("list_changes")["items"][0]["id"] == change_id
         assert agent.call("undo_change", id=change_id) == {"restored": 3, "skipped": 0}
     assert states(project) == before
+
+
+def test_a_status_that_the_sender_has_not_seen_is_left_alone(project, subject, ids):
+    def send(chosen, status, **more):
+        return project.http.patch(PATHS[subject], json={"ids": chosen, "status": status, **more}).json()
+
+    send(ids[:1], "dismissed")
+    send(ids[1:2], "resolved")
+    assert send(ids, "resolved", expected_statuses=["new"])["field"] == "expected_statuses"
+    result = send(ids, "resolved", expected_statuses=["new"] * 3, expected_count=2)
+    assert (result["updated"], result["changed"], result["conflicts"]) == (2, 1, ids[:1])
+    assert send(ids[:1], "dismissed")["changed"] == 0
+
+    project.http.post(f"/api/changes/{result['change_id']}/undo")
+    listed = project.http.get("/api/changes").json()["items"]
+    assert [(each["status"], each["example_id"], each["undone"]) for each in listed] == [
+        ("resolved", ids[2], True),
+        ("resolved", ids[1], False),
+        ("dismissed", ids[0], False),
+    ]

@@ -68,6 +68,7 @@ ARGUMENTS = {
     "update_issue": ISSUE | {"status": Status.DISMISSED},
     "bulk_update_issues": {"ids": ["$issue"], "assignee": "$member@example.org"},
     "comment_on_issue": ISSUE | {"text": "x"},
+    "preview_merge": {"into": "$issue", "ids": ["$other_issue"]},
     "merge_issues": {"into": "$issue", "ids": ["$other_issue"]},
     "unmerge_issue": {"id": "$merged_issue"},
     "split_issue": {"feedback_ids": ["$report"]},
