@@ -137,7 +137,7 @@ class Change(BaseModel):
     status: Status | None = Field(description="The status that it set, if any.")
     other_fields: list[str] = Field(description="The names of the other fields that it set.")
     example_id: UUID | None = Field(description="One of the reports or issues that it changed.")
-    undone: bool = Field(description="Whether an undo of it has finished.")
+    undone: bool = Field(description="Whether an undo has restored all that it could.")
 
 
 class ChangeId(Input):

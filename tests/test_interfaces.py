@@ -169,7 +169,7 @@ class GraphQL:
     def bulk_update(self, **changes):
         query = """mutation ($ids: [ID!], $filter: FeedbackFilter, $status: Status!, $resolutionNotes: String) {
             bulkUpdateFeedback(ids: $ids, filter: $filter, status: $status, resolutionNotes: $resolutionNotes) {
-                updated notFound notesReplaced changeId } }"""
+                updated changed conflicts notFound notesReplaced changeId } }"""
         return self._output(self._send(query, self._input(changes)))
 
     def delete(self, id):
@@ -237,8 +237,9 @@ def test_one_scenario_through_every_interface(server, new_project):
     assert seen["searched"] == (["stale", "staler"], 2)
     assert (seen["at first"]["unresolved_high"], seen["at first"]["oldest_unresolved"]) == (2, "units")
     assert (seen["note kept"]["resolution_notes"], seen["note cleared"]["resolution_notes"]) == ("Looking.", None)
-    assert seen["by ids"] == {"updated": 1, "not_found": [UNKNOWN_ID], "notes_replaced": 0}
-    assert seen["by filter"] == {"updated": 2, "not_found": [], "notes_replaced": 0}
+    no_clash = {"notes_replaced": 0, "conflicts": []}
+    assert seen["by ids"] == {"updated": 1, "changed": 1, "not_found": [UNKNOWN_ID], **no_clash}
+    assert seen["by filter"] == {"updated": 2, "changed": 2, "not_found": [], **no_clash}
     assert (seen["still open"]["total"], seen["still open"]["oldest_unresolved"]) == (2, "noise")
     assert [code for code, _ in seen["refusals"]] == ["NOT_FOUND", "INVALID_INPUT", "INVALID_INPUT", "TOO_LARGE"]
     assert seen["at last"]["by_status"] == {"new": 0, "acknowledged": 0, "resolved": 1, "dismissed": 2}

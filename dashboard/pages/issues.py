@@ -27,7 +27,7 @@ from domain.issues.models import Issue, IssueBrief, IssueFilter, IssueId, IssueQ
 from resolvers.access.members import member_addresses
 from resolvers.context import Context
 from resolvers.issues.activity import list_activity
-from resolvers.issues.merging import list_merged, renamed_issues
+from resolvers.issues.merging import list_merged, preview_survivors, renamed_issues
 from resolvers.issues.read import (
     find_issues,
     get_issue_breakdown,
@@ -104,7 +104,8 @@ async def show_merge(ctx: Context, request: Request) -> View:
     if any(id not in found or found[id].id != id for id in ids):
         raise NotFound("One of these issues has been merged or deleted meanwhile. Nothing was changed.")
     issues = sorted(found.values(), key=lambda issue: (str(issue.id) != request.query_params.get("into"), -issue.count))
-    return View("merge.html", {"issues": issues, "renamed": await renamed_issues(ctx, ids)})
+    previews = await preview_survivors(ctx, issues, issues)
+    return View("merge.html", {"issues": issues, "previews": previews, "renamed": await renamed_issues(ctx, ids)})
 
 
 async def show_issue(ctx: Context, request: Request) -> View:

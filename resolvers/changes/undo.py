@@ -40,8 +40,9 @@ async def undo_change(ctx: Context, given: ChangeId) -> UndoResult:
     try:
         async for count in restore(ctx, change.id):
             restored += count
-        async with ctx.db.session() as session:
-            await mark_undone(session, ctx.project_id, change.id)
+        if restored:
+            async with ctx.db.session() as session:
+                await mark_undone(session, ctx.project_id, change.id)
     except Exception as cause:
         progress = f"It stopped after {restored:,} of the {change.subject}. Undo it again to restore the rest."
         raise public_error(cause).with_progress(progress, restored=restored) from None

@@ -66,7 +66,9 @@ class _Issues:
         if not (self._expected or update.model_fields_set & {"public_note", "expected_public_note"}):
             return Matches(chosen, 0)
         issues = await get_issues(session, self._project_id, chosen)
-        matches = split_conflicts({id: issues[id].status for id in chosen if id in issues}, self._expected, update.new_status)
+        matches = split_conflicts(
+            {id: issues[id].status for id in chosen if id in issues}, self._expected, update.new_status
+        )
         for id in matches.ids:
             update.check_note(issues[id])
         replaced = [id for id in matches.ids if issues[id].public_note not in (None, update.public_note)]

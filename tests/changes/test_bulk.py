@@ -48,9 +48,10 @@ def test_a_dry_run_counts_the_notes_that_would_be_replaced(project, subject, ids
 
     preview = bulk(project, subject, **change, dry_run=True)
 
-    assert preview == {"updated": 3, "not_found": ["unknown"], "notes_replaced": 1, "change_id": None}
+    counts = {"updated": 3, "changed": 0, "notes_replaced": 1}
+    assert preview == {**counts, "conflicts": [], "not_found": ["unknown"], "change_id": None}
     assert states(project) == before
-    assert bulk(project, subject, **change) | {"change_id": None} == preview
+    assert bulk(project, subject, **change) | {"change_id": None, "changed": 0} == preview
 
 
 def test_a_note_is_not_replaced_by_someone_who_has_not_read_it(project, subject, ids):
@@ -199,7 +200,7 @@ def test_graphql_and_mcp_change_and_undo(project, subject, ids):
 
 def test_a_status_that_the_sender_has_not_seen_is_left_alone(project, subject, ids):
     def send(chosen, status, **more):
-        return project.http.patch(PATHS[subject], json={"ids": chosen, "status": status, **more}).json()
+        return try_bulk(project, subject, ids=chosen, status=status, **more)
 
     send(ids[:1], "dismissed")
     send(ids[1:2], "resolved")

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -5,7 +7,7 @@ from tests.support import programs
 from tests.support.browsers import assert_accessible as check_with_axe
 from tests.support.browsers import wait_until_live
 
-_TIMEOUT_MS = 45_000
+_TIMEOUT_MS = int(os.environ.get("BROWSER_TEST_TIMEOUT_MS", 45_000))
 
 
 # Not session-scoped: Playwright keeps an event loop running in this thread, which would break `asyncio.run` elsewhere.

@@ -59,15 +59,17 @@ def test_a_bulk_note_warns_and_each_change_is_undone(project, open_page):
     assert notes(project, ids) == [None, "older", "one cause"]
 
 
-def test_a_merge_warns_of_what_it_drops_and_keeps_the_chosen_issue(project, open_page):
+def test_a_merge_shows_the_survivor_as_it_will_be(project, open_page):
     a, b, c = begin(project, 3)
     project.graphql(WRITE_ON, id=b)
+    project.graphql('mutation($id: ID!) { updateIssue(id: $id, publicNote: "Wait") { id } }', id=c)
     suggest(project, (b, a, 0.9))
     page = open_page(project, "/suggestions")
-    dropped = page.get_by_role("dialog").locator(".dropped:visible")
+    published, dropped = (page.get_by_role("dialog").locator(f".{name}:visible") for name in ("published", "dropped"))
 
     page.keyboard.press("m")
-    expect(dropped).to_contain_text(["written by hand", "Retry"])
+    expect(published).to_have_text("Retry")
+    expect(dropped).to_have_text("The title “Mine”")
     assert_accessible(page)
     page.get_by_role("button", name="Cancel").click()
 
@@ -76,9 +78,11 @@ def test_a_merge_warns_of_what_it_drops_and_keeps_the_chosen_issue(project, open
     page.get_by_label("Select all on this page").click()
     page.get_by_role("button", name="Merge").click()
     page.get_by_role("radio", name="Mine").check()
-    expect(dropped).to_have_count(0)
+    expect(published).to_have_text("Retry")
+    expect(dropped).to_have_text("The public note “Wait”")
     confirm(page)
     expect(headlines(page)).to_have_text(["Mine"])
+    assert issue(project, a)["publicNote"] == "Retry"
     undo(page, "2 issues merged into “Mine”")
     assert [issue(project, each)["id"] for each in (a, b, c)] == [a, b, c]
 
@@ -141,6 +145,8 @@ def test_a_draft_outlasts_leaving_and_is_saved_with_the_status(project, open_pag
     page.keyboard.type("jnhalf a")
     row(page, ids[0]).get_by_role("link", name="row 0").click()
     expect(page.get_by_label("Resolution notes")).to_have_value("half a")
+    page.get_by_label("Resolution notes").press("Control+Enter")
+    expect(notice(page, "Note saved on “row 0”")).to_be_visible()
     page.get_by_label("Resolution notes").fill("half a thought")
     page.get_by_role("button", name="Resolve").click()
     expect(notice(page, "marked as resolved, with your note")).to_be_visible()
@@ -149,7 +155,7 @@ def test_a_draft_outlasts_leaving_and_is_saved_with_the_status(project, open_pag
     page.get_by_label("Resolution notes").fill("private")
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/login")
-    assert page.evaluate("localStorage.length") == 0
+    assert page.evaluate("localStorage.length + sessionStorage.length") == 0
 
 
 def test_two_tabs_do_not_overwrite_a_note_unasked(project, open_page):

@@ -143,14 +143,14 @@ def test_a_selection_spans_pages_and_an_emptied_page_leads_back(project, open_pa
     assert page.url.endswith(NEW)
 
 
-def test_the_note_of_a_cancelled_selection_goes_with_it(project, open_page):
+def test_the_note_of_a_cleared_selection_goes_with_it(project, open_page):
     ids = submit_rows(project, 2)
     project.http.patch(f"/api/feedback/{ids[1]}", json={"resolution_notes": "kept"})
     page = open_page(project, "/feedback")
 
     row(page, ids[0]).get_by_role("checkbox").click()
     page.get_by_label("A note for all of them").fill("cancelled")
-    row(page, ids[0]).get_by_role("checkbox").click()
+    page.get_by_role("button", name="Clear the selection").click()
     row(page, ids[1]).get_by_role("checkbox").click()
     page.keyboard.press("r")
 

@@ -169,7 +169,7 @@ def test_an_admin_deletes_a_report_and_a_refused_form_says_why(project, open_pag
     page.get_by_label("Name").fill("nightly job")
     page.get_by_role("checkbox", name="submit").uncheck()
     page.get_by_role("button", name="Create key").click()
-    expect(page.locator(".toast.failure")).to_contain_text("scopes")
+    expect(page.locator(".toast.failure")).to_contain_text("“Scopes”")
     page.get_by_role("checkbox", name="query").check()
     page.get_by_role("button", name="Create key").click()
     expect(page.locator("tr", has_text="nightly job")).to_contain_text("query")

@@ -302,3 +302,17 @@ def test_a_coding_agent_clears_the_queue_over_mcp(project):
         assert agent.call("unmerge_issue", id=b)["title"] == TEXTS[1]
         assert agent.refusal("split_issue", filter={"tool": "tool1", "status": "new"}).code == "INVALID_INPUT"
         assert agent.call("split_issue", filter='{"tool_name": "tool1"}')["id"] == b
+
+
+def test_a_preview_is_the_survivor_that_the_merge_then_gives(project):
+    a, b, c = begin(project, 3)
+    update(project, a, "status: DISMISSED")
+    update(project, b, 'publicNote: "Older", assignee: "Ann"')
+    update(project, c, 'publicNote: "Newer", links: ["https://example.org/1"]')
+
+    preview = project.http.get("/api/issues/merge", params={"into": a, "ids": f"{b},{c}"}).json()
+
+    assert (preview["status"], preview["count"], preview["public_note"]) == ("new", 3, "Newer")
+    assert len(issues(project)) == 3
+    merged = project.http.post("/api/issues/merge", json={"into": a, "ids": [b, c]}).json()
+    assert preview == {name: merged[name] for name in preview}

@@ -1,24 +1,28 @@
 // A form with `data-mutation` sends that GraphQL document, with its fields as variables; `name[]` makes a list.
 // `data-confirm` is a question to ask first, `data-done` says what has changed, and `data-then` is a key of AFTER_SUBMIT.
-// `data-undo` is a document that undoes the change, given the same variables; a result with a `changeId` needs none.
+// The children of a hidden `data-options` element are fields that are shown with that question.
+// `data-undo` is a document that undoes the change, given the same variables; a result with `changeId` and `changed` needs none.
 // A `data-stored` field shows a stored value. For a text area, the variable `expected` is the text that it replaces.
 
 import { closeMenus } from "./controls.js";
 import { refresh, suspendUpdates } from "./live/refresh.js";
-import { confirmed } from "./notices.js";
+import { confirmed, toast } from "./notices.js";
 import { pathTo } from "./paths.js";
-import { announce, announceFailure, announceOnNextPage, save, undoOf } from "./triage/changes.js";
+import { announce, announceFailure, announceUnchanged } from "./triage/changes.js";
 import { markSaved, saveOverBase } from "./triage/drafts.js";
+import { enqueue, leaveFor } from "./triage/queue.js";
+import { save } from "./triage/saving.js";
+import { undoOf } from "./triage/undo.js";
 
 const AFTER_SUBMIT = {
   stay: () => refresh({ now: true }),
-  leave: () => location.assign(document.querySelector(".crumbs a").href),
+  leave: () => leaveFor(document.querySelector(".crumbs a").href),
   // Remove the finished item's controls at once, so that they can't be used again while the next item loads.
   next() {
     for (const form of document.querySelectorAll("[data-then=next]")) form.remove();
     refresh({ now: true });
   },
-  visit: ({ url }) => location.assign(url),
+  visit: ({ url }) => leaveFor(url),
   reveal({ secret, url }) {
     const dialog = document.getElementById("reveal");
     dialog.querySelector("pre").textContent = secret ?? url;
@@ -27,11 +31,11 @@ const AFTER_SUBMIT = {
     refresh({ now: true });
   },
   // The page's project has gone, or has another name.
-  reopen: () => location.assign(pathTo("/projects")),
+  reopen: () => leaveFor(pathTo("/projects")),
   saveRule: (rule) => AFTER_SUBMIT[rule.secret && rule.format === "WEBHOOK" ? "reveal" : "stay"](rule),
   tested({ error }) {
     if (error) throw new Error(`The test did not arrive: ${error}.`);
-    announce("The test arrived");
+    toast("The test arrived");
     refresh({ now: true });
   },
 };
@@ -48,38 +52,72 @@ export function handleForms() {
     } else if (form.matches("[method=get]")) {
       event.preventDefault();
       const filled = [...new FormData(form)].filter(([, value]) => value.trim());
-      location.assign(Object.assign(new URL(form.action), { search: new URLSearchParams(filled) }));
+      leaveFor(Object.assign(new URL(form.action), { search: new URLSearchParams(filled) }).href);
     }
   });
 }
 
 async function mutate(form, variables) {
-  const { mutation, confirm, done, undo, then = "stay" } = form.dataset;
-  if (form.ariaBusy || (confirm && !(await confirmed(confirm)))) return;
+  const { confirm } = form.dataset;
+  const options = [...form.querySelectorAll("[data-options] > *")].map((each) => each.cloneNode(true));
+  if (form.ariaBusy || (confirm && !(await confirmed(confirm, ...options)))) return;
+  if (options.length) Object.assign(variables, variablesOf(options[0].closest("form")));
   form.ariaBusy = "true";
   failures.get(form)?.remove();
-  // The page's subject is being deleted, so a refresh would fail.
-  if (then === "leave") suspendUpdates(true);
   // The form is reset once it is saved, which would lose whatever was typed here meanwhile.
   const lock = (readOnly) => form.querySelectorAll("textarea:not([data-stored])").forEach((field) => (field.readOnly = readOnly));
   lock(true);
+  // A live update may change the form while the change waits its turn.
+  const declared = { ...form.dataset, isUntouched: isUntouched(form) };
+  await enqueue(() => send(form, declared, variables));
+  form.ariaBusy = null;
+  lock(false);
+}
+
+async function send(form, { mutation, done, undo, then = "stay", isUntouched }, variables) {
+  // The page's subject is being deleted, so a refresh would fail.
+  if (then === "leave") suspendUpdates(true);
   try {
     const note = form.querySelector("textarea[data-stored]");
-    const send = (expected) => save(mutation, Object.assign(variables, { expected }));
-    const result = await (note ? saveOverBase(note, send) : send());
-    if (note && result === null) return;
+    const attempt = (expected) => save(mutation, Object.assign(variables, { expected }));
+    const result = await (note ? saveOverBase(note, attempt) : attempt());
+    if (note && result === null) return false;
     markSaved(form, [...form.querySelectorAll("[data-stored]")], variables);
     if (form.closest(".menu")) closeMenus();
-    if (done) (then === "leave" ? announceOnNextPage : announce)(done, undo ? [[undo, variables]] : undoOf(result));
+    const subject = JSON.stringify([mutation, { ...variables, expected: null }]);
+    if (result?.changed === 0 || (undo && isUntouched)) announceUnchanged("Nothing needed changing", subject);
+    else announce(done, undo ? [[undo, variables]] : undoOf(result ?? {}), subject);
     AFTER_SUBMIT[then](result);
   } catch (error) {
     if (then === "leave") suspendUpdates(false);
     if (then === "next") AFTER_SUBMIT.next();
-    failures.set(form, announceFailure(error));
-  } finally {
-    form.ariaBusy = null;
-    lock(false);
+    failures.set(form, announceFailure(withLabel(error, form, mutation)));
   }
+}
+
+/** Whether the form has fields, and all of them still show what the server rendered. */
+function isUntouched(form) {
+  const fields = [...form.querySelectorAll("input:not([type=hidden]), textarea, select")];
+  const isAsRendered = (field) =>
+    field.matches("select")
+      ? field.selectedIndex === Math.max(0, [...field.options].findIndex((option) => option.defaultSelected))
+      : field.matches("[type=checkbox], [type=radio]")
+        ? field.checked === field.defaultChecked
+        : field.value === field.defaultValue;
+  return fields.length > 0 && fields.every(isAsRendered);
+}
+
+/** The server's message names an argument of the API. This calls it by the label of the form's field. */
+function withLabel(error, form, mutation) {
+  const argument = error.field?.match(/\w+$/)?.[0];
+  if (!argument) return error;
+  const variable = mutation.match(`\\b${argument}: *\\[?\\$(\\w+)`)?.[1] ?? argument;
+  const field = [...form.elements].findLast(({ name }) => [variable, `${variable}[]`].includes(name));
+  const caption = field?.closest("fieldset:has([type=checkbox], [type=radio])")?.querySelector("legend") ?? field?.labels?.[0]?.firstChild;
+  const label = field?.ariaLabel ?? caption?.textContent.trim();
+  const spelling = argument.replace(/[A-Z]/g, (capital) => `_?${capital}`);
+  if (label && !field.matches("button")) error.message = error.message.replace(new RegExp(`^(\\w+\\.)*${spelling}\\b`, "i"), () => `“${label}”`);
+  return error;
 }
 
 function variablesOf(form, submitter) {

@@ -2,13 +2,14 @@
 
 import { closeMenus } from "./controls.js";
 import { pauseList, resumeList } from "./live/pausing.js";
-import { undoLatest } from "./notices.js";
-import { openPage } from "./paths.js";
+import { addressOf } from "./paths.js";
 import { currentRow, rowOf } from "./rows.js";
 import { isEdited } from "./triage/drafts.js";
-import { hasPlace, makeCurrent, step } from "./triage/place.js";
+import { hasPlace, isTurningPage, makeCurrent, step } from "./triage/place.js";
+import { leaveFor } from "./triage/queue.js";
 import { clearSelection, selectedCount, toggle } from "./triage/selection.js";
 import { change, changeSelection, editNote } from "./triage/statuses.js";
+import { undoLatest } from "./triage/undo.js";
 
 const KEYS = {
   j: () => step(1),
@@ -45,9 +46,11 @@ export function handleKeyboard() {
     if (key === "Escape") {
       escape(target);
     } else if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) {
-      target.form.requestSubmit(target.form.querySelector("button"));
+      submitText(target);
     } else if (key in KEYS && isPlain && !target.matches(TYPING)) {
       event.preventDefault();
+      // The key is meant for a row of the next page.
+      if (isTurningPage()) return;
       if (rowOf(target)) makeCurrent(rowOf(target));
       if (!repeat || REPEATING.includes(key)) KEYS[key]();
     }
@@ -55,9 +58,17 @@ export function handleKeyboard() {
   });
 }
 
+// A note gives up the focus at once, so that the next keys are shortcuts however long the save takes.
+function submitText(field) {
+  field.form.requestSubmit(field.form.querySelector("button:not([type=reset], [type=button])"));
+  if (!field.matches("[data-stored]")) return;
+  if (rowOf(field)) rowOf(field).querySelector(".headline").focus({ preventScroll: true });
+  else field.blur();
+}
+
 function search() {
   const field = document.getElementById("search");
-  if (!field) return openPage("/feedback#search");
+  if (!field) return leaveFor(addressOf("/feedback#search"));
   field.focus();
   field.select();
 }

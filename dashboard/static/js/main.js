@@ -1,18 +1,21 @@
 import { handleControls } from "./controls.js";
+import { keepDockClear } from "./dock.js";
 import { handleForms } from "./forms.js";
 import { handleKeyboard } from "./keyboard.js";
 import { countArrival, pauseWhileInUse } from "./live/pausing.js";
 import { refresh } from "./live/refresh.js";
 import { followStreams } from "./live/streams.js";
 import { handleMenus } from "./menus.js";
+import { handleNotices } from "./notices.js";
 import { bindAddress } from "./paths.js";
-import { handleChanges } from "./triage/changes.js";
 import { handleDeleting } from "./triage/deleting.js";
 import { handleDrafts } from "./triage/drafts.js";
 import { handleMerging } from "./triage/merging.js";
 import { keepPlace } from "./triage/place.js";
+import { handleLeaving } from "./triage/queue.js";
 import { handleSelection } from "./triage/selection.js";
 import { handleStatuses } from "./triage/statuses.js";
+import { handleUndo } from "./triage/undo.js";
 
 const { follows, polls } = document.querySelector("main").dataset;
 
@@ -21,13 +24,16 @@ handleControls();
 handleForms();
 handleKeyboard();
 handleMenus();
-handleChanges();
+handleNotices();
+handleLeaving();
+handleUndo();
 handleDeleting();
 handleDrafts();
 handleMerging();
 handleSelection();
 handleStatuses();
 keepPlace();
+keepDockClear();
 pauseWhileInUse();
 if (document.getElementById("connection")) followStreams(JSON.parse(follows), countArrival);
 // Polling also keeps relative times such as "5m ago" current.

@@ -1,57 +1,67 @@
-// Toasts, error notices, confirmation dialogs and the connection indicator.
+// Notices, confirmation dialogs and the connection indicator. Notices stand in the dock: the latest one, and errors until they are closed.
 
-import { currentPage, pathTo } from "./paths.js";
+import { currentPage, pageTo, pathTo } from "./paths.js";
+import { stored } from "./storage.js";
 
-const TOAST_MS = 3500;
-const UNDO_MS = 20_000;
-const MAX_TOASTS = 3;
+const TOAST_MS = 6000;
 const STATES = { live: "Live", reconnecting: "Reconnecting", ended: "Signed out" };
 
 const toasts = () => document.getElementById("toasts");
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+// The notice that is showing, which the next page shows too.
+const showing = stored(sessionStorage, "notice");
 
-/** Shows a notice for a while, or for longer and with a button if there is an `undo` function. */
-export function toast(text, undo) {
-  const shown = addToast(text, undo);
-  for (const earlier of [...toasts().querySelectorAll(".toast:not(.failure, #saving)")].slice(0, -MAX_TOASTS)) earlier.remove();
-  if (undo) addClose(shown);
-  const expire = () => (shown.matches(":hover, :focus-within") ? setTimeout(expire, TOAST_MS) : shown.remove());
-  setTimeout(expire, undo ? UNDO_MS : TOAST_MS);
+let expiry;
+let failures = 0;
+
+export const failuresSoFar = () => failures;
+
+export function handleNotices() {
+  const restore = () => (showing.get() ? toast(...showing.get()) : closeToast());
+  restore();
+  addEventListener("pageshow", ({ persisted }) => persisted && restore());
 }
 
-/** Shows an error until the user closes it, and returns its element. */
-export function showFailure(text, undo) {
+/** Replaces the latest notice. With the id of an `entry` of the undo history, it offers Undo and stays until it is closed. */
+export function toast(text, entry = null) {
+  closeToast();
+  const shown = newToast(text, entry, closeToast);
+  shown.id = "latest";
+  if (entry) shown.lastChild.before(element("a", { className: "link", href: pageTo("/changes"), textContent: "All changes" }));
+  else expiry = setTimeout(closeToast, TOAST_MS);
+  toasts().append(shown);
+  showing.set([text, entry]);
+}
+
+function closeToast() {
+  clearTimeout(expiry);
+  document.getElementById("latest")?.remove();
+  showing.set(null);
+}
+
+/** Shows an error until the user closes it, and returns its element. It hides earlier errors until then. */
+export function showFailure(text, entry = null) {
+  failures += 1;
   for (const earlier of toasts().querySelectorAll(".failure")) if (earlier.firstChild.textContent === text) earlier.remove();
-  const shown = addToast(text, undo);
+  const shown = newToast(text, entry, () => shown.remove());
   shown.classList.add("failure");
   shown.role = "alert";
-  addClose(shown);
+  toasts().prepend(shown);
   return shown;
 }
 
+/** While this shows, it hides the latest notice, whose Undo is not for the change that is being saved. */
 export function showSaving(isSaving) {
   document.getElementById("saving")?.remove();
-  if (isSaving) addToast("Saving… The server has not answered yet.").id = "saving";
+  if (isSaving) toasts().append(Object.assign(newToast("Saving… The server has not answered yet."), { id: "saving" }));
 }
 
-/** Presses the newest Undo that is on offer. */
-export function undoLatest() {
-  [...toasts().querySelectorAll(".undo")].at(-1)?.click();
-}
-
-function addToast(text, undo) {
-  const shown = toasts().appendChild(element("div", { className: "toast" }));
+function newToast(text, entry, close) {
+  const shown = element("div", { className: "toast" });
   shown.append(element("span", { textContent: text }));
-  const onclick = () => {
-    shown.remove();
-    undo();
-  };
-  if (undo) shown.append(element("button", { className: "undo", textContent: "Undo", title: "Undo (z)", onclick }));
+  if (entry) shown.appendChild(element("button", { textContent: "Undo", title: "Undo (z)" })).dataset.undoEntry = entry;
+  if (close) shown.append(element("button", { className: "quiet", textContent: "×", ariaLabel: "Close", onclick: close }));
   return shown;
-}
-
-function addClose(shown) {
-  shown.append(element("button", { className: "quiet", textContent: "×", ariaLabel: "Close", onclick: () => shown.remove() }));
 }
 
 export function showStale(reason) {
@@ -67,11 +77,11 @@ export function showConnection(state) {
   indicator.textContent = STATES[state];
 }
 
-/** Asks a question, which is text or an element. */
-export function confirmed(question) {
+/** Asks a question, which is made of texts and elements. */
+export function confirmed(...question) {
   const dialog = document.getElementById("confirm");
-  if (dialog.open) return new Promise((resolve) => dialog.addEventListener("close", () => resolve(confirmed(question)), { once: true }));
-  document.getElementById("confirm-question").replaceChildren(question);
+  if (dialog.open) return new Promise((resolve) => dialog.addEventListener("close", () => resolve(confirmed(...question)), { once: true }));
+  document.getElementById("confirm-question").replaceChildren(...question);
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));

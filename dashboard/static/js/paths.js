@@ -19,11 +19,11 @@ export function pageTo(path) {
   return pathTo(`/p/${project}${path}`);
 }
 
-/** Opens one of this project's pages, in the chosen environment. */
-export function openPage(path) {
+/** Returns the address of one of this project's pages, in the chosen environment. */
+export function addressOf(path) {
   const address = new URL(pageTo(path), location.href);
   if (environment) address.searchParams.set("environment", environment);
-  location.assign(address);
+  return address.href;
 }
 
 export const graphqlPath = pathTo(`/graphql?project=${project}`);

@@ -7,3 +7,4 @@ export const checkboxOf = (row) => row.querySelector(".choice input");
 export const selectedRows = () => rows().filter((row) => checkboxOf(row)?.checked);
 export const currentRow = () => document.querySelector("#list [data-current]");
 export const editedRows = () => rows().filter((row) => "editing" in row.dataset);
+export const statusOf = (row) => row.querySelector(".picker [selected]")?.value;

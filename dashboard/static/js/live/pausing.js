@@ -14,7 +14,8 @@ const MAX_HIGHLIGHTED = 8;
 
 let pointing = false;
 let pausedUntil = 0;
-let forced = false;
+// When a full update was asked for. A read that began earlier may lack the change that it is meant to show.
+let forcedAt = Infinity;
 let hasDeferredUpdate = false;
 let arrivals = 0;
 // Whether new reports would push the owner's place off the page.
@@ -58,8 +59,8 @@ export function countArrival({ kind }) {
 
 /** Applies the next update in full, even if the list is paused. */
 export function forceUpdate() {
-  forced = true;
-  refresh({ now: true });
+  forcedAt = performance.now();
+  return refresh({ now: true });
 }
 
 function isPaused() {
@@ -71,13 +72,14 @@ function isPaused() {
 const rowsChanged = () => document.dispatchEvent(new Event("rowschange"));
 const isScrolledPast = () => list().getBoundingClientRect().top < 0;
 
-async function applyUpdate(fresh, update) {
+async function applyUpdate(fresh, update, started) {
+  const forced = forcedAt <= started;
   const shown = rows();
   const freshRows = rows(fresh);
   const movesNothing = shown.every((row, index) => row.id === freshRows[index]?.id);
   wouldLosePlace = arrivals > 0 && !keepsPlace(fresh);
   hasDeferredUpdate = !movesNothing && !forced && isPaused();
-  forced = false;
+  if (forced) forcedAt = Infinity;
   if (hasDeferredUpdate) {
     update({ skip: list() });
     const offer = document.getElementById("waiting");

@@ -17,7 +17,7 @@ let skipPause = () => {};
 let nextRead = Promise.withResolvers();
 let apply = (fresh, update) => update();
 
-/** Sets the function that applies updates. It gets the new document, and an `update` that takes `morph`'s options. */
+/** Sets the function that applies updates. It gets the new document, an `update` that takes `morph`'s options, and when the read began. */
 export function setUpdateHandler(handler) {
   apply = handler;
 }
@@ -68,8 +68,10 @@ async function readAndShow() {
     await apply(fresh, (options) => {
       // A page of a list that has been emptied leads to another, and so does an issue that has been merged away.
       if (fresh.redirectedTo && !options?.skip) history.replaceState(null, "", fresh.redirectedTo);
+      const focused = document.activeElement;
       for (const part of ["title", "h1", "#page"]) morph(document.querySelector(part), fresh.querySelector(part), options);
-    });
+      document.dispatchEvent(new CustomEvent("pagechange", { detail: { focused } }));
+    }, started);
     showStale(null);
     return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - started));
   } catch (error) {

@@ -1,72 +1,29 @@
-// Sends every mutation, and tells the owner that it is pending, done or failed. A change that is done offers Undo.
+// Tells the owner how a change ended, and records that for Undo. Every ending is recorded, so that `z` never reaches past
+// the change that it was meant for.
 
-import { request, TIMEOUT_MS } from "../graphql.js";
 import { refresh } from "../live/refresh.js";
-import { showFailure, showSaving, toast } from "../notices.js";
-import { stored } from "../storage.js";
+import { showFailure, toast } from "../notices.js";
+import { latestEntry, remember, undoOf } from "./undo.js";
 
-const UNDO_CHANGE = "mutation($id: ID!) { undoChange(id: $id) { restored skipped } }";
-// A quicker answer needs no notice that it is awaited.
-const SLOW_MS = 500;
-const TIMEOUT_MS_PER_ROW = 5;
+const refusal = (reason) => ({ refusal: `Nothing was undone, because the latest change ${reason}.` });
 
-const carried = stored(sessionStorage, "notice");
-const overdue = new Set();
-
-export function handleChanges() {
-  addEventListener("beforeunload", (event) => overdue.size && event.preventDefault());
-  if (carried.get()) announce(...carried.get());
-  carried.set(null);
+/** Says what has changed. `steps` undo it, and `subject` is any text that identifies what it was made to. */
+export function announce(text, steps = [], subject = null) {
+  const id = remember(steps.length ? { text, steps, subject } : refusal("has no undo"));
+  if (text) toast(text, steps.length ? id : null);
 }
 
-/** Sends a mutation of about `size` rows, and returns its result. One that answers false, or finds no row, has failed. */
-export async function save(query, variables, size = 1) {
-  const timer = setTimeout(() => showSaving(overdue.add(timer).size), SLOW_MS);
-  try {
-    const result = await request(query, variables, TIMEOUT_MS + size * TIMEOUT_MS_PER_ROW);
-    if (result === false || result?.updated === 0) throw new Error("Nothing was changed: it had already been removed or dealt with.");
-    return result;
-  } finally {
-    clearTimeout(timer);
-    overdue.delete(timer);
-    showSaving(overdue.size);
-  }
-}
-
-/** Returns the steps that undo a bulk mutation's result, or as much of it as an error says was done. */
-export const undoOf = ({ changeId, updated }) => (changeId ? [[UNDO_CHANGE, { id: changeId }, updated]] : []);
-
-/** Says what has changed. Each of `steps` is the arguments of a `save` that undoes it. */
-export function announce(text, steps = []) {
-  toast(text, undoer(text, steps));
-}
-
-export function announceOnNextPage(text, steps) {
-  carried.set([text, steps ?? []]);
+/** Says that a change altered nothing. After a mere repeat, `z` still undoes the change that was repeated. */
+export function announceUnchanged(text, subject = null) {
+  if (!subject || latestEntry()?.subject !== subject) remember({ ...refusal("altered nothing"), subject });
+  toast(text);
 }
 
 /** Shows why a change failed, and what is now stored. Returns the notice. */
 export function announceFailure(error, subject = "The change") {
   refresh({ now: true });
   const text = error.isUnanswered ? `${subject} may not have been saved. ${error.message}` : error.message;
-  return showFailure(text, undoer("the part that was done", undoOf(error)));
-}
-
-function undoer(text, steps) {
-  return steps.length ? () => undo(text, steps) : undefined;
-}
-
-async function undo(text, steps) {
-  let skipped = 0;
-  for (const [index, step] of steps.entries()) {
-    try {
-      skipped += (await save(...step))?.skipped ?? 0;
-    } catch (error) {
-      showFailure(`The undo did not finish. ${error.message}`, undoer(text, steps.slice(index)));
-      return refresh({ now: true });
-    }
-  }
-  if (skipped) showFailure(`Undo left ${skipped.toLocaleString("en")} alone, which had been changed since.`);
-  else toast(`Undone: ${text}`);
-  refresh({ now: true });
+  const steps = undoOf({ changeId: error.changeId, changed: error.updated });
+  const id = remember(steps.length ? { text: "the part that was done", steps } : refusal(error.isUnanswered ? "got no answer" : "failed"));
+  return showFailure(text, steps.length ? id : null);
 }

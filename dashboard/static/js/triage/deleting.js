@@ -2,7 +2,9 @@
 
 import { refresh } from "../live/refresh.js";
 import { confirmed, counted, quoted } from "../notices.js";
-import { announce, announceFailure, save } from "./changes.js";
+import { announce, announceFailure } from "./changes.js";
+import { enqueue } from "./queue.js";
+import { save } from "./saving.js";
 import { withSelection } from "./selection.js";
 
 const DELETE = `mutation($ids: [ID!], $filter: FeedbackFilter, $upTo: String, $excludeIds: [ID!], $dryRun: Boolean! = false, $count: Int) {
@@ -19,7 +21,10 @@ export function handleDeleting() {
   document.addEventListener("submit", (event) => {
     if (event.target.id !== "erase") return;
     event.preventDefault();
-    erase(event.target);
+    const form = event.target;
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    enqueue(() => erase(form));
   });
 }
 
@@ -33,13 +38,11 @@ async function deleteReports({ which, count: size }) {
 }
 
 async function erase(form) {
-  if (form.ariaBusy) return;
-  form.ariaBusy = "true";
   const { by, value } = Object.fromEntries(new FormData(form));
   try {
     const found = await save(ERASE, { [by]: value, dryRun: true }, ERASURE_SIZE);
     const counts = ["report", "call", "message", "note"].map((noun) => counted(found[`${noun}s`], noun)).join(", ");
-    if (!(await confirmed(`Erase ${quoted(value)} for good? This reaches ${counts}.`))) return;
+    if (!(await confirmed(`Erase ${quoted(value)} for good? This reaches ${counts}.`))) return false;
     await save(ERASE, { [by]: value, count: found.total }, ERASURE_SIZE);
     form.reset();
     announce(`Erased: ${counts}`);

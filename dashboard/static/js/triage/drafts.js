@@ -1,7 +1,7 @@
 // Keeps a text area's draft until it is saved or cancelled. Saving never overwrites text that the writer has not seen.
 
 import { refresh } from "../live/refresh.js";
-import { confirmed, onSignOut, quoted } from "../notices.js";
+import { confirmed, onSignOut, quoted, toast } from "../notices.js";
 import { pageTo, pathTo } from "../paths.js";
 import { rowOf } from "../rows.js";
 import { stored } from "../storage.js";
@@ -13,12 +13,15 @@ const bases = new WeakMap();
 
 const baseOf = (field) => bases.get(field) ?? field.defaultValue;
 // A report's note has one id, and so one draft, in a list and on its own page.
-const draftOf = (field) => stored(localStorage, `draft/${field.id || location.pathname + field.name}`);
+const draftWithId = (id) => stored(localStorage, `draft/${id}`);
+const draftOf = (field) => draftWithId(field.id || location.pathname + field.name);
 
 export const isEdited = (field) => field.value !== baseOf(field);
 
 export function handleDrafts() {
   document.querySelectorAll(FIELDS).forEach(restoreDraft);
+  inheritDrafts();
+  document.addEventListener("pagechange", ({ detail }) => inheritDrafts(detail.focused));
   document.addEventListener("input", ({ target }) => target.matches(FIELDS) && keep(target, baseOf(target)));
   document.addEventListener("reset", ({ target }) => target.querySelectorAll(FIELDS).forEach(discard));
   // Another tab may have replaced or removed the stored draft.
@@ -26,7 +29,7 @@ export function handleDrafts() {
   onSignOut((search) => {
     for (const field of document.querySelectorAll(FIELDS)) field.form.reset();
     const prefix = search ? pageTo("/") : pathTo("/p/");
-    for (const key of Object.keys(localStorage)) if (key.startsWith(prefix)) localStorage.removeItem(key);
+    for (const area of [localStorage, sessionStorage]) for (const key of Object.keys(area)) if (key.startsWith(prefix)) area.removeItem(key);
   });
 }
 
@@ -37,6 +40,34 @@ export function restoreDraft(field) {
   field.value = draft.text;
   keep(field, draft.base);
   rowOf(field)?.toggleAttribute("data-editing", true);
+}
+
+// A field's `data-formerly` lists the ids that it has on the pages of the issues that were merged into this one.
+function inheritDrafts(focused) {
+  for (const field of document.querySelectorAll(`${FIELDS}[data-formerly]`)) {
+    for (const id of field.dataset.formerly.split(" ").filter(Boolean)) {
+      const draft = draftWithId(id).get();
+      if (draft) {
+        restoreDraft(field);
+        const base = isEdited(field) ? baseOf(field) : draft.base;
+        field.value = isEdited(field) ? `${field.value}\n\n${draft.text}` : draft.text;
+        keep(field, base);
+        draftWithId(id).set(null);
+        toast("The issue that you were writing on has been merged into this one. Your draft is here.");
+      }
+      // Without the focus, the next letters would be shortcuts.
+      if (focused?.id === id) field.focus();
+    }
+  }
+}
+
+/** Returns the `text` and `base` of the draft for the field with this id, which may be on another page. */
+export const readDraft = (id) => draftWithId(id).get();
+
+export function markDraftSaved(id, text) {
+  const field = document.getElementById(id);
+  if (field) markSaved(field.form, [field], { [field.name]: text });
+  else draftWithId(id).set(null);
 }
 
 /**

@@ -2,9 +2,11 @@
 
 import { readDocument, refresh } from "../live/refresh.js";
 import { confirmed, counted, quoted } from "../notices.js";
-import { openPage, pageTo } from "../paths.js";
-import { announce, announceFailure, announceOnNextPage, save } from "./changes.js";
-import { clearSelection, withSelection } from "./selection.js";
+import { addressOf, pageTo } from "../paths.js";
+import { announce, announceFailure } from "./changes.js";
+import { enqueue, leaveFor } from "./queue.js";
+import { save } from "./saving.js";
+import { withSelection } from "./selection.js";
 
 const MERGE = "mutation($into: ID!, $ids: [ID!]!) { mergeIssues(into: $into, ids: $ids) { id } }";
 const UNMERGE = "mutation($id: ID!) { unmergeIssue(id: $id) { id } }";
@@ -19,17 +21,20 @@ export function handleMerging() {
   });
 }
 
-async function mergeNamed(button) {
+function mergeNamed(button) {
   if (button.ariaBusy) return;
   button.ariaBusy = "true";
   const ids = button.dataset.merge.split(",");
-  try {
-    if (await merge({ ids, into: ids[0] })) await refresh({ now: true });
-  } catch (error) {
-    announceFailure(error);
-  } finally {
-    button.ariaBusy = null;
-  }
+  enqueue(async () => {
+    try {
+      if (!(await merge({ ids, into: ids[0] }))) return false;
+      await refresh({ now: true });
+    } catch (error) {
+      announceFailure(error);
+    } finally {
+      button.ariaBusy = null;
+    }
+  });
 }
 
 async function merge(query) {
@@ -49,8 +54,7 @@ async function split(ids) {
   if (!(await confirmed(`Move ${reports} to a new issue?`))) return false;
   const { id } = await save(SPLIT, { ids }, ids.length);
   if (id === origin) throw new Error("Nothing was split off, since these are all of the issue’s reports.");
-  clearSelection();
-  announceOnNextPage(`${reports} split off from ${quoted(name)}`, [[MERGE, { into: origin, ids: [id] }]]);
-  openPage(`/issues/${id}`);
-  return false;
+  announce(`${reports} split off from ${quoted(name)}`, [[MERGE, { into: origin, ids: [id] }]]);
+  leaveFor(addressOf(`/issues/${id}`));
+  return true;
 }

@@ -1,15 +1,21 @@
 // The owner's place in a list. It is a row, or the gap that the row left, and is found again after an update or Back.
 
+import { forceUpdate } from "../live/pausing.js";
 import { currentRow, list, rowOf, rows } from "../rows.js";
 import { isReturning, stored } from "../storage.js";
+import { enqueue, leaveFor } from "./queue.js";
 
 // The row's id, and those of the rows above and below it, nearest first.
 let place = null;
+let isTurning = false;
 
 const saved = () => stored(sessionStorage, `place/${list()?.dataset.kind}`);
+// The direction in which the owner stepped off the page before.
+const arrival = stored(sessionStorage, "arrival");
 const firstIn = (root, ids) => ids.map((id) => root.getElementById(id)).find(Boolean);
 
 export const hasPlace = () => Boolean(place);
+export const isTurningPage = () => isTurning;
 
 /** Whether a newer rendering has the place's row, or one that followed it. */
 export const keepsPlace = (fresh) => !place || Boolean(firstIn(fresh, [place.id, ...place.below]));
@@ -17,6 +23,9 @@ export const keepsPlace = (fresh) => !place || Boolean(firstIn(fresh, [place.id,
 export function keepPlace() {
   if (isReturning() && saved().get()?.address === location.href) place = saved().get();
   findAgain();
+  if (arrival.get() && rows().length) moveTo(rows().at(arrival.get() > 0 ? 0 : -1));
+  arrival.set(null);
+  addEventListener("pageshow", () => (isTurning = false));
   document.addEventListener("rowschange", findAgain);
   document.addEventListener("focusin", ({ target }) => {
     if (rowOf(target) && (place || target.matches(".headline, :focus-visible"))) makeCurrent(rowOf(target));
@@ -38,10 +47,30 @@ export function makeCurrent(row) {
   saved().set(place);
 }
 
-/** Moves one row down or up. */
+/** Moves one row down or up, to the next or the previous page if need be. */
 export function step(by) {
   const row = neighbour(by);
-  if (!row) return;
+  if (row) moveTo(row);
+  else if (place && pageLink(by)) turnPage(by);
+}
+
+const pageLink = (by) => list()?.querySelector(`.pager [rel=${by > 0 ? "next" : "prev"}]`);
+
+async function turnPage(by) {
+  isTurning = true;
+  // Rows that have left a numbered page pull others onto it, which the next page would skip.
+  if (by > 0 && new URL(pageLink(by).href).searchParams.has("page")) await enqueue(forceUpdate);
+  if (neighbour(by)) {
+    moveTo(neighbour(by));
+  } else if (pageLink(by)) {
+    arrival.set(by);
+    if (await leaveFor(pageLink(by).href)) return;
+    arrival.set(null);
+  }
+  isTurning = false;
+}
+
+function moveTo(row) {
   makeCurrent(row);
   row.querySelector(".headline").focus({ preventScroll: true });
   row.scrollIntoView({ block: "nearest" });
@@ -50,7 +79,7 @@ export function step(by) {
 function neighbour(by) {
   const all = rows();
   if (!place) return all[0];
-  if (currentRow()) return all[all.indexOf(currentRow()) + by] ?? currentRow();
+  if (currentRow()) return all[all.indexOf(currentRow()) + by];
   const below = firstIn(document, place.below);
   const gap = below ? all.indexOf(below) : all.indexOf(firstIn(document, place.above)) + 1;
   return all[by > 0 ? gap : gap - 1];

@@ -2,9 +2,10 @@
 
 import { forceUpdate } from "../live/pausing.js";
 import { counted } from "../notices.js";
-import { checkboxOf, list, rowOf, rows, selectedRows } from "../rows.js";
+import { checkboxOf, list, rowOf, rows, selectedRows, statusOf } from "../rows.js";
 import { isReturning, stored } from "../storage.js";
 import { announceFailure } from "./changes.js";
+import { enqueue } from "./queue.js";
 
 // A bulk update rejects an empty filter, so "everything" is written as every status.
 const ANY_STATUS = { status: ["NEW", "ACKNOWLEDGED", "RESOLVED", "DISMISSED"] };
@@ -16,6 +17,8 @@ let everything = null;
 // The ticked ids or, with `everything`, the unticked.
 let marked = new Set();
 let anchor = null;
+// Each row's status when it was ticked, or as the owner has set it since.
+let seen = {};
 
 const bar = () => document.getElementById("bulk");
 const noteField = () => document.getElementById("shared-note");
@@ -26,6 +29,13 @@ const view = () => location.pathname + JSON.stringify([...new URLSearchParams(lo
 const isNewer = (row) => Boolean(everything) && new Date(row.dataset.created) > new Date(everything.readAt);
 
 export const selectedCount = () => (everything ? Math.max(0, everything.total - marked.size) : marked.size);
+
+export const seenStatus = (id) => seen[id];
+
+export function noteOwnStatus(ids, status) {
+  for (const id of ids) seen[id] = status;
+  show();
+}
 
 export function handleSelection() {
   if (!bar()) return;
@@ -42,8 +52,13 @@ export function handleSelection() {
 }
 
 export function clearSelection() {
+  if (noteField()) noteField().value = "";
+  untickAll();
+}
+
+function untickAll() {
   everything = null;
-  marked.clear();
+  marked = new Set();
   show();
 }
 
@@ -52,32 +67,44 @@ export function toggle(row) {
 }
 
 /**
- * Runs `action` on the selection, and clears the selection if it returns true. An error keeps it, for a retry.
- * The action gets `which`, the arguments that name the selection in a bulk mutation.
+ * Takes the selection, and queues `action` for it. It is put back if the action fails or returns false, as for Cancel.
+ * The action gets `which`, the arguments that name the selection in a bulk mutation, and the `ticked` rows of this page.
  */
-export async function withSelection(action) {
-  if (bar().ariaBusy) return;
-  bar().ariaBusy = "true";
+export function withSelection(action) {
+  if (!selectedCount()) return;
+  const [taken, ticked] = [{ everything, marked, note: noteField()?.value }, selectedRows()];
   const which = everything
     ? { filter: { ...ANY_STATUS, ...everything.filter }, upTo: everything.upTo, excludeIds: [...marked] }
     : { ids: [...marked] };
-  const isInView = !everything && selectedRows().length === marked.size;
-  try {
-    if (await action({ which, count: selectedCount(), isInView, note: noteField()?.value.trim() })) {
-      clearSelection();
-      forceUpdate();
+  const selection = { which, ticked, count: selectedCount(), isInView: !everything && ticked.length === marked.size, note: taken.note?.trim() };
+  clearSelection();
+  for (const row of ticked) row.ariaBusy = "true";
+  enqueue(async () => {
+    let isDone;
+    try {
+      isDone = await action(selection);
+    } catch (error) {
+      announceFailure(error);
     }
-  } catch (error) {
-    announceFailure(error);
-  } finally {
-    bar().ariaBusy = null;
-  }
+    for (const row of ticked) row.ariaBusy = null;
+    if (isDone) forceUpdate();
+    else putBack(taken);
+    return isDone;
+  });
+}
+
+// What the owner has selected or typed meanwhile comes first.
+function putBack(taken) {
+  if (!selectedCount()) ({ everything, marked } = taken);
+  if (noteField()) noteField().value ||= taken.note;
+  show();
 }
 
 function restore(isSameVisit) {
   const earlier = list() && isSameVisit && saved().get()?.view === view() ? saved().get() : {};
   everything = earlier.everything ?? null;
   marked = new Set(earlier.marked);
+  seen = earlier.seen ?? {};
   if (noteField()) noteField().value = earlier.note ?? "";
   show();
 }
@@ -91,11 +118,12 @@ function choose(row, extending) {
 
 function select(some, checked) {
   for (const row of some.filter((each) => !isNewer(each))) {
+    if (!marked.has(row.dataset.id)) seen[row.dataset.id] = statusOf(row);
     if (checked === Boolean(everything)) marked.delete(row.dataset.id);
     else marked.add(row.dataset.id);
   }
   if (selectedCount()) show();
-  else clearSelection();
+  else untickAll();
 }
 
 function selectEverything() {
@@ -109,10 +137,8 @@ function show() {
   if (!bar()) return;
   const count = selectedCount();
   bar().hidden = !count;
-  // The note belongs to the selection, and ends with it.
-  if (!count && noteField()) noteField().value = "";
   if (!list()) return;
-  saved().set({ view: view(), everything, marked: [...marked], note: noteField()?.value });
+  saved().set({ view: view(), everything, marked: [...marked], seen, note: noteField()?.value });
 
   const selectable = rows().filter((row) => !isNewer(row));
   for (const row of rows()) {
