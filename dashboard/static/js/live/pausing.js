@@ -14,8 +14,7 @@ const MAX_HIGHLIGHTED = 8;
 
 let pointing = false;
 let pausedUntil = 0;
-// When a full update was asked for. A read that began earlier may lack the change that it is meant to show.
-let forcedAt = Infinity;
+let forced = false;
 let hasDeferredUpdate = false;
 let arrivals = 0;
 // Whether new reports would push the owner's place off the page.
@@ -59,7 +58,7 @@ export function countArrival({ kind }) {
 
 /** Applies the next update in full, even if the list is paused. */
 export function forceUpdate() {
-  forcedAt = performance.now();
+  forced = true;
   return refresh({ now: true });
 }
 
@@ -72,14 +71,13 @@ function isPaused() {
 const rowsChanged = () => document.dispatchEvent(new Event("rowschange"));
 const isScrolledPast = () => list().getBoundingClientRect().top < 0;
 
-async function applyUpdate(fresh, update, started) {
-  const forced = forcedAt <= started;
+async function applyUpdate(fresh, update) {
   const shown = rows();
   const freshRows = rows(fresh);
   const movesNothing = shown.every((row, index) => row.id === freshRows[index]?.id);
   wouldLosePlace = arrivals > 0 && !keepsPlace(fresh);
   hasDeferredUpdate = !movesNothing && !forced && isPaused();
-  if (forced) forcedAt = Infinity;
+  forced = false;
   if (hasDeferredUpdate) {
     update({ skip: list() });
     const offer = document.getElementById("waiting");

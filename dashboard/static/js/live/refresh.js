@@ -13,11 +13,12 @@ const PAUSE_FACTOR = 4;
 let pending = false;
 let running = false;
 let suspended = false;
+let isOutdated = false;
 let skipPause = () => {};
 let nextRead = Promise.withResolvers();
 let apply = (fresh, update) => update();
 
-/** Sets the function that applies updates. It gets the new document, an `update` that takes `morph`'s options, and when the read began. */
+/** Sets the function that applies updates. It gets the new document, and an `update` that takes `morph`'s options. */
 export function setUpdateHandler(handler) {
   apply = handler;
 }
@@ -29,6 +30,11 @@ export function refresh({ now = false } = {}) {
   if (now) skipPause();
   if (!running) run();
   return promise;
+}
+
+/** Call this after a change. A read that is under way may lack the change, and would seem to revert it. */
+export function outdateRead() {
+  isOutdated = true;
 }
 
 export function suspendUpdates(suspend) {
@@ -63,15 +69,17 @@ async function run() {
 
 async function readAndShow() {
   const started = performance.now();
+  isOutdated = false;
   try {
     const fresh = await readDocument(location.href);
+    if (isOutdated) return suspended ? 0 : readAndShow();
     await apply(fresh, (options) => {
       // A page of a list that has been emptied leads to another, and so does an issue that has been merged away.
       if (fresh.redirectedTo && !options?.skip) history.replaceState(null, "", fresh.redirectedTo);
       const focused = document.activeElement;
       for (const part of ["title", "h1", "#page"]) morph(document.querySelector(part), fresh.querySelector(part), options);
       document.dispatchEvent(new CustomEvent("pagechange", { detail: { focused } }));
-    }, started);
+    });
     showStale(null);
     return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - started));
   } catch (error) {

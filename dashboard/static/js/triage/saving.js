@@ -1,6 +1,7 @@
 // Sends a mutation, and says so while its answer is late.
 
 import { request, TIMEOUT_MS } from "../graphql.js";
+import { outdateRead } from "../live/refresh.js";
 import { showSaving } from "../notices.js";
 
 // A quicker answer needs no notice that it is awaited.
@@ -21,5 +22,6 @@ export async function save(query, variables, size = 1) {
   } finally {
     clearTimeout(timer);
     showSaving(false);
+    outdateRead();
   }
 }
