@@ -43,7 +43,7 @@ from resolvers.mistakes import list_tool_mistakes
 from resolvers.operation import Operation
 
 # No tool returns a stream cursor for `up_to`, and the others go with a single id.
-_NOT_FOR_BULK_TOOLS = ("up_to", "title", "links", "expected_notes", "expected_public_note")
+_NOT_FOR_BULK_TOOLS = ("up_to", "expected_statuses", "title", "links", "expected_notes", "expected_public_note")
 
 
 def _fit_report(report: Feedback) -> Content:

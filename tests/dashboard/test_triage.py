@@ -172,7 +172,9 @@ def test_an_admin_deletes_a_report_and_a_refused_form_says_why(project, open_pag
     expect(page.locator(".toast.failure")).to_contain_text("“Scopes”")
     page.get_by_role("checkbox", name="query").check()
     page.get_by_role("button", name="Create key").click()
-    expect(page.locator("tr", has=page.get_by_role("link", name="nightly job", include_hidden=True))).to_contain_text("query")
+    expect(page.locator("tr", has=page.get_by_role("link", name="nightly job", include_hidden=True))).to_contain_text(
+        "query"
+    )
     expect(page.locator(".toast.failure")).to_have_count(0)
 
     # The page refreshes once it is live. Wait for that request, so that the deletion cannot overtake it.
