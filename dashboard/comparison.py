@@ -26,12 +26,10 @@ class Comparison(NamedTuple):
 
 
 def compare(observed: Any, expected: Any) -> Comparison:
-    """Align the values line by line. If either is missing, no line is marked."""
+    """Align the values line by line. Without an expected value, no line is marked."""
     found: Iterator[Line]
     if expected is None:
         found = (Line(text, None) for text in _value_lines(observed, "", ""))
-    elif observed is None:
-        found = (Line(None, text) for text in _value_lines(expected, "", ""))
     else:
         found = _aligned_lines(observed, expected, "", "")
     lines = list(islice(found, MAX_LINES + 1))

@@ -40,6 +40,8 @@ class Section:
     is_in_use: Callable[[Context], Awaitable[bool]] | None = None
     # Whether its pages follow the environment picker, which only they show.
     by_environment: bool = False
+    # Such sections share one entry in the menu, and are tabs of its page.
+    is_setting: bool = False
 
     def is_visible_to(self, ctx: Context) -> bool:
         is_listed = ctx.services.policy.billing is not None or not self.needs_billing

@@ -57,12 +57,12 @@ PAGES = [
         tools,
         messages,
         agents,
-        billing,
-        alerts,
         keys,
+        alerts,
+        privacy,
+        billing,
         all_projects,
         people,
-        privacy,
     )
     for page in module.PAGES
 ]

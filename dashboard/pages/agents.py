@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from time import time
 from typing import Any
 
 from starlette.requests import Request
@@ -59,6 +60,10 @@ async def show_agents(ctx: Context, request: Request) -> View:
 async def show_agent(ctx: Context, request: Request) -> View:
     query = PeriodQuery.parse({"period": request.query_params.get("period"), **request.path_params})
     agent = await get_agent_overview(ctx, query)
+    # Unless a period is chosen, the page opens on one that has the latest rating.
+    latest = max((rating.timestamp for rating in agent.ratings), default=None)
+    if "period" not in request.query_params and latest is not None and latest < query.period.span(int(time())).start:
+        agent = await get_agent_overview(ctx, query.model_copy(update={"period": Period.ALL}))
     return View("agent.html", {"agent": agent, "points": _points(agent.chart), "periods": list(Period), **_HELPERS})
 
 

@@ -14,4 +14,4 @@ async def show_alerts(ctx: Context, request: Request) -> View:
     return View("alerts.html", {"rules": await list_alert_rules(ctx), "types": list(AlertType), "formats": formats})
 
 
-PAGES = [Page("/alerts", Section("Alerts", "/alerts", "bell", (Scope.ADMIN,)), show_alerts)]
+PAGES = [Page("/alerts", Section("Alerts", "/alerts", "bell", (Scope.ADMIN,), is_setting=True), show_alerts)]

@@ -26,4 +26,10 @@ async def _manages_projects(ctx: Context) -> bool:
     return ctx.allows(Scope.INSTANCE)
 
 
-PAGES = [Page("/projects", Section("Projects", "/projects", "overview", is_in_use=_manages_projects), show_projects)]
+PAGES = [
+    Page(
+        "/projects",
+        Section("Projects", "/projects", "overview", is_in_use=_manages_projects, is_setting=True),
+        show_projects,
+    )
+]

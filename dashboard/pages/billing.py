@@ -1,5 +1,7 @@
 """The billing page: the project's credits, usage and purchases."""
 
+from datetime import UTC, datetime, timedelta
+
 from starlette.requests import Request
 
 from dashboard.page import Page, Section, View
@@ -14,6 +16,7 @@ from resolvers.context import Context
 from resolvers.reputation.tools import TOOLS
 
 _AMOUNTS = [dollars * USDC for dollars in (5, 20, 100, 500)]
+_FAILURES_SHOWN_FOR = timedelta(days=30)
 _TIERS = {tool.name: tool.tier for tool in TOOLS}
 
 
@@ -30,17 +33,22 @@ async def show_billing(ctx: Context, request: Request) -> View:
     )
 
 
-async def _checkouts_to_show(ctx: Context, request: Request) -> list[CheckoutStatus]:
-    """Return the checkout that the buyer has just left, and any that Stripe is still processing."""
-    recent = await list_checkouts(ctx)
-    just_left = recent[:1] if "checkout" in request.query_params else []
-    # Stripe redirects here only after checkout is complete, but its webhook may not have arrived yet.
-    finished = [
-        each.model_copy(update={"state": CheckoutState.PROCESSING}) if each.state is CheckoutState.OPEN else each
-        for each in just_left
-    ]
-    return finished + [each for each in recent[len(just_left) :] if each.state is CheckoutState.PROCESSING]
+async def _checkouts_to_show(ctx: Context, request: Request) -> list[tuple[CheckoutStatus, bool]]:
+    """Return the checkout that the buyer has come back from, those that Stripe is processing, and recent failures.
+
+    With each comes whether a later one has been paid.
+    """
+    shown, is_superseded, oldest = [], False, datetime.now(UTC) - _FAILURES_SHOWN_FOR
+    for each in await list_checkouts(ctx):
+        is_just_left = each.id == request.query_params.get("checkout")
+        # Stripe redirects here only after checkout is complete, but its webhook may not have arrived yet.
+        state = CheckoutState.PROCESSING if is_just_left and each.state is CheckoutState.OPEN else each.state
+        is_recent_failure = state is CheckoutState.FAILED and each.changed_at > oldest
+        if is_just_left or is_recent_failure or state is CheckoutState.PROCESSING:
+            shown.append((each.model_copy(update={"state": state}), is_superseded and not is_just_left))
+        is_superseded |= state in (CheckoutState.PROCESSING, CheckoutState.CONFIRMED)
+    return shown
 
 
-_SECTION = Section("Billing", BILLING_PATH, "card", (Scope.QUERY,), needs_billing=True)
+_SECTION = Section("Billing", BILLING_PATH, "card", (Scope.QUERY,), needs_billing=True, is_setting=True)
 PAGES = [Page(BILLING_PATH, _SECTION, show_billing)]

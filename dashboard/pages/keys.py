@@ -12,4 +12,4 @@ async def show_keys(ctx: Context, request: Request) -> View:
     return View("keys.html", {"keys": await list_keys(ctx)})
 
 
-PAGES = [Page("/keys", Section("Keys", "/keys", "key", (Scope.ADMIN,)), show_keys)]
+PAGES = [Page("/keys", Section("Keys", "/keys", "key", (Scope.ADMIN,), is_setting=True), show_keys)]

@@ -35,7 +35,7 @@ async def show_audit_log(ctx: Context, request: Request) -> View:
 
 
 PAGES = [
-    Page("/members", Section("Members", "/members", "people"), show_members),
-    Page("/audit", Section("Audit log", "/audit", "report", (Scope.ADMIN,)), show_audit_log),
-    Page("/account", Section("Account", "/account", "person"), show_account),
+    Page("/members", Section("Members", "/members", "people", is_setting=True), show_members),
+    Page("/audit", Section("Audit log", "/audit", "report", (Scope.ADMIN,), is_setting=True), show_audit_log),
+    Page("/account", Section("Account", "/account", "person", is_setting=True), show_account),
 ]

@@ -12,4 +12,4 @@ async def show_privacy(ctx: Context, request: Request) -> View:
     return View("privacy.html", {"project": await get_project(ctx), "default_days": ctx.services.policy.retention_days})
 
 
-PAGES = [Page("/privacy", Section("Privacy", "/privacy", "shield", (Scope.ADMIN,)), show_privacy)]
+PAGES = [Page("/privacy", Section("Privacy", "/privacy", "shield", (Scope.ADMIN,), is_setting=True), show_privacy)]

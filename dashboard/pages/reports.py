@@ -14,11 +14,13 @@ from dashboard.lists.listing import ROW, read_listing, requested_ids
 from dashboard.lists.lookup import open_by_id
 from dashboard.page import Page, Section, View
 from dashboard.rendering import HEADERS
+from domain.common.identifiers import as_uuid
 from domain.feedback.breakdown import BreakdownQuery
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.listing import FeedbackQuery
 from domain.feedback.models import FeedbackId
 from domain.transfer.feedback_rows import ExportFormat
+from resolvers.access.keys import key_name
 from resolvers.calls.timeline import calls_before
 from resolvers.context import Context
 from resolvers.feedback.breakdown import get_feedback_breakdown
@@ -39,7 +41,8 @@ async def show_reports(ctx: Context, request: Request) -> View:
     filters = read_filters(request, FeedbackQuery)
     listing = await read_listing(ctx, request, filters.query, filters.query.sort)
     await open_by_id(ctx, request, has_results=bool(listing.page.total))
-    return View("reports.html", {"filters": filters, "listing": listing})
+    key = await key_name(ctx, as_uuid(filters.query.key_id)) if filters.query.key_id else None
+    return View("reports.html", {"filters": filters, "listing": listing, "key_name": key})
 
 
 async def show_rows(ctx: Context, request: Request) -> View:
@@ -51,6 +54,7 @@ async def show_report(ctx: Context, request: Request) -> View:
     report = await get_feedback(ctx, FeedbackId.parse(request.path_params))
     values = {
         "report": report,
+        "key_name": await key_name(ctx, report.key_id) if report.key_id else None,
         "history": (await feedback_histories(ctx, [report.id]))[report.id],
         "comparison": compare(report.observed_value, report.expected_value),
         "issue": await find_issue(ctx, report.issue_id) if report.issue_id else None,

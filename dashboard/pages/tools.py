@@ -8,6 +8,7 @@ from starlette.requests import Request
 
 from dashboard.environments import chosen_environment
 from dashboard.formats import bucket_names, counted, milliseconds, rate
+from dashboard.lists.listing import PAGE_SIZE
 from dashboard.page import Page, Section, View
 from dashboard.pages.issues import with_sparklines
 from domain.calls.health import CallFilter, ToolHealth, Totals
@@ -15,6 +16,7 @@ from domain.calls.labels import OVERFLOW
 from domain.calls.releases import ReleasePair
 from domain.calls.trends import CallBreakdownQuery, CallDimension, CallTrendPoint
 from domain.common.inputs import Choice, Input, Text
+from domain.common.paging import NumberedPage, PageNumber
 from resolvers.calls.health import compare_releases, get_tool_health
 from resolvers.calls.spans import get_span_arrivals
 from resolvers.calls.trends import call_trend, call_trends, get_call_breakdown, issues_of_tool, seen_releases
@@ -53,6 +55,7 @@ class _PeriodQuery(Input):
 
 class _ToolsQuery(_PeriodQuery):
     sort: Literal["tool_name", "calls", "errors", "error_rate", "p50_ms", "p95_ms", "reports"] = "errors"
+    page: int = 1
 
 
 class _ToolQuery(_PeriodQuery):
@@ -69,10 +72,12 @@ async def show_tools(ctx: Context, request: Request) -> View:
     query = read_query(request, _ToolsQuery)
     filter, value = query.filter(), attrgetter(query.sort)
     tools = await get_tool_health(ctx, filter)
+    tools = sorted(tools, key=lambda tool: value(tool) or 0, reverse=query.sort != "tool_name")
+    wanted = PageNumber(page=query.page, per_page=PAGE_SIZE)
     values = {
         "query": query,
         "periods": Period,
-        "tools": sorted(tools, key=lambda tool: value(tool) or 0, reverse=query.sort != "tool_name"),
+        "page": NumberedPage.of(tools[wanted.offset :][:PAGE_SIZE], len(tools), wanted),
         "trends": await call_trends(ctx, filter, query.span),
         "overflow": OVERFLOW,
         "spans": await get_span_arrivals(ctx),

@@ -47,6 +47,10 @@ async def active_keys(session: Session, project_id: int) -> list[Key]:
     return [Key.model_validate(row, from_attributes=True) for row in rows]
 
 
+async def read_name(session: Session, project_id: int, key_id: UUID) -> str | None:
+    return await session.scalar(select(KeyRow.name).where(in_project(KeyRow, project_id), KeyRow.id == key_id))
+
+
 async def matching_digests(
     session: Session, project_id: int, environment: str | None, prefixes: Collection[str]
 ) -> list[str]:

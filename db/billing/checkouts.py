@@ -9,9 +9,11 @@ from db.tables.billing import CheckoutRow
 from domain.billing.checkouts import LIFETIMES, CheckoutState, CheckoutStatus
 
 _STATE, _CHANGED_AT = col(CheckoutRow.state), col(CheckoutRow.changed_at)
-# A session that has stayed unfinished for too long has failed.
+# A session that has stayed unfinished for too long has ended unpaid.
 _IS_LAPSED = or_(*(_STATE.in_([state]) & (func.now() - age > _CHANGED_AT) for state, age in LIFETIMES.items()))
-_CURRENT_STATE = case((_IS_LAPSED, CheckoutState.FAILED), else_=_STATE)
+_CURRENT_STATE = case(
+    (~_IS_LAPSED, _STATE), (_STATE == CheckoutState.OPEN, CheckoutState.EXPIRED), else_=CheckoutState.FAILED
+)
 _MAX_LISTED = 100
 
 
@@ -24,7 +26,7 @@ async def recent_checkouts(session: Session, project_id: int) -> list[CheckoutSt
     """Return the project's checkouts, the most recently changed first."""
     query = select(CheckoutRow, _CURRENT_STATE).where(in_project(CheckoutRow, project_id))
     rows = await session.exec(query.order_by(_CHANGED_AT.desc()).limit(_MAX_LISTED))
-    return [CheckoutStatus(is_subscription=row.is_subscription, state=state, url=row.url) for row, state in rows]
+    return [CheckoutStatus(**row.model_dump(exclude={"state"}), id=row.session_id, state=state) for row, state in rows]
 
 
 async def advance_session(session: Session, session_id: str, state: CheckoutState) -> None:

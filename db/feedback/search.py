@@ -11,7 +11,7 @@ from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from db.tables.feedback import SearchEntryRow
 from domain.feedback.models import Feedback
-from domain.feedback.search.entries import search_entry
+from domain.feedback.search.entries import label_lines, search_entry
 from domain.feedback.search.query import SearchQuery, Term
 
 ENTRIES = class_mapper(SearchEntryRow, configure=False).local_table.alias("s")
@@ -36,16 +36,18 @@ def _matches_term(term: Term) -> ColumnElement[bool]:
 
 
 async def replace_search_entries(session: Session, project_id: int, reports: Iterable[Feedback]) -> None:
-    """Index reports again, in the transaction that rewrites their description, summary, context or tool."""
-    rows = (
-        {"id": each.id, "terms": search_entry(each.description, each.problem_summary, each.context, each.tool_name)}
-        for each in reports
-    )
+    """Index reports again, in the transaction that rewrites their text."""
+    rows = ({"id": each.id, "terms": _entry_of(each)} for each in reports)
     statement = f"""
         UPDATE feedback_search s SET terms = given.terms FROM {records(id="uuid", terms="text")}
         WHERE s.project_id = {PROJECT_SQL} AND s.feedback_id = given.id AND s.terms <> given.terms
     """
     await session.run_sql(statement, with_rows(project_id, rows))
+
+
+def _entry_of(report: Feedback) -> str:
+    labels = label_lines(report.ticker, report.portfolio_name, report.client_type, report.release)
+    return search_entry(report.description, report.problem_summary, report.context, report.tool_name, labels)
 
 
 async def flush_gin_pending_list(session: Session) -> None:

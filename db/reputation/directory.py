@@ -1,8 +1,9 @@
 """The searchable list of all agents."""
 
+import re
 from typing import Any
 
-from sqlalchemy import BigInteger, Text, cast, func, literal, true
+from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, true
 from sqlmodel import col, select
 
 from db.core.session import Session
@@ -10,6 +11,7 @@ from db.tables.reputation import AgentRow, RatingRow
 from domain.reputation.overview import AgentSearch, ListedAgent
 
 _NAME = func.left(col(AgentRow.profile)["name"].as_string(), 200)
+_NAME_AND_ID = re.compile(r"(?P<name>|.*?[ #])#?(?P<id>[0-9]+)")
 
 
 def _over_ratings(aggregate: Any, agent: Any) -> Any:
@@ -22,11 +24,21 @@ async def any_agent(session: Session) -> bool:
     return await session.scalar(select(AgentRow.chain_id).limit(1)) is not None
 
 
+def _matches(text: str) -> ColumnElement[bool]:
+    """Match the id alone, or the agent as a list shows it: its name, or else "Agent", and then its id."""
+    name, id = func.lower(_NAME), cast(AgentRow.agent_id, Text)
+    in_name = func.strpos(name, func.lower(text)) > 0
+    if not (found := _NAME_AND_ID.fullmatch(text)):
+        return in_name
+    words = found["name"].strip(" #")
+    return in_name | (id == found["id"]) & (
+        true() if words.lower() == "agent" else func.strpos(func.coalesce(name, ""), func.lower(words)) > 0
+    )
+
+
 async def search_agents(session: Session, request: AgentSearch) -> tuple[list[ListedAgent], int]:
     """Return a page of agents, the most recently rated first, and the total."""
-    text = request.search
-    in_name = func.strpos(func.lower(_NAME), func.lower(text)) > 0
-    matches = (cast(AgentRow.agent_id, Text) == text.removeprefix("#")) | in_name if text else true()
+    matches = _matches(request.search) if request.search else true()
     last_rated = _over_ratings(func.max(RatingRow.timestamp), AgentRow).label("last_rated")
     page = (
         select(col(AgentRow.chain_id), col(AgentRow.agent_id), _NAME.label("name"), last_rated)

@@ -16,7 +16,7 @@ _PAID_EVENTS = ("checkout.session.completed", "checkout.session.async_payment_su
 _UNPAID_EVENTS = {
     "checkout.session.completed": CheckoutState.PROCESSING,
     "checkout.session.async_payment_failed": CheckoutState.FAILED,
-    "checkout.session.expired": CheckoutState.FAILED,
+    "checkout.session.expired": CheckoutState.EXPIRED,
 }
 _METER_ERROR_EVENTS = ("v1.billing.meter.error_report_triggered", "v1.billing.meter.no_meter_found")
 _FAILED_REFUND_STATUSES = ("failed", "canceled")

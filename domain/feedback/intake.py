@@ -25,7 +25,7 @@ from domain.feedback.failures import pop_failure
 from domain.feedback.models import MAX_FRAMES, Category, FailureKind, Severity, StackFrame, Status, Symptom
 from domain.feedback.problems import pop_problem
 from domain.feedback.repairs import Repairer
-from domain.feedback.search.entries import search_entry
+from domain.feedback.search.entries import label_lines, search_entry
 
 _SERVER_OWNED = frozenset(map(normalize_name, ["id", "status", "resolution_notes", "created_at", "updated_at"]))
 _CHOICES = frozenset(choice.value for choice in (*Category, *Severity))
@@ -92,7 +92,8 @@ class NewReport:
     def __post_init__(self) -> None:
         # Each request indexes its own report. Indexing a whole batch in the writer could block the event loop.
         given = self.submission
-        entry = search_entry(given.description, given.problem_summary, given.context, given.tool_name)
+        labels = label_lines(given.ticker, given.portfolio_name, self.client_type, given.release)
+        entry = search_entry(given.description, given.problem_summary, given.context, given.tool_name, labels)
         object.__setattr__(self, "search_terms", entry)
 
 

@@ -20,7 +20,7 @@ _MAX_POINTS = 156
 
 
 class AgentSearch(PageNumber):
-    search: Text | None = Field(None, description="An id, with or without a #, or part of a name.")
+    search: Text | None = Field(None, description="An id, with or without a #, part of a name, or both.")
 
 
 class ListedAgent(BaseModel):

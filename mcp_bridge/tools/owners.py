@@ -42,7 +42,7 @@ from resolvers.messages import list_messages
 from resolvers.mistakes import list_tool_mistakes
 from resolvers.operation import Operation
 
-# No tool returns a stream cursor for `up_to`, and the others go with a single id.
+# No tool returns a stream cursor for `up_to`, a filter's status does for `expected_statuses`, and the rest take one id.
 _NOT_FOR_BULK_TOOLS = ("up_to", "expected_statuses", "title", "links", "expected_notes", "expected_public_note")
 
 

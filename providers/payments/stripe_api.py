@@ -148,7 +148,8 @@ class Stripe:
 
     async def _create_checkout(self, order: "SessionCreateParams", return_url: str) -> Checkout:
         client = await self.load()
-        order["success_url"], order["cancel_url"] = f"{return_url}?checkout=done", return_url
+        # Stripe replaces the placeholder with the session's id.
+        order["success_url"], order["cancel_url"] = return_url + "?checkout={CHECKOUT_SESSION_ID}", return_url
         # Managed Payments is on for new accounts. It would make Stripe the seller, add tax, and refuse our products.
         order["managed_payments"] = {"enabled": False}
         with _translate_failures("there is no page to pay on"):

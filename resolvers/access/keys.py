@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from db.access import keys
 from db.access.audit import add_entry
@@ -36,6 +37,12 @@ async def list_keys(ctx: Context) -> list[Key]:
     """List the project's keys and OAuth grants that are not revoked, oldest first."""
     async with ctx.db.session() as session:
         return await keys.active_keys(session, ctx.project_id)
+
+
+async def key_name(ctx: Context, key_id: UUID) -> str | None:
+    """Return the name of one of the project's keys, revoked or not. Histories show a reader such names too."""
+    async with ctx.db.session() as session:
+        return await keys.read_name(session, ctx.require(Scope.READ).project_id, key_id)
 
 
 @operation(Scope.ADMIN, Effect.ADDS, audits_itself=True)

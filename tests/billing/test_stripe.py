@@ -23,7 +23,7 @@ def test_credits_come_once_and_only_when_the_session_is_paid(customer, stripe):
     project, sale = customer.project, Sale.to(customer.project, 1250)
     order = stripe.sessions[sale.session]
     assert order["mode"] == "payment"
-    assert order["success_url"] == f"{customer.server.url}/p/{project.name}/billing?checkout=done"
+    assert order["success_url"] == f"{customer.server.url}/p/{project.name}/billing?checkout={{CHECKOUT_SESSION_ID}}"
     assert [order[f"line_items[0][price_data][{name}]"] for name in ("unit_amount", "currency")] == ["1250", "usd"]
     deliver(project, sale.checkout(status="unpaid"))
     deliver(project, sale.checkout("async_payment_failed", "unpaid"))

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
+from dashboard.links import link
 from db.reputation import scores
 from domain.reputation.arguments import PeriodQuery
 from domain.reputation.periods import WEEK
@@ -37,6 +38,13 @@ def test_a_mended_import_changes_the_whole_page(chain, open_agent):
     page.reload()
     expect(figure(page, "Mean score")).to_have_text("90.0")
     expect(client_column(page, "Most active", 3)).to_have_text(["90.0"])
+
+
+def test_an_agent_is_found_as_it_is_listed_and_opens_on_a_period_with_ratings(chain, open_page):
+    chain.store(chain.rating(1, 80, age=60 * WEEK))
+    page = open_page(chain.project, link("/agents", search=f"Agent #{chain.agent_id}"), "query")
+    page.get_by_role("link", name=f"Agent #{chain.agent_id}").click()
+    expect(figure(page, "Mean score")).to_have_text("80.0")
 
 
 def test_an_import_while_the_page_is_read_shows_in_no_part_of_it(chain, monkeypatch):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -41,7 +43,7 @@ def test_an_admin_buys_credits_and_sees_where_they_go(billing_server, stripe, ne
     session = page.url.rpartition("/")[2]
     assert [order["mode"] for order in stripe.sessions.values()][-2:] == ["subscription", "payment"]
 
-    page.goto(stripe.sessions[session]["success_url"])
+    page.goto(stripe.sessions[session]["success_url"].format(CHECKOUT_SESSION_ID=session))
     expect(page.locator(".notice")).to_contain_text("when Stripe confirms")
     expect(figure(page, "Balance")).to_have_text("0.00")
     deliver(project, Sale(session).checkout())
@@ -71,32 +73,37 @@ def test_the_page_follows_a_checkout_to_its_end(billing_server, stripe, new_proj
     page = open_page(project, "/billing")
     notice, subscribe = page.locator(".notice"), page.get_by_role("button", name="Subscribe")
 
-    def return_from_stripe():
-        page.goto("/billing?checkout=done")
-        return notice.inner_text()
+    def notices_after(session=""):
+        page.goto(f"/billing?checkout={session}")
+        return " | ".join(notice.all_inner_texts())
 
-    sale = Sale.to(project, 500)
-    deliver(project, sale.checkout(status="unpaid"))
-    assert "when Stripe confirms" in return_from_stripe()
-    deliver(project, sale.checkout("async_payment_failed", "unpaid"))
-    assert "did not go through" in return_from_stripe()
+    # The buyer opens three pages, pays on the first by bank debit, and leaves the others.
+    debit, abandoned, silent = (Sale.to(project, 500) for _ in range(3))
+    assert notices_after() == ""
+    deliver(project, debit.checkout(status="unpaid"))
+    deliver(project, abandoned.checkout("expired", "unpaid"))
+    assert re.fullmatch("Thank you[^|]+", notices_after(debit.session))
+    deliver(project, debit.checkout("async_payment_failed", "unpaid"))
+    assert re.fullmatch("The payment did not go through[^|]+", notices_after())
 
-    # No event ever comes for this one.
-    Sale.to(project, 500)
-    assert "when Stripe confirms" in return_from_stripe()
-    age = "UPDATE stripe_checkouts SET changed_at = changed_at - interval '25 hours' WHERE project_id = %s"
+    paid = Sale.to(project, 500)
+    deliver(project, paid.checkout())
+    age = "UPDATE stripe_checkouts SET changed_at = changed_at - interval '31 days' WHERE project_id = %s"
+    assert re.fullmatch(
+        r"Stripe has confirmed the payment. \| An earlier payment failed[^|]+", notices_after(paid.session)
+    )
     billing_server.sql(age, [project.id])
-    assert "never confirmed it" in return_from_stripe()
+    assert "never confirmed it" in notices_after(silent.session)
 
     url = project.graphql("mutation { subscribeByCard { url } }")["subscribeByCard"]["url"]
-    assert ("when Stripe confirms" in return_from_stripe(), subscribe.count()) == (True, 0)
-    page.goto("/billing")
-    assert (notice.count(), subscribe.count()) == (0, 1)
+    session = url.rpartition("/")[2]
+    assert ("when Stripe confirms" in notices_after(session), subscribe.count()) == (True, 0)
+    assert (notices_after(), subscribe.count()) == ("", 1)
     deliver(project, card_checkout(url))
     page.reload()
     assert (notice.count(), subscribe.count()) == (1, 0)
     deliver(project, subscription(project))
-    assert "has confirmed" in return_from_stripe()
+    assert "has confirmed" in notices_after(session)
 
     page.get_by_role("button", name="Cancel subscription").click()
     page.get_by_role("dialog").get_by_role("button").last.click()

@@ -33,7 +33,7 @@ def test_members_are_aligned_side_by_side():
 
 @given(VALUES, VALUES)
 def test_it_marks_something_exactly_when_the_api_finds_a_difference(observed, expected):
-    differ = observed is not None and bool(differences(observed, expected))
+    differ = bool(differences(observed, expected))
     assert any(line.kind for line in compare(observed, expected).lines) == differ
 
 

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.issues.helpers import store
 from tests.support.browsers import assert_accessible, assert_fits, headlines, wait_until_live
 from tests.support.marks import with_slow
 
@@ -33,9 +34,17 @@ def received(project, report, when):
 def test_the_search_box_finds_a_tool_an_id_and_the_start_of_a_word(project, open_page, path):
     texts = ["Dividends are stale", "The disk is full", "get_quote is not offered"]
     tools = ["get_quote", "export", "list_tools"]
-    reports = [project.grouped(project.submit(text, tool_name=tool)) for text, tool in zip(texts, tools, strict=True)]
+    shown = [{}, {"ticker": "AAPL", "client_type": "cursor"}, {}]
+    ids = [project.submit(text, tool_name=tool, **more) for text, tool, more in zip(texts, tools, shown, strict=True)]
+    reports = list(map(project.grouped, ids))
     page = open_page(project, path)
-    for text, found in {"divid": [0], "get_quote": [2, 0], "quote stal": [0], "expo": [1], "nothing": []}.items():
+    for text, found in {
+        "divid": [0],
+        "get_quote": [2, 0],
+        "quote stal": [0],
+        "expo aapl cursor": [1],
+        "nothing": [],
+    }.items():
         search(page, text)
         expect(headlines(page)).to_have_text([texts[number] for number in found])
     expect(page.get_by_role("searchbox")).to_have_value("nothing")
@@ -44,6 +53,33 @@ def test_the_search_box_finds_a_tool_an_id_and_the_start_of_a_word(project, open
         search(page, f" {wanted.upper()}")
         assert page.url.endswith(f"/{kind}/{wanted}")
         page.go_back()
+
+
+def test_a_reversed_range_and_a_bad_filter_are_explained_and_j_turns_the_page(project, open_page):
+    store(project, [{"description": f"row {number}"} for number in reversed(range(51))])
+    page = open_page(project, "/feedback?since=2999-01-01&before=2001-01-01&min_severity=dire")
+    expect(page.locator("#problem")).to_contain_text("“Least severity” must be one of")
+    page.get_by_role("link", name="Swap its ends").click()
+    wait_until_live(page)
+
+    current = page.locator("[data-current] .headline")
+    headlines(page).last.focus()
+    page.keyboard.press("j")
+    expect(current).to_have_text("row 50")
+    page.keyboard.press("k")
+    expect(current).to_have_text("row 49")
+
+
+@pytest.mark.slow
+def test_j_skips_no_issue_when_triage_has_shortened_the_page(project, open_page):
+    project.grouped(store(project, [{"description": f"n{n}", "problem_key": str(n)} for n in reversed(range(52))])[-1])
+    page = open_page(project, "/issues")
+    headlines(page).last.focus()
+    page.keyboard.type("rj")
+    current = page.locator("[data-current] .headline")
+    expect(current).to_have_text("n50")
+    page.keyboard.press("j")
+    expect(current).to_have_text("n51")
 
 
 def test_a_search_finds_a_session_and_a_trace_and_stays_live(project, open_page):

@@ -9,7 +9,7 @@ from dashboard.links import link
 from db.reputation.ingest import store
 from domain.reputation.ingest.models import AgentEvent, Rating, ValidationResponse
 from tests.calls.samples import calls, send
-from tests.support.browsers import assert_accessible, assert_fits, headlines, row, wait_until_live
+from tests.support.browsers import assert_accessible, assert_fits, confirm, headlines, row, wait_until_live
 from tests.support.projects import Project
 
 MARKUP = "\"'></textarea></title><img src=x id=injected><b>{{7*7}}"
@@ -83,6 +83,8 @@ def filled(server):
     named = dict.fromkeys(("tool_name", "session_id", "client_type"), MARKUP + WIDE)
     send(project, calls(12, 12, release=MARKUP + WIDE, **named) + calls(12, release=MARKUP, **named))
     paths += ["/tools", link("/tool", name=MARKUP + WIDE), "/releases", "/wishes"]
+    project.http.patch("/api/feedback/bulk", json={"ids": [report], "status": "acknowledged"})
+    paths += ["/changes"]
     paths += [f"/feedback/{fail_with_markup(project)}", "/mistakes"]
     rate_with_markup(project)
     agents = [link("/agents", search=AGENT), f"/agents/{CHAIN}/{AGENT}"]
@@ -145,11 +147,30 @@ def test_a_query_key_finds_an_agent_and_sees_nothing_else(filled, open_page):
 def test_a_read_key_sees_no_control_that_it_cannot_use(filled, open_page):
     project, paths = filled
     page = open_page(project, "/messages", "read")
-    controls = "[data-mutation], [data-note], [data-merge], #subject, "
+    controls = "[data-mutation], [data-note], [data-merge], [data-undo-change], #subject, "
     controls += "#list select, #list input, #bulk, [data-action=note], a[href='/keys']"
     for path in paths[:-1]:
         assert page.goto(path).ok
         assert not page.locator(controls).count(), path
+
+
+def test_settings_share_one_entry_and_a_revocation_asks_about_the_keys_that_were_made(project, open_page):
+    create = "mutation($name: String!) { createKey(name: $name, scopes: [ADMIN]) { secret } }"
+    project.keys["maker"] = project.graphql(create, name="maker")["createKey"]["secret"]
+    made = project.http.post("/api/keys", json={"name": "made", "scopes": ["admin"]}, headers=project.auth("maker"))
+    made.raise_for_status()
+    page = open_page(project, "/issues")
+    sections = page.get_by_role("navigation", name="Sections").get_by_role("listitem")
+    assert sections.count() <= 9
+    sections.get_by_role("link", name="Settings").click()
+    tabs = page.get_by_role("navigation", name="Settings").get_by_role("link")
+    expect(tabs).to_contain_text(["Keys", "Alerts", "Privacy", "Members", "Audit log", "Account"])
+
+    wait_until_live(page)
+    page.get_by_role("button", name="Revoke maker").click()
+    page.get_by_role("dialog").get_by_label("Also revoke the 1 key that it made").check()
+    confirm(page)
+    expect(page.get_by_role("button", name="Revoke made")).to_have_count(0)
 
 
 def test_the_theme_is_remembered(project, open_page):

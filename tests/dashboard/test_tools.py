@@ -78,3 +78,22 @@ def test_wishes_are_ranked_by_the_sessions_that_asked(project, read_page):
     assert re.findall(r"<strong>(Loud|Wanted|Broken)<", read_page("/wishes")) == ["Wanted", "Loud"]
     assert "No closed wishes" in read_page("/wishes?closed=true")
     assert "count_calls" in read_page("/releases")
+
+
+def test_many_tools_are_paged_and_the_oldest_release_leads_on(project, read_page):
+    send(project, [call(f"tool{n:03}", release="1", started_at=ago(minutes=90)) for n in range(120)])
+    send(project, [call("tool000", release="2")])
+    pages = [read_page(f"/tools?sort=tool_name&page={number}") for number in (1, 2, 3)]
+    assert re.findall(r">(tool\d+)</a>", "".join(pages)) == [f"tool{n:03}" for n in range(120)]
+    assert max(map(len, pages)) < 300_000
+    assert "/releases?base=1&amp;head=2" in read_page("/releases?head=1")
+
+
+def test_a_report_shows_null_a_field_that_was_only_observed_and_its_keys_name(project, read_page):
+    null = read_page(f"/feedback/{project.submit(observed_value=None, expected_value=5)}")
+    assert re.search(r"<del>null</del>.*<ins>5</ins>", null, re.DOTALL)
+    extra = read_page(f"/feedback/{project.submit(observed_value={'a': 1, 'b': 2}, expected_value={'a': 1})}")
+    assert re.findall("<mark>(.*)</mark>", extra) == ["  &#34;b&#34;: 2"]
+    [(id, name)] = re.findall(r'key_id=([\w-]+)">([^<]+)<', extra)
+    assert project.key_ids[name] == id
+    assert f"Key</span> {name}<" in read_page(f"/feedback?key_id={id}")

@@ -67,13 +67,15 @@ def test_what_a_search_finds(project):
 
 
 def test_only_a_broad_search_finds_the_start_of_a_word_and_the_tool(project):
-    project.submit("Dividends are stale", tool_name="get_stockQuote")
+    project.submit("Dividends are stale", tool_name="get_stockQuote", ticker="BRK.B", client_type="Claude Desktop")
     broadly = {
         "divid": 1,
         "di": 0,
         '"divid"': 0,
         "get_stockQuote": 1,
         "get_st": 1,
+        "brk.b stale": 1,
+        "claude desktop": 1,
         "quote stale": 1,
         "quote fresh": 0,
         "stale -divid": 1,
@@ -83,7 +85,7 @@ def test_only_a_broad_search_finds_the_start_of_a_word_and_the_tool(project):
         "": 0,
     }
     assert {search: project.get(search=f"match:broad {search}")["total"] for search in broadly} == broadly
-    plainly = {"divid": 0, "get_stockQuote": 0, "quote": 0, "@quote": 0, "stale -quote": 1}
+    plainly = {"divid": 0, "get_stockQuote": 0, "quote": 0, "@quote": 0, "claude": 0, "stale -quote": 1}
     assert {search: project.get(search=search)["total"] for search in plainly} == plainly
 
 

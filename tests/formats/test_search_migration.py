@@ -16,7 +16,7 @@ FILL = f"""
         project_id, id, seq, category, severity, status, session_id, client_type, description, context, repairs,
         tool_name
     )
-    SELECT 1, gen_random_uuid(), n, 'tool_error', 'low', 'new', 's', 'c',
+    SELECT 1, gen_random_uuid(), n, 'tool_error', 'low', 'new', 's', 'c' || n,
         repeat('filler ', CASE n WHEN 7 THEN 14000 ELSE 0 END) || 'Cotação n' || n || ' ReadTimeoutError',
         jsonb_build_object('n', n, 'huge', 1e400), '{{}}', 'tool' || n
     FROM generate_series(1, {REPORTS}) AS n
@@ -42,7 +42,7 @@ def test_released_reports_are_indexed_whole_with_progress(new_database, tmp_path
     with psycopg.connect(url) as connection:
         assert connection.execute(ROWS).fetchall() == before
     filters = [{"search": "cotacao timeout"}, {"search": '"filler cotacao n7"'}, {"context": {"n": 9, "huge": 10**400}}]
-    filters.append({"search": "match:broad tool1200"})
+    filters.append({"search": "match:broad tool1200 c1200"})
 
     async def count(ctx):
         return [(await get_feedback_summary(ctx, FeedbackFilter.parse(each))).total for each in filters]

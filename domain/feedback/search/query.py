@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from domain.feedback.search.words import in_tool_name, readings
+from domain.feedback.search.words import in_label, readings
 
 BROAD = "match:broad"
 
@@ -20,9 +20,9 @@ class Term(NamedTuple):
     negated: bool
 
     def broadened(self, *, is_quoted: bool) -> "Term":
-        """Also match in the tool's name and, for a plain word, as a prefix."""
+        """Also match in the report's labels, such as its tool's name, and, for a plain word, as a prefix."""
         is_implied = not (is_quoted or self.negated) and sum(map(len, self.readings[0])) >= _MIN_IMPLIED_PREFIX
-        return Term([*self.readings, *map(in_tool_name, self.readings)], self.is_prefix or is_implied, self.negated)
+        return Term([*self.readings, *map(in_label, self.readings)], self.is_prefix or is_implied, self.negated)
 
     @property
     def is_phrase(self) -> bool:

@@ -35,8 +35,8 @@ def _with_space(hump: regex.Match[str]) -> str:
     return f" {hump[0]}"
 
 
-def in_tool_name(words: list[str]) -> list[str]:
-    """Mark words as those of a tool's name, which only a broad search matches. No other word starts with the mark."""
+def in_label(words: list[str]) -> list[str]:
+    """Mark words as those of a label, such as the tool's name, for broad searches. No other word has the mark."""
     return [f"@{word}" for word in words]
 
 
