@@ -47,6 +47,7 @@ def _call(random: Random, at: datetime, start: datetime, tool: str | None = None
         "outcome": CallOutcome.ERROR if fails else CallOutcome.OK,
         "client_type": random.choice(CLIENTS),
         "release": release_on(day),
+        "environment": None,
     } | fields
 
 

@@ -67,12 +67,13 @@ def filled(server):
     project = Project(server)
     report = submit_markup(project)
     issue = project.grouped(report)["issue_id"]
-    changes = """mutation($id: ID!, $text: String!, $url: String!) {
-        updateIssue(id: $id, publicNote: $text, resolvedInRelease: $text, assignee: $text, links: [$url]) { id }
+    changes = """mutation($id: ID!, $text: String!, $url: String!, $release: String!) {
+        updateIssue(id: $id, publicNote: $text, resolvedInRelease: $release, assignee: $text, links: [$url]) { id }
         commentOnIssue(id: $id, text: $text) { id }
         setRepository(url: "https://github.com/acme/shop") { url }
     }"""
-    project.graphql(changes, id=issue, text=MARKUP + WIDE, url=f"https://example.org/{MARKUP.replace(' ', '')}{WIDE}")
+    url = f"https://example.org/{MARKUP.replace(' ', '')}{WIDE}"
+    project.graphql(changes, id=issue, text=MARKUP + WIDE, url=url, release=f"{MARKUP}{WIDE} 3f2a9c1")
     project.graphql("mutation($name: String!) { createKey(name: $name, scopes: [READ]) { secret } }", name=MARKUP)
     server.sql(
         "INSERT INTO messages (project_id, id, message, name, topic, email) "
