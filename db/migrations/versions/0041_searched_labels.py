@@ -9,8 +9,8 @@ from alembic import op
 
 from domain.feedback.search.entries import label_lines
 
-revision = "0040"
-down_revision = "0039"
+revision = "0041"
+down_revision = "0040"
 
 # Progress is logged as a warning, which every command prints.
 logger = logging.getLogger("backchannel")
