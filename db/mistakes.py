@@ -1,4 +1,4 @@
-"""Sums over the reports of agents' mistakes. Each query takes a filter that has already chosen those reports."""
+"""Sums over the reports of agents' mistakes. A filter that is passed in has already chosen those reports."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +8,13 @@ from uuid import UUID
 
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
+from db.feedback.counts import counters_query
 from db.feedback.filters import Bindings, literals, where_sql
 from domain.calls.intake import FAILED, CallOutcome
 from domain.common.inputs import MAX_SHORT_TEXT
 from domain.feedback.breakdown import Bucket
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.models import Status
+from domain.feedback.models import UNRESOLVED, Status
 from domain.mistakes import MAX_TRIED_NAMES, SAMPLED_SESSIONS, SessionOutcome
 
 # Any sender can fill the context, so these paths take only values of the right type, and a limited number of them.
@@ -119,3 +120,10 @@ async def read_outcomes(
     for issue_id, *outcome in await session.fetch_tuples(query, bindings):
         outcomes[issue_id].append(SessionOutcome(*outcome))
     return outcomes
+
+
+async def count_unresolved(session: Session, project_id: int, environment: str | None) -> int:
+    bindings = Bindings(project=project_id)
+    counters = counters_query(FeedbackFilter(status=UNRESOLVED, environment=environment), bindings)
+    [total] = await session.fetch_values(f"SELECT coalesce(sum(mistakes), 0)::bigint FROM ({counters}) c", bindings)
+    return int(total)

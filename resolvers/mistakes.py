@@ -71,3 +71,10 @@ def _releases(
         )
         for *_, name in newest_first((reported | called).values())[:MAX_RELEASES]
     ]
+
+
+async def count_unresolved_mistakes(ctx: Context, environment: str | None) -> int:
+    """Count the reports of agents' mistakes that are new or acknowledged."""
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await queries.count_unresolved(session, project_id, environment)

@@ -29,7 +29,7 @@ SELECT project_id, pg_temp.copy_id(feedback_id, copy), seq * :copies + copy, pat
     rules_version, rule
 FROM members, generate_series(0, :copies - 1) AS copy;
 
-UPDATE feedback_counts SET reports = reports * :copies;
+UPDATE feedback_counts SET reports = reports * :copies, mistakes = mistakes * :copies;
 TRUNCATE feedback_hours;
 INSERT INTO feedback_hours (project_id, environment, hour, severity, reports)
 SELECT project_id, scope, date_trunc('hour', created_at, 'UTC'), severity, count(*)

@@ -13,7 +13,7 @@ from dashboard.pages.issues import with_sparklines
 from domain.access.keys import Scope
 from domain.common.inputs import Choice, Input, Text
 from domain.feedback.filters import FeedbackFilter
-from domain.feedback.models import UNRESOLVED, Severity
+from domain.feedback.models import MISTAKES, UNRESOLVED, Severity
 from domain.feedback.summary import Granularity, TrendQuery
 from domain.issues.models import IssueQuery, IssueSort
 from domain.weekly import Week
@@ -21,7 +21,8 @@ from resolvers.access.members import list_members
 from resolvers.context import Context
 from resolvers.diagnostics import get_job_health
 from resolvers.feedback.summary import get_feedback_summary, get_feedback_trend
-from resolvers.issues.read import list_issues
+from resolvers.issues.read import find_oldest_issue, list_issues
+from resolvers.mistakes import count_unresolved_mistakes
 from resolvers.weekly import get_weekly_summary
 from transport.queries import read_query
 
@@ -56,8 +57,13 @@ async def show_overview(ctx: Context, request: Request) -> View:
         return View("welcome.html", {"address": ctx.services.policy.public_url, **offer})
     unresolved = partial(IssueQuery, status=UNRESOLVED, environment=environment)
     top = await list_issues(ctx, unresolved(sort=IssueSort.COUNT_DESC, per_page=8))
+    mistakes = await count_unresolved_mistakes(ctx, environment)
     values = {
         "summary": summary,
+        "mistakes": mistakes,
+        # This filter makes the list count rows, so it is added only if it leaves something out.
+        "unresolved_link": link("/feedback", status=UNRESOLVED, **{"not.failure_kind": MISTAKES if mistakes else None}),
+        "oldest": await find_oldest_issue(ctx, unresolved()),
         "jobs": await get_job_health(ctx),
         "period": period,
         "periods": Period,

@@ -11,33 +11,38 @@ from db.core.scope import PROJECT_ROW_SQL, PROJECT_SQL
 from db.core.session import Session
 from db.feedback.columns import DIALECT, REPORTS
 from db.feedback.events import reserve_numbers_sql
-from db.feedback.filters import IN_PROJECT
+from db.feedback.filters import IN_PROJECT, literals
 from db.feedback.history import EARLIER_STATE_SQL, LAST_CHANGE_SQL
 from db.tables.feedback import ALL_ENVIRONMENTS
 from domain.common.jsontext import dumps
 from domain.feedback.events import EventKind
 from domain.feedback.intake import NewReport
-from domain.feedback.models import Status
+from domain.feedback.models import MISTAKES, Status
 from domain.feedback.triage import IMPORT, FeedbackUpdate
 
 # A report is counted once for the whole project, and again for its environment if it has one.
 _SCOPES = f"LATERAL (VALUES ('{ALL_ENVIRONMENTS}'), (changed.environment)) counted_in (scope)"
+_CHANGE_IN_MISTAKES = f"coalesce(sum(change) FILTER (WHERE failure_kind IN ({literals(MISTAKES)})), 0)"
 
 
 def _log_and_count(kind: EventKind, imported: str = "false") -> str:
-    """Return CTEs to log and count `changed (event, id, environment, severity, category, status_before/after)`."""
+    """Return CTEs to log and count the rows of `changed`.
+
+    Its columns are event, id, environment, severity, category, failure_kind, status_before and status_after.
+    """
     return f"""logged AS (
         INSERT INTO events (project_id, seq, created_at, feedback_id, imported, kind, status_before, status_after)
         SELECT project_id, event, head.now, id, {imported}, '{kind}', status_before, status_after
         FROM {PROJECT_ROW_SQL}, changed, head
     ), counted AS (
-        INSERT INTO feedback_counts AS counter (project_id, environment, status, severity, category, reports)
-        SELECT project_id, scope, status, severity, category, sum(change)
+        INSERT INTO feedback_counts AS counter (project_id, environment, status, severity, category, reports, mistakes)
+        SELECT project_id, scope, status, severity, category, sum(change), {_CHANGE_IN_MISTAKES}
         FROM {PROJECT_ROW_SQL}, changed, {_SCOPES},
             LATERAL (VALUES (status_before, -1), (status_after, 1)) moved (status, change)
-        WHERE status IS NOT NULL AND scope IS NOT NULL GROUP BY 1, 2, 3, 4, 5 HAVING sum(change) <> 0
+        WHERE status IS NOT NULL AND scope IS NOT NULL GROUP BY 1, 2, 3, 4, 5
+        HAVING sum(change) <> 0 OR {_CHANGE_IN_MISTAKES} <> 0
         ON CONFLICT (project_id, environment, status, severity, category)
-        DO UPDATE SET reports = counter.reports + excluded.reports
+        DO UPDATE SET reports = counter.reports + excluded.reports, mistakes = counter.mistakes + excluded.mistakes
     )"""
 
 
@@ -85,7 +90,7 @@ def _insert(imported: bool) -> str:
         FROM {PROJECT_ROW_SQL}, given WHERE digest IS NULL OR id IN (SELECT feedback_id FROM claimed)
         ON CONFLICT (project_id, id) DO NOTHING
         RETURNING seq AS event, id, severity, category, NULL::text AS status_before, status AS status_after, created_at,
-            environment
+            environment, failure_kind
     ), indexed AS (
         INSERT INTO feedback_search (project_id, feedback_id, terms)
         SELECT project_id, id, search_terms FROM {PROJECT_ROW_SQL}, given WHERE seq IN (SELECT event FROM changed)
@@ -105,7 +110,7 @@ def _set_states(states: str) -> str:
         UPDATE mcp_feedback f SET status = new_status, resolution_notes = new_notes, updated_at = now
         FROM old, head WHERE {IN_PROJECT} AND f.id = ANY(%(ids)b) AND f.id = old.id
         RETURNING base + n AS event, f.id, severity, category, old.status AS status_before, f.status AS status_after,
-            resolution_notes, now, change_id, with_issue, issue_id, environment
+            resolution_notes, now, change_id, with_issue, issue_id, environment, failure_kind
     ), {_log_and_count(EventKind.UPDATED)}, recorded AS (
         INSERT INTO status_history (
             project_id, feedback_id, seq, changed_at, changed_by, status, resolution_notes, change_id, with_issue
@@ -158,13 +163,13 @@ _LOG_WITHOUT_STATUS_CHANGE = f"""
 _DELETE = f"""
     WITH deleted AS (
         DELETE FROM mcp_feedback f WHERE {IN_PROJECT} AND id = ANY(%(ids)b)
-        RETURNING id, seq, environment, severity, category, status, created_at
+        RETURNING id, seq, environment, severity, category, failure_kind, status, created_at
     ), deleted_entries AS (
         DELETE FROM feedback_search WHERE project_id = {PROJECT_SQL} AND feedback_id = ANY(%(ids)b)
     ), deleted_history AS (
         DELETE FROM status_history WHERE project_id = %(project)s AND feedback_id = ANY(%(ids)b)
     ), {reserve_numbers_sql("(SELECT count(*) FROM deleted)")}, changed AS (
-        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, environment, severity, category,
+        SELECT base + row_number() OVER (ORDER BY seq) AS event, id, environment, severity, category, failure_kind,
             status AS status_before, NULL::text AS status_after, created_at
         FROM deleted, head
     ), {_log_and_count(EventKind.DELETED)}, {_count_hours(-1)}

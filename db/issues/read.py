@@ -127,3 +127,9 @@ async def count_unresolved(session: Session, project_id: int) -> tuple[int, date
     """Return the number of unresolved issues that are no mistakes, and when any issue was last reported."""
     unresolved = func.count().filter(col(IssueRow.status).in_(UNRESOLVED), ~col(IssueRow.mistake))
     return (await session.exec(select(unresolved, func.max(IssueRow.last_seen)).where(_unmerged(project_id)))).one()
+
+
+async def read_oldest(session: Session, project_id: int, filter: IssueFilter) -> Issue | None:
+    query: Any = select(*ISSUE_COLUMNS).where(await matching(session, project_id, filter))
+    row = (await session.exec(query.order_by(IssueRow.first_seen, IssueRow.id).limit(1))).first()
+    return None if row is None else Issue(**row._asdict())

@@ -184,6 +184,8 @@ class FeedbackCountRow(SQLModel, table=True):
     severity: str = text(primary_key=True)
     category: str = text(primary_key=True)
     reports: int = big_integer()
+    # How many of those are agents' mistakes.
+    mistakes: int = big_integer(default="0")
 
 
 class FeedbackHourRow(SQLModel, table=True):

@@ -59,6 +59,12 @@ async def find_issue(ctx: Context, issue_id: str | UUID) -> Issue | None:
     return next(iter((await find_issues(ctx, [as_uuid(issue_id)])).values()), None)
 
 
+async def find_oldest_issue(ctx: Context, filter: IssueFilter) -> Issue | None:
+    project_id = ctx.require(Scope.READ).project_id
+    async with ctx.db.session() as session:
+        return await queries.read_oldest(session, project_id, filter)
+
+
 async def require_issue(ctx: Context, issue_id: str | UUID) -> Issue:
     if issue := await find_issue(ctx, issue_id):
         return issue
