@@ -130,7 +130,7 @@ ENDPOINTS = [
     endpoint_for("GET /api/viewer", get_viewer),
     endpoint_for("GET /api/keys", list_keys),
     endpoint_for("POST /api/keys", create_key),
-    endpoint_for("POST /api/keys/recognize", recognize_keys),
+    endpoint_for("GET /api/keys/recognize", recognize_keys),
     endpoint_for("PATCH /api/keys/{id}", update_key),
     endpoint_for("DELETE /api/keys/{id}", revoke_key),
     endpoint_for("POST /api/keys/{id}/keep", keep_key),

@@ -87,7 +87,7 @@ export class Sender {
 
   /** Take over what waits under other keys, such as an earlier release's, if the server knows them as ours. */
   private async adoptFromOtherKeys(): Promise<Response | undefined> {
-    const response = await this.service.post(constants.keys_path, JSON.stringify({ digests: this.otherKeys }));
+    const response = await this.service.recognizeKeys(this.otherKeys);
     if (constants.outage_statuses.includes(response.status)) return response;
     const known = [response.body.digests].flat();
     for (const digest of this.otherKeys.splice(0)) if (known.includes(digest)) this.spool.adopt(digest);

@@ -67,6 +67,11 @@ export class Service {
     return this.request(path, { body, timeoutSeconds: constants.submit_timeout_seconds, background: true });
   }
 
+  recognizeKeys(digests: string[]): Promise<Response> {
+    const path = `/api/keys/recognize?${digests.map((digest) => `digests=${digest}`).join("&")}`;
+    return this.request(path, { body: undefined, timeoutSeconds: constants.submit_timeout_seconds, background: true });
+  }
+
   diagnostics(knownIssues: boolean): Promise<Response> {
     const path = `/api/diagnostics?include_feedback=${String(knownIssues)}&known_issues_only=true`;
     const timeoutSeconds = constants.diagnostics_timeout_seconds;

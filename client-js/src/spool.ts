@@ -103,7 +103,13 @@ export class Spool {
   otherKeys(): string[] {
     const parent = this.folder?.at("..");
     const waits = (other: Folder) => PARTS.some((part) => other.at(part).list(SUFFIX).length);
-    return parent?.list().filter((name) => parent.at(name).path !== this.place && waits(parent.at(name))) ?? [];
+    return (
+      parent
+        ?.list()
+        .filter(
+          (name) => /^[0-9a-f]{16}$/.test(name) && parent.at(name).path !== this.place && waits(parent.at(name)),
+        ) ?? []
+    );
   }
 
   /** Move in the reports and calls that wait under another key of the same project. */

@@ -1,7 +1,6 @@
 """The background thread that sends spooled reports to the server."""
 
 import atexit
-import json
 import os
 import random
 import sys
@@ -116,7 +115,7 @@ class Sender:
     def _adopt_from_other_keys(self) -> Response | None:
         """Take over what waits under other keys, such as an earlier release's, if the server knows them as ours."""
         if self._other_keys:
-            response = self.service.post(_SENDER["keys_path"], json.dumps({"digests": self._other_keys}).encode())
+            response = self.service.recognize_keys(self._other_keys)
             if response.status in _SENDER["outage_statuses"]:
                 return response
             for digest in self._other_keys:

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from http.client import HTTPException
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from backchannel_client import jsontext
 from backchannel_client.definition import DEFINITION, LOOPBACK_HOSTS
@@ -78,6 +78,10 @@ class Service:
 
     def post(self, path: str, body: bytes) -> Response:
         return self._request(path, body, _SERVICE["submit_timeout_seconds"])
+
+    def recognize_keys(self, digests: list[str]) -> Response:
+        query = urlencode({"digests": digests}, doseq=True)
+        return self._request(f"/api/keys/recognize?{query}", None, _SERVICE["submit_timeout_seconds"])
 
     def diagnostics(self, *, known_issues: bool) -> Response:
         query = f"include_feedback={str(known_issues).lower()}&known_issues_only=true"

@@ -134,7 +134,7 @@ class Spool:
     def other_keys(self) -> list[str]:
         """List the digests of the other keys under which reports or calls wait for the same server."""
         with suppress(OSError):
-            others = [other for other in self.folder.parent.iterdir() if other != self.folder]
+            others = [other for other in self.folder.parent.glob("[0-9a-f]" * 16) if other != self.folder]
             return [other.name for other in others if _reports_in(other) or _reports_in(other / _CALLS_FOLDER)]
         return []
 
