@@ -62,6 +62,7 @@ export class Masker {
   private readonly publicKeys: Set<string>;
   private readonly seen = new Set<string>();
   private readonly byFirstWord = new Map<string, Value[]>();
+  private readonly unreadContainers: [value: unknown, path: string][] = [];
   /** Parts of values are looked up in one text, since a substring search is far faster than a loop. */
   private allKeys = "";
   private readonly keyOffsets: [offset: number, path: string][] = [];
@@ -92,16 +93,20 @@ export class Masker {
         }
       }
       const isContainer = Array.isArray(value) || isObject(value);
-      if (isContainer && depth <= rules.container_depth) this.addContainer(value, path || UNNAMED);
+      if (isContainer && depth <= rules.container_depth) this.unreadContainers.push([value, path || UNNAMED]);
     }
   }
 
-  private addContainer(value: unknown, path: string): void {
-    try {
-      const written = decoded(stringify(value));
-      for (const text of [written, written.replaceAll("null", "None")]) this.add(text, path, "container");
-    } catch (error) {
-      if (!(error instanceof TooDeep)) throw error;
+  /** Add the lists and objects as wholes. That is slow for large arguments, and few errors have a bracket. */
+  private addContainers(): void {
+    for (const [value, path] of this.unreadContainers.splice(0)) {
+      try {
+        const written = stringify(value);
+        if (written.length > definition.failures.read_length) continue;
+        for (const text of [written, written.replaceAll("null", "None")]) this.add(decoded(text), path, "container");
+      } catch (error) {
+        if (!(error instanceof TooDeep)) throw error;
+      }
     }
   }
 
@@ -150,6 +155,7 @@ export class Masker {
   /** Return where the text quotes an argument, in order and without overlaps. */
   find(original: string): Span[] {
     const spans = [...(this.byFirstWord.size ? decodings(original) : [])].flatMap(({ text, offsets }) => {
+      if (/[[{]/.test(text)) this.addContainers();
       const words = wordsOf(text);
       const found = [...this.wholeValues(text, words), ...this.runs(words), ...this.excerpts(text)];
       return found.map((span) => ({ ...span, start: offsets[span.start] ?? 0, end: offsets[span.end] ?? 0 }));
@@ -206,6 +212,8 @@ export class Masker {
       if (!key || SHORT.test(key) || this.publicKeys.has(key)) continue;
       // What was cut short may end in the middle of a word.
       const isCut = text[start - 1] !== original[start - 1] || text[end] !== original[end];
+      const wholeWords = key.split(" ").slice(isCut ? 1 : 0, -1);
+      if (!wholeWords.every((word) => this.vocabulary.has(word))) continue;
       const position = this.allKeys.indexOf(isCut || key.length >= rules.fragment_length ? key : ` ${key} `);
       if (position >= 0) yield { start, end, path: this.pathAt(position), role: "value" };
     }

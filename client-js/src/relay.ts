@@ -171,6 +171,10 @@ export class Relay {
     const [failure, { http }] = [guarded(() => failureOf(message)), request.source];
     const isTask = taskIn(message.result) !== undefined;
     if (!isTask) call.ended = monotonic();
+    if (!failure && !isTask && !this.channel.recorder.records(undefined)) {
+      this.record(request, call, message.result, undefined);
+      return message;
+    }
     const lookUps: (() => Promise<unknown>)[] = [];
     if (request !== this.dispatching && this.channel.recorder.records(isTask ? { text: "" } : failure)) {
       const { loggedException } = this.hooks;

@@ -68,11 +68,10 @@ class Masker:
         root = Schema(schema)
         self._public = root.public_texts()
         self._values: dict[tuple[str, _Role], _Value] = {}
+        self._by_first_word: dict[str, list[_Value]] = defaultdict(list)
+        self._unread_containers: list[tuple[Any, str]] = []
         self._collect(arguments, root)
         self._public_keys = {_key(text) for text in (*self._public, *DEFINITION["arguments"]["types"])}
-        self._by_first_word: dict[str, list[_Value]] = defaultdict(list)
-        for value in self._values.values():
-            self._by_first_word[value.key.partition(" ")[0]].append(value)
         # Parts of values are looked up in one text, since a substring search is far faster than a loop.
         self._whole = [value for value in self._values.values() if value.role == "value"]
         self._all_keys = "".join(f"\0 {value.key} " for value in self._whole)
@@ -96,10 +95,16 @@ class Masker:
             elif json_type(value) in ("string", "number"):
                 self._add_scalar(value, path or UNNAMED)
             if isinstance(value, dict | list) and value and depth <= _RULES["container_depth"]:
-                with suppress(jsontext.TooDeep):
-                    written = escapes.decoded(jsontext.dumps(value))
+                self._unread_containers.append((value, path or UNNAMED))
+
+    def _add_containers(self) -> None:
+        """Add the lists and objects as wholes. That is slow for large arguments, and few errors have a bracket."""
+        for value, path in self._unread_containers:
+            with suppress(jsontext.TooDeep):
+                if len(written := jsontext.dumps(value)) <= DEFINITION["failures"]["read_length"]:
                     for text in (written, written.replace("null", "None")):
-                        self._add(text, path or UNNAMED, "container")
+                        self._add(escapes.decoded(text), path, "container")
+        self._unread_containers = []
 
     def _add_scalar(self, value: Any, path: str) -> None:
         if (text := str(value)) in self._public:
@@ -119,7 +124,8 @@ class Masker:
 
     def _add(self, text: str, path: str, role: _Role) -> None:
         if (text, role) not in self._values and ((key := _key(text)) or role == "value"):
-            self._values[text, role] = _Value(text, key, path, role)
+            value = self._values[text, role] = _Value(text, key, path, role)
+            self._by_first_word[key.partition(" ")[0]].append(value)
 
     def mask(self, text: str) -> str:
         return replace(text, self.find(text))
@@ -138,6 +144,8 @@ class Masker:
         """Return where the text quotes an argument, in order and without overlaps."""
         spans = []
         for decoded, offsets in escapes.decodings(text) if self._values else ():
+            if "[" in decoded or "{" in decoded:
+                self._add_containers()
             words = _Words(decoded)
             for span in (*self._whole_values(words), *self._runs(words), *self._excerpts(words)):
                 spans.append(span._replace(start=offsets[span.start], end=offsets[span.end]))
@@ -189,6 +197,8 @@ class Masker:
             is_cut = (
                 text[excerpt.start() - 1 : excerpt.end() + 1] != words.text[excerpt.start() - 1 : excerpt.end() + 1]
             )
+            if not self._vocabulary.issuperset(key.split(" ")[is_cut:-1]):
+                continue
             wanted = key if is_cut or len(key) >= _RULES["fragment_length"] else f" {key} "
             if (position := self._all_keys.find(wanted)) >= 0:
                 yield Span(*excerpt.span(), self._path_at(position), "value")
