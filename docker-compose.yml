@@ -23,6 +23,28 @@ services:
     volumes:
       - keys:/data
 
+  # Adds the channel to your Streamable HTTP server. Put MCP_UPSTREAM_URL and a submit key, MCP_SUBMIT_KEY, in .env,
+  # then run: docker compose --profile proxy up --detach
+  proxy:
+    profiles: [proxy]
+    build: .
+    init: true
+    restart: unless-stopped
+    command: [proxy, "${MCP_UPSTREAM_URL:-http://host.docker.internal:3000/mcp}", --host=0.0.0.0, --count-calls]
+    environment:
+      BACKCHANNEL_URL: http://backchannel:8400
+      BACKCHANNEL_KEY: ${MCP_SUBMIT_KEY:-}
+      BACKCHANNEL_SPOOL_DIR: /data
+    extra_hosts:
+      - host.docker.internal:host-gateway
+    healthcheck:
+      # The image's own check is for the server.
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8401))"]
+    ports:
+      - 127.0.0.1:8401:8401
+    volumes:
+      - spool:/data
+
   postgres:
     image: postgres:18
     restart: unless-stopped
@@ -53,3 +75,4 @@ services:
 volumes:
   keys:
   postgres:
+  spool:

@@ -4,12 +4,13 @@
 
 Each SDK's server runs bare and with the channel. Calls go to each in turn, so that whatever else the machine is doing
 slows them all alike. On a busy machine, trust the CPU time over the round trips.
-Exits with 1 if any median call gains 1 ms or more.
+Exits with 1 if any median call gains 1 ms or more, or 2 ms through `backchannel proxy`.
 """
 
 import argparse
 import json
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -43,7 +44,9 @@ server.run(**{"show_banner": False} if module == "fastmcp" else {})
 """
 PYTHON_WRAP = [sys.executable, "-c", "from backchannel_client.gateway.command import main; main()"]
 WARM_UP_CALLS = 200
-BUDGET_MS = 1.0
+BUDGET_MS, PROXY_BUDGET_MS = 1.0, 2.0
+# The bare host's address is added once its port is known.
+PROXY = [sys.executable, "-m", "backchannel", "proxy", "--port", "0"]
 
 Commands = dict[str, list[str]]
 
@@ -73,6 +76,11 @@ SDKS: dict[str, Callable[[], Commands]] = {
     # Stateless, which costs most: every call instruments a new server, and counting has to ask it for its version.
     "npm1-http": lambda: node_hosts("sdk1", "stateless"),
     "npm2-http": lambda: node_hosts("sdk2", "stateless"),
+    "proxy": lambda: {
+        "bare": ways.node_host("sdk2", "high", "stateless", None),
+        "proxy": PROXY,
+        "proxy, counting": [*PROXY, "--count-calls"],
+    },
 }
 
 
@@ -112,15 +120,16 @@ class Host:
 
 
 class HttpHost(Host):
-    """A stateless host that prints its port, and answers each request with one event."""
+    """A stateless host that prints its port, and answers each request with one event or with JSON."""
 
     def _connect(self) -> None:
-        self._connection = HTTPConnection("127.0.0.1", int(self._output.readline()))
+        self.port = int(re.findall(rb"\d+", self._output.readline())[-1])
+        self._connection = HTTPConnection("127.0.0.1", self.port)
 
     def _exchange(self, message: bytes) -> bytes:
         headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         self._connection.request("POST", "/mcp", message, headers)
-        return self._connection.getresponse().read().partition(b"data: ")[2]
+        return self._connection.getresponse().read().rpartition(b"data: ")[2]
 
 
 def call_in_turn(hosts: dict[str, Host], calls: int, result_bytes: int) -> dict[str, list[float]]:
@@ -144,14 +153,14 @@ def measure(commands: Commands, calls: int, result_bytes: int) -> tuple[dict[str
             "PYTHONPATH": str(programs.TESTS.parent / "client"),
             "BACKCHANNEL_SPOOL_DIR": stack.enter_context(tempfile.TemporaryDirectory()),
         }
-        processes, hosts = {}, {}
+        hosts: dict[str, Host] = {}
         for name, command in commands.items():
+            if name.startswith("proxy") and isinstance(bare := hosts["bare"], HttpHost):
+                command = [*command, f"http://127.0.0.1:{bare.port}/mcp"]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
             stack.enter_context(process)
             stack.callback(process.terminate)
-            processes[name] = process
-        for name, process in processes.items():
-            hosts[name] = (HttpHost if "stateless" in commands[name] else Host)(process)
+            hosts[name] = (HttpHost if "stateless" in commands["bare"] else Host)(process)
             if name != "bare":
                 # An undeliverable report keeps the sender retrying throughout.
                 report = {"category": "observation", "description": "waiting"}
@@ -175,9 +184,11 @@ def main() -> None:
         for name, samples in times.items():
             median, p95 = statistics.median(samples), statistics.quantiles(samples, n=20)[-1]
             added, added_cpu = median - statistics.median(times["bare"]), cpu[name] - cpu["bare"]
-            worst = max(worst, added)
+            worst = max(worst, added / (PROXY_BUDGET_MS if sdk == "proxy" else BUDGET_MS))
+            # The proxy is a process apart from the bare host, so all of its time is added.
+            added_cpu = cpu[name] if name.startswith("proxy") else added_cpu
             print(f"{sdk:9} {name:19} {median:10.3f} {p95:8.3f} {added:9.3f} {added_cpu:13.3f}", flush=True)
-    sys.exit(worst >= BUDGET_MS)
+    sys.exit(worst >= 1)
 
 
 if __name__ == "__main__":

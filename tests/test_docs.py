@@ -10,6 +10,7 @@ import typer
 from markdown_it import MarkdownIt
 
 from backchannel.cli import app
+from backchannel.proxy.command import proxy_parser
 from backchannel.settings import PREFIX, Settings
 from backchannel_client.gateway.command import wrap_parser
 from mcp_bridge.endpoints import endpoints
@@ -40,7 +41,7 @@ def commands(command, words="backchannel"):
 
 
 COMMANDS = commands(typer.main.get_command(app))
-GATEWAY_PARSERS = {"backchannel wrap": wrap_parser}
+GATEWAY_PARSERS = {"backchannel wrap": wrap_parser, "backchannel proxy": proxy_parser}
 
 
 def settings():

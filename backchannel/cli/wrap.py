@@ -1,4 +1,4 @@
-"""`backchannel wrap`: run a stdio MCP server behind the gateway."""
+"""`backchannel wrap` and `backchannel proxy`: put another MCP server behind the gateway."""
 
 import os
 from typing import TYPE_CHECKING
@@ -22,6 +22,13 @@ CONTEXT_SETTINGS = {
 def wrap(context: typer.Context) -> None:
     """Run another stdio MCP server, and add the feedback channel to it."""
     from backchannel_client.gateway.command import main
+
+    main(context.args, context.command_path, _find_service)
+
+
+def proxy(context: typer.Context) -> None:
+    """Stand in front of a Streamable HTTP MCP server, and add the feedback channel to it."""
+    from backchannel.proxy.command import main
 
     main(context.args, context.command_path, _find_service)
 

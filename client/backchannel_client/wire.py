@@ -1,5 +1,6 @@
 """The parts of MCP messages that the channel reads and extends, in every protocol revision."""
 
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,6 +34,11 @@ def listing_params(client_params: Any, cursor: Any = None) -> dict[str, Any]:
     meta = dig(client_params, "_meta")
     envelope = {name: meta[name] for name in meta if name.startswith(_ENVELOPE)} if isinstance(meta, Mapping) else {}
     return {name: value for name, value in {"_meta": envelope, "cursor": cursor}.items() if value}
+
+
+def listing_request(client_params: Any, cursor: Any) -> dict[str, Any]:
+    params = listing_params(client_params, cursor)
+    return {"jsonrpc": "2.0", "id": f"backchannel-{uuid.uuid4()}", "method": "tools/list", "params": params}
 
 
 def empty_listing(params: Any, server: Any) -> dict[str, Any]:

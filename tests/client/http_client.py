@@ -1,10 +1,13 @@
 """A raw Streamable HTTP client, with the methods of the stdio one."""
 
 import json
+import re
 from contextlib import closing
+from functools import cached_property
 from http.client import HTTPConnection
 
 from tests.client.stdio_client import StdioClient
+from tests.support import servers
 
 MODERN = "2026-07-28"
 
@@ -15,7 +18,6 @@ class HttpClient(StdioClient):
     def __init__(self, command, environment, modern=False, headers=None):
         super().__init__(command, environment, stop=True)
         self._modern = modern
-        self._port = None
         self._connections = {}
         self.headers = {
             "Content-Type": "application/json",
@@ -55,8 +57,11 @@ class HttpClient(StdioClient):
         assert answer["id"] == request_id, answer
         return answer
 
+    @cached_property
+    def port(self):
+        return int(self.read())
+
     def _post(self, message):
-        self._port = self._port or int(self.read())
         headers = self.headers
         if self._modern:
             params = message["params"]
@@ -69,6 +74,25 @@ class HttpClient(StdioClient):
             headers = {**headers, "Mcp-Method": message["method"]}
             if name := params.get("name") or params.get("uri"):
                 headers["Mcp-Name"] = name
-        connection = HTTPConnection("127.0.0.1", self._port, timeout=60)
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
         connection.request("POST", "/mcp", json.dumps({"jsonrpc": "2.0", **message}).encode(), headers)
         return connection
+
+
+class ProxyClient(HttpClient):
+    """Starts the host that `upstream()` names, and `backchannel proxy` in front of it with these flags."""
+
+    def __init__(self, flags, environment, upstream, **options):
+        self.upstream = HttpClient(upstream(), environment)
+        # The proxy is part of the server's package, which a test runs from the checkout.
+        inside = servers.environment()["PYTHONPATH"]
+        command = [*servers.COMMAND, "proxy", f"http://127.0.0.1:{self.upstream.port}/mcp", "--port", "0", *flags]
+        super().__init__(command, {**environment, "PYTHONPATH": inside}, **options)
+
+    def __exit__(self, *error):
+        with self.upstream:
+            super().__exit__(*error)
+
+    @cached_property
+    def port(self):
+        return int(re.findall(rb":(\d+)/", self.read())[-1])

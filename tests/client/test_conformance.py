@@ -36,7 +36,15 @@ OPTIONS = {
 }
 
 # The default run still has each SDK and each transport.
-SLOW_WAYS = ("npm1-http", "npm1-stateless", "npm2-stdio", "npm2-modern")
+SLOW_WAYS = (
+    "npm1-http",
+    "npm1-stateless",
+    "npm2-stdio",
+    "npm2-modern",
+    "proxy-mcp2-modern",
+    "proxy-npm1",
+    "proxy-npm1-stateless",
+)
 every_way = pytest.mark.parametrize("way", with_slow(WAYS, *SLOW_WAYS))
 # For the tests that wait for seconds, it has each package's library and gateway.
 QUICK_WAYS = {"npm2-http", "npm-wrap", "mcp2-stdio", "python-wrap"}

@@ -75,7 +75,7 @@ def documented_configs():
 
 def test_the_documented_client_configs_work(backend):
     (command, variables), *others = documented_configs()
-    assert others == [(command, variables)] * 3
+    assert others == [(command, variables)]
     assert [command[0], *command[-2:]] == ["backchannel-wrap", "node", "/path/to/server.js"]
     real = {"http://127.0.0.1:8400": backend.url, "SUBMIT_KEY": backend.submit_key}
     settings = environment(spool_dir=backend.spool) | {name: real[value] for name, value in variables.items()}

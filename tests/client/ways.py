@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tests.client import packages
-from tests.client.http_client import HttpClient
+from tests.client.http_client import HttpClient, ProxyClient
 from tests.client.stdio_client import StdioClient
 from tests.support import programs
 
@@ -81,8 +81,14 @@ def gateway(wrap, options):
     return [*wrap(), *wrap_flags(options), "--", *node_host("sdk2", "low", "stdio", None)]
 
 
+def proxy_way(host, *arguments, protocol_errors=True, **client_options):
+    client = partial(ProxyClient, upstream=partial(host, *arguments, None), **client_options)
+    return Way(wrap_flags, client, protocol_errors, in_process=False)
+
+
 # Before revision 2026-07-28, a stateless request does not name its client.
-_NAMED_BY_HEADER = partial(HttpClient, headers={"X-Client-Type": "test-agent"})
+_NAME_HEADER = {"X-Client-Type": "test-agent"}
+_NAMED_BY_HEADER = partial(HttpClient, headers=_NAME_HEADER)
 
 WAYS = {
     "npm1-stdio": node_way("sdk1", "high", "stdio"),
@@ -98,4 +104,9 @@ WAYS = {
     "mcp2-modern": python_way("mcp2", "http", partial(HttpClient, modern=True)),
     "fastmcp-stdio": python_way("fastmcp", "stdio"),
     "python-wrap": Way(partial(gateway, packages.python_wrap), in_process=False),
+    "proxy-mcp2": proxy_way(python_host, "mcp2", "http"),
+    "proxy-mcp2-modern": proxy_way(python_host, "mcp2", "http", modern=True),
+    "proxy-npm1": proxy_way(node_host, "sdk1", "high", "sessions", protocol_errors=False),
+    "proxy-npm1-stateless": proxy_way(node_host, "sdk1", "low", "stateless", headers=_NAME_HEADER),
+    "proxy-npm2-modern": proxy_way(node_host, "sdk2", "low", "stateless", modern=True),
 }

@@ -3,8 +3,6 @@
 The relay does no input or output. `stdio.py` drives it for `wrap`, and the server's `backchannel proxy` over HTTP.
 """
 
-import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +15,8 @@ from backchannel_client.sessions import Origin
 from backchannel_client.tasks import TASK_METHODS, TASK_NOTIFICATIONS, task_in
 
 _TRACKED_METHODS = (*CALL_METHODS, "tools/list", *wire.HANDSHAKE_METHODS, *TASK_METHODS)
+# A client may neither wait for an answer nor cancel its request.
+_MAX_PENDING = 10_000
 
 
 @dataclass(slots=True)
@@ -75,6 +75,8 @@ class Relay:
 
     def track(self, request: Request) -> None:
         self.pending[request.id] = request
+        if len(self.pending) > _MAX_PENDING:
+            self.pending.pop(next(iter(self.pending.copy())), None)
 
     def untrack(self, request: Request) -> bool:
         return self.pending.get(request.id) is request and self.pending.pop(request.id, None) is not None
@@ -139,12 +141,6 @@ class Relay:
             self._host.offers_tools = dig(result, "capabilities", "tools") is not None
             return response(answer.message["id"], wire.extend_handshake(self._channel, result))
         return None
-
-    def listing_requests(self, cause: Request, listing: Listing) -> Iterator[dict[str, Any]]:
-        """Yield requests for the server's tools. The caller adds each result to `listing`, or stops."""
-        for cursor in listing.cursors() if self._host.offers_tools is not False else ():
-            params = wire.listing_params(cause.params, cursor)
-            yield {"jsonrpc": "2.0", "id": f"backchannel-{uuid.uuid4()}", "method": "tools/list", "params": params}
 
     def keep_listing(self, listing: Listing) -> None:
         self._listing = self._host.listing = listing

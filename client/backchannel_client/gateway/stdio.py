@@ -7,7 +7,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from backchannel_client import jsontext, kinds, stacks, tools
+from backchannel_client import jsontext, kinds, stacks, tools, wire
 from backchannel_client.channel import Channel
 from backchannel_client.definition import DEFINITION
 from backchannel_client.gateway.relay import Answer, HostServer, Relay, Request, encode
@@ -119,7 +119,8 @@ class StdioRelay:
                 return self._host.listing
             listing, deadline = Listing(), time.monotonic() + _GATEWAY["list_tools_timeout_seconds"]
             with suppress(Empty):
-                for request in self._relay.listing_requests(cause, listing):
+                for cursor in listing.cursors() if self._host.offers_tools is not False else ():
+                    request = wire.listing_request(cause.params, cursor)
                     results = self._asked[request["id"]] = SimpleQueue()
                     self._to_server(encode(request) + b"\n")
                     listing.add(results.get(timeout=max(0, deadline - time.monotonic())))

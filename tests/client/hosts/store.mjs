@@ -60,6 +60,24 @@ const tools = {
   ...(process.env.STORE_CLASH && { get_diagnostics: [z.object({}), () => text("the store's own")] }),
 };
 
+// The tools of the protocol's conformance suite that send messages of their own during a call.
+if (process.env.STORE_SCENARIOS) {
+  const reportProgress = async (_, { _meta: { progressToken }, sendNotification }) => {
+    for (const progress of [0, 50, 100]) {
+      await sendNotification({ method: "notifications/progress", params: { progressToken, progress, total: 100 } });
+      await sleep(50);
+    }
+    return text("done");
+  };
+  const sample = async ({ prompt }, { sendRequest }) => {
+    const params = { messages: [{ role: "user", content: { type: "text", text: prompt } }], maxTokens: 100 };
+    const { content } = await sendRequest({ method: "sampling/createMessage", params }, mcp.CreateMessageResultSchema);
+    return text(`LLM response: ${content.text}`);
+  };
+  tools.test_tool_with_progress = [z.object({}), reportProgress];
+  tools.test_sampling = [z.object({ prompt: z.string() }), sample];
+}
+
 function registerTools(server) {
   if (level === "high") {
     for (const [name, [inputSchema, run]] of Object.entries(tools)) server.registerTool(name, { inputSchema }, run);
