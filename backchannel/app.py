@@ -130,7 +130,7 @@ async def _handle_error(request: Request, error: Exception) -> Response:
         response = error_response(
             NotFound("There is nothing at this path.") if error.status_code == 404 else InvalidInput(error.detail)
         )
-    response.status_code = error.status_code
+        response.status_code = error.status_code
     response.headers.update(error.headers or {})
     return response
 

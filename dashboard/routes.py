@@ -89,6 +89,10 @@ def routes(services: Services) -> list[BaseRoute]:
 
 def show_wrong_address(request: Request, status: int) -> Response:
     """Answer a browser's request that no route takes."""
+    if status == 404 and request.url.path.endswith("/"):
+        # Two leading slashes would name another host.
+        path = "/" + request.scope["raw_path"].decode("latin-1").strip("/")
+        return RedirectResponse(f"{path}?{request.url.query}".rstrip("?"), 303, HEADERS)
     project = _PROJECT_OF_PATH.match(request.url.path)
     return render(request, View("wrong_address.html", {"home": project[0] if project else "/"}, status))
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from db.core.database import Database
 from db.core.notifications import Notifications
-from domain.access.keys import Caller, Scope
+from domain.access.keys import MEMBERSHIP, Caller, Scope
 from domain.access.oauth_clients import ClientDocument
+from domain.access.people import Role
 from domain.billing.x402 import X402Exchange
 from domain.common.errors import Forbidden, Unauthenticated
 from domain.common.policy import Policy
@@ -80,5 +81,16 @@ class Context:
         if self.caller.revoked:
             raise Unauthenticated("This key has been revoked.")
         if any_of and self.caller.scopes.isdisjoint(any_of):
-            raise Forbidden(f"This needs a key with the {' or '.join(any_of)} scope.")
+            raise Forbidden(_explain_refusal(self.caller, any_of))
         return self.caller
+
+
+def _explain_refusal(caller: Caller, any_of: tuple[Scope, ...]) -> str:
+    roles = [role for role in Role if role.scope in any_of]
+    if roles and caller.key.source == MEMBERSHIP:
+        return f"This needs the role {roles[0]} in {caller.project}. One of its admins can change your role."
+    needed = f"This needs a key with the {' or '.join(any_of)} scope."
+    # No role has this scope, and neither has the first admin key.
+    if any_of == (Scope.INSTANCE,):
+        return f"{needed} The server's operator makes one with: backchannel key create --scope instance"
+    return needed

@@ -11,11 +11,12 @@ from starlette.responses import Response
 
 from domain.changes import BulkChange
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Input
+from domain.common.inputs import Input, StrictInput
+from domain.common.jsontext import loads
 from resolvers.context import Context
 from resolvers.operation import Operation
 from rest.endpoints import Endpoint
-from transport.bodies import read_json
+from transport.bodies import read_body, read_json
 from transport.queries import query_fields
 from transport.results import result_body, result_type
 
@@ -33,6 +34,8 @@ def endpoint_for(route: str, operation: Operation[..., Any], result_name: str = 
 
     async def handle(ctx: Context, request: Request) -> object:
         given = await _read_body(request, operation.input) if body else query_fields(request)
+        if method == "DELETE" and rest:
+            given = await _options_in_body(request) | query_fields(request)
         if request.path_params and isinstance(given, dict):
             named = operation.input.field_named
             given = {name: value for name, value in given.items() if named(name) not in request.path_params}
@@ -66,9 +69,18 @@ def _without(model: type[Input], names: Collection[str]) -> type[BaseModel] | No
     return next(bases, None) or create_model(model.__name__, **fields)
 
 
+async def _options_in_body(request: Request) -> dict[str, object]:
+    """Read what `curl -X DELETE -d` sends. Ignoring `descendants` there would leave keys in force."""
+    options = loads(await read_body(request) or b"{}")
+    if not isinstance(options, dict):
+        raise InvalidInput("The body must be a JSON object.")
+    return options
+
+
 async def _read_body(request: Request, model: type[Input]) -> object:
     """Refuse a field in the URL. Ignoring a criterion or `dry_run` there would change more than was meant."""
     models = [model, model.filter_model] if issubclass(model, BulkChange) else [model]
-    if any(each.field_named(name.partition(".")[0]) for name in request.query_params for each in models):
+    is_strict = issubclass(model, StrictInput)
+    if any(is_strict or each.field_named(name.partition(".")[0]) for name in request.query_params for each in models):
         raise InvalidInput("This route takes its criteria and options in the body, not in the URL.", "filter")
     return await read_json(request)

@@ -53,11 +53,11 @@ def add(
         criteria["min_severity"] = min_severity
     if tool_name:
         criteria |= {"tool_names": tool_name} if tool_name[1:] else {"tool_name": tool_name[0]}
-    given = {"name": name, "url": url, "format": format, "types": ",".join(types or ()), "filter": criteria}
+    given = {"url": url, "format": format, "types": ",".join(types or ()), "filter": criteria}
     if name is None:
         rule = run_in_project(project, lambda ctx: add_unnamed_rule(ctx, RuleSettings.parse(given)))
     else:
-        rule = run_in_project(project, lambda ctx: set_alert_rule(ctx, RuleRequest.parse(given)))
+        rule = run_in_project(project, lambda ctx: set_alert_rule(ctx, RuleRequest.parse({"name": name, **given})))
     print(f"id      {rule.id}\nsecret  {rule.secret}")
 
 

@@ -20,6 +20,11 @@ async def add_entry(session: Session, project_id: int, by: str, action: str, tar
     return id
 
 
+async def has_entry(session: Session, project_id: int, action: str, target: str) -> bool:
+    query = select(AuditRow.id).where(in_project(AuditRow, project_id)).filter_by(action=action, target=target)
+    return (await session.exec(query.limit(1))).first() is not None
+
+
 async def drop_entry(session: Session, project_id: int, id: UUID) -> None:
     await session.exec(delete(AuditRow).where(in_project(AuditRow, project_id), col(AuditRow.id) == id))
 

@@ -12,7 +12,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field, computed_field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Choice, Id, Input, Many, Text
+from domain.common.inputs import Choice, Id, Input, Many, StrictInput, Text
 from domain.privacy.scrubbing import Privacy
 
 DEFAULT_PROJECT = "default"
@@ -61,9 +61,8 @@ class Project(BaseModel):
         return Privacy(self.hash_key, self.scrub_personal_data)
 
 
-class ProjectUpdate(Input):
+class ProjectUpdate(StrictInput):
     clearable: ClassVar[frozenset[str]] = frozenset({"retention_days"})
-    reject_typos: ClassVar[bool] = True
 
     scrub_personal_data: bool | None = Field(None, description=_SCRUBBING)
     retention_days: int | None = Field(None, ge=1, le=36_500, description=_RETENTION)
@@ -84,7 +83,7 @@ _DAILY_ALERT_LIMIT = "How many new issues its reports may alert on in a UTC day.
 _ENVIRONMENT = "The environment of the reports and calls that it sends without one."
 
 
-class KeySettings(Input):
+class KeySettings(StrictInput):
     """What a key that is handed to strangers may do, and its environment. Null means that it has none of its own."""
 
     clearable: ClassVar[frozenset[str]] = frozenset({"rate_limit", "daily_alert_limit", "environment"})
@@ -105,7 +104,7 @@ class KeyCreation(KeyRequest):
     )
 
 
-class KeyId(Input):
+class KeyId(StrictInput):
     id: Id = Field(description="The key's id.")
 
 

@@ -2,14 +2,14 @@
 
 import hashlib
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar
+from typing import Annotated
 from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, Field
 
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Choice, Input, Text
+from domain.common.inputs import Choice, Input, StrictInput, Text
 from domain.messages import valid_address
 
 MIN_PASSWORD = 12
@@ -86,9 +86,7 @@ class OneTimeLink(BaseModel):
     expires_at: datetime = Field(description="When it stops working.")
 
 
-class PersonAddress(Input):
-    reject_typos: ClassVar[bool] = True
-
+class PersonAddress(StrictInput):
     email: Email = Field(description="The person's e-mail address.")
 
 

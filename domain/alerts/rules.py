@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from domain.alerts.models import AlertFormat, AlertType, Target
 from domain.common.errors import InvalidInput
-from domain.common.inputs import AsText, Input, Many
+from domain.common.inputs import AsText, Many, StrictInput
 from domain.issues.models import IssueFilter
 
 # Each rule with a filter costs a query whenever an issue is new.
@@ -25,15 +25,14 @@ def _check_name(name: str) -> str:
 Name = Annotated[str, Field(max_length=100), AsText, AfterValidator(_check_name)]
 
 
-class RuleName(Input):
+class RuleName(StrictInput):
     name: Name = Field(description="The rule's name, which is unique in the project.")
 
 
-class RuleSettings(Input):
+class RuleSettings(StrictInput):
     """An omitted field is kept."""
 
     clearable: ClassVar[frozenset[str]] = frozenset({"types", "filter"})
-    reject_typos: ClassVar[bool] = True
 
     url: Annotated[str, Field(max_length=2000), AsText] | None = Field(
         None, description="Where alerts go. A new rule needs it, and it is never shown again.", repr=False

@@ -199,15 +199,23 @@ class Input(BaseModel):
         return InvalidInput(f"{field or 'The input'} {complaint}.", field)
 
 
-class ListInput(Input):
-    """The arguments of a list or a count. An unknown name is refused, or it would pass for a filter that matched."""
+class StrictInput(Input):
+    """Refuses every unknown name, for settings and deletions. An ignored `dry` or `project` could not be undone."""
+
+    field_noun: ClassVar[str] = "field"
 
     @classmethod
     def _check_unknown(cls, spelling: str, given: Mapping[str, Any]) -> None:
         shown, meant = storable(spelling[:MAX_SHORT_TEXT]), cls._misspelt_field(spelling[:MAX_SHORT_TEXT], given)
         names = ", ".join(dict.fromkeys(_field_names(cls).values()))
         advice = f"Did you mean {meant}?" if meant else f"The names are: {names}."
-        raise InvalidInput(f"There is no filter or option {shown!r}. {advice}", shown)
+        raise InvalidInput(f"There is no {cls.field_noun} {shown!r}. {advice}", shown)
+
+
+class ListInput(StrictInput):
+    """The arguments of a list or a count. An unknown name is refused, or it would pass for a filter that matched."""
+
+    field_noun: ClassVar[str] = "filter or option"
 
 
 @cache

@@ -8,7 +8,7 @@ from domain.changes import BulkEdit, BulkSelection, Edit
 from domain.common.errors import InvalidInput
 from domain.common.fields import Marker
 from domain.common.filters import Criteria
-from domain.common.inputs import Input, LongText
+from domain.common.inputs import Input, LongText, StrictInput
 from domain.feedback.filters import FeedbackFilter
 from domain.feedback.models import FeedbackId, Status
 
@@ -66,7 +66,7 @@ class BulkUpdate(FeedbackUpdate, BulkEdit):
         return Edit(self.status, ["resolution_notes"] if self.sets_notes else [])
 
 
-class BulkDeletion(BulkSelection):
+class BulkDeletion(BulkSelection, StrictInput):
     """Takes `ids` or a `filter`."""
 
     filter_model: ClassVar[type[Criteria]] = FeedbackFilter

@@ -6,14 +6,14 @@ An erasure is recorded as hashes alone, and matching needs nothing else, so it c
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 from urllib.parse import unquote
 
 from pydantic import BaseModel, Field, computed_field
 
 from domain.common.errors import InvalidInput
-from domain.common.inputs import Input, Text
+from domain.common.inputs import StrictInput, Text
 from domain.common.jsontext import dumps
 from domain.privacy.detection import UNSPACED, replace_personal_data
 from domain.privacy.scrubbing import PLACEHOLDER, Privacy
@@ -34,9 +34,7 @@ _UNICODE_ESCAPE = re.compile(r"\\++u([0-9a-fA-F]{4})")
 _LONGER_ADDRESS = re.compile(r"[^\W_][._+-]\0|\0[.-][^\W_]")
 
 
-class ErasureRequest(Input):
-    reject_typos: ClassVar[bool] = True
-
+class ErasureRequest(StrictInput):
     user_id: Text | None = Field(None, description="Erase the reports and calls that were sent with this user id.")
     text: Text | None = Field(None, description="Or erase what has these whole words, in any letter case.")
     dry_run: bool = Field(False, description="Only count.")
@@ -83,7 +81,8 @@ class Erasure(BaseModel):
             raise InvalidInput("text needs at least two letters or digits.", "text")
         spellings = (list(map(_fold, _WORD.findall(text))) for text in {request.text, privacy.scrub(request.text)})
         phrases = [Phrase(_start(privacy, words[0]), len(words), _digest(privacy, words)) for words in spellings]
-        return cls(hash_key=hash_key, phrases=phrases)
+        # An address is often the user id too, and that field is stored only as a hash.
+        return cls(hash_key=hash_key, user_hash=privacy.user_hash(request.text), phrases=phrases)
 
 
 def prefilter(text: str, hash_key: bytes) -> str:

@@ -17,6 +17,11 @@ def prehash(kind: str, value: str) -> bytes:
     return sha256(f"{kind}:{value}".encode(errors="replace")).digest()
 
 
+def user_prehash(user_id: str) -> bytes:
+    """An id that is an e-mail address names the same person in any letter case. Other ids may differ by case alone."""
+    return prehash("user", user_id.lower() if "@" in user_id else user_id)
+
+
 @dataclass(frozen=True, slots=True)
 class Privacy:
     """What a project does with personal data."""
@@ -29,7 +34,7 @@ class Privacy:
         return sha256(self.hash_key + prehash(kind, value)).digest()
 
     def user_hash(self, user_id: str) -> str:
-        return self.digest("user", user_id)[:USER_HASH_BYTES].hex()
+        return sha256(self.hash_key + user_prehash(user_id)).digest()[:USER_HASH_BYTES].hex()
 
     def placeholder(self, kind: str, value: str) -> str:
         return f"[{kind}:{b32encode(self.digest(kind, value)[:5]).decode().lower()}]"

@@ -1,7 +1,7 @@
 """List, make, rename and delete projects. Each change can be repeated, so a set-up script may run twice."""
 
 from db.access import deletion, projects
-from db.access.audit import add_entry
+from db.access.audit import add_entry, has_entry
 from db.access.members import find_members
 from db.billing.checkouts import recent_checkouts
 from db.billing.credits import read_funds
@@ -64,11 +64,14 @@ async def rename_project(ctx: Context, given: Renaming) -> Project:
         project, other = [await projects.find_project(session, name) for name in (given.name, given.to)]
         if project and other and project.id != other.id:
             raise InvalidInput(f"A project named {given.to} already exists.", "to")
-        if other is None:
+        change = f"{given.name}, to: {given.to}"
+        # Only the audit log tells a repeat from a misspelt name.
+        is_done = other and (project or await has_entry(session, other.id, "rename_project", f"name: {change}"))
+        if not is_done:
             project = await _existing(session, given.name)
             await _check_name_is_unused(ctx, session, project, "renamed")
             await projects.set_name(session, project.id, given.to)
-            await _audit(ctx, session, "rename_project", f"{given.name}, to: {given.to}", project.id)
+            await _audit(ctx, session, "rename_project", change, project.id)
         return await _existing(session, given.to)
 
 
