@@ -45,7 +45,7 @@ def test_setting_a_rule_twice_changes_nothing_and_an_omitted_field_is_kept(proje
         ({"types": ["digest"]}, "types"),
         ({"filter": {"tool": "x"}}, "tool"),
         ({"filter": {"not": {"user_id": "secret-path"}}}, "filter"),
-        ({"filters": {"tool_name": "x"}}, "filter"),
+        ({"filters": {"tool_name": "x"}}, "filters"),
     ],
 )
 def test_a_bad_setting_is_named_and_nothing_is_stored(project, receiver, settings, field):
