@@ -88,7 +88,7 @@ class Context:
 def _explain_refusal(caller: Caller, any_of: tuple[Scope, ...]) -> str:
     roles = [role for role in Role if role.scope in any_of]
     if roles and caller.key.source == MEMBERSHIP:
-        return f"This needs the role {roles[0]} in {caller.project}. One of its admins can change your role."
+        return f"This needs the role {roles[0]} in this project. One of its admins can change your role."
     needed = f"This needs a key with the {' or '.join(any_of)} scope."
     # No role has this scope, and neither has the first admin key.
     if any_of == (Scope.INSTANCE,):

@@ -20,13 +20,14 @@ HOOK = "https://hooks.example.com/a"
         ("POST /api/keys", {"name": "a", "scopes": ["submit"], "enviroment": "staging"}, "Did you mean environment?"),
         ("PUT /api/alert-rules/a", {"url": HOOK, "environment": "production"}, "'environment'"),
         ("PATCH /api/project", {"retention_days": 1, "project": "shop"}, "'project'"),
+        ("DELETE /api/projects/a?confirm=a&dry_run=true", None, "'dry_run'"),
         ("DELETE /api/members/ada@example.org?project=shop", None, "'project'"),
     ],
 )
 def test_an_unknown_option_of_a_setting_or_a_deletion_is_refused(project, route, body, cause):
     report = project.submit(user_id="u1")
     body = body | {"ids": [report]} if body and "ids" in body else body
-    answer = project.http.request(*route.split(), json=body)
+    answer = project.http.request(*route.split(), json=body, headers=project.auth("instance"))
     assert (answer.status_code, project.get()["total"]) == (400, 1)
     assert cause in answer.json()["error"]
 
@@ -63,7 +64,7 @@ def test_a_refusal_says_how_to_get_what_is_missing(project):
     assert "key create --scope instance" in project.http.post("/api/projects", json={"name": "a"}).json()["error"]
     viewer = Person(project.server).join(project, "VIEWER")
     with closing(viewer.http):
-        assert f"needs the role admin in {project.name}" in viewer.http.get("/audit").text
+        assert "needs the role admin" in viewer.http.get("/audit").text
 
 
 @pytest.mark.parametrize(
