@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, Field
 
 from domain.access.keys import check_project_name
-from domain.common.inputs import Input, Text
+from domain.common.inputs import StrictInput, Text
 
 
-class ProjectName(Input):
+class ProjectName(StrictInput):
     name: Annotated[Text, AfterValidator(check_project_name)] = Field(description="The project's name.")
 
 
