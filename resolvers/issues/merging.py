@@ -78,7 +78,7 @@ async def preview_survivors(
 
 def _ids_to_merge(issues: Collection[Issue], target: Issue) -> list[UUID]:
     """The survivor inherits a note or an assignee from the most recently reported issue that has one."""
-    latest_first = sorted(issues, key=lambda issue: (issue.last_seen, issue.id), reverse=True)
+    latest_first = sorted(issues, key=lambda issue: (issue.last_seen, issue.number), reverse=True)
     return list(dict.fromkeys(issue.id for issue in latest_first if issue.id != target.id))
 
 
