@@ -19,8 +19,8 @@ def pick(page, name):
 
 
 def visit(page, section):
-    page.get_by_role("navigation", name="Sections").get_by_role("link", name=section).click()
-    expect(page.locator("h1")).to_have_text(section)
+    page.locator(".sidebar, .subnav").get_by_role("link", name=section).click()
+    expect(page.locator("h1")).to_have_text("Keys" if section == "Settings" else section)
     wait_until_live(page)
 
 
@@ -56,7 +56,7 @@ def test_every_page_follows_the_picker(project, shared, open_page, assert_access
         visit(page, section)
         expect(page.locator("#page")).to_contain_text(text)
     pick(page, ODD)
-    for section in ("Keys", "Audit log", "Members", *of_production):
+    for section in ("Settings", "Audit log", "Members", *of_production):
         visit(page, section)
         if section in of_production:
             expect(page.locator("#environments summary")).to_have_text(ODD)
@@ -107,4 +107,4 @@ def test_a_key_is_made_for_an_environment(project, open_page):
     form.get_by_label("Name").fill("Staged agents")
     form.get_by_label("Environment").fill(ODD)
     form.get_by_role("button", name="Create key").click()
-    expect(page.locator("tr", has_text="Staged agents")).to_contain_text(f"Environment {ODD}")
+    expect(page.get_by_role("row", name="Staged agents")).to_contain_text(f"Environment {ODD}")

@@ -26,9 +26,9 @@ def add_message(project, email):
     )
 
 
-def test_a_value_that_was_not_given_is_not_shown_as_null(project, open_page):
+def test_a_value_that_was_not_given_is_not_shown_as_certainly_null(project, open_page):
     page = open_page(project, f"/feedback/{project.submit(expected_value=42)}")
-    expect(page.locator(".comparison :is(th, td)")).to_have_text(["Expected", "42"])
+    expect(page.locator(".comparison :is(th, td)")).to_have_text(["Observed", "Expected", "null, or not given", "42"])
 
 
 @pytest.mark.parametrize("wrap", [str, lambda text: {"error": text}])
@@ -110,7 +110,7 @@ def test_agents_and_messages_are_listed_only_where_they_are_in_use(start_server,
     server = start_server(visitor_projects="open")
     page = open_page(project := new_project(server))
     sections, always = page.locator(".sidebar li"), ["Overview", "Issues", "Reports", "Wishes", "Tools", "Releases"]
-    expect(sections).to_contain_text([*always, "Keys"])
+    expect(sections).to_contain_text([*always, "Settings"])
     optional = sections.filter(has_text="Messages").or_(sections.filter(has_text="Agents"))
     expect(optional).to_have_count(0)
     expect(open_page(new_project(server, "open")).get_by_role("link", name="Messages")).to_be_visible()
@@ -118,6 +118,6 @@ def test_agents_and_messages_are_listed_only_where_they_are_in_use(start_server,
     add_message(project, None)
     (chain := Chain(project)).store(chain.rating(1, 80))
     page.reload()
-    expect(sections).to_contain_text([*always, "Messages", "Agents", "Keys"])
+    expect(sections).to_contain_text([*always, "Messages", "Agents", "Settings"])
     page.set_viewport_size(PHONE)
     assert sections.last.evaluate(IS_WHOLE)

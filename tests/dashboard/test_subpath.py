@@ -60,4 +60,4 @@ def test_everything_works_under_a_sub_path(strips, proxy, start_server, new_proj
 def test_scripts_build_every_path_with_the_prefix():
     for script in (ROOT / "dashboard/static/js").rglob("*.js"):
         code = re.sub(r"(?m)^\s*(//|/\*\*).*", "", script.read_text())
-        assert not re.findall(r"(?<!pathTo\(|pageTo\()(?<!openPage\()[\"`]/[a-z]+", code), script.name
+        assert not re.findall(r"(?<!pathTo\(|pageTo\()(?<!addressOf\()[\"`]/[a-z]+", code), script.name

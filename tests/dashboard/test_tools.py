@@ -91,7 +91,7 @@ def test_many_tools_are_paged_and_the_oldest_release_leads_on(project, read_page
 
 def test_a_report_shows_null_a_field_that_was_only_observed_and_its_keys_name(project, read_page):
     null = read_page(f"/feedback/{project.submit(observed_value=None, expected_value=5)}")
-    assert re.search(r"<del>null</del>.*<ins>5</ins>", null, re.DOTALL)
+    assert re.search(r"<del>null, or not given</del>.*<ins>5</ins>", null, re.DOTALL)
     extra = read_page(f"/feedback/{project.submit(observed_value={'a': 1, 'b': 2}, expected_value={'a': 1})}")
     assert re.findall("<mark>(.*)</mark>", extra) == ["  &#34;b&#34;: 2"]
     [(id, name)] = re.findall(r'key_id=([\w-]+)">([^<]+)<', extra)

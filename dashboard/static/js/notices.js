@@ -17,7 +17,13 @@ let failures = 0;
 export const failuresSoFar = () => failures;
 
 export function handleNotices() {
-  const restore = () => (showing.get() ? toast(...showing.get()) : closeToast());
+  const restore = () => {
+    const [text, entry] = showing.get() ?? [];
+    if (text) toast(text, entry);
+    else closeToast();
+    // Only an Undo follows the owner further than one page.
+    if (!entry) showing.set(null);
+  };
   restore();
   addEventListener("pageshow", ({ persisted }) => persisted && restore());
 }
