@@ -8,6 +8,8 @@ from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
 
 # A tool is counted under the name that, as a filter, finds the same reports.
 _EXPRESSIONS = {Dimension.TOOL_NAME: BARE_TOOL, Dimension.SYMPTOM: "problem_symptom"}
+# The indexes and counters of these leave out the reports with no value, so those are counted by subtraction.
+_SPARSE = frozenset({Dimension.RELEASE, Dimension.SYMPTOM, Dimension.ENVIRONMENT})
 
 
 async def count_by(
@@ -15,14 +17,17 @@ async def count_by(
 ) -> list[Bucket]:
     """Return the largest buckets. They come from the counter table when the field and the filter allow it."""
     bindings = Bindings(project=project_id)
+    column = _EXPRESSIONS.get(by, by)
+    counts = f"SELECT {column} AS value, count(*) AS reports FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
     if by in KIND_FIELDS:
         counts = f"SELECT {by}, sum(reports) FROM ({kinds_query(filter, bindings)}) c"
-    elif filter.is_by_kind and by is Dimension.ENVIRONMENT and not filter.environment:
-        named = f"({counters_query(filter, bindings, each_environment=True)}) named"
-        unnamed = f"({total_query(filter, bindings)}) - (SELECT coalesce(sum(reports), 0) FROM {named})"
-        rows_of_each = f"SELECT environment, reports FROM {named} UNION ALL SELECT NULL, {unnamed}"
-        counts = f"SELECT environment, sum(reports) FROM ({rows_of_each}) c"
-    else:
-        counts = f"SELECT {_EXPRESSIONS.get(by, by)}, count(*) FROM mcp_feedback f WHERE {where_sql(filter, bindings)}"
+    elif by in _SPARSE and filter.without("since", "before").is_by_kind:
+        named = f"{counts} AND {column} IS NOT NULL GROUP BY 1"
+        if by is Dimension.ENVIRONMENT and filter.is_by_kind and not filter.environment:
+            counters = counters_query(filter, bindings, each_environment=True)
+            named = f"SELECT environment AS value, reports FROM ({counters}) counters"
+        unnamed = f"({total_query(filter, bindings)}) - (SELECT coalesce(sum(reports), 0) FROM named)"
+        rows_of_each = f"SELECT * FROM named UNION ALL SELECT NULL, {unnamed}"
+        counts = f"WITH named AS ({named}) SELECT value, sum(reports) FROM ({rows_of_each}) c"
     rows = await session.fetch_tuples(f"{counts} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {limit:d}", bindings)
     return [Bucket(value=value, count=count) for value, count in rows if count]

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.feedback.filters import Bindings, can_prepare, entry_sql, excluded_sql, literals, where_sql
+from db.feedback.filters import CONTENT_FIELDS, Bindings, can_prepare, entry_sql, excluded_sql, literals, where_sql
 from db.tables.feedback import ALL_ENVIRONMENTS
 from domain.feedback.filters import KIND_FIELDS, FeedbackFilter
 from domain.feedback.models import UNRESOLVED, Category, Severity, Status
@@ -55,7 +55,8 @@ def kinds_query(filter: FeedbackFilter, bindings: Bindings) -> str:
         kinds = f"{counters_query(ever, bindings)} AND reports > 0"
         count = f"SELECT count(*) AS reports FROM mcp_feedback f WHERE {period} AND {OF_KIND}"
         return f"SELECT {kind}, counted.reports FROM ({kinds}) k, LATERAL ({count}) counted"
-    return f"SELECT {kind}, count(*) AS reports FROM mcp_feedback f WHERE {where_sql(filter, bindings)} GROUP BY {kind}"
+    counted = "count(*) AS reports, min(created_at) AS oldest"
+    return f"SELECT {kind}, {counted} FROM mcp_feedback f WHERE {where_sql(filter, bindings)} GROUP BY {kind}"
 
 
 def total_query(filter: FeedbackFilter, bindings: Bindings) -> str:
@@ -80,7 +81,10 @@ async def read_summary(session: Session, project_id: int, filter: FeedbackFilter
         kinds = f"({counters_query(filter, bindings)} AND reports > 0 AND status IN ({literals(UNRESOLVED)})) k"
         first = f"SELECT created_at FROM mcp_feedback f WHERE {where_sql(filter.any_kind, bindings)} AND {OF_KIND}"
         oldest = f"(SELECT min(created_at) FROM {kinds}, LATERAL ({first} ORDER BY created_at LIMIT 1) f)"
-    query = f"SELECT least({oldest}) AS oldest, (SELECT ARRAY[{_SUMS}]::bigint[] FROM ({counts}) c) AS sums"
+    elif filter.narrowed_by & CONTENT_FIELDS:
+        # A search has no index in the order of time, so its one pass over the matches gives this too.
+        oldest = f"min(oldest) FILTER (WHERE status IN ({literals(UNRESOLVED)}))"
+    query = f"SELECT least({oldest}) AS oldest, ARRAY[{_SUMS}]::bigint[] AS sums FROM ({counts}) c"
     [row] = await session.fetch_all(query, bindings, prepare=can_prepare(filter))
     sums = iter(row["sums"])
     by = {f"by_{column}": {value: next(sums) for value in values} for column, values in _BUCKETS.items()}

@@ -4,16 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, Text, cast, delete, false, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Select, delete, false, func, or_, select, tuple_, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col
 
 from db.core.scope import in_project
 from db.core.session import Session
+from db.feedback.chunks import in_first_chunk_sql
+from db.feedback.filters import IN_PROJECT
 from db.feedback.search import replace_search_entries
 from db.feedback.write import log_reports
 from db.issues.activity import record_changes
-from db.issues.expressions import in_ids
 from db.privacy.columns import REPORTS, TextTable
 from db.tables.feedback import FeedbackRow
 from db.tables.issues import IssueRow
@@ -25,6 +26,9 @@ from domain.privacy.erasure import USER_ID_MEMBERS
 TextRow = dict[str, Any]
 Key = tuple[Any, ...]
 
+# Postgres searches this much of the reports in a fraction of a second.
+_PAGE_ROWS, _PAGE_BYTES = 10_000, 2**23
+
 
 class Prefilter(NamedTuple):
     """The rows that are worth reading. Postgres passes over the others."""
@@ -35,8 +39,8 @@ class Prefilter(NamedTuple):
 
     def conditions(self, table: TextTable) -> list[ColumnElement[bool]]:
         # Under another collation, I and i may be different letters.
-        texts = [cast(getattr(table.row, name), Text).collate("C") for name in table.texts]
-        found = [] if self.pattern is None else [text.regexp_match(self.pattern, flags="i") for text in texts]
+        text = func.concat_ws(" ", *(getattr(table.row, name) for name in table.texts)).collate("C")
+        found = [] if self.pattern is None else [text.regexp_match(self.pattern, flags="i")]
         if self.user_hashes and hasattr(table.row, "user_hash"):
             found.append(table.row.user_hash.in_(self.user_hashes))
         if self.user_hashes and table is REPORTS:
@@ -44,10 +48,21 @@ class Prefilter(NamedTuple):
         return found
 
 
-async def prefilter_reports(session: Session, project_id: int, ids: Sequence[UUID], prefilter: Prefilter) -> list[UUID]:
-    query = select(col(FeedbackRow.id)).where(in_project(FeedbackRow, project_id), in_ids(FeedbackRow.id, ids))
+async def prefilter_reports(
+    session: Session, project_id: int, prefilter: Prefilter, after: UUID | None
+) -> tuple[list[UUID], UUID | None]:
+    """Return the ids that the prefilter finds in the next page of reports, and its last id, or None at the end."""
+    after_last = "" if after is None else "AND id > %(after)s"
+    page = f"SELECT * FROM mcp_feedback f WHERE {IN_PROJECT} {after_last} ORDER BY id LIMIT {_PAGE_ROWS}"
+    sized = f"SELECT id, {in_first_chunk_sql('id', _PAGE_BYTES)} AS fits FROM ({page}) f"
+    last = f"SELECT id FROM ({sized}) sized WHERE fits ORDER BY id DESC LIMIT 1"
+    if not (end := await session.fetch_values(last, {"project": project_id, "after": after})):
+        return [], None
+    id = col(FeedbackRow.id)
+    in_page = [in_project(FeedbackRow, project_id), id <= end[0], *([] if after is None else [id > after])]
     connection = await session.connection()
-    return list(await connection.scalars(query.where(or_(false(), *prefilter.conditions(REPORTS)))))
+    found = await connection.scalars(select(id).where(*in_page, or_(false(), *prefilter.conditions(REPORTS))))
+    return list(found), end[0]
 
 
 async def read_texts(

@@ -92,8 +92,8 @@ async def seen_releases(ctx: Context, environment: str | None) -> list[SeenRelea
 @operation(Scope.READ)
 async def list_releases(ctx: Context, filter: CallFilter) -> list[Release]:
     """List the releases that have calls, newest first. Without `since`, all their calls and reports count."""
+    matching = FeedbackFilter.parse(filter.report_criteria() | ({} if filter.since else {"since": None}))
     filter = filter.model_copy(update={"since": filter.since or UNIX_EPOCH})
-    matching = FeedbackFilter.parse(filter.report_criteria())
     async with ctx.db.session() as session:
         sums = await sum_calls(session, ctx.project_id, filter, Label.RELEASE, durations=False)
         buckets = await count_by(session, ctx.project_id, Dimension.RELEASE, matching, MAX_REPORTED_NAMES)

@@ -1,11 +1,12 @@
 """Erase a person: delete the reports, calls and messages that concern them, and take their name out of other texts."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from uuid import UUID
 
 from db.core.database import Database
-from db.feedback.events import lock_project, log_state
+from db.feedback.chunks import chunk_ids
+from db.feedback.events import lock_project
 from db.feedback.read import get_reports
 from db.privacy.columns import CALLS, MESSAGES, REPORTS, TEXT_TABLES, TextTable, is_note
 from db.privacy.erasures import (
@@ -18,11 +19,10 @@ from db.privacy.erasures import (
 from db.privacy.texts import Prefilter, TextRow, prefilter_reports, rewrite_reports
 from domain.access.keys import Scope
 from domain.common.errors import InvalidInput
-from domain.feedback.filters import EVERYTHING
 from domain.feedback.models import Feedback
 from domain.privacy.erasure import Erased, Eraser, Erasure, ErasureRequest, prefilter
 from resolvers.context import Context, Services
-from resolvers.feedback.triage import matching_chunks, remove_reports
+from resolvers.feedback.triage import remove_reports
 from resolvers.operation import Effect, operation
 from resolvers.privacy.texts import ROWS_PER_COMMIT, Edit, apply_edits, changed_texts, pages_of
 
@@ -90,12 +90,9 @@ class _Sweep:
 
     async def find(self) -> Erased:
         db, project_id = self._db, self._project_id
-        async with db.session() as session:
-            last_seq = (await log_state(session, project_id)).last_seq
-        async for ids in matching_chunks(db, project_id, EVERYTHING, last_seq):
+        async for ids in self._candidates():
             async with db.session() as session:
-                candidates = await prefilter_reports(session, project_id, ids, self._wanted)
-                reports = await get_reports(session, project_id, candidates) if candidates else []
+                reports = await get_reports(session, project_id, ids)
             await asyncio.to_thread(self._sort_reports, reports)
         found = Erased(reports=sum(map(len, self._doomed)))
         for table in TEXT_TABLES:
@@ -121,6 +118,18 @@ class _Sweep:
                 await apply_edits(db, project_id, table, await asyncio.to_thread(self._edits, table, rows))
         async with db.session() as session:
             await finish_erasures(session, project_id, erasure_ids)
+
+    async def _candidates(self) -> AsyncIterator[list[UUID]]:
+        """Yield the ids of the reports that the prefilter finds, in chunks."""
+        after = None
+        while True:
+            async with self._db.session() as session:
+                ids, after = await prefilter_reports(session, self._project_id, self._wanted, after)
+                chunks = await chunk_ids(session, self._project_id, ids) if ids else []
+            for chunk in chunks:
+                yield chunk
+            if after is None:
+                return
 
     def _sort_reports(self, reports: Sequence[Feedback]) -> None:
         doomed, annotated = list[UUID](), list[UUID]()

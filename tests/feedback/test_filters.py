@@ -75,3 +75,10 @@ def test_a_breakdown_counts_a_tool_once_whatever_a_client_puts_before_its_name(p
     for path, count in (("feedback", 3), ("issues", 2)):
         buckets = project.http.get(f"/api/{path}/breakdown?by=tool_name").json()["items"]
         assert buckets == [{"value": "get_quote", "count": count}]
+
+
+def test_the_summary_of_a_search_has_its_oldest_unresolved_match(project):
+    _, resolved, oldest, _ = (project.submit(text) for text in ("other", "stale 1", "stale price", "stale volume"))
+    project.http.patch(f"/api/feedback/{resolved}", json={"status": "resolved"})
+    summary = project.http.get("/api/feedback/summary?search=stale").json()
+    assert (summary["total"], summary["oldest_unresolved"]) == (3, project.report(oldest)["created_at"])

@@ -7,11 +7,12 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from db.feedback.breakdown import count_by
 from db.feedback.counts import count_by_time, read_summary
 from db.feedback.write import insert_reports
 from domain.common.identifiers import new_id
 from domain.common.paging import PageRequest
-from domain.feedback.breakdown import BreakdownQuery
+from domain.feedback.breakdown import BreakdownQuery, Dimension
 from domain.feedback.filters import FeedbackFilter, FeedbackSort
 from domain.feedback.intake import NewReport, Submission
 from domain.feedback.listing import FeedbackQuery
@@ -173,7 +174,8 @@ def test_a_period_s_trend_and_summary_equal_a_recount(database_url, received, de
                 await delete_feedback.perform(ctx, {"id": str(row.id)})
             origin = granularity.start_of(period.get("since", datetime(2026, 2, 1, tzinfo=UTC)))
             trend = await count_by_time(session, project_id, filter, origin, granularity.span)
-            return trend, await read_summary(session, project_id, filter)
+            buckets = await count_by(session, project_id, Dimension.ENVIRONMENT, filter, 10)
+            return trend, await read_summary(session, project_id, filter), buckets
 
     counted = [
         (moment, fields)
@@ -182,6 +184,7 @@ def test_a_period_s_trend_and_summary_equal_a_recount(database_url, received, de
         and ("before" not in period or moment < period["before"])
         and matches(fields, wanted)
     ]
-    trend, summary = run_as_operator(database_url, uuid4().hex, check)
+    trend, summary, buckets = run_as_operator(database_url, uuid4().hex, check)
     assert trend == dict(Counter(granularity.start_of(moment) for moment, _ in counted))
     assert Counter(summary.by_severity) == Counter(fields["severity"] for _, fields in counted)
+    assert {each.value: each.count for each in buckets} == dict(Counter(fields["environment"] for _, fields in counted))
