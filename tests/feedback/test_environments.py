@@ -53,8 +53,8 @@ def test_a_keys_environment_can_be_changed_and_cleared(project):
 def test_what_waits_under_another_environments_key_is_not_recognized(project):
     staging, again, production = (key_for(project, name) for name in ("staging", "staging", "production"))
     digests = [digest_of(key).hex()[:16] for key in (again, production, project.keys["submit"])]
-    asked = {"json": {"digests": digests}, "headers": {"Authorization": f"Bearer {staging}"}}
-    assert project.http.post("/api/keys/recognize", **asked).json() == {"digests": digests[:1]}
+    asked = {"params": {"digests": digests}, "headers": {"Authorization": f"Bearer {staging}"}}
+    assert project.http.get("/api/keys/recognize", **asked).json() == {"digests": digests[:1]}
 
 
 @pytest.mark.parametrize(
