@@ -4,7 +4,7 @@ from domain.access.sign_on import SignOnConfig
 from domain.billing.config import BillingConfig
 from domain.common.model_choice import Judge, ModelChoice
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 
 @dataclass(frozen=True, slots=True)
