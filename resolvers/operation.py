@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 from inspect import getdoc, signature
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_origin
 
 from db.access.audit import add_entry, drop_entry
 from domain.access.audit import target_of
 from domain.access.keys import Scope
 from domain.common.errors import Forbidden, InvalidInput, NotFound
-from domain.common.inputs import Input
+from domain.common.inputs import Input, ListInput
 from resolvers.context import Context
 
 P = ParamSpec("P")
@@ -72,8 +72,11 @@ class Operation(Generic[P, R]):
     def perform(self: "Operation[..., R]", ctx: Context, given: object) -> Coroutine[Any, Any, R]:
         """Run it on a request's unparsed input. A missing scope is reported ahead of any fault in that input."""
         self.authorize(ctx)
-        parsed = self.input.parse(given)
-        return self(ctx) if self.input is Input else self(ctx, parsed)
+        if self.input is not Input:
+            return self(ctx, self.input.parse(given))
+        # A list that has no filters must refuse one too, or all of it would pass for the matches.
+        (ListInput if get_origin(self.result) is list else Input).parse(given)
+        return self(ctx)
 
 
 async def _audited(ctx: Context, action: str, target: str, run: Callable[[], Awaitable[R]]) -> R:

@@ -36,6 +36,9 @@ def endpoint_for(route: str, operation: Operation[..., Any], result_name: str = 
         given = await _read_body(request, operation.input) if body else query_fields(request)
         if method == "DELETE" and rest:
             given = await _options_in_body(request) | query_fields(request)
+        elif method == "DELETE":
+            # It has no options, and ignoring `dry_run` would delete what the caller meant to keep.
+            StrictInput.parse(given)
         if request.path_params and isinstance(given, dict):
             named = operation.input.field_named
             given = {name: value for name, value in given.items() if named(name) not in request.path_params}

@@ -66,6 +66,21 @@ async def recent_releases(
     return [SeenRelease(*row) for row in rows if row[0]]
 
 
+async def reported_releases(
+    session: Session, project_id: int, names: Collection[str], environment: str | None
+) -> list[SeenRelease]:
+    """Date these releases by their first reports, for a server that counts no calls."""
+    if not names:
+        return []
+    bindings = Bindings(project=project_id, names=list(names))
+    reports = where_sql(FeedbackFilter.parse({"environment": environment}), bindings)
+    query = f"""
+        SELECT date_trunc('hour', min(f.created_at), 'UTC'), min(f.created_at), f.release FROM mcp_feedback f
+        WHERE {reports} AND f.release = ANY(%(names)s::text[]) GROUP BY f.release
+    """
+    return [SeenRelease(*row) for row in await session.fetch_tuples(query, bindings)]
+
+
 async def lock_active_names(session: Session, project_id: int, today: date) -> Names:
     """Return the names that count towards the limits. No other process can add one until this transaction ends."""
     await session.exec(select(func.pg_advisory_xact_lock(func.hashtext(CallLabelRow.__tablename__), project_id)))

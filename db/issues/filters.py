@@ -73,6 +73,10 @@ def _has_tool(names: Sequence[str]) -> Condition:
     return tool.in_(names) | func.bare_tool_name(tool).in_(names)
 
 
+def _has_report(project_id: int, condition: Condition) -> Condition:
+    return col(IssueRow.id).in_(select(FeedbackRow.issue_id).where(in_project(FeedbackRow, project_id), condition))
+
+
 def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]:
     tallied = {
         "release": [criteria.release],
@@ -86,8 +90,9 @@ def _of_reports(project_id: int, criteria: IssueCriteria) -> Iterator[Condition]
             ours = of_kind(project_id, kind), col(IssueTallyRow.issue_id) == IssueRow.id
             yield exists().where(*ours, col(IssueTallyRow.value).in_(values)).correlate_except(IssueTallyRow)
     if criteria.user_id:
-        is_theirs = col(FeedbackRow.user_hash) == literal_column(user_hash_sql(criteria.user_id))
-        yield col(IssueRow.id).in_(select(FeedbackRow.issue_id).where(in_project(FeedbackRow, project_id), is_theirs))
+        yield _has_report(project_id, col(FeedbackRow.user_hash) == literal_column(user_hash_sql(criteria.user_id)))
+    if criteria.problem_key:
+        yield _has_report(project_id, col(FeedbackRow.problem_key) == criteria.problem_key)
     if criteria.since and criteria.before:
         received = col(FeedbackRow.created_at) >= criteria.since, col(FeedbackRow.created_at) < criteria.before
         ours = in_project(FeedbackRow, project_id), col(FeedbackRow.issue_id) == IssueRow.id

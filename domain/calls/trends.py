@@ -39,10 +39,12 @@ class CallBucket(CallStatistics):
 
 
 class Release(BaseModel):
-    """A version of the server whose calls are counted."""
+    """A version of the server that has calls or reports."""
 
-    name: str = Field(description="As its calls give it.")
-    first_seen: datetime = Field(description="The start of the UTC hour of its first call.")
+    name: str = Field(description="As they give it.")
+    first_seen: datetime = Field(
+        description="The start of the UTC hour of its first call, or else of its first report."
+    )
     calls: LargeCount = Field(description="Its calls that match.")
     errors: LargeCount = Field(description="Those that failed.")
     estimated: bool = Field(description="Whether sampled spans went into these two counts.")

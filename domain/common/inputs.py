@@ -208,7 +208,8 @@ class StrictInput(Input):
     def _check_unknown(cls, spelling: str, given: Mapping[str, Any]) -> None:
         shown, meant = storable(spelling[:MAX_SHORT_TEXT]), cls._misspelt_field(spelling[:MAX_SHORT_TEXT], given)
         names = ", ".join(dict.fromkeys(_field_names(cls).values()))
-        advice = f"Did you mean {meant}?" if meant else f"The names are: {names}."
+        choices = f"The names are: {names}." if names else "This takes none."
+        advice = f"Did you mean {meant}?" if meant else choices
         raise InvalidInput(f"There is no {cls.field_noun} {shown!r}. {advice}", shown)
 
 

@@ -87,8 +87,9 @@ class IssueCriteria(Criteria):
     environment: Text | None = Field(None, description="Has a report from this environment.")
     client_type: Text | None = Field(None, description="Has a report from this client.")
     symptom: Many[Symptom] | None = Field(None, description="Has a report with any of these symptoms.")
+    problem_key: Text | None = Field(None, description="Has a report with this key.")
     failure_kind: Many[FailureKind] | None = Field(None, description="Has a report of any of these kinds.")
-    mistake: bool | None = Field(None, description="Mistakes are left out unless this, a kind or search is given.")
+    mistake: bool | None = Field(None, description="Mistakes are left out unless this, a kind, key or search is given.")
     assignee: Text | None = Field(None, description="This assignee.")
     assigned: bool | None = Field(None, description="Whether it has an assignee.")
     since: Time | None = Field(None, description="Has a report received at or after this time.")
@@ -117,7 +118,7 @@ class IssueFilter(IssueCriteria):
     def hides_mistakes(self) -> bool:
         """Mistakes would crowd out the server's own faults, so they match only a filter that looks for them."""
         is_named = any(exclusion.mistake is not None for exclusion in self.not_ or ())
-        return not is_named and self.narrowed_by.isdisjoint({"mistake", "failure_kind", "search"})
+        return not is_named and self.narrowed_by.isdisjoint({"mistake", "failure_kind", "problem_key", "search"})
 
 
 class IssueQuery(PageNumber, IssueFilter):

@@ -67,7 +67,7 @@ def _fit_timeline(page: dict[str, Any]) -> Content:
 
 
 def _bulk_tool(operation: Operation[..., Any], title: str, list_tool: str, single: Operation[..., Any]) -> Tool:
-    advice = f"A filter has the fields of {list_tool}. Try it there, and pass its total as expected_count."
+    advice = f"A filter is as in {list_tool}. Try it there, and pass its total as expected_count."
     arguments = {
         name: f"As in {single.name}." if name in single.input.model_fields else None
         for name in operation.input.model_fields
@@ -113,7 +113,7 @@ TOOLS = [
     tool_for(
         list_merge_suggestions,
         "List suggested merges",
-        "Compare them with get_issue. Merge them if one fix would end both, or else reject the pair.",
+        "Merge a pair if one fix would end both, or else reject it.",
     ),
     tool_for(reject_merge_suggestion, "Reject a suggested merge", untrusted=False),
     tool_for(merge_issues, "Merge issues", "unmerge_issue undoes it."),
@@ -121,7 +121,7 @@ TOOLS = [
     tool_for(
         split_issue,
         "Split an issue",
-        "A filter has the fields of list_feedback. Give it an issue_id, and try it there first.",
+        "A filter is as in list_feedback, with an issue_id. Try it there first.",
     ),
     tool_for(
         list_tool_mistakes,

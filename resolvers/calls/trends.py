@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from db.calls.labels import recent_releases
+from db.calls.labels import recent_releases, reported_releases
 from db.calls.rollups import sum_calls
 from db.feedback.breakdown import count_by
 from domain.access.keys import Scope
@@ -91,22 +91,29 @@ async def seen_releases(ctx: Context, environment: str | None) -> list[SeenRelea
 
 @operation(Scope.READ)
 async def list_releases(ctx: Context, filter: CallFilter) -> list[Release]:
-    """List the releases that have calls, newest first. Without `since`, all their calls and reports count."""
+    """List the releases that have calls or reports, newest first. Without `since`, all of those count."""
     matching = FeedbackFilter.parse(filter.report_criteria() | ({} if filter.since else {"since": None}))
     filter = filter.model_copy(update={"since": filter.since or UNIX_EPOCH})
     async with ctx.db.session() as session:
         sums = await sum_calls(session, ctx.project_id, filter, Label.RELEASE, durations=False)
         buckets = await count_by(session, ctx.project_id, Dimension.RELEASE, matching, MAX_REPORTED_NAMES)
-    reports = {bucket.value: bucket.count for bucket in buckets}
+        reports = {bucket.value: bucket.count for bucket in buckets if bucket.value}
+        called = await recent_releases(session, ctx.project_id, LIMITS[Label.RELEASE], filter.environment)
+        uncounted = reports.keys() - {seen.name for seen in called}
+        reported = await reported_releases(session, ctx.project_id, uncounted, filter.environment)
     return [
-        Release(
-            name=seen.name,
-            first_seen=seen.first_hour,
-            calls=totals.calls,
-            errors=totals.errors,
-            estimated=totals.calls_variance > 0,
-            reports=reports.get(seen.name, 0),
-        )
-        for seen in await seen_releases(ctx, filter.environment)
-        if (totals := sums.get((seen.name,)))
+        _release(seen, sums.get((seen.name,), Totals()), reports.get(seen.name, 0))
+        for seen in newest_first([*called, *reported])
+        if (seen.name,) in sums or seen.name in reports
     ]
+
+
+def _release(seen: SeenRelease, totals: Totals, reports: int) -> Release:
+    return Release(
+        name=seen.name,
+        first_seen=seen.first_hour,
+        calls=totals.calls,
+        errors=totals.errors,
+        estimated=totals.calls_variance > 0,
+        reports=reports,
+    )

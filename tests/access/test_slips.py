@@ -21,13 +21,14 @@ HOOK = "https://hooks.example.com/a"
         ("PUT /api/alert-rules/a", {"url": HOOK, "environment": "production"}, "'environment'"),
         ("PATCH /api/project", {"retention_days": 1, "project": "shop"}, "'project'"),
         ("DELETE /api/projects/a?confirm=a&dry_run=true", None, "'dry_run'"),
+        ("DELETE /api/feedback/REPORT?dry_run=true", None, "'dry_run'"),
         ("DELETE /api/members/ada@example.org?project=shop", None, "'project'"),
     ],
 )
 def test_an_unknown_option_of_a_setting_or_a_deletion_is_refused(project, route, body, cause):
     report = project.submit(user_id="u1")
     body = body | {"ids": [report]} if body and "ids" in body else body
-    answer = project.http.request(*route.split(), json=body, headers=project.auth("instance"))
+    answer = project.http.request(*route.replace("REPORT", report).split(), json=body, headers=project.auth("instance"))
     assert (answer.status_code, project.get()["total"]) == (400, 1)
     assert cause in answer.json()["error"]
 

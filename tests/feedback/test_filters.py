@@ -10,6 +10,7 @@ LISTS = {
     "/api/feedback/breakdown": "get_feedback_breakdown",
     "/api/issues": "list_issues",
     "/api/issues/suggestions": "list_merge_suggestions",
+    "/api/changes": "list_changes",
     "/api/calls/health": "get_tool_health",
     "/api/calls/compare": "compare_releases",
     "/api/calls/timeline": "get_session_timeline",
@@ -25,6 +26,22 @@ def test_every_list_refuses_an_unknown_filter(project):
                 assert f"no filter or option '{name}'" in agent.refusal(tool, **{name: "high"}).text
     assert "Did you mean severity?" in project.http.get("/api/feedback?serverity=high").json()["error"]
     assert "min_severity, category" in project.http.get("/api/feedback?colour=red").json()["error"]
+
+
+def test_a_list_that_has_no_filters_refuses_one(project):
+    for path in ("/api/members", "/api/keys", "/api/alert-rules", "/api/projects"):
+        answer = project.http.get(path, params={"project": "shop"})
+        assert answer.json()["error"] == "There is no filter or option 'project'. This takes none.", path
+
+
+def test_issues_are_found_by_a_problem_key(project):
+    keyed = project.grouped(project.submit("no such tool", problem_key="unknown", failure_kind="invalid_call"))
+    other = project.grouped(project.submit("the price is old"))
+
+    def found(name):
+        return [issue["id"] for issue in project.http.get("/api/issues", params={name: "unknown"}).json()["items"]]
+
+    assert (found("problem_key"), found("not.problem_key")) == ([keyed["issue_id"]], [other["issue_id"]])
 
 
 @pytest.fixture

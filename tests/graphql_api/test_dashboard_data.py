@@ -11,6 +11,19 @@ def items(project, path, **parameters):
     return response.json()["items"]
 
 
+def test_a_release_with_reports_and_no_counted_calls_is_listed(project):
+    send(project, calls(2, release="1.1.0"))
+    for release, environment in [("1.0.0", "production"), ("1.2.0", "staging"), ("1.1.0", "staging"), (None, None)]:
+        project.submit(release=release, environment=environment, tool_name="other")
+
+    def listed(**filter):
+        return [(each["name"], each["calls"], each["reports"]) for each in items(project, "/api/releases", **filter)]
+
+    assert listed() == [("1.2.0", 0, 1), ("1.1.0", 2, 1), ("1.0.0", 0, 1)]
+    assert listed(environment="staging") == [("1.2.0", 0, 1), ("1.1.0", 0, 1)]
+    assert listed(tool_name="other", release="1.1.0") == [("1.1.0", 0, 1)]
+
+
 def test_releases_and_trends_of_calls(project):
     old = calls(4, errors=1, release="1.9.0", started_at=ago(days=20))
     send(project, [*old, *calls(3, errors=2, release="1.10.0", client_type="cursor"), call("other", release="1.10.0")])
