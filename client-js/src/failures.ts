@@ -43,7 +43,8 @@ export function describe(call: ToolCall, given: Failure): FailureReport {
   const masked = replace(text, spans);
   // The masked text is read, since an argument may itself hold a stack trace.
   const failure = { ...given, raised: given.raised ?? stacks.parse(masked) };
-  const quoted = spans.filter((span) => span.role !== "name").map((span) => span.path);
+  // One word of a longer value may be there by chance, so it must not pass off a fault as the caller's mistake.
+  const quoted = spans.filter((span) => span.role !== "name" && span.role !== "word").map((span) => span.path);
   const misfit = schema.misfit(call.arguments);
   const isUnknown = call.method === CALL_TOOL && isUnknownTool(call.name, text);
   const evidence = { text, masked, quotesArgument: quoted.length > 0, fitsSchema: misfit === undefined };

@@ -15,10 +15,11 @@ const { masking: rules } = definition;
 const WORD = new RegExp(rules.word, "g");
 const SHORT = new RegExp(rules.short);
 const ELLIPSIS = new RegExp(rules.ellipsis, "g");
+const LITERAL = new RegExp(rules.literal, "g");
 const EXCERPTS = rules.excerpts.map((pattern) => new RegExp(pattern, "gm"));
 
 /** The role decides what must stand around a value for it to count. A choice of the schema is never replaced. */
-type Role = "value" | "container" | "path_part" | "name" | "choice";
+type Role = "value" | "container" | "path_part" | "word" | "name" | "choice";
 
 export interface Span {
   start: number;
@@ -119,6 +120,12 @@ export class Masker {
       this.add(spelling, path, "value");
       const parts = spelling.length <= rules.path_length && !spelling.includes("\n") ? spelling.split(/[/\\]/) : [];
       if (parts.length > 1) for (const part of parts) this.add(part, path, "path_part");
+      // What a query, a command or a JSON text has in quotes is a value of its own.
+      for (const literal of spelling.slice(0, definition.failures.read_length).match(LITERAL) ?? []) {
+        const key = keyOf(literal);
+        if (!key || SHORT.test(key) || this.publicTexts.has(literal)) continue;
+        this.add(literal, path, key.includes(" ") ? "value" : "word");
+      }
     }
   }
 
@@ -245,6 +252,8 @@ function isQuoted(text: string, { start, end }: Span): boolean {
 function standsAsArgument(text: string, span: Span, value: Value, wordsOfText: Set<string>): boolean {
   const [isShort, before, after] = [SHORT.test(value.key), text[span.start - 1], text[span.end]];
   if (value.role === "path_part") return !isShort && (isOneOf("/\\", before) || isOneOf("/\\", after));
+  // In another letter case, or as a label such as `Error:`, it is more likely the message's own word.
+  if (value.role === "word") return text.slice(span.start, span.end) === value.text && after !== ":";
   if (value.role === "container") return isOneOf("[{", text[span.start]);
   if (isQuoted(text, span) || (value.role === "name" && before === "\n" && after === "\n")) return true;
   if (value.role !== "value" || !isShort) return value.role === "value";

@@ -44,7 +44,8 @@ def describe(call: ToolCall, failure: Failure) -> dict[str, Any]:
     masked = masking.replace(text, spans)
     # The masked text is read, since an argument may itself hold a stack trace.
     failure = replace(failure, raised=failure.raised or stacks.parse(masked))
-    quoted, misfit = [span.path for span in spans if span.role != "name"], schema.misfit(call.arguments)
+    # One word of a longer value may be there by chance, so it must not pass off a fault as the caller's mistake.
+    quoted, misfit = [span.path for span in spans if span.role not in ("name", "word")], schema.misfit(call.arguments)
     is_unknown = call.method == CALL_TOOL and kinds.is_unknown_tool(call.label, text)
     kind = kinds.classify(call, failure, text, masked, quotes=bool(quoted), fits=misfit is None)
     kind = "invalid_call" if is_unknown else kind

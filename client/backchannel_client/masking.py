@@ -20,12 +20,12 @@ from backchannel_client.schemas import UNNAMED, Schema, child_path, json_type
 from backchannel_client.statuses import find_statuses
 
 _RULES = DEFINITION["masking"]
-_WORD, _SHORT, _ELLIPSIS = (re.compile(_RULES[name]) for name in ("word", "short", "ellipsis"))
+_WORD, _SHORT, _ELLIPSIS, _LITERAL = (re.compile(_RULES[name]) for name in ("word", "short", "ellipsis", "literal"))
 _EXCERPTS = [re.compile(pattern, re.ASCII | re.MULTILINE) for pattern in _RULES["excerpts"]]
 _QUOTES, _SLASHES = tuple(_RULES["quotes"]), ("/", "\\")
 
 # The role decides what must stand around a value for it to count. A choice of the schema is never replaced.
-_Role = Literal["value", "container", "path_part", "name", "choice"]
+_Role = Literal["value", "container", "path_part", "word", "name", "choice"]
 
 
 class Span(NamedTuple):
@@ -121,6 +121,10 @@ class Masker:
             if is_path and len(parts := re.split(r"[/\\]", spelling)) > 1:
                 for part in parts:
                     self._add(part, path, "path_part")
+            # What a query, a command or a JSON text has in quotes is a value of its own.
+            for literal in _LITERAL.findall(spelling[: DEFINITION["failures"]["read_length"]]):
+                if not _SHORT.match(key := _key(literal)) and key and literal not in self._public:
+                    self._add(literal, path, "value" if " " in key else "word")
 
     def _add(self, text: str, path: str, role: _Role) -> None:
         if (text, role) not in self._values and ((key := _key(text)) or role == "value"):
@@ -225,6 +229,9 @@ def _stands_as_argument(text: str, start: int, end: int, value: _Value, words_of
     is_short = _SHORT.match(value.key) is not None
     if value.role == "path_part":
         return not is_short and (text.endswith(_SLASHES, 0, start) or text.startswith(_SLASHES, end))
+    if value.role == "word":
+        # In another letter case, or as a label such as `Error:`, it is more likely the message's own word.
+        return text[start:end] == value.text and not text.startswith(":", end)
     if value.role == "container":
         return text.startswith(("[", "{"), start)
     if value.role == "name" and text.endswith("\n", 0, start) and text.startswith("\n", end):
