@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from backchannel_client import failures, jsontext, outcomes, stacks
+from backchannel_client import failures, jsontext, kinds, outcomes, stacks
 from backchannel_client.definition import DEFINITION
 from backchannel_client.outcomes import Failure, ToolCall
 from domain.calls.intake import CallOutcome
@@ -20,6 +20,14 @@ _NOT_MASKED = "the error is left out, since the arguments are cut short or too l
 # Only this much is read at each end of a message or a stack trace.
 _END_LENGTH = 2**16
 _DELIBERATE = DEFINITION["stacks"]["deliberate_types"]
+_QUOTES = DEFINITION["masking"]["quotes"]
+# An apostrophe inside a word, as in "can't", neither opens nor closes a quotation.
+_QUOTATION = re.compile(
+    rf"(?<![\w\\])(\\?[{_QUOTES}])(?![\s,:}}\]])"
+    rf"((?:[^\n{_QUOTES}]|(?<=\w)['\u2019](?=\w))+?)"
+    rf"(?<!\s)(\\?[{_QUOTES}])(?!\w)"
+)
+_NAME_IN_CODE = re.compile(r"[\w.$()]+")
 _RESULT_TEXT = re.compile(r"mcp\.tool\.result\.(?:\d+\.)?content")
 _ERROR_CODE = re.compile(r"-\d{1,9}")
 # The conventions have no value for a cancellation, so it shows as the name of a runtime's exception or as a message.
@@ -93,7 +101,27 @@ def _describe(spans: Sequence[Span], failure: Failure) -> dict[str, Any]:
     report = failures.describe(ToolCall(spans[0].tool_name, arguments), failure)
     if not (given and isinstance(arguments, dict)):
         report.pop("argument_types", None)
+    if not given:
+        report["description"] = _mask_quotations(report["description"], spans[0].tool_name, failure)
     return report
+
+
+def _mask_quotations(description: str, tool_name: str, failure: Failure) -> str:
+    """With the arguments unknown, whatever a message quotes may be one."""
+    is_bug = (failure.raised and failure.raised.cause == "bug") or kinds.reads_as_crash(failure.text)
+    # The language's own errors name parts of the code, but a missing key is often data.
+    quotes_code = is_bug and "KeyError" not in description
+
+    def masked(quotation: re.Match[str]) -> str:
+        opening, text, closing = quotation.groups()
+        start, end = quotation.span()
+        # The strings of an error in JSON are its message.
+        is_name = description.startswith(":", end) and description[:start].rstrip().endswith(("{", ","))
+        is_json = opening == '"' and (is_name or description.endswith(('":', '": '), 0, start))
+        is_code = quotes_code and _NAME_IN_CODE.fullmatch(text)
+        return quotation[0] if is_json or is_code or text == tool_name else f"{opening}{{*}}{closing}"
+
+    return _QUOTATION.sub(masked, description)
 
 
 def _is_cut_short(value: Any) -> bool:

@@ -63,6 +63,21 @@ def test_arguments_are_masked_and_never_stored(project, media_type, arguments):
         assert report["failure_kind"] == "rejected_input"
 
 
+@pytest.mark.parametrize(
+    ("message", "stored"),
+    [
+        ("KeyError: 'Lovelace'", "KeyError: '{*}'"),
+        ("Can't open '/srv/Ada O'Hara.txt' or \"b.txt\"", "Can't open '{*}' or \"{*}\""),
+        (r'{"error": "No \"Ada\" here", "hint": "Retry"}', r'{"error": "No \"{*}\" here", "hint": "Retry"}'),
+        ("AttributeError: 'NoneType' object has no attribute 'total'", None),
+        ("Error calling tool 'buy': the till is shut", None),
+    ],
+)
+def test_a_span_without_arguments_has_its_quotations_masked(project, message, stored):
+    export(project, [failed(message)])
+    assert [report["description"] for report in reports(project)] == [f"buy failed: {stored or message}"]
+
+
 def test_repeats_are_capped_and_their_count_survives_a_stop(start_server, new_project):
     project = new_project(server := start_server())
     export(project, [failed(f"Upstream returned HTTP 500 for order {n}") for n in range(200)] + [failed("HTTP 404")])
