@@ -27,6 +27,7 @@ class Proxy:
         self._path = upstream.endpoint.path.rstrip("/")
         self._host = HostServer()
         self._relays: dict[str, Relay] = {}
+        self._has_warned_of_path = False
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
@@ -36,6 +37,8 @@ class Proxy:
                 return await self._relay(request)
             body = request.content if request.body_exists else None
             async with await self._upstream.send(request, self._upstream.headers_for(request), body) as response:
+                if response.ok:
+                    self._warn_if_mcp(request)
                 return await stream_response(request, response)
         except (ClientError, TimeoutError) as error:
             if request.writer.output_size and request.transport:
@@ -44,6 +47,18 @@ class Proxy:
             elif request.transport:
                 logger.warning("%s did not answer (%s).", self._upstream.endpoint, type(error).__name__)
             return web.json_response(_NO_ANSWER, status=502)
+
+    def _warn_if_mcp(self, request: web.BaseRequest) -> None:
+        """With a wrong path in the upstream's URL, every call would work and none would be reported."""
+        accepted = request.headers.get("Accept", "")
+        is_mcp = request.method == "POST" and "application/json" in accepted and "text/event-stream" in accepted
+        if is_mcp and not self._has_warned_of_path:
+            self._has_warned_of_path = True
+            logger.warning(
+                "MCP requests to %s pass without the channel, since UPSTREAM_URL is %s. Give it the endpoint's path.",
+                request.rel_url.raw_path,
+                self._upstream.endpoint,
+            )
 
     async def _relay(self, request: web.BaseRequest) -> web.StreamResponse:
         session = request.headers.get(_SESSION, "")

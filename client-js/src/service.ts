@@ -17,6 +17,7 @@ export class Response {
   ) {}
 
   get reason(): string {
+    if (this.status === 404) return `HTTP 404: ${constants.wrong_path}`;
     const text = (asText(this.body.error) || "not an answer from Backchannel").slice(0, 500);
     return this.status ? `HTTP ${this.status}: ${text}` : text;
   }

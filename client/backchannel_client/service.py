@@ -31,6 +31,8 @@ class Response:
     @property
     def reason(self) -> str:
         text = str(self.body.get("error") or "not an answer from Backchannel")[:500]
+        if self.status == 404:
+            text = _SERVICE["wrong_path"]
         return f"HTTP {self.status}: {text}" if self.status else text
 
     @property

@@ -89,6 +89,7 @@ def test_a_response_from_another_service_loses_nothing_and_is_logged_once(answer
     assert {request.path for request in proxy.requests} == {"/api/feedback"}
     [warning] = warnings(caplog)
     assert f"HTTP {answer[0]}" in warning
+    assert ("BACKCHANNEL_URL" in warning) == (answer[0] == 404)
 
 
 def test_a_rejected_report_and_one_that_always_fails_block_no_others(backend, proxy, send, caplog):

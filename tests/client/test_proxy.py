@@ -57,6 +57,15 @@ def test_the_upstreams_own_sign_in_works_and_guards_our_tools(guarded, backend):
     assert [report["description"] for report in backend.reports()] == ["signed in"]
 
 
+def test_mcp_requests_that_miss_the_given_path_are_warned_of_once(guarded):
+    listing = {"jsonrpc": "2.0", "id": 7, "method": "tools/list"}
+    assert guarded.http.post("/token", json=listing, headers=SIGNED_IN).is_success
+    for path in ("/mcp", "/v1/mcp", "/v1/mcp"):
+        assert guarded.http.post(path, json=listing, headers=guarded.headers).is_success
+    assert guarded.stderr.count("pass without the channel") == 1
+    assert "MCP requests to /v1/mcp" in guarded.stderr
+
+
 def test_events_pass_as_they_come_and_a_resumed_stream_still_has_the_outcome(guarded, backend):
     headers = {**SIGNED_IN, "Mcp-Session-Id": "s"}
     # The upstream holds this stream open until it is hung up on.
