@@ -154,7 +154,7 @@ def test_a_bad_context_filter_keeps_the_others_and_can_be_mended(project, open_p
     page = open_page(project, "/feedback?severity=high")
     menu(page, "more").get_by_label("Context").fill("region=eu")
     page.get_by_role("button", name="Apply").click()
-    expect(page.locator("#problem")).to_contain_text("not applied: context must be a JSON object")
+    expect(page.locator("#problem")).to_contain_text("not applied: “Context” must be a JSON object")
     expect(headlines(page)).to_have_text(["high us", "high eu"])
 
     expect(context := menu(page, "more").get_by_label("Context")).to_have_value("region=eu")

@@ -47,6 +47,7 @@ def test_a_submitted_report_reads_back(project, path):
         "id": report_id,
         "key_id": project.key_ids["admin"],
         "user_hash": None,
+        "environment": None,
         "status": "new",
         "resolution_notes": None,
         "repairs": [],
