@@ -288,7 +288,8 @@ function reach(text: string, position: number, step: number, marks: string[], sk
 
 /** Join the spans that overlap, or are parts of one path. The longest of them names the whole. */
 function merged(text: string, spans: Span[]): Span[] {
-  const weight = (span: Span) => span.end - span.start - (span.role === "choice" ? text.length + 1 : 0);
+  const demotion = ({ role }: Span) => (role === "choice" ? 2 : role === "word" ? 1 : 0);
+  const weight = (span: Span) => span.end - span.start - demotion(span) * (text.length + 1);
   const groups: { start: number; end: number; longest: Span; last: Span }[] = [];
   for (const span of spans.sort((first, second) => first.start - second.start)) {
     const group = groups.at(-1);

@@ -284,6 +284,6 @@ def _merged(text: str, spans: list[Span]) -> list[Span]:
         end = max(end, span.end)
     merged = []
     for group in groups:
-        longest = max(group, key=lambda span: (span.role != "choice", span.end - span.start))
+        longest = max(group, key=lambda span: (span.role != "choice", span.role != "word", span.end - span.start))
         merged.append(longest._replace(start=group[0].start, end=max(span.end for span in group)))
     return merged

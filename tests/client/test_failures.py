@@ -113,6 +113,8 @@ def test_no_argument_is_reported_in_any_usual_encoding(report_of):
         ({"sql": "VALUES ('Ada', 'King')"}, "Row (Ada, King) is bad", "Row ({sql}, {sql}) is bad", "error"),
         ({"code": "log('Error', 'disk')"}, "Error: Disk is full", "Error: Disk is full", "error"),
         ({"sql": "SELECT pay FROM t"}, r'{"e": "No \"pay\"."}', r'{"e": "No \"{sql}\"."}', "rejected_input"),
+        ({"sql": "FROM '/a/b.csv'"}, r'{"e": "No \"/a/b.csv\""}', r'{"e": "No \"{sql}\""}', "rejected_input"),
+        ({"sql": "SELECT DATE 'Ada'"}, 'Bad date "Ada"', 'Bad date "{sql}"', "rejected_input"),
         ({"url": "https://a.example.test/x"}, "ENOTFOUND a.example.test", "ENOTFOUND {url}", "rejected_input"),
         ({"text": "Dear Ada Lovelace"}, "Too long: 'Dear Ada Lov...'", "Too long: '{text}...'", "rejected_input"),
         ({"text": "one two three four five six"}, "Saw two three four five six", "Saw {text}", "rejected_input"),
