@@ -220,7 +220,7 @@ def test_a_timeline_is_in_the_order_things_happened_and_its_pages_skip_no_tie(pr
 
 def test_rest_and_mcp_give_the_same_answers(project):
     send(project, calls(3, 1, release="1", session_id="a/b"))
-    project.submit(tool_name="get_quote", session_id="a/b")
+    project.grouped(project.submit(tool_name="get_quote", session_id="a/b"))
     questions = [
         ("/api/calls/health", "get_tool_health", {"release": "1"}, 1),
         ("/api/calls/compare", "compare_releases", {"base": "1", "head": "1"}, 1),

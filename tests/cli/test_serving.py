@@ -94,8 +94,8 @@ def test_projects_and_keys_from_the_command_line(server):
     assert KEY.fullmatch(key.removesuffix("\n"))
     assert status_with(server, key.strip()) == 200
     assert re.fullmatch(r"\S+ +read,submit +\S+ +ci +system +-", listed)
-    assert "shop" in server.command("project", "list").stdout
-    assert "already exists" in server.command("project", "create", "shop", check=False).stderr
+    server.command("project", "create", "shop")
+    assert server.command("project", "list").stdout.split().count("shop") == 1
     assert "no project named nope" in server.command("key", "list", "--project", "nope", check=False).stderr
 
     server.command("key", "revoke", listed.split()[0])

@@ -106,7 +106,7 @@ def test_filters_live_in_the_address_and_the_export_follows_them(project, open_p
         assert [each["description"] for each in csv.DictReader(file)] == ["stale volume"]
 
     page.goto("/feedback?status=closed")
-    expect(page.locator("#problem")).to_contain_text("status must be one of")
+    expect(page.locator("#problem")).to_contain_text("“Status” must be one of")
 
 
 def test_a_session_is_one_click_away_in_time_order(project, open_page):

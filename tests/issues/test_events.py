@@ -2,6 +2,7 @@
 
 import pytest
 
+from domain.feedback.triage import CHUNK_SIZE
 from tests.graphql_api.clients import (
     ISSUE_EVENTS,
     MODERN,
@@ -113,7 +114,7 @@ def test_live_subscribers_with_different_filters_each_get_their_own(project):
 
 def test_a_flood_gives_one_event_for_each_batch(project):
     start = stream_cursor(project)
-    ids = store(project, [{"description": f"Quote {number} is stale"} for number in range(450)])
+    ids = store(project, [{"description": f"Quote {number} is stale"} for number in range(2 * CHUNK_SIZE + 50)])
     id = issue_of(project, ids[-1])
     assert outline(replay(project, start, stream_cursor(project))) == [("CREATED", id), *[("UPDATED", id)] * 2]
 
