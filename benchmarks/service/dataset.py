@@ -83,7 +83,7 @@ def _multiply(url: str) -> None:
 def _for_peer(index: str) -> str:
     """The same index, on the columns that the peer's conditions compare."""
     index = index.replace("public.mcp_feedback", "peer.reports")
-    return index.replace("upper(ticker)", "ticker").replace("severity_rank", "severity")
+    return re.sub(r"(?:upper|bare_tool_name)\((\w+)\)", r"\1", index).replace("severity_rank", "severity")
 
 
 def _create(postgres: str, name: str, template: str = "template1") -> str:
