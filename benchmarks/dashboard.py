@@ -119,7 +119,7 @@ def resolve_time(page):
     with page.expect_response("**/graphql?*") as answer:
         page.keyboard.press("r")
     elapsed = (time.perf_counter() - began) * 1000
-    assert answer.value.json()["data"]["result"]["updated"] == 1
+    assert answer.value.json()["data"]["bulkUpdateFeedback"]["updated"] == 1
     return elapsed
 
 

@@ -26,7 +26,7 @@ from db.embedded import embedded_postgres
 from tests.graphql_api.clients import stream_cursor
 from tests.issues.helpers import issue_of
 from tests.support.projects import Project
-from tests.support.servers import Server
+from tests.support.servers import Server, eventually
 
 WAIT_TARGET_SECONDS, MEMORY_TARGET_MB = 1.0, 50
 SEND_INTERVAL = 0.02
@@ -94,7 +94,7 @@ def triage(results, project, name, count, make_context):
         issue_id = submit_all(project, count, make_context)
     with results.measuring("Their issue is resolved", project):
         project.graphql("mutation($id: ID!) { updateIssue(id: $id, status: RESOLVED) { id } }", id=issue_id)
-    assert project.get(status="resolved", per_page=1)["total"] == count
+        eventually(lambda: project.get(status="resolved", per_page=1)["total"] == count, every=0.1)
 
 
 def wide_queries(results, project):

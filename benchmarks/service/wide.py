@@ -57,6 +57,7 @@ def _time_all(ours: Ours, stored: int) -> dict[str, dict[str, Any]]:
     project, times, refusals = ours.project, defaultdict(list), {}
     project.http.headers.update(project.auth("instance"))
     project.run(seed_ratings)
+    declared.populate(project)
     send(project, list(_calls(int(stored * _CALLS_PER_REPORT))))
     project.server.sql("ANALYZE")
     for _ in range(_ROUNDS):
@@ -78,7 +79,7 @@ def _requests(ours: Ours) -> Iterator[tuple[str, Any, Any]]:
         ask, _ = declared.INTERFACES[interface]
         for operation, request in dict(derive()).items():
             if operation.effect is Effect.READS:
-                project.ids = getattr(project, "ids", {}) | stored_ids
+                project.ids |= stored_ids
             else:
                 declared.populate(project)
                 ours.await_grouping()
