@@ -45,10 +45,10 @@ def _set_limits(scope: Literal["SESSION", "LOCAL"], statement: int, lock: int) -
 _SET_SESSION_LIMITS = _set_limits("SESSION", time_limits.STATEMENT, time_limits.LOCK)
 _SET_LOCAL_LIMITS = _set_limits("LOCAL", time_limits.STATEMENT, time_limits.LOCK)
 _LIFT_LOCAL_LIMITS = _set_limits("LOCAL", 0, 0)
-# On Citus, a statement waits for a row's lock on a worker node, which gets these limits only if they are propagated.
-_SET_SHORT_LIMITS = "SET LOCAL citus.propagate_set_commands = 'local'; " + _set_limits(
-    "LOCAL", time_limits.JOB_STATEMENT, time_limits.JOB_LOCK
-)
+_SET_SHORT_LIMITS = _set_limits("LOCAL", time_limits.JOB_STATEMENT, time_limits.JOB_LOCK)
+# On Citus, a statement waits for a row's lock on a worker node, which gets only local limits, and only on request.
+_PROPAGATE = "SET LOCAL citus.propagate_set_commands = 'local'"
+_LOADS_CITUS = "SELECT current_setting('citus.version', true) IS NOT NULL"
 
 _has_short_limits = ContextVar("has_short_limits", default=False)
 
@@ -64,12 +64,13 @@ def short_time_limits() -> Iterator[None]:
 
 
 @dataclass
-class _Health:
+class _Shared:
     """The state that all views of a pool share."""
 
     writable_until: float = 0
     # Postgres could not read one of its own files. Connections that loaded the file earlier may still work.
     lacks_file: bool = False
+    loads_citus: bool = False
 
 
 class Database:
@@ -82,7 +83,7 @@ class Database:
         self.meter: ReadMeter | None = None
         self._quotas = Quotas()
         self._held_to: Sequence[Quota] = self._quotas.general
-        self._health = _Health()
+        self._shared = _Shared()
         self._pool = Pool(self._connect)
 
     @asynccontextmanager
@@ -119,11 +120,11 @@ class Database:
         async with self.for_intake().session(timeout=time_limits.PROBE) as session:
             await _check_schema(session.driver)
             await session.run_sql(_READ_PROBE, {"project": 0})
-            if self._health.lacks_file:
+            if self._shared.lacks_file:
                 async with await self._connect() as fresh:
                     await fresh.execute(_READ_PROBE, {"project": 0})
-                self._health.lacks_file = False
-        if monotonic() >= self._health.writable_until:
+                self._shared.lacks_file = False
+        if monotonic() >= self._shared.writable_until:
             await self.check_writable()
 
     async def check_schema(self) -> None:
@@ -136,7 +137,7 @@ class Database:
             # Without the right to create temporary tables, the probe is skipped.
             with suppress(psycopg.errors.InsufficientPrivilege):
                 await session.run_sql(_WRITE_PROBE)
-        self._health.writable_until = monotonic() + _WRITE_PROBE_INTERVAL
+        self._shared.writable_until = monotonic() + _WRITE_PROBE_INTERVAL
 
     def _view(self, quotas: Sequence[Quota], meter: ReadMeter | None) -> Self:
         view = object.__new__(type(self))
@@ -186,8 +187,8 @@ class Database:
             if (fault := as_unavailable(error, timed_out=timed_out)) is None:
                 raise
             if isinstance(fault, DiskFull | ReadOnly):
-                self._health.writable_until = 0
-            self._health.lacks_file |= is_missing_file(error)
+                self._shared.writable_until = 0
+            self._shared.lacks_file |= is_missing_file(error)
             if isinstance(fault, ReadOnly | WrongSchema) or timed_out:
                 # After a failover, the open connections still lead to the old primary, which is read-only or gone.
                 self._pool.retire_connections()
@@ -195,6 +196,10 @@ class Database:
 
     async def _prepare_transaction(self, connection: Connection, timeout: float | None) -> None:
         limits = self._local_limits(timeout)
+        if self._shared.loads_citus:
+            # Citus passes on the whole text of a query that has a SET, so no other statement may share it.
+            await connection.execute(f"{_PROPAGATE}; {limits or _SET_LOCAL_LIMITS}")
+            limits = None
         if self.behind_pooler and not self._any_schema:
             # A migration cannot see an idle client of a pooler, so each transaction checks, in the same round trip.
             await _check_schema(connection, then=limits or "")
@@ -216,7 +221,8 @@ class Database:
         try:
             with _disconnect_after(time_limits.QUEUE, connection):
                 # This is safe behind a pooler, which sets the time zone again on each server connection.
-                await connection.execute("SET TimeZone TO 'UTC'")
+                cursor = await connection.execute(f"{_LOADS_CITUS}; SET TimeZone TO 'UTC'")
+                self._shared.loads_citus = await cursor.fetchone() == (True,)
                 if not self.behind_pooler:
                     await connection.execute(_SET_SESSION_LIMITS)
                 if not self._any_schema:
