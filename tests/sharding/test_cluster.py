@@ -11,8 +11,11 @@ import db.migrations
 from db.core import schema_version
 from db.core.schema_version import known_revisions
 from db.core.scope import PROJECT_SQL
+from db.feedback.events import lock_project
+from db.issues.backlog import claim_backlog
 from db.migrations import migrate
 from db.sharding import tables
+from domain.common.errors import Unavailable
 from resolvers.issues.grouping.batch import group_batch
 from tests.calls.samples import calls, send
 from tests.db.test_backup import sql, submit
@@ -25,6 +28,7 @@ PLACE = """
     SELECT shardid, nodename, nodeport FROM pg_dist_shard_placement
     WHERE shardid = get_shard_id_for_distribution_column('mcp_feedback', %s)
 """
+MOVE = "SELECT citus_move_shard_placement(%s, %s, %s, %s, %s, %s)"
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +36,11 @@ def workers(databases):
     if len(databases.nodes) < 3:
         pytest.skip("needs a Citus cluster with two workers")
     return databases.nodes[1:]
+
+
+def plan_move(project, workers):
+    [(shard, *source)] = project.server.sql(PLACE, [project.id])
+    return shard, source, next(worker for worker in workers if worker != tuple(source))
 
 
 def test_a_database_in_use_is_sharded_with_nothing_lost(new_database, start_server, new_project, workers):
@@ -58,18 +67,33 @@ def test_a_shard_moves_under_load_with_nothing_lost(mode, start_server, new_proj
     server = start_server()
     project = new_project(server)
     send(project, calls(100))
-    [(shard, *source)] = server.sql(PLACE, [project.id])
-    target = next(worker for worker in workers if worker != tuple(source))
+    shard, source, target = plan_move(project, workers)
 
     with Traffic(project, stream_cursor(project)).running(to=[server], listen_on=server) as traffic:
-        server.sql("SELECT citus_move_shard_placement(%s, %s, %s, %s, %s, %s)", [shard, *source, *target, mode])
+        server.sql(MOVE, [shard, *source, *target, mode])
         traffic.wait_for_more()
 
     assert server.sql(PLACE, [project.id]) == [(shard, *target)]
-    # A lock that the move had dropped would show as a deadlock.
-    assert "Deadlock" not in server.log
     assert project.graphql("{ toolHealth { calls } }") == {"toolHealth": [{"calls": 100}]}
     eventually(lambda: server.sql("SELECT sum(count) FROM issues") == [(project.get()["total"],)])
+
+
+@pytest.mark.parametrize("lock", [lock_project, claim_backlog])
+def test_a_shard_does_not_move_away_from_a_held_lock(lock, start_server, new_project, workers):
+    project = new_project(server := start_server())
+    project.grouped(project.submit())
+    server.stop()
+    shard, source, target = plan_move(project, workers)
+
+    async def move_while_locked(ctx):
+        async with ctx.db.transaction() as session:
+            assert await lock(session, project.id)
+            with psycopg.connect(project.database_url, autocommit=True, options="-c lock_timeout=1s") as mover:
+                mover.execute(MOVE, [shard, *source, *target, "block_writes"])
+
+    with pytest.raises(Unavailable, match="holds a lock"):
+        project.run(move_while_locked)
+    assert server.sql(PLACE, [project.id]) == [(shard, *source)]
 
 
 def test_a_project_needs_no_node_but_its_own(start_server, new_project, workers, postgres):
