@@ -109,7 +109,7 @@ def test_a_newer_schema_and_a_read_only_database_fail(doctor, database_url):
 @pytest.mark.parametrize(("encoding", "status", "cause"), [("LATIN1", 1, "is LATIN1"), ("UTF8", 0, "ASCII only")])
 def test_an_unsuitable_encoding_or_locale_is_named(encoding, status, cause, doctor, postgres, new_database):
     name = conninfo_to_dict(url := new_database())["dbname"]
-    sql(postgres, f"DROP DATABASE {name}")
+    sql(postgres, f"DROP DATABASE {name} WITH (FORCE)")
     sql(postgres, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING {encoding} LOCALE 'C'")
     exit_status, output = doctor(database_url=url)
     assert (exit_status, cause in output) == (status, True)
