@@ -51,8 +51,11 @@ class Databases:
             for node in self._on_each_node(dbname=name):
                 _run(node, "CREATE EXTENSION citus")
             _run(url, "SELECT citus_set_coordinator_host(%s, %s)", self.nodes[0])
-            for worker in self.nodes[1:]:
-                _run(url, "SELECT citus_add_node(%s, %s)", worker)
+            # Adding a node rewrites its roles, which all databases share, so the test processes take turns.
+            with psycopg.connect(self._url, autocommit=True) as turn:
+                turn.execute("SELECT pg_advisory_lock(hashtext('citus_add_node'))")
+                for worker in self.nodes[1:]:
+                    _run(url, "SELECT citus_add_node(%s, %s)", worker)
         return url
 
     def shard(self, url):
