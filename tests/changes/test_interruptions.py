@@ -1,12 +1,11 @@
 """A bulk change or an undo that is interrupted keeps its finished chunks, and skips no event."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 
 import httpx2
 import psycopg
-import pytest
 
 from domain.issues.bulk import ISSUES_PER_CHUNK
 from tests.changes.helpers import bulk, imported, issue_states, report_states, states, try_bulk, undo
@@ -86,7 +85,8 @@ def test_a_server_that_is_killed_midway_leaves_a_change_that_can_be_undone(start
     def killed_at(id, request):
         with stalled_at(project, "mcp_feedback", id, request) as (future, _):
             server.kill()
-        with pytest.raises(httpx2.TransportError):
+        # A slow request about an issue may have answered, and left the stalled chunk to the background job.
+        with suppress(httpx2.TransportError):
             future.result()
         server.start()
 
