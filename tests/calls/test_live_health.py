@@ -12,8 +12,10 @@ from tests.support.servers import eventually
 LIVE = "subscription ($filter: CallFilter) { toolHealth(filter: $filter) { calls } }"
 
 
-def test_idle_subscriptions_share_one_poll_and_delay_no_other_project(server, project, new_project):
-    other = new_project(server)
+def test_idle_subscriptions_share_one_poll_and_delay_no_other_project(start_server, new_project):
+    # On the shared server, jobs read the same table for other tests' projects.
+    server = start_server()
+    project, other = new_project(server), new_project(server)
     issue_id = other.grouped(other.submit())["issue_id"]
     with ExitStack() as stack:
         sockets = [stack.enter_context(open_socket(server)).init(project.auth("read")) for _ in range(5)]

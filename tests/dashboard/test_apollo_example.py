@@ -104,4 +104,5 @@ def test_it_pages_subscribes_and_resumes_with_nothing_missed_or_doubled(example,
     # After a restore the cursors are void, so the lists start again from their first pages.
     project.server.sql("UPDATE event_heads SET epoch = epoch + 1")
     add("restored")
-    expect(reports.locator("li p")).to_have_text(shown[:10])
+    # The new report is on that page, or follows it as an event.
+    eventually(lambda: reports.locator("li p").all_text_contents() in (shown[:10], shown[:11]))
