@@ -42,6 +42,11 @@ def largest_commits(project):
     return dict(project.server.sql(f"SELECT kind, max(count) FROM ({commits}) c GROUP BY kind", [project.id]))
 
 
+def final_count(project, issue_id):
+    issue = project.http.get(f"/api/issues/{issue_id}").json()
+    return None if issue["reports_following"] else issue["count"]
+
+
 def bulk_update(project, **body):
     return project.http.patch("/api/feedback/bulk", json=body).json()["updated"]
 
@@ -67,13 +72,14 @@ def test_every_job_commits_a_bounded_number_of_bytes(project):
 
     assert bulk_update(project, ids=ids, status="acknowledged") == 7
     assert bulk_update(project, filter={"tool_name": "t"}, status="new") == 7
+    # A change of this many chunks may be finished in the background.
     project.graphql(RESOLVE, id=issue)
-    assert project.get(status="resolved")["total"] == 7
-    merge = "mutation ($ids: [ID!]!, $into: ID!) { mergeIssues(ids: $ids, into: $into) { count } }"
-    assert project.graphql(merge, ids=[issue], into=other) == {"mergeIssues": {"count": 8}}
-    assert project.graphql("mutation ($id: ID!) { unmergeIssue(id: $id) { count } }", id=issue) == {
-        "unmergeIssue": {"count": 7}
-    }
+    eventually(lambda: project.get(status="resolved")["total"] == 7)
+    merge = "mutation ($ids: [ID!]!, $into: ID!) { mergeIssues(ids: $ids, into: $into) { id } }"
+    project.graphql(merge, ids=[issue], into=other)
+    eventually(lambda: final_count(project, other) == 8)
+    project.graphql("mutation ($id: ID!) { unmergeIssue(id: $id) { id } }", id=issue)
+    eventually(lambda: final_count(project, issue) == 7)
     split = "mutation ($ids: [ID!]!) { splitIssue(feedbackIds: $ids) { count } }"
     assert project.graphql(split, ids=ids[:5]) == {"splitIssue": {"count": 5}}
     assert project.http.delete(f"/api/feedback/{small}").is_success
