@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 
 from starlette.applications import Starlette
@@ -137,7 +137,8 @@ async def _handle_error(request: Request, error: Exception) -> Response:
 
 @asynccontextmanager
 async def _lifespan(services: Services) -> AsyncIterator[None]:
-    async with services.db.opened():
+    # A worker must start even while the database is down, since uvicorn stops the whole server if one fails to.
+    async with aclosing(services.db):
         tasks = [asyncio.create_task(restart_on_error(partial(job, services))) for job in _jobs()]
         try:
             # The server waits for open responses before it ends the lifespan, so streams must end on the signal itself.

@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
@@ -71,6 +71,8 @@ class _Shared:
     # Postgres could not read one of its own files. Connections that loaded the file earlier may still work.
     lacks_file: bool = False
     loads_citus: bool = False
+    # A pooler hands each transaction to any server connection, so no setting may be left on one.
+    behind_pooler: bool = False
 
 
 class Database:
@@ -78,8 +80,6 @@ class Database:
         """Unless `any_schema` is set, nothing is read from or written to another version's schema."""
         self.url = url
         self._any_schema = any_schema
-        # A pooler hands each transaction to any server connection, so no setting may be left on one.
-        self.behind_pooler = False
         self.meter: ReadMeter | None = None
         self._quotas = Quotas()
         self._held_to: Sequence[Quota] = self._quotas.general
@@ -88,16 +88,17 @@ class Database:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Self]:
-        async with await connect(self.url) as probe:
-            self.behind_pooler = await is_behind_pooler(probe)
-        try:
+        """Fail at once, with the cause, if the database cannot be reached. Without this, the first use connects."""
+        await (await connect(self.url)).close()
+        async with aclosing(self):
             yield self
-        finally:
-            await self._pool.close()
+
+    async def aclose(self) -> None:
+        await self._pool.close()
 
     def session(self, *, timeout: float = time_limits.RESPONSE) -> AbstractAsyncContextManager[Session]:
         """Open a session for single statements, each of which commits by itself."""
-        return self._session(timeout, atomic=self.behind_pooler)
+        return self._session(timeout, atomic=False)
 
     def transaction(self, *, no_timeout: bool = False) -> AbstractAsyncContextManager[Session]:
         """Open a session that commits on exit. `no_timeout` lifts the time limits, for an operator's long jobs."""
@@ -160,6 +161,7 @@ class Database:
                     self.meter.add(0)
                 checkout, reusable = await self._pool.check_out(), False
                 connection, session = checkout.connection, checkout.session
+                atomic |= self._shared.behind_pooler
                 try:
                     session.meter = self.meter
                     deadline = monotonic() + (timeout or math.inf)
@@ -200,7 +202,7 @@ class Database:
             # Citus passes on the whole text of a query that has a SET, so no other statement may share it.
             await connection.execute(f"{_PROPAGATE}; {limits or _SET_LOCAL_LIMITS}")
             limits = None
-        if self.behind_pooler and not self._any_schema:
+        if self._shared.behind_pooler and not self._any_schema:
             # A migration cannot see an idle client of a pooler, so each transaction checks, in the same round trip.
             await _check_schema(connection, then=limits or "")
         elif limits:
@@ -211,20 +213,21 @@ class Database:
             return _LIFT_LOCAL_LIMITS
         if _has_short_limits.get():
             return _SET_SHORT_LIMITS
-        return _SET_LOCAL_LIMITS if self.behind_pooler else None
+        return _SET_LOCAL_LIMITS if self._shared.behind_pooler else None
 
     async def _connect(self) -> Connection:
-        # With this threshold, a statement is prepared only on request. See `Session.run_sql`.
-        threshold = None if self.behind_pooler else sys.maxsize
         options = connection_options(self.url)
-        connection = await psycopg.AsyncConnection.connect(**options, autocommit=True, prepare_threshold=threshold)
+        connection = await psycopg.AsyncConnection.connect(**options, autocommit=True, prepare_threshold=None)
         try:
             with _disconnect_after(time_limits.QUEUE, connection):
                 # This is safe behind a pooler, which sets the time zone again on each server connection.
                 cursor = await connection.execute(f"{_LOADS_CITUS}; SET TimeZone TO 'UTC'")
                 self._shared.loads_citus = await cursor.fetchone() == (True,)
-                if not self.behind_pooler:
+                self._shared.behind_pooler = pooled = await is_behind_pooler(connection)
+                if not pooled:
                     await connection.execute(_SET_SESSION_LIMITS)
+                    # With this threshold, a statement is prepared only on request. See `Session.run_sql`.
+                    connection.prepare_threshold = sys.maxsize
                 if not self._any_schema:
                     await _check_schema(connection)
         except BaseException:

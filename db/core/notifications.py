@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import psycopg
 
-from db.core.connections import connect
+from db.core.connections import Connection, connect, is_behind_pooler
 from db.core.database import Database
 from domain.common.errors import Unavailable
 
@@ -51,9 +51,12 @@ class Notifications:
 
     async def listen(self) -> None:
         """Run the process's LISTEN connection. A pooler delivers no notifications, so behind one, waiters only poll."""
-        while not self._database.behind_pooler:
+        while True:
             try:
-                await self._listen_until_dropped()
+                async with await connect(self._database.url) as connection:
+                    if await is_behind_pooler(connection):
+                        return
+                    await self._listen_until_dropped(connection)
             except (psycopg.OperationalError, Unavailable):
                 if self.listening:
                     logger.warning("the LISTEN connection was lost; polling until it is back")
@@ -61,10 +64,9 @@ class Notifications:
                 self.listening = False
             await asyncio.sleep(_RECONNECT_DELAY)
 
-    async def _listen_until_dropped(self) -> None:
-        async with await connect(self._database.url) as connection:
-            await connection.execute(f"LISTEN {CHANNEL}")
-            self.listening = True
-            async for notification in connection.notifies():
-                for waiter in self._waiters[None].union(self._waiters.get(notification.payload, ())):
-                    waiter.notified.set()
+    async def _listen_until_dropped(self, connection: Connection) -> None:
+        await connection.execute(f"LISTEN {CHANNEL}")
+        self.listening = True
+        async for notification in connection.notifies():
+            for waiter in self._waiters[None].union(self._waiters.get(notification.payload, ())):
+                waiter.notified.set()

@@ -6,7 +6,9 @@ import socket
 import tomllib
 
 import httpx2
+import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.servers import ROOT, eventually, free_port, run_command
 
@@ -182,3 +184,17 @@ def test_workers_end_with_a_killed_parent(start_server):
 
     assert len(workers) == 2
     eventually(lambda: all(not worker.is_running() or worker.status() == "zombie" for worker in workers))
+
+
+def test_workers_that_start_during_an_outage_answer_503_and_recover(start_server, new_project, postgres):
+    project = new_project(server := start_server("--workers", 2))
+    name = conninfo_to_dict(server.database_url)["dbname"]
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        for worker in (workers := server.workers()):
+            worker.kill()
+        eventually(lambda: not any(worker.is_running() for worker in workers))
+        assert httpx2.get(f"{server.url}/readyz", timeout=60).status_code == 503
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+    assert project.grouped(project.submit())
