@@ -281,7 +281,9 @@ def test_each_case_has_its_kind_and_its_values_only_among_the_arguments(host):
     for case, report in zip(CASES, host.new_reports(), strict=True):
         assert report["context"].pop("arguments").items() >= case["arguments"].items()
         assert report["failure_kind"] == case["kind"], report
-        assert [text for text in case["gone"] if text in json.dumps(report)] == []
+        # Generated ids and times can hold any digits.
+        written = {name: value for name, value in report.items() if not name.endswith(("id", "_at"))}
+        assert [text for text in case["gone"] if text in json.dumps(written)] == [], written
         assert case.get("kept", "") in report["description"]
         assert report["argument_types"].keys() == {"script", *case["arguments"]}
         issues.setdefault(case.get("same"), set()).add(host.project.grouped(report["id"])["issue_id"])
