@@ -108,7 +108,8 @@ def test_a_mistyped_address_gets_a_page_and_a_program_gets_json(project, open_pa
 
 def test_agents_and_messages_are_listed_only_where_they_are_in_use(start_server, new_project, open_page):
     server = start_server(visitor_projects="open")
-    page = open_page(project := new_project(server))
+    # The window is narrow from the start, since a resize just after a reload can scroll the navigation out of view.
+    page = open_page(project := new_project(server), viewport=PHONE)
     sections, always = page.locator(".sidebar li"), ["Overview", "Issues", "Reports", "Wishes", "Tools", "Releases"]
     expect(sections).to_contain_text([*always, "Settings"])
     optional = sections.filter(has_text="Messages").or_(sections.filter(has_text="Agents"))
@@ -119,5 +120,4 @@ def test_agents_and_messages_are_listed_only_where_they_are_in_use(start_server,
     (chain := Chain(project)).store(chain.rating(1, 80))
     page.reload()
     expect(sections).to_contain_text([*always, "Messages", "Agents", "Settings"])
-    page.set_viewport_size(PHONE)
     assert sections.last.evaluate(IS_WHOLE)
