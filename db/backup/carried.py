@@ -4,7 +4,7 @@ Each entry of `CARRIED` names a table, whose rows are read just before the resto
 after the load, in the same transaction, and can use:
 
 - `live`, a CTE of those rows. Their `project_id` is that of the same project in the restored data, or else of the
-  project with the same name. Rows of a project that the backup lacks keep their id, unless another project has it.
+  project with the same name. Other rows keep their id, unless another project has it.
 - `%(shared)s`, the ids of the projects that are in both the backup and the live database.
 """
 
@@ -127,7 +127,9 @@ def carrying_over(connection: Connection) -> Iterator[None]:
     ]
     by_name = {each.name: each.id for each in after if each.id not in shared}
     new_ids = {each.id: each.id if each.id in shared else by_name.get(each.name) for each in before}
-    taken = {each.id for each in after}
+    # An installation never gives an id to a second project, so rows that an earlier restore left without their project
+    # belong to the one that now comes back with that id.
+    taken = {each.id for each in after if each.id in new_ids or not shared}
     for carried, rows in saved:
         live = Jsonb(list(_with_restored_projects(rows, new_ids, taken)))
         cte = f"WITH live AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::{carried.table}, %(live)s))"

@@ -123,12 +123,12 @@ def test_a_deletion_survives_a_crash_spares_other_projects_and_a_restore_revives
     assert {doomed.http.get("/api/viewer", headers=doomed.auth(scope)).status_code for scope in doomed.keys} == {401}
 
 
-def test_an_erasure_from_all_projects_reaches_those_that_a_restore_brings_back(start_server, new_project, tmp_path):
+def test_an_erasure_reaches_the_projects_that_a_restore_brings_back(start_server, new_project, tmp_path):
     server, users = start_server(), "SELECT description FROM mcp_feedback ORDER BY 1"
     kept = new_project(server)
     server.command("backup", without := tmp_path / "without.zip")
     doomed = new_project(server)
-    for user in ("ann", "bob"):
+    for user in ("ann", "bob", "cy"):
         doomed.submit(f"By {user}", user_id=user)
     server.command("backup", before := tmp_path / "before.zip")
     server.command("erase", "--user-id", "cy", "--project", doomed.name)
