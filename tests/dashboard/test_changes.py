@@ -240,3 +240,25 @@ def test_a_page_of_messages_past_the_last_leads_to_the_last(server, project, ope
     expect(notice(page, "Message “Hi” deleted")).to_be_visible()
     expect(page.locator(".message")).to_have_count(20)
     assert page.url.endswith("/messages")
+
+
+def test_the_undo_of_a_keys_limits_leaves_a_later_change_alone(project, open_page):
+    def save(limit):
+        page.get_by_label("limits of read").click()
+        page.locator("[open] [name=rateLimit]").fill(str(limit))
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(f"{limit} a minute")).to_be_visible()
+
+    def stored():
+        return [key["rateLimit"] for key in project.graphql("{ keys { rateLimit } }")["keys"] if key["rateLimit"]]
+
+    page = open_page(project, "/keys")
+    for limit in (10, 20, 30):
+        save(limit)
+    undo(page, "Limits of “read” saved")
+    assert stored() == [20]
+
+    project.graphql("mutation($id: ID!) { updateKey(id: $id, rateLimit: 5) { id } }", id=str(project.key_ids["read"]))
+    page.keyboard.press("z")
+    expect(notice(page, "Not undone: Limits of “read” saved")).to_be_visible()
+    assert stored() == [5]

@@ -119,3 +119,8 @@ def test_an_admin_sets_the_repository_and_the_button_opens_its_form(project, ope
     expect(button).to_have_count(0)
     page.keyboard.press("z")
     expect(button).to_be_visible()
+
+    project.graphql('mutation { setRepository(url: "https://github.com/acme/shop") { url } }')
+    page.keyboard.press("z")
+    expect(notice(page, "Not undone")).to_be_visible()
+    assert project.graphql("{ repository { kind } }")["repository"] == {"kind": "GITHUB"}

@@ -2,6 +2,7 @@
 // `data-confirm` is a question to ask first, `data-done` says what has changed, and `data-then` is a key of AFTER_SUBMIT.
 // The children of a hidden `data-options` element are fields that are shown with that question.
 // `data-undo` is a document that undoes the change, given the same variables; a result with `changeId` and `changed` needs none.
+// `data-check` is a query that gives the mutation's result again, alone or in a list. The undo runs only while it does.
 // A `data-stored` field shows a stored value. For a text area, the variable `expected` is the text that it replaces.
 
 import { closeMenus } from "./controls.js";
@@ -74,7 +75,7 @@ async function mutate(form, variables) {
   lock(false);
 }
 
-async function send(form, { mutation, done, undo, then = "stay", isUntouched }, variables) {
+async function send(form, { mutation, done, undo, check, then = "stay", isUntouched }, variables) {
   // The page's subject is being deleted, so a refresh would fail.
   if (then === "leave") suspendUpdates(true);
   try {
@@ -86,7 +87,7 @@ async function send(form, { mutation, done, undo, then = "stay", isUntouched }, 
     if (form.closest(".menu")) closeMenus();
     const subject = JSON.stringify([mutation, { ...variables, expected: null }]);
     if (result?.changed === 0 || (undo && isUntouched)) announceUnchanged("Nothing needed changing", subject);
-    else announce(done, undo ? [[undo, variables]] : undoOf(result ?? {}), subject);
+    else announce(done, undo ? [[undo, variables]] : undoOf(result ?? {}), subject, check && { query: check, result });
     AFTER_SUBMIT[then](result);
   } catch (error) {
     if (then === "leave") suspendUpdates(false);

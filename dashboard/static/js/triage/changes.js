@@ -7,9 +7,9 @@ import { latestEntry, remember, undoOf } from "./undo.js";
 
 const refusal = (reason) => ({ refusal: `Nothing was undone, because the latest change ${reason}.` });
 
-/** Says what has changed. `steps` undo it, and `subject` is any text that identifies what it was made to. */
-export function announce(text, steps = [], subject = null) {
-  const id = remember(steps.length ? { text, steps, subject } : refusal("has no undo"));
+/** Says what has changed. `steps` undo it, `subject` is any text that identifies what it was made to, and `check` is as in undo.js. */
+export function announce(text, steps = [], subject = null, check = null) {
+  const id = remember(steps.length ? { text, steps, subject, check } : refusal("has no undo"));
   if (text) toast(text, steps.length ? id : null);
 }
 

@@ -1,6 +1,8 @@
 // The tab's history of changes, which outlasts its pages. `z` undoes the latest, and an Undo button its own.
 // An entry has a `text`, and either `steps` that undo it or a `refusal` that says why nothing can.
+// Steps that would overwrite a later change come with a `check`: a `query`, and the `result` that it must still give.
 
+import { request } from "../graphql.js";
 import { refresh } from "../live/refresh.js";
 import { showFailure, toast } from "../notices.js";
 import { stored } from "../storage.js";
@@ -51,17 +53,21 @@ export function undoLatest() {
   });
 }
 
-async function undo({ id, text, steps, refusal }) {
+async function isUnchanged({ query, result }) {
+  return [await request(query)].flat().some((each) => JSON.stringify(each) === JSON.stringify(result));
+}
+
+async function undo({ id, text, steps, refusal, check }) {
   history.set(entries().filter((each) => each.id !== id));
   if (refusal) return toast(refusal);
   let [restored, skipped] = [0, 0];
   for (const [index, step] of steps.entries()) {
     try {
-      const result = await save(...step);
+      const result = !check || (await isUnchanged(check)) ? await save(...step) : { restored: 0, skipped: 1 };
       restored += result?.restored ?? 1;
       skipped += result?.skipped ?? 0;
     } catch (error) {
-      showFailure(`The undo did not finish. ${error.message}`, remember({ text, steps: steps.slice(index) }));
+      showFailure(`The undo did not finish. ${error.message}`, remember({ text, steps: steps.slice(index), check }));
       refresh({ now: true });
       return;
     }
