@@ -120,8 +120,12 @@ def test_drafts_follow_an_issue_that_a_colleague_merges(project, open_page):
 def test_nothing_covers_the_current_row(project, open_page, size):
     submit_rows(project, 16)
     page = open_page(project, "/feedback", viewport=dict(zip(("width", "height"), size, strict=True)))
-    is_clear = """() => document.querySelector("[data-current]").getBoundingClientRect().bottom
-        <= document.getElementById("dock").getBoundingClientRect().top"""
+    # The page scrolls in the frame in which a notice or the bar appears, so this waits for that frame to be drawn.
+    is_clear = """async () => {
+        await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+        return document.querySelector("[data-current]").getBoundingClientRect().bottom
+            <= document.getElementById("dock").getBoundingClientRect().top;
+    }"""
 
     for number in (3, 7, 11, 15):
         page.keyboard.type("jjjjd")
@@ -129,7 +133,5 @@ def test_nothing_covers_the_current_row(project, open_page, size):
         expect(page.locator(".toast")).to_have_count(1)
         assert page.evaluate(is_clear)
     page.keyboard.press("x")
-    # The page scrolls in the frame in which the bar appears.
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     assert page.evaluate(is_clear)
     assert_accessible(page)
