@@ -190,7 +190,7 @@ async def require_person(session: Session, token: str | None) -> PersonRow:
 async def _working_link(session: Session, kind: TokenKind, token: str) -> LinkRow:
     if found := await links.working_links(session, digest=kind.digest(token)):
         return found[0]
-    raise NotFound("This link has been used, withdrawn or replaced, or it has expired. Ask for a new one.")
+    raise NotFound("This link has been used, withdrawn or replaced, or it has expired. Sign in, or ask for another.")
 
 
 async def _check_password(ctx: Context, email: str, password: str) -> PersonRow:

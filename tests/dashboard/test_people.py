@@ -64,3 +64,22 @@ def test_invite_sign_in_triage_and_remove(project, open_page, new_page, assert_a
     owner.goto("/audit")
     expect(owner.locator("tbody tr").first).to_contain_text(f"{boss} Remove member{ada}")
     assert_accessible(owner)
+
+
+def test_a_second_click_on_join_does_not_spoil_the_first(project, new_page):
+    query = "mutation($email: String!) { inviteMember(email: $email, role: VIEWER) { url } }"
+    page = new_page(project.server.url)
+    page.goto(project.graphql(query, email=new_email())["inviteMember"]["url"])
+    page.get_by_label("New password").fill(PASSWORD)
+
+    # Playwright would wait for the first click's page before it clicked again.
+    sent = page.get_by_role("button", name="Join").evaluate("""button => {
+        const sent = [];
+        addEventListener("submit", (event) => sent.push(!event.defaultPrevented));
+        button.click();
+        button.click();
+        return sent;
+    }""")
+
+    assert sent == [True, False]
+    wait_until_live(page)
