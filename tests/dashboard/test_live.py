@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from tests.support.browsers import confirm, headlines, row, wait_until_live
 from tests.support.mcp import connect
 from tests.support.projects import Project
+from tests.support.servers import eventually
 
 OUTAGE = ("WebSocket connection", "net::ERR_")
 
@@ -131,3 +132,19 @@ def test_revoking_the_key_signs_an_open_page_out(project, open_page):
     admin.get_by_role("button", name="Confirm").click()
     expect(admin.get_by_role("button", name="Revoke read")).to_have_count(0)
     reader.wait_for_url("**/login?next=*")
+
+
+def test_updates_go_on_soon_after_a_fetch_that_stalled(project, open_page):
+    page, held = open_page(project, "/feedback", clock=True), []
+    page.route("**/feedback", lambda route: held.append(route), times=1)
+    project.submit("first")
+    # Playwright runs the route's handler only while it waits for something.
+    eventually(lambda: page.wait_for_timeout(10) or held)
+    page.clock.fast_forward(20_000)
+    held[0].continue_()
+    expect(headlines(page)).to_have_text(["first"])
+
+    project.submit("second")
+    page.clock.fast_forward(10_000)
+
+    expect(headlines(page)).to_have_text(["second", "first"])

@@ -6,6 +6,8 @@ import { pathTo } from "../paths.js";
 import { morph } from "./morph.js";
 
 const MIN_PAUSE_MS = 400;
+// One stalled fetch, or one that the computer slept through, must not stop updates for minutes.
+const MAX_PAUSE_MS = 10_000;
 const RETRY_MS = 3000;
 // The pause after a fetch is this multiple of its duration, so that a slow page cannot keep the server busy.
 const PAUSE_FACTOR = 4;
@@ -81,7 +83,7 @@ async function readAndShow() {
       document.dispatchEvent(new CustomEvent("pagechange", { detail: { focused } }));
     });
     showStale(null);
-    return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - started));
+    return Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - started)));
   } catch (error) {
     showStale(error.message);
     pending = true;
