@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.issues.helpers import issue
 from tests.support.browsers import confirm, headlines, notice, row, statuses, submit_rows, wait_until_live
 
 pytestmark = pytest.mark.slow
@@ -156,3 +157,31 @@ def test_the_note_of_a_cleared_selection_goes_with_it(project, open_page):
 
     expect(notice(page, "1 report marked as resolved")).to_be_visible()
     assert project.report(ids[1])["resolution_notes"] == "kept"
+
+
+def test_what_is_typed_at_an_open_menu_is_no_shortcut(project, open_page):
+    id = project.grouped(project.submit("Quotes time out"))["issue_id"]
+    page = open_page(project, f"/issues/{id}")
+
+    page.get_by_text("Dismiss until…").click()
+    page.get_by_role("button", name="Dismiss for ever").focus()
+    page.keyboard.type("ard")
+    page.keyboard.press("Escape")
+    page.get_by_text("Rename").click()
+    expect(page.get_by_label("Title")).to_be_focused()
+    page.keyboard.type("Stale order data\n")
+
+    expect(page.locator(".title")).to_have_text("Stale order data")
+    assert issue(project, id)["status"] == "NEW"
+
+
+def test_going_back_a_page_leads_to_the_row_above_although_rows_have_left(project, open_page):
+    ids = submit_rows(project, 53)
+    page = open_page(project, NEW)
+    page.keyboard.type("j" * 49 + "djdj")
+    expect(headlines(page)).to_have_text(["row 50", "row 51", "row 52"])
+    expect(row(page, ids[50]).locator(".headline")).to_be_focused()
+
+    page.keyboard.press("k")
+
+    expect(row(page, ids[47]).locator(".headline")).to_be_focused()

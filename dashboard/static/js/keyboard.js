@@ -2,6 +2,7 @@
 
 import { closeMenus } from "./controls.js";
 import { pauseList, resumeList } from "./live/pausing.js";
+import { toast } from "./notices.js";
 import { addressOf } from "./paths.js";
 import { currentRow, rowOf } from "./rows.js";
 import { isEdited } from "./triage/drafts.js";
@@ -33,6 +34,7 @@ const TYPING = "textarea, select:not(#list *), input:not([type=checkbox])";
 const CHOOSING = /^(\S|Arrow.*|Page.*|Home|End)$/;
 
 const controlFor = (key) => document.querySelector(`[data-key="${key}"]`);
+const openMenu = () => document.querySelector(".menu[open]");
 
 export function handleKeyboard() {
   document.addEventListener("keydown", (event) => {
@@ -47,10 +49,10 @@ export function handleKeyboard() {
       escape(target);
     } else if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) {
       submitText(target);
-    } else if (key in KEYS && isPlain && !target.matches(TYPING)) {
+    } else if (key in KEYS && isPlain && !target.matches(TYPING) && !openMenu()) {
       event.preventDefault();
       // The key is meant for a row of the next page.
-      if (isTurningPage()) return;
+      if (isTurningPage()) return REPEATING.includes(key) || toast(`The page was still loading, so “${key}” did nothing.`);
       if (rowOf(target)) makeCurrent(rowOf(target));
       if (!repeat || REPEATING.includes(key)) KEYS[key]();
     }
@@ -82,7 +84,7 @@ function mark(key, status) {
 
 // Escape closes one thing at a time. An edited note stays open, so that a stray key press loses no draft.
 function escape(target) {
-  if (document.querySelector(".menu[open]")) {
+  if (openMenu()) {
     target.closest(".menu")?.querySelector("summary").focus();
     closeMenus();
   } else if (target.matches(TYPING)) {

@@ -1,4 +1,4 @@
-// Fills a menu that has a `data-source` each time that it is opened.
+// Prepares a menu each time that it is opened: fills it from its `data-source`, or gives its field the focus.
 
 import { readDocument } from "./live/refresh.js";
 
@@ -6,7 +6,16 @@ const line = (text) => Object.assign(document.createElement("p"), { textContent:
 
 export function handleMenus() {
   // The event does not bubble.
-  document.addEventListener("toggle", ({ target }) => target.open && fill(target.querySelector("[data-source]")), true);
+  document.addEventListener("toggle", ({ target }) => target.matches(".menu[open]") && prepare(target), true);
+}
+
+function prepare(menu) {
+  fill(menu.querySelector("[data-source]"));
+  const first = menu.querySelector(".popover :is(a, button, select, input:not([type=hidden]))");
+  // The event comes late, so the owner may have chosen a field already.
+  if (!first?.matches("input") || menu.querySelector(".popover:focus-within")) return;
+  first.focus();
+  first.select();
 }
 
 async function fill(popover) {

@@ -10,7 +10,7 @@ let place = null;
 let isTurning = false;
 
 const saved = () => stored(sessionStorage, `place/${list()?.dataset.kind}`);
-// The direction in which the owner stepped off the page before.
+// The direction in which the owner stepped off the page before, and the ids of that page's rows.
 const arrival = stored(sessionStorage, "arrival");
 const firstIn = (root, ids) => ids.map((id) => root.getElementById(id)).find(Boolean);
 
@@ -23,7 +23,7 @@ export const keepsPlace = (fresh) => !place || Boolean(firstIn(fresh, [place.id,
 export function keepPlace() {
   if (isReturning() && saved().get()?.address === location.href) place = saved().get();
   findAgain();
-  if (arrival.get() && rows().length) moveTo(rows().at(arrival.get() > 0 ? 0 : -1));
+  if (arrival.get() && rows().length) arrive(arrival.get());
   arrival.set(null);
   addEventListener("pageshow", () => (isTurning = false));
   document.addEventListener("rowschange", findAgain);
@@ -63,11 +63,17 @@ async function turnPage(by) {
   if (neighbour(by)) {
     moveTo(neighbour(by));
   } else if (pageLink(by)) {
-    arrival.set(by);
+    arrival.set({ by, passed: rows().map((row) => row.id) });
     if (await leaveFor(pageLink(by).href)) return;
     arrival.set(null);
   }
   isTurning = false;
+}
+
+// Once rows have left the list or joined it, this page may hold some rows of the page before.
+function arrive({ by, passed }) {
+  const ahead = by > 0 ? rows() : rows().toReversed();
+  moveTo(ahead[ahead.findLastIndex((row) => passed.includes(row.id)) + 1] ?? ahead.at(-1));
 }
 
 function moveTo(row) {
