@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.alerts.receivers import Receiver, add_rule, rules_of
-from tests.support.browsers import assert_fits
+from tests.support.browsers import assert_fits, notice
 
 
 def test_a_rule_is_added_tested_edited_and_deleted(project, open_page, assert_accessible):
@@ -73,3 +73,18 @@ def test_projects_are_made_renamed_and_deleted(project, open_page, assert_access
     (row := page.locator(f"#project-{project.name}")).get_by_label("New name").fill(other)
     row.get_by_role("button", name="Rename").click()
     expect(page.locator("#project")).to_have_text(other)
+
+
+def test_adding_a_rule_or_a_project_refuses_a_name_in_use(project, open_page):
+    made = add_rule(project, f"{project.server.url}/nowhere", name="team", filter={"tool_name": "quote"})
+    page = open_page(project, "/alerts", "instance")
+    page.get_by_label("Name", exact=True).fill("team ")
+    page.get_by_label("URL").fill(f"{project.server.url}/elsewhere")
+    page.get_by_role("button", name="Add rule").click()
+    expect(notice(page, "The name “team” is in use")).to_be_visible()
+    assert [each["filter"] for each in rules_of(project)] == [made.filter]
+
+    page.goto("/projects")
+    page.get_by_label("Name", exact=True).fill(project.name)
+    page.get_by_role("button", name="Create project").click()
+    expect(notice(page, f"The name “{project.name}” is in use")).to_be_visible()

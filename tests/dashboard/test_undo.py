@@ -7,8 +7,8 @@ from playwright.sync_api import Route, expect
 
 from tests.dashboard.test_changes import notes
 from tests.dashboard.test_suggestions import begin
-from tests.issues.helpers import issue, merge
-from tests.support.browsers import assert_accessible, notice, row, statuses, submit_rows, undo
+from tests.issues.helpers import issue, merge, update
+from tests.support.browsers import assert_accessible, confirm, notice, row, statuses, submit_rows, undo
 
 
 @contextmanager
@@ -135,3 +135,68 @@ def test_nothing_covers_the_current_row(project, open_page, size):
     page.keyboard.press("x")
     assert page.evaluate(is_clear)
     assert_accessible(page)
+
+
+def test_what_is_typed_while_a_comment_is_sent_starts_the_next(project, open_page):
+    page = open_page(project, f"/issues/{project.grouped(project.submit())['issue_id']}")
+    page.get_by_label("Comment", exact=True).fill("First\nthought")
+    with slow_link(page):
+        page.keyboard.press("Control+Enter")
+        page.keyboard.type("Also check")
+    expect(page.locator("#activity .prose")).to_have_text("First thought")
+    expect(page.get_by_label("Comment", exact=True)).to_have_value("Also check")
+    page.reload()
+    expect(page.get_by_label("Comment", exact=True)).to_have_value("Also check")
+
+
+def test_a_merge_asks_again_or_stops_when_a_colleague_changes_its_issues(project, open_page):
+    other, *chosen = begin(project, 3)
+    page = open_page(project, "/issues", tolerated=["404"])
+    dialog = page.get_by_role("dialog")
+    for id in chosen:
+        row(page, id).get_by_role("checkbox").click()
+    page.locator("#merge").click()
+    dialog.locator(f"[value='{chosen[1]}']").check()
+
+    update(project, chosen[0], 'publicNote: "Retry"')
+    confirm(page)
+    expect(dialog).to_contain_text("Someone has changed these issues")
+    expect(dialog.locator(":checked")).to_have_value(chosen[1])
+    expect(dialog.locator(".published:visible")).to_have_text("Retry")
+
+    merge(project, other, chosen[1])
+    confirm(page)
+    expect(notice(page, "merged or deleted meanwhile")).to_be_visible()
+    assert issue(project, chosen[0])["id"] == chosen[0]
+
+
+def test_a_bulk_note_asks_again_about_a_note_written_while_it_asked(project, open_page):
+    ids = submit_rows(project, 2)
+    project.http.patch(f"/api/feedback/{ids[0]}", json={"resolution_notes": "older"})
+    page = open_page(project, "/feedback")
+    page.get_by_label("Select all on this page").click()
+    page.get_by_label("A note for all of them").fill("shared")
+    page.get_by_role("button", name="Resolve", exact=True).click()
+    expect(page.get_by_role("dialog")).to_contain_text("replaces 1 other note.")
+
+    project.http.patch(f"/api/feedback/{ids[1]}", json={"resolution_notes": "newer"})
+    confirm(page)
+
+    expect(page.get_by_role("dialog")).to_contain_text("replaces 2 other notes.")
+    assert notes(project, ids) == ["older", "newer"]
+
+
+def test_leaving_during_a_save_offers_no_undo_of_the_change_before(project, open_page):
+    ids = submit_rows(project, 2)
+    page = open_page(project, "/feedback")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.keyboard.type("ja")
+    expect(notice(page, "“row 0” marked as acknowledged")).to_be_visible()
+
+    with slow_link(page, ending=lambda _: page.reload()):
+        page.keyboard.type("jd")
+
+    expect(page.locator(".toast")).to_contain_text("You left before")
+    page.keyboard.press("z")
+    expect(notice(page, "Nothing was undone")).to_be_visible()
+    assert project.report(ids[0])["status"] == "acknowledged"

@@ -3,11 +3,12 @@
 // The children of a hidden `data-options` element are fields that are shown with that question.
 // `data-undo` is a document that undoes the change, given the same variables; a result with `changeId` and `changed` needs none.
 // `data-check` is a query that gives the mutation's result again, alone or in a list. The undo runs only while it does.
+// `data-taken` lists the values of `name` to refuse, for a form that adds something with a mutation that also replaces.
 // A `data-stored` field shows a stored value. For a text area, the variable `expected` is the text that it replaces.
 
 import { closeMenus } from "./controls.js";
 import { refresh, suspendUpdates } from "./live/refresh.js";
-import { confirmed, toast } from "./notices.js";
+import { confirmed, quoted, showFailure, toast } from "./notices.js";
 import { pathTo } from "./paths.js";
 import { announce, announceFailure, announceUnchanged } from "./triage/changes.js";
 import { markSaved, saveOverBase } from "./triage/drafts.js";
@@ -59,20 +60,18 @@ export function handleForms() {
 }
 
 async function mutate(form, variables) {
-  const { confirm } = form.dataset;
+  const { confirm, taken } = form.dataset;
+  const name = variables.name?.trim();
+  failures.get(form)?.remove();
+  if (taken && JSON.parse(taken).includes(name)) return failures.set(form, showFailure(`The name ${quoted(name)} is in use.`));
   const options = [...form.querySelectorAll("[data-options] > *")].map((each) => each.cloneNode(true));
   if (form.ariaBusy || (confirm && !(await confirmed(confirm, ...options)))) return;
   if (options.length) Object.assign(variables, variablesOf(options[0].closest("form")));
   form.ariaBusy = "true";
-  failures.get(form)?.remove();
-  // The form is reset once it is saved, which would lose whatever was typed here meanwhile.
-  const lock = (readOnly) => form.querySelectorAll("textarea:not([data-stored])").forEach((field) => (field.readOnly = readOnly));
-  lock(true);
   // A live update may change the form while the change waits its turn.
   const declared = { ...form.dataset, isUntouched: isUntouched(form) };
   await enqueue(() => send(form, declared, variables));
   form.ariaBusy = null;
-  lock(false);
 }
 
 async function send(form, { mutation, done, undo, check, then = "stay", isUntouched }, variables) {
@@ -83,7 +82,11 @@ async function send(form, { mutation, done, undo, check, then = "stay", isUntouc
     const attempt = (expected) => save(mutation, Object.assign(variables, { expected }));
     const result = await (note ? saveOverBase(note, attempt) : attempt());
     if (note && result === null) return false;
+    // The form is now reset, which must not lose what has been typed after the text that was sent.
+    const text = form.querySelector("textarea:not([data-stored])");
+    const rest = text?.value.replace(variables[text.name], "").trimStart();
     markSaved(form, [...form.querySelectorAll("[data-stored]")], variables);
+    if (rest) Object.assign(text, { value: rest }).dispatchEvent(new Event("input", { bubbles: true }));
     if (form.closest(".menu")) closeMenus();
     const subject = JSON.stringify([mutation, { ...variables, expected: null }]);
     if (result?.changed === 0 || (undo && isUntouched)) announceUnchanged("Nothing needed changing", subject);

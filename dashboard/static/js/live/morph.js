@@ -1,7 +1,7 @@
 // Patches an element to match a newer rendering. Unchanged nodes are kept, which preserves focus, selection and input.
 
 // These attributes hold client-side state. The server never renders them.
-const CLIENT_ATTRIBUTES = new Set(["open", "readonly", "aria-busy", "data-current", "data-editing", "data-unsaved", "data-arrived"]);
+const CLIENT_ATTRIBUTES = new Set(["open", "aria-busy", "data-current", "data-editing", "data-unsaved", "data-arrived"]);
 
 export function morph(old, fresh, { skip, onAdded } = {}) {
   if (old.nodeType !== Node.ELEMENT_NODE) {

@@ -2,7 +2,8 @@
 // the change that it was meant for.
 
 import { refresh } from "../live/refresh.js";
-import { showFailure, toast } from "../notices.js";
+import { failuresSoFar, showFailure, toast } from "../notices.js";
+import { unfinishedTask } from "./queue.js";
 import { latestEntry, remember, undoOf } from "./undo.js";
 
 const refusal = (reason) => ({ refusal: `Nothing was undone, because the latest change ${reason}.` });
@@ -26,4 +27,16 @@ export function announceFailure(error, subject = "The change") {
   const steps = undoOf({ changeId: error.changeId, changed: error.updated });
   const id = remember(steps.length ? { text: "the part that was done", steps } : refusal(error.isUnanswered ? "got no answer" : "failed"));
   return showFailure(text, steps.length ? id : null);
+}
+
+/** Back and Reload can't wait for the queue. The next page then says so, in place of the notice of an earlier change. */
+export function announceInterruptions() {
+  let failures = Infinity;
+  // The browser may abort the request, and so end its task, before it hides the page.
+  addEventListener("beforeunload", () => (failures = unfinishedTask() ? failuresSoFar() : Infinity));
+  addEventListener("pagehide", () => {
+    if (!unfinishedTask() && failuresSoFar() <= failures) return;
+    remember(refusal("got no answer"));
+    toast("You left before your last changes were answered. Recent changes lists those that were saved.");
+  });
 }

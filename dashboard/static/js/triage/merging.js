@@ -37,9 +37,23 @@ function mergeNamed(button) {
   });
 }
 
+const preview = async (query) => (await readDocument(pageTo(`/issues/merge?${new URLSearchParams(query)}`))).querySelector("fieldset");
+
+/** Returns the question as it was confirmed, or null. If the outcome changes while the dialog is open, it asks again. */
+async function confirmMerge(query) {
+  let [question, warning] = [await preview(query), []];
+  while (await confirmed(...warning, question)) {
+    const chosen = question.querySelector(":checked");
+    question = await preview({ ...query, into: chosen.value });
+    if (question.querySelector(":checked").dataset.outcome === chosen.dataset.outcome) return question;
+    warning = ["Someone has changed these issues meanwhile."];
+  }
+  return null;
+}
+
 async function merge(query) {
-  const question = (await readDocument(pageTo(`/issues/merge?${new URLSearchParams(query)}`))).querySelector("fieldset");
-  if (!(await confirmed(question))) return false;
+  const question = await confirmMerge(query);
+  if (!question) return false;
   const { value: into, dataset } = question.querySelector(":checked");
   const ids = [...question.querySelectorAll("input:not(:checked)")].map((each) => each.value);
   const size = Number(question.dataset.reports);

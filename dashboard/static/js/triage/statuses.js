@@ -157,7 +157,7 @@ async function storeDrafts(ids, shared) {
   return { steps, errors };
 }
 
-/** Asks before changing rows that are out of sight, or replacing notes. If the count then changes, it asks again. */
+/** Asks before changing rows that are out of sight, or replacing notes. If either count then changes, it asks again. */
 async function storeAsConfirmed(kind, fields, ask, { which, count, isInView, note }) {
   const expectedStatuses = fields.status && which.ids?.map(seenStatus);
   const send = (guard) => save(UPDATE[kind], { ...which, ...fields, expectedStatuses, notes: note || undefined, ...guard }, count);
@@ -169,7 +169,10 @@ async function storeAsConfirmed(kind, fields, ask, { which, count, isInView, not
       ask(`${which.filter && !which.excludeIds.length ? "all " : ""}${counted(updated, kind)}`),
       notesReplaced && `Your note replaces ${counted(notesReplaced, "other note")}.`,
     ];
-    if (updated && (!isInView || notesReplaced) && !(await confirmed(question.filter(Boolean).join(" ")))) return null;
+    if (updated && (!isInView || notesReplaced)) {
+      if (!(await confirmed(question.filter(Boolean).join(" ")))) return null;
+      if (note && (await send({ dryRun: true })).notesReplaced > notesReplaced) continue;
+    }
     try {
       return await send({ expectedCount: updated });
     } catch (error) {
