@@ -13,7 +13,7 @@ from db.core.recordsets import records, with_rows
 from db.core.scope import PROJECT_SQL, in_project
 from db.core.session import Session
 from db.feedback.filters import literals
-from db.issues.expressions import in_ids, with_ids
+from db.issues.expressions import FAMILY_SQL, in_ids, with_ids
 from db.issues.read import matching_ids
 from db.tables.alerts import AlertRow
 from domain.alerts.models import AlertType, SpikeRule, Target
@@ -32,8 +32,8 @@ _IS_OPEN = f"i.project_id = {PROJECT_SQL} AND i.merged_into IS NULL AND i.status
 _OF_ISSUE = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = i.id"
 _IS_LIVE = f"NOT (SELECT imported FROM events e WHERE e.project_id = {PROJECT_SQL} AND e.seq = f.seq)"
 _IS_PAST_COOLDOWN = f"""NOT EXISTS (
-    SELECT FROM alerts a WHERE a.project_id = {PROJECT_SQL} AND target_id = %(target)s AND issue_id = i.id AND NOT held
-        AND a.environment IS NOT DISTINCT FROM recent.environment AND created_at > now() - %(cooldown)s
+    SELECT FROM alerts a WHERE a.project_id = {PROJECT_SQL} AND target_id = %(target)s AND issue_id = ANY({FAMILY_SQL})
+        AND NOT held AND a.environment IS NOT DISTINCT FROM recent.environment AND created_at > now() - %(cooldown)s
 )"""
 
 

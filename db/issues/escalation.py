@@ -6,7 +6,7 @@ from uuid import UUID
 
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
-from db.issues.expressions import with_ids_sql
+from db.issues.expressions import FAMILY_SQL, with_ids_sql
 from db.tables.issues import MAY_ESCALATE
 from domain.alerts.models import SpikeRule
 
@@ -17,6 +17,13 @@ _ACTIVE = f"""
 """
 
 _REPORTS = f"mcp_feedback f WHERE f.project_id = {PROJECT_SQL} AND f.issue_id = i.id"
+# This includes the reports of merged issues, which may not all have moved yet.
+_COUNT_BETWEEN = f"""(
+    SELECT sum((
+        SELECT count(*) FROM mcp_feedback
+        WHERE project_id = {PROJECT_SQL} AND issue_id = member AND created_at BETWEEN {{}} AND {{}}
+    )) FROM unnest({FAMILY_SQL}) member
+)"""
 # The usual number of reports in a window is the average of the baseline. It is at least the number in the window
 # before the dismissal, or an issue that is dismissed during a spike would come straight back.
 _SPIKING = f"""
@@ -38,10 +45,9 @@ _SPIKING = f"""
     WHERE {with_ids_sql("i", "uuid")} AND {MAY_ESCALATE}
     AND CASE WHEN live.reports >= %(min_reports)s AND live.sessions >= %(min_sessions)s THEN
         (SELECT count(*) FROM {_REPORTS} AND f.created_at > recent.start) >= %(factor)s * greatest(
-            (SELECT count(*) FROM {_REPORTS} AND f.created_at BETWEEN t.since AND recent.start)
+            {_COUNT_BETWEEN.format("t.since", "recent.start")}
                 * extract(epoch FROM %(window)s) / extract(epoch FROM greatest(recent.start - t.since, %(window)s)),
-            (SELECT count(*) FROM {_REPORTS}
-                AND f.created_at BETWEEN greatest(t.dismissed - %(window)s, t.since) AND t.dismissed)
+            {_COUNT_BETWEEN.format("greatest(t.dismissed - %(window)s, t.since)", "t.dismissed")}
         )
     END
 """

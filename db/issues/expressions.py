@@ -14,6 +14,8 @@ from db.core.scope import PROJECT_SQL, in_project
 
 # Numbers issues and entries of activity. It is called under the project lock, so a project's follow commit order.
 NEXT_NUMBER = "nextval('issue_numbers')"
+# An array of the ids of the issue `i` and of those that were merged into it.
+FAMILY_SQL = f"i.id || ARRAY(SELECT id FROM issues WHERE project_id = {PROJECT_SQL} AND merged_into = i.id)"
 
 
 def in_ids(column: Any, ids: Iterable[object]) -> ColumnElement[bool]:

@@ -210,6 +210,9 @@ def next_state(state: IssueState, event: Event, now: Moment) -> IssueState:
             if keep_open and not state.is_open and (statuses := [part.status for part in parts if part.is_open]):
                 regressed = any(verdict_on(state, report) is Verdict.REGRESSION for report in open_reports)
                 state = replace(state, status=min(statuses, key=UNRESOLVED.index), regressed=regressed)
+            if state.closing and state.status is Status.DISMISSED:
+                # The owner has just dismissed the others' reports too, so a spike is counted from now.
+                state = replace(state, closing=replace(state.closing, at=now.at))
             is_passing_on = state.propagation and state.propagation.status is state.status
             return _propagate(state, state.status if is_passing_on or not state.is_open else None, now)
 

@@ -7,6 +7,7 @@ from domain.alerts.models import MAX_MESSAGES_PER_MINUTE
 from resolvers.alerts.watching import find_spikes
 from resolvers.feedback.intake import submit_feedback
 from tests.alerts.receivers import add_receiver, rules_of, wait_until_delivered, wait_until_grouped
+from tests.issues.helpers import grouped, issue_of, merge, store
 from tests.support.servers import eventually
 
 
@@ -111,6 +112,21 @@ def test_only_a_real_rise_over_several_sessions_is_a_spike(project, receiver):
     assert [(alert["type"], alert["data"]["issue"]["tool_name"]) for alert in receiver.alerts()] == [
         ("issue.spiking", "rising")
     ]
+
+
+def test_a_burst_that_has_alerted_is_no_spike_of_the_issue_that_it_is_merged_into(project, receiver):
+    _, old = grouped(project, "The cache is stale")
+    for table, column in (("mcp_feedback", "created_at"), ("issues", "first_seen")):
+        project.server.sql(f"UPDATE {table} SET {column} = now() - interval '2h' WHERE project_id = %s", [project.id])
+    add_receiver(project, receiver.start())
+    burst = store(project, [{"description": "Login hangs", "session_id": f"s{n}"} for n in range(25)])
+    new = issue_of(project, burst[-1])
+    wait_until_delivered(project)
+
+    merge(project, old, new)
+    project.run(lambda ctx: find_spikes(ctx.services))
+    wait_until_delivered(project)
+    assert receiver.types() == ["issue.new"]
 
 
 def test_report_text_can_neither_ping_nor_link_in_chat(project, receiver):

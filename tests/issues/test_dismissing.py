@@ -99,6 +99,43 @@ def test_a_spike_needs_no_alert_target_but_several_live_sessions(project):
     assert read(project, id) == ("new",)
 
 
+@pytest.mark.parametrize("status", ["NEW", "RESOLVED", "DISMISSED"])
+def test_reports_that_were_merged_in_are_no_spike_and_set_the_usual_rate(project, alerts, status):
+    _, id = grouped(project, "Noise", severity="low")
+    update(project, id, "status: DISMISSED")
+    repeat(project, 25)
+    _, noisy = grouped(project, "Cache 0 is stale", severity="low")
+    update(project, noisy, f"status: {status}")
+    project.http.post("/api/issues/merge", json={"into": id, "ids": [noisy], "keep_open": False})
+    repeat(project, 25)
+    look_for_spikes(project)
+    assert read(project, id, "status", "count") == ("dismissed", 52)
+    assert alerts() == ["issue.new", "issue.new"]
+
+    repeat(project, 150)
+    look_for_spikes(project)
+    eventually(lambda: counts(project).get("new") == 175)
+
+
+def test_merged_reports_set_the_usual_rate_even_before_they_have_moved(start_server, new_project):
+    project = new_project(start_server())
+    id = dismissed_issue(project)
+    earlier = store(project, [{"description": "Login hangs", "severity": "low"}] * 25)
+    noisy = issue_of(project, earlier[-1])
+    set_aside = """
+        INSERT INTO set_aside_items (project_id, job, item_id, cause, retry_at)
+        SELECT %s, 'merge', unnest(%s::text[]), 'TimedOut', now() + interval '1 hour'
+    """
+    project.server.sql(set_aside, [project.id, earlier])
+    project.http.post("/api/issues/merge", json={"into": id, "ids": [noisy], "keep_open": False})
+    repeat(project, 25)
+    look_for_spikes(project)
+    assert read(project, id, "status", "count", "reports_following") == ("dismissed", 26, True)
+    repeat(project, 150)
+    look_for_spikes(project)
+    assert read(project, id) == ("new",)
+
+
 def test_an_issue_that_is_dismissed_for_ever_stays_so(project, alerts):
     id = dismissed_issue(project, "dismissForever: true")
     update(project, id, 'assignee: "ann"')
