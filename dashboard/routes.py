@@ -151,6 +151,8 @@ async def _show(ctx: Context, page: Page, request: Request, projects: list[str])
     except Redirect as redirect:
         return RedirectResponse(home + keep_environment(redirect.url), 303, HEADERS)
     in_use = [each for each in _SECTIONS if each.is_in_use and each.is_visible_to(ctx) and await each.is_in_use(ctx)]
+    # The session may have ended during the reads, which would give a page with its data and none of its controls.
+    ctx.require()
     return _render_page(ctx, page, request, projects, shown, in_use, environments)
 
 

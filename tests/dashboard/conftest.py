@@ -33,7 +33,7 @@ def new_page(browser):
         contexts.append(context := browser.new_context(base_url=base_url, **options))
         context.set_default_timeout(_TIMEOUT_MS)
         context.on("console", lambda message: note(message.text))
-        context.on("weberror", lambda failure: note(str(failure.error)))
+        context.on("weberror", lambda failure: note(failure.error.stack or failure.error.message))
         return context.new_page()
 
     yield create

@@ -65,6 +65,17 @@ def test_each_tab_acts_on_its_own_project(server, project, new_project, open_pag
     expect(second.get_by_text(f"needs a key of the project {other.name}")).to_be_visible()
 
 
+def test_a_tab_follows_when_another_signs_in_with_a_key_that_only_reads(project, open_page):
+    project.grouped(project.submit())
+    page = open_page(project, "/feedback", clock=True)
+    # A draft keeps the page from reloading when its session ends.
+    page.get_by_role("button", name="Write a note").click()
+    page.get_by_label("Resolution notes").fill("Half a thought")
+    page.request.post("/login", form={"key": project.keys["read"]})
+    page.clock.fast_forward("01:00")
+    expect(page.locator("#choose-all")).to_have_count(0)
+
+
 def test_a_cookie_serves_only_its_own_project_and_signing_out_ends_all(server, project, new_project):
     other, token = new_project(server), sign_in(server.url, project.keys["read"])
 

@@ -5,8 +5,10 @@ import os
 import pty
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import psycopg
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -106,6 +108,19 @@ def test_an_expired_session_ends(server, project):
     assert viewer(server.url, token)
     server.sql("UPDATE dashboard_sessions SET expires_at = now() WHERE project_id = %s", [project.id])
     eventually(lambda: call(server.url, "/", token).status_code == 303)
+
+
+def test_a_page_whose_session_ends_while_it_is_read_is_not_shown(server, project):
+    project.submit()
+    token = sign_in(server.url, project.keys["triage"])
+    with ThreadPoolExecutor(1) as browser, psycopg.connect(server.database_url) as blocker:
+        # A page's last query is whether its menu needs the section for agents.
+        blocker.execute("LOCK agents")
+        answer = browser.submit(call, server.url, "/feedback", token)
+        eventually(lambda: server.blocked_by(blocker))
+        assert call(server.url, "/logout", token, "POST").status_code == 303
+        eventually(lambda: not viewer(server.url, token))
+    assert answer.result().headers.get("location") == "/login?next=%2Ffeedback"
 
 
 def test_sessions_across_servers_origins_and_revocation(server, project, start_server):

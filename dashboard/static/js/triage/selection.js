@@ -21,6 +21,7 @@ let anchor = null;
 let seen = {};
 
 const bar = () => document.getElementById("bulk");
+const chooseAll = () => document.getElementById("choose-all");
 const noteField = () => document.getElementById("shared-note");
 const saved = () => stored(sessionStorage, `selection/${list().dataset.kind}`);
 const stream = () => JSON.parse(list().dataset.stream ?? "{}");
@@ -137,7 +138,8 @@ function show() {
   if (!bar()) return;
   const count = selectedCount();
   bar().hidden = !count;
-  if (!list()) return;
+  // An update may have taken the list away, or only its checkboxes if another tab has signed in to read.
+  if (!chooseAll()) return;
   saved().set({ view: view(), everything, marked: [...marked], seen, note: noteField()?.value });
 
   const selectable = rows().filter((row) => !isNewer(row));
@@ -147,7 +149,7 @@ function show() {
   }
   const ticked = selectedRows().length;
   const whole = ticked > 0 && ticked === selectable.length;
-  Object.assign(document.getElementById("choose-all"), { checked: whole, indeterminate: ticked && !whole });
+  Object.assign(chooseAll(), { checked: whole, indeterminate: ticked && !whole });
 
   const { kind, total } = list().dataset;
   const all = everything && !marked.size ? "All " : "";
