@@ -23,7 +23,7 @@ from db.core.schema_version import READ_REVISION, require_current
 from db.core.scope import PROJECT_SQL
 from db.core.session import Session
 from domain.common import jsontext, time_limits
-from domain.common.errors import DiskFull, ReadOnly, WrongSchema
+from domain.common.errors import DiskFull, ReadOnly, Unavailable, WrongSchema
 
 # The event loop's clock is coarse, so a timer can fire this much early.
 _TIMER_SLACK = 0.05
@@ -49,8 +49,11 @@ _SET_SHORT_LIMITS = _set_limits("LOCAL", time_limits.JOB_STATEMENT, time_limits.
 # On Citus, a statement waits for a row's lock on a worker node, which gets only local limits, and only on request.
 _PROPAGATE = "SET LOCAL citus.propagate_set_commands = 'local'"
 _LOADS_CITUS = "SELECT current_setting('citus.version', true) IS NOT NULL"
+# A restore truncates every table, which gives each a new file.
+_READ_GENERATION = "SELECT pg_relation_filenode('projects')"
 
 _has_short_limits = ContextVar("has_short_limits", default=False)
+_generation = ContextVar[list[int] | None]("generation", default=None)
 
 
 @contextmanager
@@ -108,6 +111,16 @@ class Database:
         """Open a session whose reads all see the database as it was at the first."""
         return self._session(time_limits.RESPONSE, atomic=True, isolation="REPEATABLE READ")
 
+    @asynccontextmanager
+    async def until_restore(self) -> AsyncIterator[None]:
+        """Commit nothing in this block after a restore, since the block has decided what to do from other data."""
+        async with self.session() as session:
+            token = _generation.set(await session.fetch_values(_READ_GENERATION))
+        try:
+            yield
+        finally:
+            _generation.reset(token)
+
     def for_intake(self) -> Self:
         """Return a view of the same pool that may use its reserved connections."""
         return self._view(self._quotas.intake, None)
@@ -161,7 +174,7 @@ class Database:
                     self.meter.add(0)
                 checkout, reusable = await self._pool.check_out(), False
                 connection, session = checkout.connection, checkout.session
-                atomic |= self._shared.behind_pooler
+                atomic |= self._shared.behind_pooler or _generation.get() is not None
                 try:
                     session.meter = self.meter
                     deadline = monotonic() + (timeout or math.inf)
@@ -174,6 +187,7 @@ class Database:
                             yield session
                             if session.in_transaction():
                                 await session.flush()
+                            await _check_generation(session)
                         except BaseException:
                             await session.abort()
                             raise
@@ -236,6 +250,12 @@ class Database:
         set_json_loads(jsontext.loads, connection)
         set_json_dumps(jsontext.dumps, connection)
         return connection
+
+
+async def _check_generation(session: Session) -> None:
+    """Call this last in a transaction. Its locks on the tables that it has used then keep any restore waiting."""
+    if (expected := _generation.get()) and await session.fetch_values(_READ_GENERATION) != expected:
+        raise Unavailable("A backup has been restored meanwhile. Check the data before you try again.")
 
 
 async def _check_schema(connection: Connection, then: str = "") -> None:

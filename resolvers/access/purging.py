@@ -15,11 +15,12 @@ _SETTLING = timedelta(minutes=1)
 
 
 async def purge_deleted_projects(services: Services) -> None:
-    async with services.db.session() as session:
-        waiting, settled = [await deletion.projects_to_purge(session, age) for age in (GRACE, _SETTLING)]
-    for project_id in waiting:
-        work = partial(_purge, services, project_id, is_last=project_id in settled)
-        await process_item(services.db, Job.PRUNING, project_id, "project", work)
+    async with services.db.until_restore():
+        async with services.db.session() as session:
+            waiting, settled = [await deletion.projects_to_purge(session, age) for age in (GRACE, _SETTLING)]
+        for project_id in waiting:
+            work = partial(_purge, services, project_id, is_last=project_id in settled)
+            await process_item(services.db, Job.PRUNING, project_id, "project", work)
 
 
 async def _purge(services: Services, project_id: int, *, is_last: bool) -> None:

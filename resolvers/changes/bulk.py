@@ -64,15 +64,16 @@ async def last_seq_of(ctx: Context, selection: BulkSelection, *, needs_events: b
 
 async def run_bulk_change(ctx: Context, selection: BulkSelection, target: BulkTarget) -> BulkResult:
     chunks = _without(target.candidates(), set(map(as_uuid, selection.exclude_ids)))
-    if selection.dry_run:
-        result, _ = await _count(ctx, target, chunks, selection.expected_count)
-    elif selection.expected_count is None:
-        result = await _write(ctx, target, chunks)
-    else:
-        # Only the rows that were counted may change, and not those that begin to match meanwhile.
-        planned, counted = await _count(ctx, target, chunks, selection.expected_count)
-        result = await _write(ctx, target, _unpack(counted))
-        result.conflicts += planned.conflicts
+    async with ctx.db.until_restore():
+        if selection.dry_run:
+            result, _ = await _count(ctx, target, chunks, selection.expected_count)
+        elif selection.expected_count is None:
+            result = await _write(ctx, target, chunks)
+        else:
+            # Only the rows that were counted may change, and not those that begin to match meanwhile.
+            planned, counted = await _count(ctx, target, chunks, selection.expected_count)
+            result = await _write(ctx, target, _unpack(counted))
+            result.conflicts += planned.conflicts
     given = {as_uuid(id): id for id in selection.ids or ()}
     missing = given.keys() - target.found - set(map(as_uuid, selection.exclude_ids))
     result.not_found = [spelling for id, spelling in given.items() if id in missing]

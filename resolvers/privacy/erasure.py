@@ -38,15 +38,16 @@ async def erase_data(ctx: Context, request: ErasureRequest) -> Erased:
     eraser = Eraser(hash_key, [erasure])
     pattern = prefilter(request.text, hash_key) if request.text else None
     sweep = _Sweep(ctx.db, ctx.project_id, eraser, Prefilter(pattern, eraser.user_hashes))
-    found = await sweep.find()
-    if request.expected_count not in (None, found.total):
-        message = f"expected_count is {request.expected_count:,}, but the total is {found.total:,}."
-        raise InvalidInput(f"{message} Nothing was erased.", "expected_count")
-    if not request.dry_run:
-        # It is recorded even if nothing was found, since a backup may hold what has been deleted since.
-        async with ctx.db.session() as session:
-            erasure_id = await record_erasure(session, ctx.project_id, erasure)
-        await sweep.erase([erasure_id])
+    async with ctx.db.until_restore():
+        found = await sweep.find()
+        if request.expected_count not in (None, found.total):
+            message = f"expected_count is {request.expected_count:,}, but the total is {found.total:,}."
+            raise InvalidInput(f"{message} Nothing was erased.", "expected_count")
+        if not request.dry_run:
+            # It is recorded even if nothing was found, since a backup may hold what has been deleted since.
+            async with ctx.db.session() as session:
+                erasure_id = await record_erasure(session, ctx.project_id, erasure)
+            await sweep.erase([erasure_id])
     return found
 
 
@@ -66,17 +67,22 @@ async def resume_erasures(services: Services, *, ignore_leases: bool = False) ->
     async with db.session() as session:
         project_ids = await projects_with_due_erasures(session, ignore_leases=ignore_leases)
     for project_id in project_ids:
-        async with db.session() as session:
-            claimed = await claim_due_erasures(session, project_id, ignore_leases=ignore_leases)
-        by_key: dict[bytes, dict[UUID, Erasure]] = {}
-        for id, erasure in claimed.items():
-            by_key.setdefault(erasure.hash_key, {})[id] = erasure
-        for hash_key, erasures in by_key.items():
-            eraser = Eraser(hash_key, erasures.values())
-            # The text itself is no longer known, so Postgres can't narrow the search.
-            sweep = _Sweep(db, project_id, eraser, Prefilter("" if eraser.has_text else None, eraser.user_hashes))
-            await sweep.find()
-            await sweep.erase(list(erasures))
+        async with db.until_restore():
+            await _resume_in_project(db, project_id, ignore_leases=ignore_leases)
+
+
+async def _resume_in_project(db: Database, project_id: int, *, ignore_leases: bool) -> None:
+    async with db.session() as session:
+        claimed = await claim_due_erasures(session, project_id, ignore_leases=ignore_leases)
+    by_key: dict[bytes, dict[UUID, Erasure]] = {}
+    for id, erasure in claimed.items():
+        by_key.setdefault(erasure.hash_key, {})[id] = erasure
+    for hash_key, erasures in by_key.items():
+        eraser = Eraser(hash_key, erasures.values())
+        # The text itself is no longer known, so Postgres can't narrow the search.
+        sweep = _Sweep(db, project_id, eraser, Prefilter("" if eraser.has_text else None, eraser.user_hashes))
+        await sweep.find()
+        await sweep.erase(list(erasures))
 
 
 class _Sweep:

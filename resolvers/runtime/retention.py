@@ -27,16 +27,18 @@ _REPORTS_PER_FLUSH = 1000
 
 
 async def run_retention(services: Services) -> None:
-    for project in await list_projects(services):
-        if days := project.retention_days or services.policy.retention_days:
-            step = partial(delete_older_than, services, project.id, timedelta(days=days))
-            await process_item(services.db, Job.PRUNING, project.id, "reports", step)
+    async with services.db.until_restore():
+        for project in await list_projects(services):
+            if days := project.retention_days or services.policy.retention_days:
+                step = partial(delete_older_than, services, project.id, timedelta(days=days))
+                await process_item(services.db, Job.PRUNING, project.id, "reports", step)
 
 
 async def run_pruning(services: Services) -> None:
-    for project in await list_projects(services):
-        for name, step in _PRUNING_STEPS.items():
-            await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
+    async with services.db.until_restore():
+        for project in await list_projects(services):
+            for name, step in _PRUNING_STEPS.items():
+                await process_item(services.db, Job.PRUNING, project.id, name, partial(step, services, project.id))
     await forget_obsolete_items(services.db)
 
 
