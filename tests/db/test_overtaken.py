@@ -28,7 +28,7 @@ def shop(database_url):
     project = SimpleNamespace(url=database_url, run=lambda work: run_as_operator(database_url, "shop", work))
     project.id = project.run(lambda ctx: asyncio.sleep(0, ctx.project_id))
     store(project, [{"description": "Sent by Lovelace"}] * REPORTS)
-    sql(database_url, "UPDATE mcp_feedback SET created_at = created_at - interval '30 days'")
+    sql(database_url, "UPDATE mcp_feedback SET created_at = now() - interval '30 days'")
     project.backup = backup_of(database_url)
     return project
 
