@@ -71,6 +71,7 @@ class _Shared:
     """The state that all views of a pool share."""
 
     writable_until: float = 0
+    was_read_only: bool = False
     # Postgres could not read one of its own files. Connections that loaded the file earlier may still work.
     lacks_file: bool = False
     loads_citus: bool = False
@@ -151,6 +152,10 @@ class Database:
             # Without the right to create temporary tables, the probe is skipped.
             with suppress(psycopg.errors.InsufficientPrivilege):
                 await session.run_sql(_WRITE_PROBE)
+        if self._shared.was_read_only:
+            # A connection that was opened meanwhile may still be read-only.
+            self._shared.was_read_only = False
+            self._pool.retire_connections()
         self._shared.writable_until = monotonic() + _WRITE_PROBE_INTERVAL
 
     def _view(self, quotas: Sequence[Quota], meter: ReadMeter | None) -> Self:
@@ -204,6 +209,7 @@ class Database:
                 raise
             if isinstance(fault, DiskFull | ReadOnly):
                 self._shared.writable_until = 0
+            self._shared.was_read_only |= isinstance(fault, ReadOnly)
             self._shared.lacks_file |= is_missing_file(error)
             if isinstance(fault, ReadOnly | WrongSchema) or timed_out:
                 # After a failover, the open connections still lead to the old primary, which is read-only or gone.

@@ -11,6 +11,9 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
+from db.core.database import Database
+from domain.common.errors import ReadOnly
+from tests.support.projects import run_as_operator
 from tests.support.servers import eventually
 
 
@@ -86,3 +89,22 @@ def test_a_read_only_database_is_named_and_the_service_recovers(postgres, start_
         # This leaves the server's open connections read-only, so it has to replace them.
         mend = f"ALTER DATABASE {name} RESET default_transaction_read_only"
         assert_refuses_and_recovers(project, "read-only", "read_only", lambda: connection.execute(mend))
+
+
+def test_no_read_only_connection_is_left_once_the_database_is_found_writable(postgres, database_url):
+    name = conninfo_to_dict(database_url)["dbname"]
+
+    async def work(_):
+        admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        async with Database(database_url).opened() as fresh:
+            with pytest.raises(ReadOnly):
+                await fresh.check_writable()
+            # A read holds a read-only connection while the probe succeeds on a new one.
+            async with fresh.session():
+                admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+                await fresh.check_writable()
+            async with fresh.session() as session:
+                return await session.fetch_values("SHOW transaction_read_only")
+
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        assert run_as_operator(database_url, "default", work) == ["off"]
